@@ -1,0 +1,31 @@
+"""Whilom's core. These names are all that an adapter needs, and importing them loads no heavy library."""
+
+from core.audience import Room, RoomKind
+from core.configuration import HttpUrl, SettingsGroup, url_with_scheme
+from core.errors import SetupError, Undeliverable
+from core.identity import Account
+from core.messages import Assistant, Deliver, Delivery, Done, Event, Incoming, Text, Working
+from core.results import Item, Result, escape_markdown, render
+
+__all__ = [
+    "Account",
+    "Assistant",
+    "Deliver",
+    "Delivery",
+    "Done",
+    "Event",
+    "HttpUrl",
+    "Incoming",
+    "Item",
+    "Result",
+    "Room",
+    "RoomKind",
+    "SettingsGroup",
+    "SetupError",
+    "Text",
+    "Undeliverable",
+    "Working",
+    "escape_markdown",
+    "render",
+    "url_with_scheme",
+]

@@ -1,0 +1,37 @@
+"""The errors that Whilom tells apart. Their messages never hold a person's text."""
+
+
+class WhilomError(Exception):
+    """Shown to the operator as one line, with no traceback."""
+
+
+class SetupError(WhilomError):
+    """A setting is missing or wrong. The message names the setting and the fix."""
+
+
+class InputError(WhilomError):
+    """An argument or a file cannot be used. The message names the cause and the fix."""
+
+
+class Outage(WhilomError):
+    """A service is away. The work is sound, so it waits and counts no failed attempt."""
+
+
+class ModelFailure(WhilomError):
+    """The model is there, but gave nothing usable for this request."""
+
+
+class PromptTooLong(ModelFailure):
+    """The prompt does not fit the model's context."""
+
+
+class Undeliverable(WhilomError):
+    """An adapter can never send this reply (the channel is gone, say), so it is not tried again."""
+
+
+class SourcesChanged(Exception):
+    """A message that the work had read was erased meanwhile, so the work starts again."""
+
+
+class LeaseLost(Exception):
+    """Another process has taken over this job."""

@@ -1,0 +1,59 @@
+"""Who is speaking."""
+
+import hashlib
+import unicodedata
+import uuid
+from dataclasses import dataclass
+
+from core.errors import InputError
+
+MAX_NAME_CHARS = 200
+_ID_PARTS = {"slack": ("slack:TEAM:USER", 2), "discord": ("discord:USER", 1)}
+
+
+@dataclass(frozen=True)
+class Account:
+    """One identity on one platform. `id` is made of the platform's ids, never of a display name."""
+
+    platform: str
+    id: str
+
+    @classmethod
+    def parse(cls, user: str) -> "Account":
+        """Read a `--user` argument: a terminal user's name, `slack:T01:U02` or `discord:123`."""
+        user = user.strip()
+        platform, colon, rest = user.partition(":")
+        platform = platform.lower()
+        if colon and platform in _ID_PARTS:
+            form, count = _ID_PARTS[platform]
+            parts = rest.split(":")
+            if len(parts) != count or not all(part.isalnum() for part in parts):
+                raise InputError(f"--user: write a {platform.title()} account as {form}, with its ids.")
+            return cls(platform, rest.upper())
+        return cls("terminal", fold_name(rest if colon and platform == "terminal" else user, "--user"))
+
+    @property
+    def key(self) -> str:
+        return f"{self.platform}:{self.id}"
+
+    @property
+    def group_id(self) -> str:
+        # Letters and digits only: with a hyphen, FalkorDB's full-text search finds nothing.
+        return "g" + hashlib.sha256(self.key.encode()).hexdigest()[:32]
+
+
+def stable_uuid(group_id: str, name: str) -> str:
+    """The same UUID on every attempt, so that writing to the graph twice changes nothing."""
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, f"whilom:{group_id}:{name}"))
+
+
+def user_node(group_id: str) -> str:
+    return stable_uuid(group_id, "user")
+
+
+def fold_name(name: str, option: str) -> str:
+    """One spelling for a typed name, so that `Ann` and `ann` are the same person."""
+    name = unicodedata.normalize("NFKC", name).strip().casefold()
+    if not name or len(name) > MAX_NAME_CHARS or not name.isprintable():
+        raise InputError(f"{option}: give a name of 1 to {MAX_NAME_CHARS} printable characters.")
+    return name

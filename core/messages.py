@@ -1,0 +1,101 @@
+"""What passes between an adapter and the assistant."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Protocol
+
+from core.audience import Room
+from core.identity import Account
+from core.results import Result
+
+MAX_MESSAGE_CHARS = 40_000
+"""The longest message that Slack carries. A longer one is refused, not cut."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Incoming:
+    """A message addressed to the bot, or a command such as `/recall tea`."""
+
+    id: str
+    """The platform's id of the message, with the platform in front. A second delivery has the same."""
+    account: Account
+    name: str = ""
+    """The display name. Empty keeps the one last seen, as with `zone` and `locale`."""
+    room: Room
+    conversation: str
+    """The thread or DM whose messages are answered in order, with the platform in front."""
+    text: str
+    time: datetime
+    outlet: str
+    """The name under which the adapter that sends the reply called `Assistant.answering`."""
+    address: Mapping[str, str]
+    """All that this adapter needs to send the reply, after a restart too."""
+    zone: str = ""
+    locale: str = ""
+    link: str = ""
+    can_whisper: bool = True
+    """Whether the adapter can show a result to this person alone. If not, commands keep to the room."""
+
+
+@dataclass(frozen=True)
+class Working:
+    """The model is about to be asked: show a sign of work."""
+
+
+@dataclass(frozen=True)
+class Text:
+    """The answer so far, whole. A later event replaces it."""
+
+    markdown: str
+
+
+@dataclass(frozen=True)
+class Done:
+    """The last event: the model's answer in Markdown, or a result for the adapter to `render`."""
+
+    content: str | Result
+
+
+type Event = Working | Text | Done
+
+
+@dataclass(frozen=True, kw_only=True)
+class Delivery:
+    """One attempt to answer one incoming message."""
+
+    id: str
+    """`Incoming.id`."""
+    address: Mapping[str, str]
+    events: AsyncIterator[Event]
+    parts_sent: int
+    """How many parts of this answer earlier attempts have sent. Skip that many."""
+    record_part: Callable[[str], Awaitable[None]]
+    """Call after each part is sent, with its platform id in the form of `Incoming.id`, or with ""."""
+
+
+type Deliver = Callable[[Delivery], Awaitable[None]]
+"""Reads the events and sends the answer. Any error but `Undeliverable` has it called again later."""
+
+
+class Assistant(Protocol):
+    """All that an adapter may ask of the core."""
+
+    async def receive(self, message: Incoming) -> bool:
+        """Journal the message, to be answered. Returns once it is on the disk; False for a duplicate."""
+
+    def answering(self, outlet: str, deliver: Deliver) -> AbstractAsyncContextManager[None]:
+        """While this is open, the outlet's messages are answered, those left by a crash included."""
+
+    async def answered(self, outlet: str) -> None:
+        """Wait until the outlet has no message left to answer."""
+
+    async def conversation_of(self, part_id: str) -> str | None:
+        """The conversation in which the bot sent this part of a reply."""
+
+    async def sole_asker(self, conversation: str) -> Account | None:
+        """The account that began the conversation, while nobody else has spoken in it."""
+
+    async def mark_shared(self, conversation: str) -> None:
+        """Somebody else has spoken in the conversation. Nothing is kept of one that the bot is not in."""
