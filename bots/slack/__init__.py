@@ -1,0 +1,1 @@
+"""The Slack adapter. Only `settings` and `manifest` can be imported without loading Slack's SDK."""

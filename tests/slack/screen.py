@@ -1,0 +1,49 @@
+"""What Slack would make of a message. Where its behaviour is unconfirmed, the worst is assumed."""
+
+import html
+import re
+
+from markdown_it import MarkdownIt
+
+_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+_TAG = r"<@[UW]\w+|<!(?:channel|here|everyone|group|subteam)\b"
+_BARE = r"(?<![a-zA-Z0-9])@(?:channel|here|everyone)(?![a-zA-Z0-9])"
+_LINK = re.compile(r"https?://\w\S*|\b\w[\w-]*\.(?:com|org|net|example)\b")
+
+
+def shown(arguments):
+    """The words that a reader sees."""
+    if "markdown_text" in arguments:
+        markup = _MARKDOWN.render(arguments["markdown_text"])
+        return html.unescape(re.sub(r"<[^>]*>", "", markup)).strip()
+    if "blocks" in arguments:
+        return "\n".join(
+            "".join(run["text"] for run in line).strip("\n") for line in lines(arguments["blocks"])
+        )
+    return html.unescape(arguments["text"])
+
+
+def lines(blocks):
+    """The runs of text in each section of rich text."""
+    for block in blocks:
+        if block["type"] == "rich_text_section":
+            yield block["elements"]
+        else:
+            yield from lines(block["elements"])
+
+
+def pings(arguments):
+    spellings = (arguments.get("markdown_text", ""), arguments.get("text", ""), shown(arguments))
+    found = [ping for text in spellings for ping in re.findall(f"{_TAG}|{_BARE}", text)]
+    return found + ["link_names"] * bool(arguments.get("link_names"))
+
+
+def previews(arguments, *, can_switch_off):
+    """The addresses that Slack would fetch."""
+    markdown = arguments.get("markdown_text", "")
+    images = re.findall(r'<img src="([^"]*)', _MARKDOWN.render(markdown))
+    if can_switch_off and arguments.get("unfurl_links") is False and arguments.get("unfurl_media") is False:
+        return images
+    runs = [run for line in lines(arguments.get("blocks", [])) for run in line]
+    prose = [run["text"] for run in runs if not run.get("style", {}).get("code")]
+    return images + _LINK.findall(" ".join([markdown, arguments.get("text", ""), *prose]))

@@ -1,0 +1,104 @@
+"""Text on its way in from Slack, and on its way out."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bots.markdown import units
+from bots.slack import reading, writing
+from core import Item, Result
+from tests.slack import screen
+
+PIECES = ["<", ">", "@", "!", "\\", "`", "```", "\n", " ", "_", "*", "|", "^", "&lt;", "&#64;", "&amp;", "a"]
+PIECES += ["channel", "here", "everyone", "subteam", "U1", "![x](https://a.example/x)", "www.a.com/x", "😀"]
+awkward_text = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
+
+
+def recalled(*texts):
+    return Result("recalled", items=tuple(Item(f"m{n}", text, "2026-03-01") for n, text in enumerate(texts)))
+
+
+@pytest.mark.parametrize(
+    ("delivered", "typed"),
+    [
+        ("a &lt; b &amp;&amp; c &gt; d", "a < b && c > d"),
+        ("&amp;lt;", "&lt;"),
+        ("&lt;@U1&gt;", "<@U1>"),
+        ("ask <@U1>, <@U2|bo> or <@U3>", "ask @Ann, @bo or @U3"),
+        ("in <#C1|general> or <#C2|>", "in #general or #C2"),
+        ("<!here> <!channel|channel> <!subteam^S1|@devs>", "@here @channel @devs"),
+        ("<!date^1392734382^{date}|February 18th>", "February 18th"),
+        ("<https://a.example/?x=1&amp;y=2>", "https://a.example/?x=1&y=2"),
+        ("<https://a.example|the wiki>", "the wiki (https://a.example)"),
+        ("<http://a.example|a.example> <mailto:a@b.example|a@b.example>", "a.example a@b.example"),
+    ],
+)
+def test_a_message_is_read_as_it_was_typed(delivered, typed):
+    assert reading.as_typed(delivered, {"U1": "Ann"}) == typed
+
+
+@pytest.mark.parametrize(
+    ("text", "rest"),
+    [
+        ("<@UB> /recall tea", "/recall tea"),
+        (" <@UB|whilom>:\xa0/recall tea", "/recall tea"),
+        ("<@UB> :tada: done", ":tada: done"),
+        ("hey <@UB> where is <@UBO>?", "hey where is <@UBO>?"),
+        ("<@UB>", ""),
+    ],
+)
+def test_the_bots_own_mention_is_left_out(text, rest):
+    assert reading.without_mention(text, "UB") == rest
+
+
+@pytest.mark.parametrize(
+    "markdown",
+    [
+        "```python\n@app.route('/')\ndef f(): return a < b and vec![1]\n```",
+        "```html\n<!DOCTYPE html><!-- here -->\n```",
+        "Use `@dataclass`, write to ann@here.example or see https://a.example/@ann",
+        "**Hi!** [a link](https://a.example)\n\n| a | b |\n|---|---|\n| 1 | 2 |",
+    ],
+)
+def test_markdown_without_a_ping_is_sent_unchanged(markdown):
+    assert [part.formatted() for part in writing.parts(markdown)] == [{"markdown_text": markdown}]
+
+
+def test_a_mention_stays_readable():
+    defused = writing.defuse("<!channel> <@U1|ann> <!subteam^S1|@devs> @here @ops")
+    assert defused == "@channel @ann @devs @here @ops".replace("@", "@\u200b")
+
+
+@settings(derandomize=True, max_examples=1000, deadline=None)
+@given(awkward_text)
+def test_nothing_that_the_model_writes_pings_or_is_fetched(text):
+    for part in writing.parts(text):
+        for arguments in (part.formatted(), part.plain()):
+            assert screen.pings(arguments) == []
+            arguments |= {"unfurl_links": False, "unfurl_media": False}
+            assert screen.previews(arguments, can_switch_off=True) == []
+
+
+@settings(derandomize=True, max_examples=500, deadline=None)
+@given(awkward_text.filter(str.strip))
+def test_remembered_text_is_shown_literally_and_neither_pings_nor_links(text):
+    [part] = writing.parts(recalled(text))
+    arguments = part.formatted()
+    assert f"{' '.join(text.split())} (2026-03-01)" in screen.shown(arguments).replace("\u200b", "")
+    assert screen.pings(arguments) == []
+    assert screen.previews(arguments, can_switch_off=False) == []
+
+
+def test_a_remembered_address_can_be_copied():
+    [part] = writing.parts(recalled("the wiki is at https://a.example/x_y?q=1&r=2."))
+    runs = [run for line in screen.lines(part.formatted()["blocks"]) for run in line]
+    assert {"type": "text", "text": "https://a.example/x_y?q=1&r=2", "style": {"code": True}} in runs
+
+
+@pytest.mark.parametrize("piece", ["@here ", "😀", "<", "![", "`", "a@here", "a.", "<!subteam^"])
+def test_a_huge_answer_of_awkward_pieces_fits_slacks_limits(piece):
+    for part in writing.parts(piece * 20_000):
+        assert units(part.after("slack_room_changed").formatted()["markdown_text"]) <= 12_000
+        assert screen.pings(part.formatted()) == []
+    for part in writing.parts(recalled(piece * 4_000)):
+        assert len(part.after("slack_by_dm").formatted()["text"]) <= 4_000

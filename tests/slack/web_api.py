@@ -1,0 +1,209 @@
+"""The Web API's methods, with the scopes, sizes and rates that Slack allows."""
+
+import math
+import time
+from collections import defaultdict, deque
+
+from tests.slack import screen
+from tests.slack.workspace import APP_TOKEN, BOT_ID, BOT_TOKEN, BOT_USER, FAMILIES, TEAM
+
+# Calls, and the seconds in which they may be made. Posts are counted by channel: one a second, in bursts.
+RATES = {
+    "apps.connections.open": (50, 60),
+    "auth.test": (100, 60),
+    "chat.postEphemeral": (100, 60),
+    "chat.postMessage": (5, 5),
+    "conversations.history": (50, 60),
+    "conversations.info": (50, 60),
+    "conversations.open": (50, 60),
+    "conversations.replies": (50, 60),
+    "reactions.add": (50, 60),
+    "reactions.remove": (20, 60),
+    "users.info": (100, 60),
+}
+PAGE = 15
+"""Slack may return fewer messages than were asked for."""
+
+
+class ApiError(Exception):
+    pass
+
+
+class Violation(ApiError):
+    """An error that a correct bot never gets."""
+
+
+class RateLimited(Exception):
+    pass
+
+
+class WebApi:
+    def __init__(self, slack):
+        self._slack = slack
+        self.recent = defaultdict(deque)
+
+    def call(self, method, token, arguments):
+        if method not in RATES:
+            raise Violation("unknown_method")
+        if token != (APP_TOKEN if method == "apps.connections.open" else BOT_TOKEN):
+            raise ApiError("not_allowed_token_type" if token in (APP_TOKEN, BOT_TOKEN) else "invalid_auth")
+        if self._slack.rate_limits:
+            self._count(method, arguments.get("channel") if method == "chat.postMessage" else None)
+        return getattr(self, method.replace(".", "_").lower())(arguments)
+
+    def apps_connections_open(self, arguments):
+        return {"url": self._slack.socket.new_url(self._slack.url)}
+
+    def auth_test(self, arguments):
+        ids = {"team_id": TEAM, "user_id": BOT_USER, "bot_id": BOT_ID, "is_enterprise_install": False}
+        return ids | {"team": "Acme", "user": "whilom", "url": "https://acme.slack.example/"}
+
+    def users_info(self, arguments):
+        self._needs("users:read")
+        if not (member := self._slack.members.get(arguments["user"])):
+            raise ApiError("user_not_found")
+        user = {"id": member.id, "tz": member.zone, "is_bot": member.is_bot}
+        user["profile"] = {"display_name": member.name, "real_name": f"{member.name} Example"}
+        return {"user": user | ({"locale": member.locale} if _true(arguments.get("include_locale")) else {})}
+
+    def conversations_info(self, arguments):
+        channel = self._channel(arguments, member=False)
+        self._needs(f"{FAMILIES[channel.type]}:read")
+        return {"channel": channel.info()}
+
+    def conversations_open(self, arguments):
+        self._needs("im:write")
+        return {"channel": {"id": self._slack.dm(self._slack.members[arguments["users"]]).id}}
+
+    def conversations_history(self, arguments):
+        messages = [message for message in self._readable(arguments) if not message.thread]
+        return _page(messages[::-1], arguments)
+
+    def conversations_replies(self, arguments):
+        messages = [m for m in self._readable(arguments) if arguments["ts"] in (m.ts, m.thread)]
+        if not messages:
+            raise ApiError("thread_not_found")
+        return _page(messages, arguments)
+
+    def chat_postmessage(self, arguments):
+        channel = self._writable(arguments)
+        fields = {"metadata": arguments["metadata"]} if "metadata" in arguments else {}
+        message = self.show(channel, arguments, fields=fields)
+        self._slack.announce(message)
+        return {"channel": channel.id, "ts": message.ts}
+
+    def chat_postephemeral(self, arguments):
+        channel, thread = self._writable(arguments), arguments.get("thread_ts")
+        if thread and not any(m.thread == thread and not m.only_for for m in channel.messages):
+            raise Violation("never_shown_in_a_thread_without_replies")
+        return {"message_ts": self.show(channel, arguments, only_for=arguments["user"], switches=False).ts}
+
+    def reactions_add(self, arguments):
+        reactions = self._reactions(arguments)
+        if arguments["name"] in reactions:
+            raise ApiError("already_reacted")
+        reactions.add(arguments["name"])
+        return {}
+
+    def reactions_remove(self, arguments):
+        reactions = self._reactions(arguments)
+        if arguments["name"] not in reactions:
+            raise ApiError("no_reaction")
+        reactions.remove(arguments["name"])
+        return {}
+
+    def show(self, channel, arguments, *, only_for=None, switches=True, fields=None):
+        _check_content(arguments)
+        self._slack.violations += [f"ping: {ping}" for ping in screen.pings(arguments)]
+        self._slack.violations += [
+            f"preview: {u}" for u in screen.previews(arguments, can_switch_off=switches)
+        ]
+        return self._slack.add_message(
+            channel,
+            BOT_USER,
+            screen.shown(arguments),
+            thread=arguments.get("thread_ts"),
+            fields={"bot_id": BOT_ID} | (fields or {}),
+            only_for=only_for,
+            arguments=arguments,
+        )
+
+    def _count(self, method, channel):
+        limit, seconds = RATES[method]
+        recent, now = self.recent[method, channel], time.monotonic()
+        while recent and recent[0] <= now - seconds:
+            recent.popleft()
+        if len(recent) >= limit:
+            raise RateLimited(math.ceil(recent[0] + seconds - now))
+        recent.append(now)
+
+    def _needs(self, scope):
+        if scope not in self._slack.scopes:
+            raise Violation("missing_scope")
+
+    def _channel(self, arguments, *, member=True):
+        channel = self._slack.channels.get(arguments["channel"])
+        if not channel or (channel.type != "channel" and not channel.has_bot):
+            raise ApiError("channel_not_found")
+        if member and not channel.has_bot:
+            raise ApiError("not_in_channel")
+        return channel
+
+    def _writable(self, arguments):
+        self._needs("chat:write")
+        channel = self._channel(arguments)
+        if channel.archived:
+            raise ApiError("is_archived")
+        return channel
+
+    def _readable(self, arguments):
+        channel = self._channel(arguments)
+        self._needs(f"{FAMILIES[channel.type]}:history")
+        return [message for message in channel.messages if not message.only_for]
+
+    def _reactions(self, arguments):
+        self._needs("reactions:write")
+        for message in self._channel(arguments).messages:
+            if message.ts == arguments["timestamp"]:
+                return message.reactions
+        raise ApiError("message_not_found")
+
+
+def _true(value):
+    return value in (True, "1", "true")
+
+
+def _page(messages, arguments):
+    oldest, latest = float(arguments.get("oldest", 0)), float(arguments.get("latest", "inf"))
+    found = [message.json() for message in messages if oldest < float(message.ts) < latest]
+    if not _true(arguments.get("include_all_metadata")):
+        found = [{key: value for key, value in message.items() if key != "metadata"} for message in found]
+    start = int(arguments.get("cursor") or 0)
+    end = start + min(PAGE, int(arguments.get("limit", 100)))
+    cursor = str(end) if end < len(found) else ""
+    return {
+        "messages": found[start:end],
+        "has_more": bool(cursor),
+        "response_metadata": {"next_cursor": cursor},
+    }
+
+
+def _units(text):
+    return len(text.encode("utf-16-le")) // 2
+
+
+def _check_content(arguments):
+    if "markdown_text" in arguments and ("text" in arguments or "blocks" in arguments):
+        raise Violation("markdown_text_conflict")
+    if not (arguments.get("markdown_text") or arguments.get("text") or "").strip():
+        raise Violation("no_text")
+    if _units(arguments.get("markdown_text", "")) > 12_000:
+        raise Violation("msg_too_long")
+    blocks = arguments.get("blocks", [])
+    if len(arguments.get("text", "")) > (4_000 if blocks else 40_000):
+        raise Violation("msg_too_long")
+    sections = list(screen.lines(blocks))
+    if len(blocks) > 50 or not all(section and all(run["text"] for run in section) for section in sections):
+        raise Violation("invalid_blocks")
+    if sum(_units(run["text"]) for section in sections for run in section) > 13_200:
+        raise Violation("msg_blocks_too_long")
