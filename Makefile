@@ -1,0 +1,54 @@
+# Set-up reads no input and reports on stderr, so that `make chat` can sit in a pipe.
+BIN := .venv/bin
+SETUP := sh scripts/setup.sh </dev/null >&2
+# Only the command line may set it: `make chat ARGS="--user ann"`.
+ARGS :=
+MAKEFLAGS += --no-print-directory
+
+.PHONY: help chat run test lint format setup install install-neo4j install-ollama test-real-model constraints
+
+help: ## List these commands
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-16s %s\n", $$1, $$2 }' Makefile
+
+chat: setup ## Talk to Whilom in this terminal; options go in ARGS="--user ann"
+	@exec $(BIN)/whilom chat $(ARGS)
+
+run: setup ## Serve Slack and Discord with the tokens in .env
+	@exec $(BIN)/whilom run $(ARGS)
+
+test: lint ## Run the checks and the tests; pytest's options go in ARGS
+	@echo "Ollama's tests are not part of this run: see make test-real-model." >&2
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+lint: setup ## Check style, types and import boundaries
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/mypy scripts
+	$(BIN)/lint-imports
+
+format: setup ## Format the code and sort its imports
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+setup:
+	@$(SETUP)
+
+install: ## Check the installation in .venv again, and retry the embedded graph database
+	@$(SETUP) --again
+
+install-neo4j: ## Fetch the Neo4j that the tests start (needs a JDK and Maven)
+	@command -v mvn >/dev/null || { echo "Maven is missing: install it and a JDK (17 or 21), then run this again." >&2; exit 1; }
+	@echo "Fetching Neo4j's jars with Maven..." >&2
+	@mvn -B -q -f tests/support/java/pom.xml dependency:build-classpath "-Dmdep.outputFile=$$PWD/.cache/neo4j.classpath" >&2
+
+install-ollama: setup ## Fetch Ollama, unless it is on PATH, and a tiny model
+	@$(BIN)/python -m tests.support.ollama >&2
+
+test-real-model: install-ollama ## Run the tests that talk to a real model server
+	$(BIN)/pytest tests/real_model/test_*.py $(ARGS)
+
+# Needs no set-up: the old pins may contradict the new pyproject.toml.
+constraints: ## Pin what pyproject.toml now needs; ARGS=--upgrade moves the existing pins too
+	@"$$(command -v $(BIN)/uv || echo uv)" pip compile pyproject.toml --all-extras --universal --python-version 3.12 \
+		--no-annotate --custom-compile-command "make constraints" --quiet -o constraints.txt $(ARGS)
