@@ -2,7 +2,7 @@
 
 from core.audience import Room, RoomKind
 from core.configuration import HttpUrl, SettingsGroup, url_with_scheme
-from core.errors import SetupError, Undeliverable
+from core.errors import InputError, SetupError, Undeliverable
 from core.identity import Account
 from core.messages import Assistant, Deliver, Delivery, Done, Event, Incoming, Text, Working
 from core.results import Item, Result, escape_markdown, render
@@ -16,6 +16,7 @@ __all__ = [
     "Event",
     "HttpUrl",
     "Incoming",
+    "InputError",
     "Item",
     "Result",
     "Room",

@@ -47,6 +47,4 @@ def may_use(said_to: Audience, here: Audience) -> bool:
         return False
     if said_to == here:
         return True
-    return (
-        said_to.kind is RoomKind.OPEN and said_to.space == here.space and here.kind is not RoomKind.OUTSIDERS
-    )
+    return said_to.kind is RoomKind.OPEN and said_to.space == here.space and here.kind is not RoomKind.OUTSIDERS

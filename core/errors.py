@@ -1,5 +1,8 @@
 """The errors that Whilom tells apart. Their messages never hold a person's text."""
 
+import traceback
+from pathlib import Path
+
 
 class WhilomError(Exception):
     """Shown to the operator as one line, with no traceback."""
@@ -35,3 +38,14 @@ class SourcesChanged(Exception):
 
 class LeaseLost(Exception):
     """Another process has taken over this job."""
+
+
+def describe(error: BaseException) -> str:
+    """An error for the log. A library's message may quote a person, so only its type and place are given."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, WhilomError):
+        return str(error)
+    frames = traceback.extract_tb(error.__traceback__)
+    place = f" at {Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else ""
+    return type(error).__name__ + place

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from core.errors import InputError
 
 MAX_NAME_CHARS = 200
+USER_LABEL = "User"
+"""What episodes and facts call their person. A display name can change, or be a friend's name too."""
 _ID_PARTS = {"slack": ("slack:TEAM:USER", 2), "discord": ("discord:USER", 1)}
 
 

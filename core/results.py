@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from importlib import resources
 
+from pydantic import TypeAdapter
+
 
 @dataclass(frozen=True)
 class Item:
@@ -26,6 +28,14 @@ class Result:
     items: tuple[Item, ...] = ()
     private: bool = False
     """Only the person may see it. An adapter that cannot show it so sends it by DM, or not at all."""
+
+
+def to_json(result: Result) -> str:
+    return TypeAdapter(Result).dump_json(result).decode()
+
+
+def from_json(text: str) -> Result:
+    return TypeAdapter(Result).validate_json(text)
 
 
 _MARKUP = re.compile(r"[\\`*_~\[\]<|]|^[#>+-]|&(?=#?\w+;)")

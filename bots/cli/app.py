@@ -1,0 +1,96 @@
+"""The subcommands and their options."""
+
+from enum import StrEnum
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from bots.cli.running import execute
+
+app = typer.Typer(
+    help="A Slack and Discord bot that remembers each person. Settings come from the environment, then from .env.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+_WHO = "A terminal user's name, or a platform identity such as slack:T01:U02 or discord:123."
+User = Annotated[str, typer.Option(metavar="NAME", help=_WHO)]
+Room = Annotated[str | None, typer.Option(metavar="NAME", help="An open channel of this name, instead of a DM.")]
+
+
+class Platform(StrEnum):
+    SLACK = "slack"
+    DISCORD = "discord"
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"whilom {version('whilom')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def run() -> None:
+    """Serve every platform that has tokens, and the learner."""
+    from bots.cli import serving
+
+    execute(serving.run, log_level="info")
+
+
+@app.command()
+def chat(
+    user: Annotated[str | None, typer.Option(metavar="NAME", help=f"{_WHO} Default: your login name.")] = None,
+    room: Room = None,
+) -> None:
+    """Talk with the bot here. In a pipe: one message or /command a line, and the replies on stdout."""
+    from bots.cli import serving
+
+    execute(lambda settings: serving.chat(settings, user, room))
+
+
+@app.command()
+def learn(
+    retry: Annotated[bool, typer.Option("--retry", help="Also take up the exchanges that were set aside.")] = False,
+) -> None:
+    """Work off the learner's backlog now. Exits with 1 if some is left."""
+    from bots.cli import learning
+
+    execute(lambda settings: learning.learn(settings, retry))
+
+
+@app.command()
+def recall(
+    user: User,
+    query: Annotated[list[str] | None, typer.Argument(help="Without it: one query on each line of stdin.")] = None,
+    room: Room = None,
+    budget: Annotated[int | None, typer.Option(metavar="CHARS", min=1, help="The most characters of memories.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="One line of JSON for each query.")] = False,
+) -> None:
+    """Show what the agent would recall, best first."""
+    from bots.cli import recalling
+
+    execute(
+        lambda settings: recalling.recall(settings, user, room, " ".join(query) if query else None, budget, as_json)
+    )
+
+
+@app.command()
+def manifest(
+    platform: Annotated[Platform | None, typer.Argument(case_sensitive=False, help="Default: both.")] = None,
+) -> None:
+    """Print Slack's app manifest, or Discord's invite URL."""
+    from bots.cli import manifests
+
+    execute(lambda _: manifests.show(platform))

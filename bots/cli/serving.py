@@ -1,0 +1,72 @@
+"""`whilom run` and `whilom chat`."""
+
+import asyncio
+import getpass
+import logging
+import sys
+from contextlib import suppress
+
+from bots.terminal.seat import Seat
+from core.errors import InputError, SetupError
+from core.identity import Account, fold_name
+from core.installation import Learning, open_assistant
+from core.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+async def run(settings: Settings) -> None:
+    from bots.discord.settings import DiscordSettings
+    from bots.slack.settings import SlackSettings
+
+    slack, discord = SlackSettings.load(), DiscordSettings.load()
+    if not (slack.configured or discord.configured):
+        raise SetupError(
+            "No platform has tokens. Set SLACK_BOT_TOKEN and SLACK_APP_TOKEN, or DISCORD_TOKEN, in .env; "
+            "`whilom chat` needs none."
+        )
+    async with open_assistant(settings) as (assistant, _), asyncio.TaskGroup() as platforms:
+        if slack.configured:
+            from bots.slack.bot import serve as serve_slack
+
+            platforms.create_task(serve_slack(assistant, slack))
+        if discord.configured:
+            from bots.discord.bot import serve as serve_discord
+
+            platforms.create_task(serve_discord(assistant, discord))
+
+
+async def chat(settings: Settings, user: str | None, room: str | None) -> None:
+    seat = take_seat(_login_name() if user is None else user, room)
+    if sys.stdin.isatty() and sys.stdout.isatty():
+        from bots.terminal.interactive import chat
+    else:
+        from bots.terminal.piped import chat
+    async with open_assistant(settings) as (assistant, learning):
+        await chat(assistant, seat)
+        await _let_learn(learning, settings.whilom_chat_learn_seconds)
+
+
+def take_seat(user: str, room: str | None) -> Seat:
+    account = Account.parse(user)
+    name = user.strip().removeprefix("terminal:") if account.platform == "terminal" else ""
+    return Seat(account, name, None if room is None else fold_name(room.strip().removeprefix("#"), "--room"))
+
+
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (OSError, KeyError):
+        raise InputError("This account has no login name. Say who you are with --user NAME.") from None
+
+
+async def _let_learn(learning: Learning, seconds: float) -> None:
+    left = 0
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            async for backlog in learning.progress():
+                if backlog.waiting and learning.learner and not left and sys.stderr.isatty():
+                    log.warning("Learning what you said, for at most %g s. Ctrl-C leaves it for later.", seconds)
+                left = backlog.waiting
+    if left and learning.learner:
+        log.warning("Exchanges still to learn: %d. The next start, or `whilom learn`, takes them up.", left)

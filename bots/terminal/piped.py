@@ -1,0 +1,31 @@
+"""`whilom chat` in a pipe: a message or command on each line of stdin, and only replies on stdout."""
+
+import sys
+
+from bots.lines import read_lines
+from bots.terminal.seat import Seat, as_plain_text
+from core import Assistant, Delivery, Done, Undeliverable
+
+
+async def chat(assistant: Assistant, seat: Seat) -> None:
+    reader_left = False
+
+    async def deliver(delivery: Delivery) -> None:
+        nonlocal reader_left
+        async for event in delivery.events:
+            if isinstance(event, Done) and not delivery.parts_sent:
+                try:
+                    print(as_plain_text(event.content), flush=True)
+                except BrokenPipeError:
+                    reader_left = True
+                    raise Undeliverable("Nothing reads the output any more.") from None
+                await delivery.record_part("")
+
+    async with assistant.answering(seat.conversation, deliver):
+        await assistant.answered(seat.conversation)
+        async for line in read_lines(sys.stdin.buffer):
+            if line.strip():
+                await assistant.receive(seat.says(line))
+                await assistant.answered(seat.conversation)
+            if reader_left:
+                raise BrokenPipeError

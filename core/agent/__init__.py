@@ -1,0 +1,1 @@
+"""The one LangGraph agent that answers on every platform."""

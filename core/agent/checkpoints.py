@@ -1,0 +1,43 @@
+"""LangGraph's SQLite checkpointer, keeping only the latest checkpoint of each conversation."""
+
+import sqlite3
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+import aiosqlite
+from filelock import AsyncFileLock
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+
+from core.errors import SetupError
+
+
+class LatestCheckpoints(AsyncSqliteSaver):
+    async def aput(self, *args: Any, **kwargs: Any) -> RunnableConfig:
+        saved = await super().aput(*args, **kwargs)
+        latest = (saved["configurable"]["thread_id"], saved["configurable"]["checkpoint_id"])
+        async with self.lock:
+            await self.conn.execute("DELETE FROM checkpoints WHERE thread_id = ? AND checkpoint_id != ?", latest)
+            await self.conn.commit()
+        return saved
+
+    async def aput_writes(self, *args: Any, **kwargs: Any) -> None:
+        """No turn is resumed halfway, and a failed step's write would hold the error's text."""
+
+
+@asynccontextmanager
+async def open_checkpoints(path: Path) -> AsyncIterator[LatestCheckpoints]:
+    path.touch(mode=0o600)  # noqa: ASYNC240
+    async with aiosqlite.connect(path, timeout=30) as connection:
+        checkpoints = LatestCheckpoints(connection)
+        try:
+            async with AsyncFileLock(path.with_suffix(".lock")):
+                await checkpoints.setup()
+        except sqlite3.DatabaseError as error:
+            raise SetupError(
+                f"{path.name} in WHILOM_DATA_DIR cannot be used ({error}). Delete it: it holds no memory, "
+                "only where each running conversation stands."
+            ) from None
+        yield checkpoints

@@ -1,0 +1,62 @@
+"""The agent: recall, answer, use tools and answer again, record."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from langchain_core.messages import AIMessage
+from langgraph.graph import START, StateGraph
+
+from core.agent import nodes
+from core.agent.checkpoints import LatestCheckpoints, open_checkpoints
+from core.agent.state import Services, State, Turn
+from core.clock import now
+from core.journal import rooms
+from core.journal.records import Message
+
+
+class Agent:
+    def __init__(self, services: Services, checkpoints: LatestCheckpoints) -> None:
+        self.services = services
+        self._checkpoints = checkpoints
+        graph = StateGraph(State, context_schema=Turn)
+        graph.add_node("recall", nodes.recall)
+        graph.add_node("answer", nodes.answer)
+        graph.add_node("tools", nodes.use_tools)
+        graph.add_node("record", nodes.record)
+        graph.add_edge(START, "recall")
+        graph.add_conditional_edges("recall", _after_recall, ["answer", "record"])
+        graph.add_conditional_edges("answer", _after_answer, ["tools", "record"])
+        graph.add_edge("tools", "answer")
+        self._graph = graph.compile(checkpointer=checkpoints)
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, services: Services, folder: Path) -> AsyncIterator["Agent"]:
+        async with open_checkpoints(folder / "checkpoints.db") as checkpoints:
+            yield cls(services, checkpoints)
+
+    async def reply_to(self, turn: Turn) -> Message:
+        """The journalled reply. One that an earlier attempt journalled is returned as it is."""
+        # One checkpoint, at the end: a turn that a crash cut short starts again from the journal.
+        thread = {"thread_id": turn.asked.conversation}
+        state = await self._graph.ainvoke(State(), {"configurable": thread}, context=turn, durability="exit")
+        reply: Message = state["reply"]
+        return reply
+
+    async def start_afresh(self, conversation: str) -> None:
+        await self._checkpoints.adelete_thread(conversation)
+        await self.services.journal.write(rooms.set_active, conversation, None)
+
+    async def drop_idle_conversations(self) -> None:
+        """A turn ignores an idle conversation anyway. Dropping it bounds the checkpointer."""
+        for conversation in await self.services.journal.read(rooms.idle_conversations, now() - self.services.idle):
+            await self.start_afresh(conversation)
+
+
+def _after_recall(state: State) -> str:
+    return "record" if state["reply"] else "answer"
+
+
+def _after_answer(state: State) -> str:
+    return "tools" if state["steps"] and isinstance(state["steps"][-1], AIMessage) else "record"

@@ -1,0 +1,121 @@
+"""FalkorDB, embedded or on a server: one graph for each group."""
+
+import asyncio
+import re
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import Any
+
+from falkordb.asyncio import FalkorDB
+from graphiti_core.driver.driver import GraphDriver, GraphProvider
+from graphiti_core.driver.falkordb_driver import FalkorDriver
+from graphiti_core.graph_queries import get_fulltext_indices
+from redis import exceptions
+from redis.asyncio import BlockingConnectionPool, UnixDomainSocketConnection
+
+from core.errors import Outage, SetupError
+from core.graph.embedded import EmbeddedServer
+
+# Graphiti's default pool refuses a query when its connections are all in use; this one waits.
+_POOL: dict[str, Any] = {"max_connections": 16, "timeout": None, "decode_responses": True, "protocol": 2}
+_TIMEOUTS: dict[str, Any] = {"socket_connect_timeout": 5, "socket_timeout": 120}
+_START_SECONDS = 300
+_AWAY = (
+    exceptions.ConnectionError,
+    exceptions.TimeoutError,
+    exceptions.OutOfMemoryError,
+    exceptions.ReadOnlyError,
+)
+# Graphiti's range index on Entity.name crashes the server on a stop word such as "Will", and its range
+# indexes on edges match nothing once a snapshot has been loaded.
+_RANGE_INDEXES = [f"CREATE INDEX FOR (n:{label}) ON (n.uuid)" for label in ("Entity", "Episodic")]
+
+
+class _Driver(FalkorDriver):
+    async def build_indices_and_constraints(self, delete_existing: bool = False) -> None:
+        """The stock driver runs this whenever one is made. `Falkor.reset` builds the safe indexes, once."""
+
+    def clone(self, database: str) -> GraphDriver:
+        return _Driver(falkor_db=self.client, database=database)
+
+
+class Falkor:
+    def __init__(self, client: FalkorDB, name: str) -> None:
+        self._client = client
+        self._name = name
+
+    def driver(self, group_id: str) -> GraphDriver:
+        return _Driver(falkor_db=self._client, database=group_id)
+
+    async def reset(self, group_id: str) -> None:
+        await self._client.connection.delete(group_id)
+        driver = self.driver(group_id)
+        for statement in [*_RANGE_INDEXES, *get_fulltext_indices(GraphProvider.FALKORDB)]:
+            await driver.execute_query(statement)
+
+    @contextmanager
+    def reporting_outages(self) -> Iterator[None]:
+        try:
+            yield
+        except exceptions.RedisError as error:
+            if isinstance(error, _AWAY) or re.match("MISCONF|Max pending queries", str(error)):
+                raise Outage(f"{self._name} is away ({type(error).__name__}).") from None
+            raise
+
+
+@asynccontextmanager
+async def open_server(url: str) -> AsyncIterator[Falkor]:
+    try:
+        pool = BlockingConnectionPool.from_url(re.sub("^falkor", "redis", url), **_POOL, **_TIMEOUTS)
+        client = await _connect(pool)
+    except exceptions.AuthenticationError:
+        raise SetupError("FalkorDB rejected the user or password in FALKORDB_URL. Correct them.") from None
+    except exceptions.ResponseError:
+        raise SetupError(
+            "The server at FALKORDB_URL does not serve graphs to this user. Name a FalkorDB server."
+        ) from None
+    except (exceptions.RedisError, ValueError):
+        raise SetupError("FalkorDB cannot be reached at FALKORDB_URL. Start the server, or correct the URL.") from None
+    try:
+        yield Falkor(client, "The graph server at FALKORDB_URL")
+    finally:
+        await pool.aclose()
+
+
+@asynccontextmanager
+async def open_embedded(server: EmbeddedServer) -> AsyncIterator[Falkor]:
+    pool = BlockingConnectionPool(
+        connection_class=UnixDomainSocketConnection,
+        path=str(server.socket),
+        **_POOL,
+        **_TIMEOUTS,
+    )
+    supervisor = None
+    try:
+        client = await _connect_when_up(server, pool)
+        supervisor = asyncio.create_task(server.supervise())
+        yield Falkor(client, "The embedded graph database")
+    finally:
+        if supervisor:
+            supervisor.cancel()
+        await pool.aclose()
+        await asyncio.to_thread(server.stop)
+
+
+async def _connect_when_up(server: EmbeddedServer, pool: BlockingConnectionPool) -> FalkorDB:
+    deadline = time.monotonic() + _START_SECONDS
+    while time.monotonic() < deadline:
+        server.require_alive()
+        server.start_unless_running()
+        with suppress(*_AWAY):
+            return await _connect(pool)
+        await asyncio.sleep(0.05)
+    raise SetupError("The embedded graph database in WHILOM_DATA_DIR does not answer. End its redis-server process.")
+
+
+async def _connect(pool: BlockingConnectionPool) -> FalkorDB:
+    # The constructor makes a blocking request.
+    client = await asyncio.to_thread(FalkorDB, connection_pool=pool)
+    await client.list_graphs()
+    return client

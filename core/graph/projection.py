@@ -1,0 +1,113 @@
+"""Writing the journal's copy of a graph into the graph database.
+
+Each group has a marker node that says how far it has followed the journal. Every write is a merge on a
+stable UUID and the marker moves last, so a crash halfway needs no repair: the same is written again. A graph
+that is missing, or was made from other rows or with another embedding model, is remade whole.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from itertools import batched
+from typing import Any
+
+from graphiti_core.driver.driver import GraphDriver
+from graphiti_core.edges import EntityEdge, EpisodicEdge
+from graphiti_core.embedder.client import EmbedderClient
+from graphiti_core.nodes import EntityNode
+from graphiti_core.utils.bulk_utils import add_nodes_and_edges_bulk
+
+from core.clock import now
+from core.graph.episodes import episode_of, episode_uuid
+from core.identity import stable_uuid, user_node
+from core.journal.facts import Changes
+from core.journal.records import Entity, Fact, Kind
+
+_WRITTEN_AT_ONCE = 100
+
+
+async def read_marker(driver: GraphDriver, group_id: str, origin: str) -> int | None:
+    """The revision that the graph has reached, or None if it has to be remade."""
+    query = "MATCH (n:Whilom {group_id: $group_id, origin: $origin}) RETURN n.revision AS revision"
+    records, _, _ = await driver.execute_query(query, group_id=group_id, origin=origin)
+    return int(records[0]["revision"]) if records else None
+
+
+async def write(driver: GraphDriver, embedder: EmbedderClient, changes: Changes, origin: str) -> None:
+    group_id = changes.account.group_id
+    for entities in batched(changes.entities, _WRITTEN_AT_ONCE):
+        names = await embedder.create_batch([entity.name for entity in entities])
+        nodes = [_node(group_id, entity, name) for entity, name in zip(entities, names, strict=True)]
+        await add_nodes_and_edges_bulk(driver, [], [], nodes, [], embedder)
+    stated: dict[int, list[Fact]] = defaultdict(list)
+    for fact in changes.facts:
+        for source in fact.sources:
+            stated[source].append(fact)
+    for messages in batched(changes.episodes, _WRITTEN_AT_ONCE):
+        episodes, mentions = [], []
+        for message in messages:
+            episode = episode_of(group_id, message)
+            episode.valid_at = message.said_at
+            episode.entity_edges = [fact.uuid for fact in stated[message.id]]
+            mentioned = {end for fact in stated[message.id] for end in (fact.subject, fact.object)}
+            mentioned |= set() if message.kind is Kind.HEARD else {user_node(group_id)}
+            episodes.append(episode)
+            mentions += _mentions(group_id, episode.uuid, mentioned)
+        await add_nodes_and_edges_bulk(driver, episodes, mentions, [], [], embedder)
+    for facts in batched(changes.facts, _WRITTEN_AT_ONCE):
+        texts = await embedder.create_batch([fact.text for fact in facts])
+        edges = [edge_of(group_id, fact, text) for fact, text in zip(facts, texts, strict=True)]
+        await add_nodes_and_edges_bulk(driver, [], [], [], edges, embedder)
+    mark = "MERGE (n:Whilom {group_id: $group_id}) SET n.origin = $origin, n.revision = $revision"
+    await driver.execute_query(mark, group_id=group_id, origin=origin, revision=changes.account.revision)
+
+
+def _node(group_id: str, entity: Entity, vector: list[float]) -> EntityNode:
+    return EntityNode(
+        uuid=entity.uuid,
+        name=entity.name,
+        group_id=group_id,
+        labels=entity.labels,
+        attributes=_storable(entity.attributes),
+        name_embedding=vector,
+    )
+
+
+def edge_of(group_id: str, fact: Fact, vector: list[float]) -> EntityEdge:
+    end = min(filter(None, [fact.until, *(ending.at for ending in fact.endings)]), default=None)
+    return EntityEdge(
+        uuid=fact.uuid,
+        group_id=group_id,
+        source_node_uuid=fact.subject,
+        target_node_uuid=fact.object,
+        name=fact.relation,
+        fact=fact.text,
+        fact_embedding=vector,
+        attributes=_storable(fact.attributes),
+        episodes=[episode_uuid(group_id, source) for source in fact.sources],
+        created_at=fact.learned_at,
+        valid_at=fact.valid_at,
+        invalid_at=end,
+        expired_at=end and now(),
+    )
+
+
+def _mentions(group_id: str, episode: str, entities: Iterable[str]) -> list[EpisodicEdge]:
+    return [
+        EpisodicEdge(
+            uuid=stable_uuid(group_id, f"{episode} mentions {entity}"),
+            group_id=group_id,
+            source_node_uuid=episode,
+            target_node_uuid=entity,
+            created_at=now(),
+        )
+        for entity in entities
+    ]
+
+
+def _storable(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """A property is a plain value or a list of strings. The journal keeps the rest."""
+    return {
+        name: value
+        for name, value in attributes.items()
+        if isinstance(value, str | int | float) or (isinstance(value, list) and all(isinstance(v, str) for v in value))
+    }

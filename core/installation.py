@@ -1,0 +1,152 @@
+"""Putting the core together. A command opens only the parts that it needs, and imports only their libraries."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from core.errors import Outage, describe
+from core.journal import Journal, jobs
+from core.memory.embedding_backlog import EmbeddingBacklog
+from core.memory.recall import Recall
+from core.messages import Assistant
+from core.models import endpoint as endpoints
+from core.models.embedding import Embedder, choose_embedder
+from core.models.priority import Priority
+from core.settings import Settings
+from core.worker import Worker, in_background
+
+if TYPE_CHECKING:
+    from core.agent.graph import Agent
+    from core.memory.learner import Learner
+
+log = logging.getLogger(__name__)
+
+NO_MODEL = "No model is set, so Whilom stores, recalls and quotes. To add one, set OPENAI_API_KEY or OPENAI_BASE_URL."
+_SWEEP_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Store:
+    """The journal and recall: all that works without a model or a graph."""
+
+    settings: Settings
+    journal: Journal
+    embedder: Embedder | None
+    recall: Recall
+
+
+@dataclass(frozen=True)
+class Learning:
+    """The learner at work, or the reason why there is none."""
+
+    journal: Journal
+    priority: Priority
+    learner: "Learner | None" = None
+    worker: Worker | None = None
+    why_not: str = ""
+
+    def wake(self) -> None:
+        if self.worker:
+            self.worker.wake()
+
+    async def progress(self) -> AsyncIterator[jobs.Backlog]:
+        """Yields the backlog until it is worked off, or learning stands still."""
+        self.priority.hurry()
+        while True:
+            backlog = await self.journal.read(jobs.backlog, jobs.LEARN)
+            yield backlog
+            if not backlog.waiting or self.learner is None or self.learner.outage:
+                return
+            await asyncio.sleep(0.1)
+
+
+@asynccontextmanager
+async def open_store(settings: Settings) -> AsyncIterator[Store]:
+    embedder = choose_embedder(settings)
+    async with Journal.open(settings.whilom_data_dir) as journal:
+        yield Store(settings, journal, embedder, Recall(journal, embedder))
+
+
+@asynccontextmanager
+async def open_learning(store: Store) -> AsyncIterator[Learning]:
+    from core.graph.ontology import load_ontology
+    from core.graph.store import NO_GRAPH, GraphStore, open_database
+    from core.memory.learner import Learner
+    from core.models.chat import ChatModel
+
+    settings = store.settings
+    replies, extraction = endpoints.for_replies(settings), endpoints.for_extraction(settings)
+    shared = bool(replies and extraction and replies.url == extraction.url)
+    yields = settings.whilom_extraction_yields
+    priority = Priority(interrupts=bool(extraction and shared and extraction.is_local) if yields is None else yields)
+    ontology = load_ontology(settings.whilom_types_file)
+    async with AsyncExitStack() as stack:
+        database = await stack.enter_async_context(open_database(settings))
+        if store.embedder:
+            await stack.enter_async_context(in_background(EmbeddingBacklog(store.journal, store.embedder).run))
+        if database is None or extraction is None:
+            yield Learning(store.journal, priority, why_not=NO_MODEL if database else NO_GRAPH)
+            return
+        model = ChatModel(extraction, concurrency=settings.whilom_extraction_concurrency, retries=0)
+        stack.push_async_callback(model.close)
+        if not shared:
+            await model.check()
+        learner = Learner(store.journal, GraphStore(database, store.journal, model, priority, store.embedder, ontology))
+        worker = Worker(store.journal, jobs.LEARN, learner.handle, settings.whilom_extraction_concurrency)
+        async with worker.working():
+            yield Learning(store.journal, priority, learner, worker)
+
+
+@asynccontextmanager
+async def open_assistant(settings: Settings) -> AsyncIterator[tuple[Assistant, Learning]]:
+    async with AsyncExitStack() as stack:
+        store = await stack.enter_async_context(open_store(settings))
+        await stack.enter_async_context(in_background(lambda: _warm_up(store.embedder)))
+        from core.agent.graph import Agent
+        from core.agent.state import Services
+        from core.assistant import Whilom
+        from core.models.chat import ChatModel
+
+        model = None
+        if endpoint := endpoints.for_replies(settings):
+            model = ChatModel(endpoint, concurrency=settings.whilom_model_concurrency, retries=1)
+            stack.push_async_callback(model.close)
+            await model.check()
+        learning = await stack.enter_async_context(open_learning(store))
+        for notice in dict.fromkeys(filter(None, ["" if model else NO_MODEL, learning.why_not])):
+            log.warning("%s", notice)
+        services = Services(
+            store.journal,
+            store.recall,
+            model,
+            learning.priority,
+            recall_chars=settings.whilom_recall_chars,
+            reply_tokens=settings.whilom_reply_tokens,
+            idle=timedelta(hours=settings.whilom_idle_hours),
+        )
+        agent = await stack.enter_async_context(Agent.open(services, settings.whilom_data_dir))
+        await stack.enter_async_context(in_background(lambda: _sweep(agent)))
+        yield Whilom(agent, settings.whilom_timezone, learning.wake), learning
+
+
+async def _warm_up(embedder: Embedder | None) -> None:
+    """Load the model before the first message needs it, and say now if it is not to be had."""
+    try:
+        if embedder:
+            await embedder.embed(["Whilom"])
+    except Outage as outage:
+        if embedder and not embedder.is_local:
+            log.warning("%s", outage)
+
+
+async def _sweep(agent: "Agent") -> None:
+    while True:
+        await asyncio.sleep(min(_SWEEP_SECONDS, agent.services.idle.total_seconds() + 1))
+        try:
+            await agent.drop_idle_conversations()
+        except Exception as error:
+            log.error("Idle conversations were not dropped. %s", describe(error))

@@ -1,0 +1,112 @@
+"""The one queue: leased rows, done in order within a lane."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from sqlalchemy import Select, delete, exists, func, insert, or_, select, update
+
+from core.clock import now
+from core.errors import LeaseLost
+from core.journal.database import Db
+from core.journal.records import Job
+from core.journal.schema import jobs
+
+LEARN = "learn"
+"""The learner's queue. Every other queue is named after the outlet that it answers through."""
+
+LEASE = timedelta(seconds=6)
+"""How long the jobs of a process that died wait before another takes them."""
+
+
+@dataclass(frozen=True)
+class Backlog:
+    waiting: int
+    set_aside: int
+
+
+def add(
+    db: Db,
+    queue: str,
+    lane: str,
+    account_id: int,
+    payloads: Sequence[Mapping[str, Any]],
+    *,
+    message_id: int | None = None,
+    worker: str | None = None,
+    delay: timedelta = timedelta(),
+) -> None:
+    """Add a job for each payload. With `worker`, nobody else takes them while that process lives."""
+    row = {"queue": queue, "lane": lane, "account_id": account_id, "message_id": message_id}
+    timing = {"due_at": now() + delay, "worker": worker, "leased_until": now() + LEASE}
+    if payloads:
+        db.execute(insert(jobs), [row | timing | {"payload": payload} for payload in payloads])
+
+
+def _ready(queue: str, worker: str, running: Collection[int]) -> Select[int]:
+    heads = select(func.min(jobs.c.id)).where(jobs.c.queue == queue, ~jobs.c.set_aside).group_by(jobs.c.lane)
+    free = or_(jobs.c.worker.is_(None), jobs.c.worker == worker, jobs.c.leased_until < now())
+    ready = select(jobs.c.id).where(jobs.c.id.in_(heads), jobs.c.due_at <= now(), free, jobs.c.id.not_in(running))
+    return ready.order_by(jobs.c.id)
+
+
+def any_ready(db: Db, queue: str, worker: str, running: Collection[int]) -> bool:
+    return db.scalar(_ready(queue, worker, running).limit(1)) is not None
+
+
+def claim(db: Db, queue: str, worker: str, running: Collection[int], most: int) -> list[Job]:
+    lease = update(jobs).where(jobs.c.id.in_(_ready(queue, worker, running).limit(most)))
+    claimed = lease.values(worker=worker, leased_until=now() + LEASE)
+    return [Job(*row) for row in db.execute(claimed.returning(*(jobs.c[name] for name in Job.__slots__)))]
+
+
+def holds_any(db: Db, worker: str) -> bool:
+    return bool(db.scalar(select(exists().where(jobs.c.worker == worker))))
+
+
+def renew(db: Db, worker: str) -> None:
+    db.execute(update(jobs).where(jobs.c.worker == worker).values(leased_until=now() + LEASE))
+
+
+def release(db: Db, worker: str) -> None:
+    db.execute(update(jobs).where(jobs.c.worker == worker).values(worker=None))
+
+
+def hold(db: Db, job: Job, **changes: Any) -> None:
+    """Change a job that this process still holds, or raise `LeaseLost` and so undo the transaction."""
+    mine = update(jobs).where(jobs.c.id == job.id, jobs.c.worker == job.worker)
+    if not db.execute(mine.values({"leased_until": now() + LEASE} | changes)).rowcount:
+        raise LeaseLost
+
+
+def postpone(db: Db, job: Job, seconds: float, failure: str | None = None) -> None:
+    """Give the job back until later. Only a `failure` counts as an attempt."""
+    attempts = job.attempts + (failure is not None)
+    hold(db, job, worker=None, due_at=now() + timedelta(seconds=seconds), attempts=attempts, failure=failure)
+
+
+def set_aside(db: Db, job: Job, failure: str) -> None:
+    hold(db, job, worker=None, set_aside=True, attempts=job.attempts + 1, failure=failure)
+
+
+def finish(db: Db, job: Job) -> None:
+    db.execute(delete(jobs).where(jobs.c.id == job.id))
+
+
+def hasten(db: Db, queue: str, message_id: int | None = None) -> None:
+    """Make the queue's jobs due now: all of them, or those of one message."""
+    chosen = update(jobs).where(jobs.c.queue == queue, jobs.c.due_at > now())
+    if message_id is not None:
+        chosen = chosen.where(jobs.c.message_id == message_id)
+    db.execute(chosen.values(due_at=now()))
+
+
+def take_up(db: Db, queue: str) -> None:
+    db.execute(update(jobs).where(jobs.c.queue == queue, jobs.c.set_aside).values(set_aside=False, attempts=0))
+
+
+def backlog(db: Db, queue: str) -> Backlog:
+    rows = db.execute(select(jobs.c.set_aside, func.count()).where(jobs.c.queue == queue).group_by(jobs.c.set_aside))
+    counts = {row[0]: row[1] for row in rows}
+    return Backlog(counts.get(False, 0), counts.get(True, 0))

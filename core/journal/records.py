@@ -1,0 +1,115 @@
+"""The journal's rows as the rest of the core sees them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from core.audience import Audience
+
+
+@dataclass(frozen=True, slots=True)
+class AccountRow:
+    id: int
+    key: str
+    group_id: str
+    name: str
+    zone: str
+    locale: str
+    revision: int
+    generation: str
+
+
+class Kind(StrEnum):
+    SAID = "said"
+    """The person's own words."""
+    NOTE = "note"
+    HEARD = "heard"
+    """A third party's words in an import."""
+    DOCUMENT = "document"
+    """A passage of an imported text."""
+    RECORD = "record"
+    """An imported JSON record."""
+    REPLY = "reply"
+    """The model's answer."""
+    NOTICE = "notice"
+    """An answer in Whilom's own words, kept as a `Result` in JSON. It enters no index and no prompt."""
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    id: int
+    account_id: int
+    audience: Audience
+    conversation: str
+    kind: Kind
+    source_id: str | None
+    speaker: str
+    text: str
+    said_at: datetime
+    zone: str
+    follows_id: int | None
+    borrowed: bool
+    learned: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Entity:
+    uuid: str
+    name: str
+    labels: list[str]
+    attributes: Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    """The fact `by_fact`, stated in `message_id`, ended `fact` at a time. Facts are named by UUID."""
+
+    fact: str
+    by_fact: str
+    message_id: int
+    at: datetime
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Fact:
+    id: int = 0
+    """Given by the journal."""
+    uuid: str
+    message_id: int
+    subject: str
+    relation: str
+    object: str
+    text: str
+    attributes: Mapping[str, Any]
+    valid_at: datetime
+    until: datetime | None
+    learned_at: datetime
+    sources: tuple[int, ...] = ()
+    endings: tuple[Ending, ...] = ()
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What Graphiti made of some messages."""
+
+    entities: list[Entity] = field(default_factory=list)
+    facts: list[Fact] = field(default_factory=list)
+    sources: list[tuple[str, int]] = field(default_factory=list)
+    """Each fact, new or restated, by UUID, with a message that states it."""
+    endings: list[Ending] = field(default_factory=list)
+    read: frozenset[int] = frozenset()
+    """The messages that extraction read."""
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    id: int
+    lane: str
+    account_id: int
+    message_id: int | None
+    payload: Mapping[str, Any]
+    parts_sent: int
+    attempts: int
+    worker: str

@@ -1,0 +1,51 @@
+"""The vectors of messages and facts, by embedding model. They go when their text does."""
+
+from collections.abc import Mapping, Sequence
+from itertools import batched
+from typing import Literal
+
+from sqlalchemy import delete, exists, func, insert, select
+
+from core.journal.database import Db
+from core.journal.messages import IDS_PER_QUERY
+from core.journal.schema import fact_vectors, facts, message_vectors, messages
+
+type Of = Literal["message", "fact"]
+
+_TABLES = {"message": (messages, message_vectors), "fact": (facts, fact_vectors)}
+
+
+def load(db: Db, of: Of, model: str, ids: Sequence[int]) -> dict[int, bytes]:
+    table = _TABLES[of][1]
+    query = select(*table.c["id", "vector"]).where(table.c.model == model)
+    parts = (db.execute(query.where(table.c.id.in_(part))) for part in batched(ids, IDS_PER_QUERY))
+    return {number: vector for rows in parts for number, vector in rows}
+
+
+def save(db: Db, of: Of, model: str, vectors: Mapping[int, bytes]) -> None:
+    owner, table = _TABLES[of]
+    stored = exists().where(table.c.id == owner.c.id, table.c.model == model)
+    wanted = db.scalars(select(owner.c.id).where(owner.c.id.in_(vectors), ~stored)).all()
+    if wanted:
+        db.execute(insert(table), [{"id": number, "model": model, "vector": vectors[number]} for number in wanted])
+
+
+def missing(db: Db, of: Of, model: str, after_id: int, most: int) -> tuple[list[tuple[int, str]], int]:
+    """The next ids and texts that lack a vector, and the id after which to look on."""
+    owner, table = _TABLES[of]
+    stored = exists().where(table.c.id == owner.c.id, table.c.model == model)
+    query = select(*owner.c["id", "text"]).where(owner.c.id > after_id, ~stored)
+    if of == "message":
+        query = query.where(messages.c.indexed)
+    rows = [(number, text) for number, text in db.execute(query.order_by(owner.c.id).limit(most))]
+    return rows, rows[-1][0] if rows else db.scalar(select(func.max(owner.c.id))) or after_id
+
+
+def other_models(db: Db, model: str, message_ids: Sequence[int]) -> list[str]:
+    query = select(message_vectors.c.model).where(message_vectors.c.id.in_(message_ids[:IDS_PER_QUERY]))
+    return list(db.scalars(query.where(message_vectors.c.model != model).distinct()))
+
+
+def drop_other_models(db: Db, model: str) -> None:
+    for _, table in _TABLES.values():
+        db.execute(delete(table).where(table.c.model != model))

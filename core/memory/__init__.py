@@ -1,0 +1,1 @@
+"""Learning what people say, and recalling it."""

@@ -1,0 +1,96 @@
+"""The learner: turns each exchange into an episode of its person's graph, in the background."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Sequence
+
+from core.errors import LeaseLost, ModelFailure, Outage, SourcesChanged, describe
+from core.graph.store import GraphStore
+from core.journal import Journal, accounts, facts, jobs
+from core.journal.records import AccountRow, Job, Kind, Lesson, Message
+from core.memory.context import with_context
+from core.memory.small_talk import is_small_talk
+from core.models.failures import Trouble
+
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS = (1, 3, 9)
+"""The waits between the attempts at one exchange. After the last attempt it is set aside."""
+_LONGEST_OUTAGE_WAIT = 30
+
+
+class Learner:
+    def __init__(self, journal: Journal, graph: GraphStore) -> None:
+        self._journal = journal
+        self._graph = graph
+        self._outage_since: float | None = None
+        self.outage: Outage | None = None
+        """Why learning stands still, if it does."""
+
+    async def handle(self, job: Job) -> None:
+        try:
+            await self._learn(job)
+        except (SourcesChanged, LeaseLost):
+            return
+        except Exception as error:
+            outage = await self._outage_behind(error)
+            await (self._wait_out(job, outage) if outage else self._retry_or_set_aside(job, error))
+        else:
+            await self._journal.write(jobs.finish, job)
+
+    async def _learn(self, job: Job) -> None:
+        """The journal takes the lesson first and the graph follows it, so a second attempt adds nothing."""
+        account = await self._journal.read(accounts.get, job.account_id)
+        turns = await self._journal.read(with_context, job.payload["messages"])
+        new = [t for t in turns if t.id in job.payload["messages"] and t.kind is not Kind.REPLY and t.learned is None]
+        if new:
+            lesson = await self._extract(account, new, turns)
+            await self._journal.write(facts.add_lesson, job, account, [turn.id for turn in new], lesson)
+        await self._graph.catch_up(account)
+
+    async def _extract(self, account: AccountRow, new: Sequence[Message], turns: Sequence[Message]) -> Lesson:
+        before = dict(zip((turn.id for turn in turns[1:]), turns, strict=False))
+        telling = [turn for turn in new if not is_small_talk(turn, before.get(turn.id))]
+        if not telling:
+            return Lesson()
+        await self._graph.catch_up(account)
+        lesson = await self._graph.extract(account, telling, turns)
+        if self.outage:
+            log.info("Learning goes on.")
+        self.outage = self._outage_since = None
+        return lesson
+
+    async def _outage_behind(self, error: Exception) -> Outage | None:
+        """A time-out or an internal error is this exchange's own only if the model can extract from another."""
+        if not isinstance(error, Trouble):
+            return error if isinstance(error, Outage) else None
+        try:
+            await self._graph.try_model()
+        except (Outage, ModelFailure):
+            return error
+        return None
+
+    async def _wait_out(self, job: Job, outage: Outage) -> None:
+        if self._outage_since is None:
+            log.warning("Learning waits, and nothing is lost. %s", outage)
+            self._outage_since = time.monotonic()
+        self.outage = outage
+        wait = min(1 + (time.monotonic() - self._outage_since) / 2, _LONGEST_OUTAGE_WAIT)
+        await self._journal.write(jobs.postpone, job, wait)
+        # Keeping the slot spares the service a request for every account that is waiting.
+        await asyncio.sleep(wait)
+
+    async def _retry_or_set_aside(self, job: Job, error: Exception) -> None:
+        failure = describe(error)
+        if job.attempts < len(RETRY_SECONDS):
+            log.info("Learning an exchange failed, and will be tried again. %s", failure)
+            await self._journal.write(jobs.postpone, job, RETRY_SECONDS[job.attempts], failure)
+        else:
+            log.warning(
+                "An exchange was set aside after %d attempts; it can still be recalled, and "
+                "`whilom learn --retry` takes it up again. %s",
+                job.attempts + 1,
+                failure,
+            )
+            await self._journal.write(jobs.set_aside, job, failure)

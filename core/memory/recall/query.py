@@ -1,0 +1,53 @@
+"""What recall is asked, and what it gives."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from core.audience import Audience
+from core.clock import day
+from core.results import Item, Result
+
+MAX_QUERY_CHARS = 2000
+"""A longer message is searched by its start and its end."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Query:
+    account_id: int
+    here: Audience
+    text: str
+    now: datetime
+    zone: str
+    budget: int
+    """Characters of the memories' text."""
+    before: Sequence[str] = ()
+    """The turns that led up to the query, oldest first."""
+    skip: Collection[int] = ()
+    """Messages that are in the prompt anyway."""
+    with_ended: bool = False
+    matches_only: bool = False
+    """Leave out what only fills the budget: weak matches, and what always matters about the person."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Memory:
+    id: str
+    kind: str
+    """`fact`, or the `Kind` of its message."""
+    text: str
+    time: datetime
+    speaker: str
+    """The name that a transcript gave, or empty."""
+    sources: tuple[str, ...]
+    drew_on: frozenset[int]
+    """The messages behind its text and its end, for the provenance of a reply."""
+    end: datetime | None
+    """When the fact ends, or when a fact of this message did."""
+
+    def as_item(self, now: datetime, zone: str) -> Item:
+        labels = [Result(f"label_{self.kind}")] if self.kind in ("fact", "note", "reply") else []
+        if self.end:
+            key = "label_outdated" if self.kind != "fact" else "label_ended" if self.end <= now else "label_ends"
+            labels.append(Result(key, {"date": day(self.end, zone)}))
+        return Item(self.id, self.text, day(self.time, zone), self.speaker, tuple(labels))

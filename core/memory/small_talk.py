@@ -1,0 +1,50 @@
+"""Telling apart the messages that hold nothing to learn. In doubt, a message is learned."""
+
+import re
+import unicodedata
+
+from core.journal.records import Kind, Message
+
+_PLEASANTRIES = """
+thanks, thank you, thx, ty, cheers, many thanks, much appreciated, appreciate it, you're welcome, no problem, np,
+no worries, hi, hello, hey, hiya, yo, howdy, good morning, good afternoon, good evening, good night, bye, goodbye,
+see you, see ya, talk to you, take care, have a (good|nice|great) (day|one|night|weekend), how are you,
+how's it going, what's up, sorry, my bad, never ?mind, please, one moment, brb, lo+l, lmao, (ha|he)(ha|he)+h?,
+hm+, u[hm]+, o+h, a+h, wow, oops, yay, gracias, hola, merci, bonjour, danke, hallo,
+감사합니다, 감사해요, 감사, 고마워요?, 고맙습니다, 안녕하세요, 안녕히 계세요, 안녕, 잘 ?자요?, 잘 ?가요?,
+수고하세요, 반가워요?, [\u1100-\u11ff]+, ありがとう(ございます)?, こんにちは, こんばんは,
+おはよう(ございます)?, おやすみ(なさい)?, さようなら, 谢谢, 你好, 再见, 晚安
+"""
+_REACTIONS = """
+ok, okay, k, sure, yes, yeah, yep, yup, no, nope, nah, right, alright, all right, exactly, of course, got it, i see,
+understood, will do, cool, nice, great, good, fine, perfect, awesome, amazing, interesting, helpful, funny,
+sounds (good|great), makes sense, 네, 넵, 예, 응, 아니요?, 아뇨, 좋아요?, 그래요?, 알겠어요?, 알겠습니다,
+はい, いいえ, うん, 了解, 好的, 好, 是的, 不是, 嗯
+"""
+_FILLERS = """
+so, very, much, a lot, really, again, there, too, and, then, later, soon, that's, that is, that was, 정말, 너무
+"""
+_MOST_CHARS = 120
+
+
+def _any_of(*lists: str) -> re.Pattern[str]:
+    phrases = sorted((phrase.strip() for listed in lists for phrase in listed.split(",")), key=len, reverse=True)
+    return re.compile(rf"(?<!\S)(?:{'|'.join(phrases)})(?!\S)")
+
+
+_NEVER_AN_ANSWER = _any_of(_PLEASANTRIES, _FILLERS)
+_NO_NEWS = _any_of(_PLEASANTRIES, _FILLERS, _REACTIONS)
+
+
+def is_small_talk(message: Message, before: Message | None) -> bool:
+    """Whether it is only greetings, thanks and the like. After another's question, even "yes" or "Nice" is news."""
+    if message.kind not in (Kind.SAID, Kind.HEARD) or len(message.text) > _MOST_CHARS:
+        return False
+    asked = (
+        before is not None
+        and (before.kind, before.speaker) != (message.kind, message.speaker)
+        and bool(re.search("[?？]", before.text))
+    )
+    plain = unicodedata.normalize("NFKC", message.text).casefold().replace("’", "'")
+    words = " ".join(re.findall(r"[^\W_]+(?:'\w+)?", re.sub(r":[a-z_+-]+1?:", " ", plain)))
+    return not (_NEVER_AN_ANSWER if asked else _NO_NEWS).sub("", words).strip()

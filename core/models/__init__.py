@@ -1,0 +1,1 @@
+"""Chat and embedding models, and what it takes to work with any server."""

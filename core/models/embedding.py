@@ -1,0 +1,119 @@
+"""Turning text into unit vectors, with a local model or through the configured API."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from core.errors import Outage, SetupError
+from core.models import endpoint as endpoints
+from core.models.local import Download
+from core.settings import DEFAULT_EMBEDDING_MODEL, Settings
+
+type Vectors = NDArray[np.float32]
+
+MAX_EMBEDDED_CHARS = 2000
+_API_SECONDS = 10
+
+
+class Embedder(Protocol):
+    name: str
+    is_local: bool
+    related: float
+    """The cosine from which two texts are about the same thing, for this model."""
+
+    async def embed(self, texts: Sequence[str], *, query: bool = False) -> Vectors:
+        """One row a text. Raises `Outage` while the model is not to be had."""
+
+
+@dataclass(frozen=True)
+class LocalModel:
+    size: int
+    related: float
+    file: str = "onnx/model_quantized.onnx"
+    query_prefix: str = ""
+    passage_prefix: str = ""
+
+
+LOCAL_MODELS = {
+    DEFAULT_EMBEDDING_MODEL: LocalModel(384, related=0.35),
+}
+
+
+class LocalEmbedder:
+    is_local = True
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._model = LOCAL_MODELS[name]
+        self.related = self._model.related
+        without_it = "Recall goes by keywords until the embedding model (WHILOM_EMBEDDING_MODEL) can be downloaded."
+        self._download = Download(name, self._model.file, self._load, without_it)
+
+    async def embed(self, texts: Sequence[str], *, query: bool = False) -> Vectors:
+        model = await self._download.get()
+        prefix = self._model.query_prefix if query else self._model.passage_prefix
+        inputs = [prefix + text[:MAX_EMBEDDED_CHARS] for text in texts]
+        # One at a time: an int8 model scales each batch as a whole, so a text's vector would depend on its company.
+        return await asyncio.to_thread(lambda: _unit(list(model.embed(inputs, batch_size=1))))
+
+    def _load(self, folder: str) -> Any:
+        from fastembed import TextEmbedding
+        from fastembed.common.model_description import ModelSource, PoolingType
+
+        name = f"whilom/{self.name}"
+        with suppress(ValueError):  # Registered by an earlier load.
+            source = ModelSource(hf=self.name)
+            TextEmbedding.add_custom_model(name, PoolingType.MEAN, True, source, self._model.size, self._model.file)
+        return TextEmbedding(name, cache_dir=folder, specific_model_path=folder, threads=1, cuda=False)
+
+
+class ServedEmbedder:
+    is_local = False
+    related = 0.45
+
+    def __init__(self, name: str, endpoint: endpoints.Endpoint) -> None:
+        import openai
+
+        self.name = name
+        self._client = openai.AsyncOpenAI(base_url=endpoint.url, api_key=endpoint.key, max_retries=0)
+
+    async def embed(self, texts: Sequence[str], *, query: bool = False) -> Vectors:
+        inputs = [text[:MAX_EMBEDDED_CHARS].strip() or "." for text in texts]
+        timeout = _API_SECONDS * (1 if len(texts) == 1 else 6)
+        try:
+            answer = await self._client.embeddings.create(
+                model=self.name, input=inputs, encoding_format="float", timeout=timeout
+            )
+            rows = [row.embedding for row in sorted(answer.data, key=lambda row: row.index)]
+            return _unit(rows).reshape(len(texts), len(rows[0]))
+        except Exception as error:
+            raise Outage(
+                f"The model server gave no vectors ({type(error).__name__}), so recall goes by keywords. "
+                "Check WHILOM_EMBEDDING_MODEL."
+            ) from None
+
+
+def choose_embedder(settings: Settings) -> Embedder | None:
+    name = settings.whilom_embedding_model
+    if name.lower() == "none":
+        return None
+    for known in LOCAL_MODELS:
+        if name.lower() in (known.lower(), known.split("/")[1].lower()):
+            return LocalEmbedder(known)
+    endpoint = endpoints.for_replies(settings)
+    if endpoint is None:
+        raise SetupError(
+            f"WHILOM_EMBEDDING_MODEL is no local model that Whilom knows. Use {', '.join(LOCAL_MODELS)} or none, "
+            "or set OPENAI_API_KEY or OPENAI_BASE_URL for a server that has it."
+        )
+    return ServedEmbedder(name, endpoint)
+
+
+def _unit(rows: Any) -> Vectors:
+    matrix = np.asarray(rows, dtype=np.float32)
+    return np.asarray(matrix / np.maximum(np.linalg.norm(matrix, axis=-1, keepdims=True), 1e-9), dtype=np.float32)

@@ -1,0 +1,218 @@
+"""A Chat Completions server on loopback, whose answers are derived from the prompts that it gets.
+
+It runs in a thread of its own, so tests with and without an event loop can use it:
+
+    with ScriptedModel() as model:
+        model.reply = lambda call: "**hi**"       # the default repeats the recalled memories
+        ...run Whilom with model.env...
+        assert "secret" not in model.reply_to("what do you know?").prompt
+"""
+
+import asyncio
+import contextlib
+import json
+import re
+import threading
+import zlib
+from dataclasses import dataclass
+
+from aiohttp import web
+
+from tests.support import extractor
+
+
+@dataclass
+class Call:
+    body: dict
+    headers: dict
+
+    @property
+    def prompt(self):
+        """All the text that the model was given."""
+        return "\n".join(message.get("content") or "" for message in self.body["messages"])
+
+    @property
+    def said(self):
+        """The last message of a person."""
+        return next(m["content"] for m in reversed(self.body["messages"]) if m["role"] == "user").split("\n\n")[-1]
+
+    @property
+    def memories(self):
+        block = re.search(r"<memories>\n(.*?)\n</memories>", self.prompt, re.DOTALL)
+        return [json.loads(line) for line in block[1].splitlines()] if block else []
+
+    @property
+    def tool_results(self):
+        return [message["content"] for message in self.body["messages"] if message["role"] == "tool"]
+
+    @property
+    def schema(self):
+        """The JSON schema that an extraction asks for, as a parameter or in its prompt. None for a reply."""
+        if given := self.body.get("response_format", {}).get("json_schema"):
+            return given["schema"]
+        spelled_out = re.search(r"Respond with a JSON object in .*format:\s+(\{.*)", self.prompt, re.DOTALL)
+        return json.loads(spelled_out[1]) if spelled_out else None
+
+    @property
+    def shape(self):
+        return self.schema and self.schema["title"]
+
+
+@dataclass
+class Tool:
+    """What `reply` returns to call a tool."""
+
+    name: str
+    arguments: dict
+
+
+@dataclass
+class Status:
+    """What `reply`, `extraction` or `intercept` returns to answer with an HTTP error."""
+
+    code: int
+    message: str = "scripted failure"
+
+
+@dataclass
+class CutOff:
+    """Text that ends with `finish_reason: length`."""
+
+    text: str
+
+
+def repeat_memories(call):
+    remembered = "; ".join(memory["text"] for memory in call.memories)
+    return f"I remember: {remembered}" if remembered else "I know nothing about that."
+
+
+def extract(call):
+    return json.dumps(extractor.answer(call.shape, call.prompt, call.schema), ensure_ascii=False)
+
+
+class ScriptedModel:
+    def __init__(self):
+        self.port = 0
+        self.reset()
+
+    def reset(self):
+        self.calls = []
+        self.reply = repeat_memories
+        """Call -> text, Tool, Status or CutOff. It may be async, to hold an answer back."""
+        self.extraction = extract
+        self.intercept = lambda call: None
+        """Sees every request first. Anything but None is the answer."""
+        self.reply_seconds = 0
+        self.extraction_seconds = 0
+        self.one_at_a_time = False
+        self.streams = True
+        self.models = ["scripted"]
+        self.key = None
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}/v1"
+
+    @property
+    def env(self):
+        return {"OPENAI_BASE_URL": self.url}
+
+    @property
+    def replies(self):
+        return [call for call in self.calls if not call.shape]
+
+    @property
+    def extractions(self):
+        return [call for call in self.calls if call.shape]
+
+    def reply_to(self, words):
+        """The last request for an answer to a message with these words."""
+        return next(call for call in reversed(self.replies) if words in call.said)
+
+    def __enter__(self):
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def start(self):
+        """Listen, on the same port as before."""
+        asyncio.run_coroutine_threadsafe(self._start(), self._loop).result()
+
+    def stop(self):
+        if self._runner:
+            asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+        self._runner = None
+
+    async def _start(self):
+        self._turn = asyncio.Lock()
+        app = web.Application(client_max_size=2**24)
+        app.router.add_get("/v1/models", self._models)
+        app.router.add_post("/v1/chat/completions", self._complete)
+        app.router.add_post("/v1/embeddings", self._embed)
+        # As llama.cpp and Ollama do, it drops a request whose client has gone.
+        self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1, access_log=None)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", self.port).start()
+        self.port = self._runner.addresses[0][1]
+
+    async def _models(self, request):
+        if self.key and request.headers["Authorization"] != f"Bearer {self.key}":
+            return error(Status(401, "Incorrect API key provided"))
+        return web.json_response({"object": "list", "data": [{"id": name, "object": "model"} for name in self.models]})
+
+    async def _embed(self, request):
+        """A bag of hashed words."""
+        rows = []
+        for text in (await request.json())["input"]:
+            rows.append([0.01] * 64)
+            for word in re.findall(r"\w+", text.lower()):
+                rows[-1][zlib.crc32(word.encode()) % 64] += 1
+        return web.json_response({"data": [{"index": at, "embedding": row} for at, row in enumerate(rows)]})
+
+    async def _complete(self, request):
+        call = Call(await request.json(), dict(request.headers))
+        self.calls.append(call)
+        async with self._turn if self.one_at_a_time else contextlib.nullcontext():
+            answer = self.intercept(call)
+            if answer is None:
+                await asyncio.sleep(self.extraction_seconds if call.shape else self.reply_seconds)
+                answer = (self.extraction if call.shape else self.reply)(call)
+            if asyncio.iscoroutine(answer):
+                answer = await answer
+        if isinstance(answer, Status):
+            return error(answer)
+        message, finish = as_message(answer)
+        head = {"id": "scripted", "created": 0, "model": call.body["model"]}
+        if not (call.body.get("stream") and self.streams):
+            choice = {"index": 0, "message": message, "finish_reason": finish}
+            return web.json_response(head | {"object": "chat.completion", "choices": [choice]})
+        text = message["content"]
+        deltas = [message | {"content": ""}, *({"content": text[at : at + 40]} for at in range(0, len(text), 40))]
+        choices = [{"index": 0, "delta": delta, "finish_reason": None} for delta in deltas]
+        choices.append({"index": 0, "delta": {}, "finish_reason": finish})
+        events = [json.dumps(head | {"object": "chat.completion.chunk", "choices": [choice]}) for choice in choices]
+        return web.Response(
+            text="".join(f"data: {event}\n\n" for event in [*events, "[DONE]"]), content_type="text/event-stream"
+        )
+
+
+def as_message(answer):
+    if isinstance(answer, Tool):
+        function = {"name": answer.name, "arguments": json.dumps(answer.arguments)}
+        calls = [{"index": 0, "id": "call_1", "type": "function", "function": function}]
+        return {"role": "assistant", "content": "", "tool_calls": calls}, "tool_calls"
+    if isinstance(answer, CutOff):
+        return {"role": "assistant", "content": answer.text}, "length"
+    return {"role": "assistant", "content": answer}, "stop"
+
+
+def error(status):
+    return web.json_response({"error": {"message": status.message, "type": "error"}}, status=status.code)

@@ -1,0 +1,128 @@
+"""Running the real `whilom` command on a data folder of its own."""
+
+import json
+import os
+import signal
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+from tests.support.waiting import wait_until
+
+OUTSIDE_SETTINGS = ("WHILOM_", "OPENAI_", "SLACK_", "DISCORD_", "NEO4J_", "FALKORDB_", "LANGSMITH_", "LANGCHAIN_")
+COMMAND = str(Path(sys.executable).with_name("whilom"))
+
+
+class Installation:
+    """A working folder with its data. `env` holds the settings of every command that it runs."""
+
+    def __init__(self, folder, **env):
+        self.folder = Path(folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.data = self.folder / "data"
+        self.env = {"WHILOM_DATA_DIR": str(self.data), "WHILOM_TIMEZONE": "UTC"} | env
+        self._started = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for running in self._started:
+            running.stop()
+
+    def environment(self, **env):
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(OUTSIDE_SETTINGS)}
+        return inherited | self.env | env
+
+    def run(self, *args, input="", **env):
+        """Run a command to its end. `input` may be bytes; stdout and stderr are text."""
+        done = subprocess.run(
+            [COMMAND, *map(str, args)],
+            input=input.encode() if isinstance(input, str) else input,
+            capture_output=True,
+            cwd=self.folder,
+            env=self.environment(**env),
+        )
+        return subprocess.CompletedProcess(done.args, done.returncode, done.stdout.decode(), done.stderr.decode())
+
+    def chat(self, *lines, user="ann", room=None, **env):
+        done = self.run("chat", "--user", user, *(["--room", room] if room else []), input="\n".join(lines), **env)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def recall(self, user, query, *options, **env):
+        """The memories of `whilom recall --json`."""
+        done = self.run("recall", "--user", user, "--json", *options, query, **env)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)["memories"]
+
+    def start(self, *args, **env):
+        """Start a command that keeps running, such as `run`. It is stopped when the installation's `with` ends."""
+        self._started.append(Running(self, args, env, len(self._started)))
+        return self._started[-1]
+
+    def rows(self, sql, *parameters):
+        """Look into the journal, to show what is or is not stored."""
+        with closing(sqlite3.connect(self.data / "journal.db", timeout=30)) as db:
+            return db.execute(sql, parameters).fetchall()
+
+    def texts(self):
+        """The text of every stored message, note and reply."""
+        return [text for (text,) in self.rows("SELECT text FROM messages ORDER BY id")]
+
+    def facts(self, account):
+        """The facts that an account such as `discord:123` has learned. They call their person "User"."""
+        sql = "SELECT text FROM facts JOIN accounts ON accounts.id = account_id WHERE key = ? ORDER BY facts.id"
+        return [text for (text,) in self.rows(sql, account)]
+
+    def idle(self):
+        """Whether nothing waits to be answered or learned."""
+        return not self.rows("SELECT 1 FROM jobs WHERE NOT set_aside")
+
+
+class Running:
+    def __init__(self, installation, args, env, number):
+        self._out, self._err = (installation.folder / f"{name}-{number}.txt" for name in ("stdout", "stderr"))
+        with self._out.open("wb") as out, self._err.open("wb") as err:
+            self.process = subprocess.Popen(
+                [COMMAND, *map(str, args)],
+                stdin=subprocess.PIPE,
+                stdout=out,
+                stderr=err,
+                cwd=installation.folder,
+                env=installation.environment(**env),
+            )
+
+    @property
+    def stdout(self):
+        return self._out.read_text()
+
+    @property
+    def stderr(self):
+        return self._err.read_text()
+
+    def type(self, line):
+        self.process.stdin.write(f"{line}\n".encode())
+        self.process.stdin.flush()
+
+    def ask(self, line):
+        """Type a line into a piped `whilom chat`, and return its reply."""
+        before = len(self.stdout)
+        self.type(line)
+        return wait_until(lambda: self.stdout[before:])
+
+    def kill(self):
+        """kill -9"""
+        return self.stop(signal.SIGKILL)
+
+    def stop(self, how=signal.SIGTERM):
+        """Signal the command, and return its exit status."""
+        self.process.send_signal(how)
+        try:
+            return self.process.wait(30)
+        finally:
+            self.process.kill()
+            self.process.wait()
+            self.process.stdin.close()
