@@ -2,6 +2,7 @@
 
 from enum import StrEnum
 from importlib.metadata import version
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -68,6 +69,19 @@ def learn(
     from bots.cli import learning
 
     execute(lambda settings: learning.learn(settings, retry))
+
+
+@app.command("import")
+def import_file(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A transcript in JSON Lines, or - for stdin.")],
+    user: User,
+    speaker: Annotated[str | None, typer.Option(metavar="NAME", help="The speaker who is the person.")] = None,
+) -> None:
+    """Add a history or a document to a person's memory. Twice adds nothing."""
+    from bots.cli import importing
+    from core.memory.imports import Choices
+
+    execute(lambda settings: importing.import_file(settings, file, user, Choices(speaker=speaker)))
 
 
 @app.command()

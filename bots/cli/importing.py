@@ -1,0 +1,98 @@
+"""`whilom import`."""
+
+import asyncio
+import logging
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from bots.cli.progress import progress
+from bots.cli.serving import take_seat
+from core.errors import InputError, WhilomError
+from core.installation import Store, open_store
+from core.journal import accounts
+from core.journal.imports import without_vectors
+from core.journal.records import Kind
+from core.memory import imports
+from core.memory.embedding_backlog import EmbeddingBacklog
+from core.memory.imports import Choices, Contents, Format, Outcome
+from core.models import endpoint
+from core.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_NOUNS = {Format.TEXT: "passage", Format.RECORDS: "record"}
+
+
+async def import_file(settings: Settings, file: Path, user: str, choices: Choices) -> None:
+    seat = take_seat(user, None)
+    async with open_store(settings) as store:
+        known = await store.journal.read(accounts.find, seat.account)
+        choices = replace(choices, own_names=[seat.account.id, known.name if known else seat.name])
+        contents = await asyncio.to_thread(_read, file, choices)
+        zone = (known and known.zone) or settings.whilom_timezone
+        outcome = await imports.add(store.journal, seat.account, contents, zone, name=seat.name)
+        for line in filter(None, [_counts(contents, outcome), _speakers(contents, outcome), _cost(outcome, settings)]):
+            print(line, flush=True)
+        await _make_vectors(store)
+
+
+def _read(file: Path, choices: Choices) -> Contents:
+    try:
+        with sys.stdin.buffer if str(file) == "-" else file.open("rb") as stream:
+            return imports.read(stream.read(imports.MAX_FILE_BYTES + 1), choices)
+    except OSError as error:
+        raise InputError(f"Cannot read {file} ({error.strerror}). Name a file that you can read.") from None
+    except InputError as error:
+        raise InputError(f"Nothing was imported from {file}. {error}") from None
+
+
+async def _make_vectors(store: Store) -> None:
+    if store.embedder is None:
+        return
+    done, total = 0, await store.journal.read(without_vectors, store.embedder.name)
+    try:
+        with progress("Indexing") as report:
+
+            def advance(count: int) -> None:
+                nonlocal done
+                done = min(done + count, total)
+                report(done, total)
+
+            await EmbeddingBacklog(store.journal, store.embedder).work_off(advance)
+    except WhilomError as error:
+        log.warning(
+            "The import is stored and is found by its words. Search by meaning follows once the embedding model "
+            "answers `whilom run`, `whilom chat` or this command again. %s",
+            error,
+        )
+
+
+def _counts(contents: Contents, outcome: Outcome) -> str:
+    noun = _NOUNS.get(contents.format, "message")
+    parts = [f"Added {outcome.added} {noun}{'s' * (outcome.added != 1)}", f"{outcome.known} already known"]
+    if outcome.erased:
+        parts.append(f"{outcome.erased} erased earlier and left out")
+    if contents.without_text:
+        parts.append(f"{contents.without_text} without text left out")
+    return "; ".join(parts) + "."
+
+
+def _speakers(contents: Contents, outcome: Outcome) -> str:
+    if not outcome.added:
+        return ""
+    others = any(entry.kind is Kind.HEARD for entry in contents.entries)
+    if contents.person:
+        return f"The person is the speaker {contents.person!r}{'; the others are third parties' * others}."
+    return "No speaker is the person, so all are third parties. --speaker NAME says who the person is." * others
+
+
+def _cost(outcome: Outcome, settings: Settings) -> str:
+    if not outcome.calls.fewest:
+        return "Expect 0 model calls: there is nothing new to learn."
+    has_model = endpoint.for_extraction(settings)
+    when = "in `whilom run`, or now with `whilom learn`" if has_model else "once a model is set"
+    return (
+        f"Expect about {outcome.calls.likely} model calls ({outcome.calls.fewest} if no fact is found) "
+        f"as the graph is learned, {when}."
+    )

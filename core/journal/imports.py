@@ -1,0 +1,94 @@
+"""The transaction of an import: its messages, their receipts and their learning, in bulk."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import batched
+from typing import Any
+
+from sqlalchemy import Executable, bindparam, func, insert, select, update
+
+from core.audience import Room, RoomKind
+from core.clock import now
+from core.journal import accounts, jobs, rooms
+from core.journal.database import Db
+from core.journal.messages import IDS_PER_QUERY
+from core.journal.records import AccountRow, Kind
+from core.journal.schema import imports, message_vectors, messages, prompt_sources, receipts
+
+_COPIED = ("platform_id", "conversation", "kind", "source_id", "speaker", "text", "said_at")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Imported:
+    platform_id: str
+    conversation: str
+    kind: Kind
+    source_id: str | None
+    speaker: str
+    text: str
+    said_at: datetime
+    after: "Imported | None" = field(repr=False)
+    """The turn before it in its conversation."""
+
+
+def seen_before(db: Db, turns: Sequence[Imported]) -> dict[str, int | None]:
+    """The platform ids that have a receipt, each with its message's id, or None if that was erased."""
+    query = select(receipts.c.platform_id, messages.c.id)
+    query = query.outerjoin(messages, messages.c.platform_id == receipts.c.platform_id)
+    parts = batched((turn.platform_id for turn in turns), IDS_PER_QUERY)
+    return {key: number for part in parts for key, number in db.execute(query.where(receipts.c.platform_id.in_(part)))}
+
+
+def add(
+    db: Db,
+    account: AccountRow,
+    format: str,
+    zone: str,
+    turns: Sequence[Imported],
+    batches: Sequence[Sequence[Imported]],
+    seen: Mapping[str, int | None],
+) -> int:
+    """Store the turns for their person alone, and queue each batch for the learner. Returns the import's id."""
+    time = now()
+    new = insert(imports).values(account_id=account.id, format=format, imported_at=time)
+    import_id = int(db.execute(new.returning(imports.c.id)).scalar_one())
+    audience = rooms.audience_of(db, Room("import", f"import:{account.key}", RoomKind.DM))
+    place = {"account_id": account.id, "audience_id": audience.number, "import_id": import_id, "zone": zone}
+    _in_bulk(db, insert(messages), (place | {name: getattr(turn, name) for name in _COPIED} for turn in turns))
+    _in_bulk(db, insert(receipts), ({"platform_id": turn.platform_id, "received_at": time} for turn in turns))
+    stored = select(*messages.c["platform_id", "id"]).where(messages.c.import_id == import_id)
+    ids = {row.platform_id: row.id for row in db.execute(stored)}
+    _link_replies(db, turns, ids)
+    _link_batches(db, batches, {**seen, **ids})
+    payloads = [{"messages": [ids[turn.platform_id] for turn in batch]} for batch in batches]
+    jobs.add(db, jobs.LEARN, str(account.id), account.id, payloads)
+    accounts.revise(db, account.id)
+    return import_id
+
+
+def without_vectors(db: Db, model: str) -> int:
+    has_one = select(message_vectors.c.id).where(message_vectors.c.model == model)
+    return db.execute(select(func.count()).where(messages.c.indexed, messages.c.id.not_in(has_one))).scalar_one()
+
+
+def _link_replies(db: Db, turns: Sequence[Imported], ids: Mapping[str, int]) -> None:
+    """A reply may repeat what it answers, so it is erased with that message, as a live one is."""
+    pairs = [
+        (ids[turn.platform_id], ids[turn.after.platform_id])
+        for turn in turns
+        if turn.kind is Kind.REPLY and turn.after and turn.after.platform_id in ids
+    ]
+    _in_bulk(db, insert(prompt_sources), ({"message_id": reply, "source_id": asked} for reply, asked in pairs))
+
+
+def _link_batches(db: Db, batches: Sequence[Sequence[Imported]], ids: Mapping[str, int | None]) -> None:
+    link = update(messages).where(messages.c.id == bindparam("first")).values(follows_id=bindparam("before"))
+    firsts = (batch[0] for batch in batches)
+    rows = ({"first": ids[turn.platform_id], "before": ids[turn.after.platform_id]} for turn in firsts if turn.after)
+    _in_bulk(db, link, rows)
+
+
+def _in_bulk(db: Db, statement: Executable, rows: Iterable[Mapping[str, Any]]) -> None:
+    for part in batched(rows, IDS_PER_QUERY):
+        db.execute(statement, list(part))

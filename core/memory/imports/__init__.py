@@ -1,0 +1,8 @@
+"""Imports: `read` turns a file's bytes into entries, and `add` stores them in a person's memory."""
+
+from core.memory.imports.contents import Choices, Contents, Format
+from core.memory.imports.limits import MAX_FILE_BYTES
+from core.memory.imports.reading import read
+from core.memory.imports.storing import Outcome, add
+
+__all__ = ["MAX_FILE_BYTES", "Choices", "Contents", "Format", "Outcome", "add", "read"]

@@ -1,0 +1,62 @@
+"""Imported turns in the batches that the learner takes, and what those will cost."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from core.audience import ONLY_THE_PERSON
+from core.journal.imports import Imported
+from core.journal.records import Kind, Message
+from core.memory.small_talk import is_small_talk
+
+_MOST_TURNS = 8
+_MOST_CHARS = 3000
+_REPLY_CHARS = 400
+"""Extraction reads only the questions at the end of a reply."""
+_CALLS_ABOUT_FACTS = 2
+"""One dates a batch's facts and one merges its entities. Each fact then takes a call of its own."""
+_CHARS_PER_FACT = 200
+
+
+@dataclass(frozen=True)
+class Calls:
+    """The model calls of learning: `fewest` if no fact is found, and `likely` if every message states some."""
+
+    fewest: int
+    likely: int
+
+
+def batches_of(turns: Sequence[Imported]) -> list[list[Imported]]:
+    """Runs of turns that follow one another, oldest first, so that later facts end earlier ones."""
+    batches: list[list[Imported]] = []
+    chars = 0
+    for turn in turns:
+        size = min(len(turn.text), _REPLY_CHARS) if turn.kind is Kind.REPLY else len(turn.text)
+        goes_on = batches and turn.after is batches[-1][-1]
+        if not goes_on or len(batches[-1]) == _MOST_TURNS or chars + size > _MOST_CHARS:
+            batches.append([])
+            chars = 0
+        batches[-1].append(turn)
+        chars += size
+    to_learn = (batch for batch in batches if any(turn.kind is not Kind.REPLY for turn in batch))
+    return sorted(to_learn, key=lambda batch: batch[0].said_at)
+
+
+def calls_for(batches: Sequence[Sequence[Imported]]) -> Calls:
+    fewest = likely = 0
+    for batch in batches:
+        if sizes := [len(turn.text) for turn in _telling(batch)]:
+            prompts = -(-sum(sizes) // _MOST_CHARS)
+            fewest += 1
+            likely += prompts * (1 + _CALLS_ABOUT_FACTS) + sum(max(1, size // _CHARS_PER_FACT) for size in sizes)
+    return Calls(fewest, likely)
+
+
+def _telling(batch: Sequence[Imported]) -> Iterator[Imported]:
+    for turn in batch:
+        if turn.kind is not Kind.REPLY and not is_small_talk(_message(turn), turn.after and _message(turn.after)):
+            yield turn
+
+
+def _message(turn: Imported) -> Message:
+    said = (turn.kind, turn.source_id, turn.speaker, turn.text, turn.said_at)
+    return Message(0, 0, ONLY_THE_PERSON, turn.conversation, *said, "", None, False, None)

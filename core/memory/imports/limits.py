@@ -1,0 +1,29 @@
+"""How much one import may be. docs/import.md states the same numbers."""
+
+from core.errors import InputError
+
+MEGABYTE = 2**20
+MAX_FILE_BYTES = 200 * MEGABYTE
+MAX_UNPACKED_BYTES = 200 * MEGABYTE
+MAX_ZIP_MEMBERS = 50_000
+MAX_ENTRIES = 500_000
+MAX_LINE_CHARS = 1_000_000
+MAX_DEPTH = 64
+
+
+def check_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise InputError(
+            f"The file is larger than {MAX_FILE_BYTES // MEGABYTE} MB. "
+            "Import it in parts; from a ChatGPT zip, take conversations.json alone."
+        )
+
+
+def check_count(count: int, things: str = "messages") -> None:
+    if count > MAX_ENTRIES:
+        raise InputError(f"The file has more than {MAX_ENTRIES:,} {things}. Import it in parts.")
+
+
+def check_line(number: int, length: int) -> None:
+    if length > MAX_LINE_CHARS:
+        raise InputError(f"Line {number} is longer than {MAX_LINE_CHARS:,} characters. Shorten it or take it out.")

@@ -1,0 +1,74 @@
+"""A transcript: rows with a time, a speaker and a text."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from core.errors import InputError
+from core.identity import MAX_NAME_CHARS
+from core.memory.imports import speakers
+from core.memory.imports.contents import Choices, Contents, Entry, Format
+from core.memory.imports.dates import is_time, read_times
+from core.memory.imports.fields import fields_among
+from core.memory.imports.json_values import Row
+from core.memory.text import storable
+
+_NEEDED = "Each message needs a time, a speaker and a text."
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    place: str
+    time: object
+    speaker: str
+    text: str
+    conversation: str
+    source_id: str
+
+
+def read(rows: Iterable[Row], choices: Choices) -> Contents:
+    return contents_of(Format.TRANSCRIPT, [_turn(place, row) for place, row in rows], choices)
+
+
+def contents_of(format: Format, turns: list[Turn], choices: Choices) -> Contents:
+    worded = [turn for turn in turns if turn.text]
+    times = read_times([(turn.place, turn.time) for turn in worded], choices.date_order)
+    names = dict.fromkeys(turn.speaker for turn in turns)
+    person = speakers.find_person(names, choices)
+    kinds = {name: speakers.kind_of(name, person) for name in names}
+    entries = [
+        Entry(kinds[turn.speaker], turn.text, time, turn.speaker, turn.conversation, turn.source_id or None)
+        for turn, time in zip(worded, times, strict=True)
+    ]
+    return Contents(format, entries, person, len(turns) - len(worded))
+
+
+def _turn(place: str, row: Any) -> Turn:
+    if not isinstance(row, dict):
+        raise InputError(f"{place} is not a JSON object. {_NEEDED}")
+    values = {field: row[key] for field, key in fields_among(row).items()}
+    speaker, conversation, source_id = (_name(place, values, field) for field in ("speaker", "conversation", "id"))
+    time = _time(values)
+    for field, there in (("text", "text" in values), ("speaker", speaker), ("time", time not in (None, ""))):
+        if not there:
+            raise InputError(f"{place} has no {field}. {_NEEDED}")
+    return Turn(place, time, speaker, _text(place, values, "text"), conversation, source_id)
+
+
+def _time(values: Mapping[str, Any]) -> object:
+    time, date = values.get("time"), values.get("date")
+    return f"{date} {time or ''}" if date and not is_time(time) else time
+
+
+def _text(place: str, values: Mapping[str, Any], field: str) -> str:
+    value = values.get(field)
+    if isinstance(value, bool | list | dict):
+        raise InputError(f"{place}: the {field} should be a string in quotes.")
+    return "" if value is None else storable(str(value)).strip()
+
+
+def _name(place: str, values: Mapping[str, Any], field: str) -> str:
+    name = " ".join(_text(place, values, field).split())
+    if len(name) > MAX_NAME_CHARS:
+        raise InputError(f"{place}: the {field} is longer than {MAX_NAME_CHARS} characters. Shorten it.")
+    return name
