@@ -28,7 +28,7 @@ async def serve(assistant: Assistant, settings: SlackSettings) -> None:
     client = web_client(settings)
     workspace = await sign_in(client)
     directory = Directory(client)
-    app = _app(client, workspace, Intake(assistant, client, workspace, directory))
+    app = _app(client, workspace, directory, Intake(assistant, client, workspace, directory))
     async with (
         aclosing(WorkingSigns(client)) as signs,
         aclosing(Connection(app, settings.slack_app_token.get_secret_value())) as connection,
@@ -39,7 +39,7 @@ async def serve(assistant: Assistant, settings: SlackSettings) -> None:
             await connection.keep_open()
 
 
-def _app(client: AsyncWebClient, workspace: Workspace, intake: Intake) -> AsyncApp:
+def _app(client: AsyncWebClient, workspace: Workspace, directory: Directory, intake: Intake) -> AsyncApp:
     # Left to itself, Bolt signs in again at the first event, inside the three seconds, and switches to
     # OAuth if it finds SLACK_CLIENT_ID and SLACK_CLIENT_SECRET in the environment.
     async def authorize() -> AuthorizeResult:
@@ -66,6 +66,8 @@ def _app(client: AsyncWebClient, workspace: Workspace, intake: Intake) -> AsyncA
     async def on_event(event: Json) -> None:
         if event["type"] in ("message", "app_mention"):
             await intake.message(event)
+        elif event["type"] == "user_profile_changed":
+            directory.profile_changed(event["user"]["id"])
 
     @app.command(_ANY)
     async def on_command(command: Json, ack: AsyncAck) -> None:

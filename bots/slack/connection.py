@@ -61,9 +61,7 @@ class Connection:
 
     async def _connect(self) -> None:
         socket = self._socket
-        socket.wss_uri = (await call(socket.web_client.apps_connections_open(app_token=socket.app_token)))[
-            "url"
-        ]
+        socket.wss_uri = (await call(socket.web_client.apps_connections_open(app_token=socket.app_token)))["url"]
         try:
             async with asyncio.timeout(HANDSHAKE_SECONDS):
                 await socket.connect()  # type: ignore[no-untyped-call]
@@ -74,7 +72,5 @@ class Connection:
 
 def _explain(error: SlackError) -> str:
     if isinstance(error, Away):
-        return (
-            f"Slack's socket cannot be reached ({error}). Check the network, HTTPS_PROXY and SLACK_API_URL."
-        )
+        return f"Slack's socket cannot be reached ({error}). Check the network, HTTPS_PROXY and SLACK_API_URL."
     return f"Slack rejected SLACK_APP_TOKEN ({error}). Turn Socket Mode on, and set it to {APP_TOKEN_SOURCE}."

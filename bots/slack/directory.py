@@ -13,7 +13,7 @@ from core import RoomKind
 
 log = logging.getLogger(__name__)
 
-PROFILE_SECONDS = 60
+PROFILE_SECONDS = 300
 MAX_PROFILES = 5_000
 
 _SHARED = ("is_ext_shared", "is_pending_ext_shared", "is_org_shared", "is_shared")
@@ -66,6 +66,10 @@ class Directory:
         if len(self._profiles) > MAX_PROFILES:
             self._profiles.popitem(last=False)
         return profile
+
+    def profile_changed(self, user: str) -> None:
+        if user in self._profiles:
+            self._profiles[user] = (0.0, self._profiles[user][1])
 
 
 def _kind_of(channel: Json, user: str) -> RoomKind:

@@ -24,9 +24,7 @@ async def messages(client: AsyncWebClient, channel: str, thread: str, **span: st
     query: dict[str, Any] = {"channel": channel, "limit": PAGE, "include_all_metadata": True, **span}
     while True:
         page = await call(
-            client.conversations_replies(ts=thread, **query)
-            if thread
-            else client.conversations_history(**query)
+            client.conversations_replies(ts=thread, **query) if thread else client.conversations_history(**query)
         )
         for message in page["messages"]:
             yield message

@@ -87,9 +87,7 @@ class Intake:
         # Only Slack knows who wrote here before the mention, or while we were not listening.
         try:
             async with asyncio.timeout_at(deadline):
-                earlier = history.messages(
-                    self._client, event["channel"], event["thread_ts"], latest=event["ts"]
-                )
+                earlier = history.messages(self._client, event["channel"], event["thread_ts"], latest=event["ts"])
                 humans = {history.human_speaker(message) async for message in earlier}
         except Refused as error:
             log.warning("Slack would not show a thread (%s), so its follow-ups need a mention.", error)

@@ -23,7 +23,7 @@ SCOPES = (
     "users:read",
 )
 
-EVENTS = ("app_mention", "message.channels", "message.groups", "message.im", "message.mpim")
+EVENTS = ("app_mention", "message.channels", "message.groups", "message.im", "message.mpim", "user_profile_changed")
 
 
 def manifest() -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """From the assistant's answer to Slack: who may see it, and by which way it goes."""
 
+import logging
 import time
 from collections.abc import Awaitable, Callable
 
@@ -7,12 +8,14 @@ from slack_sdk.web.async_client import AsyncWebClient
 
 from bots.slack import writing
 from bots.slack.address import THIS_RUN, Address
-from bots.slack.api import Refused
+from bots.slack.api import Refused, SlackError, TokenRejected
 from bots.slack.directory import Directory
 from bots.slack.sending import Sending
 from bots.slack.working import WorkingSigns
 from bots.slack.workspace import Workspace
 from core import Delivery, Done, Result, RoomKind, Undeliverable, Working
+
+log = logging.getLogger(__name__)
 
 KIND_TRUSTED_SECONDS = 10
 
@@ -20,9 +23,7 @@ type Way = Callable[[Sending], Awaitable[str]]
 
 
 class Replies:
-    def __init__(
-        self, client: AsyncWebClient, workspace: Workspace, directory: Directory, signs: WorkingSigns
-    ) -> None:
+    def __init__(self, client: AsyncWebClient, workspace: Workspace, directory: Directory, signs: WorkingSigns) -> None:
         self._client = client
         self._workspace = workspace
         self._directory = directory
@@ -57,6 +58,10 @@ class Replies:
             except Refused as error:
                 self._unfinished.discard(delivery.id)
                 raise Undeliverable(f"Slack refused the answer ({error}).") from None
+            except SlackError as error:
+                hint = " Check SLACK_BOT_TOKEN." if isinstance(error, TokenRejected) else ""
+                log.warning("Slack did not take an answer (%s).%s", error, hint)
+                raise
             await delivery.record_part(part_id)
 
     async def _ways(self, address: Address, content: str | Result, again: bool) -> list[Way]:

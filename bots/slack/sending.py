@@ -40,15 +40,11 @@ class Sending:
 
     async def by_dm(self, preface: str | None) -> str:
         opened = await call(self.client.conversations_open(users=self.address.user))
-        return await self._post(
-            opened["channel"]["id"], "", self.part.after(preface) if preface else self.part
-        )
+        return await self._post(opened["channel"]["id"], "", self.part.after(preface) if preface else self.part)
 
     async def to_command(self) -> str:
         body = {"response_type": "ephemeral", "replace_original": False, **_NO_PREVIEWS}
-        return await _at_most_once(
-            respond(self.client, self.address.response_url, body | self.part.formatted())
-        )
+        return await _at_most_once(respond(self.client, self.address.response_url, body | self.part.formatted()))
 
     async def ephemerally(self) -> str:
         # Not under the message itself: Slack shows no ephemeral message in a thread without replies.

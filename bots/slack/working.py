@@ -56,9 +56,7 @@ class WorkingSigns:
 
     async def _add(self, address: Address) -> None:
         with suppress(SlackError):
-            await call(
-                self._client.reactions_add(channel=address.channel, timestamp=address.ts, name=REACTION)
-            )
+            await call(self._client.reactions_add(channel=address.channel, timestamp=address.ts, name=REACTION))
 
     async def _remove(self, address: Address, adding: asyncio.Task[None] | None) -> None:
         if adding:
@@ -73,9 +71,7 @@ class WorkingSigns:
             async for attempt in attempts:
                 with attempt, suppress(Refused):
                     await call(
-                        self._client.reactions_remove(
-                            channel=address.channel, timestamp=address.ts, name=REACTION
-                        )
+                        self._client.reactions_remove(channel=address.channel, timestamp=address.ts, name=REACTION)
                     )
         except SlackError as error:
             log.warning("The :%s: reaction could not be taken off a Slack message (%s).", REACTION, error)

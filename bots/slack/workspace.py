@@ -53,8 +53,7 @@ async def sign_in(client: AsyncWebClient) -> Workspace:
         raise SetupError(f"Slack rejected SLACK_BOT_TOKEN ({error}). Set it to {BOT_TOKEN_SOURCE}.") from None
     if auth.get("is_enterprise_install"):
         raise SetupError(
-            "SLACK_BOT_TOKEN is that of a whole organisation. Install the app to one workspace, "
-            "and use that token."
+            "SLACK_BOT_TOKEN is that of a whole organisation. Install the app to one workspace, and use that token."
         )
     if not auth.get("team_id") or not auth.get("user_id"):
         raise unreachable(client, Away("an answer that is not Slack's"))

@@ -23,16 +23,12 @@ _OPEN = r"(?:\\?<|&lt;|&#0*60;|&#x0*3c;)"
 _BANG = r"(?:\\?!|&excl;|&#0*33;|&#x0*21;)"
 _SPECIAL = r"(?:channel|here|everyone|group|subteam)(?![a-z0-9])"
 _TAG = re.compile(rf"<[@!]((?-i:[UW][A-Z0-9]+)|{_SPECIAL})(?:\^\w+)?(?:\|@?([^<>\n]{{1,80}}))?>", re.I)
-_PING = re.compile(
-    rf"{_OPEN}(?:{_AT}(?=\w)|{_BANG}(?={_SPECIAL}))|(?<![a-z0-9]){_AT}(?={_SPECIAL})", re.IGNORECASE
-)
+_PING = re.compile(rf"{_OPEN}(?:{_AT}(?=\w)|{_BANG}(?={_SPECIAL}))|(?<![a-z0-9]){_AT}(?={_SPECIAL})", re.IGNORECASE)
 _CODE = r"^[ \t]*(?P<fence>`{3,}|~{3,}).*?(?:^[ \t]*(?P=fence)|\Z)|`[^`\n]+`"
 _HANDLE = re.compile(rf"(?P<code>{_CODE})|(?<![\w/]){_AT}(?=\w)", re.MULTILINE | re.DOTALL)
 _BANGS = r"(?<!!)!+(?=\[)"
 _IMAGE = re.compile(rf"(?P<code>{_CODE})|{_BANGS}", re.MULTILINE | re.DOTALL)
-_ADDRESS = re.compile(
-    r"((?<![\w.+-])(?:[a-z][\w+.-]*://\S*[^\s.,;:!?)]|[\w.-]+\.[a-z]{2,}\b(?:/\S*)?))", re.I
-)
+_ADDRESS = re.compile(r"((?<![\w.+-])(?:[a-z][\w+.-]*://\S*[^\s.,;:!?)]|[\w.-]+\.[a-z]{2,}\b(?:/\S*)?))", re.I)
 
 _COMMONMARK = MarkdownIt("commonmark", {"html": False}).enable("table")
 _OWN_MARKDOWN = MarkdownIt("zero").enable(["list", "backticks", "emphasis", "escape", "entity", "newline"])

@@ -17,9 +17,7 @@ def shown(arguments):
         markup = _MARKDOWN.render(arguments["markdown_text"])
         return html.unescape(re.sub(r"<[^>]*>", "", markup)).strip()
     if "blocks" in arguments:
-        return "\n".join(
-            "".join(run["text"] for run in line).strip("\n") for line in lines(arguments["blocks"])
-        )
+        return "\n".join("".join(run["text"] for run in line).strip("\n") for line in lines(arguments["blocks"]))
     return html.unescape(arguments["text"])
 
 

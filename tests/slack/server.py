@@ -110,13 +110,16 @@ class LoopbackSlack:
         envelope = self.deliver(Envelope("slash_commands", payload))
         return Message(channel, "", member.id, text, envelopes=[envelope])
 
+    def rename(self, member, name):
+        member.name = name
+        event = {"type": "user_profile_changed", "user": {"id": member.id, "team_id": TEAM}}
+        return [self.event(event)] if self._subscribed(event["type"], "users:read") else []
+
     def add_message(self, channel, user, text, *, at=None, **rest):
         with self._lock:
             self._last_ts = max(self._last_ts + 1, time.time_ns() // 1000)
             seconds, micros = divmod(self._last_ts, 10**6)
-            message = Message(
-                channel, f"{int(at.timestamp()) if at else seconds}.{micros:06}", user, text, **rest
-            )
+            message = Message(channel, f"{int(at.timestamp()) if at else seconds}.{micros:06}", user, text, **rest)
             channel.messages.append(message)
         return message
 
@@ -164,9 +167,7 @@ class LoopbackSlack:
         self._soon(self.socket.ask_to_reconnect()).result()
 
     def _subscribed(self, event, scope):
-        return (
-            event in self.manifest["settings"]["event_subscriptions"]["bot_events"] and scope in self.scopes
-        )
+        return event in self.manifest["settings"]["event_subscriptions"]["bot_events"] and scope in self.scopes
 
     def _soon(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop)
@@ -230,9 +231,7 @@ class LoopbackSlack:
             return web.Response(status=404, text="used_url")
         try:
             # Reported of incoming webhooks, and assumed here.
-            if "markdown_text" in arguments or any(
-                b["type"] == "markdown" for b in arguments.get("blocks", [])
-            ):
+            if "markdown_text" in arguments or any(b["type"] == "markdown" for b in arguments.get("blocks", [])):
                 raise Violation("no_markdown_in_webhooks")
             public = arguments.get("response_type") == "in_channel"
             self.api.show(channel, arguments, only_for=None if public else member.id)

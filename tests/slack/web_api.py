@@ -115,9 +115,7 @@ class WebApi:
     def show(self, channel, arguments, *, only_for=None, switches=True, fields=None):
         _check_content(arguments)
         self._slack.violations += [f"ping: {ping}" for ping in screen.pings(arguments)]
-        self._slack.violations += [
-            f"preview: {u}" for u in screen.previews(arguments, can_switch_off=switches)
-        ]
+        self._slack.violations += [f"preview: {u}" for u in screen.previews(arguments, can_switch_off=switches)]
         return self._slack.add_message(
             channel,
             BOT_USER,

@@ -1,0 +1,59 @@
+"""`whilom run`, connected to a loopback Slack."""
+
+from tests.support.waiting import wait_until
+
+
+class Bot:
+    def __init__(self, installation, slack):
+        self.installation = installation
+        self.slack = slack
+        self.running = None
+
+    def start(self, **env):
+        self.running = running = self.installation.start("run", **self.slack.env | env)
+        wait_until(lambda: "Connected to Slack" in running.stderr or running.process.poll() is not None, 120)
+        assert running.process.poll() is None, running.stderr
+        wait_until(lambda: self.slack.socket.sockets)
+        return self
+
+    def hears(self, member, channel, text, **more):
+        """Say something, and return all that the bot posts there in answer."""
+        return self.answers(self.slack.say(member, channel, text, **more))
+
+    def ask(self, member, channel, text, **more):
+        """Say something that gets exactly one answer, and return that."""
+        [answer] = self.hears(member, channel, text, **more)
+        return answer
+
+    def dm(self, member, text, **more):
+        return self.ask(member, self.slack.dm(member), text, **more)
+
+    def slash(self, member, channel, text):
+        before = len(self.slack.posts(channel))
+        self.settle(*self.slack.slash(member, channel, text).envelopes)
+        return self.slack.posts(channel)[before:]
+
+    def answers(self, message):
+        self.settle(*message.envelopes)
+        messages = message.channel.messages
+        return [post for post in self.slack.posts(message.channel) if post in messages[messages.index(message) :]]
+
+    def settle(self, *envelopes):
+        """An ack means journalled, so once no answer is queued, nothing more will be posted."""
+        wait_until(lambda: all(envelope.acked for envelope in envelopes))
+        wait_until(lambda: not self.installation.rows("SELECT 1 FROM jobs WHERE queue != 'learn'"))
+
+    def facts(self, member):
+        wait_until(self.installation.idle)
+        return self.installation.facts(member.user)
+
+    def stored(self, member):
+        """The member's own words in the journal."""
+        sql = "SELECT text FROM messages JOIN accounts a ON a.id = account_id WHERE key = ? AND answers_id IS NULL"
+        return [text for (text,) in self.installation.rows(f"{sql} ORDER BY messages.id", member.user)]
+
+    def has_on_disk(self, words):
+        """Whether the data folder or the log holds these words."""
+        files = [*self.installation.data.glob("*.db*"), *self.installation.folder.glob("std*")]
+        assert files
+        return any(words.encode() in file.read_bytes() for file in files)

@@ -1,0 +1,52 @@
+"""Acks, and a socket that comes and goes."""
+
+from contextlib import contextmanager
+
+from tests.slack.workspace import BOT
+from tests.support.waiting import wait_until
+
+
+@contextmanager
+def failing_journal(bot):
+    bot.installation.rows("CREATE TRIGGER broken BEFORE INSERT ON messages BEGIN SELECT RAISE(FAIL, 'full'); END")
+    try:
+        yield
+    finally:
+        bot.installation.rows("DROP TRIGGER broken")
+
+
+@contextmanager
+def reconnection(slack):
+    before = slack.socket.connections
+    yield
+    wait_until(lambda: slack.socket.connections > before and len(slack.socket.sockets) == 1)
+
+
+def test_a_message_that_cannot_be_journalled_gets_no_ack_and_is_answered_at_slacks_retry(bot, slack, ann, general):
+    with failing_journal(bot):
+        mention = slack.say(ann, general, f"{BOT} I like durian")
+        wait_until(lambda: all(envelope.attempts > 1 for envelope in mention.envelopes))
+        assert not any(envelope.acked for envelope in mention.envelopes)
+    assert len(bot.answers(mention)) == 1
+    assert bot.stored(ann) == ["I like durian"]
+    assert "not acknowledged" in bot.running.stderr
+    assert "durian" not in bot.running.stderr
+
+
+def test_the_bot_moves_to_a_new_socket_when_slack_asks(bot, slack, ann):
+    with reconnection(slack):
+        slack.refresh_sockets()
+    assert bot.dm(ann, "still there?").text
+
+
+def test_the_bot_rides_out_an_outage_and_a_failed_handshake(bot, slack, ann):
+    with reconnection(slack):
+        slack.down = True
+        slack.cut_sockets()
+        wait_until(lambda: [method for method, _ in slack.calls].count("apps.connections.open") >= 2)
+        slack.socket.handshakes_to_refuse = 1
+        slack.down = False
+    assert slack.socket.handshakes_to_refuse == 0
+    assert bot.dm(ann, "still there?").text
+    assert "Whilom keeps trying" in bot.running.stderr
+    assert "Connected to Slack again" in bot.running.stderr
