@@ -1,0 +1,1 @@
+"""The Discord adapter. `settings` and `invite` load no SDK; `bot.serve` runs the rest."""

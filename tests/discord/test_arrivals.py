@@ -1,0 +1,59 @@
+import asyncio
+
+from bots.discord.arrivals import Arrivals
+from bots.discord.background import Background
+
+GENERAL, RANDOM, DM, ANN, BOB = range(5)
+
+
+class Journal:
+    def __init__(self, patience=30):
+        self.background = Background()
+        self.arrivals = Arrivals(self.background, patience)
+        self.stored, self.apologies = [], []
+
+    def hear(self, author, channel, text, failures=0):
+        async def store():
+            nonlocal failures
+            if failures:
+                failures -= 1
+                raise OSError(f"cannot write {text}")
+            self.stored.append(text)
+
+        async def apologise():
+            self.apologies.append(text)
+
+        self.arrivals.add({author, channel}, store, apologise)
+
+
+async def test_a_hiccup_holds_up_the_same_channel_and_the_same_author_and_nobody_else(caplog):
+    journal = Journal()
+
+    journal.hear(ANN, GENERAL, "secret", failures=2)
+    journal.hear(ANN, DM, "Ann elsewhere")
+    journal.hear(BOB, RANDOM, "Bob elsewhere")
+    journal.hear(BOB, GENERAL, "Bob there")
+    await journal.background.finish(30)
+
+    assert journal.stored == ["Bob elsewhere", "secret", "Ann elsewhere", "Bob there"]
+    assert "OSError" in caplog.text
+    assert "secret" not in caplog.text
+
+
+async def test_the_author_is_told_of_a_message_that_is_never_stored_and_later_ones_go_on():
+    journal = Journal(patience=0.05)
+
+    journal.hear(ANN, GENERAL, "first", failures=1000)
+    journal.hear(ANN, GENERAL, "second")
+    await journal.background.finish(30)
+
+    assert (journal.apologies, journal.stored) == (["first"], ["second"])
+
+
+async def test_stopping_does_not_wait_for_a_journal_that_stays_away():
+    journal = Journal()
+    journal.hear(ANN, GENERAL, "first", failures=1000)
+
+    await journal.background.finish(0.01)
+
+    assert asyncio.all_tasks() == {asyncio.current_task()}

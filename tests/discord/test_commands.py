@@ -1,0 +1,144 @@
+"""The commands, from the slash menu and as messages."""
+
+import pytest
+
+from tests.discord.loopback.world import BOT, GROUP_DM, Channel
+from tests.support.waiting import wait_until
+
+
+def test_the_menu_has_remember_recall_and_memory(discord):
+    menu = {command["name"]: [option["name"] for option in command["options"]] for command in discord.rest.commands}
+
+    assert menu == {"remember": ["text"], "recall": ["words"], "memory": ["help", "new"]}
+
+
+def test_a_note_from_a_dm_is_recalled_in_a_channel_for_its_owners_eyes_only(discord, ann, dm, general):
+    assert "only in our DMs" in discord.command(ann, dm, "/remember my locker code is heron").text
+
+    result = discord.command(ann, general, "/recall locker")
+
+    assert "heron" in result.text
+    assert result.ephemeral
+    assert general.posts == []
+
+
+def test_nobody_else_recalls_a_note(discord, ann, bob, general):
+    discord.command(ann, general, "/remember my locker code is heron")
+
+    assert "nothing" in discord.command(bob, general, "/recall locker heron").text
+
+
+def test_a_notes_confirmation_says_where_it_will_be_used(discord, ann, general):
+    assert "server" in discord.command(ann, general, "/remember tea at four").text
+    assert "this room" in discord.command(ann, discord.private_channel(), "/remember tea at five").text
+
+
+def test_a_dm_among_other_people_is_not_taken_for_a_dm_with_the_bot(discord, ann):
+    assert "this room" in discord.command(ann, Channel(None, GROUP_DM), "/remember tea at six").text
+
+
+def test_a_channel_that_only_the_command_describes_is_not_taken_for_open(discord, ann):
+    hidden = discord.private_channel(announced=False, fetchable=False)
+
+    assert "could not tell" in discord.command(ann, hidden, "/remember tea at seven").text
+
+
+def test_a_person_named_in_a_note_is_kept_by_name(discord, ann, bob, general):
+    discord.command(ann, general, f"/remember {bob} lent me a teapot")
+
+    assert "@Bob lent me a teapot" in discord.command(ann, general, "/recall teapot").text
+
+
+def test_help_lists_the_commands(discord, ann, general):
+    assert "/recall" in discord.command(ann, general, "/memory help").text
+
+
+def test_a_result_that_needs_two_messages_is_private_and_quiet_in_both(discord, ann, general):
+    for number in range(6):
+        note = f"kettle {number} @everyone https://example.test/{number} " + f"part{number} " * 60
+        discord.command(ann, general, f"/remember {note}")
+
+    parts = discord.answers(discord.use(ann, general, "/recall kettle"), 2)
+
+    for part in parts:
+        assert "@everyone https://" in part.text
+        assert (part.ephemeral, part.mentions, part.previews_a_link) == (True, [], False)
+
+
+def test_a_command_delivered_twice_is_run_once(stage, discord, ann, general):
+    use = discord.use(ann, general, "/remember the urn leaks")
+    discord.send_again(use)
+    discord.answers(use)
+    discord.send_again(use)
+    discord.command(ann, general, "/memory help")
+
+    assert len(use.responses) == 1
+    assert stage.installation.texts().count("the urn leaks") == 1
+
+
+def test_a_result_waits_for_a_slow_deferral(stage, discord, ann, general, monkeypatch):
+    monkeypatch.setattr(discord, "seconds_to_acknowledge", 120)
+    deferral = discord.fault("/callback")
+    use = discord.use(ann, general, "/remember the caddy is full")
+    wait_until(lambda: "the caddy is full" in stage.installation.texts())
+
+    deferral.released = True
+
+    assert "Noted" in discord.answers(use)[0].text
+    assert discord.dm(ann).posts == []
+
+
+def test_a_command_that_misses_its_three_seconds_is_still_run_and_answered_by_dm(
+    discord, ann, dm, general, monkeypatch
+):
+    monkeypatch.setattr(discord, "seconds_to_acknowledge", 0)
+
+    use = discord.use(ann, general, "/remember the pot is cracked")
+
+    assert "Noted" in discord.answers(use, channel=dm)[0].text
+    assert general.posts == []
+
+
+@pytest.mark.parametrize("command", ["/recall locker", "/memory help"])
+def test_a_private_result_asked_for_in_a_message_goes_by_dm(discord, ann, dm, general, command):
+    discord.ask(ann, dm, "/remember my locker code is heron")
+    thread = discord.thread(general)
+
+    hint = discord.ask(ann, thread, command)
+
+    assert "by DM" in hint.text
+    assert thread.posts == [hint]
+    assert dm.posts[-1].text == discord.command(ann, thread, command).text
+
+
+def test_a_private_result_is_withheld_from_a_person_who_takes_no_dms(stage, discord, general):
+    shy = discord.person("Shy", takes_dms=False)
+    discord.command(shy, general, "/remember my locker code is heron")
+
+    hint = discord.ask(shy, general, "/recall locker")
+    stage.settle()
+
+    assert "cannot send you a DM" in hint.text
+    assert general.posts == [hint]
+
+
+def test_in_a_dm_a_private_result_is_just_posted(stage, discord, ann, dm):
+    discord.ask(ann, dm, "/remember my locker code is heron")
+
+    assert "heron" in discord.ask(ann, dm, f"{BOT} /recall locker").text
+    stage.settle()
+    assert len(dm.posts) == 2
+
+
+def test_a_note_saved_by_message_is_confirmed_in_the_channel(discord, ann, general):
+    assert "Noted" in discord.ask(ann, general, "/remember tea at four").text
+
+
+def test_a_recall_enters_no_later_prompt(stage, discord, ann, dm, general):
+    discord.command(ann, dm, "/remember my locker code is heron")
+    discord.ask(ann, general, "/recall locker pelican")
+
+    prompt = stage.prompt_for(ann, general, "what did I just look up?")
+
+    assert "heron" not in prompt
+    assert "pelican" not in prompt

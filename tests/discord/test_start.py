@@ -1,0 +1,149 @@
+"""Starting: each fault gets one line that names the setting."""
+
+import asyncio
+import logging
+import socket
+from contextlib import nullcontext
+from types import SimpleNamespace
+
+import discord.client as sdk_client
+import pytest
+
+from bots.discord.bot import serve
+from bots.discord.sdk import LONGEST_PAUSE_SECONDS
+from bots.discord.settings import DiscordSettings
+from core import SetupError
+from tests.discord.loopback import Discord
+from tests.discord.loopback.world import BOT
+from tests.support.waiting import eventually
+
+NOBODY_WRITES = SimpleNamespace(answering=lambda outlet, deliver: nullcontext())
+
+
+@pytest.fixture
+def discord():
+    with Discord() as discord:
+        yield discord
+
+
+@pytest.fixture
+def closed_port():
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{held.getsockname()[1]}"
+
+
+def serving(discord, **changes):
+    settings = {name.lower(): value for name, value in (discord.settings | changes).items()}
+    return serve(NOBODY_WRITES, DiscordSettings(**settings))
+
+
+async def start_and_stop(discord, **changes):
+    logins = discord.gateway.logins
+    bot = asyncio.create_task(serving(discord, **changes))
+    await eventually(lambda: bot.done() or discord.gateway.logins > logins)
+    bot.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await bot
+
+
+def test_whilom_run_with_a_rejected_token_exits_with_one_line(discord, installation):
+    discord.token = "another"
+
+    done = installation.run("run", **discord.settings, WHILOM_EMBEDDED_GRAPH="false", WHILOM_LOG_LEVEL="error")
+
+    assert done.returncode == 1
+    (line,) = done.stderr.splitlines()
+    assert "rejected DISCORD_TOKEN" in line
+    assert "Reset Token" in line
+
+
+def test_whilom_manifest_prints_the_invite(discord, installation):
+    assert f"client_id={BOT.id}" in installation.run("manifest", **discord.settings).stdout
+
+
+async def test_an_api_that_is_not_there_is_named(discord, closed_port):
+    with pytest.raises(SetupError, match="DISCORD_API_URL"):
+        await serving(discord, DISCORD_API_URL=f"http://{closed_port}/api/v10")
+
+
+async def test_an_api_url_without_its_path_is_named(discord):
+    with pytest.raises(SetupError, match=r"DISCORD_API_URL.*/api/v10"):
+        await serving(discord, DISCORD_API_URL=discord.api_url.removesuffix("/api/v10"))
+
+
+async def test_an_answer_that_is_not_discords_is_named(discord):
+    discord.fault("/users/@me", 200)
+
+    with pytest.raises(SetupError, match="DISCORD_API_URL"):
+        await serving(discord)
+
+
+async def test_an_api_url_may_end_in_a_slash(discord):
+    await start_and_stop(discord, DISCORD_API_URL=f"{discord.api_url}/")
+
+
+async def test_a_gateway_that_is_not_there_is_named_without_a_traceback(discord, closed_port, caplog):
+    with pytest.raises(SetupError, match="DISCORD_GATEWAY_URL"):
+        await serving(discord, DISCORD_GATEWAY_URL=f"ws://{closed_port}")
+
+    assert caplog.records == []
+
+
+@pytest.mark.parametrize(
+    ("code", "fix"), [(4004, "rejected DISCORD_TOKEN"), (4011, "2,500"), (4000, "DISCORD_GATEWAY_URL")]
+)
+async def test_a_gateway_that_refuses_the_login_is_explained(discord, code, fix):
+    discord.gateway.refuses_with = code
+
+    with pytest.raises(SetupError, match=fix):
+        await serving(discord)
+
+
+async def test_a_restart_loop_is_stopped_before_discord_resets_the_token(discord):
+    discord.rest.logins_left = 20
+
+    with pytest.raises(SetupError, match=r"DISCORD_TOKEN has only 20 .* in 90 min"):
+        await serving(discord)
+
+    assert discord.gateway.logins == 0
+
+
+async def test_commands_are_registered_only_when_they_differ(discord):
+    await start_and_stop(discord)
+    discord.rest.commands.reverse()
+    await start_and_stop(discord)
+    assert discord.rest.syncs == 1
+
+    discord.rest.commands[0]["options"].pop()
+    await start_and_stop(discord)
+    assert discord.rest.syncs == 2
+
+
+async def test_the_bot_starts_although_discord_refuses_its_commands(discord, caplog):
+    discord.fault("PUT .*/commands", 403)
+
+    await start_and_stop(discord)
+
+    assert "still work as messages" in caplog.text
+
+
+async def test_a_bot_in_no_server_logs_its_invite(discord, caplog):
+    caplog.set_level(logging.INFO, "bots")
+    discord.guilds.clear()
+    bot = asyncio.create_task(serving(discord))
+
+    await eventually(lambda: caplog.messages)
+    bot.cancel()
+    await asyncio.wait([bot])
+
+    (line,) = caplog.messages
+    assert f"client_id={BOT.id}" in line
+
+
+async def test_the_pause_between_reconnections_stays_short_in_a_long_outage(discord):
+    await start_and_stop(discord)
+
+    backoff = sdk_client.ExponentialBackoff()
+
+    assert max(backoff.delay() for _ in range(50)) <= LONGEST_PAUSE_SECONDS
