@@ -21,14 +21,14 @@ class Unavailable(Exception):
 
 def install_embedded_graph(uv: str, pip_install: list[str], venv: Path) -> None:
     try:
-        wheel = subprocess.run(
-            [*pip_install, "--only-binary=falkordblite", "falkordblite"], capture_output=True
-        )
+        wheel = subprocess.run([*pip_install, "--only-binary=falkordblite", "falkordblite"], capture_output=True)
         if wheel.returncode != 0:
             check_compiler()
             compile_from_source(uv, pip_install)
         check_module_loads(venv)
     except Unavailable as reason:
+        # Whilom refuses to start beside a server that cannot, but runs where there is none.
+        subprocess.run([uv, "pip", "uninstall", "--python", venv, "falkordblite"], capture_output=True)
         print(f"The embedded graph database is not available: {reason}")
         print("Whilom still runs, and recalls from its journal. `make install` tries again;")
         print("docs/install.md says how to use a graph server instead.")
@@ -92,9 +92,7 @@ def check_module_loads(venv: Path) -> None:
         except OSError as error:
             raise Unavailable(f"its server does not run: {error}.") from error
     if not any("Ready to accept" in line for line in lines):
-        cause = next(
-            (line for line in lines if "failed to load" in line), lines[-1] if lines else "no output"
-        )
+        cause = next((line for line in lines if "failed to load" in line), lines[-1] if lines else "no output")
         raise Unavailable(
             f"its server does not start ({cause.rpartition(' # ')[2].strip()}). "
             "It needs OpenMP: `apt install libgomp1`, `dnf install libgomp` or `brew install libomp`."

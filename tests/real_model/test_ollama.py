@@ -1,0 +1,47 @@
+"""A real server and a model too small for the job. Its wording is never asserted, since it varies."""
+
+import pytest
+
+from tests.support.waiting import wait_until
+
+pytestmark = pytest.mark.timeout(1200)
+
+INTRODUCTION = (
+    "I live in Seoul and work at Hanbit Books. My dog is called Miso, and Miso can't eat chicken. "
+    "My sister Dana lives in Busan. I like green tea, jazz and climbing."
+)
+
+
+def test_the_model_replies_although_its_server_refuses_tools(installation, ollama):
+    installation.env |= ollama.env | {"WHILOM_EMBEDDED_GRAPH": "false", "WHILOM_REPLY_TOKENS": "100"}
+    before = len(ollama.statuses())
+
+    replies = installation.chat("My dog is called Miso.", "What is my dog called?")
+
+    print(replies)
+    _, first, _, second = installation.texts()
+    assert replies == f"{first}\n{second}\n"
+    assert "I have stored your message" not in replies
+    # The refusal is remembered, so the second turn needs one request.
+    assert ollama.statuses()[before:] == [400, 200, 200]
+
+
+def test_an_extraction_that_the_model_fails_loses_nothing(installation, ollama):
+    # In a small context, a model that repeats itself reaches the end of its tokens sooner.
+    small = {"WHILOM_EXTRACTION_CONTEXT_TOKENS": "4096", "WHILOM_REPLY_TOKENS": "100"}
+    installation.env |= ollama.env | small
+    installation.chat(INTRODUCTION, WHILOM_CHAT_LEARN_SECONDS="0")
+
+    learning = installation.start("learn")
+    wait_until(lambda: failures(installation) or learning.process.poll() is not None, seconds=900)
+    learning.kill()
+
+    print(failures(installation), learning.stdout, ollama.statuses())
+    [failure] = failures(installation)
+    assert "JSON" in failure
+    assert installation.rows("SELECT learned FROM messages WHERE text = ?", INTRODUCTION) == [(None,)]
+    assert INTRODUCTION in [memory["text"] for memory in installation.recall("ann", "What can't Miso eat?")]
+
+
+def failures(installation):
+    return [failure for (failure,) in installation.rows("SELECT failure FROM jobs WHERE failure IS NOT NULL")]
