@@ -5,9 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-_OPENER = re.compile(
-    r"(?P<lead>[ \t]*+(?:(?:[-*+]|\d{1,9}[.)])[ \t]++)?)(?P<opener>(?P<fence>`{3,}+(?!.*`)|~{3,}+).*)"
-)
+_OPENER = re.compile(r"(?P<lead>[ \t]*+(?:(?:[-*+]|\d{1,9}[.)])[ \t]++)?)(?P<opener>(?P<fence>`{3,}+(?!.*`)|~{3,}+).*)")
 _JOINER = "\u200d"
 _LONGEST_CLUSTER = 16
 

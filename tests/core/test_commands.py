@@ -1,0 +1,69 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from core import Item, Result, RoomKind, render
+from core.messages import MAX_MESSAGE_CHARS
+from tests.support.bot import channel
+
+
+@pytest.mark.parametrize(
+    ("kind", "where"),
+    [
+        (RoomKind.DM, "only in our DMs"),
+        (RoomKind.UNKNOWN, "could not tell who can read this room"),
+        (RoomKind.CLOSED, "in this room or in our DMs"),
+        (RoomKind.OUTSIDERS, "in this room or in our DMs"),
+        (RoomKind.OPEN, "in this workspace or server"),
+    ],
+)
+async def test_remember_says_where_the_note_will_be_used(bot, kind, where):
+    assert where in await bot.say("/remember I like tea", room=channel("x", kind))
+
+
+async def test_commands_need_no_model_and_leave_no_text_behind(bot, model):
+    await bot.say("/REMEMBER   I like tea")
+    assert "- I like tea (" in await bot.say("/Recall\ttea aardvark")
+    assert "`/remember TEXT`" in await bot.say("/memory HELP")
+    assert "don't know that command" in await bot.say("/memory aardvark")
+    assert "what to remember" in await bot.say("/remember")
+    assert "what to look for" in await bot.say("/recall ")
+    assert "no text" in await bot.say("  ")
+    assert model.calls == []
+
+    await bot.say("hello")
+
+    assert len(model.replies[0].body["messages"]) == 2
+    assert "aardvark" not in str(bot.rows("SELECT * FROM messages") + bot.rows("SELECT * FROM jobs"))
+
+
+async def test_a_message_that_only_looks_like_a_command_is_answered(bot, model):
+    await bot.say("/etc/hosts is what?")
+    await bot.say("/recalling the past")
+
+    assert len(model.replies) == 2
+
+
+async def test_a_message_past_the_limit_is_refused_and_one_at_the_limit_is_kept(bot):
+    assert "longer than the 40,000 characters" in await bot.say("a" * (MAX_MESSAGE_CHARS + 1))
+    await bot.say("b" * MAX_MESSAGE_CHARS)
+
+    assert bot.rows("SELECT length(text) FROM messages WHERE kind = 'said'") == [(MAX_MESSAGE_CHARS,)]
+
+
+async def test_characters_that_no_database_takes_do_not_lose_the_message(bot):
+    await bot.say("plum \x00 \ud83d jam", name="A\x00\udc00")
+
+    assert "plum \ufffd \ufffd jam" in await bot.say("/recall plum")
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.text("ab1.)!#>+-*_`~[]()<>&;|\\ \n=:", min_size=1).filter(str.strip))
+def test_a_memory_shown_in_markdown_stays_text(text):
+    shown = render(Result("recalled", items=(Item("m1", text, "today"),)))
+
+    tokens = MarkdownIt("commonmark").enable(["strikethrough", "table"]).parse(shown)
+
+    [_, line] = [token.children for token in tokens if token.type == "inline"]
+    assert [(part.type, part.content) for part in line] == [("text", f"{' '.join(text.split())} (today)")]

@@ -1,0 +1,196 @@
+import asyncio
+
+import pytest
+
+from core.models import tokens
+from tests.support.bot import Bot, Gate
+from tests.support.model import CutOff, ScriptedModel, Status, extract
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.usefixtures("quick_retries")
+
+
+def read_by_extraction(model):
+    return [call for call in model.extractions if call.shape == "CombinedExtraction"]
+
+
+async def test_a_reply_and_a_recall_do_not_wait_for_extraction(learning_bot, model):
+    gate = model.extraction = Gate(extract)
+    await learning_bot.say("I live in Seoul")
+    await eventually(lambda: gate.reached)
+
+    assert "I live in Seoul" in await learning_bot.say("where do I live?", thread="other")
+    assert learning_bot.facts() == []
+
+
+async def test_an_account_is_learned_in_order_while_another_goes_ahead(learning_bot, model):
+    gate = Gate(extract)
+    model.extraction = lambda call: gate(call) if "User: I live in Seoul" in call.prompt else extract(call)
+    await learning_bot.say("I live in Seoul", thread="a")
+    await learning_bot.say("I moved to Busan", thread="b")
+    await learning_bot.say("I like jazz", who="bob")
+
+    await eventually(lambda: learning_bot.facts("bob"))
+    assert learning_bot.facts() == []
+    gate.is_open = True
+    await learning_bot.learned()
+
+    assert learning_bot.facts() == [("User lives in Seoul", True), ("User lives in Busan", False)]
+
+
+async def test_nothing_is_learned_from_the_bots_own_reply(learning_bot, model):
+    model.reply = lambda call: "You live in Oslo. Anything else?"
+
+    await learning_bot.tell("I like tea", "I like jazz")
+
+    assert learning_bot.facts() == [("User likes tea", False), ("User likes jazz", False)]
+    assert not [call for call in model.extractions if "Oslo" in call.prompt]
+
+
+async def test_a_fact_recalled_in_ten_replies_is_still_one_fact_with_one_source(learning_bot):
+    await learning_bot.tell("I live in Seoul")
+    for _ in range(10):
+        assert "lives in Seoul" in await learning_bot.say("which town is mine?")
+    await learning_bot.learned()
+
+    assert learning_bot.facts() == [("User lives in Seoul", False)]
+    assert learning_bot.rows("SELECT count(*) FROM fact_sources") == [(1,)]
+
+
+async def test_the_bots_question_is_context_but_only_in_its_own_conversation(learning_bot, model):
+    model.reply = lambda call: "Where do you live?"
+    await learning_bot.tell("hello")
+
+    await learning_bot.tell("Daegu", thread="elsewhere")
+    await learning_bot.tell("Busan")
+
+    assert learning_bot.facts() == [("User lives in Busan", False)]
+    assert learning_bot.rows("SELECT text FROM extraction_sources JOIN messages ON id = source_id ORDER BY id") == [
+        ("hello",),
+        ("Where do you live?",),
+    ]
+
+
+async def test_small_talk_is_saved_without_extraction_but_three_korean_words_are_learned(learning_bot, model):
+    model.reply = lambda call: "Noted."
+    await learning_bot.tell("Thanks so much!", "ok, got it 👍", "감사합니다 ㅎㅎ")
+    assert model.extractions == []
+    assert "Thanks so much!" in await learning_bot.say("/recall thanks")
+
+    await learning_bot.tell("저는 부산에 살아요")
+
+    assert learning_bot.facts() == [("User lives in 부산", False)]
+
+
+@pytest.mark.parametrize("failure", [CutOff('{"extracted_entities": [{"na'), "I cannot.", Status(500), Status(400)])
+async def test_an_exchange_that_keeps_failing_is_set_aside_and_later_ones_go_on(learning_bot, model, failure):
+    model.extraction = lambda call: failure if "poison" in call.prompt else extract(call)
+
+    await learning_bot.say("I like poison ivy", thread="a")
+    await learning_bot.tell("I like tea", thread="b")
+
+    assert learning_bot.facts() == [("User likes tea", False)]
+    assert learning_bot.rows("SELECT set_aside, attempts FROM jobs") == [(1, 4)]
+    assert "poison ivy" in await learning_bot.say("/recall ivy")
+
+
+@pytest.mark.parametrize("failure", [Status(429), Status(500), Status(503), Status(401), None])
+async def test_an_outage_sets_nothing_aside_and_the_backlog_drains_after_it(learning_bot, model, failure):
+    if failure:
+        model.extraction = lambda call: failure
+    else:
+        model.stop()
+    await learning_bot.say("I live in Seoul")
+    await eventually(lambda: learning_bot.learning.learner.outage)
+    await eventually(lambda: learning_bot.rows("SELECT 1 FROM jobs WHERE worker IS NULL"))
+    assert learning_bot.rows("SELECT set_aside, attempts FROM jobs") == [(0, 0)]
+
+    model.extraction = extract
+    if not failure:
+        model.start()
+    await learning_bot.learned()
+
+    assert learning_bot.facts() == [("User lives in Seoul", False)]
+
+
+async def test_an_outage_during_the_dating_call_does_not_store_the_fact_undated(learning_bot, model):
+    outage = [Status(503)]
+    model.intercept = lambda call: outage.pop() if outage and call.shape == "BatchEdgeTimestamps" else None
+
+    await learning_bot.tell("I live in Seoul since 2019")
+
+    assert learning_bot.rows("SELECT date(valid_at) FROM facts") == [("2019-01-01",)]
+
+
+async def test_what_was_said_without_a_model_is_learned_once_there_is_one(tmp_path, model, embedded_graph):
+    async with Bot(tmp_path) as bot:
+        await bot.say("I live in Seoul")
+        await bot.restart(**model.env)
+        await bot.learned()
+
+        assert bot.facts() == [("User lives in Seoul", False)]
+
+
+async def test_extraction_can_have_a_server_and_a_model_of_its_own(tmp_path, model, embedded_graph):
+    with ScriptedModel() as other:
+        own = {"WHILOM_EXTRACTION_BASE_URL": other.url, "WHILOM_EXTRACTION_MODEL": "careful"}
+        async with Bot(tmp_path, **model.env, **own, OPENAI_API_KEY="sk-main") as bot:
+            await bot.tell("I live in Seoul")
+
+    assert (model.extractions, other.replies) == ([], [])
+    assert {(call.body["model"], call.headers["Authorization"]) for call in other.calls} == {("careful", "Bearer none")}
+
+
+async def test_on_a_server_that_takes_one_request_at_a_time_a_reply_interrupts_extraction(learning_bot, model):
+    await learning_bot.restart(WHILOM_EXTRACTION_YIELDS=None)
+    model.one_at_a_time = True
+    gate = model.extraction = Gate(extract)
+    await learning_bot.say("I live in Seoul")
+    await eventually(lambda: gate.reached)
+
+    assert "Seoul" in await asyncio.wait_for(learning_bot.say("where do I live?"), 60)
+
+    gate.is_open = True
+    await learning_bot.learned()
+    assert learning_bot.facts() == [("User lives in Seoul", False)]
+
+
+async def test_a_long_message_is_read_whole_in_prompts_that_fit(learning_bot, model):
+    await learning_bot.restart(WHILOM_CONTEXT_TOKENS=4096)
+
+    await learning_bot.tell("I like tea. " + "The weather was grey all week. " * 150 + "I live in Seoul.")
+
+    assert learning_bot.facts() == [("User likes tea", False), ("User lives in Seoul", False)]
+    assert len(read_by_extraction(model)) > 1
+    assert all(tokens.estimate(call.prompt) + call.body["max_tokens"] <= 4096 for call in model.extractions)
+
+
+@pytest.mark.parametrize("embedder", ["none", "served-embedder"])
+async def test_facts_are_merged_and_ended_across_a_change_of_embedding_model(learning_bot, embedder):
+    await learning_bot.tell("I live in Seoul", "I like tea")
+    await learning_bot.restart(WHILOM_EMBEDDING_MODEL=embedder)
+
+    await learning_bot.tell("I like tea", "I moved to Busan")
+
+    assert learning_bot.facts() == [
+        ("User lives in Seoul", True),
+        ("User likes tea", False),
+        ("User lives in Busan", False),
+    ]
+
+
+async def test_an_operators_own_type_is_offered_and_its_fields_are_filled(learning_bot, model, tmp_path):
+    (tmp_path / "types.py").write_text(
+        "from __future__ import annotations\nfrom pydantic import BaseModel\nfrom typing import Optional\n"
+        'class Pet(BaseModel):\n    """An animal that someone keeps."""\n    breed: Optional[str] = None\n'
+        'ENTITY_TYPES = {"Pet": Pet}\n'
+    )
+    await learning_bot.restart(WHILOM_TYPES_FILE=tmp_path / "types.py")
+
+    await learning_bot.tell("My dog is Rex, and his breed is beagle. I live in Seoul")
+
+    assert set(learning_bot.rows("SELECT name, labels, attributes FROM entities")) == {
+        ("User", '["Entity", "Person"]', "{}"),
+        ("Rex", '["Entity", "Pet"]', '{"breed": "beagle"}'),
+        ("Seoul", '["Entity", "Place"]', "{}"),
+    }

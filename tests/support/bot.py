@@ -1,0 +1,126 @@
+"""The real core in this process, behind the plainest possible adapter."""
+
+import asyncio
+import itertools
+import sqlite3
+from contextlib import AsyncExitStack, closing
+from datetime import UTC, datetime
+
+from core import Account, Done, Incoming, Room, RoomKind, render
+from core.installation import open_assistant
+from core.settings import Settings
+from tests.support.waiting import eventually
+
+_numbers = itertools.count(1)
+
+
+def channel(name, kind=RoomKind.OPEN, space="test:acme"):
+    return Room(space, f"{space}:{name}", kind)
+
+
+GENERAL = channel("general")
+
+
+class Bot:
+    """`async with Bot(folder, **settings) as bot`. Entering it again is a restart."""
+
+    def __init__(self, folder, **env):
+        self.data = folder / "data"
+        self.env = {"WHILOM_DATA_DIR": self.data, "WHILOM_TIMEZONE": "UTC", "WHILOM_EXTRACTION_YIELDS": False} | env
+        self.events = {}
+        self.answers = {}
+        self.before_send = None
+
+    @property
+    def settings(self):
+        return Settings.model_validate({name.lower(): value for name, value in self.env.items()})
+
+    async def __aenter__(self):
+        async with AsyncExitStack() as stack:
+            self.assistant, self.learning = await stack.enter_async_context(open_assistant(self.settings))
+            await stack.enter_async_context(self.assistant.answering("test", self._deliver))
+            self._stack = stack.pop_all()
+        return self
+
+    async def __aexit__(self, *_):
+        await self._stack.aclose()
+
+    async def restart(self, **env):
+        await self.__aexit__()
+        self.env |= env
+        await self.__aenter__()
+
+    def message(self, text, who="ann", room=None, thread=None, **more):
+        """In a DM unless `room` is given. In a room, each message starts a thread unless `thread` names one."""
+        number = next(_numbers)
+        place = room or Room("test:acme", f"test:dm:{who}", RoomKind.DM)
+        fields = {
+            "id": f"test:{number}",
+            "account": Account("test", who),
+            "name": who.title(),
+            "room": place,
+            "conversation": f"{place.id}:{thread or (number if room else '')}",
+            "text": text,
+            "time": datetime.now(UTC),
+            "outlet": "test",
+            "address": {},
+        }
+        return Incoming(**fields | more)
+
+    async def say(self, text, who="ann", room=None, thread=None, **more):
+        """Say something, and return the reply as Markdown."""
+        message = self.message(text, who, room, thread, **more)
+        assert await self.assistant.receive(message)
+        return await self.answer_to(message)
+
+    async def answer_to(self, message):
+        await eventually(lambda: message.id in self.answers and not self.rows(_UNSENT, message.id))
+        [content] = self.answers[message.id]
+        return content if isinstance(content, str) else render(content)
+
+    async def tell(self, *texts, **where):
+        """Say each, and wait until it is learned."""
+        for text in texts:
+            await self.say(text, **where)
+            await self.learned()
+
+    async def learned(self):
+        await eventually(lambda: not self.rows("SELECT 1 FROM jobs WHERE NOT set_aside"))
+
+    def rows(self, sql, *parameters):
+        with closing(sqlite3.connect(self.data / "journal.db", timeout=30)) as db, db:
+            return db.execute(sql, parameters).fetchall()
+
+    def facts(self, who="ann"):
+        """Each fact's text, and whether a later one ended it."""
+        return [(text, bool(ended)) for text, ended in self.rows(_FACTS, f"test:{who}")]
+
+    async def _deliver(self, delivery):
+        async for event in delivery.events:
+            self.events.setdefault(delivery.id, []).append(event)
+            if isinstance(event, Done) and not delivery.parts_sent:
+                if self.before_send:
+                    await self.before_send(delivery)
+                self.answers.setdefault(delivery.id, []).append(event.content)
+                await delivery.record_part(f"{delivery.id}:reply")
+
+
+class Gate:
+    """Holds back a scripted answer until the test opens it."""
+
+    def __init__(self, answer):
+        self._answer = answer
+        self.reached = self.is_open = False
+
+    async def __call__(self, call):
+        self.reached = True
+        while not self.is_open:
+            await asyncio.sleep(0.02)
+        return self._answer(call)
+
+
+_UNSENT = "SELECT 1 FROM jobs WHERE queue = 'test' AND payload ->> 'id' = ?"
+_FACTS = """
+SELECT text, EXISTS (SELECT 1 FROM endings WHERE fact_id = facts.id)
+FROM facts JOIN accounts ON accounts.id = account_id WHERE key = ? ORDER BY facts.id
+"""
