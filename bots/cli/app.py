@@ -3,7 +3,7 @@
 from enum import StrEnum
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -73,15 +73,31 @@ def learn(
 
 @app.command("import")
 def import_file(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A transcript in JSON Lines, or - for stdin.")],
+    file: Annotated[
+        Path,
+        typer.Argument(
+            metavar="FILE",
+            help="A transcript (JSON Lines or CSV), a ChatGPT export, text, Markdown or JSON; - for stdin.",
+        ),
+    ],
     user: User,
     speaker: Annotated[str | None, typer.Option(metavar="NAME", help="The speaker who is the person.")] = None,
+    date_order: Annotated[
+        Literal["dmy", "mdy", "ymd"] | None, typer.Option(case_sensitive=False, help="How to read 01/02/2026.")
+    ] = None,
+    encoding: Annotated[str | None, typer.Option(metavar="NAME", help="Such as cp1252, if it is not Unicode.")] = None,
+    format: Annotated[
+        Literal["transcript", "chatgpt", "text", "records"] | None,
+        typer.Option(case_sensitive=False, help="Default: recognised by content."),
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the counts and the cost; store nothing.")] = False,
 ) -> None:
     """Add a history or a document to a person's memory. Twice adds nothing."""
     from bots.cli import importing
-    from core.memory.imports import Choices
+    from core.memory.imports import Choices, Format
 
-    execute(lambda settings: importing.import_file(settings, file, user, Choices(speaker=speaker)))
+    choices = Choices(speaker, date_order=date_order, encoding=encoding, format=Format(format) if format else None)
+    execute(lambda settings: importing.import_file(settings, file, user, choices, dry_run))
 
 
 @app.command()

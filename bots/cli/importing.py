@@ -16,31 +16,38 @@ from core.journal.records import Kind
 from core.memory import imports
 from core.memory.embedding_backlog import EmbeddingBacklog
 from core.memory.imports import Choices, Contents, Format, Outcome
+from core.memory.imports.contents import Report
 from core.models import endpoint
 from core.settings import Settings
 
 log = logging.getLogger(__name__)
 
+_MOST_LISTED = 8
 _NOUNS = {Format.TEXT: "passage", Format.RECORDS: "record"}
 
 
-async def import_file(settings: Settings, file: Path, user: str, choices: Choices) -> None:
+async def import_file(settings: Settings, file: Path, user: str, choices: Choices, dry_run: bool = False) -> None:
     seat = take_seat(user, None)
     async with open_store(settings) as store:
         known = await store.journal.read(accounts.find, seat.account)
         choices = replace(choices, own_names=[seat.account.id, known.name if known else seat.name])
-        contents = await asyncio.to_thread(_read, file, choices)
+        with progress("Reading lines") as report:
+            contents = await asyncio.to_thread(_read, file, choices, report)
         zone = (known and known.zone) or settings.whilom_timezone
-        outcome = await imports.add(store.journal, seat.account, contents, zone, name=seat.name)
-        for line in filter(None, [_counts(contents, outcome), _speakers(contents, outcome), _cost(outcome, settings)]):
-            print(line, flush=True)
-        await _make_vectors(store)
+        with progress("Storing") as report:
+            outcome = await imports.add(
+                store.journal, seat.account, contents, zone, name=seat.name, dry_run=dry_run, report=report
+            )
+        lines = [_counts(contents, outcome, dry_run), _speakers(contents, outcome), _unread(contents)]
+        print("\n".join(filter(None, [*lines, _cost(outcome, settings)])), flush=True)
+        if not dry_run:
+            await _make_vectors(store)
 
 
-def _read(file: Path, choices: Choices) -> Contents:
+def _read(file: Path, choices: Choices, report: Report) -> Contents:
     try:
         with sys.stdin.buffer if str(file) == "-" else file.open("rb") as stream:
-            return imports.read(stream.read(imports.MAX_FILE_BYTES + 1), choices)
+            return imports.read(stream.read(imports.MAX_FILE_BYTES + 1), choices, file.name, report)
     except OSError as error:
         raise InputError(f"Cannot read {file} ({error.strerror}). Name a file that you can read.") from None
     except InputError as error:
@@ -68,9 +75,10 @@ async def _make_vectors(store: Store) -> None:
         )
 
 
-def _counts(contents: Contents, outcome: Outcome) -> str:
+def _counts(contents: Contents, outcome: Outcome, dry_run: bool) -> str:
     noun = _NOUNS.get(contents.format, "message")
-    parts = [f"Added {outcome.added} {noun}{'s' * (outcome.added != 1)}", f"{outcome.known} already known"]
+    added = f"{'Would add' if dry_run else 'Added'} {outcome.added} {noun}{'s' * (outcome.added != 1)}"
+    parts = [added + f" as import {outcome.short_id}" * bool(outcome.short_id), f"{outcome.known} already known"]
     if outcome.erased:
         parts.append(f"{outcome.erased} erased earlier and left out")
     if contents.without_text:
@@ -79,12 +87,17 @@ def _counts(contents: Contents, outcome: Outcome) -> str:
 
 
 def _speakers(contents: Contents, outcome: Outcome) -> str:
-    if not outcome.added:
+    if not outcome.added or contents.format is not Format.TRANSCRIPT:
         return ""
     others = any(entry.kind is Kind.HEARD for entry in contents.entries)
     if contents.person:
         return f"The person is the speaker {contents.person!r}{'; the others are third parties' * others}."
     return "No speaker is the person, so all are third parties. --speaker NAME says who the person is." * others
+
+
+def _unread(contents: Contents) -> str:
+    listed = ", ".join(map(repr, contents.unread[:_MOST_LISTED])) + ", ..." * (len(contents.unread) > _MOST_LISTED)
+    return listed and f"Fields that a transcript does not keep: {listed}. --format records keeps every field."
 
 
 def _cost(outcome: Outcome, settings: Settings) -> str:

@@ -1,21 +1,26 @@
 """The transaction of an import: its messages, their receipts and their learning, in bulk."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import batched
 from typing import Any
 
 from sqlalchemy import Executable, bindparam, func, insert, select, update
+from sqlalchemy.exc import IntegrityError
 
 from core.audience import Room, RoomKind
 from core.clock import now
+from core.errors import SourcesChanged
+from core.identity import Account
 from core.journal import accounts, jobs, rooms
 from core.journal.database import Db
 from core.journal.messages import IDS_PER_QUERY
-from core.journal.records import AccountRow, Kind
+from core.journal.records import Kind
 from core.journal.schema import imports, message_vectors, messages, prompt_sources, receipts
 
+_CACHE_KILOBYTES = 64_000
 _COPIED = ("platform_id", "conversation", "kind", "source_id", "speaker", "text", "said_at")
 
 
@@ -32,6 +37,18 @@ class Imported:
     """The turn before it in its conversation."""
 
 
+@dataclass(frozen=True)
+class Plan:
+    account: Account
+    name: str
+    format: str
+    zone: str
+    turns: Sequence[Imported]
+    """Only the new ones."""
+    batches: Sequence[Sequence[Imported]]
+    seen: Mapping[str, int | None]
+
+
 def seen_before(db: Db, turns: Sequence[Imported]) -> dict[str, int | None]:
     """The platform ids that have a receipt, each with its message's id, or None if that was erased."""
     query = select(receipts.c.platform_id, messages.c.id)
@@ -40,28 +57,24 @@ def seen_before(db: Db, turns: Sequence[Imported]) -> dict[str, int | None]:
     return {key: number for part in parts for key, number in db.execute(query.where(receipts.c.platform_id.in_(part)))}
 
 
-def add(
-    db: Db,
-    account: AccountRow,
-    format: str,
-    zone: str,
-    turns: Sequence[Imported],
-    batches: Sequence[Sequence[Imported]],
-    seen: Mapping[str, int | None],
-) -> int:
-    """Store the turns for their person alone, and queue each batch for the learner. Returns the import's id."""
-    time = now()
-    new = insert(imports).values(account_id=account.id, format=format, imported_at=time)
+def add(db: Db, plan: Plan, report: Callable[[int, int], None]) -> int:
+    """Store the turns for their person alone, and queue each batch for the learner. Returns the import's id.
+
+    Raises `SourcesChanged` if another import or an erasure has overtaken the plan.
+    """
+    account = accounts.find(db, plan.account) or accounts.meet(db, plan.account, plan.name)
+    new = insert(imports).values(account_id=account.id, format=plan.format, imported_at=now())
     import_id = int(db.execute(new.returning(imports.c.id)).scalar_one())
     audience = rooms.audience_of(db, Room("import", f"import:{account.key}", RoomKind.DM))
-    place = {"account_id": account.id, "audience_id": audience.number, "import_id": import_id, "zone": zone}
-    _in_bulk(db, insert(messages), (place | {name: getattr(turn, name) for name in _COPIED} for turn in turns))
-    _in_bulk(db, insert(receipts), ({"platform_id": turn.platform_id, "received_at": time} for turn in turns))
-    stored = select(*messages.c["platform_id", "id"]).where(messages.c.import_id == import_id)
-    ids = {row.platform_id: row.id for row in db.execute(stored)}
-    _link_replies(db, turns, ids)
-    _link_batches(db, batches, {**seen, **ids})
-    payloads = [{"messages": [ids[turn.platform_id] for turn in batch]} for batch in batches]
+    place = {"account_id": account.id, "audience_id": audience.number, "import_id": import_id, "zone": plan.zone}
+    try:
+        with _roomy_cache(db):
+            ids = _add_messages(db, place, plan.turns, report)
+            _link_replies(db, plan.turns, ids)
+            _link_batches(db, plan.batches, {**plan.seen, **ids})
+    except IntegrityError:
+        raise SourcesChanged from None
+    payloads = [{"messages": [ids[turn.platform_id] for turn in batch]} for batch in plan.batches]
     jobs.add(db, jobs.LEARN, str(account.id), account.id, payloads)
     accounts.revise(db, account.id)
     return import_id
@@ -70,6 +83,33 @@ def add(
 def without_vectors(db: Db, model: str) -> int:
     has_one = select(message_vectors.c.id).where(message_vectors.c.model == model)
     return db.execute(select(func.count()).where(messages.c.indexed, messages.c.id.not_in(has_one))).scalar_one()
+
+
+@contextmanager
+def _roomy_cache(db: Db) -> Iterator[None]:
+    """Platform ids are digests, so they land all over their indexes, which SQLite's 2 MB would keep rewriting."""
+    if db.dialect.name != "sqlite":
+        yield
+        return
+    usual = db.exec_driver_sql("PRAGMA cache_size").scalar_one()
+    db.exec_driver_sql(f"PRAGMA cache_size = -{_CACHE_KILOBYTES}")
+    try:
+        yield
+    finally:
+        db.exec_driver_sql(f"PRAGMA cache_size = {usual}")
+
+
+def _add_messages(
+    db: Db, place: Mapping[str, Any], turns: Sequence[Imported], report: Callable[[int, int], None]
+) -> dict[str, int]:
+    for done in range(0, len(turns), IDS_PER_QUERY):
+        part = turns[done : done + IDS_PER_QUERY]
+        db.execute(insert(messages), [{**place, **{name: getattr(turn, name) for name in _COPIED}} for turn in part])
+        report(done + len(part), len(turns))
+    stored = messages.c.import_id == place["import_id"]
+    taken = select(messages.c.platform_id, imports.c.imported_at).join(imports).where(stored)
+    db.execute(insert(receipts).from_select(["platform_id", "received_at"], taken))
+    return {row.platform_id: row.id for row in db.execute(select(*messages.c["platform_id", "id"]).where(stored))}
 
 
 def _link_replies(db: Db, turns: Sequence[Imported], ids: Mapping[str, int]) -> None:

@@ -1,4 +1,4 @@
-"""Imports: `read` turns a file's bytes into entries, and `add` stores them in a person's memory."""
+"""Imports: `read` turns a file's bytes into entries, and `add` stores them, or with `dry_run` only counts."""
 
 from core.memory.imports.contents import Choices, Contents, Format
 from core.memory.imports.limits import MAX_FILE_BYTES

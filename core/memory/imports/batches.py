@@ -53,7 +53,8 @@ def calls_for(batches: Sequence[Sequence[Imported]]) -> Calls:
 
 def _telling(batch: Sequence[Imported]) -> Iterator[Imported]:
     for turn in batch:
-        if turn.kind is not Kind.REPLY and not is_small_talk(_message(turn), turn.after and _message(turn.after)):
+        before = _message(turn.after) if turn.after else None
+        if turn.kind is not Kind.REPLY and not is_small_talk(_message(turn), before):
             yield turn
 
 

@@ -1,11 +1,19 @@
 """What a file holds, whatever its format."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from typing import Any
 
 from core.journal.records import Kind
+
+type Report = Callable[[int, int], None]
+"""Is told how much is done, and of how much. It is called off the event loop."""
+
+
+def unreported(done: int, total: int) -> None:
+    pass
 
 
 class Format(StrEnum):
@@ -28,6 +36,22 @@ class Choices:
 
 
 @dataclass(frozen=True, slots=True)
+class Row:
+    """A JSON value, or a table's row by column name."""
+
+    line: int
+    value: Any
+    item: int = 0
+    """Its number in a JSON list, whose items may share a line."""
+
+    @property
+    def place(self) -> str:
+        if self.line and self.item > 1:
+            return f"Line {self.line} (item {self.item})"
+        return f"Line {self.line}" if self.line else f"Item {self.item}"
+
+
+@dataclass(frozen=True, slots=True)
 class Entry:
     kind: Kind
     text: str
@@ -46,3 +70,5 @@ class Contents:
     """The speaker who was taken for the person."""
     without_text: int = 0
     """How many messages were left out because they have no words."""
+    unread: Sequence[str] = ()
+    """The fields or columns of a transcript that were passed over."""

@@ -26,6 +26,7 @@ _DEFAULTS = (datetime.fromisoformat("2000-01-01"), datetime.fromisoformat("2004-
 _ZONE_HOURS = {"Z": 0, "UT": 0, "UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "KST": 9, "JST": 9}
 _ZONE_HOURS |= {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "AEST": 10, "AEDT": 11}
 
+_LIKE_A_TIME = re.compile(r"(?=.*\d)(?:[\d :./,+-]|(?<![A-Za-z])[A-Za-z]{1,4}(?![A-Za-z])){1,40}")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?", re.ASCII)
 _NUMERIC_DATE = re.compile(r"(?<![\d:+.])(\d{1,4}) ?([-/.]) ?(\d{1,2}) ?\2 ?(\d{1,4})(?![\d:])\.?", re.ASCII)
 _CJK_DATE = re.compile(r"(\d{4}) ?[년年] ?(\d\d?) ?[월月] ?(\d\d?) ?[일日](?: ?(?:\(\w\)|\w요일|\w曜日))?")
@@ -51,7 +52,9 @@ def read_times(written: Sequence[tuple[str, object]], order: str | None) -> list
     for place, value in written:
         time = _read(value)
         if time is None:
-            raise InputError(f"{place}: the time cannot be read. Write it like 2026-03-01T09:30:00+09:00.")
+            # Only what resembles a time is quoted: in a shifted row, the value is someone's words.
+            shown = f" {value}" if _LIKE_A_TIME.fullmatch(str(value)) else ""
+            raise InputError(f"{place}: the time{shown} cannot be read. Write it like 2026-03-01T09:30:00+09:00.")
         if isinstance(time, _Unsettled):
             if orders.isdisjoint(time.readings):
                 others = f"--date-order {order}" if order else "the dates before it"

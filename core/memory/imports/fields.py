@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 
+NEEDED = frozenset({"time", "speaker", "text"})
+
 _NAMES = {
     "time": "time timestamp datetime createdat createtime sentat ts date",
     "date": "date day",
@@ -20,6 +22,15 @@ def fields_among(keys: Iterable[str]) -> dict[str, str]:
     return _fields_among(tuple(keys))
 
 
+def names_a_transcript(keys: Iterable[str]) -> bool:
+    """Whether these are the keys of a transcript, even if one is missing or misspelt."""
+    listed = tuple(filter(None, keys))
+    plain, found = set(map(plain_key, listed)), fields_among(listed)
+    if "speaker" in plain:
+        return len(found.keys() & NEEDED) >= 2
+    return {"time", "text"} <= plain and len(plain - {*NEEDED, "id", "conversation"}) <= ("speaker" not in found)
+
+
 @lru_cache(maxsize=64)
 def _fields_among(keys: tuple[str, ...]) -> dict[str, str]:
     plain = {plain_key(key): key for key in reversed(keys)}
@@ -32,5 +43,6 @@ def _fields_among(keys: tuple[str, ...]) -> dict[str, str]:
     return found
 
 
+@lru_cache(maxsize=1024)
 def plain_key(key: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", key).casefold())

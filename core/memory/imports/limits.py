@@ -6,9 +6,11 @@ MEGABYTE = 2**20
 MAX_FILE_BYTES = 200 * MEGABYTE
 MAX_UNPACKED_BYTES = 200 * MEGABYTE
 MAX_ZIP_MEMBERS = 50_000
-MAX_ENTRIES = 500_000
+MAX_ENTRIES = 200_000
+"""An import is one transaction, and replies wait for it: this many take a fraction of the 30 s that they can wait."""
 MAX_LINE_CHARS = 1_000_000
 MAX_DEPTH = 64
+MAX_ID_CHARS = 200
 
 
 def check_size(size: int) -> None:

@@ -1,15 +1,48 @@
-"""Recognising a file by its content."""
+"""From a file's bytes to its entries."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
 
 from core.errors import InputError
-from core.memory.imports import json_values, limits, transcript
-from core.memory.imports.contents import Choices, Contents
+from core.memory.imports import archives, chatgpt, documents, json_values, limits, records, transcript
+from core.memory.imports.admission import admit
+from core.memory.imports.contents import Choices, Contents, Entry, Format, Report, Row, unreported
 from core.memory.imports.decoding import decode
+from core.memory.imports.recognition import recognise
+
+_READERS = {Format.TRANSCRIPT: transcript.read, Format.CHATGPT: chatgpt.read, Format.RECORDS: records.read}
+_ROWS_PER_REPORT = 5000
 
 
-def read(data: bytes, choices: Choices) -> Contents:
+def read(data: bytes, choices: Choices, file_name: str = "", report: Report = unreported) -> Contents:
     """All that the file holds, or an `InputError` that names the place and the fix. Call it off the event loop."""
     limits.check_size(len(data))
-    contents = transcript.read(json_values.lines(decode(data, choices.encoding)), choices)
+    contents = _read(data, choices, file_name, report)
     if not contents.entries:
         raise InputError("The file holds nothing to import.")
-    return contents
+    return replace(contents, entries=[_admitted(entry) for entry in contents.entries])
+
+
+def _read(data: bytes, choices: Choices, file_name: str, report: Report) -> Contents:
+    if archives.is_zip(data):
+        parts = (json_values.rows(decode(part, choices.encoding)) for part in archives.conversations_in(data))
+        return chatgpt.read(chain.from_iterable(parts), choices)
+    text = decode(data, choices.encoding)
+    format, rows = recognise(text, file_name, choices.format)
+    if format is Format.TEXT:
+        return documents.read(text)
+    return _READERS[format](_counted(rows, text.count("\n") + 1, report), choices)
+
+
+def _counted(rows: Iterator[Row], lines: int, report: Report) -> Iterator[Row]:
+    for count, row in enumerate(rows, 1):
+        limits.check_count(count, "rows")
+        if count % _ROWS_PER_REPORT == 0:
+            report(row.line, lines)
+        yield row
+
+
+def _admitted(entry: Entry) -> Entry:
+    source_id = entry.source_id and admit(entry.source_id)
+    return Entry(entry.kind, admit(entry.text), entry.time, admit(entry.speaker), entry.conversation, source_id)

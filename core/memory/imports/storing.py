@@ -3,17 +3,19 @@
 import asyncio
 import hashlib
 import json
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from core.clock import find_zone, now
+from core.errors import SourcesChanged
 from core.identity import Account
-from core.journal import Db, Journal, accounts, imports
+from core.journal import Journal, imports
 from core.journal.imports import Imported
 from core.memory.imports.batches import Calls, batches_of, calls_for
-from core.memory.imports.contents import Contents, Entry
+from core.memory.imports.contents import Contents, Entry, Format, Report, unreported
 
 
 @dataclass(frozen=True)
@@ -25,45 +27,58 @@ class Outcome:
     calls: Calls
     import_id: int | None
 
+    @property
+    def short_id(self) -> str:
+        """The id as people see and type it. Empty if nothing was stored."""
+        return f"i{self.import_id}" if self.import_id else ""
+
 
 async def add(
-    journal: Journal, account: Account, contents: Contents, zone: str, *, name: str = "", dry_run: bool = False
+    journal: Journal,
+    account: Account,
+    contents: Contents,
+    zone: str,
+    *,
+    name: str = "",
+    dry_run: bool = False,
+    report: Report = unreported,
 ) -> Outcome:
     """Times without a zone are taken in `zone`. A dry run stores nothing, and tells what a real one would do."""
-    turns = await asyncio.to_thread(_in_order, account, contents.entries, zone)
-    import_id = None
-    if dry_run:
-        seen = await journal.read(imports.seen_before, turns)
-    else:
-        seen, import_id = await journal.write(_store, account, name, zone, contents.format, turns)
-    new = [turn for turn in turns if turn.platform_id not in seen]
-    erased = sum(message_id is None for message_id in seen.values())
-    calls = await asyncio.to_thread(lambda: calls_for(batches_of(new)))
-    return Outcome(len(new), len(contents.entries) - len(new) - erased, erased, calls, import_id)
+    turns = await asyncio.to_thread(_in_order, account, contents, zone)
+    seen = await journal.read(imports.seen_before, turns)
+    while True:
+        # All that can be worked out beforehand is, because replies wait while the import holds the write lock.
+        new = [turn for turn in turns if turn.platform_id not in seen]
+        batches = await asyncio.to_thread(batches_of, new)
+        calls = await asyncio.to_thread(calls_for, batches)
+        import_id = None
+        if new and not dry_run:
+            plan = imports.Plan(account, name, contents.format, zone, new, batches, seen)
+            try:
+                import_id = await journal.write(imports.add, plan, report)
+            except SourcesChanged:
+                seen = await journal.read(imports.seen_before, turns)
+                if seen == plan.seen:
+                    raise
+                continue
+        erased = sum(message_id is None for message_id in seen.values())
+        return Outcome(len(new), len(contents.entries) - len(new) - erased, erased, calls, import_id)
 
 
-def _store(
-    db: Db, account: Account, name: str, zone: str, format: str, turns: Sequence[Imported]
-) -> tuple[dict[str, int | None], int | None]:
-    seen = imports.seen_before(db, turns)
-    new = [turn for turn in turns if turn.platform_id not in seen]
-    if not new:
-        return seen, None
-    person = accounts.find(db, account) or accounts.meet(db, account, name)
-    return seen, imports.add(db, person, format, zone, new, batches_of(new), seen)
-
-
-def _in_order(account: Account, entries: Sequence[Entry], zone: str) -> list[Imported]:
+def _in_order(account: Account, contents: Contents, zone: str) -> list[Imported]:
     """One conversation after another, each by time. Equal times keep the file's order."""
     here, started = find_zone(zone) or UTC, now()
     conversations: dict[str, list[tuple[datetime, str, Entry]]] = defaultdict(list)
-    for digest, entry in _identified(account, entries):
+    for digest, entry in _identified(account, contents.entries):
         time = entry.time or started
         said_at = (time if time.tzinfo else time.replace(tzinfo=here)).astimezone(UTC)
+        if contents.format is Format.RECORDS:
+            said_at = min(said_at, started)  # A calendar's dates lie ahead, but the record is known now.
         conversations[entry.conversation].append((said_at, f"import:{digest}", entry))
     turns = []
     for conversation in conversations.values():
-        conversation.sort(key=lambda turn: turn[0])
+        if contents.format is not Format.CHATGPT:  # There the branch is the order: a reply can be dated first.
+            conversation.sort(key=lambda turn: turn[0])
         # Named after its first turn: two files may both call a conversation "1", and a title is people's text.
         key, turn = conversation[0][1], None
         for said_at, platform_id, entry in conversation:
@@ -78,7 +93,8 @@ def _identified(account: Account, entries: Sequence[Entry]) -> Iterator[tuple[st
     with_id: set[tuple[str, str]] = set()
     for entry in entries:
         time = entry.time and (entry.time.astimezone(UTC) if entry.time.tzinfo else entry.time).isoformat()
-        said = json.dumps([account.key, entry.conversation, time, entry.speaker, entry.text])
+        words = (" ".join(unicodedata.normalize("NFC", text).split()) for text in (entry.speaker, entry.text))
+        said = json.dumps([account.key, entry.conversation, time, *words])
         digest = hashlib.sha256(said.encode()).hexdigest()[:32]
         if entry.source_id:
             if (digest, entry.source_id) in with_id:

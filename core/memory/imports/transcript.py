@@ -1,19 +1,17 @@
 """A transcript: rows with a time, a speaker and a text."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from core.errors import InputError
 from core.identity import MAX_NAME_CHARS
 from core.memory.imports import speakers
-from core.memory.imports.contents import Choices, Contents, Entry, Format
+from core.memory.imports.contents import Choices, Contents, Entry, Format, Row
 from core.memory.imports.dates import is_time, read_times
 from core.memory.imports.fields import fields_among
-from core.memory.imports.json_values import Row
-from core.memory.text import storable
 
-_NEEDED = "Each message needs a time, a speaker and a text."
+_NEEDED = "Each message needs a time, a speaker and a text. If the file is no transcript, add --format records."
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +25,13 @@ class Turn:
 
 
 def read(rows: Iterable[Row], choices: Choices) -> Contents:
-    return contents_of(Format.TRANSCRIPT, [_turn(place, row) for place, row in rows], choices)
+    turns = []
+    unread: dict[str, None] = {}
+    for row in rows:
+        turns.append(_turn(row.place, row.value))
+        used = fields_among(row.value).values()
+        unread |= {key: None for key, value in row.value.items() if value and key not in used}
+    return replace(contents_of(Format.TRANSCRIPT, turns, choices), unread=list(unread))
 
 
 def contents_of(format: Format, turns: list[Turn], choices: Choices) -> Contents:
@@ -48,14 +52,14 @@ def _turn(place: str, row: Any) -> Turn:
         raise InputError(f"{place} is not a JSON object. {_NEEDED}")
     values = {field: row[key] for field, key in fields_among(row).items()}
     speaker, conversation, source_id = (_name(place, values, field) for field in ("speaker", "conversation", "id"))
-    time = _time(values)
+    time = time_of(values)
     for field, there in (("text", "text" in values), ("speaker", speaker), ("time", time not in (None, ""))):
         if not there:
             raise InputError(f"{place} has no {field}. {_NEEDED}")
     return Turn(place, time, speaker, _text(place, values, "text"), conversation, source_id)
 
 
-def _time(values: Mapping[str, Any]) -> object:
+def time_of(values: Mapping[str, Any]) -> object:
     time, date = values.get("time"), values.get("date")
     return f"{date} {time or ''}" if date and not is_time(time) else time
 
@@ -64,7 +68,7 @@ def _text(place: str, values: Mapping[str, Any], field: str) -> str:
     value = values.get(field)
     if isinstance(value, bool | list | dict):
         raise InputError(f"{place}: the {field} should be a string in quotes.")
-    return "" if value is None else storable(str(value)).strip()
+    return "" if value is None else str(value).strip()
 
 
 def _name(place: str, values: Mapping[str, Any], field: str) -> str:

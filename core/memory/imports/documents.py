@@ -1,0 +1,82 @@
+"""Text and Markdown as passages: a paragraph each, under its heading, and short enough to recall."""
+
+import re
+from collections.abc import Iterator
+
+from core.journal.records import Kind
+from core.memory.imports import limits
+from core.memory.imports.admission import admit
+from core.memory.imports.contents import Contents, Entry, Format
+
+MOST_CHARS = 1000
+_MOST_HEADING_CHARS = 200
+_LINE = re.compile(r"^.*", re.MULTILINE)
+_HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+\S")
+_UNDERLINE = re.compile(r" {0,3}(?:={3,}|-{3,})")
+_FENCE = re.compile(r" {0,3}(`{3,}(?!.*`)|~{3,})")
+_BREAKS = (("\n",), (". ", "? ", "! ", "。", "？", "！"), (" ",))
+
+
+def read(text: str) -> Contents:
+    entries: list[Entry] = []
+    for passage in _passages(admit(text)):
+        entries.append(Entry(Kind.DOCUMENT, passage))
+        limits.check_count(len(entries), "passages")
+    return Contents(Format.TEXT, entries)
+
+
+def pieces(text: str) -> Iterator[str]:
+    """The text in parts of at most `MOST_CHARS`, each ending with a line, or else a sentence, or else a word."""
+    start = 0
+    while start < len(text):
+        end = start + MOST_CHARS
+        if end < len(text):
+            found = (max(text.rfind(mark, start + MOST_CHARS // 3, end) for mark in marks) for marks in _BREAKS)
+            end = next((at + 1 for at in found if at > 0), end)
+        if piece := text[start:end].strip():
+            yield piece
+        start = end
+
+
+def _passages(text: str) -> Iterator[str]:
+    """A passage never spans paragraphs, so a file that has grown adds only its new ones."""
+    headings: dict[int, str] = {}
+    bare = False
+    for level, block in _blocks(text):
+        if level:
+            if bare and level <= max(headings):
+                yield "\n".join(headings.values())
+            headings = {above: heading for above, heading in headings.items() if above < level} | {level: block}
+        else:
+            yield from ("\n".join([*headings.values(), piece]) for piece in pieces(block))
+        bare = bool(level)
+    if bare:
+        yield "\n".join(headings.values())
+
+
+def _blocks(text: str) -> Iterator[tuple[int, str]]:
+    """Each heading with its level, and each paragraph or block of code with level 0."""
+    lines: list[str] = []
+    fence = ""
+    for match in _LINE.finditer(text):
+        line = match[0].rstrip()
+        if fence:
+            fence = "" if line.lstrip().startswith(fence) else fence
+        elif opening := _FENCE.match(line):
+            fence = opening[1]
+        elif _UNDERLINE.fullmatch(line):
+            if lines:
+                is_heading = len(lines) == 1 and len(lines[0]) <= _MOST_HEADING_CHARS
+                yield is_heading * (1 if "=" in line else 2), "\n".join(lines)
+            lines = []
+            continue
+        elif (heading := len(line) <= _MOST_HEADING_CHARS and _HEADING.match(line)) or not line:
+            if lines and (heading or not lines[-1].endswith(":")):  # "To buy:" belongs to the list after it.
+                yield 0, "\n".join(lines)
+                lines = []
+            if heading:
+                yield len(heading[1]), line.strip()
+            continue
+        lines.append(line)
+    if lines:
+        yield 0, "\n".join(lines)

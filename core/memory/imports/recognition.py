@@ -1,0 +1,73 @@
+"""Telling a file's format from its content. A damaged transcript is still a transcript, so that it is refused."""
+
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import PurePath
+from typing import Any
+
+from core.errors import InputError
+from core.memory.imports import chatgpt, json_values, tables
+from core.memory.imports.contents import Format, Row
+from core.memory.imports.dates import is_time
+from core.memory.imports.fields import NEEDED, fields_among, names_a_transcript, plain_key
+from core.memory.imports.transcript import time_of
+
+_ROWS_LOOKED_AT = 100
+_WRAPPERS = ("messages", "conversations")
+_JSON_NAMES = (".json", ".jsonl", ".ndjson")
+_TABLE_NAMES = (".csv", ".tsv")
+_NO_HEADER = (
+    "Line 1: no header names the columns time, speaker and text. Add one if the file is a transcript; "
+    "otherwise add --format records for a table, or --format text."
+)
+
+
+def recognise(text: str, file_name: str, asked: Format | None) -> tuple[Format, Iterator[Row]]:
+    """The format, and its rows unless it is text. The name only keeps a damaged file from passing for text."""
+    if asked is Format.TEXT or text.isspace() or not text:
+        return Format.TEXT, iter(())
+    suffix = PurePath(file_name).suffix.lower()
+    if json_values.is_json(text):
+        return _of_json(json_values.rows(text), asked)
+    if asked is Format.RECORDS and (header := tables.any_header(text)):
+        return Format.RECORDS, tables.rows(text, header)
+    if asked is not Format.CHATGPT and (header := tables.transcript_header(text)):
+        return Format.TRANSCRIPT, tables.rows(text, header)
+    if suffix in _JSON_NAMES or asked in (Format.CHATGPT, Format.RECORDS):
+        return _of_json(json_values.rows(text), asked)
+    if suffix in _TABLE_NAMES or asked or tables.has_dated_rows(text):
+        raise InputError(_NO_HEADER)
+    return Format.TEXT, iter(())
+
+
+def _of_json(rows: Iterator[Row], asked: Format | None) -> tuple[Format, Iterator[Row]]:
+    first = list(islice(rows, _ROWS_LOOKED_AT))
+    if first and isinstance(first[0].value, dict) and "whilom_export" in first[0].value:
+        raise InputError("The file is an export of Whilom's that this version cannot read. Upgrade Whilom.")
+    if len(first) == 1 and asked is not Format.RECORDS:
+        first = _unwrapped(first[0])
+    return asked or _of_values([row.value for row in first[:_ROWS_LOOKED_AT]]), chain(first, rows)
+
+
+def _of_values(values: list[Any]) -> Format:
+    if any(map(chatgpt.is_conversation, values)):
+        return Format.CHATGPT
+    return Format.TRANSCRIPT if any(map(_is_message, values)) else Format.RECORDS
+
+
+def _unwrapped(row: Row) -> list[Row]:
+    """The list inside {"messages": [...]}."""
+    for key, inner in row.value.items() if isinstance(row.value, dict) else ():
+        listed = plain_key(key) in _WRAPPERS and isinstance(inner, list)
+        if listed and _of_values(inner[:_ROWS_LOOKED_AT]) is not Format.RECORDS:
+            return [Row(0, value, item) for item, value in enumerate(inner, 1)]
+    return [row]
+
+
+def _is_message(value: Any) -> bool:
+    """Other programs' names for the fields, such as `name` and `date`, count only if the values fit too."""
+    if not isinstance(value, dict):
+        return False
+    found = {field: value[key] for field, key in fields_among(value).items()}
+    worded = found.keys() >= NEEDED and all(isinstance(found[field], str) for field in ("speaker", "text"))
+    return names_a_transcript(value) or (worded and is_time(time_of(found)))

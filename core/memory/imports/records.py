@@ -1,0 +1,81 @@
+"""Any other JSON as records. One that is too long to recall becomes several, each still JSON."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from core.journal.records import Kind
+from core.memory.imports import limits
+from core.memory.imports.admission import admit
+from core.memory.imports.contents import Choices, Contents, Entry, Format, Row
+from core.memory.imports.dates import is_time, read_times
+from core.memory.imports.documents import MOST_CHARS, pieces
+from core.memory.imports.fields import fields_among, plain_key
+
+_LABELS = ("name", "title", "id")
+_MOST_LABEL_CHARS = 100
+_EMPTY: tuple[object, ...] = (None, "", [], {})
+
+
+def read(rows: Iterable[Row], choices: Choices) -> Contents:
+    found: list[tuple[str, int | None, str | None]] = []
+    written: list[tuple[str, object]] = []
+    for row in rows:
+        if row.value in _EMPTY:
+            continue
+        fields = fields_among(row.value) if isinstance(row.value, dict) else {}
+        time, source_id = (row.value[fields[field]] if field in fields else None for field in ("time", "id"))
+        # A bare number may as well be a duration.
+        if dated := isinstance(time, str) and not time.isdigit() and is_time(time):
+            written.append((row.place, time))
+        source = str(source_id)[: limits.MAX_ID_CHARS] if isinstance(source_id, str | int) else None
+        for part in _parts(row.value):
+            found.append((_dump(part), len(written) - 1 if dated else None, source))
+            limits.check_count(len(found), "records")
+    times = read_times(written, choices.date_order)
+    entries = [Entry(Kind.RECORD, text, None if at is None else times[at], source_id=key) for text, at, key in found]
+    return Contents(Format.RECORDS, entries)
+
+
+def _parts(value: Any) -> Iterator[Any]:
+    if _fits(value) or not isinstance(value, str | list | dict):
+        yield value
+    elif isinstance(value, str):
+        yield from pieces(admit(value))
+    elif isinstance(value, list):
+        yield from _runs(item for item in value if not isinstance(item, dict) and _fits(item))
+        yield from (part for item in value if isinstance(item, dict) or not _fits(item) for part in _parts(item))
+    else:
+        label = _label(value)
+        small = {key: field for key, field in value.items() if _fits(field)}
+        yield from (label | dict(run) for run in _runs(item for item in small.items() if item[0] not in label))
+        yield from (label | {key: part} for key in value if key not in small for part in _parts(value[key]))
+
+
+def _runs(items: Iterable[Any]) -> Iterator[list[Any]]:
+    run: list[Any] = []
+    chars = 0
+    for item in items:
+        size = len(_dump(item)) + len(", ")
+        if run and chars + size > MOST_CHARS:
+            yield run
+            run, chars = [], 0
+        run.append(item)
+        chars += size
+    if run:
+        yield run
+
+
+def _label(record: dict[str, Any]) -> dict[str, Any]:
+    """What each part repeats, to say what it is a part of."""
+    short = {plain_key(key): key for key, field in record.items() if isinstance(field, str | int)}
+    keys = (short[name] for name in _LABELS if name in short)
+    return next(({key: record[key]} for key in keys if len(str(record[key])) <= _MOST_LABEL_CHARS), {})
+
+
+def _fits(value: Any) -> bool:
+    return len(_dump(value)) <= MOST_CHARS
+
+
+def _dump(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,106 @@
+"""CSV as rows, with whichever separator it has and from wherever its header stands."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import takewhile
+
+from core.errors import InputError
+from core.memory.imports import limits
+from core.memory.imports.contents import Row
+from core.memory.imports.dates import is_time
+from core.memory.imports.fields import NEEDED, fields_among, names_a_transcript
+from core.memory.imports.json_values import first_lines
+
+_SEPARATORS = ",;\t|"
+_MOST_HEADER_CHARS = 4000
+_LINE = re.compile(r".*\n|.+")
+_CLOCK = re.compile(r"\d:\d\d")
+
+
+@dataclass(frozen=True)
+class Header:
+    start: int
+    separator: str
+    names: list[str]
+
+
+def transcript_header(text: str) -> Header | None:
+    """The line that names a transcript's columns, or enough of them to show that it is meant as one."""
+    complete = _first(text, lambda names: fields_among(names).keys() >= NEEDED)
+    return complete or _first(text, names_a_transcript)
+
+
+def any_header(text: str) -> Header | None:
+    """The first of the lines with the most cells: a title has fewer."""
+    return max(_candidates(text), key=lambda header: sum(map(bool, header.names)), default=None)
+
+
+def has_dated_rows(text: str) -> bool:
+    """Whether it is a table with a time in each row, as a transcript is that has lost its header."""
+    for separator in _SEPARATORS:
+        table = [line.names for line in _candidates(text) if line.separator == separator]
+        dated = [cells for cells in table if len(cells) >= len(NEEDED) and any(map(_is_date_and_clock, cells))]
+        if len(dated) >= max(2, len(first_lines(text)) * 0.6) and len(set(map(len, dated))) == 1:
+            return True
+    return False
+
+
+def rows(text: str, header: Header) -> Iterator[Row]:
+    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_CHARS))
+    above = text.count("\n", 0, header.start)
+    lines = (line[0] for line in _LINE.finditer(text, header.start))
+    reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
+    keys = _keys(header, above + 1)
+    number = above + 1
+    try:
+        for cells in reader:
+            cells = _trimmed(cells)
+            if len(cells) > len(keys):
+                raise InputError(
+                    f"Line {number} has {len(cells)} cells, and the header has {len(keys)}. "
+                    f"Put a text that contains {header.separator!r} in double quotes."
+                )
+            if cells and cells != header.names:
+                # A spreadsheet may leave out the empty cells at the end of a row.
+                yield Row(number, dict(zip(keys, cells + [""] * (len(keys) - len(cells)), strict=True)))
+            number = above + reader.line_num + 1
+    except csv.Error as error:
+        if "field limit" in str(error):
+            limits.check_line(number, limits.MAX_LINE_CHARS + 1)
+        raise InputError(
+            f'Line {number} has a double quote that is not closed at the end of its cell. Inside a cell, write " as "".'
+        ) from None
+
+
+def _keys(header: Header, number: int) -> list[str]:
+    keys = [name or f"column {at}" for at, name in enumerate(header.names, 1)]
+    if twice := next((key for key in keys if keys.count(key) > 1), None):
+        raise InputError(f"Line {number} names two columns {twice!r}. Rename one.")
+    return keys
+
+
+def _first(text: str, fits: Callable[[list[str]], bool]) -> Header | None:
+    return next((header for header in _candidates(text) if fits(header.names)), None)
+
+
+def _candidates(text: str) -> Iterator[Header]:
+    """Each of the first lines under each separator. A table or an example in Markdown is part of its text."""
+    for line in takewhile(lambda line: not text.startswith(("```", "~~~", "|"), line.start()), first_lines(text)):
+        if line.end() - line.start() <= _MOST_HEADER_CHARS:
+            for separator in _SEPARATORS:
+                names = _trimmed(next(csv.reader([line[0]], delimiter=separator, skipinitialspace=True)))
+                if len(names) > 1:
+                    yield Header(line.start(), separator, names)
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    cells = [cell.strip() for cell in cells]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _is_date_and_clock(cell: str) -> bool:
+    return bool(_CLOCK.search(cell)) and is_time(cell)
