@@ -55,7 +55,8 @@ def install(uv: str) -> None:
 
     # While uv works, an interruption can leave a package that looks installed and is broken.
     STAMP.write_text("")
-    outcome = subprocess.run([*pip_install, *overrides, "--editable", ".[dev]"])
+    # Where Python may not write bytecode, it would otherwise compile every library at every start.
+    outcome = subprocess.run([*pip_install, *overrides, "--compile-bytecode", "--editable", ".[dev]"])
     if outcome.returncode >= 0:
         STAMP.write_text(WHOLE)
     outcome.check_returncode()

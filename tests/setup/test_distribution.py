@@ -73,7 +73,8 @@ def install(clone, tmp_path_factory):
 def chat(installation, command, *lines):
     environment = installation.environment()
     # The make that runs these tests has flags and a depth that would reach this one.
-    environment = {name: value for name, value in environment.items() if not name.startswith(("MAKE", "PYTHONPATH"))}
+    unwanted = ("MAKE", "PYTHONPATH", "PYTHONDONTWRITEBYTECODE")
+    environment = {name: value for name, value in environment.items() if not name.startswith(unwanted)}
     return run(*command, input="\n".join(lines), cwd=installation.folder, env=environment)
 
 

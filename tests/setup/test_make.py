@@ -28,6 +28,11 @@ def test_the_first_chat_sets_up_on_stderr_and_the_second_says_nothing(machine):
     assert machine.chat() == ""
 
 
+def test_the_libraries_are_compiled_even_where_python_writes_no_bytecode(machine):
+    machine.chat(PYTHONDONTWRITEBYTECODE="1")
+    assert machine.installed("__pycache__/helper.*.pyc")
+
+
 @pytest.mark.parametrize("command", ["chat", "run"])
 def test_args_reach_the_command(machine, command):
     assert machine.make(command, "ARGS=--user 'Ann Lee'").stdout == f"{command} --user Ann Lee heard hello\n"
