@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
@@ -29,3 +29,10 @@ def progress(doing: str) -> Iterator[Callable[[int, int], None]]:
             print(f"{doing}: {done} of {total}", file=sys.stderr, flush=True)
 
     yield report
+
+
+@contextmanager
+def busy(doing: str) -> Iterator[None]:
+    """A spinner, on a terminal only."""
+    with Console(stderr=True).status(doing) if sys.stderr.isatty() else nullcontext():
+        yield

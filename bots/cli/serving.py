@@ -4,8 +4,9 @@ import asyncio
 import getpass
 import logging
 import sys
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 
+from bots.cli.progress import busy
 from bots.terminal.seat import Seat
 from core.errors import InputError, SetupError
 from core.identity import Account, fold_name
@@ -42,7 +43,9 @@ async def chat(settings: Settings, user: str | None, room: str | None) -> None:
         from bots.terminal.interactive import chat
     else:
         from bots.terminal.piped import chat
-    async with open_assistant(settings) as (assistant, learning):
+    async with AsyncExitStack() as stack:
+        with busy("Starting"):
+            assistant, learning = await stack.enter_async_context(open_assistant(settings))
         await chat(assistant, seat)
         await _let_learn(learning, settings.whilom_chat_learn_seconds)
 
@@ -62,11 +65,9 @@ def _login_name() -> str:
 
 async def _let_learn(learning: Learning, seconds: float) -> None:
     left = 0
-    with suppress(TimeoutError):
+    with suppress(TimeoutError), busy(f"Learning, for at most {seconds:g} s. Ctrl-C leaves it for later."):
         async with asyncio.timeout(seconds):
             async for backlog in learning.progress():
-                if backlog.waiting and learning.learner and not left and sys.stderr.isatty():
-                    log.warning("Learning what you said, for at most %g s. Ctrl-C leaves it for later.", seconds)
                 left = backlog.waiting
     if left and learning.learner:
         log.warning("Exchanges still to learn: %d. The next start, or `whilom learn`, takes them up.", left)

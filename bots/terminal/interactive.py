@@ -1,59 +1,68 @@
 """`whilom chat` at a keyboard, with line editing and rendered Markdown."""
 
-from prompt_toolkit import PromptSession
-from prompt_toolkit.completion import WordCompleter
-from prompt_toolkit.patch_stdout import patch_stdout
+import asyncio
+
 from rich.console import Console
 from rich.live import Live
-from rich.markdown import Markdown
 from rich.spinner import Spinner
 
-from bots.terminal.seat import Seat, printable
-from core import Assistant, Delivery, Done, Result, Text, render
-
-_COMMANDS = ["/remember ", "/recall ", "/memory help", "/memory new"]
+from bots.terminal.formatting import formatted
+from bots.terminal.keyboard import Keyboard, on_ctrl_c, without_echo
+from bots.terminal.seat import LEFT_OVER, Seat
+from core import Assistant, Delivery, Done, Text
 
 
 async def chat(assistant: Assistant, seat: Seat) -> None:
-    console = Console()
+    screen, keyboard = Screen(), Keyboard(seat.name or seat.account.key)
+    place = f"#{seat.room_name}" if seat.room_name else "a DM"
+    screen.note(f"Whilom, in {place}. /memory help lists the commands; Ctrl-D leaves.\n")
+    async with assistant.answering(seat.conversation, screen.deliver):
+        with on_ctrl_c(screen.stop.set):
+            await assistant.answered(seat.conversation)
+        while line := await keyboard.next_message():
+            message = seat.says(line)
+            screen.expect(message.id)
+            with on_ctrl_c(screen.stop.set), without_echo():
+                await assistant.receive(message)
+                await assistant.answered(seat.conversation)
 
-    async def deliver(delivery: Delivery) -> None:
-        answer = None
-        with Live(Spinner("dots", "thinking"), console=console, transient=True) as live:
-            async for event in delivery.events:
-                if isinstance(event, Text):
-                    live.update(_formatted(event.markdown))
-                elif isinstance(event, Done):
-                    answer = _formatted(event.content)
-        if answer and not delivery.parts_sent:
-            console.print(answer, "")
+
+class Screen:
+    def __init__(self) -> None:
+        self._console = Console()
+        self._expected = ""
+        self.stop = asyncio.Event()
+
+    def note(self, text: str) -> None:
+        self._console.print(text, style="dim", markup=False, highlight=False)
+
+    def expect(self, message_id: str) -> None:
+        self._expected = message_id
+        self.stop.clear()
+
+    async def deliver(self, delivery: Delivery) -> None:
+        if delivery.parts_sent:
+            return
+        if delivery.id != self._expected:
+            self.note(LEFT_OVER)
+        following, stopped = asyncio.create_task(self._follow(delivery)), asyncio.create_task(self.stop.wait())
+        try:
+            await asyncio.wait([following, stopped], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            following.cancel()
+            stopped.cancel()
+            await asyncio.wait([following, stopped])
+        if following.cancelled():
+            self.note("Stopped. Your message is kept.\n")
+        else:
+            self._console.print(formatted(following.result().content))
+            self._console.line()
             await delivery.record_part("")
 
-    # The history of typed lines is kept in memory only: on disk it would be a copy that no erasure reaches.
-    session: PromptSession[str] = PromptSession(
-        completer=WordCompleter(_COMMANDS, sentence=True), complete_while_typing=False
-    )
-    place = f"#{seat.room_name}" if seat.room_name else "a DM"
-    console.print(
-        f"Whilom, in {place}. /memory help lists the commands; Ctrl-D leaves.\n",
-        style="dim",
-        markup=False,
-        highlight=False,
-    )
-    async with assistant.answering(seat.conversation, deliver):
-        while True:
-            await assistant.answered(seat.conversation)
-            try:
-                with patch_stdout():
-                    line = await session.prompt_async(f"{seat.name or seat.account.key}> ", handle_sigint=False)
-            except KeyboardInterrupt:
-                continue
-            except EOFError:
-                return
-            if line.strip():
-                await assistant.receive(seat.says(line))
-
-
-def _formatted(content: str | Result) -> Markdown:
-    # A link's address is shown, not hidden behind its words.
-    return Markdown(printable(content if isinstance(content, str) else render(content)), hyperlinks=False)
+    async def _follow(self, delivery: Delivery) -> Done:
+        """Show the answer as it is written, and return it."""
+        with Live(Spinner("dots", "thinking"), console=self._console, transient=True, refresh_per_second=10) as live:
+            while not isinstance(event := await anext(delivery.events), Done):
+                if isinstance(event, Text):
+                    live.update(formatted(event.markdown))
+        return event

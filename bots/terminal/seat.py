@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from core import Account, Incoming, Result, Room, RoomKind, render
 
+LEFT_OVER = "This answers a message that was left unanswered last time."
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
