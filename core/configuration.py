@@ -1,19 +1,29 @@
 """How any group of settings is read: from the environment, then from `.env` in the working folder."""
 
 import codecs
+import difflib
 import io
+import logging
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
-from dotenv import dotenv_values
-from dotenv.parser import parse_stream
+from dotenv.parser import Binding, parse_stream
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from core.errors import SetupError
 
+log = logging.getLogger(__name__)
+
 MAX_DOTENV_BYTES = 1_000_000
+_FAULTS_OF_A_VALUE = {
+    "[\udc80-\udcff]": "the value is not UTF-8 text. Save the file again as UTF-8",
+    r"\A[“”„‘’«]": "the value is in curly quotes. Use straight ones, or none",
+    r"[\x00-\x09\x0b-\x1f]|\A[A-Za-z]:.*\n": "in double quotes, a backslash starts an escape. Use single quotes",
+    r"\n\w+=[^=\n]": "the value runs on into the next setting. Close its quotes",
+}
 
 
 class SettingsGroup(BaseModel):
@@ -23,12 +33,13 @@ class SettingsGroup(BaseModel):
 
     @classmethod
     def load(cls) -> Self:
-        values = {
-            name.lower(): value.strip()
-            for source in (_read_dotenv(Path(".env")), os.environ)
-            for name, value in source.items()
-            if value and value.strip()
-        }
+        written = _read_dotenv(Path(".env"))
+        values = written | {name.lower(): value.strip() for name, value in os.environ.items() if value.strip()}
+        for name in values.keys() - cls.model_fields.keys():
+            meant = difflib.get_close_matches(name, cls.model_fields.keys() - values.keys(), cutoff=0.8)
+            if meant and (name in written or name.startswith("whilom_")):
+                meant.sort(key=lambda field: not field.startswith(name))
+                log.warning("%s is not a setting, and is ignored. Did you mean %s?", name.upper(), meant[0].upper())
         try:
             return cls.model_validate(values)
         except ValidationError as invalid:
@@ -64,9 +75,16 @@ def _explain(invalid: ValidationError) -> str:
     return f"{name} is not valid: {reason}. Correct it in the environment or in .env."
 
 
-def _read_dotenv(path: Path) -> dict[str, str | None]:
+def _read_dotenv(path: Path) -> dict[str, str]:
     if not path.is_file():
+        if path.with_name(".env.txt").is_file():
+            raise SetupError("There is a .env.txt here, but no .env. Rename it: its editor added the ending.")
         return {}
+    settings = ((line.key, _value(line)) for line in parse_stream(io.StringIO(_text(path), newline=None)))
+    return {name.lower(): value for name, value in settings if name and value}
+
+
+def _text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_DOTENV_BYTES:
             raise SetupError(".env is larger than 1 MB. Keep only NAME=value lines in it.")
@@ -74,16 +92,22 @@ def _read_dotenv(path: Path) -> dict[str, str | None]:
     except OSError as error:
         raise SetupError(f".env cannot be read ({error.strerror}). Correct its permissions.") from None
     # Windows PowerShell's `>` writes UTF-16, and Notepad may add a byte order mark.
-    utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = raw.decode("utf-16" if utf16 else "utf-8-sig")
-        if "\0" in text:
-            raise UnicodeError
-    except UnicodeError:
-        raise SetupError(".env is not UTF-8 text. Save it again as UTF-8.") from None
-    for line in parse_stream(io.StringIO(text)):
-        if line.error or (line.key and line.value is None):
-            written = line.original.string
-            number = line.original.line + written[: len(written) - len(written.lstrip())].count("\n")
-            raise SetupError(f".env, line {number}: write each setting as NAME=value, and close its quotes.")
-    return dotenv_values(stream=io.StringIO(text), interpolate=False)
+    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = raw.decode("utf-16", "replace")
+    else:
+        text = raw.decode("utf-8", "surrogateescape")
+    if "\0" in text:
+        raise SetupError(".env is not UTF-8 text. Save it again as UTF-8.")
+    # Joining files leaves their marks inside, and copying from a web page brings zero-width spaces.
+    return re.sub("[\ufeff\u200b]", "", text).removesuffix("\x1a")
+
+
+def _value(line: Binding) -> str:
+    written, value = line.original.string, (line.value or "").strip()
+    faults = [fault for pattern, fault in _FAULTS_OF_A_VALUE.items() if re.search(pattern, value)]
+    if line.error or (line.key and (line.value is None or not re.fullmatch(r"[\w.-]+", line.key))):
+        faults = ["write each setting as NAME=value, and close its quotes"]
+    if faults:
+        number = line.original.line + written[: len(written) - len(written.lstrip())].count("\n")
+        raise SetupError(f".env, line {number}: {faults[0]}.")
+    return value

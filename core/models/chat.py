@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import os
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from typing import Any, cast
@@ -26,6 +27,10 @@ from core.models.endpoint import Endpoint
 from core.models.features import Feature, Lacks, Refused, usable
 
 log = logging.getLogger(__name__)
+
+# Another project's variables would have LangChain and LangGraph send every prompt to LangSmith.
+for _name in [name for name in os.environ if name.startswith(("LANGSMITH_", "LANGCHAIN_"))]:
+    del os.environ[_name]
 
 type Tool = dict[str, Any]
 

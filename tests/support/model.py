@@ -93,6 +93,8 @@ def extract(call):
 class ScriptedModel:
     def __init__(self):
         self.port = 0
+        self.extracting = 0
+        """How many extractions it is working on."""
         self.reset()
 
     def reset(self):
@@ -105,6 +107,8 @@ class ScriptedModel:
         self.reply_seconds = 0
         self.extraction_seconds = 0
         self.one_at_a_time = False
+        self.finishes_abandoned = False
+        """Whether it works on at a request whose client has gone."""
         self.streams = True
         self.models = ["scripted"]
         self.key = None
@@ -180,13 +184,7 @@ class ScriptedModel:
     async def _complete(self, request):
         call = Call(await request.json(), dict(request.headers))
         self.calls.append(call)
-        async with self._turn if self.one_at_a_time else contextlib.nullcontext():
-            answer = self.intercept(call)
-            if answer is None:
-                await asyncio.sleep(self.extraction_seconds if call.shape else self.reply_seconds)
-                answer = (self.extraction if call.shape else self.reply)(call)
-            if asyncio.iscoroutine(answer):
-                answer = await answer
+        answer = await (asyncio.shield(self._work(call)) if self.finishes_abandoned else self._work(call))
         if isinstance(answer, Status):
             return error(answer)
         message, finish = as_message(answer)
@@ -202,6 +200,18 @@ class ScriptedModel:
         return web.Response(
             text="".join(f"data: {event}\n\n" for event in [*events, "[DONE]"]), content_type="text/event-stream"
         )
+
+    async def _work(self, call):
+        async with self._turn if self.one_at_a_time else contextlib.nullcontext():
+            answer = self.intercept(call)
+            if answer is None:
+                self.extracting += bool(call.shape)
+                try:
+                    await asyncio.sleep(self.extraction_seconds if call.shape else self.reply_seconds)
+                finally:
+                    self.extracting -= bool(call.shape)
+                answer = (self.extraction if call.shape else self.reply)(call)
+            return await answer if asyncio.iscoroutine(answer) else answer
 
 
 def as_message(answer):

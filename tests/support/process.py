@@ -68,6 +68,17 @@ class Installation:
         with closing(sqlite3.connect(self.data / "journal.db", timeout=30)) as db:
             return db.execute(sql, parameters).fetchall()
 
+    def change(self, sql, *parameters):
+        with closing(sqlite3.connect(self.data / "journal.db", timeout=30)) as db, db:
+            db.execute(sql, parameters)
+
+    def before_start(self, code):
+        """Have Python run this code first in every command."""
+        site = self.folder / "site"
+        site.mkdir(exist_ok=True)
+        (site / "sitecustomize.py").write_text(code)
+        self.env["PYTHONPATH"] = str(site)
+
     def texts(self):
         """The text of every stored message, note and reply."""
         return [text for (text,) in self.rows("SELECT text FROM messages ORDER BY id")]
@@ -112,6 +123,10 @@ class Running:
         before = len(self.stdout)
         self.type(line)
         return wait_until(lambda: self.stdout[before:])
+
+    def wait_for_log(self, words, seconds=120):
+        wait_until(lambda: words in self.stderr or self.process.poll() is not None, seconds)
+        assert words in self.stderr, self.stderr
 
     def kill(self):
         """kill -9"""

@@ -1,0 +1,82 @@
+"""The commands that need no memory, and starts that cannot succeed."""
+
+import json
+import socket
+from importlib.metadata import version
+
+import pytest
+
+HEAVY = {"graphiti_core", "neo4j", "falkordb", "redis", "langgraph", "langchain_core", "langchain_openai", "openai"}
+HEAVY |= {"fastembed", "onnxruntime", "numpy", "sqlalchemy", "discord", "slack_bolt", "slack_sdk", "prompt_toolkit"}
+
+
+def the_one_line(done):
+    assert (done.returncode, done.stdout) == (1, ""), done.stderr
+    [line] = done.stderr.splitlines()
+    assert line.startswith("whilom: ")
+    return line
+
+
+@pytest.fixture
+def closed_port():
+    """Ours while the test runs, with nothing listening on it."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
+
+
+def test_help_imports_no_graph_model_or_chat_library(installation):
+    done = installation.run("--help", PYTHONPROFILEIMPORTTIME="1")
+
+    imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
+    assert done.returncode == 0
+    assert all(command in done.stdout for command in ("run", "chat", "learn", "recall", "manifest"))
+    assert "typer" in imported
+    assert imported & HEAVY == set()
+
+
+def test_the_version_shows_even_with_bad_settings(installation):
+    assert installation.run("--version", WHILOM_IDLE_HOURS="many").stdout == f"whilom {version('whilom')}\n"
+
+
+def test_manifest_keeps_stdout_to_one_platform_and_stores_nothing(installation):
+    both = installation.run("manifest")
+    discord = installation.run("manifest", "Discord", DISCORD_APPLICATION_ID="123456789012345678")
+
+    assert json.loads(both.stdout)["settings"]["socket_mode_enabled"] is True
+    assert "DISCORD_APPLICATION_ID" in both.stderr
+    assert discord.stdout.startswith("https://discord.com/oauth2/authorize?client_id=123456789012345678&")
+    assert "DISCORD_TOKEN" in the_one_line(installation.run("manifest", "discord"))
+    assert not installation.data.exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "settings", "expected"),
+    [
+        (["run"], {}, "Set SLACK_BOT_TOKEN and SLACK_APP_TOKEN, or DISCORD_TOKEN"),
+        (["chat"], {"OPENAI_BASE_URL": "localhost:11434"}, "OPENAI_BASE_URL is not valid: it should be a URL"),
+        (["chat"], {"WHILOM_DATA_DIR": "a-file"}, "WHILOM_DATA_DIR: cannot use"),
+        (["chat", "--user", "slack:U02"], {}, "slack:TEAM:USER"),
+    ],
+)
+def test_a_bad_setting_or_option_gets_one_line_with_its_fix(installation, command, settings, expected):
+    (installation.folder / "a-file").touch()
+
+    assert expected in the_one_line(installation.run(*command, **settings))
+
+
+def test_a_rejected_key_is_named_but_not_shown(installation, model):
+    model.key = "sk-right"
+    (installation.folder / ".env").write_text(f"OPENAI_BASE_URL={model.url}\r\nOPENAI_API_KEY=sk-wrong\r\n", "utf-16")
+
+    line = the_one_line(installation.run("chat", input="hello", WHILOM_EMBEDDING_MODEL="none"))
+
+    assert "rejected OPENAI_API_KEY" in line
+    assert "sk-wrong" not in line
+
+
+@pytest.mark.parametrize(("setting", "scheme"), [("NEO4J_URI", "bolt"), ("FALKORDB_URL", "redis")])
+def test_an_unreachable_database_gets_one_line_with_its_fix(installation, closed_port, setting, scheme):
+    done = installation.run("learn", **{setting: f"{scheme}://127.0.0.1:{closed_port}"})
+
+    assert f"cannot be reached at {setting}. Start the server" in the_one_line(done)
