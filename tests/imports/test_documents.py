@@ -64,7 +64,7 @@ def test_a_long_paragraph_is_cut_between_sentences_and_loses_nothing(sentence):
         "[2026-03-01] Went hiking.",
         "{{name}} is a template.",
         "42",
-        f"```\n{json_lines(TRIP)}```",
+        f"Like so:\n```\n{json_lines(TRIP)}```",
         f"The format:\n\n```csv\n{TRIP_CSV}```",
         "| time | speaker | text |\n|---|---|---|\n| 9:30 | Ann | hi |",
         "Milk, eggs, bread\nApples, pears, plums",
@@ -93,6 +93,10 @@ def test_other_json_becomes_a_record_each(write):
 )
 def test_json_that_only_resembles_a_history_is_records(value):
     assert read(json.dumps(value)).format is Format.RECORDS
+
+
+def test_a_list_on_each_line_is_a_record_each():
+    assert texts('["Rex", 3]\n["Tom", 5]') == ['["Rex", 3]', '["Tom", 5]']
 
 
 def test_a_long_record_becomes_short_ones_that_say_whose_they_are():

@@ -43,6 +43,12 @@ def test_deep_nesting_is_refused(before, opening):
         read(before + opening * 100_000)
 
 
+@pytest.mark.parametrize("format", ["JSON Lines", "CSV", "text"])
+def test_endless_blank_lines_are_refused(format):
+    with pytest.raises(InputError, match="more than 2,000,000 lines"):
+        read(EVERY_FORMAT[format] + b"\n" * (limits.MAX_LINES + 1))
+
+
 def test_brackets_in_a_text_are_no_nesting():
     assert texts(transcript('Ann: "' + "[{" * 100)) == ['"' + "[{" * 100]
 

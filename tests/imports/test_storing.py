@@ -51,6 +51,12 @@ async def test_a_history_that_grew_or_changed_its_format_adds_only_what_is_new(b
     assert len(bot.rows("SELECT DISTINCT conversation FROM messages")) == 1
 
 
+async def test_a_record_is_known_with_its_keys_in_another_order(bot):
+    await add(bot, '{"a": 1, "b": 2}')
+    outcome = await add(bot, '[{"b": 2, "a": 1}, {"a": 2, "b": 1}]')
+    assert (outcome.added, outcome.known) == (1, 1)
+
+
 async def test_two_files_may_use_the_same_ids(bot):
     await add(bot, json_lines(TRIP))
     assert (await add(bot, json_lines([TRIP[0] | {"text": "Something else."}]))).added == 1

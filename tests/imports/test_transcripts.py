@@ -1,4 +1,5 @@
 import json
+import unicodedata
 from datetime import datetime
 
 import pytest
@@ -16,6 +17,8 @@ SAME = {
     "CRLF and blank lines": "\r\n" + LINES.replace("\n", "\r\n \r\n"),
     "keys in another case": json_lines({key.upper(): value for key, value in row.items()} for row in TRIP),
     "commas between lines": LINES.replace("}\n", "},\n"),
+    "accents as macOS stores them": unicodedata.normalize("NFD", LINES).replace("Zoe\u0308", "Zoë"),
+    "a code fence": f"```json\n{LINES}```\n",
     "a list": json.dumps(TRIP),
     "an indented list": json.dumps(TRIP, indent=2),
     "a list with an item a line": "[" + LINES.strip().replace("\n", ",\n") + "]",
@@ -100,6 +103,7 @@ def test_a_bad_line_is_reported_by_number_without_its_words(line, cause, number)
     ("file", "message"),
     [
         (LINES[:50], "Line 1 is not valid JSON"),
+        ("// saved today\n" + json.dumps(TRIP, indent=1), "Line 1 is not valid JSON"),
         (LINES[20:], "Line 1 is not valid JSON"),
         ("\n\n" + LINES[:-9], "Line 5 is not valid JSON"),
         (json.dumps(TRIP, indent=1)[:-2], "Line 22 is not valid JSON"),
@@ -107,8 +111,8 @@ def test_a_bad_line_is_reported_by_number_without_its_words(line, cause, number)
         (LINES.replace('"time"', '"tiem"'), "Line 1 has no time"),
         (LINES.replace('"speaker"', '"speeker"'), "Line 1 has no speaker"),
         ('{"time": "2026-03-01", "text": "hi"}', "Line 1 has no speaker"),
-        (TRIP_CSV.replace("time", "tiem"), "Line 2 has no time"),
-        (TRIP_CSV.replace("speaker", "speeker"), "Line 2 has no speaker"),
+        (TRIP_CSV.replace("time", "tiem"), "Line 1 names no time column"),
+        (TRIP_CSV.replace("speaker", "speeker"), "Line 1 names no speaker column"),
         (TRIP_CSV.partition("\n")[2], "no header names the columns"),
         (TRIP_CSV.replace("in Seoul", "in Seoul, Korea"), "Line 2 has 6 cells.*double quotes"),
         (TRIP_CSV.replace('녹차!"', "녹차!"), "Line 3 has a double quote that is not closed"),
@@ -121,6 +125,11 @@ def test_a_bad_line_is_reported_by_number_without_its_words(line, cause, number)
 def test_a_damaged_transcript_passes_for_neither_text_nor_records(file, message):
     with pytest.raises(InputError, match=message):
         read(file)
+
+
+def test_a_speaker_has_one_name_however_it_is_spelt():
+    entries = read(transcript("Zoe\u0308: a", "ZOË: b", "ｚｏë: c")).entries
+    assert {(entry.speaker, entry.kind) for entry in entries} == {("Zoë", Kind.SAID)}
 
 
 def test_a_named_encoding_is_used():

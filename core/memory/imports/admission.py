@@ -1,8 +1,10 @@
 """The one gate for imported text."""
 
+import unicodedata
+
 from core.memory.text import storable
 
 
 def admit(text: str) -> str:
     """The text as it may be stored. A long text passes twice: whole before it is cut, and then piece by piece."""
-    return storable(text)
+    return unicodedata.normalize("NFC", storable(text))

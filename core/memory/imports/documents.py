@@ -11,13 +11,14 @@ from core.memory.imports.contents import Contents, Entry, Format
 MOST_CHARS = 1000
 _MOST_HEADING_CHARS = 200
 _LINE = re.compile(r"^.*", re.MULTILINE)
-_HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+\S")
+_HEADING = re.compile(r" {0,3}(#{1,6})\s+\S")
 _UNDERLINE = re.compile(r" {0,3}(?:={3,}|-{3,})")
 _FENCE = re.compile(r" {0,3}(`{3,}(?!.*`)|~{3,})")
 _BREAKS = (("\n",), (". ", "? ", "! ", "。", "？", "！"), (" ",))
 
 
 def read(text: str) -> Contents:
+    limits.check_lines(text)
     entries: list[Entry] = []
     for passage in _passages(admit(text)):
         entries.append(Entry(Kind.DOCUMENT, passage))

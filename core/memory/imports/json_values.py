@@ -14,7 +14,7 @@ _DECODER = json.JSONDecoder(strict=False)
 _LINE = re.compile(r"^[^\S\n]*+\S.*", re.MULTILINE)
 _SPACE = re.compile(r"\s*")
 _NOT_A_BRACKET = re.compile(r'(?:"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++)*+', re.DOTALL)
-_OPENS_AN_OBJECT = re.compile(r"""[\[\s]*+\{\s*+(?:["'“}]|\w+ ?:)""")
+_OPENS_AN_OBJECT = re.compile(r"""(?://.*\s+)*+[\[\s]*+\{\s*+(?:["'“}]|\w+ ?:)""")
 _OPENS_A_LIST = re.compile(
     r"""(?:\[\s*+){3}|[\[\s]*+(?:(?:"[^"\n]*+"|[-\d.]++)\s*+(?:,\s*+["\d\[{-]|\]\s*+\Z|\],)|\]\s*+\Z)"""
 )
@@ -51,10 +51,13 @@ def _is_json_lines(text: str) -> bool:
     first = lines[0][0].strip()
     if first.startswith(("[", "{")) and first.endswith(("[", "{", ",")):
         return first.startswith("{") and first.endswith(",") and lines[1][0].startswith("{")
-    return _has_an_object_a_line(text) or (first.startswith("{") and first.endswith("}"))
+    is_whole = first[0] + first[-1] == "{}" or (first[0] + first[-1] == "[]" and not _OPENS_AN_OBJECT.match(first))
+    return is_whole or _has_an_object_a_line(text)
 
 
 def _lines(text: str) -> Iterator[Row]:
+    limits.check_lines(text)
+    limits.check_count(sum(1 for _ in _LINE.finditer(text)), "lines")
     number, counted_to = 1, 0
     for line in _LINE.finditer(text):
         number += text.count("\n", counted_to, line.start())

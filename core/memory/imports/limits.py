@@ -8,6 +8,7 @@ MAX_UNPACKED_BYTES = 200 * MEGABYTE
 MAX_ZIP_MEMBERS = 50_000
 MAX_ENTRIES = 200_000
 """An import is one transaction, and replies wait for it: this many take a fraction of the 30 s that they can wait."""
+MAX_LINES = 2_000_000
 MAX_LINE_CHARS = 1_000_000
 MAX_DEPTH = 64
 MAX_ID_CHARS = 200
@@ -24,6 +25,11 @@ def check_size(size: int) -> None:
 def check_count(count: int, things: str = "messages") -> None:
     if count > MAX_ENTRIES:
         raise InputError(f"The file has more than {MAX_ENTRIES:,} {things}. Import it in parts.")
+
+
+def check_lines(text: str) -> None:
+    if text.count("\n") > MAX_LINES:
+        raise InputError(f"The file has more than {MAX_LINES:,} lines. Import it in parts.")
 
 
 def check_line(number: int, length: int) -> None:

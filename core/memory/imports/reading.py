@@ -20,7 +20,7 @@ def read(data: bytes, choices: Choices, file_name: str = "", report: Report = un
     limits.check_size(len(data))
     contents = _read(data, choices, file_name, report)
     if not contents.entries:
-        raise InputError("The file holds nothing to import.")
+        raise InputError(f"The file holds nothing to import{': no message has a text' * bool(contents.without_text)}.")
     return replace(contents, entries=[_admitted(entry) for entry in contents.entries])
 
 
@@ -44,5 +44,5 @@ def _counted(rows: Iterator[Row], lines: int, report: Report) -> Iterator[Row]:
 
 
 def _admitted(entry: Entry) -> Entry:
-    source_id = entry.source_id and admit(entry.source_id)
-    return Entry(entry.kind, admit(entry.text), entry.time, admit(entry.speaker), entry.conversation, source_id)
+    text, speaker, conversation = map(admit, (entry.text, entry.speaker, entry.conversation))
+    return Entry(entry.kind, text, entry.time, speaker, conversation, entry.source_id and admit(entry.source_id))

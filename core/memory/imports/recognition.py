@@ -1,5 +1,6 @@
 """Telling a file's format from its content. A damaged transcript is still a transcript, so that it is refused."""
 
+import re
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import PurePath
@@ -16,6 +17,7 @@ _ROWS_LOOKED_AT = 100
 _WRAPPERS = ("messages", "conversations")
 _JSON_NAMES = (".json", ".jsonl", ".ndjson")
 _TABLE_NAMES = (".csv", ".tsv")
+_ONE_CODE_BLOCK = re.compile(r"(\s*+)```\w*+ *+(\n[^`]*+(?:`(?!``)[^`]*+)*+)```\s*+")
 _NO_HEADER = (
     "Line 1: no header names the columns time, speaker and text. Add one if the file is a transcript; "
     "otherwise add --format records for a table, or --format text."
@@ -27,6 +29,8 @@ def recognise(text: str, file_name: str, asked: Format | None) -> tuple[Format, 
     if asked is Format.TEXT or text.isspace() or not text:
         return Format.TEXT, iter(())
     suffix = PurePath(file_name).suffix.lower()
+    if fenced := _ONE_CODE_BLOCK.fullmatch(text):  # As copied out of a chat.
+        text = fenced[1] + fenced[2]
     if json_values.is_json(text):
         return _of_json(json_values.rows(text), asked)
     if asked is Format.RECORDS and (header := tables.any_header(text)):

@@ -27,6 +27,12 @@ def find_person(speakers: Iterable[str], choices: Choices) -> str | None:
     raise InputError(f"--speaker {choices.speaker!r} {cause}. {fix}")
 
 
+def spellings(speakers: Iterable[str]) -> dict[str, str]:
+    """Each speaker's name as the file first spells it, so that ANN is Ann."""
+    first: dict[str, str] = {}
+    return {speaker: first.setdefault(_fold(speaker), speaker) for speaker in dict.fromkeys(speakers)}
+
+
 def kind_of(speaker: str, person: str | None) -> Kind:
     if _fold(speaker) == _BOT:
         return Kind.REPLY

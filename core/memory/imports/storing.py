@@ -3,9 +3,9 @@
 import asyncio
 import hashlib
 import json
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -14,6 +14,7 @@ from core.errors import SourcesChanged
 from core.identity import Account
 from core.journal import Journal, imports
 from core.journal.imports import Imported
+from core.journal.records import Kind
 from core.memory.imports.batches import Calls, batches_of, calls_for
 from core.memory.imports.contents import Contents, Entry, Format, Report, unreported
 
@@ -93,8 +94,7 @@ def _identified(account: Account, entries: Sequence[Entry]) -> Iterator[tuple[st
     with_id: set[tuple[str, str]] = set()
     for entry in entries:
         time = entry.time and (entry.time.astimezone(UTC) if entry.time.tzinfo else entry.time).isoformat()
-        words = (" ".join(unicodedata.normalize("NFC", text).split()) for text in (entry.speaker, entry.text))
-        said = json.dumps([account.key, entry.conversation, time, *words])
+        said = json.dumps([account.key, entry.conversation, time, entry.speaker.casefold(), _gist(entry)])
         digest = hashlib.sha256(said.encode()).hexdigest()[:32]
         if entry.source_id:
             if (digest, entry.source_id) in with_id:
@@ -103,3 +103,12 @@ def _identified(account: Account, entries: Sequence[Entry]) -> Iterator[tuple[st
         # "Yes" can be said twice in one minute.
         times_said[digest] += 1
         yield f"{digest}.{times_said[digest]}", entry
+
+
+def _gist(entry: Entry) -> str:
+    """The text without what saving a file again can change: its spacing, and the order of a record's keys."""
+    text = entry.text
+    if entry.kind is Kind.RECORD:
+        with suppress(ValueError):
+            text = json.dumps(json.loads(text), ensure_ascii=False, sort_keys=True)
+    return " ".join(text.split())

@@ -27,9 +27,15 @@ class Header:
 
 
 def transcript_header(text: str) -> Header | None:
-    """The line that names a transcript's columns, or enough of them to show that it is meant as one."""
+    """The line that names a transcript's columns, if there is one. One that names only some is refused."""
     complete = _first(text, lambda names: fields_among(names).keys() >= NEEDED)
-    return complete or _first(text, names_a_transcript)
+    if complete is None and (partial := _first(text, names_a_transcript)):
+        number = text.count("\n", 0, partial.start) + 1
+        raise InputError(
+            f"Line {number} names no {min(NEEDED - fields_among(partial.names).keys())} column. A transcript needs "
+            "time, speaker and text. If the file is no transcript, add --format records or --format text."
+        )
+    return complete
 
 
 def any_header(text: str) -> Header | None:
@@ -48,6 +54,7 @@ def has_dated_rows(text: str) -> bool:
 
 
 def rows(text: str, header: Header) -> Iterator[Row]:
+    limits.check_lines(text)
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_CHARS))
     above = text.count("\n", 0, header.start)
     lines = (line[0] for line in _LINE.finditer(text, header.start))

@@ -37,11 +37,11 @@ def read(rows: Iterable[Row], choices: Choices) -> Contents:
 def contents_of(format: Format, turns: list[Turn], choices: Choices) -> Contents:
     worded = [turn for turn in turns if turn.text]
     times = read_times([(turn.place, turn.time) for turn in worded], choices.date_order)
-    names = dict.fromkeys(turn.speaker for turn in turns)
+    names = speakers.spellings(turn.speaker for turn in turns)
     person = speakers.find_person(names, choices)
     kinds = {name: speakers.kind_of(name, person) for name in names}
     entries = [
-        Entry(kinds[turn.speaker], turn.text, time, turn.speaker, turn.conversation, turn.source_id or None)
+        Entry(kinds[turn.speaker], turn.text, time, names[turn.speaker], turn.conversation, turn.source_id or None)
         for turn, time in zip(worded, times, strict=True)
     ]
     return Contents(format, entries, person, len(turns) - len(worded))
