@@ -8,16 +8,35 @@ import numpy as np
 from graphiti_core.cross_encoder.client import CrossEncoderClient
 from graphiti_core.embedder.client import EmbedderClient
 from graphiti_core.llm_client.client import LLMClient, get_extraction_language_instruction
+from graphiti_core.prompts.extract_edges import BatchEdgeTimestamps
+from graphiti_core.prompts.extract_nodes_and_edges import CombinedExtraction
 from graphiti_core.prompts.models import Message
 from langchain_core.messages import HumanMessage, SystemMessage
-from pydantic import BaseModel
+from pydantic import BaseModel, create_model
 
 from core.errors import Outage
+from core.memory.tense import is_timeless
 from core.models.chat import ChatModel
 from core.models.embedding import Embedder, Vectors
 from core.models.priority import Priority
 
 _EMBEDDED_AT_ONCE = 32
+
+
+class _Terse(BaseModel):
+    """Graphiti's extraction prompt explains every field, and its schema would explain each again."""
+
+    @classmethod
+    def model_json_schema(cls, *args: Any, **options: Any) -> dict[str, Any]:
+        schema = super().model_json_schema(*args, **options)
+        for shape in (schema, *schema["$defs"].values()):
+            shape.pop("description", None)
+            for field in shape["properties"].values():
+                del field["description"], field["title"]
+        return schema
+
+
+_TERSE_EXTRACTION = create_model(CombinedExtraction.__name__, __base__=(_Terse, CombinedExtraction))
 
 
 class Extractor(LLMClient):
@@ -27,15 +46,23 @@ class Extractor(LLMClient):
         super().__init__(None)
         self._model = model
         self._priority = priority
+        self._all_timeless = False
+        """Whether the facts just extracted can do without the call that dates them."""
         self.outage: Outage | None = None
         """Graphiti swallows the errors of some calls, and would go on to store facts without their dates."""
 
     async def generate_response(
         self, messages: list[Message], response_model: type[BaseModel] | None = None, *_: Any, **options: Any
     ) -> dict[str, Any]:
+        if response_model is BatchEdgeTimestamps and self._all_timeless:
+            return {"timestamps": []}
         self._apply_attribute_extraction_preamble(messages, options.get("attribute_extraction", False))
         messages[0].content += get_extraction_language_instruction()
-        return await self._generate_response(messages, response_model)
+        if response_model is not CombinedExtraction:
+            return await self._generate_response(messages, response_model)
+        found = await self._generate_response(messages, _TERSE_EXTRACTION)
+        self._all_timeless = all(is_timeless(edge["fact"]) for edge in found["edges"])
+        return found
 
     async def _generate_response(
         self, messages: list[Message], response_model: type[BaseModel] | None = None, *_: Any, **options: Any
@@ -72,6 +99,8 @@ class SpellingEmbedder:
 class GraphEmbedder(EmbedderClient):
     def __init__(self, embedder: Embedder) -> None:
         self._embedder = embedder
+        self.alike = embedder.related + (1 - embedder.related) / 5
+        """The cosine from which two names may be of one thing: somewhat more than being related."""
 
     async def create(self, input_data: str | list[str] | Iterable[int] | Iterable[Iterable[int]]) -> list[float]:
         texts = [input_data] if isinstance(input_data, str) else [str(text) for text in input_data]

@@ -11,15 +11,12 @@ from graphiti_core.edges import EntityEdge
 from graphiti_core.graphiti_types import GraphitiClients
 from graphiti_core.nodes import EntityNode, EpisodicNode
 from graphiti_core.utils.maintenance.combined_extraction import extract_nodes_and_edges
-from graphiti_core.utils.maintenance.node_operations import (
-    extract_attributes_only_from_nodes,
-    resolve_extracted_nodes,
-)
 
 from core.clock import local, now
+from core.graph.entities import merge_entities
 from core.graph.episodes import episode_of, episode_uuid
 from core.graph.ontology import Ontology
-from core.identity import USER_LABEL, user_node
+from core.identity import USER_LABEL
 from core.journal.records import Entity, Fact, Kind, Message
 from core.models import tokens
 
@@ -47,6 +44,7 @@ async def extract(
     names = {turn.speaker for turn in turns if turn.kind is Kind.SAID and turn.speaker}
     instructions = _INSTRUCTIONS.format(time=local(new[0].said_at, new[0].zone).strftime("%A %Y-%m-%d %H:%M"))
     instructions += "".join(f" Others call {USER_LABEL} {name!r}." for name in names)
+    instructions += f"\n{ontology.relations_in_words}"
     nodes: list[EntityNode] = []
     edges: list[EntityEdge] = []
     episodes: list[EpisodicNode] = []
@@ -62,8 +60,6 @@ async def extract(
             stating,
             [episode for episode, _ in timeline[:lead]],
             entity_types=ontology.entities,
-            edge_types=ontology.relations,
-            edge_type_map=ontology.signatures,
             custom_extraction_instructions=instructions,
             timeline=rest if len(rest) > len(stating) else None,
         )
@@ -73,7 +69,9 @@ async def extract(
     if not edges:
         return [], []
     gist = episodes[0].model_copy(update={"content": "\n".join(episode.content for episode in episodes)})
-    entities, merged = await _merge_entities(clients, ontology, nodes, gist, {USER_LABEL, *names})
+    for node in nodes:
+        node.name = _clean(node.name, _MOST_NAME_CHARS) or "?"
+    entities, merged = await merge_entities(clients, ontology, nodes, gist, names)
     by_episode = {episode_uuid(group_id, number): message for number, message in said.items()}
     return entities, [_fact(edge, merged, [by_episode[uuid] for uuid in edge.episodes]) for edge in edges]
 
@@ -91,30 +89,6 @@ def _timelines(group_id: str, turns: Sequence[Message], size: int) -> list[list[
             runs[-1].append((episode_of(group_id, turn, piece), turn))
             used += cost
     return runs
-
-
-async def _merge_entities(
-    clients: GraphitiClients,
-    ontology: Ontology,
-    nodes: list[EntityNode],
-    episode: EpisodicNode,
-    own_names: set[str],
-) -> tuple[list[Entity], dict[str, str]]:
-    """The entities to store, and for each extracted node the UUID that it goes by."""
-    user = user_node(episode.group_id)
-    by_name: dict[str, EntityNode] = {}
-    same: dict[str, str] = {}
-    for node in nodes:
-        node.name = _clean(node.name, _MOST_NAME_CHARS) or "?"
-        is_user = node.name.casefold() in {name.casefold() for name in own_names}
-        same[node.uuid] = user if is_user else by_name.setdefault(node.name.casefold(), node).uuid
-    resolved, known_as, _ = await resolve_extracted_nodes(
-        clients, list(by_name.values()), episode, [], ontology.entities
-    )
-    others = list({node.uuid: node for node in resolved if node.uuid != user}.values())
-    await extract_attributes_only_from_nodes(clients, others, episode, [], ontology.entities)
-    entities = [Entity(node.uuid, node.name, sorted(node.labels), node.attributes) for node in others]
-    return entities, {uuid: known_as.get(first, first) for uuid, first in same.items()}
 
 
 def _fact(edge: EntityEdge, merged: dict[str, str], sources: list[Message]) -> Fact:

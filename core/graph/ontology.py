@@ -1,15 +1,17 @@
 """The types of entities and relations that extraction is offered."""
 
+import codecs
 import keyword
-import runpy
+import sys
 import traceback
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from graphiti_core.edges import EntityEdge
 from graphiti_core.nodes import EntityNode
-from pydantic import BaseModel, create_model
+from pydantic import BaseModel, PydanticUserError, create_model
 
 from core.errors import SetupError
 
@@ -27,7 +29,7 @@ _ENTITIES = {
 _RELATIONS = {
     "IS_CALLED": "Goes by this name.",
     "KNOWS": "Is a relative, partner, friend or colleague of.",
-    "LIVES_IN": "Has their home in.",
+    "LIVES_IN": "Has their home in, or has moved to.",
     "WORKS_AT": "Works or studies at.",
     "WORKS_ON": "Is involved in this project.",
     "PREFERS": "Likes or chooses.",
@@ -42,8 +44,10 @@ class Ontology:
     relations: Types
 
     @property
-    def signatures(self) -> dict[tuple[str, str], list[str]]:
-        return {("Entity", "Entity"): list(self.relations)}
+    def relations_in_words(self) -> str:
+        """For the extraction prompt. Graphiti's `edge_types` says the same in three times the tokens."""
+        lines = (f"{name}: {' '.join((model.__doc__ or '').split())}" for name, model in self.relations.items())
+        return "\n".join(["Use one of these as the relation_type where it fits, and otherwise your own.", *lines])
 
 
 def load_ontology(file: Path | None) -> Ontology:
@@ -61,18 +65,31 @@ def _described(descriptions: dict[str, str]) -> Types:
     return {name: create_model(name, __doc__=description) for name, description in descriptions.items()}
 
 
-def _run(file: Path) -> dict[str, Any]:
+def _read(file: Path) -> str:
     try:
-        names = runpy.run_path(str(file))
-    except Exception as error:
+        data = file.read_bytes()
+        return data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+    except OSError as error:
+        raise SetupError(f"WHILOM_TYPES_FILE cannot be read ({error.strerror}). Name a Python file.") from None
+    except UnicodeError:
+        raise SetupError("WHILOM_TYPES_FILE is in an encoding that Whilom cannot tell. Save it as UTF-8.") from None
+
+
+def _run(file: Path) -> dict[str, Any]:
+    source = _read(file)
+    # Pydantic looks up postponed annotations in the model's module.
+    module = sys.modules["whilom_types"] = ModuleType("whilom_types")
+    module.__file__ = str(file)
+    try:
+        exec(compile(source, file, "exec"), vars(module))
+    except (Exception, SystemExit) as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file)]
-        place = f", line {lines[-1]}" if lines else ""
         reason = " ".join(str(error).split())
+        if isinstance(error, SyntaxError) and error.filename == str(file):
+            lines, reason = [error.lineno], error.msg
+        place = f", line {lines[-1]}" if lines else ""
         raise SetupError(f"WHILOM_TYPES_FILE{place}: {type(error).__name__}: {reason}. Correct the file.") from None
-    for value in names.values():
-        if isinstance(value, type) and issubclass(value, BaseModel) and value is not BaseModel:
-            value.model_rebuild(raise_errors=False, _types_namespace=names)
-    return names
+    return vars(module)
 
 
 def _checked(names: dict[str, Any], variable: str, stored_as: type[BaseModel]) -> Types:
@@ -88,4 +105,10 @@ def _checked(names: dict[str, Any], variable: str, stored_as: type[BaseModel]) -
             raise SetupError(f"{where} should be a Pydantic model whose docstring says when it applies.")
         if taken := sorted(model.model_fields.keys() & stored_as.model_fields.keys()):
             raise SetupError(f"{where} has a field that Graphiti uses itself. Rename `{taken[0]}`.")
+        try:
+            model.model_json_schema()
+        except PydanticUserError:
+            raise SetupError(
+                f"{where} has no JSON schema. Give its fields plain types, such as `str | None`."
+            ) from None
     return types

@@ -5,34 +5,21 @@ between equal dates, let a fact end an unrelated one, and merge a move back to S
 """
 
 import asyncio
-import re
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-import numpy as np
 from graphiti_core import Graphiti
-from graphiti_core.edges import EntityEdge
-from graphiti_core.search.search_config import EdgeReranker, EdgeSearchConfig, EdgeSearchMethod, SearchConfig
-from graphiti_core.search.search_filters import ComparisonOperator, DateFilter, SearchFilters
 from graphiti_core.utils.maintenance.edge_operations import _dedupe_extracted_edge
 
+from core.graph.candidates import candidates_for, ends
 from core.graph.episodes import episode_of
 from core.graph.ontology import Ontology
 from core.graph.projection import edge_of
-from core.journal.records import Fact, Lesson, Message
+from core.journal.records import Entity, Fact, Lesson, Message
 from core.memory.validity import settle
 
 type Lookup = Callable[[Collection[str]], Awaitable[dict[str, tuple[Fact, Message]]]]
-
-_CANDIDATES = 8
-_MOST_SEARCH_WORDS = 40
-_HYBRID = SearchConfig(
-    edge_config=EdgeSearchConfig(
-        search_methods=[EdgeSearchMethod.bm25, EdgeSearchMethod.cosine_similarity], reranker=EdgeReranker.rrf
-    ),
-    limit=_CANDIDATES,
-)
 
 
 @dataclass(frozen=True)
@@ -46,6 +33,7 @@ async def resolve(
     graphiti: Graphiti,
     ontology: Ontology,
     group_id: str,
+    entities: Sequence[Entity],
     facts: list[Fact],
     said: Sequence[Message],
     lookup: Lookup,
@@ -58,10 +46,9 @@ async def resolve(
     async def judge(at: int) -> _Verdict:
         fact, edge = facts[at], edges[at]
         earlier = [other for other, its in zip(edges[:at], facts, strict=False) if its.message_id != fact.message_id]
-        earlier.sort(key=lambda other: -float(np.dot(other.fact_embedding or [], vectors[at])))
-        candidates = _sharing_an_entity(edge, earlier)[:_CANDIDATES] + await _candidates(graphiti, edge, fact.valid_at)
-        pair = [other for other in candidates if _ends(other) == _ends(edge)]
-        rest = [other for other in candidates if _ends(other) != _ends(edge)]
+        candidates = await candidates_for(graphiti, edge, earlier, entities)
+        pair = [other for other in candidates if ends(other) == ends(edge)]
+        rest = [other for other in candidates if ends(other) != ends(edge)]
         episode = episode_of(group_id, messages[fact.message_id])
         # The public `resolve_extracted_edge` returns only the endings that it accepts, not the verdict.
         same, _, contradicted = await _dedupe_extracted_edge(
@@ -114,39 +101,3 @@ def _only_restates(verdict: _Verdict, old: Fact, lesson: Lesson) -> bool:
     new = verdict.fact
     ended = any(ending.fact == old.uuid and ending.at <= new.valid_at for ending in lesson.endings)
     return not ended and verdict.restates not in verdict.contradicts and new.until in (None, old.until)
-
-
-async def _candidates(graphiti: Graphiti, edge: EntityEdge, valid_at: datetime) -> list[EntityEdge]:
-    """The known facts that this one may restate or contradict: they share an entity, and had not ended."""
-    standing = [
-        [DateFilter(comparison_operator=ComparisonOperator.is_null)],
-        [DateFilter(date=valid_at, comparison_operator=ComparisonOperator.greater_than)],
-    ]
-    ends = list(_ends(edge))
-    scopes = [
-        SearchFilters(invalid_at=standing, edge_source_node_uuids=ends, edge_target_node_uuids=ends),
-        SearchFilters(invalid_at=standing, edge_source_node_uuids=[edge.source_node_uuid], edge_types=[edge.name]),
-        SearchFilters(invalid_at=standing),
-    ]
-    # FalkorDB's full-text search raises on a lone `_`, and finds nothing for a long query.
-    words = " ".join(re.findall(r"[^\W_]+", edge.fact.lower())[:_MOST_SEARCH_WORDS]) or "fact"
-    found: dict[str, EntityEdge] = {}
-    for scope in scopes:
-        results = await graphiti.search_(
-            words,
-            _HYBRID,
-            [edge.group_id],
-            search_filter=scope,
-            driver=graphiti.driver,
-            query_vector=edge.fact_embedding,
-        )
-        found |= {other.uuid: other for other in results.edges}
-    return _sharing_an_entity(edge, list(found.values()))
-
-
-def _sharing_an_entity(edge: EntityEdge, others: list[EntityEdge]) -> list[EntityEdge]:
-    return [other.model_copy(deep=True) for other in others if _ends(other) & _ends(edge)]
-
-
-def _ends(edge: EntityEdge) -> set[str]:
-    return {edge.source_node_uuid, edge.target_node_uuid}

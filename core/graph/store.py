@@ -104,7 +104,7 @@ class GraphStore:
             entities, found = await extraction.extract(
                 graphiti.clients, self._ontology, group_id, new, turns, context_tokens
             )
-            lesson = await resolution.resolve(graphiti, self._ontology, group_id, found, new, lookup)
+            lesson = await resolution.resolve(graphiti, self._ontology, group_id, entities, found, new, lookup)
         if extractor.outage:
             raise extractor.outage
         used = {end for fact in lesson.facts for end in (fact.subject, fact.object)}

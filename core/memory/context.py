@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from core.journal import Db, messages
 from core.journal.records import Kind, Message
+from core.memory.small_talk import asks
 
 _MOST_CHARS = 400
-_QUESTION = re.compile(r"[^.!?。！？\n]*[?？]")
+_SENTENCE = re.compile(r"[^.!?。！？؟\n]+[.!?。！？؟]?")
 
 
 def with_context(db: Db, ids: Sequence[int]) -> list[Message]:
@@ -31,4 +32,5 @@ def with_context(db: Db, ids: Sequence[int]) -> list[Message]:
 
 
 def _questions(reply: str) -> str:
-    return " ".join(question.strip() for question in _QUESTION.findall(reply[-_MOST_CHARS:])[-2:])
+    questions = [sentence.strip() for sentence in _SENTENCE.findall(reply[-_MOST_CHARS:]) if asks(sentence)]
+    return " ".join(questions[-2:])

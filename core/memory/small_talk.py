@@ -25,6 +25,7 @@ _FILLERS = """
 so, very, much, a lot, really, again, there, too, and, then, later, soon, that's, that is, that was, 정말, 너무
 """
 _MOST_CHARS = 120
+_ASKING = re.compile(r"[?？؟]|\b(?:tell me|let me know (?:wh|how|your))", re.IGNORECASE)
 
 
 def _any_of(*lists: str) -> re.Pattern[str]:
@@ -36,14 +37,16 @@ _NEVER_AN_ANSWER = _any_of(_PLEASANTRIES, _FILLERS)
 _NO_NEWS = _any_of(_PLEASANTRIES, _FILLERS, _REACTIONS)
 
 
+def asks(text: str) -> bool:
+    return bool(_ASKING.search(text))
+
+
 def is_small_talk(message: Message, before: Message | None) -> bool:
     """Whether it is only greetings, thanks and the like. After another's question, even "yes" or "Nice" is news."""
     if message.kind not in (Kind.SAID, Kind.HEARD) or len(message.text) > _MOST_CHARS:
         return False
     asked = (
-        before is not None
-        and (before.kind, before.speaker) != (message.kind, message.speaker)
-        and bool(re.search("[?？]", before.text))
+        before is not None and (before.kind, before.speaker) != (message.kind, message.speaker) and asks(before.text)
     )
     plain = unicodedata.normalize("NFKC", message.text).casefold().replace("’", "'")
     words = " ".join(re.findall(r"[^\W_]+(?:'\w+)?", re.sub(r":[a-z_+-]+1?:", " ", plain)))

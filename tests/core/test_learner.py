@@ -1,4 +1,5 @@
 import asyncio
+import json
 
 import pytest
 
@@ -65,10 +66,9 @@ async def test_the_bots_question_is_context_but_only_in_its_own_conversation(lea
     await learning_bot.tell("Busan")
 
     assert learning_bot.facts() == [("User lives in Busan", False)]
-    assert learning_bot.rows("SELECT text FROM extraction_sources JOIN messages ON id = source_id ORDER BY id") == [
-        ("hello",),
-        ("Where do you live?",),
-    ]
+    assert learning_bot.rows(
+        "SELECT text FROM extraction_sources AS read JOIN messages ON id = read.source_id ORDER BY id"
+    ) == [("hello",), ("Where do you live?",)]
 
 
 async def test_small_talk_is_saved_without_extraction_but_three_korean_words_are_learned(learning_bot, model):
@@ -194,3 +194,55 @@ async def test_an_operators_own_type_is_offered_and_its_fields_are_filled(learni
         ("Rex", '["Entity", "Pet"]', '{"breed": "beagle"}'),
         ("Seoul", '["Entity", "Place"]', "{}"),
     }
+
+
+async def test_an_operators_own_relation_is_offered_and_its_fields_are_filled(learning_bot, model, tmp_path):
+    (tmp_path / "types.py").write_text(
+        'from pydantic import BaseModel\nclass Job(BaseModel):\n    """Is paid by."""\n    team: str | None = None\n'
+        'RELATION_TYPES = {"WORKS_AT": Job}\n'
+    )
+    await learning_bot.restart(WHILOM_TYPES_FILE=tmp_path / "types.py")
+    model.intercept = lambda call: '{"team": "billing"}' if call.shape == "Job" else None
+
+    await learning_bot.tell("I work at Acme")
+
+    assert "Is paid by." in read_by_extraction(model)[0].prompt
+    assert learning_bot.rows("SELECT relation, attributes FROM facts") == [("WORKS_AT", '{"team": "billing"}')]
+
+
+async def test_the_built_in_types_are_offered_and_cost_no_call_of_their_own(learning_bot, model):
+    await learning_bot.tell("I live in Seoul")
+
+    for name in ("Person", "Place", "Organisation", "Project", "Preference", "Event", "LIVES_IN", "WORKS_AT"):
+        assert name in model.extractions[0].prompt
+    assert [call.shape for call in model.extractions] == ["CombinedExtraction"]
+
+
+async def test_only_a_fact_that_speaks_of_time_takes_a_call_to_date_it(learning_bot, model):
+    await learning_bot.tell("I like tea", "I work at Acme since 2019")
+
+    [dating] = [call for call in model.extractions if call.shape == "BatchEdgeTimestamps"]
+    assert "Acme" in dating.prompt
+
+
+@pytest.mark.parametrize(("known", "new"), [("Will", "William"), ("Robert", "Bob"), ("Minji", "민지")])
+async def test_the_model_is_asked_to_merge_only_names_that_resemble_each_other(learning_bot, model, known, new):
+    await learning_bot.tell(f"I like {known}", "I work at Acme")
+    assert "NodeResolutions" not in [call.shape for call in model.extractions]
+    merged = json.dumps({"entity_resolutions": [{"id": 0, "name": known, "duplicate_candidate_id": 0}]})
+    model.intercept = lambda call: merged if call.shape == "NodeResolutions" else None
+
+    await learning_bot.tell(f"I like {new}")
+
+    assert len(learning_bot.facts()) == 3
+    assert {name for (name,) in learning_bot.rows("SELECT name FROM entities")} == {"User", known, "Acme"}
+
+
+async def test_a_request_to_tell_is_context_as_a_question_is(learning_bot, model):
+    model.reply = lambda call: "You might live in Oslo. Tell me which town is yours."
+
+    await learning_bot.tell("hello", "Nice")
+
+    [call] = read_by_extraction(model)
+    assert "Tell me which town is yours." in call.prompt
+    assert "Oslo" not in call.prompt

@@ -6,23 +6,14 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from core.graph import projection
-from tests.support import neo4j
 from tests.support.bot import Bot
 from tests.support.graph import Graph, embedded_server_pid
 from tests.support.model import extract
-from tests.support.servers import require
 from tests.support.waiting import eventually
 
 JANUARY = datetime(2026, 1, 10, 12, tzinfo=UTC)
 MARCH = datetime(2026, 3, 1, 12, tzinfo=UTC)
 MAY = datetime(2026, 5, 20, 12, tzinfo=UTC)
-
-
-@pytest.fixture(scope="module")
-def neo4j_server(tmp_path_factory):
-    require("Neo4j", neo4j.missing())
-    with neo4j.neo4j_server(tmp_path_factory.mktemp("neo4j")) as server:
-        yield server
 
 
 @pytest.fixture(params=["falkordb", "neo4j"])
@@ -141,10 +132,11 @@ async def test_a_contradiction_counts_even_without_telling_dates(bot, model, val
     dated = json.dumps({"timestamps": [{"valid_at": valid_at}]})
     model.intercept = lambda call: dated if call.shape == "BatchEdgeTimestamps" else None
 
-    await bot.tell("I live in Seoul", time=MARCH)
-    await bot.tell("I moved to Busan", time=MARCH + timedelta(minutes=1))
+    await bot.tell("I live in Seoul since 2026", time=MARCH)
+    await bot.tell("I moved to Busan in 2026", time=MARCH + timedelta(minutes=1))
 
-    assert bot.facts() == [("User lives in Seoul", True), ("User lives in Busan", False)]
+    assert [call.shape for call in model.calls].count("BatchEdgeTimestamps") == 2
+    assert bot.facts() == [("User lives in Seoul since 2026", True), ("User lives in Busan since 2026", False)]
 
 
 async def test_a_fact_cannot_end_one_with_which_it_shares_no_entity(bot, model):
@@ -155,6 +147,38 @@ async def test_a_fact_cannot_end_one_with_which_it_shares_no_entity(bot, model):
     await bot.tell("I moved to Busan", time=MARCH)
 
     assert bot.facts() == [("Rex likes bones", False), ("User lives in Seoul", True), ("User lives in Busan", False)]
+
+
+@pytest.mark.parametrize("move", ["LIVES_IN", "MOVED_TO"])
+async def test_the_cat_outlives_a_move_even_if_the_model_says_that_everything_is_contradicted(bot, model, move):
+    await bot.tell("I live in Seoul. I have a cat. I work at Acme. I like tea", time=JANUARY)
+    everything = json.dumps({"duplicate_facts": [], "contradicted_facts": list(range(20))})
+    model.extraction = lambda call: (
+        everything if call.shape == "EdgeDuplicate" else extract(call).replace("LIVES_IN", move)
+    )
+
+    await bot.tell("I moved to Busan", time=MARCH)
+
+    assert [text for text, is_ended in bot.facts() if is_ended] == ["User lives in Seoul"]
+
+
+async def test_the_old_town_is_found_among_many_facts_that_sound_more_like_the_move(bot, model):
+    await bot.tell("I live in Ulm. " + " ".join(f"I like living in Busan district {n}." for n in range(12)))
+    model.extraction = lambda call: extract(call).replace("LIVES_IN", "MOVED_TO")
+
+    await bot.tell("I moved to Busan")
+
+    assert [text for text, is_ended in bot.facts() if is_ended] == ["User lives in Ulm"]
+
+
+async def test_emptying_one_persons_graph_leaves_the_others(bot, graph):
+    await bot.tell("I live in Seoul", who="u1")
+    await bot.tell("I live in Lima", who="u2")
+
+    await graph.database.reset(graph.group("u1"))
+
+    assert set((await graph.size("u1")).values()) == {0}
+    assert await graph.size("u2") == {"episodes": 1, "entities": 2, "facts": 1, "mentions": 2}
 
 
 async def test_tomorrow_said_just_after_midnight_in_seoul_is_the_next_day_in_seoul(bot, graph):
@@ -223,14 +247,3 @@ async def test_while_neo4j_is_away_nothing_is_set_aside(tmp_path, model, neo4j_s
         await bot.learned()
 
         assert bot.facts() == [("User lives in Seoul", False)]
-
-
-@pytest.mark.parametrize(
-    ("wrong", "named"),
-    [({"NEO4J_PASSWORD": "wrong"}, "NEO4J_PASSWORD"), ({"NEO4J_DATABASE": "nope"}, "NEO4J_DATABASE")],
-)
-def test_a_wrong_neo4j_setting_gets_one_line(installation, neo4j_server, wrong, named):
-    done = installation.run("learn", **neo4j_server.env | wrong)
-
-    [line] = done.stderr.splitlines()
-    assert (done.returncode, named in line) == (1, True)

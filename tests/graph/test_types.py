@@ -1,0 +1,70 @@
+"""WHILOM_TYPES_FILE."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from core.errors import SetupError
+from core.graph.ontology import load_ontology
+
+HEAD = "from pydantic import BaseModel\n"
+PET = HEAD + 'class Pet(BaseModel):\n    """An animal that someone keeps."""\n'
+GOOD = PET + '    breed: str | None = None\nENTITY_TYPES = {"Pet": Pet}\n'
+
+
+@pytest.fixture
+def load(tmp_path):
+    def written_and_loaded(source, encoding="utf-8", name="types.py"):
+        (tmp_path / name).write_bytes(source.encode(encoding))
+        return load_ontology(tmp_path / name)
+
+    return written_and_loaded
+
+
+def test_own_types_join_the_built_in_ones(load):
+    assert list(load(GOOD).entities) == ["Person", "Place", "Organisation", "Project", "Preference", "Event", "Pet"]
+
+
+def test_the_example_in_the_docs_loads(load):
+    page = (Path(__file__).parents[2] / "docs" / "learning.md").read_text()
+    ontology = load(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
+
+    assert ("Pet" in ontology.entities, "TAKES" in ontology.relations) == (True, True)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_saved_on_windows_reads_like_a_clean_one(load, encoding):
+    assert list(load(GOOD.replace("\n", "\r\n"), encoding, "types.txt").entities["Pet"].model_fields) == ["breed"]
+
+
+@pytest.mark.parametrize(
+    ("source", "complaint"),
+    [
+        ("", "defines no types"),
+        (HEAD + "class Pet(BaseModel)\n", "line 2: SyntaxError"),
+        (HEAD + "import no_such_module\n", "line 2: ModuleNotFoundError"),
+        ("raise SystemExit(0)", "line 1: SystemExit"),
+        (PET + "ENTITY_TYPES = [Pet]", "make ENTITY_TYPES a dict"),
+        (PET + 'ENTITY_TYPES = {"My pet": Pet}', "letters, digits and underscores"),
+        (PET + 'ENTITY_TYPES = {"Entity": Pet}', "needs another name"),
+        (PET + 'RELATION_TYPES = {"KEEPS": Pet()}', "should be a Pydantic model"),
+        (HEAD + 'class Pet(BaseModel): pass\nENTITY_TYPES = {"Pet": Pet}', "docstring"),
+        (GOOD.replace("breed", "name"), "Rename `name`"),
+        (GOOD.replace("str | None", '"Breed"'), "JSON schema"),
+    ],
+)
+def test_a_faulty_file_gets_one_line_with_the_setting_and_the_cause(load, source, complaint):
+    with pytest.raises(SetupError, match=rf"\AWHILOM_TYPES_FILE.*{complaint}.*\Z"):
+        load(source)
+
+
+def test_a_file_in_another_encoding_is_named_as_such(load):
+    with pytest.raises(SetupError, match="Save it as UTF-8"):
+        load(GOOD.replace("animal", "animal à soi"), "cp1252")
+
+
+@pytest.mark.parametrize("name", ["missing.py", "."])
+def test_a_path_that_is_no_file_is_named(tmp_path, name):
+    with pytest.raises(SetupError, match="WHILOM_TYPES_FILE cannot be read"):
+        load_ontology(tmp_path / name)
