@@ -1,0 +1,27 @@
+import pytest
+from graphiti_core.driver.falkordb_driver import FalkorDriver
+
+from core.graph.clients import SpellingEmbedder
+from core.graph.store import open_database
+from tests.support.bot import Bot
+from tests.support.stock import GROUP, stock_graphiti
+
+
+@pytest.fixture
+async def stock(falkor_server, model):
+    """Stock Graphiti, with the stock driver and indexes, on a server of its own."""
+    driver = FalkorDriver(**falkor_server.address, database=GROUP)
+    await driver._init_task
+    async with stock_graphiti(driver, model, SpellingEmbedder()) as graphiti:
+        yield graphiti
+    await driver.close()
+
+
+@pytest.fixture
+async def whilom(tmp_path, embedded_graph):
+    """Whilom's driver, on its embedded server."""
+    bot = Bot(tmp_path)
+    bot.data.mkdir()
+    async with open_database(bot.settings) as database:
+        await database.reset(GROUP)
+        yield database.driver(GROUP)

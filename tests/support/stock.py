@@ -1,0 +1,27 @@
+"""Graphiti as it comes, for the tests and benchmarks that set Whilom beside it."""
+
+from contextlib import asynccontextmanager
+
+from graphiti_core import Graphiti
+from graphiti_core.llm_client import LLMConfig
+from graphiti_core.llm_client.openai_generic_client import OpenAIGenericClient
+
+from core.graph.clients import GraphEmbedder, KeepOrder
+
+GROUP = "ann"
+
+
+@asynccontextmanager
+async def stock_graphiti(driver, model, embedder):
+    """With Graphiti's own Chat Completions client, which asks the scripted `model`."""
+    client = OpenAIGenericClient(LLMConfig(api_key="none", base_url=model.url, model=model.models[0]))
+    try:
+        yield Graphiti(
+            graph_driver=driver, llm_client=client, embedder=GraphEmbedder(embedder), cross_encoder=KeepOrder()
+        )
+    finally:
+        await client.client.close()
+
+
+async def add_episode(graphiti, text, time, **options):
+    return await graphiti.add_episode("message", f"User: {text}", "chat", time, group_id=GROUP, **options)
