@@ -1,13 +1,13 @@
 """The transaction of an import: its messages, their receipts and their learning, in bulk."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import batched
 from typing import Any
 
-from sqlalchemy import Executable, bindparam, func, insert, select, update
+from sqlalchemy import ColumnDefault, Table, bindparam, func, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from core.audience import Room, RoomKind
@@ -45,6 +45,8 @@ class Plan:
     zone: str
     turns: Sequence[Imported]
     """Only the new ones."""
+    rows: Sequence[tuple[Any, ...]]
+    """From `rows_of`."""
     batches: Sequence[Sequence[Imported]]
     seen: Mapping[str, int | None]
 
@@ -55,6 +57,24 @@ def seen_before(db: Db, turns: Sequence[Imported]) -> dict[str, int | None]:
     query = query.outerjoin(messages, messages.c.platform_id == receipts.c.platform_id)
     parts = batched((turn.platform_id for turn in turns), IDS_PER_QUERY)
     return {key: number for part in parts for key, number in db.execute(query.where(receipts.c.platform_id.in_(part)))}
+
+
+def rows_of(db: Db, turns: Sequence[Imported]) -> list[tuple[Any, ...]]:
+    """The turns as the driver takes them, made before the write lock is taken."""
+    stored = messages.c.said_at.type.dialect_impl(db.dialect).bind_processor(db.dialect)
+    assert stored
+    return [
+        (
+            turn.platform_id,
+            turn.conversation,
+            turn.kind.value,
+            turn.source_id,
+            turn.speaker,
+            turn.text,
+            stored(turn.said_at),
+        )
+        for turn in turns
+    ]
 
 
 def add(db: Db, plan: Plan, report: Callable[[int, int], None]) -> int:
@@ -69,7 +89,7 @@ def add(db: Db, plan: Plan, report: Callable[[int, int], None]) -> int:
     place = {"account_id": account.id, "audience_id": audience.number, "import_id": import_id, "zone": plan.zone}
     try:
         with _roomy_cache(db):
-            ids = _add_messages(db, place, plan.turns, report)
+            ids = _add_messages(db, place, plan.rows, report)
             _link_replies(db, plan.turns, ids)
             _link_batches(db, plan.batches, {**plan.seen, **ids})
     except IntegrityError:
@@ -100,16 +120,19 @@ def _roomy_cache(db: Db) -> Iterator[None]:
 
 
 def _add_messages(
-    db: Db, place: Mapping[str, Any], turns: Sequence[Imported], report: Callable[[int, int], None]
+    db: Db, place: Mapping[str, Any], rows: Sequence[tuple[Any, ...]], report: Callable[[int, int], None]
 ) -> dict[str, int]:
-    for done in range(0, len(turns), IDS_PER_QUERY):
-        part = turns[done : done + IDS_PER_QUERY]
-        db.execute(insert(messages), [{**place, **{name: getattr(turn, name) for name in _COPIED}} for turn in part])
-        report(done + len(part), len(turns))
+    defaults = {column.name: column.default.arg for column in messages.c if isinstance(column.default, ColumnDefault)}
+    shared = {name: value for name, value in {**defaults, **place}.items() if name not in _COPIED}
+    rest = tuple(shared.values())
+    for done in range(0, len(rows), IDS_PER_QUERY):
+        part = rows[done : done + IDS_PER_QUERY]
+        _insert(db, messages, [*_COPIED, *shared], [row + rest for row in part])
+        report(done + len(part), len(rows))
     stored = messages.c.import_id == place["import_id"]
     taken = select(messages.c.platform_id, imports.c.imported_at).join(imports).where(stored)
     db.execute(insert(receipts).from_select(["platform_id", "received_at"], taken))
-    return {row.platform_id: row.id for row in db.execute(select(*messages.c["platform_id", "id"]).where(stored))}
+    return dict(db.execute(select(messages.c.platform_id, messages.c.id).where(stored)).all())
 
 
 def _link_replies(db: Db, turns: Sequence[Imported], ids: Mapping[str, int]) -> None:
@@ -119,16 +142,20 @@ def _link_replies(db: Db, turns: Sequence[Imported], ids: Mapping[str, int]) -> 
         for turn in turns
         if turn.kind is Kind.REPLY and turn.after and turn.after.platform_id in ids
     ]
-    _in_bulk(db, insert(prompt_sources), ({"message_id": reply, "source_id": asked} for reply, asked in pairs))
+    _insert(db, prompt_sources, ["message_id", "source_id"], pairs)
 
 
 def _link_batches(db: Db, batches: Sequence[Sequence[Imported]], ids: Mapping[str, int | None]) -> None:
     link = update(messages).where(messages.c.id == bindparam("first")).values(follows_id=bindparam("before"))
     firsts = (batch[0] for batch in batches)
     rows = ({"first": ids[turn.platform_id], "before": ids[turn.after.platform_id]} for turn in firsts if turn.after)
-    _in_bulk(db, link, rows)
-
-
-def _in_bulk(db: Db, statement: Executable, rows: Iterable[Mapping[str, Any]]) -> None:
     for part in batched(rows, IDS_PER_QUERY):
-        db.execute(statement, list(part))
+        db.execute(link, list(part))
+
+
+def _insert(db: Db, table: Table, names: Sequence[str], rows: Sequence[tuple[Any, ...]]) -> None:
+    """Straight to the driver: SQLAlchemy's work on each row takes longer than the database's."""
+    columns = ", ".join(map(db.dialect.identifier_preparer.quote, names))
+    marks = ", ".join(["?" if db.dialect.paramstyle == "qmark" else "%s"] * len(names))
+    if rows:
+        db.exec_driver_sql(f"INSERT INTO {table.name} ({columns}) VALUES ({marks})", rows)

@@ -21,7 +21,10 @@ EVERY_FORMAT = {
 
 
 @pytest.mark.parametrize("format", EVERY_FORMAT)
-@pytest.mark.parametrize(("limit", "message"), [("MAX_FILE_BYTES", "larger than"), ("MAX_ENTRIES", "more than 1 ")])
+@pytest.mark.parametrize(
+    ("limit", "message"),
+    [("MAX_FILE_BYTES", "larger than"), ("MAX_ENTRIES", "more than 1 "), ("MAX_TEXT_BYTES", "MB of text")],
+)
 def test_too_much_is_refused_in_every_format(monkeypatch, format, limit, message):
     monkeypatch.setattr(limits, limit, 1)
     with pytest.raises(InputError, match=message):

@@ -6,8 +6,9 @@ MEGABYTE = 2**20
 MAX_FILE_BYTES = 200 * MEGABYTE
 MAX_UNPACKED_BYTES = 200 * MEGABYTE
 MAX_ZIP_MEMBERS = 50_000
+# An import is one transaction. These two keep it well within the time for which a reply waits for the journal.
 MAX_ENTRIES = 200_000
-"""An import is one transaction, and replies wait for it: this many take a fraction of the 30 s that they can wait."""
+MAX_TEXT_BYTES = 50 * MEGABYTE
 MAX_LINES = 2_000_000
 MAX_LINE_CHARS = 1_000_000
 MAX_DEPTH = 64
@@ -25,6 +26,11 @@ def check_size(size: int) -> None:
 def check_count(count: int, things: str = "messages") -> None:
     if count > MAX_ENTRIES:
         raise InputError(f"The file has more than {MAX_ENTRIES:,} {things}. Import it in parts.")
+
+
+def check_text(size: int) -> None:
+    if size > MAX_TEXT_BYTES:
+        raise InputError(f"The file holds more than {MAX_TEXT_BYTES // MEGABYTE} MB of text. Import it in parts.")
 
 
 def check_lines(text: str) -> None:

@@ -21,7 +21,9 @@ def read(data: bytes, choices: Choices, file_name: str = "", report: Report = un
     contents = _read(data, choices, file_name, report)
     if not contents.entries:
         raise InputError(f"The file holds nothing to import{': no message has a text' * bool(contents.without_text)}.")
-    return replace(contents, entries=[_admitted(entry) for entry in contents.entries])
+    entries = [_admitted(entry) for entry in contents.entries]
+    limits.check_text(sum(len(entry.text.encode()) for entry in entries))
+    return replace(contents, entries=entries)
 
 
 def _read(data: bytes, choices: Choices, file_name: str, report: Report) -> Contents:
@@ -31,6 +33,7 @@ def _read(data: bytes, choices: Choices, file_name: str, report: Report) -> Cont
     text = decode(data, choices.encoding)
     format, rows = recognise(text, file_name, choices.format)
     if format is Format.TEXT:
+        limits.check_text(len(text))
         return documents.read(text)
     return _READERS[format](_counted(rows, text.count("\n") + 1, report), choices)
 

@@ -20,9 +20,12 @@ _EMPTY: tuple[object, ...] = (None, "", [], {})
 def read(rows: Iterable[Row], choices: Choices) -> Contents:
     found: list[tuple[str, int | None, str | None]] = []
     written: list[tuple[str, object]] = []
+    chars = 0
     for row in rows:
         if row.value in _EMPTY:
             continue
+        chars += len(_dump(row.value))
+        limits.check_text(chars)
         fields = fields_among(row.value) if isinstance(row.value, dict) else {}
         time, source_id = (row.value[fields[field]] if field in fields else None for field in ("time", "id"))
         # A bare number may as well be a duration.

@@ -54,7 +54,8 @@ async def add(
         calls = await asyncio.to_thread(calls_for, batches)
         import_id = None
         if new and not dry_run:
-            plan = imports.Plan(account, name, contents.format, zone, new, batches, seen)
+            rows = await journal.read(imports.rows_of, new)
+            plan = imports.Plan(account, name, contents.format, zone, new, rows, batches, seen)
             try:
                 import_id = await journal.write(imports.add, plan, report)
             except SourcesChanged:
