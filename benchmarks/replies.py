@@ -32,12 +32,14 @@ class Server:
     name: str
     one_at_a_time: bool = False
     finishes_abandoned: bool = False
+    interruptions: int = 3
+    """So many messages wait for an extraction to begin, since the learner backs off from a conversation."""
 
 
 SERVERS = (
     Server("many requests at once"),
     Server("one at a time", one_at_a_time=True),
-    Server("one at a time, finishing cancelled requests", one_at_a_time=True, finishes_abandoned=True),
+    Server("one at a time, finishing cancelled requests", one_at_a_time=True, finishes_abandoned=True, interruptions=1),
 )
 
 
@@ -87,16 +89,15 @@ def replies_keep_pace(server: Server, rounds: int, reply_seconds: float) -> bool
         open_chat(server, reply_seconds, learns=True) as busy,
         progress(server.name) as report,
     ):
-        wait_until(lambda: busy.model.extracting)
         alone: list[Reply] = []
         beside: list[Reply] = []
         for number in range(rounds):
             report(number, rounds)
+            if number < server.interruptions:
+                wait_until(lambda: busy.model.extracting)
             for chat, replies in [(idle, alone), (busy, beside)][:: -1 if number % 2 else 1]:
                 replies.append(chat.ask(f"I like the tea from garden {number}."))
             time.sleep(PAUSE_SECONDS)
-        # Or the server would be stopped in the middle of its work.
-        wait_until(lambda: not (server.finishes_abandoned and busy.model.extracting))
     usual, slowed = _median(alone), _median(beside)
     met = [reply for reply in beside if reply.met_an_extraction]
     print(

@@ -152,7 +152,7 @@ class ScriptedModel:
 
     def stop(self):
         if self._runner:
-            asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+            asyncio.run_coroutine_threadsafe(self._stop(), self._loop).result()
         self._runner = None
 
     async def _start(self):
@@ -166,6 +166,13 @@ class ScriptedModel:
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", self.port).start()
         self.port = self._runner.addresses[0][1]
+
+    async def _stop(self):
+        await self._runner.cleanup()
+        abandoned = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in abandoned:
+            task.cancel()
+        await asyncio.gather(*abandoned, return_exceptions=True)
 
     async def _models(self, request):
         if self.key and request.headers["Authorization"] != f"Bearer {self.key}":
