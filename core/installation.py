@@ -14,8 +14,9 @@ from core.memory.embedding_backlog import EmbeddingBacklog
 from core.memory.recall import Recall
 from core.messages import Assistant
 from core.models import endpoint as endpoints
-from core.models.embedding import Embedder, choose_embedder
+from core.models.embedding import Embedder, choose_embedder, open_embedder
 from core.models.priority import Priority
+from core.models.reranking import choose_reranker
 from core.settings import Settings
 from core.worker import Worker, in_background
 
@@ -66,9 +67,10 @@ class Learning:
 
 @asynccontextmanager
 async def open_store(settings: Settings) -> AsyncIterator[Store]:
-    embedder = choose_embedder(settings)
+    embedder, reranker = choose_embedder(settings), choose_reranker(settings)
     async with Journal.open(settings.whilom_data_dir) as journal:
-        yield Store(settings, journal, embedder, Recall(journal, embedder))
+        recall = Recall(journal, embedder, reranker, lambda name: open_embedder(name, settings))
+        yield Store(settings, journal, embedder, recall)
 
 
 @asynccontextmanager

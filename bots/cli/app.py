@@ -107,13 +107,15 @@ def recall(
     room: Room = None,
     budget: Annotated[int | None, typer.Option(metavar="CHARS", min=1, help="The most characters of memories.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="One line of JSON for each query.")] = False,
+    as_of: Annotated[
+        str | None, typer.Option(metavar="DATE", help="What was true and said by the end of that day.")
+    ] = None,
 ) -> None:
     """Show what the agent would recall, best first."""
     from bots.cli import recalling
 
-    execute(
-        lambda settings: recalling.recall(settings, user, room, " ".join(query) if query else None, budget, as_json)
-    )
+    text = " ".join(query) if query else None
+    execute(lambda settings: recalling.recall(settings, user, room, text, budget, as_json, as_of))
 
 
 @app.command()

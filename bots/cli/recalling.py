@@ -13,6 +13,7 @@ from core.clock import local, now
 from core.installation import open_store
 from core.journal import accounts, rooms
 from core.memory.recall import Memory, Query
+from core.memory.recall.moments import read_moment
 from core.memory.text import storable
 from core.results import Result
 from core.settings import Settings
@@ -21,7 +22,13 @@ log = logging.getLogger(__name__)
 
 
 async def recall(
-    settings: Settings, user: str, room: str | None, text: str | None, budget: int | None, as_json: bool
+    settings: Settings,
+    user: str,
+    room: str | None,
+    text: str | None,
+    budget: int | None,
+    as_json: bool,
+    as_of: str | None = None,
 ) -> None:
     seat = take_seat(user, room)
     async with open_store(settings) as store:
@@ -33,13 +40,16 @@ async def recall(
                 seat.account.key,
             )
         zone = (account and account.zone) or settings.whilom_timezone
+        then = None if as_of is None else read_moment(as_of, zone, "--as-of")
         async for asked in _queries(text):
             found: list[Memory] = []
             if account:
                 chars = budget or settings.whilom_recall_chars
-                query = Query(account_id=account.id, here=here, text=asked, now=now(), zone=zone, budget=chars)
+                query = Query(
+                    account_id=account.id, here=here, text=asked, now=now(), zone=zone, budget=chars, as_of=then
+                )
                 found = await store.recall.search(query)
-            print(_as_json(asked, found, now(), zone) if as_json else _as_text(found, now(), zone), flush=True)
+            print(_as_json(asked, found, zone) if as_json else _as_text(found, then or now(), zone), flush=True)
 
 
 async def _queries(text: str | None) -> AsyncIterator[str]:
@@ -56,7 +66,7 @@ def _as_text(found: list[Memory], at: datetime, zone: str) -> str:
     return as_plain_text(Result("recalled" if items else "recalled_nothing", items=items))
 
 
-def _as_json(query: str, found: list[Memory], at: datetime, zone: str) -> str:
+def _as_json(query: str, found: list[Memory], zone: str) -> str:
     memories = []
     for memory in found:
         entry = {

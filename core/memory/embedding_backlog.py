@@ -3,9 +3,11 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from itertools import batched, islice
 
 from core.errors import Outage, describe
 from core.journal import Journal, vectors
+from core.memory.recall import passages
 from core.models.embedding import Embedder
 
 log = logging.getLogger(__name__)
@@ -28,13 +30,21 @@ class EmbeddingBacklog:
                     vectors.missing, of, self._embedder.name, self._done_up_to[of], _BATCH
                 )
                 if rows:
-                    made = await self._embedder.embed([text for _, text in rows])
-                    found = {number: vector.tobytes() for (number, _), vector in zip(rows, made, strict=True)}
+                    found = await self._embed(of, rows)
                     await self._journal.write(vectors.save, of, self._embedder.name, found)
                     advance(len(rows))
                 self._done_up_to[of] = last
                 if not rows:
                     break
+
+    async def _embed(self, of: vectors.Of, rows: list[tuple[int, str]]) -> dict[int, bytes]:
+        """A long message gets the vectors of its passages, one after another."""
+        split = {number: passages.split(text) if of == "message" else [text] for number, text in rows}
+        made: list[bytes] = []
+        for texts in batched((text for parts in split.values() for text in parts), _BATCH):
+            made += [vector.tobytes() for vector in await self._embedder.embed(texts)]
+        in_order = iter(made)
+        return {number: b"".join(islice(in_order, len(parts))) for number, parts in split.items()}
 
     async def run(self) -> None:
         earlier_models_dropped = False

@@ -1,7 +1,7 @@
 """Turning text into unit vectors, with a local model or through the configured API."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -11,13 +11,15 @@ from numpy.typing import NDArray
 
 from core.errors import Outage, SetupError
 from core.models import endpoint as endpoints
-from core.models.local import Download
+from core.models.bert import WEIGHTS_FILE, Bert
+from core.models.local import Download, is_latin, known_as
 from core.settings import DEFAULT_EMBEDDING_MODEL, Settings
 
 type Vectors = NDArray[np.float32]
 
 MAX_EMBEDDED_CHARS = 2000
 _API_SECONDS = 10
+_MOST_TOKENS = 256
 
 
 class Embedder(Protocol):
@@ -35,12 +37,12 @@ class LocalModel:
     size: int
     related: float
     file: str = "onnx/model_quantized.onnx"
-    query_prefix: str = ""
-    passage_prefix: str = ""
+    multilingual: bool = False
 
 
 LOCAL_MODELS = {
     DEFAULT_EMBEDDING_MODEL: LocalModel(384, related=0.35),
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": LocalModel(384, 0.45, WEIGHTS_FILE, True),
 }
 
 
@@ -55,13 +57,14 @@ class LocalEmbedder:
         self._download = Download(name, self._model.file, self._load, without_it)
 
     async def embed(self, texts: Sequence[str], *, query: bool = False) -> Vectors:
-        model = await self._download.get()
-        prefix = self._model.query_prefix if query else self._model.passage_prefix
-        inputs = [prefix + text[:MAX_EMBEDDED_CHARS] for text in texts]
-        # One at a time: an int8 model scales each batch as a whole, so a text's vector would depend on its company.
-        return await asyncio.to_thread(lambda: _unit(list(model.embed(inputs, batch_size=1))))
+        encode = await self._download.get()
+        return await asyncio.to_thread(lambda: _unit(encode([text[:MAX_EMBEDDED_CHARS] for text in texts])))
 
-    def _load(self, folder: str) -> Any:
+    def _load(self, folder: str) -> Callable[[list[str]], list[Any]]:
+        if self._model.file == WEIGHTS_FILE:
+            bert = Bert(folder, _MOST_TOKENS)
+            return lambda texts: [bert.mean(text) for text in texts]
+
         from fastembed import TextEmbedding
         from fastembed.common.model_description import ModelSource, PoolingType
 
@@ -69,7 +72,9 @@ class LocalEmbedder:
         with suppress(ValueError):  # Registered by an earlier load.
             source = ModelSource(hf=self.name)
             TextEmbedding.add_custom_model(name, PoolingType.MEAN, True, source, self._model.size, self._model.file)
-        return TextEmbedding(name, cache_dir=folder, specific_model_path=folder, threads=1, cuda=False)
+        model = TextEmbedding(name, cache_dir=folder, specific_model_path=folder, threads=1, cuda=False)
+        # One at a time: an int8 model scales each batch as a whole, so a text's vector would depend on its company.
+        return lambda texts: list(model.embed(texts, batch_size=1))
 
 
 class ServedEmbedder:
@@ -102,16 +107,26 @@ def choose_embedder(settings: Settings) -> Embedder | None:
     name = settings.whilom_embedding_model
     if name.lower() == "none":
         return None
-    for known in LOCAL_MODELS:
-        if name.lower() in (known.lower(), known.split("/")[1].lower()):
-            return LocalEmbedder(known)
-    endpoint = endpoints.for_replies(settings)
-    if endpoint is None:
+    embedder = open_embedder(name, settings)
+    if embedder is None:
         raise SetupError(
             f"WHILOM_EMBEDDING_MODEL is no local model that Whilom knows. Use {', '.join(LOCAL_MODELS)} or none, "
             "or set OPENAI_API_KEY or OPENAI_BASE_URL for a server that has it."
         )
-    return ServedEmbedder(name, endpoint)
+    return embedder
+
+
+def open_embedder(name: str, settings: Settings) -> Embedder | None:
+    """None if it is no local model and there is no server to ask."""
+    if known := known_as(name, LOCAL_MODELS):
+        return LocalEmbedder(known)
+    endpoint = endpoints.for_replies(settings)
+    return ServedEmbedder(name, endpoint) if endpoint else None
+
+
+def reads(embedder: Embedder, text: str) -> bool:
+    """Whether the model knows the text's script. A served one is taken to."""
+    return embedder.name not in LOCAL_MODELS or LOCAL_MODELS[embedder.name].multilingual or is_latin(text)
 
 
 def _unit(rows: Any) -> Vectors:

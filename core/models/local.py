@@ -1,11 +1,12 @@
-"""Small ONNX models that run on this machine's CPU, fetched once from Hugging Face."""
+"""Small models that run on this machine's CPU, fetched once from Hugging Face."""
 
 import asyncio
 import logging
 import os
+import re
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +17,17 @@ log = logging.getLogger(__name__)
 
 _TOKENISER_FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json"]
 _RETRY_SECONDS = 600
+
+
+def known_as(name: str, repositories: Iterable[str]) -> str | None:
+    """The repository that a setting names, in any letter case, with or without its owner."""
+    return next((each for each in repositories if name.lower() in (each.lower(), each.split("/")[1].lower())), None)
+
+
+def is_latin(text: str) -> bool:
+    """Whether most of its words are in the Latin script. To an English model, all texts in another look alike."""
+    found = re.findall(r"[^\W\d_]+", text)
+    return 2 * sum(max(word) < "\u0250" for word in found) > len(found)
 
 
 class Download[T]:

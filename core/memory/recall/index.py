@@ -1,75 +1,99 @@
-"""One account's memory, laid out for ranking. It grows as the journal does, and decides nothing."""
+"""A memory, laid out for ranking. It grows as the journal does, and decides nothing."""
 
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import batched, chain
 
 import numpy as np
 from numpy.typing import NDArray
 
 from core.audience import Audience, may_use
 from core.clock import local
+from core.identity import USER_LABEL
 from core.journal.records import Entity, Fact, Kind, Message
-from core.memory.recall import words
-from core.models.embedding import Vectors
+from core.memory.recall import cues, passages, standing, words
+from core.memory.recall.periods import periods_in
+from core.memory.recall.vector_table import VectorTable
+
+type Scores = NDArray[np.float32]
+type Mask = NDArray[np.bool_]
+type Positions = NDArray[np.intp]
 
 KINDS = {kind: code for code, kind in enumerate([*Kind, "fact"])}
 FACT = KINDS["fact"]
 
-ROW = np.dtype(
-    [
-        ("kind", "i1"),
-        ("audience", "i8"),
-        ("time", "f8"),
-        ("terms", "f4"),
-        ("speaker", "i4"),
-        # Messages: the conversation on that day, and the positions of the turns on either side, or -1.
-        ("sitting", "i4"),
-        ("previous", "i4"),
-        ("next", "i4"),
-        # Facts: the numbers of their two entities, or -1.
-        ("subject", "i4"),
-        ("object", "i4"),
-    ]
-)
+COLUMNS = {
+    "kind": "i1",
+    "audience": "i8",
+    "time": "f8",
+    "speaker": "i4",
+    # The position of its entry's first passage, and where in the entry's text this passage lies.
+    "first": "i8",
+    "start": "i4",
+    "stop": "i4",
+    "terms": "f4",
+    "asking": "f4",
+    "of_self": "f4",
+    "has_names": "?",
+    "topics": "i1",
+    # The first and the last day of a period that the text names, as ordinals, or 0.
+    "tells_from": "i4",
+    "tells_to": "i4",
+    # Messages: the conversation, and the conversation on that day. Facts have -1.
+    "conversation": "i4",
+    "sitting": "i8",
+    # Facts: the numbers of their two entities. Messages have -1.
+    "subject": "i8",
+    "object": "i8",
+    # Facts: the position of the message that gave the wording. Messages have their own.
+    "origin": "i8",
+}
+_ROW = np.dtype(list(COLUMNS.items()))
+_ROWS_AT_ONCE = 4096
+_USER_TERM = USER_LABEL.casefold()
 
 
 class Index:
-    """Messages and facts share one range of positions."""
+    """Facts and the passages of messages share one range of positions. Most messages are one passage."""
 
     def __init__(self, generation: str) -> None:
         self.generation = generation
         self.revision = -1
         self.last_message_id = 0
         self.entries: list[Message | Fact] = []
-        self.rows = np.zeros(0, ROW)
+        self.rows = {name: np.zeros(0, dtype) for name, dtype in COLUMNS.items()}
         self.message_at: dict[int, int] = {}
         self.fact_at: dict[str, int] = {}
         self.facts: dict[str, Fact] = {}
+        self.fact_changes = 0
         self.may_end: set[str] = set()
-        self.entities: dict[str, Entity] = {}
         self.entity_numbers: dict[str, int] = {}
+        self.entity_terms: dict[int, frozenset[str]] = {}
+        self.entities_by_term: dict[str, set[int]] = defaultdict(set)
         self.speakers: dict[str, int] = {"": 0}
         self.postings: dict[str, tuple[array[int], array[float]]] = defaultdict(lambda: (array("i"), array("f")))
         self.stated = (array("i"), array("i"))
         """The positions of facts, and beside each that of a message that states it."""
-        self.vectors: dict[str, VectorTable] = {}
+        self.vectors: dict[str, VectorTable] = defaultdict(VectorTable)
         self._audiences: dict[int, Audience] = {}
+        self._conversations: dict[str, int] = {}
         self._sittings: dict[tuple[str, int], int] = {}
-        self._last_turn: dict[str, int] = {}
 
     def extend(self, messages: Iterable[Message], entities: Iterable[Entity], facts: Iterable[Fact]) -> None:
-        first = len(self.entries)
         for entity in entities:
-            self.entities[entity.uuid] = entity
-            self.entity_numbers.setdefault(entity.uuid, len(self.entity_numbers))
-        rows = [self._add_message(message) for message in messages]
-        rows += filter(None, map(self._add_fact, facts))
-        self.rows = np.concatenate([self.rows, np.array(rows, ROW)])
-        later = first + np.flatnonzero(self.rows["previous"][first:] >= 0)
-        self.rows["next"][self.rows["previous"][later]] = later
+            number = self.entity_numbers.setdefault(entity.uuid, len(self.entity_numbers))
+            self.entity_terms[number] = frozenset(words.terms(entity.name))
+            for term in self.entity_terms[number]:
+                self.entities_by_term[term].add(number)
+        added = chain.from_iterable(chain(map(self._add_message, messages), map(self._add_fact, facts)))
+        parts = [np.array(list(part), _ROW) for part in batched(added, _ROWS_AT_ONCE)]
+        if parts:
+            self.rows = {
+                name: np.concatenate([old, *(part[name] for part in parts)]) for name, old in self.rows.items()
+            }
 
-    def usable(self, here: Audience) -> NDArray[np.bool_]:
+    def heard(self, here: Audience) -> Mask:
         allowed = [number for number, said_to in self._audiences.items() if may_use(said_to, here)]
         return np.isin(self.rows["audience"], allowed)
 
@@ -78,83 +102,70 @@ class Index:
         assert isinstance(entry, Message)
         return entry
 
-    def _add_message(self, message: Message) -> tuple[float, ...]:
-        at = self.message_at[message.id] = len(self.entries)
+    def passage(self, at: int) -> str:
+        return self.entries[at].text[self.rows["start"][at] : self.rows["stop"][at]]
+
+    def passages_of(self, first: int) -> range:
+        stop = first + 1
+        while stop < len(self.entries) and self.entries[stop] is self.entries[first]:
+            stop += 1
+        return range(first, stop)
+
+    def _add_message(self, message: Message) -> Iterator[tuple[float, ...]]:
+        first = self.message_at[message.id] = len(self.entries)
         self.last_message_id = message.id
         self._audiences[message.audience.number] = message.audience
-        sitting = (message.conversation, local(message.said_at, message.zone).toordinal())
-        previous = self._last_turn.get(message.conversation, -1)
-        self._last_turn[message.conversation] = at
-        return (
-            KINDS[message.kind],
-            message.audience.number,
-            message.said_at.timestamp(),
-            self._add_entry(message),
-            self.speakers.setdefault(message.speaker, len(self.speakers)),
-            self._sittings.setdefault(sitting, len(self._sittings)),
-            *(previous, -1, -1, -1),
-        )
+        today = local(message.said_at, message.zone).date()
+        speaker = self.speakers.setdefault(message.speaker, len(self.speakers))
+        conversation = self._conversations.setdefault(message.conversation, len(self._conversations))
+        sitting = self._sittings.setdefault((message.conversation, today.toordinal()), len(self._sittings))
+        for start, stop in passages.spans(message.text):
+            text, at = message.text[start:stop], len(self.entries)
+            told = next((period for period in periods_in(text, today)[0] if period.likeliest), None)
+            yield (
+                *(KINDS[message.kind], message.audience.number, message.said_at.timestamp(), speaker),
+                *(first, start, stop, self._add_entry(message, words.index_terms(text))),
+                *(cues.asking_share(text), cues.self_share(text), bool(cues.names_in(text))),
+                standing.topics_of(text) if message.kind in (Kind.SAID, Kind.NOTE) else 0,
+                *((told.first.toordinal(), told.last.toordinal()) if told else (0, 0)),
+                *(conversation, sitting, -1, -1, at),
+            )
 
-    def _add_fact(self, fact: Fact) -> tuple[float, ...] | None:
+    def _add_fact(self, fact: Fact) -> Iterator[tuple[float, ...]]:
         known = self.facts.get(fact.uuid)
         self.facts[fact.uuid] = fact
+        self.fact_changes += 1
         at = self.fact_at.setdefault(fact.uuid, len(self.entries))
         if fact.until or fact.endings:
             self.may_end.add(fact.uuid)
-        for source in set(fact.sources) - set(known.sources if known else ()):
+        for source in sorted(set(fact.sources) - set(known.sources if known else ())):
             self.stated[0].append(at)
-            self.stated[1].append(self.message_at[source])
+            self.stated[1].append(self._passage_stating(fact, source))
         if known:
             self.entries[at] = fact
-            return None
+            return
         worded = self.message(fact.message_id)
-        return (
-            FACT,
-            worded.audience.number,
-            fact.valid_at.timestamp(),
-            self._add_entry(fact),
-            self.speakers[worded.speaker],
-            *(-1, -1, -1, self.entity_numbers[fact.subject], self.entity_numbers[fact.object]),
+        terms = [term for term in words.index_terms(fact.text) if term != _USER_TERM]
+        terms += [term for term in words.terms(fact.relation.lower()) if term not in terms]
+        yield (
+            *(FACT, worded.audience.number, fact.valid_at.timestamp(), self.speakers[worded.speaker]),
+            *(at, 0, len(fact.text), self._add_entry(fact, terms)),
+            *(0, 0, False, standing.topics_of_fact(fact), 0, 0, -1, -1),
+            *(self.entity_numbers[fact.subject], self.entity_numbers[fact.object]),
+            self._passage_stating(fact, fact.message_id),
         )
 
-    def _add_entry(self, entry: Message | Fact) -> int:
-        terms = words.index_terms(entry.text)
+    def _passage_stating(self, fact: Fact, message_id: int) -> int:
+        first, parts = self.message_at[message_id], passages.split(self.message(message_id).text)
+        if len(parts) == 1:
+            return first
+        terms = set(words.terms(fact.text))
+        return first + int(np.argmax([len(terms.intersection(words.terms(part))) for part in parts]))
+
+    def _add_entry(self, entry: Message | Fact, terms: Sequence[str]) -> int:
         for term, count in Counter(terms).items():
             positions, counts = self.postings[term]
             positions.append(len(self.entries))
             counts.append(count)
         self.entries.append(entry)
         return len(terms)
-
-
-class VectorTable:
-    """One model's vectors by position. An entry that has none yet holds zeros."""
-
-    def __init__(self) -> None:
-        self._matrix: Vectors = np.zeros((0, 0), np.float32)
-        self._has = np.zeros(0, np.bool_)
-
-    def missing(self, size: int) -> Sequence[int]:
-        return [*np.flatnonzero(~self._has[:size]).tolist(), *range(len(self._has), size)]
-
-    def put(self, vectors: Mapping[int, bytes], size: int) -> None:
-        for at, vector in vectors.items():
-            row = np.frombuffer(vector, np.float32)
-            if at >= len(self._has):
-                self._grow(size + size // 8, self._matrix.shape[1] or len(row))
-            if len(row) == self._matrix.shape[1]:
-                self._matrix[at], self._has[at] = row, True
-
-    def cosines(self, query: Vectors, size: int) -> Vectors:
-        """NaN for the entries that have no vector."""
-        found = np.full(size, np.nan, np.float32)
-        if len(query) == self._matrix.shape[1]:
-            has = self._has[:size]
-            found[: len(has)] = np.where(has, self._matrix[:size] @ query, np.nan)
-        return found
-
-    def _grow(self, capacity: int, width: int) -> None:
-        matrix = np.zeros((capacity, width), np.float32)
-        if len(self._has):
-            matrix[: len(self._has)] = self._matrix
-        self._matrix, self._has = matrix, np.pad(self._has, (0, capacity - len(self._has)))

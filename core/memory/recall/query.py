@@ -28,6 +28,12 @@ class Query:
     with_ended: bool = False
     matches_only: bool = False
     """Leave out what only fills the budget: weak matches, and what always matters about the person."""
+    as_of: datetime | None = None
+    """Only the facts that were true then and the messages said by then. What has ended is judged as of then."""
+
+    @property
+    def moment(self) -> datetime:
+        return self.as_of or self.now
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +42,7 @@ class Memory:
     kind: str
     """`fact`, or the `Kind` of its message."""
     text: str
+    """Of a message that is too long to give whole, an excerpt, with an ellipsis where it is cut."""
     time: datetime
     speaker: str
     """The name that a transcript gave, or empty."""

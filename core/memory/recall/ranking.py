@@ -1,51 +1,48 @@
-"""Scoring what an audience may hear against a query."""
+"""Weighing the evidence into one score for each entry."""
 
-from dataclasses import dataclass
+from datetime import datetime
 
 import numpy as np
-from numpy.typing import NDArray
 
-from core.journal.records import Kind
-from core.memory.recall import words
-from core.memory.recall.index import FACT, KINDS
-from core.memory.recall.query import Query
+from core.memory.recall.index import Mask, Scores
+from core.memory.recall.signals import Evidence
 from core.memory.recall.view import View
-from core.models.embedding import Vectors
+from core.memory.recall.wanted import Wanted
+from core.memory.recall.weights import Weights
 
-type Scores = NDArray[np.float32]
-
-
-@dataclass(frozen=True)
-class Weights:
-    words: float = 1.0
-    meaning: float = 0.6
-    near_user: float = 1.1
-    reply: float = 0.6
-    stale: float = 0.5
+_MONTH_SECONDS = 30 * 86_400
+_LONGEST_CHAIN = 50
 
 
-@dataclass(frozen=True)
-class Ranking:
-    scores: Scores
-    matches: NDArray[np.bool_]
+def rank(view: View, wanted: Wanted, evidence: Evidence, moment: datetime, weights: Weights) -> Scores:
+    about = weights.graph * evidence.links + np.float32(1e-4)
+    for name, weight in weights.signals.items():
+        about += np.float32(weight) * evidence.signals[name]
+    leaning = np.float32(np.log(weights.near_user)) * view.nearness
+    for name, weight in weights.leanings.items():
+        leaning += np.float32(weight) * evidence.leanings[name]
+    age = (moment.timestamp() - view.index.rows["time"]).clip(0) / _MONTH_SECONDS
+    leaning += np.log(weights.newest) / (1 + age)
+    scores: Scores = about * np.exp(leaning) * wanted.open
+    if not wanted.wants_replies:
+        scores[view.is_reply] *= weights.reply
+    if not wanted.wants_questions:
+        questions = np.flatnonzero(view.is_own_question & wanted.open)
+        questions = questions[np.argsort(-scores[questions], kind="stable")]
+        scores[questions] *= weights.own_question * np.maximum(
+            weights.further_question ** np.arange(len(questions)), 0.1
+        )
+    stale = view.stale(moment)
+    _put_successors_first(view, scores, stale, evidence.good)
+    scores[stale] *= weights.stale
+    return scores
 
 
-def rank(view: View, query: Query, cosines: Vectors | None, related: float, user: int, weights: Weights) -> Ranking:
-    rows = view.index.rows
-    lexical = np.zeros(len(rows), np.float32)
-    count = int(view.usable.sum())
-    length = rows["terms"] / max(float(rows["terms"][view.usable].mean()), 1)
-    for term in set(words.query_terms(query.text)) & view.index.postings.keys():
-        at, times = map(np.array, view.index.postings[term])
-        held = int(view.usable[at].sum())
-        lexical[at] += np.log(1 + (count - held + 0.5) / (held + 0.5)) * times * 2.2 / (times + 0.3 + 0.9 * length[at])
-    lexical *= view.usable
-    scores = weights.words * lexical / max(float(lexical.max()), 1e-9)
-    matches = lexical > 0
-    if cosines is not None:
-        scores += weights.meaning * np.clip(np.nan_to_num(cosines), 0, 1)
-        matches |= cosines >= related
-    scores[(rows["kind"] == FACT) & ((rows["subject"] == user) | (rows["object"] == user))] *= weights.near_user
-    scores[rows["kind"] == KINDS[Kind.REPLY]] *= weights.reply
-    scores[view.stale] *= weights.stale
-    return Ranking(scores, matches)
+def _put_successors_first(view: View, scores: Scores, stale: Mask, good: Mask) -> None:
+    """A fact that matches gets the score of what it ended, however much better the old wording fitted the query."""
+    counted = stale[view.ends.old] & good[view.ends.new]
+    old, new = view.ends.old[counted], view.ends.new[counted]
+    for _ in range(_LONGEST_CHAIN):
+        if not (scores[old] > scores[new]).any():
+            return
+        np.maximum.at(scores, new, scores[old])

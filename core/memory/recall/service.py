@@ -1,123 +1,150 @@
 """Recall over the journal, from a bounded cache of indexes that follows each account's revision."""
 
 import asyncio
-import logging
 from collections import OrderedDict
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 
 from core.errors import Outage
 from core.identity import user_node
-from core.journal import Db, Journal, accounts, facts, messages, vectors
-from core.journal.records import AccountRow, Fact
-from core.memory.recall.index import FACT, Index, VectorTable
-from core.memory.recall.query import MAX_QUERY_CHARS, Memory, Query
-from core.memory.recall.ranking import Weights, rank
+from core.journal import Db, Journal, accounts, facts, messages
+from core.memory.recall.choosing import Chooser, best_first
+from core.memory.recall.index import Index, Mask, Scores
+from core.memory.recall.meaning import Meaning, Probe
+from core.memory.recall.query import Memory, Query
+from core.memory.recall.ranking import rank
+from core.memory.recall.signals import Evidence, gather
 from core.memory.recall.view import View
-from core.models.embedding import Embedder, Vectors
-
-log = logging.getLogger(__name__)
+from core.memory.recall.wanted import Wanted, read
+from core.memory.recall.weights import Weights
+from core.models.embedding import Embedder
+from core.models.reranking import Reranker
 
 _CACHED_ENTRIES = 100_000
 _CACHED_ACCOUNTS = 500
-_EMBEDDED_ON_THE_SPOT = 16
-"""The newest entries that recall embeds itself. The rest wait for the background, and are found by keywords."""
+_CACHED_VIEWS = 3
 
 
 @dataclass
 class _Slot:
     index: Index = field(default_factory=lambda: Index(""))
+    views: dict[int, View] = field(default_factory=dict)
+    """By audience, the latest last."""
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
+@dataclass(frozen=True)
+class Ranked:
+    view: View
+    wanted: Wanted
+    name: str
+    evidence: Evidence
+    scores: Scores
+    among: Mask
+    """The entries that may be given."""
+
+
 class Recall:
-    def __init__(self, journal: Journal, embedder: Embedder | None) -> None:
+    def __init__(
+        self,
+        journal: Journal,
+        embedder: Embedder | None,
+        reranker: Reranker | None = None,
+        earlier_embedder: Callable[[str], Embedder | None] = lambda name: None,
+    ) -> None:
+        """`earlier_embedder` opens a model by name, whose stored vectors serve until the new one's are made."""
         self._journal = journal
-        self._embedder = embedder
+        self._meaning = Meaning(journal, embedder, earlier_embedder)
+        self._reranker = reranker
         self._slots: OrderedDict[int, _Slot] = OrderedDict()
         self.weights = Weights()
 
     async def search(self, query: Query) -> list[Memory]:
-        """The best memories first, whole, up to the budget."""
-        if len(query.text) > MAX_QUERY_CHARS:
-            half = MAX_QUERY_CHARS // 2
-            query = replace(query, text=f"{query.text[:half]} {query.text[-half:]}")
-        slot = self._slot(query.account_id)
-        async with slot.lock:
-            try:
-                account = await self._journal.read(_refresh, slot, query.account_id)
-                cosines = await self._cosines(slot.index, query.text)
-                return await asyncio.to_thread(self._choose, slot.index, account, query, cosines)
-            except BaseException:
-                slot.index = Index("")  # It may be half updated.
-                raise
+        """The best memories first, up to the budget."""
+        async with self._held(query.account_id) as slot:
+            ranked = await self._rank(slot, query)
+            if ranked is None:
+                return []
+            chooser = Chooser(ranked.view, query, ranked.wanted, ranked.name, self.weights)
+            return await asyncio.to_thread(chooser.choose, await self._reranked(ranked, query), ranked.among)
 
-    def _slot(self, account_id: int) -> _Slot:
+    async def explain(self, query: Query) -> Ranked | None:
+        """The scores behind a search, before any reranking, and their evidence. None if nothing is usable."""
+        async with self._held(query.account_id) as slot:
+            return await self._rank(slot, query)
+
+    @asynccontextmanager
+    async def _held(self, account_id: int) -> AsyncIterator[_Slot]:
         slot = self._slots.pop(account_id, None) or _Slot()
         room = _CACHED_ENTRIES - sum(len(other.index.entries) for other in self._slots.values())
         while self._slots and (room < 0 or len(self._slots) >= _CACHED_ACCOUNTS):
             room += len(self._slots.popitem(last=False)[1].index.entries)
         self._slots[account_id] = slot
-        return slot
+        async with slot.lock:
+            try:
+                yield slot
+            except BaseException:
+                # The index may be half updated, or a thread may still be at it.
+                slot.index, slot.views = Index(""), {}
+                if self._slots.get(account_id) is slot:
+                    del self._slots[account_id]
+                raise
 
-    async def _cosines(self, index: Index, text: str) -> Vectors | None:
-        if self._embedder is None or not index.entries:
+    async def _rank(self, slot: _Slot, query: Query) -> Ranked | None:
+        view, wanted, name = await self._journal.read(self._prepare, slot, query)
+        if not wanted.open.any():
             return None
-        table = index.vectors.setdefault(self._embedder.name, VectorTable())
-        size = len(index.entries)
-        with suppress(Outage):
-            if missing := table.missing(size):
-                table.put(await self._journal.read(_stored_vectors, index, self._embedder.name, missing), size)
-            if newest := table.missing(size)[-_EMBEDDED_ON_THE_SPOT:]:
-                made = await self._embedder.embed([index.entries[at].text for at in newest])
-                table.put({at: vector.tobytes() for at, vector in zip(newest, made, strict=True)}, size)
-            [vector] = await self._embedder.embed([text], query=True)
-            return await asyncio.to_thread(table.cosines, vector, size)
-        return None
+        probes = await self._meaning.probes(view.index, wanted.topic)
+        return await asyncio.to_thread(self._score, view, wanted, name, probes, query)
 
-    def _choose(self, index: Index, account: AccountRow, query: Query, cosines: Vectors | None) -> list[Memory]:
-        view = View(index, query.here, query.now)
-        if not view.usable.any():
-            return []
-        user = index.entity_numbers.get(user_node(account.group_id), -2)
-        ranking = rank(view, query, cosines, self._embedder.related if self._embedder else 1, user, self.weights)
-        wanted = view.usable & (ranking.matches if query.matches_only else True)
+    def _prepare(self, db: Db, slot: _Slot, query: Query) -> tuple[View, Wanted, str]:
+        account = accounts.get(db, query.account_id)
+        if slot.index.generation != account.generation:
+            slot.index, slot.views = Index(account.generation), {}
+        index, views = slot.index, slot.views
+        if index.revision != account.revision:
+            new = messages.indexed_after(db, account.id, index.last_message_id)
+            index.extend(new, *facts.revised_after(db, account.id, index.revision))
+            index.revision = account.revision
+        view = views.pop(query.here.number, None)
+        if view is None or not view.holds(index, query.here, query.as_of):
+            view = View(index, query.here, [user_node(account.group_id)], query.as_of, earlier=view)
+        views[query.here.number] = view
+        if len(views) > _CACHED_VIEWS:
+            del views[next(iter(views))]
+        return view, read(query, view, self.weights), account.name
+
+    def _score(self, view: View, wanted: Wanted, name: str, probes: list[Probe], query: Query) -> Ranked:
+        evidence = gather(view, wanted, probes, query.zone, self.weights)
+        among = evidence.good if query.matches_only else wanted.open
         if not query.with_ended:
-            wanted &= ~(view.stale & (index.rows["kind"] == FACT))
-        wanted[[index.message_at[skipped] for skipped in query.skip if skipped in index.message_at]] = False
-        chosen: list[Memory] = []
-        left = query.budget
-        for at in np.flatnonzero(wanted)[np.argsort(-ranking.scores[wanted], kind="stable")]:
-            memory = view.memory(int(at), account.name)
-            left -= len(memory.text)
-            if left < 0:
-                break
-            chosen.append(memory)
-        return chosen
+            among = among & ~(view.stale(query.moment) & view.is_fact)
+        return Ranked(view, wanted, name, evidence, rank(view, wanted, evidence, query.moment, self.weights), among)
+
+    async def _reranked(self, ranked: Ranked, query: Query) -> Scores:
+        """The best entries change places among themselves. What is outdated or only asks keeps its place."""
+        view, scores = ranked.view, ranked.scores.copy()
+        if self._reranker is None or not self._reranker.reads(query.text):
+            return scores
+        movable = ranked.among & ~view.stale(query.moment) & ~view.is_own_question
+        best = list(islice(best_first(scores, movable), self.weights.reranked))
+        texts = [_as_said(view, at) for at in best]
+        with suppress(Outage):
+            if len(best) > 1:
+                fits = await self._reranker.score(ranked.wanted.question, texts)
+                blend = self.weights.reranker * _standard(fits) + (1 - self.weights.reranker) * _standard(scores[best])
+                scores[np.array(best)[np.argsort(-blend, kind="stable")]] = ranked.scores[best]
+        return scores
 
 
-def _refresh(db: Db, slot: _Slot, account_id: int) -> AccountRow:
-    account = accounts.get(db, account_id)
-    if slot.index.generation != account.generation:
-        slot.index = Index(account.generation)
-    index = slot.index
-    if index.revision != account.revision:
-        new = messages.indexed_after(db, account_id, index.last_message_id)
-        index.extend(new, *facts.revised_after(db, account_id, index.revision))
-        index.revision = account.revision
-    return account
+def _as_said(view: View, at: int) -> str:
+    speaker = getattr(view.index.entries[at], "speaker", "")
+    return f"{speaker}: {view.index.passage(at)}" if speaker else view.index.passage(at)
 
 
-def _stored_vectors(db: Db, index: Index, model: str, positions: Sequence[int]) -> dict[int, bytes]:
-    wanted: dict[vectors.Of, dict[int, int]] = {"message": {}, "fact": {}}
-    for at in positions:
-        entry = index.entries[at]
-        wanted["fact" if isinstance(entry, Fact) else "message"][entry.id] = at
-    return {
-        at_of[number]: vector
-        for of, at_of in wanted.items()
-        for number, vector in vectors.load(db, of, model, list(at_of)).items()
-    }
+def _standard(values: Scores) -> Scores:
+    return (values - values.mean()) / max(float(values.std()), 1e-9)

@@ -21,6 +21,27 @@ STOP_WORDS = frozenset(
     who whom whose why will with would you your yours""".split()  # noqa: SIM905
 )
 _NAMES_TOO = frozenset({"will", "an", "do", "so", "he", "can"})
+_SAME_WORDS = """
+become became, begin began begun, break broke broken, bring brought, build built, buy bought, catch caught,
+child children kid kids, choose chose chosen, come came, draw drew drawn, drink drank, drive drove driven,
+eat ate eaten, fall fell fallen, favorite favourite favorites favourites fave fav, feed fed, feel felt, fight fought,
+find found, fly flew flown, foot feet, forget forgot forgotten, get got gotten, give gave given, go went gone goes,
+grow grew grown, hear heard, hold held, keep kept, know knew known, lead led, learn learnt, lend lent, lose lost,
+make made, man men, meet met, mother mom mum moms mums, father dad dads, pay paid, photo picture pictures pic pics,
+ride rode ridden, run ran, say said, see saw seen, sell sold, send sent, shoot shot, sing sang sung, sleep slept,
+speak spoke spoken, spend spent, steal stole stolen, swim swam, take took taken, teach taught, tell told,
+think thought, throw threw thrown, tooth teeth, wake woke, wear wore worn, win won, woman women, write wrote written,
+color colour colours
+"""
+"""Forms that the stemmer does not bring together."""
+_IRREGULAR = {form: forms.split()[0] for forms in _SAME_WORDS.split(",") for form in forms.split()[1:]}
+_HANGUL = re.compile("[\uac00-\ud7a3]+")
+_HIRAGANA = re.compile("[\u3040-\u309f]")
+_PARTICLES = "은는이가을를에의도와과로랑"
+_UNSPACED_STOP_WORDS = frozenset(
+    """내 나 난 제 저 전 너 네 그 이 뭐 뭘 왜 좀 뭐야 뭐였 뭐라 뭐예 뭐지 뭔가 무엇 무슨 어디 언제 누구 누가 어떤
+    어떻 우리 알려 했어 했지 했었 있어 있나 私 僕 何 誰 我 你 的 是 了 吗 呢 什 么 什么 哪 谁 在""".split()  # noqa: SIM905
+)
 _stemmer = Stemmer.Stemmer("english", 0)
 _stemmer_lock = threading.Lock()
 
@@ -40,6 +61,22 @@ def terms(text: str) -> list[str]:
 def query_terms(text: str) -> list[str]:
     """As `terms`, but a query of nothing but common words or signs, such as `will` or `_`, still finds itself."""
     return terms(text) or [word.casefold() for word in re.findall(r"\w+|\S", text)]
+
+
+def key_terms(text: str) -> set[str]:
+    """About one term a word: those of `query_terms` by which a match is judged good or not."""
+    found: set[str] = set()
+    for unspaced, word in _WORD.findall(unicodedata.normalize("NFKC", text).replace("’", "'")):
+        if _HANGUL.fullmatch(unspaced):
+            found.add(unspaced[0] if unspaced[1:] in _PARTICLES else unspaced[:2])
+        else:
+            found.update(term for term in terms(unspaced or word) if not _HIRAGANA.search(term))
+    common = {term for term in found if term in _UNSPACED_STOP_WORDS or (is_unspaced(term) and _is_glued(term))}
+    return found - common or set(query_terms(text))
+
+
+def _is_glued(pair: str) -> bool:
+    return bool(_HAN.match(pair)) and not _UNSPACED_STOP_WORDS.isdisjoint(pair)
 
 
 def index_terms(text: str) -> list[str]:
@@ -64,4 +101,4 @@ def _term(word: str) -> str:
         folded += ending
     plain = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", folded)))
     with _stemmer_lock:
-        return str(_stemmer.stemWord(plain))
+        return str(_stemmer.stemWord(_IRREGULAR.get(plain, plain)))

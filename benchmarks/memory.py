@@ -1,0 +1,65 @@
+"""One person's memory in a folder of its own, filled by the product's import and read by its recall."""
+
+import json
+import logging
+import tempfile
+import time
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from core.audience import ONLY_THE_PERSON
+from core.clock import now
+from core.identity import Account
+from core.installation import Store, open_store
+from core.journal import accounts
+from core.memory import imports
+from core.memory.embedding_backlog import EmbeddingBacklog
+from core.memory.recall import Memory, Query
+from core.settings import Settings
+
+ZONE = "UTC"
+
+
+@dataclass(frozen=True)
+class Person:
+    store: Store
+    account_id: int
+
+    def query(self, text: str, budget: int) -> Query:
+        return Query(account_id=self.account_id, here=ONLY_THE_PERSON, text=text, now=now(), zone=ZONE, budget=budget)
+
+    async def recall(self, text: str, budget: int) -> tuple[list[Memory], float]:
+        """The memories, and the milliseconds that they took."""
+        began = time.perf_counter()
+        found = await self.store.recall.search(self.query(text, budget))
+        return found, 1000 * (time.perf_counter() - began)
+
+
+def settings_for(folder: Path | str, embedding: str, reranker: str | None = None) -> Settings:
+    logging.basicConfig(format="%(message)s")
+    models = {"whilom_embedding_model": embedding, "whilom_reranker_model": reranker}
+    return Settings.model_validate({"whilom_data_dir": folder, "whilom_timezone": ZONE} | models)
+
+
+@asynccontextmanager
+async def fresh_store(embedding: str, reranker: str | None = None) -> AsyncIterator[Store]:
+    with tempfile.TemporaryDirectory() as folder:
+        async with open_store(settings_for(folder, embedding, reranker)) as store:
+            yield store
+
+
+async def add_person(store: Store, user: str, transcript: Iterable[Mapping[str, str]], speaker: str) -> Person:
+    """The steps of `whilom import`."""
+    contents = imports.read("\n".join(map(json.dumps, transcript)).encode(), imports.Choices(speaker=speaker))
+    await imports.add(store.journal, Account.parse(user), contents, ZONE, name=user)
+    if store.embedder:
+        await EmbeddingBacklog(store.journal, store.embedder).work_off()
+    return await find_person(store, user)
+
+
+async def find_person(store: Store, user: str) -> Person:
+    account = await store.journal.read(accounts.find, Account.parse(user))
+    assert account is not None
+    return Person(store, account.id)

@@ -1,0 +1,69 @@
+"""When each fact ends for one audience, which messages that outdates, and which fact took its place."""
+
+from datetime import datetime
+
+import numpy as np
+
+from core.journal.records import Fact
+from core.memory.recall.index import Index, Mask
+from core.memory.validity import end_of
+
+
+class Ends:
+    """It holds until a fact is added or changed, whatever the time and however many messages follow."""
+
+    def __init__(self, index: Index, heard: Mask) -> None:
+        self._index, self._heard = index, heard
+        self.fact_changes = index.fact_changes
+        self.of: dict[int, tuple[datetime, Fact]] = {}
+        """By the position of a fact, or of a passage that states it."""
+        replaced: list[tuple[int, int]] = []
+        for uuid in sorted(index.may_end):
+            fact, at = index.facts[uuid], index.fact_at[uuid]
+            if heard[at] and (end := end_of(fact, index.facts, self.may_hear)):
+                ended = [at, *self._outdated(fact, end)]
+                for each in ended:
+                    if each not in self.of or end < self.of[each][0]:
+                        self.of[each] = (end, fact)
+                replaced += [(old, new) for new in self._successors(fact) for old in ended]
+        self.positions = np.fromiter(self.of, np.intp)
+        self.times = np.array([end.timestamp() for end, _ in self.of.values()])
+        self.old, self.new = np.array(replaced, np.intp).reshape(-1, 2).T
+
+    def may_hear(self, message_id: int) -> bool:
+        return bool(self._heard[self._index.message_at[message_id]])
+
+    def behind(self, fact: Fact) -> set[int]:
+        """The messages from which the fact's end is known."""
+        heard: set[int] = set()
+
+        def note(message_id: int) -> bool:
+            if self.may_hear(message_id):
+                heard.add(message_id)
+            return message_id in heard
+
+        end_of(fact, self._index.facts, note)
+        return heard
+
+    def _outdated(self, fact: Fact, end: datetime) -> list[int]:
+        found: list[int] = []
+        for source in filter(self.may_hear, fact.sources):
+            said_at = self._index.message(source).said_at
+            # "I lived in Paris until 2015" was said after its fact ended, and is as true as ever.
+            if said_at < end or (said_at == end and fact.endings):
+                found += self._index.passages_of(self._index.message_at[source])
+        return found
+
+    def _successors(self, fact: Fact) -> list[int]:
+        """The positions of the next facts down the chain of endings that may be heard."""
+        found, followed, chain = [], {fact.uuid}, list(fact.endings)
+        while chain:
+            ending = chain.pop()
+            if ending.by_fact not in followed:
+                followed.add(ending.by_fact)
+                at = self._index.fact_at[ending.by_fact]
+                if self._heard[at] and self.may_hear(ending.message_id):
+                    found.append(at)
+                else:
+                    chain += self._index.facts[ending.by_fact].endings
+        return found

@@ -1,0 +1,98 @@
+"""A query taken apart: its words, and the speakers and days that it names."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.clock import local
+from core.memory.recall import cues, words
+from core.memory.recall.index import Mask
+from core.memory.recall.periods import Period, periods_in
+from core.memory.recall.query import MAX_QUERY_CHARS, Query
+from core.memory.recall.view import View
+from core.memory.recall.weights import Weights
+
+_FRAMING = frozenset(
+    words.terms(
+        "say tell mention talk discuss remember recall happen ask kind type thing please "
+        "말 말했 얘기 이야 기억 話 言 说"
+    )
+)
+"""Words that frame a question about the past, and are seldom in its answer."""
+_BEFORE_CHARS = 300
+_FEW_WORDS = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wanted:
+    terms: dict[str, float]
+    """Each with its weight."""
+    keys: set[str]
+    """The terms of which a good match has many. None are left of "what did Bob say yesterday?"."""
+    question: str
+    """The query, after the turns that it follows up."""
+    topic: str
+    """The same without the speakers' names, which would draw every greeting."""
+    names: set[str]
+    by_named: Mask
+    """What the named speakers said."""
+    periods: list[Period]
+    asks_when: bool
+    wants_replies: bool
+    wants_questions: bool
+    open: Mask
+    """What is usable and not skipped."""
+
+
+def read(query: Query, view: View, weights: Weights) -> Wanted:
+    text = query.text
+    if len(text) > MAX_QUERY_CHARS:
+        text = f"{text[: MAX_QUERY_CHARS // 2]} {text[-MAX_QUERY_CHARS // 2 :]}"
+    periods, undated = periods_in(text, local(query.moment, query.zone).date())
+    keys = words.key_terms(undated) if words.terms(undated) or not periods else set()
+    names = keys & view.speakers_by_term.keys()
+    by_named = np.isin(view.index.rows["speaker"], [n for name in names for n in view.speakers_by_term[name]])
+    wants_replies = cues.asks_for_the_bots_words(text)
+    if wants_replies:
+        by_named |= view.is_reply
+    elif cues.speaks_of_self(text):
+        # In "what did I tell you about Bob?", Bob is the topic.
+        by_named |= view.is_own[view.origin]
+        names = set()
+    said = set(words.terms(undated))
+    terms = {term: 1 if term in said or not periods else weights.date_words for term in words.query_terms(text)}
+    question = topic = text
+    if keys - names:
+        terms |= dict.fromkeys(names, weights.speaker_words)
+        topic = re.sub(r"\w+(?:['’]s)?", lambda word: "" if _is_among(word[0], names) else word[0], text)
+    if keys - _FRAMING or periods:
+        terms |= dict.fromkeys(terms.keys() & _FRAMING, weights.framing_words)
+        keys -= _FRAMING
+    if query.before and (not keys or (cues.leans_on_what_came_before(text) and len(keys) <= 2 * _FEW_WORDS)):
+        before = " ".join(turn[-_BEFORE_CHARS:] for turn in query.before)
+        share = weights.earlier_words * min(1, _FEW_WORDS / max(len(keys), 1))
+        earlier = dict.fromkeys(words.terms(before), share / 2)
+        terms = earlier | dict.fromkeys(words.terms(" ".join(cues.names_in(before))), share) | terms
+        if len(keys) <= _FEW_WORDS:
+            question, topic = f"{before} {question}", f"{before} {topic}"
+    is_open = view.usable.copy()
+    for skipped in view.index.message_at.keys() & query.skip:
+        is_open[view.index.passages_of(view.index.message_at[skipped])] = False
+    return Wanted(
+        terms=terms,
+        keys=keys - names,
+        question=question,
+        topic=" ".join(topic.split()),
+        names=names,
+        by_named=by_named,
+        periods=periods,
+        asks_when=cues.asks_when(text),
+        wants_replies=wants_replies,
+        wants_questions=cues.asks_for_own_questions(text),
+        open=is_open,
+    )
+
+
+def _is_among(word: str, names: set[str]) -> bool:
+    return not names.isdisjoint(words.terms(word))
