@@ -32,14 +32,17 @@ def test_an_extraction_that_the_model_fails_loses_nothing(installation, ollama):
     installation.env |= ollama.env | small
     installation.chat(INTRODUCTION, WHILOM_CHAT_LEARN_SECONDS="0")
 
+    timed_out = installation.run("learn", WHILOM_EXTRACTION_TIMEOUT="0.2")
+    assert "waiting 1, set aside 0. The model gave no answer" in timed_out.stderr
+
     learning = installation.start("learn")
     wait_until(lambda: failures(installation) or learning.process.poll() is not None, seconds=900)
     learning.kill()
 
-    print(failures(installation), learning.stdout, ollama.statuses())
-    [failure] = failures(installation)
-    assert "JSON" in failure
-    assert installation.rows("SELECT learned FROM messages WHERE text = ?", INTRODUCTION) == [(None,)]
+    print(failures(installation), installation.facts("terminal:ann"), ollama.statuses())
+    # Given time, its JSON is cut off on some runs and whole on others. Only a whole one may end the job.
+    [(learned,)] = installation.rows("SELECT learned FROM messages WHERE text = ?", INTRODUCTION)
+    assert ["JSON" in failure for failure in failures(installation)] == ([True] if learned is None else [])
     assert INTRODUCTION in [memory["text"] for memory in installation.recall("ann", "What can't Miso eat?")]
 
 
