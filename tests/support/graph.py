@@ -15,6 +15,7 @@ from core.errors import Outage
 from core.graph.clients import GraphEmbedder, KeepOrder
 from core.graph.store import open_database
 from core.models.embedding import choose_embedder
+from tests.support.stock import for_searching
 from tests.support.waiting import eventually
 
 PATTERNS = {
@@ -68,12 +69,7 @@ class Graph:
 
     async def search(self, who, text, vectors_only=False):
         methods = [EdgeSearchMethod.cosine_similarity] + ([] if vectors_only else [EdgeSearchMethod.bm25])
-        graphiti = Graphiti(
-            graph_driver=self.database.driver(self.group(who)),
-            llm_client=OpenAIGenericClient(client=object()),
-            embedder=GraphEmbedder(choose_embedder(self._settings)),
-            cross_encoder=KeepOrder(),
-        )
+        graphiti = for_searching(self.database.driver(self.group(who)), choose_embedder(self._settings))
         config = SearchConfig(edge_config=EdgeSearchConfig(search_methods=methods))
         return [edge.fact for edge in (await graphiti.search_(text, config, [self.group(who)])).edges]
 

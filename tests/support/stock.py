@@ -25,3 +25,9 @@ async def stock_graphiti(driver, model, embedder):
 
 async def add_episode(graphiti, text, time, **options):
     return await graphiti.add_episode("message", f"User: {text}", "chat", time, group_id=GROUP, **options)
+
+
+def for_searching(driver, embedder):
+    """Graphiti without a model."""
+    unused = OpenAIGenericClient(client=object())
+    return Graphiti(graph_driver=driver, llm_client=unused, embedder=GraphEmbedder(embedder), cross_encoder=KeepOrder())
