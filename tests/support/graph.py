@@ -5,14 +5,11 @@ import os
 import signal
 from contextlib import asynccontextmanager, suppress
 
-from graphiti_core import Graphiti
 from graphiti_core.helpers import parse_db_date
-from graphiti_core.llm_client.openai_generic_client import OpenAIGenericClient
 from graphiti_core.search.search_config import EdgeSearchConfig, EdgeSearchMethod, SearchConfig
 
 from core import Account
 from core.errors import Outage
-from core.graph.clients import GraphEmbedder, KeepOrder
 from core.graph.store import open_database
 from core.models.embedding import choose_embedder
 from tests.support.stock import for_searching
