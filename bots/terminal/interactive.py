@@ -7,7 +7,7 @@ from rich.live import Live
 from rich.spinner import Spinner
 
 from bots.terminal.formatting import formatted
-from bots.terminal.keyboard import Keyboard, on_ctrl_c, without_echo
+from bots.terminal.keyboard import Keyboard
 from bots.terminal.seat import LEFT_OVER, Seat
 from core import Assistant, Delivery, Done, Text
 
@@ -17,12 +17,12 @@ async def chat(assistant: Assistant, seat: Seat) -> None:
     place = f"#{seat.room_name}" if seat.room_name else "a DM"
     screen.note(f"Whilom, in {place}. /memory help lists the commands; Ctrl-D leaves.\n")
     async with assistant.answering(seat.conversation, screen.deliver):
-        with on_ctrl_c(screen.stop.set):
+        with keyboard.meanwhile(screen.stop):
             await assistant.answered(seat.conversation)
         while line := await keyboard.next_message():
             message = seat.says(line)
-            screen.expect(message.id)
-            with on_ctrl_c(screen.stop.set), without_echo():
+            screen.expected = message.id
+            with keyboard.meanwhile(screen.stop):
                 await assistant.receive(message)
                 await assistant.answered(seat.conversation)
 
@@ -30,20 +30,16 @@ async def chat(assistant: Assistant, seat: Seat) -> None:
 class Screen:
     def __init__(self) -> None:
         self._console = Console()
-        self._expected = ""
+        self.expected = ""
         self.stop = asyncio.Event()
 
     def note(self, text: str) -> None:
         self._console.print(text, style="dim", markup=False, highlight=False)
 
-    def expect(self, message_id: str) -> None:
-        self._expected = message_id
-        self.stop.clear()
-
     async def deliver(self, delivery: Delivery) -> None:
         if delivery.parts_sent:
             return
-        if delivery.id != self._expected:
+        if delivery.id != self.expected:
             self.note(LEFT_OVER)
         following, stopped = asyncio.create_task(self._follow(delivery)), asyncio.create_task(self.stop.wait())
         try:

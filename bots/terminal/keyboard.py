@@ -3,13 +3,14 @@
 import asyncio
 import re
 import signal
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import WordCompleter
+from prompt_toolkit.input.typeahead import clear_typeahead, store_typeahead
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.keys import Keys
 from prompt_toolkit.patch_stdout import patch_stdout
 
 from core import Result, render
@@ -49,34 +50,24 @@ class Keyboard:
                 if line:
                     return None if line.lower() in _WAYS_OUT else line
 
+    @contextmanager
+    def meanwhile(self, stop: asyncio.Event) -> Iterator[None]:
+        """Between prompts, Ctrl-C sets `stop`, and a second one interrupts. Other keys wait for the next prompt.
 
-@contextmanager
-def on_ctrl_c(act: Callable[[], None]) -> Iterator[None]:
-    """The first Ctrl-C calls `act`. A second one interrupts the command, as usual."""
-    loop, usual = asyncio.get_running_loop(), signal.getsignal(signal.SIGINT)
+        Ctrl-C is read as a key because the signal would reach `make chat` too, and end it under the chat.
+        """
+        keys = self._session.input
 
-    def pressed(*_: object) -> None:
-        signal.signal(signal.SIGINT, usual)
-        loop.call_soon_threadsafe(act)
+        def read() -> None:
+            for press in keys.read_keys():
+                if press.key != Keys.ControlC:
+                    store_typeahead(keys, [press])
+                elif stop.is_set():
+                    signal.raise_signal(signal.SIGINT)
+                else:
+                    clear_typeahead(keys)
+                    stop.set()
 
-    signal.signal(signal.SIGINT, pressed)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, usual)
-
-
-@contextmanager
-def without_echo() -> Iterator[None]:
-    """What is typed ahead shows at the next prompt, instead of in the middle of an answer."""
-    if sys.platform == "win32":
-        yield
-        return
-    import termios
-
-    usual = termios.tcgetattr(sys.stdin)
-    termios.tcsetattr(sys.stdin, termios.TCSANOW, [*usual[:3], usual[3] & ~termios.ECHO, *usual[4:]])
-    try:
-        yield
-    finally:
-        termios.tcsetattr(sys.stdin, termios.TCSANOW, usual)
+        stop.clear()
+        with keys.raw_mode(), keys.attach(read):
+            yield

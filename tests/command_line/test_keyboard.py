@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import signal
 import subprocess
 import sys
 import threading
@@ -16,8 +17,8 @@ from tests.support.process import COMMAND
 from tests.support.waiting import wait_until
 
 LEFT, UP, HOME, TAB, ENTER, CTRL_C, CTRL_D = "\x1b[D", "\x1b[A", "\x01", "\t", "\r", "\x03", "\x04"
-# Only a session's own terminal turns Ctrl-C into a signal.
-LOG_IN = "import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"
+# It stands for `make chat`, which shares the terminal, and which a Ctrl-C that became a signal would end.
+LOG_IN = "import os, subprocess, sys; os.login_tty(0); sys.exit(subprocess.call(sys.argv[1:]))"
 
 
 class Terminal:
@@ -49,7 +50,8 @@ class Terminal:
         return re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", self.output.decode(errors="replace"))
 
     def close(self):
-        self.process.kill()
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
         self._reader.join()
         os.close(self._keys)
@@ -79,9 +81,9 @@ def test_lines_are_edited_answers_are_rendered_and_ctrl_c_stops_only_the_answer(
     terminal.shows("never mind", "\n", "Ann>")
     terminal.press("take your time", ENTER)
     wait_until(lambda: len(model.replies) == 2)
-    terminal.press(CTRL_C)
-    terminal.shows("Stopped. Your message is kept.", "Ann>")
-    terminal.press("/rec", TAB)
+    terminal.press(CTRL_C, "/rec")
+    terminal.shows("Stopped. Your message is kept.", "Ann>", "/rec")
+    terminal.press(TAB)
     terminal.shows("all")
     terminal.press("tea", ENTER)
     terminal.shows("Here is what I remember", "I like tea", "Ann>")
