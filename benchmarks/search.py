@@ -1,0 +1,105 @@
+"""The time of Whilom's whole recall, against stock `graphiti.search` on the same graph and embedder.
+
+python -m benchmarks.search [--facts 100 10000] [--queries 200]
+"""
+
+import argparse
+import asyncio
+import random
+import sys
+import time
+from collections.abc import Awaitable
+
+import numpy as np
+from graphiti_core import Graphiti
+from graphiti_core.driver.falkordb_driver import FalkorDriver
+
+from benchmarks import facts
+from benchmarks.memory import Person, fresh_store
+from bots.cli.progress import progress
+from core.graph import projection
+from core.graph.clients import GraphEmbedder
+from core.graph.store import Database, open_database
+from core.journal.facts import changes_after
+from core.settings import DEFAULT_EMBEDDING_MODEL
+from tests.support.stock import for_searching
+from tests.support.waiting import eventually
+
+TARGETS = {100: 1.0, 10_000: 0.25}
+WARM_UP = 5
+
+
+async def stock_on_the_graph_of(person: Person, database: Database) -> tuple[Graphiti, str]:
+    """At its quickest: with its own indexes, and a driver that it need not clone for each search."""
+    assert person.store.embedder is not None
+    embedder = GraphEmbedder(person.store.embedder)
+    changes = await person.store.journal.read(changes_after, person.account_id, 0)
+    group = changes.account.group_id
+    await database.reset(group)
+    await projection.write(database.driver(group), embedder, changes, "benchmark")
+    driver = FalkorDriver(falkor_db=database.driver(group).client, database=group)
+    await driver.build_indices_and_constraints()
+
+    async def indexed() -> bool:
+        rows, _, _ = await driver.execute_query("CALL db.indexes()")
+        return all(row["status"] == "OPERATIONAL" for row in rows)
+
+    await eventually(indexed)
+    return for_searching(driver, person.store.embedder), group
+
+
+async def milliseconds(search: Awaitable[list[object]]) -> float:
+    began = time.perf_counter()
+    if not await search:
+        raise SystemExit("A search found nothing, so its time would mean nothing.")
+    return 1000 * (time.perf_counter() - began)
+
+
+async def measure(count: int, queries: int) -> tuple[list[float], list[float]]:
+    """Whilom's times and stock's, taken in turn on the same questions."""
+    chance = random.Random(count)
+    statements = facts.make_up(count, chance)
+    questions = list(dict.fromkeys(question for each in statements for question in each.questions))
+    chance.shuffle(questions)
+    questions = questions[: queries + WARM_UP]
+    ours, theirs = [], []
+    async with fresh_store(DEFAULT_EMBEDDING_MODEL) as store, open_database(store.settings) as database:
+        if database is None:
+            raise SystemExit("This benchmark needs the embedded graph database; see docs/graph.md.")
+        print(f"Embedding {count:,} messages and facts, and writing their graph.", file=sys.stderr)
+        with progress("Journalling facts") as report:
+            person = await facts.remember(store, statements, report)
+        stock, group = await stock_on_the_graph_of(person, database)
+        with progress("Searching") as report:
+            for done, question in enumerate(questions, 1):
+                query = person.query(question, store.settings.whilom_recall_chars)
+                ours.append(await milliseconds(store.recall.search(query)))
+                theirs.append(await milliseconds(stock.search(question, group_ids=[group])))
+                report(done, len(questions))
+    return ours[WARM_UP:], theirs[WARM_UP:]
+
+
+async def main() -> bool:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--facts", type=int, nargs="+", default=list(TARGETS))
+    parser.add_argument("--queries", type=int, default=200, help="at most this many different ones")
+    options = parser.parse_args()
+    if min(options.facts) < 10 or options.queries < 1:
+        parser.error("Give at least 10 facts and 1 query.")
+    holds = True
+    for count in options.facts:
+        times = await measure(count, options.queries)
+        for name, percentile in (("median", 50), ("p95", 95)):
+            ours, theirs = np.percentile(times, percentile, axis=1)
+            target = f" (target: at most {TARGETS[count]}x)" if count in TARGETS else ""
+            print(
+                f"{count:,} facts, {name} of {len(times[0])}: Whilom {ours:.1f} ms, "
+                f"stock {theirs:.1f} ms, {ours / theirs:.2f}x{target}",
+                flush=True,
+            )
+            holds &= ours / theirs <= TARGETS.get(count, np.inf)
+    return holds
+
+
+if __name__ == "__main__":
+    sys.exit(0 if asyncio.run(main()) else 1)
