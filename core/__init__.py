@@ -2,18 +2,22 @@
 
 from core.audience import Room, RoomKind
 from core.configuration import HttpUrl, SettingsGroup, url_with_scheme
-from core.errors import InputError, SetupError, Undeliverable
+from core.errors import InputError, SetupError, Undeliverable, Unfetchable
 from core.identity import Account
-from core.messages import Assistant, Deliver, Delivery, Done, Event, Incoming, Text, Working
-from core.results import Item, Result, escape_markdown, render
+from core.messages import Assistant, Attachment, Deliver, Delivery, Done, Event, Fetch, Incoming, Text, Working
+from core.results import Action, File, Item, Result, escape_markdown, render
 
 __all__ = [
     "Account",
+    "Action",
     "Assistant",
+    "Attachment",
     "Deliver",
     "Delivery",
     "Done",
     "Event",
+    "Fetch",
+    "File",
     "HttpUrl",
     "Incoming",
     "InputError",
@@ -25,6 +29,7 @@ __all__ = [
     "SetupError",
     "Text",
     "Undeliverable",
+    "Unfetchable",
     "Working",
     "escape_markdown",
     "render",

@@ -19,7 +19,10 @@ class RoomKind(StrEnum):
 
 @dataclass(frozen=True)
 class Room:
-    """Where something is said. `space` is the workspace or server; both ids start with the platform."""
+    """Where something is said. `space` is the workspace or server; both ids start with the platform.
+
+    The space is empty for a DM or group that belongs to no workspace, or whose person is no full member of it.
+    """
 
     space: str
     id: str
@@ -33,6 +36,10 @@ class Audience:
     number: int
     space: str
     kind: RoomKind
+
+    @property
+    def is_private(self) -> bool:
+        return self.kind is RoomKind.DM
 
 
 ONLY_THE_PERSON = Audience(0, "", RoomKind.DM)
@@ -48,3 +55,8 @@ def may_use(said_to: Audience, here: Audience) -> bool:
     if said_to == here:
         return True
     return said_to.kind is RoomKind.OPEN and said_to.space == here.space and here.kind is not RoomKind.OUTSIDERS
+
+
+def narrower(earlier: Audience, here: Audience) -> Audience:
+    """For words said here that replace an earlier memory. They reach no room that the earlier one did not."""
+    return here if may_use(earlier, here) or here.kind is RoomKind.UNKNOWN else earlier

@@ -32,6 +32,10 @@ class Undeliverable(WhilomError):
     """An adapter can never send this reply (the channel is gone, say), so it is not tried again."""
 
 
+class Unfetchable(WhilomError):
+    """An adapter cannot read an attachment."""
+
+
 class SourcesChanged(Exception):
     """A message that the work had read was erased meanwhile, so the work starts again."""
 

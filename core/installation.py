@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from datetime import timedelta
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from core.errors import Outage, describe
 from core.journal import Journal, jobs
 from core.memory.embedding_backlog import EmbeddingBacklog
+from core.memory.forget import Eraser
 from core.memory.recall import Recall
 from core.messages import Assistant
 from core.models import endpoint as endpoints
@@ -22,6 +23,7 @@ from core.worker import Worker, in_background
 
 if TYPE_CHECKING:
     from core.agent.graph import Agent
+    from core.graph.mirror import Database
     from core.memory.learner import Learner
 
 log = logging.getLogger(__name__)
@@ -46,6 +48,7 @@ class Learning:
 
     journal: Journal
     priority: Priority
+    eraser: Eraser
     learner: "Learner | None" = None
     worker: Worker | None = None
     why_not: str = ""
@@ -73,6 +76,20 @@ async def open_store(settings: Settings) -> AsyncIterator[Store]:
         yield Store(settings, journal, embedder, recall)
 
 
+def eraser_of(store: Store, database: "Database | None") -> Eraser:
+    from core.graph import embedded
+    from core.graph.mirror import Mirror
+
+    mirror = database and Mirror(database, store.journal, store.embedder)
+
+    async def purge(account_ids: Collection[int]) -> None:
+        await asyncio.to_thread(embedded.discard_unless_used, store.settings)
+        if mirror:
+            await mirror.purge(account_ids)
+
+    return Eraser(store.journal, purge)
+
+
 @asynccontextmanager
 async def open_learning(store: Store) -> AsyncIterator[Learning]:
     from core.graph.ontology import load_ontology
@@ -88,10 +105,11 @@ async def open_learning(store: Store) -> AsyncIterator[Learning]:
     ontology = load_ontology(settings.whilom_types_file)
     async with AsyncExitStack() as stack:
         database = await stack.enter_async_context(open_database(settings))
+        eraser = await stack.enter_async_context(eraser_of(store, database).working())
         if store.embedder:
             await stack.enter_async_context(in_background(EmbeddingBacklog(store.journal, store.embedder).run))
         if database is None or extraction is None:
-            yield Learning(store.journal, priority, why_not=NO_MODEL if database else NO_GRAPH)
+            yield Learning(store.journal, priority, eraser, why_not=NO_MODEL if database else NO_GRAPH)
             return
         model = ChatModel(extraction, concurrency=settings.whilom_extraction_concurrency, retries=0)
         stack.push_async_callback(model.close)
@@ -100,7 +118,7 @@ async def open_learning(store: Store) -> AsyncIterator[Learning]:
         learner = Learner(store.journal, GraphStore(database, store.journal, model, priority, store.embedder, ontology))
         worker = Worker(store.journal, jobs.LEARN, learner.handle, settings.whilom_extraction_concurrency)
         async with worker.working():
-            yield Learning(store.journal, priority, learner, worker)
+            yield Learning(store.journal, priority, eraser, learner, worker)
 
 
 @asynccontextmanager
@@ -132,7 +150,7 @@ async def open_assistant(settings: Settings) -> AsyncIterator[tuple[Assistant, L
         )
         agent = await stack.enter_async_context(Agent.open(services, settings.whilom_data_dir))
         await stack.enter_async_context(in_background(lambda: _sweep(agent)))
-        yield Whilom(agent, settings.whilom_timezone, learning.wake), learning
+        yield Whilom(agent, learning.eraser, settings, learning.wake), learning
 
 
 async def _warm_up(embedder: Embedder | None) -> None:

@@ -1,6 +1,6 @@
 """What passes between an adapter and the assistant."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,6 +12,16 @@ from core.results import Result
 
 MAX_MESSAGE_CHARS = 40_000
 """The longest message that Slack carries. A longer one is refused, not cut."""
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """A file that came with a message. It is fetched, through the adapter, only if it is needed."""
+
+    name: str
+    size: int
+    source: str
+    """Where the adapter's `Fetch` finds it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +47,9 @@ class Incoming:
     link: str = ""
     can_whisper: bool = True
     """Whether the adapter can show a result to this person alone. If not, commands keep to the room."""
+    moderator: bool = False
+    """Whether the person moderates the whole workspace or server."""
+    attachments: tuple[Attachment, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -79,17 +92,36 @@ type Deliver = Callable[[Delivery], Awaitable[None]]
 """Reads the events and sends the answer. Any error but `Undeliverable` has it called again later."""
 
 
+type Fetch = Callable[[Attachment, int], Awaitable[bytes]]
+"""Reads a file of at most so many bytes. Raises `Unfetchable` if it is longer, or is not to be had."""
+
+
 class Assistant(Protocol):
     """All that an adapter may ask of the core."""
 
     async def receive(self, message: Incoming) -> bool:
         """Journal the message, to be answered. Returns once it is on the disk; False for a duplicate."""
 
-    def answering(self, outlet: str, deliver: Deliver) -> AbstractAsyncContextManager[None]:
+    def answering(self, outlet: str, deliver: Deliver, fetch: Fetch | None = None) -> AbstractAsyncContextManager[None]:
         """While this is open, the outlet's messages are answered, those left by a crash included."""
 
     async def answered(self, outlet: str) -> None:
         """Wait until the outlet has no message left to answer."""
+
+    async def holds(self, message_id: str) -> bool:
+        """Whether a message with this `Incoming.id` is stored, so that an edit of it matters."""
+
+    async def edit(self, message_id: str, text: str, time: datetime, room: Room) -> None:
+        """A stored message has had this text since that time. Any other id, or an older edit, changes nothing."""
+
+    async def delete(self, message_ids: Collection[str]) -> None:
+        """These messages, or parts of replies, were deleted. They are erased, and refused if they come later."""
+
+    async def removed_from(self, space: str) -> None:
+        """The app was removed. After the grace period, what was said there is erased, with its own accounts."""
+
+    async def added_to(self, space: str) -> None:
+        """The app is installed there, so no such erasure waits any more."""
 
     async def conversation_of(self, part_id: str) -> str | None:
         """The conversation in which the bot sent this part of a reply."""

@@ -6,8 +6,24 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import resources
+from itertools import groupby
 
 from pydantic import TypeAdapter
+
+
+@dataclass(frozen=True)
+class Action:
+    """A button. A click is taken in as the command, typed by whoever clicked, so it needs no state of its own."""
+
+    label: "Result"
+    command: str
+    dangerous: bool = False
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    content: bytes = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -19,6 +35,11 @@ class Item:
     date: str
     speaker: str = ""
     labels: tuple["Result", ...] = ()
+    link: str = ""
+    """The platform's own address of the message."""
+    heading: "Result | None" = None
+    """Stands above the first of the items that share it."""
+    actions: tuple[Action, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -28,6 +49,11 @@ class Result:
     items: tuple[Item, ...] = ()
     private: bool = False
     """Only the person may see it. An adapter that cannot show it so sends it by DM, or not at all."""
+    notices: tuple["Result", ...] = ()
+    """Sentences that follow the items."""
+    actions: tuple[Action, ...] = ()
+    """The text names each command too, for an adapter that has no buttons."""
+    file: File | None = None
 
 
 def to_json(result: Result) -> str:
@@ -52,13 +78,15 @@ def render(result: Result, escape: Callable[[str], str] = escape_markdown) -> st
         return escape(" ".join(text.split()))
 
     lines = [_catalogue()[result.key].format_map({name: plain(arg) for name, arg in result.args.items()})]
-    if result.items:
-        lines.append("")
-    for item in result.items:
-        speaker = f"{plain(item.speaker)}: " if item.speaker else ""
-        about = ", ".join([item.date, *(render(label, escape) for label in item.labels)])
-        lines.append(f"- {speaker}{plain(item.text)} ({about})")
-    return "\n".join(lines)
+    for heading, items in groupby(result.items, lambda item: item.heading):
+        lines += ["", f"**{render(heading, escape)}**", ""] if heading else [""]
+        for item in items:
+            name = f"`{item.id}` " if item.id else ""
+            speaker = f"{plain(item.speaker)}: " if item.speaker else ""
+            about = [item.date, *(render(label, escape) for label in item.labels)]
+            about += [f"[{render(Result('label_link'))}]({item.link})"] if item.link else []
+            lines.append(f"- {name}{speaker}{plain(item.text)} ({', '.join(filter(None, about))})")
+    return "\n\n".join(["\n".join(lines), *(render(notice, escape) for notice in result.notices)])
 
 
 @cache

@@ -49,6 +49,7 @@ class Settings(SettingsGroup):
     whilom_log_level: _Level | None = None
     whilom_idle_hours: Annotated[float, Field(gt=0, le=8760)] = 6
     whilom_recall_chars: Annotated[int, Field(ge=100, le=1_000_000)] = 4000
+    whilom_removal_grace_hours: Annotated[float, Field(ge=0, le=8760)] = 72
     whilom_chat_learn_seconds: Annotated[float, Field(ge=0, le=86_400)] = 20
 
     openai_api_key: _Key | None = None

@@ -54,11 +54,12 @@ def run() -> None:
 def chat(
     user: Annotated[str | None, typer.Option(metavar="NAME", help=f"{_WHO} Default: your login name.")] = None,
     room: Room = None,
+    moderator: Annotated[bool, typer.Option("--moderator", help="Moderate the room's notes.")] = False,
 ) -> None:
     """Talk with the bot here. In a pipe: one message or /command a line, and the replies on stdout."""
     from bots.cli import serving
 
-    execute(lambda settings: serving.chat(settings, user, room))
+    execute(lambda settings: serving.chat(settings, user, room, moderator))
 
 
 @app.command()
@@ -116,6 +117,29 @@ def recall(
 
     text = " ".join(query) if query else None
     execute(lambda settings: recalling.recall(settings, user, room, text, budget, as_json, as_of))
+
+
+@app.command()
+def erase(
+    user: User,
+    ids: Annotated[
+        list[str] | None,
+        typer.Option("--id", metavar="ID", help="A memory or an import. Without any: the whole person."),
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+) -> None:
+    """Erase memories, or a whole person, from the disk."""
+    from bots.cli import erasing
+
+    execute(lambda settings: erasing.erase(settings, user, ids or [], yes))
+
+
+@app.command()
+def rebuild() -> None:
+    """Remake the graph and the indexes from the journal. It needs no chat model."""
+    from bots.cli import rebuilding
+
+    execute(rebuilding.rebuild)
 
 
 @app.command()

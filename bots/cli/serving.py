@@ -5,6 +5,7 @@ import getpass
 import logging
 import sys
 from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
 
 from bots.cli.progress import busy
 from bots.terminal.seat import Seat
@@ -37,8 +38,8 @@ async def run(settings: Settings) -> None:
             platforms.create_task(serve_discord(assistant, discord))
 
 
-async def chat(settings: Settings, user: str | None, room: str | None) -> None:
-    seat = take_seat(_login_name() if user is None else user, room)
+async def chat(settings: Settings, user: str | None, room: str | None, moderator: bool) -> None:
+    seat = replace(take_seat(_login_name() if user is None else user, room), moderator=moderator)
     if sys.stdin.isatty() and sys.stdout.isatty():
         from bots.terminal.interactive import chat
     else:

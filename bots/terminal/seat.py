@@ -16,6 +16,7 @@ class Seat:
     account: Account
     name: str
     room_name: str | None
+    moderator: bool = False
 
     @property
     def room(self) -> Room:
@@ -41,6 +42,7 @@ class Seat:
             address={},
             # With a room, the screen stands for a channel that everyone reads.
             can_whisper=self.room_name is None,
+            moderator=self.moderator,
         )
 
 

@@ -23,11 +23,13 @@ class Agent:
         graph.add_node("recall", nodes.recall)
         graph.add_node("answer", nodes.answer)
         graph.add_node("tools", nodes.use_tools)
+        graph.add_node("propose", nodes.propose_erasure)
         graph.add_node("record", nodes.record)
         graph.add_edge(START, "recall")
         graph.add_conditional_edges("recall", _after_recall, ["answer", "record"])
         graph.add_conditional_edges("answer", _after_answer, ["tools", "record"])
-        graph.add_edge("tools", "answer")
+        graph.add_conditional_edges("tools", _after_tools, ["answer", "propose"])
+        graph.add_edge("propose", "record")
         self._graph = graph.compile(checkpointer=checkpoints)
 
     @classmethod
@@ -60,3 +62,7 @@ def _after_recall(state: State) -> str:
 
 def _after_answer(state: State) -> str:
     return "tools" if state["steps"] and isinstance(state["steps"][-1], AIMessage) else "record"
+
+
+def _after_tools(state: State) -> str:
+    return "propose" if state["to_erase"] else "answer"

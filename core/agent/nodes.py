@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.runtime import Runtime
@@ -13,9 +14,14 @@ from core.audience import may_use
 from core.errors import ModelFailure, Outage, PromptTooLong
 from core.journal import Db, accounts, exchanges, messages
 from core.journal.records import Kind, Message
+from core.memory import traces
+from core.memory.forget import proposals
+from core.memory.items import Lister
+from core.memory.known import Asker, Known
 from core.memory.recall import Memory, words
 from core.memory.text import storable
 from core.messages import Text
+from core.models import guard
 from core.models.chat import ChatModel
 from core.results import Result, to_json
 
@@ -64,22 +70,34 @@ async def answer(state: State, runtime: Runtime[Turn]) -> State:
 
 async def use_tools(state: State, runtime: Runtime[Turn]) -> State:
     steps, sources, notes = list(state["steps"]), state["sources"], list(state["notes"])
-    asking = steps[-1]
+    asking, to_erase = steps[-1], ""
     assert isinstance(asking, AIMessage)
     for call in asking.tool_calls:
         outcome = await tools.run(call, runtime.context)
         steps.append(ToolMessage(outcome.text, tool_call_id=call["id"], name=call["name"]))
         sources |= outcome.sources
         notes += [outcome.note] if outcome.note and outcome.note not in notes else []
-    return State(steps=steps, sources=sources, notes=notes)
+        to_erase = outcome.to_erase or to_erase
+    return State(steps=steps, sources=sources, notes=notes, to_erase=to_erase)
+
+
+async def propose_erasure(state: State, runtime: Runtime[Turn]) -> State:
+    """The person is asked in Whilom's own words, so the model can neither confirm nor misstate what would go."""
+    asked, journal = runtime.context.asked, runtime.context.services.journal
+    asker = Asker(asked.account_id, asked.audience, asked.audience)
+    lister = Lister(await journal.read(Known, asker), asked.said_at, asked.zone)
+    found = await proposals.matches(lister, state["to_erase"], skip=[asked.id])
+    found.messages = [message for message in found.messages if message.kind is not Kind.ROOM_NOTE]
+    if not found:
+        return State(outcome=Result("forget_nothing", notices=(Result("forget_usage"),)))
+    outcome = await journal.write(proposals.propose, asker, lister, found, [asked.id])
+    return State(outcome=outcome, sources=state["sources"] | proposals.quoted(lister, outcome))
 
 
 async def record(state: State, runtime: Runtime[Turn]) -> State:
     """Journal the reply, unless an earlier attempt did, and add the exchange to the running conversation."""
     turn, history = runtime.context, state["history"]
-    reply = state["reply"] or await turn.services.journal.write(
-        exchanges.add_answer, turn.job, turn.asked, _answer(state, turn.asked)
-    )
+    reply = state["reply"] or await turn.services.journal.write(_record, state, turn)
     exchange = [turn.asked.id, reply.id] if reply.kind is Kind.REPLY else [turn.asked.id]
     return State(reply=reply, turns=[*(each.id for each in history), *exchange][-KEPT_TURNS:])
 
@@ -110,13 +128,18 @@ async def _ask(model: ChatModel, state: State, turn: Turn) -> tuple[AIMessage, f
         budget = context - reply_tokens - tools.TOOL_TOKENS
         prompt = prompts.build(turn.asked, state["names"], state["history"], state["memories"], state["steps"], budget)
         try:
-            said = await model.answer(prompt.messages, offered, reply_tokens, lambda draft: turn.emit(Text(draft)))
+            with guard.before_each_request(partial(_still_usable, turn, state["sources"] | prompt.sources)):
+                said = await model.answer(prompt.messages, offered, reply_tokens, lambda draft: turn.emit(Text(draft)))
         except PromptTooLong:
             if shrink == _SHRINKS[-1]:
                 raise
         else:
             break
     return said, prompt.sources
+
+
+async def _still_usable(turn: Turn, sources: frozenset[int]) -> None:
+    await turn.services.journal.read(exchanges.require_usable, turn.asked, sources)
 
 
 async def _quote(key: str, state: State, turn: Turn) -> State:
@@ -127,13 +150,25 @@ async def _quote(key: str, state: State, turn: Turn) -> State:
     return State(outcome=Result(f"{key}_quotes" if best else key, items=items), sources=sources)
 
 
-def _answer(state: State, asked: Message) -> exchanges.Answer:
+def _record(db: Db, state: State, turn: Turn) -> Message:
+    sources = messages.by_ids(db, state["sources"]) if state["notes"] else []
+    notes = {note: _quoted_in(note, turn.asked, sources) for note in state["notes"]}
+    return exchanges.add_answer(db, turn.job, turn.asked, _answer(state, turn.asked, notes))
+
+
+def _quoted_in(note: str, asked: Message, sources: Sequence[Message]) -> list[int]:
+    """A note is erased with what it took words from, and not with all that happened to be in the prompt."""
+    return [each.id for each in sources if traces.carries(note, [asked.text], traces.telling([each.text]))]
+
+
+def _answer(state: State, asked: Message, notes: dict[str, list[int]]) -> exchanges.Answer:
     outcome, history = state["outcome"], state["history"]
-    common = (state["sources"], state["notes"], history[-1].id if history else None)
+    common = (state["sources"], notes, history[-1].id if history else None)
     if isinstance(outcome, Result):
         return exchanges.Answer(Kind.NOTICE, to_json(outcome), *common)
     borrowed = any(each.borrowed or each.account_id != asked.account_id for each in history)
-    indexed = not borrowed and not _echoes(outcome, state)
+    fleeting = asked.fleeting or any(each.fleeting for each in history)
+    indexed = not (borrowed or fleeting or _echoes(outcome, state))
     return exchanges.Answer(Kind.REPLY, outcome, *common, borrowed=borrowed, indexed=indexed)
 
 

@@ -61,5 +61,7 @@ class State(TypedDict, total=False):
     """The model's tool calls and their results."""
     sources: Annotated[frozenset[int], UntrackedValue]
     notes: Annotated[list[str], UntrackedValue]
+    to_erase: Annotated[str, UntrackedValue]
+    """The words of an erasure that the model proposes."""
     outcome: Annotated[str | Result, UntrackedValue]
     reply: Annotated[Message | None, UntrackedValue]

@@ -1,4 +1,4 @@
-"""The tools that the model may call. Neither takes the id of a person or a room."""
+"""The tools that the model may call. None takes the id of a person or a room."""
 
 import json
 from dataclasses import dataclass, replace
@@ -30,7 +30,14 @@ class SaveEpisode(BaseModel):
     text: str = Field(description="The note, in the person's own words.", min_length=1, max_length=_MOST_NOTE_CHARS)
 
 
-TOOLS = [convert_to_openai_tool(tool) for tool in (GetMemory, SaveEpisode)]
+class ProposeErasure(BaseModel):
+    """When the person asks you to forget something: show them the matching memories, for them to confirm."""
+
+    model_config = ConfigDict(title="propose_erasure", str_strip_whitespace=True)
+    words: str = Field(description="One to three words that those memories hold.", min_length=1, max_length=200)
+
+
+TOOLS = [convert_to_openai_tool(tool) for tool in (GetMemory, SaveEpisode, ProposeErasure)]
 TOOL_TOKENS = tokens.estimate(json.dumps(TOOLS))
 
 
@@ -39,12 +46,17 @@ class Outcome:
     text: str
     sources: frozenset[int] = frozenset()
     note: str | None = None
+    to_erase: str = ""
 
 
 async def run(call: ToolCall, turn: Turn) -> Outcome:
     try:
         if call["name"] == "get_memory":
             return await _get_memory(GetMemory.model_validate(call["args"]), turn)
+        if call["name"] == "propose_erasure":
+            return Outcome("The person is asked.", to_erase=storable(ProposeErasure.model_validate(call["args"]).words))
+        if call["name"] == "save_episode" and turn.asked.fleeting:
+            return Outcome("Not saved: the person has paused their memory. `/memory resume` ends the pause.")
         if call["name"] == "save_episode":
             # The note is journalled with the reply, so that a turn that starts again saves it once.
             return Outcome("Saved.", note=storable(SaveEpisode.model_validate(call["args"]).text))

@@ -3,40 +3,86 @@
 import re
 from collections.abc import Awaitable, Callable
 
-from core.commands import conversation, notes
-from core.commands.request import Request
+from core.commands import (
+    conversation,
+    correcting,
+    forgetting,
+    linking,
+    listing,
+    notes,
+    pausing,
+    room_notes,
+    sharing,
+    why,
+    zones,
+)
+from core.commands.request import Refusal, Request
+from core.commands.verdicts import read_verdict
+from core.journal.exchanges import Reading
 from core.messages import MAX_MESSAGE_CHARS
 from core.results import Result
 
 type Command = Callable[[Request, str], Awaitable[Result]]
 
 _COMMAND = re.compile(r"/(remember|recall|memory|forget|help)(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
-_COMMANDS: dict[str, Command] = {
+COMMANDS: dict[str, Command] = {
     "remember": notes.remember,
     "recall": notes.recall,
+    "forget": forgetting.forget,
     "help": conversation.help_,
+    "memory": listing.overview,
+    "memory list": listing.overview,
+    "memory timeline": listing.timeline,
+    "memory why": why.why,
+    "memory correct": correcting.correct,
+    "memory restore": correcting.restore,
+    "memory pause": pausing.pause,
+    "memory resume": pausing.resume,
+    "memory share": sharing.share,
+    "memory private": sharing.private,
+    "memory note": room_notes.note,
+    "memory notes": room_notes.notes,
+    "memory timezone": zones.timezone,
+    "memory link": linking.link,
+    "memory unlink": linking.unlink,
+    "memory new": conversation.new,
+    "memory help": conversation.help_,
 }
-_SUBCOMMANDS: dict[str, Command] = {
-    "": conversation.help_,
-    "help": conversation.help_,
-    "new": conversation.new,
-}
+_PAUSES = {"memory pause": True, "memory resume": False}
 
 
-def is_command(text: str) -> bool:
-    """Whether Whilom answers this itself, and keeps it out of every conversation, index and episode."""
-    return not text or len(text) > MAX_MESSAGE_CHARS or bool(_COMMAND.fullmatch(text))
+def read(text: str, notices: tuple[str, ...]) -> Reading:
+    """A command is answered by Whilom itself, and kept out of every conversation, index and episode."""
+    name, _ = _parse(text)
+    verdict = read_verdict(text)
+    answer = "" if verdict is None or verdict[1] else "yes" if verdict[0] else "no"
+    return Reading(not text or len(text) > MAX_MESSAGE_CHARS or bool(name), _PAUSES.get(name), answer, notices)
+
+
+def note_in(text: str) -> str | None:
+    """The text that a command saves, for when the message that held it is edited."""
+    name, rest = _parse(text)
+    return rest if name in ("remember", "memory note") else None
 
 
 async def run(request: Request) -> Result:
     if len(request.text) > MAX_MESSAGE_CHARS:
         return Result("too_long", {"limit": f"{MAX_MESSAGE_CHARS:,}"})
-    match = _COMMAND.fullmatch(request.text)
+    name, rest = _parse(request.text)
+    if name not in COMMANDS:
+        return Result("unknown_command", private=True) if name else Result("empty")
+    try:
+        return await COMMANDS[name](request, rest)
+    except Refusal as refusal:
+        return refusal.result
+
+
+def _parse(text: str) -> tuple[str, str]:
+    match = _COMMAND.fullmatch(text) if len(text) <= MAX_MESSAGE_CHARS else None
     if match is None:
-        return Result("empty")
+        return "", ""
     name, rest = match[1].lower(), match[2] or ""
-    command = _COMMANDS.get(name)
-    if name == "memory":
-        name, rest = [*rest.split(maxsplit=1), "", ""][:2]
-        command = _SUBCOMMANDS.get(name.lower())
-    return await command(request, rest) if command else Result("unknown_command", private=True)
+    if name == "memory" and not re.fullmatch(r"(?:page\s*)?\d*", rest, re.IGNORECASE):
+        subcommand, rest = [*rest.split(maxsplit=1), ""][:2]
+        name = f"memory {subcommand.lower()}"
+    return name, rest

@@ -12,14 +12,18 @@ import hashlib
 import importlib.util
 import logging
 import os
+import shutil
 import stat
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TextIO
 
 from core.errors import SetupError
+from core.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +31,7 @@ _LONGEST_SOCKET_PATH = 100
 _LOOK_SECONDS = 0.25
 _LONGEST_RESTART_WAIT = 30
 _STOP_SECONDS = 10
+_LOG_FOLDER = "appendonlydir"
 _CONFIG = {
     "port": "0",
     "unixsocketperm": "700",
@@ -68,14 +73,11 @@ class EmbeddedServer:
         self._started = 0.0
 
     def start_unless_running(self) -> None:
-        import fcntl
-
-        with (self._folder / "server.lock").open("a") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+        with _lock_unless_running(self._folder) as lock:
+            if lock is None:
                 return
             self._reap()
+            _remove_leftovers(self._folder)
             with (self._folder / "server.log").open("w") as output:
                 self._server = subprocess.Popen(
                     self._command,
@@ -135,6 +137,43 @@ class EmbeddedServer:
             self._server.kill()
             self._server.wait()
         self._server = self._watchdog = None
+
+
+def folder_of(settings: Settings) -> Path:
+    return settings.whilom_data_dir / "graph"
+
+
+def discard_unless_used(settings: Settings) -> None:
+    """Remove the data of an embedded graph that has been given up, where no erasure would reach it."""
+    folder = folder_of(settings)
+    used = settings.whilom_embedded_graph and binaries() and not (settings.neo4j_uri or settings.falkordb_url)
+    if not used and (folder / _LOG_FOLDER).exists() and sys.platform != "win32":
+        with _lock_unless_running(folder) as lock:
+            if lock:
+                shutil.rmtree(folder / _LOG_FOLDER)
+                _remove_leftovers(folder)
+
+
+@contextmanager
+def _lock_unless_running(folder: Path) -> Iterator[TextIO | None]:
+    import fcntl
+
+    with (folder / "server.lock").open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            yield None
+        else:
+            yield lock
+
+
+def _remove_leftovers(folder: Path) -> None:
+    """A server that was killed during a rewrite leaves copies of its data, which no later one looks at."""
+    manifest = folder / _LOG_FOLDER / "appendonly.aof.manifest"
+    in_use = {manifest.name, *manifest.read_text().split()} if manifest.exists() else None
+    unlisted = [path for path in manifest.parent.iterdir() if path.name not in in_use] if in_use else []
+    for path in [*folder.glob("temp-*"), *unlisted]:
+        path.unlink()
 
 
 def _socket_path(folder: Path) -> Path:

@@ -41,15 +41,38 @@ class _Driver(FalkorDriver):
 
 
 class Falkor:
-    def __init__(self, client: FalkorDB, name: str) -> None:
+    def __init__(self, client: FalkorDB, name: str, *, embedded: bool = False) -> None:
+        self._embedded = embedded
         self._client = client
         self._name = name
 
     def driver(self, group_id: str) -> GraphDriver:
         return _Driver(falkor_db=self._client, database=group_id)
 
-    async def reset(self, group_id: str) -> None:
+    async def drop(self, group_id: str) -> None:
         await self._client.connection.delete(group_id)
+
+    async def compact(self) -> None:
+        """The append-only file holds every write until it is rewritten. A server's files are its operator's."""
+        if not self._embedded:
+            return
+        # A rewrite that is under way began with the text still there.
+        before = await self._log_at_rest()
+        with suppress(exceptions.ResponseError):  # Another process has just begun one, which serves as well.
+            await self._client.connection.bgrewriteaof()
+        after = await self._log_at_rest()
+        if after["aof_rewrites"] <= before["aof_rewrites"] or after["aof_last_bgrewrite_status"] != "ok":
+            raise Outage(f"{self._name} could not rewrite its log. Check the free space in WHILOM_DATA_DIR.")
+
+    async def _log_at_rest(self) -> dict[str, Any]:
+        while True:
+            state: dict[str, Any] = await self._client.connection.info("persistence")
+            if not (state["aof_rewrite_in_progress"] or state["aof_rewrite_scheduled"]):
+                return state
+            await asyncio.sleep(0.02)
+
+    async def reset(self, group_id: str) -> None:
+        await self.drop(group_id)
         driver = self.driver(group_id)
         for statement in [*_RANGE_INDEXES, *get_fulltext_indices(GraphProvider.FALKORDB)]:
             await driver.execute_query(statement)
@@ -95,7 +118,7 @@ async def open_embedded(server: EmbeddedServer) -> AsyncIterator[Falkor]:
     try:
         client = await _connect_when_up(server, pool)
         supervisor = asyncio.create_task(server.supervise())
-        yield Falkor(client, "The embedded graph database")
+        yield Falkor(client, "The embedded graph database", embedded=True)
     finally:
         if supervisor:
             supervisor.cancel()

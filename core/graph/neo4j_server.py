@@ -29,6 +29,12 @@ class Neo4j:
         return self._driver
 
     async def reset(self, group_id: str) -> None:
+        await self.drop(group_id)
+
+    async def compact(self) -> None:
+        """A server's files are its operator's."""
+
+    async def drop(self, group_id: str) -> None:
         for label in ("Whilom", "Episodic", "Entity"):
             delete = f"MATCH (n:{label} {{group_id: $group_id}}) WITH n LIMIT $most DETACH DELETE n RETURN 1"
             while (await self._driver.execute_query(delete, group_id=group_id, most=_DELETED_AT_ONCE))[0]:

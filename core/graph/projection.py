@@ -2,13 +2,13 @@
 
 Each group has a marker node that says how far it has followed the journal. Every write is a merge on a
 stable UUID and the marker moves last, so a crash halfway needs no repair: the same is written again. A graph
-that is missing, or was made from other rows or with another embedding model, is remade whole.
+that is missing, or was made from another journal or with another embedding model, is remade whole.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import batched
-from typing import Any
+from typing import Any, NamedTuple
 
 from graphiti_core.driver.driver import GraphDriver
 from graphiti_core.edges import EntityEdge, EpisodicEdge
@@ -23,13 +23,34 @@ from core.journal.facts import Changes
 from core.journal.records import Entity, Fact, Kind
 
 _WRITTEN_AT_ONCE = 100
+_DELETED_AT_ONCE = 1000
+_PRUNED = {
+    "(:Entity {group_id: $group_id})-[n:RELATES_TO]->()": "DELETE",
+    "(n:Entity {group_id: $group_id})": "DETACH DELETE",
+    "(n:Episodic {group_id: $group_id})": "DETACH DELETE",
+}
 
 
-async def read_marker(driver: GraphDriver, group_id: str, origin: str) -> int | None:
-    """The revision that the graph has reached, or None if it has to be remade."""
-    query = "MATCH (n:Whilom {group_id: $group_id, origin: $origin}) RETURN n.revision AS revision"
+class Marker(NamedTuple):
+    revision: int
+    generation: str
+
+
+async def read_marker(driver: GraphDriver, group_id: str, origin: str) -> Marker | None:
+    """How far the graph has followed the journal, or None if it has to be remade."""
+    query = "MATCH (n:Whilom {group_id: $group_id, origin: $origin}) RETURN n.revision AS at, n.generation AS of"
     records, _, _ = await driver.execute_query(query, group_id=group_id, origin=origin)
-    return int(records[0]["revision"]) if records else None
+    return Marker(int(records[0]["at"]), records[0]["of"]) if records else None
+
+
+async def prune(driver: GraphDriver, group_id: str, message_ids: Iterable[int], uuids: set[str]) -> None:
+    """Delete every fact, entity and episode but these, and the user node."""
+    kept = {user_node(group_id), *uuids, *(episode_uuid(group_id, number) for number in message_ids)}
+    for pattern, delete in _PRUNED.items():
+        records, _, _ = await driver.execute_query(f"MATCH {pattern} RETURN n.uuid AS uuid", group_id=group_id)
+        for gone in batched({record["uuid"] for record in records} - kept, _DELETED_AT_ONCE):
+            query = f"MATCH {pattern} WHERE n.uuid IN $gone {delete} n"
+            await driver.execute_query(query, group_id=group_id, gone=list(gone))
 
 
 async def write(driver: GraphDriver, embedder: EmbedderClient, changes: Changes, origin: str) -> None:
@@ -57,8 +78,9 @@ async def write(driver: GraphDriver, embedder: EmbedderClient, changes: Changes,
         texts = await embedder.create_batch([fact.text for fact in facts])
         edges = [edge_of(group_id, fact, text) for fact, text in zip(facts, texts, strict=True)]
         await add_nodes_and_edges_bulk(driver, [], [], [], edges, embedder)
-    mark = "MERGE (n:Whilom {group_id: $group_id}) SET n.origin = $origin, n.revision = $revision"
-    await driver.execute_query(mark, group_id=group_id, origin=origin, revision=changes.account.revision)
+    mark = "MERGE (n:Whilom {group_id: $group_id}) SET n.origin = $origin, n.revision = $at, n.generation = $of"
+    reached = {"at": changes.account.revision, "of": changes.account.generation}
+    await driver.execute_query(mark, group_id=group_id, origin=origin, **reached)
 
 
 def _node(group_id: str, entity: Entity, vector: list[float]) -> EntityNode:

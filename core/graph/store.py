@@ -2,23 +2,21 @@
 
 import logging
 from collections.abc import AsyncIterator, Collection, Sequence
-from contextlib import AbstractAsyncContextManager, AbstractContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import replace
-from typing import Protocol
 
 from graphiti_core import Graphiti
-from graphiti_core.driver.driver import GraphDriver
 from graphiti_core.nodes import EpisodeType, EpisodicNode
 from graphiti_core.utils.maintenance.combined_extraction import extract_nodes_and_edges
 
 from core.clock import now
-from core.errors import Outage
-from core.graph import embedded, extraction, falkor, neo4j_server, projection, resolution
-from core.graph.clients import Extractor, GraphEmbedder, KeepOrder, SpellingEmbedder
+from core.graph import embedded, extraction, falkor, neo4j_server, resolution
+from core.graph.clients import Extractor, GraphEmbedder, KeepOrder
+from core.graph.mirror import Database, Mirror, user_entity
 from core.graph.ontology import Ontology
-from core.identity import USER_LABEL, user_node
+from core.identity import USER_LABEL
 from core.journal import Journal, facts
-from core.journal.records import AccountRow, Entity, Fact, Lesson, Message
+from core.journal.records import AccountRow, Fact, Lesson, Message
 from core.models.chat import ChatModel
 from core.models.embedding import Embedder
 from core.models.priority import Priority
@@ -32,16 +30,6 @@ NO_GRAPH = (
 )
 
 
-class Database(Protocol):
-    def driver(self, group_id: str) -> GraphDriver: ...
-
-    async def reset(self, group_id: str) -> None:
-        """Leave the group's graph empty and ready."""
-
-    def reporting_outages(self) -> AbstractContextManager[None]:
-        """Turns the errors that mean the database is away into `Outage`."""
-
-
 @asynccontextmanager
 async def open_database(settings: Settings) -> AsyncIterator[Database | None]:
     opening: AbstractAsyncContextManager[Database]
@@ -50,7 +38,7 @@ async def open_database(settings: Settings) -> AsyncIterator[Database | None]:
     elif settings.falkordb_url:
         opening = falkor.open_server(settings.falkordb_url)
     elif settings.whilom_embedded_graph and (binaries := embedded.binaries()):
-        opening = falkor.open_embedded(embedded.EmbeddedServer(settings.whilom_data_dir / "graph", *binaries))
+        opening = falkor.open_embedded(embedded.EmbeddedServer(embedded.folder_of(settings), *binaries))
     else:
         yield None
         return
@@ -72,24 +60,11 @@ class GraphStore:
         self._journal = journal
         self._model = model
         self._priority = priority
-        self._preferred = embedder
-        self._embedder: Embedder | None = None
+        self._mirror = Mirror(database, journal, embedder)
         self._ontology = ontology
 
     async def catch_up(self, account: AccountRow) -> None:
-        """Write into the account's graph whatever the journal has learned since it was last written."""
-        embedder = await self._working_embedder()
-        origin = f"{account.generation} {embedder.name}"
-        with self._database.reporting_outages():
-            driver = self._database.driver(account.group_id)
-            reached = await projection.read_marker(driver, account.group_id, origin)
-            changes = await self._journal.read(facts.changes_after, account.id, reached or 0)
-            if reached is None:
-                await self._database.reset(account.group_id)
-                changes = replace(changes, entities=[_user(account), *changes.entities])
-            elif not changes.episodes and not changes.facts:
-                return
-            await projection.write(driver, GraphEmbedder(embedder), changes, origin)
+        await self._mirror.catch_up(account.id)
 
     async def extract(self, account: AccountRow, new: Sequence[Message], turns: Sequence[Message]) -> Lesson:
         """What Graphiti makes of the `new` ones of these turns. Nothing is written."""
@@ -108,7 +83,7 @@ class GraphStore:
         if extractor.outage:
             raise extractor.outage
         used = {end for fact in lesson.facts for end in (fact.subject, fact.object)}
-        entities = [entity for entity in [_user(account), *entities] if entity.uuid in used]
+        entities = [entity for entity in [user_entity(account), *entities] if entity.uuid in used]
         return replace(lesson, entities=entities, read=frozenset(turn.id for turn in turns))
 
     async def try_model(self) -> None:
@@ -128,23 +103,6 @@ class GraphStore:
         return Graphiti(
             graph_driver=self._database.driver(group_id),
             llm_client=extractor,
-            embedder=GraphEmbedder(await self._working_embedder()),
+            embedder=GraphEmbedder(await self._mirror.embedder()),
             cross_encoder=KeepOrder(),
         )
-
-    async def _working_embedder(self) -> Embedder:
-        """Chosen once for the process, since a change of embedder has each graph remade."""
-        if self._embedder is None:
-            try:
-                if self._preferred:
-                    await self._preferred.embed([USER_LABEL])
-                self._embedder = self._embedder or self._preferred or SpellingEmbedder()
-            except Outage:
-                if self._preferred and not self._preferred.is_local:
-                    raise
-                self._embedder = self._embedder or SpellingEmbedder()
-        return self._embedder
-
-
-def _user(account: AccountRow) -> Entity:
-    return Entity(user_node(account.group_id), USER_LABEL, ["Entity", "Person"], {})

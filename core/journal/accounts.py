@@ -1,9 +1,12 @@
 """Accounts, and the revision that counts the changes to each one's memory."""
 
 import uuid
+from collections.abc import Collection
 
 from sqlalchemy import insert, select, update
 
+from core.audience import Audience, RoomKind
+from core.errors import SourcesChanged
 from core.identity import Account
 from core.journal.database import Db
 from core.journal.records import AccountRow
@@ -24,20 +27,65 @@ def meet(db: Db, account: Account, name: str = "", zone: str = "", locale: str =
     profile = {"name": name, "zone": zone, "locale": locale}
     known = find(db, account)
     if known is None:
-        row = {
-            "key": account.key,
-            "group_id": account.group_id,
-            "revision": 0,
-            "generation": uuid.uuid4().hex,
-        }
+        row: dict[str, object] = {"key": account.key, "group_id": account.group_id, "revision": 0}
+        row |= {name: fresh() for name in ("generation", "origin", "person")}
         return get(db, db.execute(insert(accounts).values(row | profile).returning(accounts.c.id)).scalar_one())
+    if known.zone_chosen:
+        del profile["zone"]
     changed = {field: value for field, value in profile.items() if value and value != getattr(known, field)}
     if not changed:
         return known
-    db.execute(update(accounts).where(accounts.c.id == known.id).values(changed))
+    change(db, [known.id], **changed)
     return get(db, known.id)
 
 
 def revise(db: Db, account_id: int) -> int:
-    change = update(accounts).where(accounts.c.id == account_id).values(revision=accounts.c.revision + 1)
-    return int(db.execute(change.returning(accounts.c.revision)).scalar_one())
+    step = update(accounts).where(accounts.c.id == account_id).values(revision=accounts.c.revision + 1)
+    return int(db.execute(step.returning(accounts.c.revision)).scalar_one())
+
+
+def start_generation(db: Db, account_id: int) -> int:
+    """After a change that is more than an addition. Returns the new revision."""
+    change(db, [account_id], generation=fresh())
+    return revise(db, account_id)
+
+
+def require_generation(db: Db, account: AccountRow) -> None:
+    """Raise `SourcesChanged` if something has been erased or rewritten since the row was read."""
+    if get(db, account.id).generation != account.generation:
+        raise SourcesChanged
+
+
+def change(db: Db, ids: Collection[int], **values: object) -> None:
+    db.execute(update(accounts).where(accounts.c.id.in_(ids)).values(values))
+
+
+def choose_zone(db: Db, account_id: int, zone: str) -> None:
+    """With none, the platform's counts again."""
+    change(db, [account_id], zone=zone, zone_chosen=bool(zone))
+
+
+def start_over(db: Db, account_id: int) -> None:
+    """Have the account's graph and index made anew from the journal."""
+    change(db, [account_id], origin=fresh(), generation=fresh())
+
+
+def everyone(db: Db, key_prefix: str = "") -> list[AccountRow]:
+    chosen = select(accounts).where(accounts.c.key.startswith(key_prefix, autoescape=True))
+    return [AccountRow(*row) for row in db.execute(chosen.order_by(accounts.c.id))]
+
+
+def of_person(db: Db, account_id: int) -> list[AccountRow]:
+    """The account first, then those that are linked with it."""
+    account = get(db, account_id)
+    linked = select(accounts).where(accounts.c.person == account.person, accounts.c.id != account_id)
+    return [account, *(AccountRow(*row) for row in db.execute(linked.order_by(accounts.c.id)))]
+
+
+def read_together(db: Db, account_id: int, here: Audience) -> list[AccountRow]:
+    """Whose memory an answer to this account draws on. A link reaches no room."""
+    return of_person(db, account_id) if here.kind is RoomKind.DM else [get(db, account_id)]
+
+
+def fresh() -> str:
+    return uuid.uuid4().hex

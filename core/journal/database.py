@@ -2,26 +2,32 @@
 
 import asyncio
 import sqlite3
+import sys
+import zlib
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing, contextmanager
 from pathlib import Path
 from typing import Any, Concatenate
 
+from filelock import AsyncFileLock
 from sqlalchemy import URL, Connection, create_engine, event
 from sqlalchemy.exc import DatabaseError, IntegrityError
 
 from core.errors import Outage, SetupError
+from core.journal import compaction
 from core.journal.migrations import migrate
 
 type Db = Connection
 
 _BUSY_SECONDS = 30
 _READERS = 4
+_LOCKS = 1024
 
 
 class Journal:
     def __init__(self, path: Path) -> None:
+        self._path = path
         self._engine = create_engine(
             URL.create("sqlite", database=str(path)),
             connect_args={"timeout": _BUSY_SECONDS},
@@ -48,6 +54,30 @@ class Journal:
         # IMMEDIATE waits for the write lock. A read that later turns into a write would fail at once.
         return await self._run(self._writer, "BEGIN IMMEDIATE", lambda db: change(db, *args, **kwargs))
 
+    async def compact(self) -> None:
+        """Leave no deleted text in the journal's files."""
+        await asyncio.get_running_loop().run_in_executor(self._writer, self._unmanaged, compaction.rewrite_text)
+        await self.empty_log()
+
+    async def empty_log(self, tries: int = sys.maxsize) -> None:
+        """The write-ahead log holds each page as it was before a deletion."""
+        for _ in range(tries):
+            if await asyncio.to_thread(self._unmanaged, compaction.empty_log):
+                return
+            await asyncio.sleep(0.05)
+
+    def lock(self, name: str) -> AbstractAsyncContextManager[object]:
+        """Held by one task of one process at a time. Now and then two names share a lock, so take only one."""
+        return AsyncFileLock(self._path.with_name("locks") / f"{zlib.crc32(name.encode()) % _LOCKS}", mode=0o600)
+
+    def _unmanaged[T](self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """On a connection of its own, which enforces no foreign key."""
+        try:
+            with closing(sqlite3.connect(self._path, _BUSY_SECONDS, isolation_level=None)) as connection:
+                return work(connection)
+        except sqlite3.DatabaseError as error:
+            raise _unusable(error) from None
+
     async def _run[T](self, threads: ThreadPoolExecutor, begin: str, work: Callable[[Db], T]) -> T:
         def transact() -> T:
             with self._transaction(begin) as db:
@@ -64,14 +94,12 @@ class Journal:
         except IntegrityError:
             raise
         except DatabaseError as error:
-            raise Outage(
-                f"The journal in WHILOM_DATA_DIR cannot be used ({error.orig}). "
-                "Check the folder's free space and permissions, or restore journal.db from a copy."
-            ) from None
+            raise _unusable(error.orig) from None
 
     def _prepare(self, folder: Path) -> None:
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (folder / "locks").mkdir(mode=0o700, exist_ok=True)
             (folder / "journal.db").touch(mode=0o600)
             migrate(folder, lambda: self._transaction("BEGIN IMMEDIATE"))
         except OSError as error:
@@ -83,6 +111,13 @@ class Journal:
         self._writer.shutdown()
         self._readers.shutdown()
         self._engine.dispose()
+
+
+def _unusable(cause: BaseException | None) -> Outage:
+    return Outage(
+        f"The journal in WHILOM_DATA_DIR cannot be used ({cause}). "
+        "Check the folder's free space and permissions, or restore journal.db from a copy."
+    )
 
 
 def _configure(connection: sqlite3.Connection, _record: Any) -> None:

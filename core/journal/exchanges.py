@@ -1,13 +1,14 @@
 """The transactions of an exchange: a message comes in, is answered, and the answer is sent."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
-from core.audience import Audience
+from core.audience import Audience, may_use
 from core.clock import now
-from core.journal import accounts, jobs, messages, rooms
+from core.errors import SourcesChanged
+from core.journal import accounts, confirmations, jobs, messages, room_notes, rooms
 from core.journal.database import Db
 from core.journal.records import Job, Kind, Message
 from core.journal.schema import prompt_sources
@@ -23,13 +24,26 @@ class Answer:
     text: str
     sources: Collection[int]
     """Every message that was in the prompt, itself or through a fact."""
-    notes: Sequence[str] = ()
+    notes: Mapping[str, Collection[int]] = field(default_factory=dict)
+    """Each with the messages that it took words from."""
     follows_id: int | None = None
     borrowed: bool = False
     indexed: bool = False
 
 
-def take_in(db: Db, incoming: Incoming, worker: str | None, default_zone: str, as_command: bool) -> bool:
+@dataclass(frozen=True)
+class Reading:
+    """What has to be known of a text when it arrives, since the next may be stored before this one is answered."""
+
+    is_command: bool = False
+    pauses: bool | None = None
+    verdict: str = ""
+    """`yes` or `no`, if it could answer a question of Whilom's own."""
+    notices: tuple[str, ...] = ()
+    """Catalogue keys of what the answer has to mention."""
+
+
+def take_in(db: Db, incoming: Incoming, worker: str | None, default_zone: str, reading: Reading) -> bool:
     """Store what came and queue its answer. A command's text stands in its job alone, and goes with it."""
     if not messages.take_receipt(db, incoming.id):
         return False
@@ -37,30 +51,38 @@ def take_in(db: Db, incoming: Incoming, worker: str | None, default_zone: str, a
     audience = rooms.audience_of(db, incoming.room)
     rooms.join_conversation(db, incoming.conversation, account.id)
     zone = account.zone or default_zone
-    payload: dict[str, object] = {"id": incoming.id, "address": dict(incoming.address)}
+    if reading.pauses is not None:
+        accounts.change(db, [each.id for each in accounts.of_person(db, account.id)], paused=reading.pauses)
+    if not account.introduced:
+        accounts.change(db, [account.id], introduced=True)
+    payload: dict[str, object] = {
+        "id": incoming.id,
+        "address": dict(incoming.address),
+        "attachments": [asdict(attachment) for attachment in incoming.attachments],
+        "notices": [*reading.notices, *([] if account.introduced else ["introduction"])],
+    }
+    command = incoming.text if reading.is_command else confirmations.hear(db, account.id, audience, reading.verdict)
     message_id = None
-    if as_command:
+    if command is not None:
         payload["command"] = {
-            "text": incoming.text,
+            "text": command,
             "audience": [audience.number, audience.space, audience.kind],
             "time": incoming.time.isoformat(),
             "zone": zone,
             "link": incoming.link,
             "can_whisper": incoming.can_whisper,
+            "moderator": incoming.moderator,
+            "paused": account.paused,
         }
     else:
         said = (incoming.conversation, Kind.SAID, incoming.text, incoming.time, zone)
-        message_id = messages.add(db, account.id, audience, *said, platform_id=incoming.id, link=incoming.link)
-        _queue_learning(db, account.id, message_id, _ANSWER_WAIT)
-    jobs.add(
-        db,
-        incoming.outlet,
-        incoming.conversation,
-        account.id,
-        [payload],
-        message_id=message_id,
-        worker=worker,
-    )
+        standing: dict[str, Any] = {"fleeting": account.paused, "indexed": not account.paused}
+        message_id = messages.add(
+            db, account.id, audience, *said, platform_id=incoming.id, link=incoming.link, **standing
+        )
+        if not account.paused:
+            queue_learning(db, account.id, message_id, _ANSWER_WAIT)
+    jobs.add(db, incoming.outlet, incoming.conversation, account.id, [payload], message_id=message_id, worker=worker)
     return True
 
 
@@ -76,29 +98,47 @@ def add_note(
     platform_id: str | None = None,
     link: str = "",
     sources: Collection[int] = (),
-) -> None:
-    if platform_id and messages.has_platform_id(db, platform_id):
-        return
+) -> int:
+    if platform_id and (earlier := messages.by_platform_id(db, platform_id)):
+        return earlier.id
     note = (conversation, Kind.NOTE, text, time, zone)
     note_id = messages.add(db, account_id, audience, *note, platform_id=platform_id, link=link)
     messages.add_sources(db, prompt_sources, note_id, sources)
-    _queue_learning(db, account_id, note_id)
+    queue_learning(db, account_id, note_id)
+    return note_id
+
+
+def require_usable(db: Db, asked: Message, sources: Collection[int]) -> None:
+    """Raise `SourcesChanged` if one has been erased, made private or unlinked since the turn read it."""
+    found = messages.by_ids(db, {asked.id, *sources})
+    person = {account.id for account in accounts.read_together(db, asked.account_id, asked.audience)}
+    notes = room_notes.usable(db, asked.audience) if any(each.kind is Kind.ROOM_NOTE for each in found) else []
+
+    def usable(source: Message) -> bool:
+        if source.kind is Kind.ROOM_NOTE:
+            return source in notes
+        heard = source.account_id in person or source.audience == asked.audience
+        return source.id == asked.id or (heard and may_use(source.audience, asked.audience))
+
+    if sum(map(usable, found)) != len({asked.id, *sources}):
+        raise SourcesChanged
 
 
 def add_answer(db: Db, job: Job, asked: Message, answer: Answer) -> Message:
-    """Journal the answer and its notes, if all that it drew on still exists."""
+    """Journal the answer and its notes, if all that it drew on may still be used."""
     jobs.hold(db, job)
     if earlier := messages.answer_to(db, asked.id):
         return earlier
     sources = {asked.id, *answer.sources}
-    messages.require(db, sources)
+    require_usable(db, asked, sources)
     place = (asked.account_id, asked.audience, asked.conversation)
-    for note in answer.notes:
-        add_note(db, *place, note, asked.said_at, asked.zone, sources=sources)
+    for note, quoted in answer.notes.items():
+        add_note(db, *place, note, asked.said_at, asked.zone, link=asked.link, sources={asked.id, *quoted})
     standing: dict[str, Any] = {"answers_id": asked.id, "borrowed": answer.borrowed, "indexed": answer.indexed}
+    standing["fleeting"] = asked.fleeting
     answer_id = messages.add(db, *place, answer.kind, answer.text, now(), asked.zone, **standing)
     messages.add_sources(db, prompt_sources, answer_id, sources)
-    messages.set_follows(db, asked.id, answer.follows_id)
+    messages.change(db, [asked.id], follows_id=answer.follows_id)
     rooms.set_active(db, asked.conversation, now())
     return messages.by_ids(db, [answer_id])[0]
 
@@ -115,6 +155,6 @@ def close(db: Db, job: Job) -> None:
         jobs.hasten(db, jobs.LEARN, job.message_id)
 
 
-def _queue_learning(db: Db, account_id: int, message_id: int, delay: timedelta = timedelta()) -> None:
+def queue_learning(db: Db, account_id: int, message_id: int, delay: timedelta = timedelta()) -> None:
     payload = {"messages": [message_id]}
     jobs.add(db, jobs.LEARN, str(account_id), account_id, [payload], message_id=message_id, delay=delay)

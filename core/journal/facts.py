@@ -1,12 +1,13 @@
 """The journal's copy of each graph: entities, facts, their sources and their endings."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass
+from datetime import datetime
+from itertools import batched
 
 from sqlalchemy import ColumnElement, insert, select, update
 
-from core.errors import SourcesChanged
 from core.journal import accounts, jobs, messages, schema
 from core.journal.database import Db
 from core.journal.records import AccountRow, Ending, Entity, Fact, Job, Lesson, Message
@@ -28,8 +29,7 @@ class Changes:
 def add_lesson(db: Db, job: Job, account: AccountRow, learned: Collection[int], lesson: Lesson) -> None:
     """Copy in what Graphiti made of the messages, and mark them learned, if nothing it read has gone."""
     jobs.hold(db, job)
-    if accounts.get(db, account.id).generation != account.generation:
-        raise SourcesChanged
+    accounts.require_generation(db, account)
     messages.require(db, {*learned, *lesson.read})
     stamp = {"account_id": account.id, "revision": accounts.revise(db, account.id)}
     for entity in lesson.entities:
@@ -49,11 +49,48 @@ def add_lesson(db: Db, job: Job, account: AccountRow, learned: Collection[int], 
 def _link(db: Db, lesson: Lesson, uuids: set[str]) -> None:
     ids = {row.uuid: row.id for row in db.execute(select(*facts.c["uuid", "id"]).where(facts.c.uuid.in_(uuids)))}
     for uuid, message_id in set(lesson.sources):
-        db.execute(insert(fact_sources).values(fact_id=ids[uuid], message_id=message_id))
+        add_source(db, ids[uuid], message_id)
     for ending in lesson.endings:
-        pair = {"fact_id": ids[ending.fact], "by_fact_id": ids[ending.by_fact]}
-        if db.execute(select(endings).filter_by(**pair)).first() is None:
-            db.execute(insert(endings).values(message_id=ending.message_id, at=ending.at, **pair))
+        add_ending(db, ids[ending.fact], ids[ending.by_fact], ending.message_id, ending.at)
+    # The person may have corrected a message before it was learned.
+    notes = {each.id: each.corrected_by_id for each in messages.by_ids(db, {fact.message_id for fact in lesson.facts})}
+    for fact in lesson.facts:
+        if note_id := notes[fact.message_id]:
+            add_ending(db, ids[fact.uuid], ids[fact.uuid], note_id, fact.valid_at)
+
+
+def add_source(db: Db, fact_id: int, message_id: int) -> None:
+    pair = {"fact_id": fact_id, "message_id": message_id}
+    if db.execute(select(fact_sources).filter_by(**pair)).first() is None:
+        db.execute(insert(fact_sources).values(pair))
+
+
+def add_ending(db: Db, fact_id: int, by_fact_id: int, message_id: int, at: datetime) -> None:
+    pair = {"fact_id": fact_id, "by_fact_id": by_fact_id}
+    if db.execute(select(endings).filter_by(**pair)).first() is None:
+        db.execute(insert(endings).values(message_id=message_id, at=at, **pair))
+
+
+def change(db: Db, ids: Iterable[int], **values: object) -> None:
+    for part in batched(ids, messages.IDS_PER_QUERY):
+        db.execute(update(facts).where(facts.c.id.in_(part)).values(values))
+
+
+def touch(db: Db, account_id: int, ids: Iterable[int], revision: int) -> None:
+    """Have those of the facts that are the account's written to its graph again."""
+    for part in batched(ids, messages.IDS_PER_QUERY):
+        db.execute(
+            update(facts).where(facts.c.account_id == account_id, facts.c.id.in_(part)).values(revision=revision)
+        )
+
+
+def reword(db: Db, fact: Fact, note_id: int, revision: int) -> None:
+    """Let a note give the fact its wording, and so its audience. The earlier sources stay."""
+    change(db, [fact.id], message_id=note_id, revision=revision)
+    add_source(db, fact.id, note_id)
+    ended = (endings.c.by_fact_id == fact.id, endings.c.fact_id != fact.id)
+    db.execute(update(endings).where(*ended).values(message_id=note_id))
+    messages.change(db, [note_id], learned=revision)
 
 
 def where(db: Db, *conditions: ColumnElement[bool]) -> list[Fact]:
@@ -65,10 +102,27 @@ def where(db: Db, *conditions: ColumnElement[bool]) -> list[Fact]:
     ended = defaultdict(list)
     query = select(facts.c.uuid, by.c.uuid, endings.c.message_id, endings.c.at).select_from(endings)
     query = query.join(facts, facts.c.id == endings.c.fact_id).join(by, by.c.id == endings.c.by_fact_id)
-    for row in db.execute(query.where(*conditions)):
+    for row in db.execute(query.where(~endings.c.undone, *conditions)):
         ended[row[0]].append(Ending(*row))
     rows = db.execute(select(*(facts.c[name] for name in _STORED)).where(*conditions).order_by(facts.c.id))
     return [Fact(**row._asdict(), sources=tuple(sources[row.id]), endings=tuple(ended[row.uuid])) for row in rows]
+
+
+def by_ids(db: Db, ids: Iterable[int]) -> list[Fact]:
+    return [row for part in batched(sorted(ids), messages.IDS_PER_QUERY) for row in where(db, facts.c.id.in_(part))]
+
+
+def worded_by(db: Db, message_ids: Iterable[int]) -> list[Fact]:
+    parts = batched(message_ids, messages.IDS_PER_QUERY)
+    return [row for part in parts for row in where(db, facts.c.message_id.in_(part))]
+
+
+def uuids_of(db: Db, account_id: int) -> tuple[set[int], set[str]]:
+    """All that the account's graph should hold: the ids of its learned messages, and its entities and facts."""
+    said = schema.messages.c
+    learned = select(said.id).where(said.account_id == account_id, said.learned.is_not(None))
+    tables = (select(table.c.uuid).where(table.c.account_id == account_id) for table in (entities, facts))
+    return set(db.scalars(learned)), {uuid for query in tables for uuid in db.scalars(query)}
 
 
 def revised_after(db: Db, account_id: int, revision: int) -> tuple[list[Entity], list[Fact]]:

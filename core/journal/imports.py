@@ -1,6 +1,6 @@
 """The transaction of an import: its messages, their receipts and their learning, in bulk."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -49,6 +49,22 @@ class Plan:
     """From `rows_of`."""
     batches: Sequence[Sequence[Imported]]
     seen: Mapping[str, int | None]
+
+
+@dataclass(frozen=True)
+class ImportRow:
+    id: int
+    format: str
+    imported_at: datetime
+    messages: int
+
+
+def of_accounts(db: Db, account_ids: Collection[int]) -> list[ImportRow]:
+    size = select(func.count()).where(messages.c.import_id == imports.c.id).scalar_subquery()
+    rows = select(imports.c.id, imports.c.format, imports.c.imported_at, size).where(
+        imports.c.account_id.in_(account_ids)
+    )
+    return [ImportRow(*row) for row in db.execute(rows.order_by(imports.c.id))]
 
 
 def seen_before(db: Db, turns: Sequence[Imported]) -> dict[str, int | None]:

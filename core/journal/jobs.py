@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import Select, delete, exists, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, Select, delete, exists, func, insert, or_, select, update
 
 from core.clock import now
 from core.errors import LeaseLost
@@ -14,7 +14,13 @@ from core.journal.records import Job
 from core.journal.schema import jobs
 
 LEARN = "learn"
-"""The learner's queue. Every other queue is named after the outlet that it answers through."""
+HELD = "held"
+"""Learning that waits for the person's consent, in a lane for each import. No worker takes from it."""
+ERASE = "erase"
+PURGE = "purge"
+"""The graph's part of an erasure. It has a queue of its own, so that a graph that is away holds up no other part."""
+OWN_QUEUES = (LEARN, HELD, ERASE, PURGE)
+"""Every other queue is named after the outlet that it answers through."""
 
 LEASE = timedelta(seconds=6)
 """How long the jobs of a process that died wait before another takes them."""
@@ -80,6 +86,16 @@ def hold(db: Db, job: Job, **changes: Any) -> None:
         raise LeaseLost
 
 
+def set_payload(db: Db, job: Job, payload: Mapping[str, Any]) -> None:
+    hold(db, job, payload=payload)
+
+
+def payload_now(db: Db, job: Job) -> Mapping[str, Any]:
+    """With what an earlier step, or an earlier attempt, has noted in it."""
+    hold(db, job)
+    return dict(db.execute(select(jobs.c.payload).where(jobs.c.id == job.id)).scalar_one())
+
+
 def postpone(db: Db, job: Job, seconds: float, failure: str | None = None) -> None:
     """Give the job back until later. Only a `failure` counts as an attempt."""
     attempts = job.attempts + (failure is not None)
@@ -103,7 +119,57 @@ def hasten(db: Db, queue: str, message_id: int | None = None) -> None:
 
 
 def take_up(db: Db, queue: str) -> None:
-    db.execute(update(jobs).where(jobs.c.queue == queue, jobs.c.set_aside).values(set_aside=False, attempts=0))
+    _move_to_learner(db, jobs.c.queue == queue, jobs.c.set_aside)
+
+
+def release_held(db: Db, lane: str) -> int:
+    return _move_to_learner(db, jobs.c.queue == HELD, jobs.c.lane == lane)
+
+
+def _move_to_learner(db: Db, *chosen: ColumnElement[bool]) -> int:
+    """As new rows: one that came to stand before a running job would be done at the same time."""
+    rows = db.execute(select(jobs).where(*chosen).order_by(jobs.c.id)).all()
+    db.execute(delete(jobs).where(*chosen))
+    for row in rows:
+        add(db, LEARN, str(row.account_id), row.account_id, [row.payload], message_id=row.message_id)
+    return len(rows)
+
+
+def drop_lane(db: Db, queue: str, lane: str, *, unless_due: bool = False) -> None:
+    chosen = delete(jobs).where(jobs.c.queue == queue, jobs.c.lane == lane)
+    db.execute(chosen.where(jobs.c.due_at > now()) if unless_due else chosen)
+
+
+def drop_command(db: Db, platform_id: str) -> None:
+    """One that has not been answered yet."""
+    commands = (jobs.c.queue.not_in(OWN_QUEUES), jobs.c.message_id.is_(None))
+    db.execute(delete(jobs).where(*commands, jobs.c.payload["id"].as_string() == platform_id))
+
+
+def has_lane(db: Db, queue: str, lane: str) -> bool:
+    return bool(db.scalar(select(exists().where(jobs.c.queue == queue, jobs.c.lane == lane))))
+
+
+def is_untroubled(db: Db, queue: str, lane: str, attempts: int) -> bool:
+    """Whether the lane has a job that has failed fewer times than that."""
+    return bool(
+        db.scalar(select(exists().where(jobs.c.queue == queue, jobs.c.lane == lane, jobs.c.attempts < attempts)))
+    )
+
+
+def any_due(db: Db, queues: Collection[str]) -> bool:
+    return bool(db.scalar(select(exists().where(jobs.c.queue.in_(queues), jobs.c.due_at <= now()))))
+
+
+def unanswered(db: Db, account_ids: Collection[int], after_job: int = 0) -> set[int]:
+    """The accounts' messages whose answers are still to be sent."""
+    waiting = (jobs.c.account_id.in_(account_ids), jobs.c.queue.not_in(OWN_QUEUES), jobs.c.id > after_job)
+    return set(db.scalars(select(jobs.c.message_id).where(*waiting, jobs.c.message_id.is_not(None))))
+
+
+def answer_instead(db: Db, message_id: int, other_id: int) -> None:
+    unsent = (jobs.c.message_id == message_id, jobs.c.queue.not_in(OWN_QUEUES), jobs.c.parts_sent == 0)
+    db.execute(update(jobs).where(*unsent).values(message_id=other_id))
 
 
 def backlog(db: Db, queue: str) -> Backlog:

@@ -13,9 +13,10 @@ from core.errors import SourcesChanged
 from core.journal import accounts
 from core.journal.database import Db
 from core.journal.records import Kind, Message
-from core.journal.schema import audiences, messages, receipts, sent_parts
+from core.journal.schema import audiences, messages, prompt_sources, receipts, sent_parts
 
 IDS_PER_QUERY = 5000
+_SAID_TO = func.coalesce(messages.c.said_to_id, messages.c.audience_id)
 
 
 def take_receipt(db: Db, platform_id: str) -> bool:
@@ -68,12 +69,39 @@ def indexed_after(db: Db, account_id: int, last_id: int) -> list[Message]:
     return where(db, messages.c.account_id == account_id, messages.c.id > last_id, messages.c.indexed)
 
 
-def has_platform_id(db: Db, platform_id: str) -> bool:
-    return db.scalar(select(messages.c.id).where(messages.c.platform_id == platform_id)) is not None
+def by_platform_id(db: Db, platform_id: str) -> Message | None:
+    return next(iter(where(db, messages.c.platform_id == platform_id)), None)
 
 
-def set_follows(db: Db, message_id: int, follows_id: int | None) -> None:
-    db.execute(update(messages).where(messages.c.id == message_id).values(follows_id=follows_id))
+def of_accounts(db: Db, account_ids: Collection[int]) -> list[Message]:
+    return where(db, messages.c.account_id.in_(account_ids))
+
+
+def last_answer(db: Db, account_id: int, conversation: str | None) -> Message | None:
+    """The latest answer to the account, in one conversation or in any."""
+    latest = select(func.max(messages.c.id)).where(messages.c.account_id == account_id)
+    latest = latest.where(messages.c.answers_id.is_not(None))
+    if conversation:
+        latest = latest.where(messages.c.conversation == conversation)
+    return next(iter(where(db, messages.c.id == db.scalar(latest))), None)
+
+
+def last_id(db: Db) -> int:
+    return db.scalar(select(func.max(messages.c.id))) or 0
+
+
+def change(db: Db, ids: Iterable[int], **values: object) -> None:
+    for part in batched(ids, IDS_PER_QUERY):
+        db.execute(update(messages).where(messages.c.id.in_(part)).values(values))
+
+
+def said_to(db: Db, message_id: int) -> int:
+    """The number of the audience that heard it, whatever audience it has now."""
+    return int(db.execute(select(_SAID_TO).where(messages.c.id == message_id)).scalar_one())
+
+
+def set_audience(db: Db, ids: Iterable[int], audience: Audience) -> None:
+    change(db, ids, said_to_id=_SAID_TO, audience_id=audience.number)
 
 
 def require(db: Db, ids: Collection[int]) -> None:
@@ -84,15 +112,37 @@ def require(db: Db, ids: Collection[int]) -> None:
 
 
 def add_sources(db: Db, table: Table, message_id: int, sources: Iterable[int]) -> None:
-    rows = [{"message_id": message_id, "source_id": source} for source in sources if source != message_id]
-    if rows:
-        db.execute(insert(table), rows)
+    new = set(sources) - {message_id} - sources_of(db, table, message_id)
+    if new:
+        db.execute(insert(table), [{"message_id": message_id, "source_id": source} for source in new])
+
+
+def sources_of(db: Db, table: Table, message_id: int) -> set[int]:
+    return set(db.scalars(select(table.c.source_id).where(table.c.message_id == message_id)))
+
+
+def in_prompt_of(db: Db, message_id: int) -> list[Message]:
+    return by_ids(db, sources_of(db, prompt_sources, message_id))
+
+
+def dependents(db: Db, ids: Collection[int]) -> set[int]:
+    """The replies and notes that had one of these in their prompt, directly or through another."""
+    found: set[int] = set()
+    for part in batched(ids, IDS_PER_QUERY):
+        drew = select(prompt_sources.c.message_id).where(prompt_sources.c.source_id.in_(part)).cte(recursive=True)
+        drew = drew.union(select(prompt_sources.c.message_id).join(drew, prompt_sources.c.source_id == drew.c[0]))
+        found.update(db.scalars(select(drew)))
+    return found - set(ids)
 
 
 def add_sent_part(db: Db, answered_id: int, platform_id: str) -> None:
     answer = answer_to(db, answered_id)
     if answer and conversation_of_part(db, platform_id) is None:
         db.execute(insert(sent_parts).values(platform_id=platform_id, message_id=answer.id))
+
+
+def reply_of_part(db: Db, platform_id: str) -> int | None:
+    return db.execute(select(sent_parts.c.message_id).where(sent_parts.c.platform_id == platform_id)).scalar()
 
 
 def conversation_of_part(db: Db, platform_id: str) -> str | None:

@@ -19,12 +19,19 @@ class AccountRow:
     locale: str
     revision: int
     generation: str
+    origin: str
+    person: str
+    zone_chosen: bool
+    paused: bool
+    introduced: bool
 
 
 class Kind(StrEnum):
     SAID = "said"
     """The person's own words."""
     NOTE = "note"
+    ROOM_NOTE = "room_note"
+    """A note that everyone in its room can use. It enters neither its author's index nor their graph."""
     HEARD = "heard"
     """A third party's words in an import."""
     DOCUMENT = "document"
@@ -52,6 +59,10 @@ class Message:
     follows_id: int | None
     borrowed: bool
     learned: int | None
+    link: str = ""
+    import_id: int | None = None
+    fleeting: bool = False
+    corrected_by_id: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +81,10 @@ class Ending:
     by_fact: str
     message_id: int
     at: datetime
+
+    @property
+    def is_correction(self) -> bool:
+        return self.fact == self.by_fact
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -29,6 +29,25 @@ def peek_audience(db: Db, room: Room) -> Audience:
     return Audience(row.id if row and unchanged else 0, room.space, room.kind)
 
 
+def numbered(db: Db, number: int) -> Audience:
+    row = db.execute(select(audiences).where(audiences.c.id == number)).one()
+    return Audience(number, row.space, RoomKind(row.kind))
+
+
+def whole_workspace(db: Db, space: str) -> Audience:
+    """The audience of what its owner has shared with a workspace or server."""
+    return audience_of(db, Room(space, workspace_room(space), RoomKind.OPEN))
+
+
+def workspace_room(space: str) -> str:
+    return f"{space}:*"
+
+
+def owner_alone(db: Db) -> Audience:
+    """The audience of what its owner has made private."""
+    return audience_of(db, Room("", "private", RoomKind.DM))
+
+
 def join_conversation(db: Db, key: str, account_id: int) -> None:
     row = db.execute(select(conversations.c.sole_asker_id).where(conversations.c.key == key)).first()
     if row is None:

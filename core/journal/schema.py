@@ -63,6 +63,14 @@ accounts = _numbered(
     Column("revision", Integer, nullable=False),
     # Replaced when memories are removed or rewritten: whatever was built from the old ones starts over.
     Column("generation", Text, nullable=False),
+    # A graph that was made from another origin, such as another journal, is made anew.
+    Column("origin", Text, nullable=False),
+    # Linked accounts have the same value.
+    Column("person", Text, nullable=False, index=True),
+    # The person chose the zone, so the platform's no longer replaces it.
+    Column("zone_chosen", Boolean, nullable=False, default=False),
+    Column("paused", Boolean, nullable=False, default=False),
+    Column("introduced", Boolean, nullable=False, default=False),
 )
 
 audiences = _numbered(
@@ -88,6 +96,7 @@ receipts = Table(
     metadata,
     Column("platform_id", Text, primary_key=True),
     Column("received_at", UtcTime, nullable=False),
+    Column("edited_at", UtcTime),
 )
 
 imports = _numbered(
@@ -101,6 +110,8 @@ messages = _numbered(
     "messages",
     _part_of("account_id", "accounts"),
     Column("audience_id", Integer, ForeignKey("audiences.id"), nullable=False),
+    # Where it was said, if its owner has given it another audience since.
+    Column("said_to_id", Integer, ForeignKey("audiences.id")),
     Column("conversation", Text, nullable=False),
     Column("kind", Text, nullable=False),
     Column("platform_id", Text, unique=True),
@@ -120,6 +131,11 @@ messages = _numbered(
     Column("indexed", Boolean, nullable=False, default=True),
     # The account's revision at which it was learned.
     Column("learned", Integer),
+    # Said during a pause, and erased after it.
+    Column("fleeting", Boolean, nullable=False, default=False, index=True),
+    # The note by which the person set it right.
+    Column("corrected_by_id", Integer, ForeignKey("messages.id", ondelete="SET NULL"), index=True),
+    Index(None, "audience_id", "kind"),
     Index(None, "account_id", "id"),
     Index(None, "account_id", "learned"),
 )
@@ -185,12 +201,40 @@ fact_sources = Table(
     _part_of("message_id", "messages", primary_key=True, index=True),
 )
 
+# A fact that ends itself was corrected by the person: it never was true, and `message_id` is their note.
 endings = Table(
     "endings",
     metadata,
     _part_of("fact_id", "facts", primary_key=True),
     _part_of("by_fact_id", "facts", primary_key=True, index=True),
     _part_of("message_id", "messages", index=True),
+    Column("at", UtcTime, nullable=False),
+    # The person restored the fact. The row stays, so that the same ending is not learned again.
+    Column("undone", Boolean, nullable=False, default=False),
+)
+
+# What a person was asked and has not answered. It names its targets by id.
+confirmations = _numbered(
+    "confirmations",
+    _part_of("account_id", "accounts", unique=True),
+    Column("command", Text, nullable=False),
+    Column("targets", JSON, nullable=False),
+    # Where a plain "yes" answers it: null once the person has said something else.
+    Column("audience_id", Integer, ForeignKey("audiences.id")),
+    Column("expires_at", UtcTime, nullable=False),
+)
+
+link_codes = Table(
+    "link_codes",
+    metadata,
+    _part_of("account_id", "accounts", primary_key=True),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("expires_at", UtcTime, nullable=False),
+)
+
+link_failures = _numbered(
+    "link_failures",
+    _part_of("account_id", "accounts", index=True),
     Column("at", UtcTime, nullable=False),
 )
 
@@ -215,7 +259,8 @@ jobs = _numbered(
     Column("queue", Text, nullable=False),
     # Jobs of one lane, a conversation or an account, are done one at a time and in order.
     Column("lane", Text, nullable=False),
-    _part_of("account_id", "accounts", index=True),
+    # 0 for an erasure, which may reach several accounts.
+    Column("account_id", Integer, nullable=False, index=True),
     _part_of("message_id", "messages", nullable=True, index=True),
     Column("payload", JSON, nullable=False),
     Column("parts_sent", Integer, nullable=False, default=0),

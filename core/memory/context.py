@@ -23,7 +23,8 @@ def with_context(db: Db, ids: Sequence[int]) -> list[Message]:
     same_room = [
         replace(turn, text=turn.text[-_MOST_CHARS:])
         for turn in before
-        if (turn.account_id, turn.audience) == (found[0].account_id, found[0].audience) and not turn.borrowed
+        if (turn.account_id, turn.audience) == (found[0].account_id, found[0].audience)
+        and not (turn.borrowed or turn.fleeting)
     ]
     turns = [
         replace(turn, text=_questions(turn.text)) if turn.kind is Kind.REPLY else turn for turn in same_room + found

@@ -11,6 +11,7 @@ from core.journal import Journal, accounts, facts, jobs
 from core.journal.records import AccountRow, Job, Kind, Lesson, Message
 from core.memory.context import with_context
 from core.memory.small_talk import is_small_talk
+from core.models import guard
 from core.models.failures import Trouble
 
 log = logging.getLogger(__name__)
@@ -55,7 +56,8 @@ class Learner:
         if not telling:
             return Lesson()
         await self._graph.catch_up(account)
-        lesson = await self._graph.extract(account, telling, turns)
+        with guard.before_each_request(lambda: self._journal.read(accounts.require_generation, account)):
+            lesson = await self._graph.extract(account, telling, turns)
         if self.outage:
             log.info("Learning goes on.")
         self.outage = self._outage_since = None

@@ -21,8 +21,8 @@ from langchain_core.messages import (
 from langchain_openai import ChatOpenAI
 from pydantic import BaseModel, SecretStr
 
-from core.errors import ModelFailure, Outage, PromptTooLong, SetupError, WhilomError
-from core.models import failures, output, tokens
+from core.errors import ModelFailure, Outage, PromptTooLong, SetupError, SourcesChanged, WhilomError
+from core.models import failures, guard, output, tokens
 from core.models.endpoint import Endpoint
 from core.models.features import Feature, Lacks, Refused, usable
 
@@ -158,12 +158,13 @@ class ChatModel:
         try:
             async with self._slots, asyncio.timeout(self.endpoint.timeout):
                 options["model"] = self._name or await self._find_name()
+                await guard.check()
                 if on_draft and Feature.STREAM in used:
                     return await self._stream(_fit(prompt, used), options, most_tokens, on_draft)
                 return await self._chat.ainvoke(_fit(prompt, used), **options)
         except SetupError as error:
             raise Outage(str(error)) from None
-        except WhilomError:
+        except (WhilomError, SourcesChanged):
             raise
         except Exception as error:
             raise failures.meaning(error, self.endpoint, used) from None

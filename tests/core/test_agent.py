@@ -225,7 +225,7 @@ async def test_a_reply_records_all_that_was_in_its_prompt(bot):
     await bot.say("/remember I like tea")
     await bot.say("what do I like?")
 
-    assert bot.rows("SELECT kind FROM prompt_sources JOIN messages ON id = source_id ORDER BY id") == [
+    assert bot.rows("SELECT kind FROM prompt_sources JOIN messages ON id = prompt_sources.source_id ORDER BY id") == [
         ("note",),
         ("said",),
     ]

@@ -6,7 +6,7 @@ import sqlite3
 from contextlib import AsyncExitStack, closing
 from datetime import UTC, datetime
 
-from core import Account, Done, Incoming, Room, RoomKind, render
+from core import Account, Done, Incoming, Result, Room, RoomKind, render
 from core.installation import open_assistant
 from core.settings import Settings
 from tests.support.waiting import eventually
@@ -19,6 +19,12 @@ def channel(name, kind=RoomKind.OPEN, space="test:acme"):
 
 
 GENERAL = channel("general")
+INTRODUCTION = render(Result("introduction"))
+
+
+def without_introduction(reply):
+    """Each person's first reply ends with it."""
+    return reply.replace(f"\n\n{INTRODUCTION}", "")
 
 
 class Bot:
@@ -76,7 +82,7 @@ class Bot:
     async def answer_to(self, message):
         await eventually(lambda: message.id in self.answers and not self.rows(_UNSENT, message.id))
         [content] = self.answers[message.id]
-        return content if isinstance(content, str) else render(content)
+        return without_introduction(content if isinstance(content, str) else render(content))
 
     async def tell(self, *texts, **where):
         """Say each, and wait until it is learned."""

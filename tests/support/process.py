@@ -9,6 +9,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+from tests.support.bot import without_introduction
 from tests.support.waiting import wait_until
 
 OUTSIDE_SETTINGS = ("WHILOM_", "OPENAI_", "SLACK_", "DISCORD_", "NEO4J_", "FALKORDB_", "LANGSMITH_", "LANGCHAIN_")
@@ -50,7 +51,7 @@ class Installation:
     def chat(self, *lines, user="ann", room=None, **env):
         done = self.run("chat", "--user", user, *(["--room", room] if room else []), input="\n".join(lines), **env)
         assert done.returncode == 0, done.stderr
-        return done.stdout
+        return without_introduction(done.stdout)
 
     def recall(self, user, query, *options, **env):
         """The memories of `whilom recall --json`."""

@@ -1,0 +1,50 @@
+"""`/memory link` and `/memory unlink`."""
+
+import re
+import secrets
+
+from core.commands.request import Refusal, Request
+from core.journal import Db, accounts, links
+from core.memory import forget
+from core.results import Result
+
+_SIGNS = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"
+"""Without those that look alike."""
+_HALF = 4
+
+
+async def link(request: Request, typed: str) -> Result:
+    code = re.sub(r"[\W_]", "", typed).upper()
+    if not request.audience.is_private:
+        if code:
+            await request.journal.write(links.redeem, request.account_id, code)
+        raise Refusal("link_seen_by_others" if code else "link_needs_dm")
+    if code:
+        return await request.journal.write(_redeem, request.account_id, code)
+    code = "".join(secrets.choice(_SIGNS) for _ in range(2 * _HALF))
+    await request.journal.write(links.offer, request.account_id, code)
+    minutes = str(links.CODE_LIFETIME.seconds // 60)
+    return Result("link_code", {"code": f"{code[:_HALF]}-{code[_HALF:]}", "minutes": minutes}, private=True)
+
+
+async def unlink(request: Request, rest: str) -> Result:
+    await request.eraser.finished(await request.journal.write(_part, request.account_id))
+    return Result("unlinked", private=True)
+
+
+def _redeem(db: Db, account_id: int, code: str) -> Result:
+    """A refusal is returned, not raised, so that the wrong try is committed."""
+    if not links.may_try(db, account_id):
+        return Result("link_locked", private=True)
+    other_id = links.redeem(db, account_id, code)
+    if other_id is None or other_id == account_id:
+        return Result("link_own_code" if other_id else "link_wrong", private=True)
+    links.join(db, account_id, other_id)
+    other = accounts.get(db, other_id)
+    return Result("linked", {"name": other.name or other.key, "account": other.key}, private=True)
+
+
+def _part(db: Db, account_id: int) -> str:
+    if len(accounts.of_person(db, account_id)) == 1:
+        raise Refusal("not_linked")
+    return forget.queue(db, forget.Targets(messages=links.part(db, account_id)))

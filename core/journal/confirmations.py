@@ -1,0 +1,42 @@
+"""The one question that each account has been asked, such as whether to erase some memories."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+from sqlalchemy import delete, insert, select, update
+
+from core.audience import Audience
+from core.clock import now
+from core.journal.database import Db
+from core.journal.schema import confirmations
+
+LIFETIME = timedelta(minutes=15)
+
+
+def ask(db: Db, account_id: int, audience: Audience, command: str, targets: Mapping[str, Any]) -> int:
+    """`/{command} yes` confirms. Returns the question's number, by which a button names it."""
+    drop(db, account_id)
+    row = {"account_id": account_id, "audience_id": audience.number, "command": command, "targets": targets}
+    new = insert(confirmations).values(expires_at=now() + LIFETIME, **row)
+    return int(db.execute(new.returning(confirmations.c.id)).scalar_one())
+
+
+def hear(db: Db, account_id: int, audience: Audience, verdict: str) -> str | None:
+    """The command that a plain yes or no stands for, if it comes straight after the question."""
+    mine = (confirmations.c.account_id == account_id, confirmations.c.expires_at > now())
+    row = db.execute(select(confirmations).where(*mine, confirmations.c.audience_id.is_not(None))).first()
+    if row is None:
+        return None
+    db.execute(update(confirmations).where(*mine).values(audience_id=None))
+    return f"/{row.command} {verdict} {row.id}" if verdict and row.audience_id == audience.number else None
+
+
+def pending(db: Db, account_id: int, command: str, number: int | None) -> Mapping[str, Any] | None:
+    asked = select(confirmations).filter_by(account_id=account_id, command=command)
+    row = db.execute(asked.where(confirmations.c.expires_at > now())).first()
+    return row.targets if row and number in (None, row.id) else None
+
+
+def drop(db: Db, account_id: int) -> None:
+    db.execute(delete(confirmations).where(confirmations.c.account_id == account_id))

@@ -1,0 +1,50 @@
+"""Giving a memory a wider or a narrower audience, at its owner's command. Each function is one transaction."""
+
+from core.audience import Audience, may_use
+from core.journal import Db, accounts, erasure, facts, messages, rooms
+from core.journal.records import Fact, Kind, Message
+from core.journal.schema import extraction_sources
+from core.memory import traces
+from core.memory.rewording import as_note
+
+
+def share(db: Db, entry: Message | Fact, audience: Audience) -> None:
+    """Only the memory itself: not the rest of a fact's message, nor what a message's facts took from its context."""
+    if isinstance(entry, Fact):
+        [worded] = messages.by_ids(db, [entry.message_id])
+        as_note(db, entry, worded, audience, [worded.id])
+        return
+    context = messages.by_ids(db, messages.sources_of(db, extraction_sources, entry.id))
+    unheard = traces.telling(each.text for each in context if not may_use(each.audience, audience))
+    for fact in facts.worded_by(db, [entry.id]):
+        if traces.carries(traces.wording(fact), [entry.text], unheard):
+            as_note(db, fact, entry, entry.audience, [entry.id])
+    _move(db, [entry], audience)
+
+
+def make_private(db: Db, stating: list[Message]) -> None:
+    """With every reply that drew on them, and every fact that took words from them."""
+    private = rooms.owner_alone(db)
+    ids = [message.id for message in stating]
+    going = [*stating, *messages.by_ids(db, messages.dependents(db, ids))]
+    terms = traces.telling(message.text for message in stating)
+    for fact in erasure.facts_that_read(db, [message.id for message in going]):
+        [worded] = messages.by_ids(db, [fact.message_id])
+        if not worded.audience.is_private and traces.carries(traces.wording(fact), [worded.text], terms):
+            as_note(db, fact, worded, private, [worded.id])
+    _move(db, [message for message in going if not message.audience.is_private], private)
+
+
+def move_room_note(db: Db, note: Message, audience: Audience) -> None:
+    """A reply that drew on it while it was the whole workspace's is not used in any room again."""
+    assert note.kind is Kind.ROOM_NOTE
+    drew = messages.by_ids(db, messages.dependents(db, [note.id]))
+    _move(db, [note], audience)
+    if audience.number != rooms.whole_workspace(db, audience.space).number:
+        _move(db, [reply for reply in drew if not reply.audience.is_private], rooms.owner_alone(db))
+
+
+def _move(db: Db, moved: list[Message], audience: Audience) -> None:
+    messages.set_audience(db, [message.id for message in moved], audience)
+    for account_id in sorted({message.account_id for message in moved}):
+        accounts.start_generation(db, account_id)

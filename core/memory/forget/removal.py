@@ -1,0 +1,90 @@
+"""Taking messages out of the journal, with all that was made of them. Each function is one transaction."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from core.identity import USER_LABEL
+from core.journal import Db, accounts, erasure, exchanges, facts, messages
+from core.journal.erasure import Targets
+from core.journal.records import Entity, Fact
+from core.memory import traces
+from core.memory.rewording import as_note
+
+AT_ONCE = 200
+"""Messages in one transaction, so that other people's messages are stored in between."""
+
+
+@dataclass(frozen=True)
+class Portion:
+    """Some of the messages that were asked for."""
+
+    roots: list[int]
+    terms: set[str]
+    dependents: list[int]
+    """The latest first: one that outlived its source could no longer be traced."""
+
+
+def in_messages(db: Db, targets: Targets) -> Targets:
+    """A fact is erased by erasing each message that states it. Their other facts are kept, as notes."""
+    erased = facts.by_ids(db, targets.facts)
+    stating = {source for fact in erased for source in fact.sources} - set(targets.messages)
+    worded = {message.id: message for message in messages.by_ids(db, stating)}
+    for fact in facts.worded_by(db, stating):
+        if fact.id not in targets.facts:
+            as_note(db, fact, worded[fact.message_id], worded[fact.message_id].audience)
+    return erasure.with_own_accounts(db, replace(targets, facts=(), messages=sorted({*targets.messages, *stating})))
+
+
+def next_portion(db: Db, targets: Targets) -> Portion | None:
+    roots = messages.by_ids(db, erasure.next_messages(db, targets, AT_ONCE))
+    if not roots:
+        return None
+    ids = [root.id for root in roots]
+    return Portion(ids, traces.telling(root.text for root in roots), sorted(messages.dependents(db, ids), reverse=True))
+
+
+def remove(db: Db, ids: Collection[int], terms: set[str]) -> set[int]:
+    """Delete these, with their dependents and their facts. Returns the accounts whose graphs have to follow."""
+    going = messages.by_ids(db, {*ids, *messages.dependents(db, ids)})
+    ids = {message.id for message in going}
+    stated, readers = erasure.facts_stated_in(db, ids), erasure.facts_that_read(db, ids)
+    gone = [fact for fact in stated if fact.message_id in ids] + _carrying(db, readers, terms)
+    learned_again = messages.by_ids(db, {source for fact in gone for source in fact.sources} - ids)
+    changed = erasure.pass_endings_on(db, [fact.id for fact in gone], ids) | {fact.id for fact in stated}
+    erasure.delete_messages(db, ids)
+
+    revisions = {each: accounts.start_generation(db, each) for each in sorted({m.account_id for m in going})}
+    for account_id, revision in revisions.items():
+        facts.touch(db, account_id, changed, revision)
+    for message in learned_again:
+        messages.change(db, [message.id], learned=None)
+        exchanges.queue_learning(db, message.account_id, message.id)
+    _strip_entities(db, [*stated, *readers], terms)
+    return {m.account_id for m in going if m.learned is not None} | {m.account_id for m in learned_again}
+
+
+def _carrying(db: Db, readers: Sequence[Fact], terms: set[str]) -> list[Fact]:
+    """Of the facts whose extraction read an erased message, those that took words from it."""
+    own = {message.id: message for message in messages.by_ids(db, {fact.message_id for fact in readers})}
+    return [
+        fact
+        for fact in readers
+        if traces.carries(traces.wording(fact), [own[fact.message_id].text, own[fact.message_id].speaker], terms)
+    ]
+
+
+def _strip_entities(db: Db, touched: Sequence[Fact], terms: set[str]) -> None:
+    """An entity is named as it was first, and its attributes come from any message."""
+    for entity in erasure.prune_entities(db, {end for fact in touched for end in (fact.subject, fact.object)}):
+        name = _name_without(db, entity, terms)
+        if name != entity.name or entity.attributes:
+            erasure.strip_entity(db, entity.uuid, name)
+
+
+def _name_without(db: Db, entity: Entity, terms: set[str]) -> str:
+    if entity.name == USER_LABEL or not traces.carries(entity.name, [], terms):
+        return entity.name
+    about = erasure.facts_about(db, entity.uuid)
+    unsupported = terms - traces.telling(fact.text for fact in about)
+    kept = [word for word in entity.name.split() if not traces.carries(word, [], unsupported)]
+    return " ".join(kept) or about[0].text[:200]

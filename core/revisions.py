@@ -1,0 +1,44 @@
+"""What becomes of a memory when its message is edited or deleted, or the app is removed. Each is one transaction."""
+
+from collections.abc import Collection
+from datetime import datetime, timedelta
+
+from core import commands
+from core.audience import Room
+from core.journal import Db, edits, jobs, messages
+from core.journal.records import Kind
+from core.memory import forget
+from core.memory.forget import Targets
+
+
+def edit(db: Db, platform_id: str, text: str, time: datetime, room: Room) -> str | None:
+    """Returns the lane of the old text's erasure. An edit into a command, or into nothing, only erases."""
+    old = messages.by_platform_id(db, platform_id)
+    if old is None or not edits.is_latest(db, platform_id, time):
+        return None
+    said = None if commands.read(text, ()).is_command else text
+    new = said if old.kind is Kind.SAID else commands.note_in(text)
+    if new == old.text:
+        return None
+    if new:
+        edits.replace(db, old, platform_id, new, room)
+    return forget.queue(db, Targets(messages=[old.id]))
+
+
+def delete(db: Db, platform_ids: Collection[str]) -> str | None:
+    stored = edits.bury(db, platform_ids)
+    return forget.queue(db, Targets(messages=stored)) if stored else None
+
+
+def schedule_removal(db: Db, space: str, grace: timedelta) -> None:
+    if not jobs.has_lane(db, jobs.ERASE, _lane(space)):
+        forget.queue(db, Targets(space=space), _lane(space), grace)
+
+
+def cancel_removal(db: Db, space: str) -> None:
+    """One that has begun goes on to its end, since what it has deleted still has to leave the files."""
+    jobs.drop_lane(db, jobs.ERASE, _lane(space), unless_due=True)
+
+
+def _lane(space: str) -> str:
+    return f"removal from {space}"
