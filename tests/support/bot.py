@@ -51,6 +51,10 @@ class Bot:
     async def __aexit__(self, *_):
         await self._stack.aclose()
 
+    async def crash(self):
+        """Stop as an interrupted process does, finishing nothing."""
+        await self._stack.__aexit__(asyncio.CancelledError, asyncio.CancelledError(), None)
+
     async def restart(self, **env):
         await self.__aexit__()
         self.env |= env
@@ -97,6 +101,18 @@ class Bot:
         with closing(sqlite3.connect(self.data / "journal.db", timeout=30)) as db, db:
             return db.execute(sql, parameters).fetchall()
 
+    def id_of(self, words, table="messages", kind="%"):
+        """The id, as people type it, of the first message or fact with these words."""
+        kinds = "AND kind LIKE ?" if table == "messages" else "AND ? NOT NULL"
+        found = self.rows(f"SELECT id FROM {table} WHERE instr(text, ?) {kinds} ORDER BY id", words, kind)
+        return f"{table[0]}{found[0][0]}"
+
+    def fact_id(self, words):
+        return self.id_of(words, "facts")
+
+    def texts(self, kind="%"):
+        return [text for (text,) in self.rows("SELECT text FROM messages WHERE kind LIKE ? ORDER BY id", kind)]
+
     def facts(self, who="ann"):
         """Each fact's text, and whether a later one ended it."""
         return [(text, bool(ended)) for text, ended in self.rows(_FACTS, f"test:{who}")]
@@ -127,6 +143,6 @@ class Gate:
 
 _UNSENT = "SELECT 1 FROM jobs WHERE queue = 'test' AND payload ->> 'id' = ?"
 _FACTS = """
-SELECT text, EXISTS (SELECT 1 FROM endings WHERE fact_id = facts.id)
+SELECT text, EXISTS (SELECT 1 FROM endings WHERE fact_id = facts.id AND NOT undone)
 FROM facts JOIN accounts ON accounts.id = account_id WHERE key = ? ORDER BY facts.id
 """
