@@ -47,7 +47,13 @@ def add(
 def where(db: Db, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Message]:
     columns = [messages.c[name] for name in Message.__slots__[5:]]
     head = select(*messages.c["id", "account_id", "audience_id", "conversation", "kind"], *audiences.c["space", "kind"])
-    query = head.add_columns(*columns).join(audiences).where(*conditions).order_by(messages.c.id).limit(limit)
+    query = (
+        head.add_columns(*columns)
+        .join(audiences, audiences.c.id == messages.c.audience_id)
+        .where(*conditions)
+        .order_by(messages.c.id)
+        .limit(limit)
+    )
     heard_by: dict[int, Audience] = {}
     found = []
     for number, account_id, audience_id, conversation, kind, space, room_kind, *rest in db.execute(query):
