@@ -158,7 +158,13 @@ def _record(db: Db, state: State, turn: Turn) -> Message:
 
 def _quoted_in(note: str, asked: Message, sources: Sequence[Message]) -> list[int]:
     """A note is erased with what it took words from, and not with all that happened to be in the prompt."""
-    return [each.id for each in sources if traces.carries(note, [asked.text], traces.telling([each.text]))]
+    said = [each for each in sources if each.kind is not Kind.REPLY and _takes_from(note, each, [asked])]
+    replies = [each for each in sources if each.kind is Kind.REPLY and _takes_from(note, each, [asked, *said])]
+    return [each.id for each in said + replies]
+
+
+def _takes_from(note: str, source: Message, rather: Sequence[Message]) -> bool:
+    return traces.carries(note, [each.text for each in rather], traces.telling([source.text]))
 
 
 def _answer(state: State, asked: Message, notes: dict[str, list[int]]) -> exchanges.Answer:

@@ -73,7 +73,7 @@ class Journal:
     def _unmanaged[T](self, work: Callable[[sqlite3.Connection], T]) -> T:
         """On a connection of its own, which enforces no foreign key."""
         try:
-            with closing(sqlite3.connect(self._path, _BUSY_SECONDS, isolation_level=None)) as connection:
+            with closing(sqlite3.connect(self._path, timeout=_BUSY_SECONDS, isolation_level=None)) as connection:
                 return work(connection)
         except sqlite3.DatabaseError as error:
             raise _unusable(error) from None

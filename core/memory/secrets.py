@@ -29,7 +29,7 @@ _BY_NAME = re.compile(
         ([A-Za-z0-9!#$%&*+./=?@^_~-]{7,}[A-Za-z0-9#$%&*+/=@^_~-])""",
     re.VERBOSE | re.IGNORECASE,
 )
-_DIGITS = re.compile(r"(?<![\dA-Za-z/=_])(?<!\d[.,])\d+(?:[ \u00a0.-]{1,2}\d+)*", re.ASCII)
+_DIGITS = re.compile(r"(?<![\dA-Za-z/=_])(?<!\d[.,])\d+(?:[ \u00a0-]{1,2}\d+)*", re.ASCII)
 _ISSUERS = re.compile(r"(?:4\d{12}|4\d{18}|(?:4\d|5[0-8]|2[2-7]|35|6\d|94)\d{14}|3[47]\d{13}|3[068]\d{12}|62\d{15,17})")
 _MOST_GROUPS = 5
 
