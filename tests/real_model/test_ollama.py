@@ -35,14 +35,14 @@ def test_an_extraction_that_the_model_fails_loses_nothing(installation, ollama):
     timed_out = installation.run("learn", WHILOM_EXTRACTION_TIMEOUT="0.2")
     assert "waiting 1, set aside 0. The model gave no answer" in timed_out.stderr
 
-    learning = installation.start("learn")
+    learning = installation.start("learn", WHILOM_EXTRACTION_TIMEOUT="60")
     wait_until(lambda: failures(installation) or learning.process.poll() is not None, seconds=900)
     learning.kill()
 
     print(failures(installation), installation.facts("terminal:ann"), ollama.statuses())
-    # Given time, its JSON is cut off on some runs and whole on others. Only a whole one may end the job.
+    # Given time, its JSON may be whole, cut off or still late. Only a whole one may end the job.
     [(learned,)] = installation.rows("SELECT learned FROM messages WHERE text = ?", INTRODUCTION)
-    assert ["JSON" in failure for failure in failures(installation)] == ([True] if learned is None else [])
+    assert installation.rows("SELECT count(*) FROM jobs WHERE queue = 'learn'") == [(int(learned is None),)]
     assert INTRODUCTION in [memory["text"] for memory in installation.recall("ann", "What can't Miso eat?")]
 
 
