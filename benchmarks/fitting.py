@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from core.memory.recall.service import Ranked
 from core.memory.recall.weights import Weights
 
-_STEPS = 300
-_RATE = 0.05
+_STEPS = 150
+_RATE = 0.12
+_LEAST_FOR_WORDS = 0.05
+"""Of the sum. Chat would leave it near zero, but in a list of notes an entry's own words must beat those nearby."""
 _DECAY = 0.002
 """Keeps a leaning that few questions support near zero."""
 
@@ -40,6 +42,7 @@ def fit(examples: Sequence[Example], weights: Weights) -> Weights:
     )
     sizes = [len(each.wanted) for each in examples]
     starts, count = np.cumsum([0, *sizes[:-1]]), len(signals)
+    words = list(weights.signals).index("words")
     values = np.array([0.5] * count + [0] * len(leanings), "f4")
     mean, square = np.zeros_like(values), np.zeros_like(values)
     for step in range(1, _STEPS + 1):
@@ -52,6 +55,7 @@ def fit(examples: Sequence[Example], weights: Weights) -> Weights:
         mean, square = 0.9 * mean + 0.1 * slope, 0.99 * square + 0.01 * slope**2
         values -= _RATE * mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.99**step)) + 1e-8)
         values[:count] = values[:count].clip(0)
+        values[words] = max(values[words], _LEAST_FOR_WORDS * values[:count].sum())
     values[:count] /= values[:count].sum()
     fitted = [round(float(value), 3) for value in values]
     return replace(

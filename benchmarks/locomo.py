@@ -87,7 +87,8 @@ def main() -> None:
     print(f"{sum(len(each.questions) for each in conversations)} questions in {len(conversations)} conversations")
     print(f"{'':46}{f'top {TOP}':>8}{BUDGETS[0]:8}{BUDGETS[1]:8}{'p50 ms':>9}{'p95 ms':>9}")
     asyncio.run(run(conversations, "Whilom", options.embedding, options.reranker, fit))
-    asyncio.run(run(conversations, "Whilom without vectors", "none", None, fit))
+    if (options.embedding, options.reranker) == (DEFAULT_EMBEDDING_MODEL, None):
+        asyncio.run(run(conversations, "Whilom without vectors", "none", None, fit))
     show("BM25", measure_peer(conversations, [locomo_peers.bm25(each) for each in conversations]))
     if options.mem0:
         show("mem0, infer=False", measure_peer(conversations, locomo_peers.mem0(conversations, options.mem0)))

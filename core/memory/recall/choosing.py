@@ -16,6 +16,7 @@ from core.memory.recall.weights import Weights
 
 _SORTED_AT_ONCE = 256
 _MOST_MISFITS = 8
+_LEAST_EXCERPT_CHARS = 40
 _WHOLE_STATEMENT_CHARS = 120
 _STANDING_LOOKED_AT = 24
 _STANDING_OF_A_TOPIC = {standing.Topic.NAME: 1, standing.Topic.LANGUAGE: 2, standing.Topic.STYLE: 3}
@@ -76,7 +77,7 @@ class Chooser:
         if self._view.is_fact[at]:
             start, stop = 0, len(memory.text)
         if stop - start + 2 > room:
-            if not is_best:
+            if not is_best and (len(memory.text) <= self._query.budget or room < _LEAST_EXCERPT_CHARS):
                 return None
             start = self._best_start(memory.text, start, stop, room)
         return replace(memory, text=passages.excerpt(memory.text, start, stop, room))
@@ -88,7 +89,8 @@ class Chooser:
             shown = passages.excerpt(text, begin, stop, room)
             return sum(self._wanted.terms.get(term, 0) for term in sorted(set(words.terms(shown))))
 
-        sentences = [sentence.start() for sentence in SENTENCE.finditer(text, start, stop)]
+        # The latest that holds as many, so that the excerpt goes on to what is said of those words.
+        sentences = [sentence.start() for sentence in SENTENCE.finditer(text, start, stop)][::-1]
         between = [text.rfind(" ", start, at) + 1 or at for at in range(start, stop, max(room // 2, 10))]
         return max([*sentences, *between], key=worth, default=start)
 

@@ -34,7 +34,6 @@ COLUMNS = {
     "stop": "i4",
     "terms": "f4",
     "asking": "f4",
-    "of_self": "f4",
     "has_names": "?",
     "topics": "i1",
     # The first and the last day of a period that the text names, as ordinals, or 0.
@@ -125,7 +124,7 @@ class Index:
             yield (
                 *(KINDS[message.kind], message.audience.number, message.said_at.timestamp(), speaker),
                 *(first, start, stop, self._add_entry(message, words.index_terms(text))),
-                *(cues.asking_share(text), cues.self_share(text), bool(cues.names_in(text))),
+                *(cues.asking_share(text), bool(cues.names_in(text))),
                 standing.topics_of(text) if message.kind in (Kind.SAID, Kind.NOTE) else 0,
                 *((told.first.toordinal(), told.last.toordinal()) if told else (0, 0)),
                 *(conversation, sitting, -1, -1, at),
@@ -150,7 +149,7 @@ class Index:
         yield (
             *(FACT, worded.audience.number, fact.valid_at.timestamp(), self.speakers[worded.speaker]),
             *(at, 0, len(fact.text), self._add_entry(fact, terms)),
-            *(0, 0, False, standing.topics_of_fact(fact), 0, 0, -1, -1),
+            *(0, False, standing.topics_of_fact(fact), 0, 0, -1, -1),
             *(self.entity_numbers[fact.subject], self.entity_numbers[fact.object]),
             self._passage_stating(fact, fact.message_id),
         )

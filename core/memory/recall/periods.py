@@ -1,7 +1,7 @@
 """The days that a text names, such as "last week" or "3월에", reckoned from the day on which it was said."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -51,8 +51,10 @@ type _Reader = Callable[[re.Match[str], date], list[Period]]
 def periods_in(text: str, today: date) -> tuple[list[Period], str]:
     """The periods, and the text without the words that named them."""
     found: list[Period] = []
-    for pattern, read in _PATTERNS if _MAY_HOLD_ONE.search(text.lower()) else ():
-        for match in list(pattern.finditer(text)):
+    present = set(re.findall("[a-z]+", text.lower()))
+    present.update([_NUMBER] if re.search(r"\d", text) else [], [] if text.isascii() else [_UNSPACED])
+    for needs, pattern, read in _PATTERNS:
+        for match in () if needs.isdisjoint(present) else pattern.finditer(text):
             with suppress(ValueError, OverflowError, KeyError):  # 31 February, or 5,000 years ago.
                 found += read(match, today)
                 text = text[: match.start()] + " " * len(match[0]) + text[match.end() :]
@@ -142,46 +144,45 @@ def _weekday(match: re.Match[str], today: date) -> list[Period]:
     return [_around(today + timedelta(days), _DAY)]
 
 
-def _any(words: list[str] | dict[str, int]) -> str:
+def _any(words: Collection[str]) -> str:
     return "|".join(sorted(words, key=len, reverse=True))
 
 
-_MONTH_NAME = rf"(?P<month>{_any([*_MONTHS, *(name[:3] for name in _MONTHS), 'sept'])})\b\.?"
+_MONTH_WORDS = [*_MONTHS, *(name[:3] for name in _MONTHS), "sept"]
+_MONTH_NAME = rf"(?P<month>{_any(_MONTH_WORDS)})\b\.?"
 _DAY_NUMBER = r"(?P<day>\d\d?)(?:st|nd|rd|th)?\b"
 _YEAR_NUMBER = r"(?:(?:,| of)? ?(?P<year>[12]\d{3})\b| (?:of )?(?P<years>last|this|next) year\b)"
 _CJK_YEAR = r"(?:(?P<year>\d{4})[년年] ?|(?P<years>재작|작|올|내|去|昨|今|来|明)[년해年] ?)"
 _SEASON = "(?P<month>spring|summer|autumn|fall|winter)"
 _COUNT = rf"(\d{{1,3}}|{_any(_COUNTS)})"
-_READERS: list[tuple[str, _Reader]] = [
-    (r"(?<!\d)(?P<year>\d{4})[-/.] ?(?P<month>\d\d?)[-/.] ?(?P<day>\d\d?)(?!\d)", _calendar),
-    (rf"\b{_DAY_NUMBER} (?:of )?{_MONTH_NAME}{_YEAR_NUMBER}?", _calendar),
-    (rf"\b{_MONTH_NAME} (?:the )?{_DAY_NUMBER}{_YEAR_NUMBER}?", _calendar),
-    (rf"\b{_MONTH_NAME}{_YEAR_NUMBER}", _calendar),
-    (rf"\b{_SEASON}{_YEAR_NUMBER}", _calendar),
+_WEEKDAY_WORDS = [*_WEEKDAYS, "mon", "tue", "tues", "wed", "thurs", "fri"]
+_STEP = "(?P<step>last|this|next)"
+_NUMBER, _UNSPACED = "0", "한"
+"""They stand for any word with a digit, and for any in Korean, Japanese or Chinese."""
+
+# In the order in which they are tried: the words of which a pattern needs one, the pattern, and its reader.
+_READERS: list[tuple[Collection[str], str, _Reader]] = [
+    ([_NUMBER], r"(?<!\d)(?P<year>\d{4})[-/.] ?(?P<month>\d\d?)[-/.] ?(?P<day>\d\d?)(?!\d)", _calendar),
+    (_MONTH_WORDS, rf"\b{_DAY_NUMBER} (?:of )?{_MONTH_NAME}{_YEAR_NUMBER}?", _calendar),
+    (_MONTH_WORDS, rf"\b{_MONTH_NAME} (?:the )?{_DAY_NUMBER}{_YEAR_NUMBER}?", _calendar),
+    (_MONTH_WORDS, rf"\b{_MONTH_NAME}{_YEAR_NUMBER}", _calendar),
     # Alone, May and March may be verbs and April a friend.
-    (
-        rf"\b(?:(?P<step>last|this|next)|in|during|since|early|late|mid|(?:end|start|week) of)[ -]{_MONTH_NAME}",
-        _calendar,
-    ),
-    (rf"\b(?:(?P<step>last|this|next)|(?:in|during|over) the) {_SEASON}\b", _calendar),
-    (rf"{_CJK_YEAR}?(?<!\d)(?P<month>\d\d?)[월月](?: ?(?P<day>\d\d?)[일日号])?에?", _calendar),
-    (rf"(?:{_CJK_YEAR}|(?P<step>지난|이번|올|다음) ?)(?P<month>봄|여름|가을|겨울)에?", _calendar),
-    (r"\b(?:in|during|of|since) ((?:19|20)\d\d)\b|(?<!\d)((?:19|20)\d\d)[년年]에?", _year),
-    (rf"\b(?:the (?:last|past)|past) (?:{_COUNT} )?(day|week|month|year)s?\b(?! of)", _up_to_now),
-    (rf"(?:지난|최근) ?{_COUNT} ?(주일|일|주|개월|달|년)(?:간| 동안)", _up_to_now),
-    (rf"\b{_COUNT} (day|week|weekend|month|year)s? (?:ago|back)\b", _ago),
-    (rf"{_COUNT} ?(주일|일|주|개월|달|년|日|天|週間|周|ヶ月|か月|个月|年) ?[전前]에?", _ago),
-    (rf"\b(?:(last|this|next)|on) ({_any([*_WEEKDAYS, 'mon', 'tues', 'tue', 'wed', 'thurs', 'fri'])})\b", _weekday),
-    (r"(?:(지지난|지난|저번|이번|다음) ?주? ?)?([월화수목금토일])요일에?", _weekday),
-    (r"(?<!the )\b(last|this|next) (weekend|week|month|year)\b", _stepped),
-    (r"\b(지지난|지난|저번|이번|다음) ?(주말|주|달|해)에?", _stepped),
-    (r"\b(재작|작|내|올)(년|해)에?", _stepped),
-    (r"(先|去|昨|上个|上|今|这个|这|本|来|明|下个|下)(週末|周末|週|周|星期|月|年)", _stepped),
-    (rf"(?<![a-z가-힣])({_any(_DAYS)})(?![a-z])", _near_day),
+    (_MONTH_WORDS, rf"\b(?:{_STEP}|in|during|since|early|late|mid|(?:end|start|week) of)[ -]{_MONTH_NAME}", _calendar),
+    (_SEASONS, rf"\b{_SEASON}{_YEAR_NUMBER}", _calendar),
+    (_SEASONS, rf"\b(?:{_STEP}|(?:in|during|over) the) {_SEASON}\b", _calendar),
+    ([_UNSPACED], rf"{_CJK_YEAR}?(?<!\d)(?P<month>1[0-2]|0?[1-9])[월月](?: ?(?P<day>\d\d?)[일日号])?에?", _calendar),
+    ([_UNSPACED], rf"(?:{_CJK_YEAR}|(?P<step>지난|이번|올|다음) ?)(?P<month>봄|여름|가을|겨울)에?", _calendar),
+    ([_NUMBER], r"\b(?:in|during|of|since) ((?:19|20)\d\d)\b|(?<!\d)((?:19|20)\d\d)[년年]에?", _year),
+    (["last", "past"], rf"\b(?:the last|past) (?:{_COUNT} )?(day|week|month|year)s?\b(?! of)", _up_to_now),
+    ([_UNSPACED], rf"(?:지난|최근) ?{_COUNT} ?(주일|일|주|개월|달|년)(?:간| 동안)", _up_to_now),
+    (["ago", "back"], rf"\b{_COUNT} (day|week|weekend|month|year)s? (?:ago|back)\b", _ago),
+    ([_UNSPACED], rf"{_COUNT} ?(주일|일|주|개월|달|년|日|天|週間|周|ヶ月|か月|个月|年) ?[전前]에?", _ago),
+    (_WEEKDAY_WORDS, rf"\b(?:{_STEP}|on) ({_any(_WEEKDAY_WORDS)})\b", _weekday),
+    ([_UNSPACED], r"(?:(지지난|지난|저번|이번|다음) ?주? ?)?([월화수목금토일])요일에?", _weekday),
+    (_UNITS, rf"(?<!the )\b{_STEP} (weekend|week|month|year)\b", _stepped),
+    ([_UNSPACED], r"\b(지지난|지난|저번|이번|다음) ?(주말|주|달|해)에?", _stepped),
+    ([_UNSPACED], r"\b(재작|작|내|올)(년|해)에?", _stepped),
+    ([_UNSPACED], r"(先|去|昨|上个|上|今|这个|这|本|来|明|下个|下)(週末|周末|週|周|星期|月|年)", _stepped),
+    ([_UNSPACED, *(each.split()[-1] for each in _DAYS)], rf"(?<![a-z가-힣])({_any(_DAYS)})(?![a-z])", _near_day),
 ]
-_PATTERNS = [(re.compile(pattern, re.IGNORECASE), read) for pattern, read in _READERS]
-_MAY_HOLD_ONE = re.compile(
-    r"[\d\u3040-\ud7a3]|\b(?:last|past|next|ago|yesterday|today|tonight|tomorrow|days|weeks?|weekend|months?|years?"
-    r"|this (?:morning|afternoon|evening)|on (?:mon|tue|wed|thu|fri|sat|sun)\w*|\w+day|sept|"
-    rf"{_any([*_MONTHS, *(name[:3] for name in _MONTHS), *_SEASONS])})\b"
-)
+_PATTERNS = [(frozenset(needs), re.compile(pattern, re.IGNORECASE), read) for needs, pattern, read in _READERS]

@@ -23,6 +23,7 @@ def rank(view: View, wanted: Wanted, evidence: Evidence, moment: datetime, weigh
         leaning += np.float32(weight) * evidence.leanings[name]
     age = (moment.timestamp() - view.index.rows["time"]).clip(0) / _MONTH_SECONDS
     leaning += np.log(weights.newest) / (1 + age)
+    leaning += np.float32(np.log(weights.twice_as_long)) * np.log2(view.length.clip(0.5, 2))
     scores: Scores = about * np.exp(leaning) * wanted.open
     if not wanted.wants_replies:
         scores[view.is_reply] *= weights.reply

@@ -37,15 +37,17 @@ def gather(view: View, wanted: Wanted, probes: Sequence[Probe], zone: str, weigh
     by_meaning, relatedness = _meaning(probes, wanted.open, told, by_words)
     covered = lexical.coverage(view, hits, wanted.keys or wanted.names)
     good = (covered >= weights.most_words) | (relatedness >= 1)
-    good |= (covered >= weights.some_words) & ~(relatedness < weights.faintly_related)
+    good |= (covered >= weights.some_words) & (relatedness >= weights.faintly_related)
+    good |= (covered >= weights.half_the_words) & np.isnan(relatedness)
     said_then, tells_of_then = timing.by_date(view, wanted.periods, zone, weights)
     if not wanted.keys and (wanted.periods or wanted.names):
         good = (good | wanted.by_named) if wanted.names else np.ones_like(good)
         good &= (np.maximum(said_then, tells_of_then) > weights.beside_period) if wanted.periods else True
     good &= wanted.open
 
-    reached = walking.walk(view, wanted.terms.keys() - wanted.names, by_words + by_meaning, good, weights)
+    reached = walking.walk(view, wanted.terms.keys() - wanted.names, (by_words + by_meaning) / 2, good, weights)
     by_words, by_meaning = (walking.lend(view, each, weights.fact_to_source) for each in (by_words, by_meaning))
+    nearby = walking.lend(view, _scaled(lexical.nearby(view, hits, weights), told), weights.fact_to_source)
     direct = (by_words + by_meaning) / 2
     spoken = np.append(direct * told, np.float32(0))
     before, after = view.previous[origin], view.next[origin]
@@ -53,32 +55,22 @@ def gather(view: View, wanted: Wanted, probes: Sequence[Probe], zone: str, weigh
     signals = {
         "words": by_words,
         "meaning": by_meaning,
-        "covered": covered,
-        "words_nearby": _scaled(lexical.nearby(view, hits, weights), told),
-        "turn_before": spoken[before],
+        "words_nearby": np.maximum(nearby, nearby[origin]),
         "turn_after": spoken[after],
         "second_before": spoken[view.previous[before]],
-        "second_after": spoken[view.next[after]],
         "question_before": np.append(direct, np.float32(0))[before] * view.answers[origin],
         "sitting_words": _scaled(lexical.by_sitting(view, hits, weights), told)[origin],
         "sitting_best": _best_of_sitting(view, spoken)[origin],
         "said_then": said_then,
         "tells_of_then": tells_of_then,
     }
-    signals["words_nearby"] = np.maximum(signals["words_nearby"], signals["words_nearby"][origin])
-    dated = rows["tells_to"][origin] > 0
     leanings: dict[str, Scores | Mask] = {
         "named_speaker": wanted.by_named,
         "said_then": said_then,
-        "dated": dated,
-        "dated_for_when": dated & wanted.asks_when,
-        "length": np.log(view.length[origin].clip(0.25, 2)),
-        "asking": rows["asking"],
-        "of_self": rows["of_self"][origin],
-        "has_names": rows["has_names"][origin],
-        "answers": view.answers[origin],
+        "dated_for_when": (rows["tells_to"][origin] > 0) & wanted.asks_when,
+        "named_for_which": rows["has_names"][origin] & wanted.asks_for_a_name,
+        "asking": rows["asking"] * (not wanted.wants_questions),
         "opens": view.previous[before] < 0,
-        "closes": view.next[after] < 0,
     }
     links = walking.lend(view, reached, weights.fact_to_source)
     links = np.maximum(links, weights.named_in_best * _sharing_names(view, wanted, best[good[best]], direct, weights))

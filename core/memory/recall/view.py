@@ -51,7 +51,7 @@ class View:
         self.speakers_by_term: dict[str, set[int]] = defaultdict(set)
         spoke = np.bincount(rows["speaker"][self.usable], minlength=len(index.speakers))
         for name, number in index.speakers.items():
-            for term in words.key_terms(name) if spoke[number] else ():
+            for term in words.key_terms(name) or words.query_terms(name) if spoke[number] else ():
                 self.speakers_by_term[term].add(number)
 
     def holds(self, index: Index, here: Audience, as_of: datetime | None) -> bool:

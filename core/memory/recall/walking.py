@@ -15,7 +15,8 @@ def walk(view: View, terms: Collection[str], direct: Scores, good: Mask, weights
     if not len(view.facts):
         return reached
     seeds = direct[view.facts] * good[view.facts] * (1 + view.nearness[view.facts])
-    seeds = (seeds / max(float(seeds.max()), 1e-9)) ** 2
+    # The fact that matches best leads on in full, unless it is weak beside the messages that match.
+    seeds = (seeds / max(float(seeds.max()), 1)) ** 3
     lit = np.zeros(len(view.degree), np.float32)
     for entities in view.entities:
         np.maximum.at(lit, entities, seeds)

@@ -39,6 +39,7 @@ class Wanted:
     """What the named speakers said."""
     periods: list[Period]
     asks_when: bool
+    asks_for_a_name: bool
     wants_replies: bool
     wants_questions: bool
     open: Mask
@@ -50,7 +51,7 @@ def read(query: Query, view: View, weights: Weights) -> Wanted:
     if len(text) > MAX_QUERY_CHARS:
         text = f"{text[: MAX_QUERY_CHARS // 2]} {text[-MAX_QUERY_CHARS // 2 :]}"
     periods, undated = periods_in(text, local(query.moment, query.zone).date())
-    keys = words.key_terms(undated) if words.terms(undated) or not periods else set()
+    keys = words.key_terms(undated) or set(() if periods else words.query_terms(text))
     names = keys & view.speakers_by_term.keys()
     by_named = np.isin(view.index.rows["speaker"], [n for name in names for n in view.speakers_by_term[name]])
     wants_replies = cues.asks_for_the_bots_words(text)
@@ -62,6 +63,7 @@ def read(query: Query, view: View, weights: Weights) -> Wanted:
         names = set()
     said = set(words.terms(undated))
     terms = {term: 1 if term in said or not periods else weights.date_words for term in words.query_terms(text)}
+    terms = dict.fromkeys(words.joined_terms(undated), weights.joined_words) | terms
     question = topic = text
     if keys - names:
         terms |= dict.fromkeys(names, weights.speaker_words)
@@ -88,6 +90,7 @@ def read(query: Query, view: View, weights: Weights) -> Wanted:
         by_named=by_named,
         periods=periods,
         asks_when=cues.asks_when(text),
+        asks_for_a_name=cues.asks_for_a_name(text),
         wants_replies=wants_replies,
         wants_questions=cues.asks_for_own_questions(text),
         open=is_open,

@@ -2,30 +2,31 @@
 
     score = (sum of signal * weight) * exp(sum of leaning * weight) * factors
 
-`python -m benchmarks.locomo PATH --fit` prints the first two tables. The rest are set by the behaviour they serve.
+`python -m benchmarks.locomo PATH` prints the first two tables. The rest are set by the behaviour they serve.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 SIGNALS = {
-    "words": 0.06,
-    "meaning": 0.138,
-    "covered": 0.046,
-    "words_nearby": 0.14,
-    "second_before": 0.058,
-    "question_before": 0.105,
-    "sitting_words": 0.04,
-    "sitting_best": 0.141,
-    "said_then": 0.231,
-    "tells_of_then": 0.041,
+    "words": 0.05,  # BM25.
+    "meaning": 0.132,  # The cosine, between the mean and the best.
+    "words_nearby": 0.163,  # The query's words in this turn and those around it.
+    "turn_after": 0.019,  # How well the next turn matches.
+    "second_before": 0.056,  # The turn before last, which is mostly the same speaker's.
+    "question_before": 0.099,  # The question that this turn answers.
+    "sitting_words": 0.043,  # BM25 of the conversation on that day.
+    "sitting_best": 0.151,  # Its best turn.
+    "said_then": 0.233,  # Said in or just after the days that the query names.
+    "tells_of_then": 0.052,  # Its own text names those days.
 }
 LEANINGS = {
-    "named_speaker": 0.375,
-    "said_then": 0.244,
-    "dated_for_when": 0.208,
-    "asking": -0.218,
-    "has_names": 0.048,
+    "named_speaker": 0.367,
+    "said_then": 0.268,
+    "dated_for_when": 0.233,  # It names a time, and the query asks for one.
+    "named_for_which": 0.131,  # It holds a name, and the query asks for one.
+    "asking": -0.228,  # The share of it that is questions.
+    "opens": 0.096,  # People bring their news at the start of a conversation.
 }
 
 
@@ -36,7 +37,7 @@ class Weights:
 
     # BM25, and the share of a term that reaches the turns 0, 1, 2 and 3 steps away.
     saturation: float = 0.9
-    length_share: float = 0.4
+    length_share: float = 0.65
     sitting_saturation: float = 1.5
     reach: tuple[float, ...] = (1, 0.8, 0.6, 0.3)
 
@@ -44,6 +45,7 @@ class Weights:
     date_words: float = 0.3
     speaker_words: float = 0.05
     framing_words: float = 0.3
+    joined_words: float = 1
     earlier_words: float = 0.8
 
     # Dates: the same days in another year, and the days beside a period, which fade.
@@ -52,10 +54,10 @@ class Weights:
     days_after: float = 7
 
     # The graph. An entity with more facts than `hub_facts` passes on less to each.
-    graph: float = 0.25
+    graph: float = 0.45
     fact_to_source: float = 0.9
     hub_facts: float = 8
-    named_in_best: float = 0.5
+    named_in_best: float = 0.3
 
     # Factors.
     near_user: float = 1.15
@@ -63,16 +65,19 @@ class Weights:
     own_question: float = 0.4
     further_question: float = 0.7
     stale: float = 0.6
+    twice_as_long: float = 0.97
     newest: float = 1.01
 
-    # A good match has a share of the query's words: most, or some where its meaning does not speak against it.
+    # A good match is related in meaning or has most of the query's words, or has some and is faintly related,
+    # or has about half where there is no vector to ask.
     most_words: float = 0.6
+    half_the_words: float = 0.4
     some_words: float = 0.3
     faintly_related: float = 0.6
 
     # The reranker's share in the order of the best `reranked` memories.
     reranker: float = 0.5
-    reranked: int = 30
+    reranked: int = 20
 
     # The most of the budget that goes to what always matters about the person.
     standing_share: float = 0.15

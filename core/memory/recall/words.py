@@ -4,11 +4,13 @@ import re
 import threading
 import unicodedata
 from functools import lru_cache
+from itertools import pairwise
 
 import Stemmer
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7a3"
 _WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0981-\u0dff])+(?:'[a-z]+)?)")
+_ASCII_WORD = re.compile(r"[A-Za-z0-9]+(?:'[a-z]+)?")
 _HAS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _HAN = re.compile("[\u3400-\u4dbf\u4e00-\u9fff]")
 _ACCENT = re.compile("[\u0300-\u036f]")
@@ -48,6 +50,8 @@ _stemmer_lock = threading.Lock()
 
 def terms(text: str) -> list[str]:
     """Stems, and for scripts that glue words together, character pairs and the characters that can be words."""
+    if text.isascii():
+        return list(filter(None, map(_term, _ASCII_WORD.findall(text))))
     found: list[str] = []
     for unspaced, word in _WORD.findall(unicodedata.normalize("NFKC", text).replace("’", "'")):
         if unspaced:
@@ -64,7 +68,7 @@ def query_terms(text: str) -> list[str]:
 
 
 def key_terms(text: str) -> set[str]:
-    """About one term a word: those of `query_terms` by which a match is judged good or not."""
+    """About one term a word: those by which a match is judged good or not."""
     found: set[str] = set()
     for unspaced, word in _WORD.findall(unicodedata.normalize("NFKC", text).replace("’", "'")):
         if _HANGUL.fullmatch(unspaced):
@@ -72,11 +76,17 @@ def key_terms(text: str) -> set[str]:
         else:
             found.update(term for term in terms(unspaced or word) if not _HIRAGANA.search(term))
     common = {term for term in found if term in _UNSPACED_STOP_WORDS or (is_unspaced(term) and _is_glued(term))}
-    return found - common or set(query_terms(text))
+    return found - common
 
 
 def _is_glued(pair: str) -> bool:
     return bool(_HAN.match(pair)) and not _UNSPACED_STOP_WORDS.isdisjoint(pair)
+
+
+def joined_terms(text: str) -> set[str]:
+    """The terms of its words written together, such as "icecream" for "ice cream"."""
+    plain = [word for word in re.findall("[a-z]+", text.lower()) if word not in STOP_WORDS]
+    return {_term(first + second) for first, second in pairwise(plain)}
 
 
 def index_terms(text: str) -> list[str]:
