@@ -59,7 +59,8 @@ class Chat:
         assert self.process.stdout
         met, started = self.model.extracting > 0, time.perf_counter()
         print(line, file=self.process.stdin, flush=True)
-        if self.process.stdout.readline() != "Answered.\n":
+        # A person's first answer is followed by a blank line and a notice in italics.
+        if next((each for each in self.process.stdout if each[0] not in "\n_"), "") != "Answered.\n":
             sys.exit("`whilom chat` did not pass on the model's answer.")
         return Reply(time.perf_counter() - started, met)
 

@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import sys
+import threading
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -39,6 +40,7 @@ class _Stderr(logging.Handler):
 def execute(command: "Callable[[Settings], Awaitable[None]]", log_level: str = "warning") -> None:
     from core.settings import Settings
 
+    status = 0
     try:
         for stream in (sys.stdout, sys.stderr):
             stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
@@ -47,12 +49,23 @@ def execute(command: "Callable[[Settings], Awaitable[None]]", log_level: str = "
         asyncio.run(_until_terminated(command(settings)))
     except* WhilomError as errors:
         print(f"whilom: {describe(errors)}", file=sys.stderr)
-        raise typer.Exit(1) from None
+        status = 1
     except* BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        raise typer.Exit(1) from None
+        status = 1
     except* KeyboardInterrupt:
-        raise typer.Exit(_INTERRUPTED) from None
+        status = _INTERRUPTED
+    _exit(status)
+
+
+def _exit(status: int) -> None:
+    """All is closed by now. But if a thread is still loading a model, Python's own shutdown aborts in ONNX Runtime."""
+    if threading.active_count() > 1:
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError):
+                stream.flush()
+        os._exit(status)
+    raise typer.Exit(status)
 
 
 def _start_logging(level: str, timed: bool) -> None:

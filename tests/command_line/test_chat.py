@@ -1,6 +1,7 @@
 """`whilom chat` in a pipe, and `whilom recall`. A start costs seconds, so each test shows several things."""
 
 import json
+import re
 import signal
 
 from tests.support.bot import Gate
@@ -14,11 +15,11 @@ def test_with_no_model_it_remembers_across_a_restart_and_recalls_from_stdin(inst
     in_a_channel = installation.recall("ann", "dog", "--room", "general")
 
     assert first.returncode == 0
-    stored, noted = first.stdout.splitlines()
+    stored, *_, noted = first.stdout.splitlines()
     assert "no model" in stored
     assert noted.startswith("Noted.")
     assert "OPENAI_API_KEY" in first.stderr
-    assert "- My dog is called Miso (" in again
+    assert "My dog is called Miso (" in again
     dog, tea = map(json.loads, recalled.stdout.splitlines())
     assert (dog["query"], tea["query"]) == ("dog", "oolong")
     assert "My dog is called Miso" in [memory["text"] for memory in dog["memories"]]
@@ -38,10 +39,10 @@ def test_what_kill_9_left_unanswered_is_answered_once_and_only_at_the_same_seat(
     in_a_channel = installation.chat("the room", room="general")
     restarted = installation.start("chat", "--user", "ann")
 
-    assert in_a_channel == "To the room\n"
-    assert wait_until(lambda: restarted.stdout) == "To the first\n"
+    assert re.findall("To the .*", in_a_channel) == ["To the room"]
+    assert re.findall("To the .*", wait_until(lambda: restarted.stdout)) == ["To the first"]
     assert restarted.ask("the second") == "To the second\n"
     assert restarted.stderr.count("left unanswered") == 1
     assert restarted.stop(signal.SIGINT) == 130
     assert "Traceback" not in restarted.stderr
-    assert installation.texts().count("To the first") == 1
+    assert sum("To the first" in text for text in installation.texts()) == 1

@@ -20,7 +20,8 @@ def test_the_model_replies_although_its_server_refuses_tools(installation, ollam
 
     print(replies)
     _, first, _, second = installation.texts()
-    assert replies == f"{first}\n{second}\n"
+    assert replies.startswith(first)
+    assert replies.endswith(f"\n{second}\n")
     assert "I have stored your message" not in replies
     # The refusal is remembered, so the second turn needs one request.
     assert ollama.statuses()[before:] == [400, 200, 200]
