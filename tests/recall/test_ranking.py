@@ -146,3 +146,31 @@ async def test_recall_in_chat_says_when_nothing_matches(bot):
 
     assert await bot.say("/recall passport") == "I remember nothing that matches."
     assert "green tea" in await bot.say("/recall tea")
+
+
+async def test_a_word_of_a_speakers_nickname_is_still_a_word(either):
+    await either.talked(("Coffee Lover", "The best shop for nails is Hardy's"))
+    await either.said("The best coffee shop is Bean There")
+
+    assert await either.best("best coffee shop") == "The best coffee shop is Bean There"
+
+
+async def test_any_query_and_any_budget_give_an_answer_within_the_budget(ann):
+    await ann.said("I'm vegan", "On 0001-01-01 or 9999-12-31, 999 years ago", "?", "word " * 900)
+    odd = [
+        "",
+        " ",
+        "?",
+        "\x01",
+        "🙂",
+        "0001-01-01",
+        "9999-12-31",
+        "999 years ago",
+        "LAſT WEEK",
+        "٣ days ago",
+        "a " * 9000,
+    ]
+
+    for asked in odd:
+        for budget in (1, 50, 10**9):
+            assert 0 < sum(map(len, texts(await ann.recall(asked, budget, before=odd[-3:])))) <= budget

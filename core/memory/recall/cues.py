@@ -19,7 +19,7 @@ _TELLS_FIRST = re.compile(
 )
 _SELF = re.compile(r"\b(?:i|my|me|mine|we|our)\b|\b(?:[나저][는도의]|[내제]가?|난|우리)\b|[私僕我]", re.IGNORECASE)
 _BOTS_WORDS = re.compile(
-    r"\b(?:(?:did|have|had) you\b|you(?:'ve| have| had| just)? (?:\w+ed|said|told|gave|wrote|sent|made)\b"
+    r"\b(?:(?:did|have|had) you\b|you(?:'ve| have| had| just)? (?:\w+[^\We]ed|said|told|gave|wrote|sent|made)\b"
     r"|your (?:\w+ )?(?:answer|advice|suggestion|recommendation|reply|idea|tip)s?\b)"
     r"|\b[네니너]가\b|(?:추천|말|제안)해 ?[준줬]|알려 ?[준줬]|추천[한했]|你(?:推荐|说|建议)|(?:教えて|勧めて)くれた",
     re.IGNORECASE,

@@ -71,6 +71,7 @@ class Index:
         self.entity_terms: dict[int, frozenset[str]] = {}
         self.entities_by_term: dict[str, set[int]] = defaultdict(set)
         self.speakers: dict[str, int] = {"": 0}
+        self.speaker_terms: dict[int, frozenset[str]] = {}
         self.postings: dict[str, tuple[array[int], array[float]]] = defaultdict(lambda: (array("i"), array("f")))
         self.stated = (array("i"), array("i"))
         """The positions of facts, and beside each that of a message that states it."""
@@ -116,6 +117,9 @@ class Index:
         self._audiences[message.audience.number] = message.audience
         today = local(message.said_at, message.zone).date()
         speaker = self.speakers.setdefault(message.speaker, len(self.speakers))
+        if speaker and speaker not in self.speaker_terms:
+            name = message.speaker
+            self.speaker_terms[speaker] = frozenset(words.key_terms(name) or words.query_terms(name))
         conversation = self._conversations.setdefault(message.conversation, len(self._conversations))
         sitting = self._sittings.setdefault((message.conversation, today.toordinal()), len(self._sittings))
         for start, stop in passages.spans(message.text):

@@ -40,9 +40,11 @@ def gather(view: View, wanted: Wanted, probes: Sequence[Probe], zone: str, weigh
     good |= (covered >= weights.some_words) & (relatedness >= weights.faintly_related)
     good |= (covered >= weights.half_the_words) & np.isnan(relatedness)
     said_then, tells_of_then = timing.by_date(view, wanted.periods, zone, weights)
+    in_period = np.maximum(said_then, tells_of_then) > weights.beside_period
+    good |= in_period & (relatedness >= weights.faintly_related)
     if not wanted.keys and (wanted.periods or wanted.names):
         good = (good | wanted.by_named) if wanted.names else np.ones_like(good)
-        good &= (np.maximum(said_then, tells_of_then) > weights.beside_period) if wanted.periods else True
+        good &= in_period if wanted.periods else True
     good &= wanted.open
 
     reached = walking.walk(view, wanted.terms.keys() - wanted.names, (by_words + by_meaning) / 2, good, weights)
@@ -121,7 +123,7 @@ def _sharing_names(view: View, wanted: Wanted, best: Positions, direct: Scores, 
     strength: dict[str, float] = {}
     for at in best[::-1]:
         named = words.terms(" ".join(cues.names_in(view.index.passage(at))))
-        strength |= dict.fromkeys(set(named) - wanted.terms.keys() - view.speakers_by_term.keys(), float(direct[at]))
+        strength |= dict.fromkeys(set(named) - wanted.terms.keys() - view.name_terms, float(direct[at]))
     found = np.zeros(view.size, np.float32)
     for hits in lexical.look_up(view, strength, wanted.open):
         found[hits.at] = np.maximum(found[hits.at], hits.weight * min(1, (weights.hub_facts / len(hits.at)) ** 0.5))

@@ -1,7 +1,6 @@
 """An index as one audience may hear it. Ranking takes every count and link from here, so nothing else can sway it."""
 
 import re
-from collections import defaultdict
 from collections.abc import Collection
 from datetime import datetime
 
@@ -10,7 +9,6 @@ import numpy as np
 from core.audience import Audience, RoomKind
 from core.identity import USER_LABEL
 from core.journal.records import Fact, Kind
-from core.memory.recall import words
 from core.memory.recall.ends import Ends
 from core.memory.recall.index import FACT, KINDS, Index, Mask, Positions, Scores
 from core.memory.recall.query import Memory
@@ -48,11 +46,9 @@ class View:
         self.origin: Positions = np.where(self.usable[rows["origin"]], rows["origin"], np.arange(self.size))
         self._link_turns()
         self._link_facts([index.entity_numbers[uuid] for uuid in user_nodes if uuid in index.entity_numbers])
-        self.speakers_by_term: dict[str, set[int]] = defaultdict(set)
         spoke = np.bincount(rows["speaker"][self.usable], minlength=len(index.speakers))
-        for name, number in index.speakers.items():
-            for term in words.key_terms(name) or words.query_terms(name) if spoke[number] else ():
-                self.speakers_by_term[term].add(number)
+        self.speaker_terms = {number: terms for number, terms in index.speaker_terms.items() if spoke[number]}
+        self.name_terms = frozenset[str]().union(*self.speaker_terms.values())
 
     def holds(self, index: Index, here: Audience, as_of: datetime | None) -> bool:
         return self._shares_ends(index, here) and (self.size, self.as_of) == (len(index.entries), as_of)

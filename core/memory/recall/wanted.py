@@ -52,8 +52,9 @@ def read(query: Query, view: View, weights: Weights) -> Wanted:
         text = f"{text[: MAX_QUERY_CHARS // 2]} {text[-MAX_QUERY_CHARS // 2 :]}"
     periods, undated = periods_in(text, local(query.moment, query.zone).date())
     keys = words.key_terms(undated) or set(() if periods else words.query_terms(text))
-    names = keys & view.speakers_by_term.keys()
-    by_named = np.isin(view.index.rows["speaker"], [n for name in names for n in view.speakers_by_term[name]])
+    speakers = _named_speakers(view, keys, undated)
+    names = keys.intersection(term for number in speakers for term in view.speaker_terms[number])
+    by_named = np.isin(view.index.rows["speaker"], speakers)
     wants_replies = cues.asks_for_the_bots_words(text)
     if wants_replies:
         by_named |= view.is_reply
@@ -95,6 +96,14 @@ def read(query: Query, view: View, weights: Weights) -> Wanted:
         wants_questions=cues.asks_for_own_questions(text),
         open=is_open,
     )
+
+
+def _named_speakers(view: View, keys: set[str], text: str) -> list[int]:
+    """By a whole name, or by a part that is not in lower case: "coffee" does not name the speaker Coffee Lover."""
+    if keys.isdisjoint(view.name_terms):
+        return []
+    proper = keys & set(words.terms(" ".join(word for word in text.split() if not word.islower())))
+    return [number for number, terms in view.speaker_terms.items() if terms <= keys or terms & proper]
 
 
 def _is_among(word: str, names: set[str]) -> bool:
