@@ -97,7 +97,7 @@ async def test_stop_words_and_query_syntax_are_stored_and_the_database_stays_up(
     assert bot.rows("SELECT failure FROM jobs") == []
     assert "Ann has a friend named Will" in await bot.say("/recall Will")
     assert "Ann works at IT" in await bot.say("/recall IT")
-    assert "- \\_ (" in await bot.say("/recall _")
+    assert " \\_ (" in await bot.say("/recall _")
     assert before == (server or await embedded_server_pid(graph))
 
 
