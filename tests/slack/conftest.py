@@ -21,6 +21,7 @@ def shared_model():
 @pytest.fixture(scope="package")
 def shared_bot(tmp_path_factory, shared_model):
     settings = shared_model.env | STRAY_SETTINGS | {"WHILOM_LOG_LEVEL": "debug", "WHILOM_EXTRACTION_YIELDS": "false"}
+    settings |= {"WHILOM_REPLY_TOKENS": "4000", "WHILOM_CONTEXT_TOKENS": "32000"}
     with LoopbackSlack() as slack, Installation(tmp_path_factory.mktemp("slack"), **settings) as installation:
         yield Bot(installation, slack).start()
 

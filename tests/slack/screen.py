@@ -5,6 +5,8 @@ import re
 
 from markdown_it import MarkdownIt
 
+from tests.support.bot import INTRODUCTION
+
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 _TAG = r"<@[UW]\w+|<!(?:channel|here|everyone|group|subteam)\b"
 _BARE = r"(?<![a-zA-Z0-9])@(?:channel|here|everyone)(?![a-zA-Z0-9])"
@@ -19,6 +21,10 @@ def shown(arguments):
     if "blocks" in arguments:
         return "\n".join("".join(run["text"] for run in line).strip("\n") for line in lines(arguments["blocks"]))
     return html.unescape(arguments["text"])
+
+
+def without_introduction(arguments):
+    return shown(arguments).replace(shown({"markdown_text": INTRODUCTION}), "").strip()
 
 
 def lines(blocks):

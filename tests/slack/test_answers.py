@@ -42,7 +42,7 @@ def test_a_long_answer_comes_in_parts_each_with_its_fences(bot, model, ann, gene
 def test_markdown_that_slack_turns_down_is_sent_as_plain_text(bot, slack, model, ann):
     model.reply = lambda call: "a < b, <!here>"
     slack.fail("chat.postMessage", error="invalid_blocks")
-    assert bot.dm(ann, "hello").text == "a < b, @\u200bhere"
+    assert bot.dm(ann, "hello").text.startswith("a < b, @\u200bhere")
 
 
 @pytest.mark.parametrize("outcome", ["done", Status(400)], ids=["an answer", "a failure"])

@@ -119,7 +119,7 @@ class WebApi:
         return self._slack.add_message(
             channel,
             BOT_USER,
-            screen.shown(arguments),
+            screen.without_introduction(arguments),
             thread=arguments.get("thread_ts"),
             fields={"bot_id": BOT_ID} | (fields or {}),
             only_for=only_for,

@@ -63,7 +63,7 @@ class Message:
     ts: str
     user: str
     text: str
-    """What a person sent, in Slack's markup; of the bot's message, what a reader sees."""
+    """What a person sent, in Slack's markup; of the bot's message, what a reader sees, but for the introduction."""
     thread: str | None = None
     fields: dict = field(default_factory=dict)
     """The rest of its JSON."""
