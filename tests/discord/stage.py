@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from tests.discord.loopback import Discord
 from tests.discord.loopback.world import BOT
+from tests.support.disk import files_holding
 from tests.support.model import ScriptedModel
 from tests.support.process import Installation
 from tests.support.waiting import wait_until
@@ -38,8 +39,7 @@ class Stage:
         return self.installation.facts(f"discord:{person.id}")
 
     def on_disk(self, words):
-        files = [file for file in self.installation.data.rglob("*") if file.is_file()]
-        return any(words.encode() in file.read_bytes() for file in files)
+        return files_holding(self.installation.data, words)
 
     def check_manners(self):
         """What holds of every message that the bot sends, whichever test made it."""

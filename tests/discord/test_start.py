@@ -59,7 +59,7 @@ def test_whilom_run_with_a_rejected_token_exits_with_one_line(discord, installat
 
 
 def test_whilom_manifest_prints_the_invite(discord, installation):
-    assert f"client_id={BOT.id}" in installation.run("manifest", **discord.settings).stdout
+    assert f"client_id={BOT.id}" in installation.run("manifest", "discord", **discord.settings).stdout
 
 
 async def test_an_api_that_is_not_there_is_named(discord, closed_port):

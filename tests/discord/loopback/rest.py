@@ -202,7 +202,7 @@ class Rest:
         if message.reply_to and allowed.get("replied_user"):
             message.mentions.append(message.reply_to.author)
         message.flags |= body.get("flags", 0)
-        message.text = text.strip()
+        message.content = text.strip()
 
     async def _callback(self, path, body):
         interaction = self._discord.interactions[path["token"]]

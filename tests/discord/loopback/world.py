@@ -6,6 +6,8 @@ import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from tests.support.bot import without_introduction
+
 VIEW, SEND, HISTORY, CONNECT, SEND_IN_THREADS = 1 << 10, 1 << 11, 1 << 16, 1 << 20, 1 << 38
 TEXT, DM, VOICE, GROUP_DM, PUBLIC_THREAD, PRIVATE_THREAD, FORUM = 0, 1, 2, 3, 11, 12, 15
 SUPPRESS_EMBEDS, EPHEMERAL = 1 << 2, 1 << 6
@@ -141,7 +143,7 @@ class Channel:
 class Message:
     channel: Channel
     author: User
-    text: str
+    content: str
     type: int = DEFAULT
     reply_to: "Message | None" = None
     mentions: list = field(default_factory=list)
@@ -150,6 +152,10 @@ class Message:
     nonce: str | None = None
     webhook: bool = False
     id: int = field(default_factory=snowflake)
+
+    @property
+    def text(self):
+        return without_introduction(self.content)
 
     @property
     def ephemeral(self):
@@ -168,7 +174,7 @@ class Message:
             "channel_id": str(self.channel.id),
             "type": self.type,
             "author": self.author.json(),
-            "content": self.text if shown else "",
+            "content": self.content if shown else "",
             "timestamp": now(),
             "flags": self.flags,
             "mention_everyone": "everyone" in self.mentions,
