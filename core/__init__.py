@@ -1,13 +1,29 @@
 """Whilom's core. These names are all that an adapter needs, and importing them loads no heavy library."""
 
 from core.audience import Room, RoomKind
+from core.catalogues import languages
 from core.configuration import HttpUrl, SettingsGroup, url_with_scheme
 from core.errors import InputError, SetupError, Undeliverable, Unfetchable
 from core.identity import Account
-from core.messages import Assistant, Attachment, Deliver, Delivery, Done, Event, Fetch, Incoming, Text, Working
+from core.messages import (
+    Assistant,
+    Attachment,
+    Deliver,
+    Delivery,
+    Done,
+    Event,
+    Fetch,
+    Incoming,
+    Overheard,
+    ReadThread,
+    Text,
+    Working,
+)
+from core.naming import SLASH_COMMANDS, Naming
 from core.results import Action, File, Item, Result, escape_markdown, render
 
 __all__ = [
+    "SLASH_COMMANDS",
     "Account",
     "Action",
     "Assistant",
@@ -22,6 +38,9 @@ __all__ = [
     "Incoming",
     "InputError",
     "Item",
+    "Naming",
+    "Overheard",
+    "ReadThread",
     "Result",
     "Room",
     "RoomKind",
@@ -32,6 +51,7 @@ __all__ = [
     "Unfetchable",
     "Working",
     "escape_markdown",
+    "languages",
     "render",
     "url_with_scheme",
 ]

@@ -127,7 +127,8 @@ async def open_assistant(settings: Settings) -> AsyncIterator[tuple[Assistant, L
         store = await stack.enter_async_context(open_store(settings))
         await stack.enter_async_context(in_background(lambda: _warm_up(store.embedder)))
         from core.agent.graph import Agent
-        from core.agent.state import Services
+        from core.agent.turn import Services
+        from core.agent.web import Web
         from core.assistant import Whilom
         from core.models.chat import ChatModel
 
@@ -144,11 +145,13 @@ async def open_assistant(settings: Settings) -> AsyncIterator[tuple[Assistant, L
             store.recall,
             model,
             learning.priority,
+            web=Web(settings) if settings.tavily_api_key else None,
+            naming=settings,
             recall_chars=settings.whilom_recall_chars,
             reply_tokens=settings.whilom_reply_tokens,
             idle=timedelta(hours=settings.whilom_idle_hours),
         )
-        agent = await stack.enter_async_context(Agent.open(services, settings.whilom_data_dir))
+        agent = await stack.enter_async_context(Agent.open(services, settings))
         await stack.enter_async_context(in_background(lambda: _sweep(agent)))
         yield Whilom(agent, learning.eraser, settings, learning.wake), learning
 

@@ -1,6 +1,6 @@
 """What passes between an adapter and the assistant."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,7 +8,8 @@ from typing import Protocol
 
 from core.audience import Room
 from core.identity import Account
-from core.results import Result
+from core.naming import Naming
+from core.results import Item, Result
 
 MAX_MESSAGE_CHARS = 40_000
 """The longest message that Slack carries. A longer one is refused, not cut."""
@@ -22,6 +23,22 @@ class Attachment:
     size: int
     source: str
     """Where the adapter's `Fetch` finds it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overheard:
+    """A message that was not addressed to the bot."""
+
+    id: str
+    """In the form of `Incoming.id`."""
+    account: Account | None
+    """None for an app or a webhook."""
+    name: str
+    text: str
+    time: datetime
+    link: str = ""
+    from_bot: bool = False
+    """Whilom's own. It is not read back from a thread, since it may quote what has been erased."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +67,8 @@ class Incoming:
     moderator: bool = False
     """Whether the person moderates the whole workspace or server."""
     attachments: tuple[Attachment, ...] = ()
+    quoted: Overheard | None = None
+    """With the text `/remember`: the message of this room to save. Never one that only the person could see."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +100,8 @@ class Delivery:
     id: str
     """`Incoming.id`."""
     address: Mapping[str, str]
+    locale: str
+    """The person's, for the adapter's own sentences."""
     events: AsyncIterator[Event]
     parts_sent: int
     """How many parts of this answer earlier attempts have sent. Skip that many."""
@@ -96,20 +117,43 @@ type Fetch = Callable[[Attachment, int], Awaitable[bytes]]
 """Reads a file of at most so many bytes. Raises `Unfetchable` if it is longer, or is not to be had."""
 
 
+type ReadThread = Callable[[Mapping[str, str]], Awaitable[Sequence[Overheard]]]
+"""What came before the message at an address, in its thread or reply chain, oldest first. Asked at every turn."""
+
+
+@dataclass(frozen=True)
+class Outlet:
+    deliver: Deliver
+    fetch: Fetch | None
+    read_thread: ReadThread | None
+
+
 class Assistant(Protocol):
     """All that an adapter may ask of the core."""
+
+    naming: Naming
 
     async def receive(self, message: Incoming) -> bool:
         """Journal the message, to be answered. Returns once it is on the disk; False for a duplicate."""
 
-    def answering(self, outlet: str, deliver: Deliver, fetch: Fetch | None = None) -> AbstractAsyncContextManager[None]:
+    def answering(
+        self, outlet: str, deliver: Deliver, fetch: Fetch | None = None, read_thread: ReadThread | None = None
+    ) -> AbstractAsyncContextManager[None]:
         """While this is open, the outlet's messages are answered, those left by a crash included."""
 
     async def answered(self, outlet: str) -> None:
         """Wait until the outlet has no message left to answer."""
 
+    async def look(self, command: Incoming) -> Result:
+        """The result of a command that changes nothing, such as `/memory` or `/recall tea`. Nothing is journalled."""
+
+    async def suggest(self, account: Account, typed: str) -> Sequence[Item]:
+        """Up to 25 of the person's own memories that hold what they have typed. Show them to nobody else."""
+
+    async def is_paused(self, account: Account) -> bool: ...
+
     async def holds(self, message_id: str) -> bool:
-        """Whether a message with this `Incoming.id` is stored, so that an edit of it matters."""
+        """Whether a message with this `Incoming.id` is stored or was read, so that an edit of it matters."""
 
     async def edit(self, message_id: str, text: str, time: datetime, room: Room) -> None:
         """A stored message has had this text since that time. Any other id, or an older edit, changes nothing."""
@@ -122,6 +166,15 @@ class Assistant(Protocol):
 
     async def added_to(self, space: str) -> None:
         """The app is installed there, so no such erasure waits any more."""
+
+    async def rekey(self, old: Account, new: Account) -> None:
+        """The platform now knows an account by other ids, as when its workspace joins an organisation."""
+
+    async def keep(self, key: str, value: str | None) -> str | None:
+        """Store a small value in the journal, or with None remove it, and return the one before. Encrypt secrets."""
+
+    async def kept(self, prefix: str) -> dict[str, str]:
+        """The stored values whose keys start so."""
 
     async def conversation_of(self, part_id: str) -> str | None:
         """The conversation in which the bot sent this part of a reply."""

@@ -1,14 +1,13 @@
 """What Whilom says in its own words: a catalogue key with arguments and items, and its Markdown."""
 
 import re
-import tomllib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from functools import cache
-from importlib import resources
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from pydantic import TypeAdapter
+
+from core.catalogues import sentence
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,8 @@ class Item:
     speaker: str = ""
     labels: tuple["Result", ...] = ()
     link: str = ""
-    """The platform's own address of the message."""
+    """The platform's own address of the message, or with `link_text` that of a web page."""
+    link_text: str = ""
     heading: "Result | None" = None
     """Stands above the first of the items that share it."""
     actions: tuple[Action, ...] = ()
@@ -54,6 +54,20 @@ class Result:
     actions: tuple[Action, ...] = ()
     """The text names each command too, for an adapter that has no buttons."""
     file: File | None = None
+    locale: str = ""
+    """The person's language. Labels, headings and notices take it from here."""
+    commands: Mapping[str, str] = field(default_factory=dict)
+    """The operator's names for the slash commands."""
+
+
+def in_words_of(result: Result, locale: str, commands: Mapping[str, str]) -> Result:
+    """The result and its buttons for one person, in one installation."""
+
+    def labelled(actions: tuple[Action, ...]) -> tuple[Action, ...]:
+        return tuple(replace(action, label=replace(action.label, locale=locale)) for action in actions)
+
+    items = tuple(replace(item, actions=labelled(item.actions)) for item in result.items)
+    return replace(result, items=items, actions=labelled(result.actions), locale=locale, commands=commands)
 
 
 def to_json(result: Result) -> str:
@@ -64,6 +78,7 @@ def from_json(text: str) -> Result:
     return TypeAdapter(Result).validate_json(text)
 
 
+_COMMAND = re.compile(r"(?<=`/)[a-z]+")
 _MARKUP = re.compile(r"[\\`*_~\[\]<|]|^[#>+-]|&(?=#?\w+;)")
 
 
@@ -77,21 +92,20 @@ def render(result: Result, escape: Callable[[str], str] = escape_markdown) -> st
     def plain(text: str) -> str:
         return escape(" ".join(text.split()))
 
-    lines = [_catalogue()[result.key].format_map({name: plain(arg) for name, arg in result.args.items()})]
+    def inner(part: Result) -> str:
+        return render(replace(part, locale=result.locale, commands=result.commands), escape)
+
+    def line(item: Item) -> str:
+        link = item.link and f"[{plain(item.link_text) or inner(Result('label_link'))}]({item.link})"
+        about = ", ".join(filter(None, [item.date, *map(inner, item.labels), link]))
+        speaker = item.speaker and f"{plain(item.speaker)}:"
+        return " ".join(
+            filter(None, ["-", item.id and f"`{item.id}`", speaker, plain(item.text), about and f"({about})"])
+        )
+
+    words = _COMMAND.sub(lambda own: result.commands.get(own[0], own[0]), sentence(result.key, result.locale))
+    lines = [words.format_map({name: plain(arg) for name, arg in result.args.items()})]
     for heading, items in groupby(result.items, lambda item: item.heading):
-        lines += ["", f"**{render(heading, escape)}**", ""] if heading else [""]
-        for item in items:
-            name = f"`{item.id}` " if item.id else ""
-            speaker = f"{plain(item.speaker)}: " if item.speaker else ""
-            about = [item.date, *(render(label, escape) for label in item.labels)]
-            about += [f"[{render(Result('label_link'))}]({item.link})"] if item.link else []
-            lines.append(f"- {name}{speaker}{plain(item.text)} ({', '.join(filter(None, about))})")
-    return "\n\n".join(["\n".join(lines), *(render(notice, escape) for notice in result.notices)])
-
-
-@cache
-def _catalogue() -> dict[str, str]:
-    entries: dict[str, str] = {}
-    for file in (resources.files("core") / "locales" / "en").iterdir():
-        entries |= tomllib.loads(file.read_text(encoding="utf-8"))
-    return entries
+        lines += ["", f"**{inner(heading)}**", ""] if heading else [""]
+        lines += map(line, items)
+    return "\n\n".join(["\n".join(lines), *map(inner, result.notices)])

@@ -5,18 +5,25 @@ from datetime import datetime, timedelta
 
 from core import commands
 from core.audience import Room
-from core.journal import Db, edits, jobs, messages
+from core.journal import Db, edits, jobs, messages, overheard
 from core.journal.records import Kind
 from core.memory import forget
 from core.memory.forget import Targets
 
 
+def matters(db: Db, platform_id: str) -> bool:
+    return bool(messages.by_platform_id(db, platform_id) or overheard.readers(db, platform_id))
+
+
 def edit(db: Db, platform_id: str, text: str, time: datetime, room: Room) -> str | None:
     """Returns the lane of the old text's erasure. An edit into a command, or into nothing, only erases."""
     old = messages.by_platform_id(db, platform_id)
-    if old is None or not edits.is_latest(db, platform_id, time):
+    if old is None:
+        readers = overheard.readers(db, platform_id)
+        return forget.queue(db, Targets(messages=readers)) if readers else None
+    if not edits.is_latest(db, platform_id, time):
         return None
-    said = None if commands.read(text, ()).is_command else text
+    said = None if commands.read(text).is_command else text
     new = said if old.kind is Kind.SAID else commands.note_in(text)
     if new == old.text:
         return None

@@ -1,5 +1,6 @@
 """The core's settings. docs/settings.md explains each."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -9,7 +10,8 @@ import tzlocal
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
 from core.clock import find_zone
-from core.configuration import HttpUrl, SettingsGroup, url_with_scheme
+from core.configuration import HttpUrl, url_with_scheme
+from core.naming import Naming
 
 DEFAULT_EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
 
@@ -32,7 +34,7 @@ def _fits_a_header(key: SecretStr) -> SecretStr:
     return key
 
 
-_Path = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+_Path = Annotated[Path, AfterValidator(lambda path: Path(os.path.expandvars(path)).expanduser().absolute())]
 _Key = Annotated[SecretStr, AfterValidator(_fits_a_header)]
 _Seconds = Annotated[float, Field(gt=0, le=86_400)]
 _Count = Annotated[int, Field(ge=1, le=10_000)]
@@ -42,7 +44,7 @@ _FalkorUrl = Annotated[str, url_with_scheme("redis", "rediss", "falkor", "falkor
 _Level = Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)]
 
 
-class Settings(SettingsGroup):
+class Settings(Naming):
     whilom_data_dir: _Path = Field(default_factory=lambda: platformdirs.user_data_path("whilom", False))
     whilom_database_url: SecretStr | None = None
     whilom_timezone: Annotated[str, AfterValidator(_known_zone)] = Field(default_factory=_machine_zone)
@@ -72,6 +74,14 @@ class Settings(SettingsGroup):
     whilom_embedding_model: str = DEFAULT_EMBEDDING_MODEL
     whilom_reranker_model: str | None = None
 
+    tavily_api_key: _Key | None = None
+    tavily_api_url: HttpUrl | None = None
+
+    langsmith_tracing: bool = False
+    langsmith_api_key: _Key | None = None
+    langsmith_endpoint: HttpUrl = "https://api.smith.langchain.com"
+    langsmith_project: str = "whilom"
+
     whilom_embedded_graph: bool = True
     neo4j_uri: _Neo4jUrl | None = None
     neo4j_username: str = "neo4j"
@@ -85,6 +95,8 @@ class Settings(SettingsGroup):
             raise ValueError("NEO4J_URI and FALKORDB_URL are both set. Keep the one for your graph server.")
         if self.whilom_database_url:
             raise ValueError("WHILOM_DATABASE_URL is set, but this release keeps its journal in SQLite. Unset it.")
+        if self.langsmith_tracing and not self.langsmith_api_key:
+            raise ValueError("LANGSMITH_TRACING is on, but LANGSMITH_API_KEY is not set. Set it, or turn tracing off.")
         if self.whilom_model and not (self.openai_api_key or self.openai_base_url):
             raise ValueError(
                 "WHILOM_MODEL is set, but no server for it. Set OPENAI_API_KEY, or OPENAI_BASE_URL for a local one."

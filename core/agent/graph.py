@@ -2,21 +2,26 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path
 
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage
+from langchain_core.runnables import RunnableConfig
 from langgraph.graph import START, StateGraph
 
 from core.agent import nodes
 from core.agent.checkpoints import LatestCheckpoints, open_checkpoints
-from core.agent.state import Services, State, Turn
+from core.agent.state import State
+from core.agent.tracing import tracers
+from core.agent.turn import Services, Turn
 from core.clock import now
 from core.journal import rooms
 from core.journal.records import Message
+from core.settings import Settings
 
 
 class Agent:
-    def __init__(self, services: Services, checkpoints: LatestCheckpoints) -> None:
+    def __init__(self, services: Services, checkpoints: LatestCheckpoints, tracing: list[BaseCallbackHandler]) -> None:
+        self._tracing = tracing
         self.services = services
         self._checkpoints = checkpoints
         graph = StateGraph(State, context_schema=Turn)
@@ -34,15 +39,19 @@ class Agent:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, services: Services, folder: Path) -> AsyncIterator["Agent"]:
-        async with open_checkpoints(folder / "checkpoints.db") as checkpoints:
-            yield cls(services, checkpoints)
+    async def open(cls, services: Services, settings: Settings) -> AsyncIterator["Agent"]:
+        async with (
+            open_checkpoints(settings.whilom_data_dir / "checkpoints.db") as checkpoints,
+            tracers(settings) as tracing,
+        ):
+            yield cls(services, checkpoints, tracing)
 
     async def reply_to(self, turn: Turn) -> Message:
         """The journalled reply. One that an earlier attempt journalled is returned as it is."""
         # One checkpoint, at the end: a turn that a crash cut short starts again from the journal.
         thread = {"thread_id": turn.asked.conversation}
-        state = await self._graph.ainvoke(State(), {"configurable": thread}, context=turn, durability="exit")
+        config = RunnableConfig(configurable=thread, callbacks=[] if turn.asked.fleeting else self._tracing)
+        state = await self._graph.ainvoke(State(), config, context=turn, durability="exit")
         reply: Message = state["reply"]
         return reply
 

@@ -1,55 +1,17 @@
 """What a turn knows. Only journal ids are checkpointed: text lives in untracked channels, for one turn."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from datetime import timedelta
 from typing import Annotated, TypedDict
 
 from langchain_core.messages import BaseMessage
 from langgraph.channels import UntrackedValue
 
-from core.journal import Journal
-from core.journal.records import Job, Message
-from core.memory.recall import Memory, Query, Recall
-from core.messages import Event
-from core.models.chat import ChatModel
-from core.models.priority import Priority
+from core.agent.material import Material
+from core.agent.web import Page
+from core.journal.records import Kind, Message
+from core.memory.recall import Memory
 from core.results import Result
 
 KEPT_TURNS = 20
-
-
-@dataclass(frozen=True)
-class Services:
-    journal: Journal
-    recall: Recall
-    model: ChatModel | None
-    priority: Priority
-    recall_chars: int
-    reply_tokens: int
-    idle: timedelta
-
-
-@dataclass(frozen=True)
-class Turn:
-    """LangGraph's runtime context. Whose memory is read, and for which room, is out of the model's reach."""
-
-    services: Services
-    job: Job
-    asked: Message
-    emit: Callable[[Event], None]
-
-    def query(self, text: str) -> Query:
-        asked = self.asked
-        return Query(
-            account_id=asked.account_id,
-            here=asked.audience,
-            text=text,
-            now=asked.said_at,
-            zone=asked.zone,
-            budget=self.services.recall_chars,
-            skip=[asked.id],
-        )
 
 
 class State(TypedDict, total=False):
@@ -57,11 +19,21 @@ class State(TypedDict, total=False):
     history: Annotated[list[Message], UntrackedValue]
     names: Annotated[dict[int, str], UntrackedValue]
     memories: Annotated[list[Memory], UntrackedValue]
+    material: Annotated[Material, UntrackedValue]
     steps: Annotated[list[BaseMessage], UntrackedValue]
     """The model's tool calls and their results."""
     sources: Annotated[frozenset[int], UntrackedValue]
+    pages: Annotated[list[Page], UntrackedValue]
     notes: Annotated[list[str], UntrackedValue]
     to_erase: Annotated[str, UntrackedValue]
     """The words of an erasure that the model proposes."""
+    remarks: Annotated[list[Result], UntrackedValue]
     outcome: Annotated[str | Result, UntrackedValue]
     reply: Annotated[Message | None, UntrackedValue]
+
+
+def has_read_outside(state: State) -> bool:
+    """Whether words that are not the person's own may be steering the model, itself or through an earlier reply."""
+    asker_only = len(state["names"]) == 1 and not any(turn.borrowed for turn in state["history"])
+    others_notes = any(memory.kind == Kind.ROOM_NOTE for memory in state["memories"])
+    return bool(state["material"] or state["pages"]) or others_notes or not asker_only

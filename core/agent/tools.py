@@ -1,16 +1,22 @@
 """The tools that the model may call. None takes the id of a person or a room."""
 
-import json
+import logging
 from dataclasses import dataclass, replace
+from typing import Any
 
 from langchain_core.messages import ToolCall
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from core.agent import prompts
-from core.agent.state import Turn
+from core.agent.turn import Turn
+from core.agent.web import Page, Web
+from core.errors import InputError, Outage
+from core.memory import secrets
+from core.memory.recall.moments import read_moment
 from core.memory.text import storable
-from core.models import tokens
+
+log = logging.getLogger(__name__)
 
 _MOST_NOTE_CHARS = 4000
 
@@ -21,6 +27,7 @@ class GetMemory(BaseModel):
     model_config = ConfigDict(title="get_memory")
     query: str = Field(description="What to look for.")
     include_ended: bool = Field(default=False, description="Also return facts that used to be true.")
+    as_of: str | None = Field(default=None, description="A date, as YYYY-MM-DD, to get what was true then.")
 
 
 class SaveEpisode(BaseModel):
@@ -37,8 +44,15 @@ class ProposeErasure(BaseModel):
     words: str = Field(description="One to three words that those memories hold.", min_length=1, max_length=200)
 
 
-TOOLS = [convert_to_openai_tool(tool) for tool in (GetMemory, SaveEpisode, ProposeErasure)]
-TOOL_TOKENS = tokens.estimate(json.dumps(TOOLS))
+class WebSearch(BaseModel):
+    """Search the web for recent or public information. Put nothing private into the query."""
+
+    model_config = ConfigDict(title="web_search", str_strip_whitespace=True)
+    query: str = Field(description="What to search for.", min_length=1)
+
+
+_OWN = [convert_to_openai_tool(tool) for tool in (GetMemory, SaveEpisode, ProposeErasure)]
+_WEB = [convert_to_openai_tool(WebSearch)]
 
 
 @dataclass(frozen=True)
@@ -47,28 +61,55 @@ class Outcome:
     sources: frozenset[int] = frozenset()
     note: str | None = None
     to_erase: str = ""
+    pages: tuple[Page, ...] = ()
 
 
-async def run(call: ToolCall, turn: Turn) -> Outcome:
+def offered(turn: Turn) -> list[dict[str, Any]]:
+    return _OWN + _WEB if turn.services.web else _OWN
+
+
+async def run(call: ToolCall, turn: Turn, must_ask: bool) -> Outcome:
+    """With `must_ask`, a note waits for the person's confirmation."""
     try:
-        if call["name"] == "get_memory":
-            return await _get_memory(GetMemory.model_validate(call["args"]), turn)
-        if call["name"] == "propose_erasure":
-            return Outcome("The person is asked.", to_erase=storable(ProposeErasure.model_validate(call["args"]).words))
-        if call["name"] == "save_episode" and turn.asked.fleeting:
-            return Outcome("Not saved: the person has paused their memory. `/memory resume` ends the pause.")
-        if call["name"] == "save_episode":
-            # The note is journalled with the reply, so that a turn that starts again saves it once.
-            return Outcome("Saved.", note=storable(SaveEpisode.model_validate(call["args"]).text))
+        match call["name"]:
+            case "get_memory":
+                return await _get_memory(GetMemory.model_validate(call["args"]), turn)
+            case "save_episode":
+                return _save(SaveEpisode.model_validate(call["args"]), turn, must_ask)
+            case "propose_erasure":
+                words = storable(ProposeErasure.model_validate(call["args"]).words)
+                return Outcome("The person is asked.", to_erase=words)
+            case "web_search" if turn.services.web:
+                return await _search(WebSearch.model_validate(call["args"]), turn.services.web)
     except ValidationError as invalid:
-        return Outcome(
-            "Wrong arguments: " + "; ".join(f"{e['loc'][0]}: {e['msg']}" for e in invalid.errors() if e["loc"])
-        )
+        faults = (f"{error['loc'][0]}: {error['msg']}" for error in invalid.errors() if error["loc"])
+        return Outcome(f"Wrong arguments: {'; '.join(faults)}")
+    except InputError as error:
+        return Outcome(f"Wrong arguments: {error}")
     return Outcome("There is no such tool.")
 
 
 async def _get_memory(arguments: GetMemory, turn: Turn) -> Outcome:
-    query = replace(turn.query(storable(arguments.query)), with_ended=arguments.include_ended, matches_only=True)
+    as_of = read_moment(arguments.as_of, turn.asked.zone, "as_of") if arguments.as_of else None
+    query = turn.query(storable(arguments.query))
+    query = replace(query, with_ended=arguments.include_ended, as_of=as_of, matches_only=True)
     found = await turn.services.recall.search(query)
     sources = frozenset[int]().union(*(memory.drew_on for memory in found))
-    return Outcome(prompts.lines(found, turn.asked) or "Nothing matches.", sources)
+    return Outcome(prompts.lines(found, query.moment, query.zone) or "Nothing matches.", sources)
+
+
+def _save(arguments: SaveEpisode, turn: Turn, must_ask: bool) -> Outcome:
+    """The note is journalled with the reply, so that a turn that starts again saves it once."""
+    if turn.asked.fleeting:
+        return Outcome("Not saved: the person has paused their memory. `/memory resume` ends the pause.")
+    said = "Not saved yet: the person will be asked to confirm it." if must_ask else "Saved."
+    return Outcome(said, note=secrets.mask(storable(arguments.text)))
+
+
+async def _search(arguments: WebSearch, web: Web) -> Outcome:
+    try:
+        pages = await web.search(storable(arguments.query))
+    except Outage as outage:
+        log.warning("%s", outage)
+        return Outcome("Web search is not available now. Say so.")
+    return Outcome(prompts.web_results(pages) if pages else "The web search found nothing.", pages=tuple(pages))

@@ -48,15 +48,16 @@ COMMANDS: dict[str, Command] = {
     "memory new": conversation.new,
     "memory help": conversation.help_,
 }
+_LOOKING = {"recall", "memory", *(f"memory {name}" for name in ("list", "timeline", "why", "notes", "topics", "help"))}
 _PAUSES = {"memory pause": True, "memory resume": False}
 
 
-def read(text: str, notices: tuple[str, ...]) -> Reading:
+def read(text: str) -> Reading:
     """A command is answered by Whilom itself, and kept out of every conversation, index and episode."""
     name, _ = _parse(text)
     verdict = read_verdict(text)
     answer = "" if verdict is None or verdict[1] else "yes" if verdict[0] else "no"
-    return Reading(not text or len(text) > MAX_MESSAGE_CHARS or bool(name), _PAUSES.get(name), answer, notices)
+    return Reading(not text or len(text) > MAX_MESSAGE_CHARS or bool(name), _PAUSES.get(name), answer)
 
 
 def note_in(text: str) -> str | None:
@@ -65,11 +66,11 @@ def note_in(text: str) -> str | None:
     return rest if name in ("remember", "memory note") else None
 
 
-async def run(request: Request) -> Result:
+async def run(request: Request, *, only_look: bool = False) -> Result:
     if len(request.text) > MAX_MESSAGE_CHARS:
         return Result("too_long", {"limit": f"{MAX_MESSAGE_CHARS:,}"})
     name, rest = _parse(request.text)
-    if name not in COMMANDS:
+    if name not in COMMANDS or (only_look and name not in _LOOKING):
         return Result("unknown_command", private=True) if name else Result("empty")
     try:
         return await COMMANDS[name](request, rest)

@@ -1,25 +1,93 @@
 """`/remember` and `/recall`."""
 
+import re
+from dataclasses import replace
+from datetime import datetime
+
+from core.clock import day
 from core.commands.request import Refusal, Request
-from core.journal import exchanges
+from core.commands.verdicts import read_verdict
+from core.errors import InputError
+from core.journal import Db, accounts, confirmations, exchanges, messages, overheard
+from core.journal.records import Kind
+from core.journal.schema import prompt_sources
 from core.memory.items import with_buttons
-from core.results import Result
+from core.memory.recall.moments import read_moment
+from core.messages import MAX_MESSAGE_CHARS
+from core.results import Result, from_json
 
 _MOST_SHOWN = 10
+_AS_OF = re.compile(r"(?:(.*)\s)?as\s+of\s+(.{1,60})", re.IGNORECASE | re.DOTALL)
 
 
 async def remember(request: Request, text: str) -> Result:
-    if not text:
+    if not (text or request.quoted):
         raise Refusal("remember_usage")
     request.require_unpaused()
-    note = (request.account_id, request.audience, request.conversation, text, request.time, request.zone)
-    note_id = await request.journal.write(exchanges.add_note, *note, platform_id=request.id, link=request.link)
-    return Result(f"remembered_{request.audience.kind}", notices=(Result("remembered_more", {"id": f"m{note_id}"}),))
+    return await request.journal.write(_save_quoted if request.quoted else _save, request, text)
 
 
-async def recall(request: Request, words: str) -> Result:
+async def recall(request: Request, typed: str) -> Result:
+    words, as_of = _split_as_of(typed, request.zone)
     if not words:
         raise Refusal("recall_usage")
-    found = (await request.recall.search(request.query(words)))[:_MOST_SHOWN]
-    items = tuple(with_buttons(memory.as_item(request.time, request.zone)) for memory in found)
+    query = replace(request.query(words), as_of=as_of)
+    found = (await request.recall.search(query))[:_MOST_SHOWN]
+    items = tuple(with_buttons(memory.as_item(query.moment, request.zone)) for memory in found)
+    if as_of and items:
+        return Result("recalled_as_of", {"date": day(as_of, request.zone)}, items, private=True)
     return Result("recalled" if items else "recalled_nothing", items=items, private=True)
+
+
+def _split_as_of(typed: str, zone: str) -> tuple[str, datetime | None]:
+    found = _AS_OF.fullmatch(typed)
+    if found is None:
+        return typed, None
+    try:
+        return (found[1] or "").strip(), read_moment(found[2].rstrip("?. "), zone, "as of")
+    except InputError:
+        raise Refusal("recall_bad_date") from None
+
+
+def _save(db: Db, request: Request, text: str) -> Result:
+    place = (request.account_id, request.audience, request.conversation)
+    verdict = read_verdict(text)
+    asked = verdict and confirmations.pending(db, request.account_id, "remember", verdict[1])
+    if not (verdict and asked):
+        note = (*place, text, request.time, request.zone)
+        return _saved(request, exchanges.add_note(db, *note, platform_id=request.id, link=request.link))
+    proposals = [each for each in messages.by_ids(db, [asked["proposal"]]) if each.audience == request.audience]
+    confirmations.drop(db, request.account_id)
+    if not (verdict[0] and proposals):
+        return Result("note_not_saved")
+    # The person has read the words and made them their own, so the note stands apart from what the model read.
+    notes = [(*place, item.text, request.time, request.zone) for item in from_json(proposals[0].text).items]
+    return _saved(request, [exchanges.add_note(db, *note, link=request.link) for note in notes][-1])
+
+
+def _save_quoted(db: Db, request: Request, _: str) -> Result:
+    """Under its author's name, and with the audience of the room. It goes if the message is edited or deleted."""
+    quoted = request.quoted
+    assert quoted
+    if not quoted.text or len(quoted.text) > MAX_MESSAGE_CHARS:
+        raise Refusal("remember_nothing_quoted")
+    own_key = accounts.get(db, request.account_id).key
+    platform_id = f"{quoted.id} saved by {own_key}"
+    if earlier := messages.by_platform_id(db, platform_id):
+        return _saved(request, earlier.id)
+    is_own = quoted.account is not None and quoted.account.key == own_key
+    kind = Kind.REPLY if quoted.from_bot else Kind.NOTE if is_own else Kind.HEARD
+    saved = (request.audience, platform_id, kind, quoted.text, quoted.time, request.zone)
+    speaker = (quoted.name or "Someone") if kind is Kind.HEARD else ""
+    note_id = messages.add(db, request.account_id, *saved, platform_id=platform_id, link=quoted.link, speaker=speaker)
+    original = messages.by_platform_id(db, quoted.id)
+    copied = original.id if original else messages.reply_of_part(db, quoted.id)
+    messages.add_sources(db, prompt_sources, note_id, [copied] if copied else [])
+    overheard.add(db, note_id, [quoted.id])
+    if not quoted.from_bot:
+        exchanges.queue_learning(db, request.account_id, note_id)
+    return replace(_saved(request, note_id), private=True)
+
+
+def _saved(request: Request, note_id: int) -> Result:
+    return Result(f"remembered_{request.audience.kind}", notices=(Result("remembered_more", {"id": f"m{note_id}"}),))

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from pydantic import TypeAdapter
+
 from core.agent.graph import Agent
 from core.audience import ONLY_THE_PERSON, Audience, RoomKind
 from core.journal import Journal
@@ -12,7 +14,7 @@ from core.memory.forget import Eraser
 from core.memory.items import Lister
 from core.memory.known import Asker, Known, Named, look_up, read_ids
 from core.memory.recall import Query, Recall
-from core.messages import Attachment, Fetch
+from core.messages import Attachment, Fetch, Overheard
 from core.results import Result
 
 
@@ -74,6 +76,11 @@ class Request:
         return [Attachment(**each) for each in self.job.payload["attachments"]]
 
     @property
+    def quoted(self) -> Overheard | None:
+        quoted = self.job.payload["quoted"]
+        return TypeAdapter(Overheard).validate_python(quoted) if quoted else None
+
+    @property
     def readers(self) -> Audience:
         """Who sees a private result."""
         return ONLY_THE_PERSON if self.can_whisper else self.audience
@@ -86,6 +93,7 @@ class Request:
         return Query(
             account_id=self.account_id,
             here=self.readers,
+            room=self.audience,
             text=words,
             now=self.time,
             zone=self.zone,

@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Collection
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import bindparam, insert, select, update
 
 from core.audience import Audience, RoomKind
 from core.errors import SourcesChanged
@@ -11,6 +11,9 @@ from core.identity import Account
 from core.journal.database import Db
 from core.journal.records import AccountRow
 from core.journal.schema import accounts
+
+_OWN = accounts.alias()
+_OF_PERSON = select(accounts).join(_OWN, _OWN.c.person == accounts.c.person).where(_OWN.c.id == bindparam("account_id"))
 
 
 def get(db: Db, account_id: int) -> AccountRow:
@@ -27,7 +30,10 @@ def meet(db: Db, account: Account, name: str = "", zone: str = "", locale: str =
     profile = {"name": name, "zone": zone, "locale": locale}
     known = find(db, account)
     if known is None:
-        row: dict[str, object] = {"key": account.key, "group_id": account.group_id, "revision": 0}
+        # An account that was given other ids has kept the group of these.
+        taken = db.scalar(select(accounts.c.id).where(accounts.c.group_id == account.group_id))
+        group_id = f"g{fresh()}" if taken else account.group_id
+        row: dict[str, object] = {"key": account.key, "group_id": group_id, "revision": 0}
         row |= {name: fresh() for name in ("generation", "origin", "person")}
         return get(db, db.execute(insert(accounts).values(row | profile).returning(accounts.c.id)).scalar_one())
     if known.zone_chosen:
@@ -77,9 +83,8 @@ def everyone(db: Db, key_prefix: str = "") -> list[AccountRow]:
 
 def of_person(db: Db, account_id: int) -> list[AccountRow]:
     """The account first, then those that are linked with it."""
-    account = get(db, account_id)
-    linked = select(accounts).where(accounts.c.person == account.person, accounts.c.id != account_id)
-    return [account, *(AccountRow(*row) for row in db.execute(linked.order_by(accounts.c.id)))]
+    linked = (AccountRow(*row) for row in db.execute(_OF_PERSON, {"account_id": account_id}))
+    return sorted(linked, key=lambda account: (account.id != account_id, account.id))
 
 
 def read_together(db: Db, account_id: int, here: Audience) -> list[AccountRow]:

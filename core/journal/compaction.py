@@ -2,7 +2,7 @@
 
 import sqlite3
 
-_TABLES_WITH_TEXT = ("messages", "facts", "entities", "accounts", "jobs")
+_TABLES_WITH_TEXT = ("messages", "facts", "entities", "accounts", "jobs", "kept")
 _READER_WAIT_MS = 20
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import select, update
 
 from core.audience import Room, narrower
-from core.journal import accounts, exchanges, jobs, messages, rooms
+from core.journal import accounts, exchanges, jobs, messages, overheard, rooms
 from core.journal.database import Db
 from core.journal.records import Kind, Message
 from core.journal.schema import receipts
@@ -40,11 +40,11 @@ def is_latest(db: Db, platform_id: str, time: datetime) -> bool:
 
 
 def bury(db: Db, platform_ids: Collection[str]) -> list[int]:
-    """Leave a tombstone for each id, seen or not. Returns the stored messages and replies that they name."""
+    """Leave a tombstone for each id, seen or not. Returns what they name, and the replies that read them."""
     found = []
     for platform_id in platform_ids:
         messages.take_receipt(db, platform_id)
         said = messages.by_platform_id(db, platform_id)
-        found.append(said.id if said else messages.reply_of_part(db, platform_id))
+        found += [said.id if said else messages.reply_of_part(db, platform_id), *overheard.readers(db, platform_id)]
         jobs.drop_command(db, platform_id)
     return [number for number in found if number]

@@ -1,16 +1,16 @@
 """The transactions of an exchange: a message comes in, is answered, and the answer is sent."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any
 
 from core.audience import Audience, may_use
 from core.clock import now
 from core.errors import SourcesChanged
-from core.journal import accounts, confirmations, jobs, messages, room_notes, rooms
+from core.journal import accounts, confirmations, jobs, messages, overheard, room_notes, rooms
 from core.journal.database import Db
-from core.journal.records import Job, Kind, Message
+from core.journal.records import AccountRow, Job, Kind, Message
 from core.journal.schema import prompt_sources
 from core.messages import Incoming
 
@@ -18,12 +18,13 @@ _ANSWER_WAIT = timedelta(minutes=10)
 """The learner waits for a message's turn, which finds its context, but not for an adapter that is gone."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Answer:
     kind: Kind
     text: str
-    sources: Collection[int]
+    sources: Collection[int] = ()
     """Every message that was in the prompt, itself or through a fact."""
+    overheard: Collection[str] = ()
     notes: Mapping[str, Collection[int]] = field(default_factory=dict)
     """Each with the messages that it took words from."""
     follows_id: int | None = None
@@ -41,6 +42,8 @@ class Reading:
     """`yes` or `no`, if it could answer a question of Whilom's own."""
     notices: tuple[str, ...] = ()
     """Catalogue keys of what the answer has to mention."""
+    locale: str = ""
+    """What its script suggests, in case the platform has named none."""
 
 
 def take_in(db: Db, incoming: Incoming, worker: str | None, default_zone: str, reading: Reading) -> bool:
@@ -48,42 +51,59 @@ def take_in(db: Db, incoming: Incoming, worker: str | None, default_zone: str, r
     if not messages.take_receipt(db, incoming.id):
         return False
     account = accounts.meet(db, incoming.account, incoming.name, incoming.zone, incoming.locale)
-    audience = rooms.audience_of(db, incoming.room)
+    audience, zone = rooms.audience_of(db, incoming.room), account.zone or default_zone
     rooms.join_conversation(db, incoming.conversation, account.id)
-    zone = account.zone or default_zone
     if reading.pauses is not None:
         accounts.change(db, [each.id for each in accounts.of_person(db, account.id)], paused=reading.pauses)
     if not account.introduced:
         accounts.change(db, [account.id], introduced=True)
-    payload: dict[str, object] = {
-        "id": incoming.id,
-        "address": dict(incoming.address),
-        "attachments": [asdict(attachment) for attachment in incoming.attachments],
-        "notices": [*reading.notices, *([] if account.introduced else ["introduction"])],
-    }
+    notices = [*reading.notices, *([] if account.introduced else ["introduction"])]
+    payload = _envelope(incoming, account.locale or reading.locale, notices)
     command = incoming.text if reading.is_command else confirmations.hear(db, account.id, audience, reading.verdict)
-    message_id = None
+    message_id = _add_said(db, incoming, account, audience, zone) if command is None else None
     if command is not None:
-        payload["command"] = {
-            "text": command,
-            "audience": [audience.number, audience.space, audience.kind],
-            "time": incoming.time.isoformat(),
-            "zone": zone,
-            "link": incoming.link,
-            "can_whisper": incoming.can_whisper,
-            "moderator": incoming.moderator,
-            "paused": account.paused,
-        }
-    else:
-        said = (incoming.conversation, Kind.SAID, incoming.text, incoming.time, zone)
-        standing: dict[str, Any] = {"fleeting": account.paused, "indexed": not account.paused}
-        message_id = messages.add(
-            db, account.id, audience, *said, platform_id=incoming.id, link=incoming.link, **standing
-        )
-        if not account.paused:
-            queue_learning(db, account.id, message_id, _ANSWER_WAIT)
+        payload |= _command(replace(incoming, text=command), account, audience, zone)
     jobs.add(db, incoming.outlet, incoming.conversation, account.id, [payload], message_id=message_id, worker=worker)
     return True
+
+
+def unjournalled(db: Db, command: Incoming, default_zone: str) -> Job | None:
+    """The job that the command would be given. None if its account has never been met."""
+    account = accounts.find(db, command.account)
+    if account is None:
+        return None
+    zone = (account.zone if account.zone_chosen else command.zone or account.zone) or default_zone
+    payload = _envelope(command, command.locale or account.locale, [])
+    payload |= _command(command, account, rooms.peek_audience(db, command.room), zone)
+    return Job(0, command.conversation, account.id, None, payload, 0, 0, "")
+
+
+def _envelope(incoming: Incoming, locale: str, notices: list[str]) -> dict[str, Any]:
+    return {"id": incoming.id, "address": dict(incoming.address), "locale": locale, "notices": notices}
+
+
+def _command(incoming: Incoming, account: AccountRow, audience: Audience, zone: str) -> dict[str, Any]:
+    command = {name: getattr(incoming, name) for name in ("text", "link", "can_whisper", "moderator")}
+    command |= {
+        "audience": astuple(audience),
+        "time": incoming.time.isoformat(),
+        "zone": zone,
+        "paused": account.paused,
+    }
+    quoted = incoming.quoted and asdict(incoming.quoted) | {"time": incoming.quoted.time.isoformat()}
+    return {"command": command, "attachments": [asdict(each) for each in incoming.attachments], "quoted": quoted}
+
+
+def _add_said(db: Db, incoming: Incoming, account: AccountRow, audience: Audience, zone: str) -> int:
+    said = (incoming.conversation, Kind.SAID, incoming.text, incoming.time, zone)
+    more: dict[str, Any] = {"platform_id": incoming.id, "link": incoming.link}
+    more |= {"attachments": [asdict(each) for each in incoming.attachments] or None}
+    message_id = messages.add(
+        db, account.id, audience, *said, fleeting=account.paused, indexed=not account.paused, **more
+    )
+    if not account.paused:
+        queue_learning(db, account.id, message_id, _ANSWER_WAIT)
+    return message_id
 
 
 def add_note(
@@ -108,7 +128,7 @@ def add_note(
     return note_id
 
 
-def require_usable(db: Db, asked: Message, sources: Collection[int]) -> None:
+def require_usable(db: Db, asked: Message, sources: Collection[int], read: Collection[str] = ()) -> None:
     """Raise `SourcesChanged` if one has been erased, made private or unlinked since the turn read it."""
     found = messages.by_ids(db, {asked.id, *sources})
     person = {account.id for account in accounts.read_together(db, asked.account_id, asked.audience)}
@@ -120,7 +140,8 @@ def require_usable(db: Db, asked: Message, sources: Collection[int]) -> None:
         heard = source.account_id in person or source.audience == asked.audience
         return source.id == asked.id or (heard and may_use(source.audience, asked.audience))
 
-    if sum(map(usable, found)) != len({asked.id, *sources}):
+    deleted = read and None in overheard.known(db, read).values()
+    if deleted or sum(map(usable, found)) != len({asked.id, *sources}):
         raise SourcesChanged
 
 
@@ -130,7 +151,7 @@ def add_answer(db: Db, job: Job, asked: Message, answer: Answer) -> Message:
     if earlier := messages.answer_to(db, asked.id):
         return earlier
     sources = {asked.id, *answer.sources}
-    require_usable(db, asked, sources)
+    require_usable(db, asked, sources, answer.overheard)
     place = (asked.account_id, asked.audience, asked.conversation)
     for note, quoted in answer.notes.items():
         add_note(db, *place, note, asked.said_at, asked.zone, link=asked.link, sources={asked.id, *quoted})
@@ -138,9 +159,18 @@ def add_answer(db: Db, job: Job, asked: Message, answer: Answer) -> Message:
     standing["fleeting"] = asked.fleeting
     answer_id = messages.add(db, *place, answer.kind, answer.text, now(), asked.zone, **standing)
     messages.add_sources(db, prompt_sources, answer_id, sources)
+    overheard.add(db, answer_id, answer.overheard)
     messages.change(db, [asked.id], follows_id=answer.follows_id)
     rooms.set_active(db, asked.conversation, now())
     return messages.by_ids(db, [answer_id])[0]
+
+
+def add_remark(db: Db, answer: Message, result: str) -> int:
+    """Whilom's own words after an answer. They are erased with it."""
+    place = (answer.account_id, answer.audience, answer.conversation, Kind.NOTICE, result, answer.said_at, answer.zone)
+    remark_id = messages.add(db, *place, follows_id=answer.id, indexed=False, borrowed=True, fleeting=answer.fleeting)
+    messages.add_sources(db, prompt_sources, remark_id, [answer.id])
+    return remark_id
 
 
 def record_part(db: Db, job: Job, count: int, platform_id: str) -> None:

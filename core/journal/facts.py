@@ -112,6 +112,12 @@ def by_ids(db: Db, ids: Iterable[int]) -> list[Fact]:
     return [row for part in batched(sorted(ids), messages.IDS_PER_QUERY) for row in where(db, facts.c.id.in_(part))]
 
 
+def latest_holding(db: Db, account_ids: Collection[int], parts: Iterable[str], most: int) -> list[Fact]:
+    holding = (facts.c.text.icontains(part, autoescape=True) for part in parts)
+    chosen = select(facts.c.id).where(facts.c.account_id.in_(account_ids), *holding)
+    return by_ids(db, db.scalars(chosen.order_by(facts.c.id.desc()).limit(most)))[::-1]
+
+
 def worded_by(db: Db, message_ids: Iterable[int]) -> list[Fact]:
     parts = batched(message_ids, messages.IDS_PER_QUERY)
     return [row for part in parts for row in where(db, facts.c.message_id.in_(part))]

@@ -6,6 +6,7 @@ from datetime import timedelta
 from sqlalchemy import delete, func, insert, select
 
 from core.clock import now
+from core.identity import Account
 from core.journal import accounts
 from core.journal.database import Db
 from core.journal.records import Kind
@@ -40,6 +41,15 @@ def may_try(db: Db, account_id: int) -> bool:
 def join(db: Db, account_id: int, other_id: int) -> None:
     both = [*accounts.of_person(db, account_id), *accounts.of_person(db, other_id)]
     accounts.change(db, [each.id for each in both], person=both[0].person, paused=any(each.paused for each in both))
+
+
+def rekey(db: Db, old: Account, new: Account) -> None:
+    """The account keeps its graph. If the new ids have been met already, the two are linked."""
+    before, after = accounts.find(db, old), accounts.find(db, new)
+    if before and after:
+        join(db, after.id, before.id)
+    elif before:
+        accounts.change(db, [before.id], key=new.key)
 
 
 def part(db: Db, account_id: int) -> list[int]:

@@ -14,6 +14,7 @@ from core.journal import accounts
 from core.journal.database import Db
 from core.journal.records import Kind, Message
 from core.journal.schema import audiences, messages, prompt_sources, receipts, sent_parts
+from core.messages import Attachment
 
 IDS_PER_QUERY = 5000
 _SAID_TO = func.coalesce(messages.c.said_to_id, messages.c.audience_id)
@@ -56,9 +57,10 @@ def where(db: Db, *conditions: ColumnElement[bool], limit: int | None = None) ->
     )
     heard_by: dict[int, Audience] = {}
     found = []
-    for number, account_id, audience_id, conversation, kind, space, room_kind, *rest in db.execute(query):
+    for number, account_id, audience_id, conversation, kind, space, room_kind, *rest, files in db.execute(query):
         if audience_id not in heard_by:
             heard_by[audience_id] = Audience(audience_id, space, RoomKind(room_kind))
+        rest.append([Attachment(**each) for each in files] if files else ())
         found.append(Message(number, account_id, heard_by[audience_id], conversation, Kind(kind), *rest))
     return found
 
@@ -90,6 +92,18 @@ def last_answer(db: Db, account_id: int, conversation: str | None) -> Message | 
     if conversation:
         latest = latest.where(messages.c.conversation == conversation)
     return next(iter(where(db, messages.c.id == db.scalar(latest))), None)
+
+
+def remarks_on(db: Db, answer_id: int) -> list[Message]:
+    return where(db, messages.c.follows_id == answer_id, messages.c.kind == Kind.NOTICE)
+
+
+def latest_holding(db: Db, account_ids: Collection[int], parts: Iterable[str], most: int) -> list[Message]:
+    holding = (messages.c.text.icontains(part, autoescape=True) for part in parts)
+    own = (messages.c.account_id.in_(account_ids), messages.c.kind.not_in([Kind.REPLY, Kind.NOTICE]))
+    return by_ids(
+        db, db.scalars(select(messages.c.id).where(*own, *holding).order_by(messages.c.id.desc()).limit(most))
+    )[::-1]
 
 
 def last_id(db: Db) -> int:

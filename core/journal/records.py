@@ -1,12 +1,13 @@
 """The journal's rows as the rest of the core sees them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
 from core.audience import Audience
+from core.messages import Attachment
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +42,7 @@ class Kind(StrEnum):
     REPLY = "reply"
     """The model's answer."""
     NOTICE = "notice"
-    """An answer in Whilom's own words, kept as a `Result` in JSON. It enters no index and no prompt."""
+    """An answer in Whilom's own words, or a remark that follows one, as a `Result` in JSON. No prompt has it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +64,7 @@ class Message:
     import_id: int | None = None
     fleeting: bool = False
     corrected_by_id: int | None = None
+    attachments: Sequence[Attachment] = ()
 
 
 @dataclass(frozen=True, slots=True)

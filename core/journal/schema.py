@@ -123,10 +123,12 @@ messages = _numbered(
     Column("said_at", UtcTime, nullable=False),
     Column("zone", Text, nullable=False),
     Column("link", Text, nullable=False, default=""),
+    # Names and addresses only: a file is fetched when a turn needs it.
+    Column("attachments", JSON(none_as_null=True)),
     # The message that this one answers, and the turn that came before it in the running conversation.
     _part_of("answers_id", "messages", nullable=True, unique=True),
     Column("follows_id", Integer, ForeignKey("messages.id", ondelete="SET NULL"), index=True),
-    # A reply that drew on another person's words. It stays in its conversation.
+    # A reply that drew on words from outside the person's memory. It stays in its conversation.
     Column("borrowed", Boolean, nullable=False, default=False),
     Column("indexed", Boolean, nullable=False, default=True),
     # The account's revision at which it was learned.
@@ -154,6 +156,16 @@ prompt_sources = Table(
     _part_of("message_id", "messages", primary_key=True),
     _part_of("source_id", "messages", primary_key=True, index=True),
 )
+
+# Messages of the platform that a reply read or a note copies, without their text.
+overheard = Table(
+    "overheard",
+    metadata,
+    _part_of("message_id", "messages", primary_key=True),
+    Column("platform_id", Text, primary_key=True, index=True),
+)
+
+kept = Table("kept", metadata, Column("key", Text, primary_key=True), Column("value", Text, nullable=False))
 
 # What else the extraction of a message read.
 extraction_sources = Table(

@@ -8,6 +8,7 @@ from sqlalchemy import delete, exists, func, insert, select
 
 from core.journal.database import Db
 from core.journal.messages import IDS_PER_QUERY
+from core.journal.records import Kind
 from core.journal.schema import fact_vectors, facts, message_vectors, messages
 
 type Of = Literal["message", "fact"]
@@ -36,7 +37,7 @@ def missing(db: Db, of: Of, model: str, after_id: int, most: int) -> tuple[list[
     stored = exists().where(table.c.id == owner.c.id, table.c.model == model)
     query = select(*owner.c["id", "text"]).where(owner.c.id > after_id, ~stored)
     if of == "message":
-        query = query.where(messages.c.indexed)
+        query = query.where(messages.c.indexed | (messages.c.kind == Kind.ROOM_NOTE))
     rows = [(number, text) for number, text in db.execute(query.order_by(owner.c.id).limit(most))]
     return rows, rows[-1][0] if rows else db.scalar(select(func.max(owner.c.id))) or after_id
 

@@ -1,6 +1,7 @@
 """One Chat Completions server, asked as plainly as it needs."""
 
 import asyncio
+import base64
 import json
 import logging
 import os
@@ -28,7 +29,7 @@ from core.models.features import Feature, Lacks, Refused, usable
 
 log = logging.getLogger(__name__)
 
-# Another project's variables would have LangChain and LangGraph send every prompt to LangSmith.
+# With these, LangChain would trace every call by itself. `core.agent.tracing` traces only what the docs say.
 for _name in [name for name in os.environ if name.startswith(("LANGSMITH_", "LANGCHAIN_"))]:
     del os.environ[_name]
 
@@ -48,7 +49,7 @@ class ChatModel:
         self._slots = asyncio.Semaphore(concurrency)
         self._lacks = Lacks()
         self._name = endpoint.model
-        self._drafts_are_safe = False
+        self._drafts_are_safe: bool | None = None
         self._http = openai.DefaultAsyncHttpxClient()
         self._chat = ChatOpenAI(
             base_url=endpoint.url,
@@ -77,13 +78,16 @@ class ChatModel:
         tools: list[Tool],
         most_tokens: int,
         on_draft: Callable[[str], None],
+        images: Sequence[bytes] = (),
     ) -> AIMessage:
-        """The model's text without its reasoning, or its tool calls."""
+        """The model's text without its reasoning, or its tool calls. `images` are JPEGs; see `saw_images`."""
         names = [tool["function"]["name"] for tool in tools]
 
         async def attempt(used: list[Feature]) -> AIMessage:
             options = _options(used, 0.7, most_tokens) | ({"tools": tools} if Feature.TOOLS in used else {})
-            said = await self._send(prompt, used, options, most_tokens, on_draft)
+            said = await self._send(
+                _with_images(_fit(prompt, used), images, used), used, options, most_tokens, on_draft
+            )
             self._drafts_are_safe = not output.starts_in_reasoning(said.text)
             text = output.without_reasoning(said.text)[: most_tokens * _MOST_CHARS_A_TOKEN]
             if Feature.TOOLS in used:
@@ -93,11 +97,10 @@ class ChatModel:
                     raise Refused("The model wrote a tool call as text.", Feature.TOOLS)
             if not text:
                 raise _empty(said, used)
-            return AIMessage(text)
+            return AIMessage(text, response_metadata={"saw_images": Feature.IMAGES in used})
 
-        return await self._plainer_until_done(
-            _ALWAYS | {Feature.STREAM} | ({Feature.TOOLS} if tools else set()), attempt
-        )
+        needed = {Feature.STREAM: True, Feature.TOOLS: bool(tools), Feature.IMAGES: bool(images)}
+        return await self._plainer_until_done(_ALWAYS | {each for each in needed if needed[each]}, attempt)
 
     async def extract(self, prompt: Sequence[BaseMessage], shape: type[BaseModel]) -> dict[str, Any]:
         schema = shape.model_json_schema()
@@ -115,7 +118,7 @@ class ChatModel:
                 options["extra_body"]["response_format"] = {"type": "json_schema", "json_schema": format_}
             elif Feature.JSON_OBJECT in used:
                 options["extra_body"]["response_format"] = {"type": "json_object"}
-            said = await self._send(asked, used, options, most_tokens, None)
+            said = await self._send(_fit(asked, used), used, options, most_tokens, None)
             text = output.without_reasoning(said.text)
             if not text:
                 raise _empty(said, used)
@@ -149,7 +152,7 @@ class ChatModel:
 
     async def _send(
         self,
-        prompt: Sequence[BaseMessage],
+        prompt: list[BaseMessage],
         used: list[Feature],
         options: dict[str, Any],
         most_tokens: int,
@@ -160,8 +163,8 @@ class ChatModel:
                 options["model"] = self._name or await self._find_name()
                 await guard.check()
                 if on_draft and Feature.STREAM in used:
-                    return await self._stream(_fit(prompt, used), options, most_tokens, on_draft)
-                return await self._chat.ainvoke(_fit(prompt, used), **options)
+                    return await self._stream(prompt, options, most_tokens, on_draft)
+                return await self._chat.ainvoke(prompt, **options)
         except SetupError as error:
             raise Outage(str(error)) from None
         except (WhilomError, SourcesChanged):
@@ -177,15 +180,18 @@ class ChatModel:
         on_draft: Callable[[str], None],
     ) -> AIMessage:
         chunks: list[AIMessageChunk] = []
-        text = ""
+        text, safe = "", self._drafts_are_safe
+        if (
+            safe is None
+        ):  # Until one whole answer has shown, only the name tells whether untagged reasoning comes first.
+            safe = not output.may_start_in_reasoning(options["model"])
         async with aclosing(cast(Any, self._chat.astream(prompt, **options))) as stream:
             async for chunk in stream:
                 chunks.append(chunk)
                 text += chunk.text
                 if len(text) > 4 * most_tokens * _MOST_CHARS_A_TOKEN:
                     break
-                # Until one whole answer has shown otherwise, the first words may be untagged reasoning.
-                if self._drafts_are_safe and chunk.text and (shown := output.draft(text)):
+                if safe and chunk.text and (shown := output.draft(text)):
                     on_draft(shown)
         return chunks[0] + chunks[1:]
 
@@ -244,3 +250,15 @@ def _fit(prompt: Sequence[BaseMessage], used: list[Feature]) -> list[BaseMessage
         elif Feature.TOOLS in used or not getattr(message, "tool_calls", None):
             fitted.append(message)
     return merge_message_runs(fitted, chunk_separator="\n\n")
+
+
+def _with_images(prompt: list[BaseMessage], images: Sequence[bytes], used: list[Feature]) -> list[BaseMessage]:
+    if not images:
+        return prompt
+    at = max(number for number, message in enumerate(prompt) if isinstance(message, HumanMessage))
+    urls = (f"data:image/jpeg;base64,{base64.b64encode(image).decode()}" for image in images)
+    shown = HumanMessage(
+        [*({"type": "image_url", "image_url": {"url": u}} for u in urls), {"type": "text", "text": prompt[at].text}]
+    )
+    unseen = HumanMessage(f"(An image is attached, which you cannot see.)\n\n{prompt[at].text}")
+    return [*prompt[:at], shown if Feature.IMAGES in used else unseen, *prompt[at + 1 :]]

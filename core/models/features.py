@@ -14,6 +14,7 @@ _REMEMBER_SECONDS = 3600
 class Feature(StrEnum):
     """In the order in which they are given up when the server does not say which it dislikes."""
 
+    IMAGES = "image_url"
     TEMPERATURE = "temperature"
     MAX_TOKENS = "max_tokens"
     MAX_COMPLETION_TOKENS = "max_completion_tokens"
@@ -25,6 +26,7 @@ class Feature(StrEnum):
 
 
 _MENTIONS = {
+    Feature.IMAGES: r"images?|image_url|vision|multi-?modal|mmproj|content.{0,40}string",
     Feature.MAX_TOKENS: "max_tokens|max_new_tokens|num_predict",
     Feature.JSON_SCHEMA: "json_schema|response_format|schema|grammar",
     Feature.JSON_OBJECT: "json_object|response_format",

@@ -22,6 +22,10 @@ def starts_in_reasoning(text: str) -> bool:
     return bool(_STRAY_CLOSE.search(_BLOCK.sub("", text)))
 
 
+def may_start_in_reasoning(model: str) -> bool:
+    return bool(re.search(r"r1|qwq|qwen-?3|deepseek|think|reason|glm|minimax|kimi|nemotron|exaone", model, re.I))
+
+
 def draft(text: str) -> str:
     """What may be shown of an unfinished answer."""
     return _TAG_BEGUN.sub("", without_reasoning(text))

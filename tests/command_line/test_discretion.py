@@ -64,7 +64,7 @@ def test_only_the_model_server_is_contacted_and_no_words_reach_the_debug_log(
     installation.env |= model.env | {"WHILOM_LOG_LEVEL": "debug", "OPENAI_API_KEY": "sk-Quokka", "OPENAI_LOG": "debug"}
     installation.env |= {"GRAPHITI_TELEMETRY_ENABLED": "true", "WHILOM_CHAT_LEARN_SECONDS": "120"}
     for prefix in ("LANGSMITH", "LANGCHAIN"):
-        tracing = {"TRACING": "true", "TRACING_V2": "true", "API_KEY": "key", "ENDPOINT": refusing.url}
+        tracing = {"TRACING_V2": "true", "API_KEY": "key", "ENDPOINT": refusing.url}
         installation.env |= {f"{prefix}_{name}": value for name, value in tracing.items()}
     lines = ["I live in Ouagadougou", "/remember I like rooibos", "/recall rooibos", "I am a Xylophonist"]
 

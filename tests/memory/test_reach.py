@@ -188,9 +188,8 @@ async def test_what_was_said_in_a_pause_is_erased_after_an_idle_hour_and_the_pau
     for who, minutes in (("ann", 61), ("bob", 50)):
         await bot.say("/memory pause", who=who)
         await bot.say(f"{who} is idle", who=who, time=datetime.now(UTC) - timedelta(minutes=minutes))
-    bot.rows(
-        "UPDATE messages SET said_at = (SELECT said_at FROM messages m WHERE m.id = messages.answers_id) WHERE answers_id"
-    )
+    asked_at = "SELECT said_at FROM messages asked WHERE asked.id = messages.answers_id"
+    bot.rows(f"UPDATE messages SET said_at = ({asked_at}) WHERE answers_id")
 
     await bot.restart()
 

@@ -6,7 +6,7 @@ import sqlite3
 from contextlib import AsyncExitStack, closing
 from datetime import UTC, datetime
 
-from core import Account, Done, Incoming, Result, Room, RoomKind, render
+from core import Account, Attachment, Done, Incoming, Result, Room, RoomKind, Unfetchable, render
 from core.installation import open_assistant
 from core.settings import Settings
 from tests.support.waiting import eventually
@@ -36,6 +36,8 @@ class Bot:
         self.events = {}
         self.answers = {}
         self.before_send = None
+        self.files = {}
+        self.thread = []
 
     @property
     def settings(self):
@@ -44,7 +46,9 @@ class Bot:
     async def __aenter__(self):
         async with AsyncExitStack() as stack:
             self.assistant, self.learning = await stack.enter_async_context(open_assistant(self.settings))
-            await stack.enter_async_context(self.assistant.answering("test", self._deliver))
+            await stack.enter_async_context(
+                self.assistant.answering("test", self._deliver, self._fetch, self._read_thread)
+            )
             self._stack = stack.pop_all()
         return self
 
@@ -116,6 +120,18 @@ class Bot:
     def facts(self, who="ann"):
         """Each fact's text, and whether a later one ended it."""
         return [(text, bool(ended)) for text, ended in self.rows(_FACTS, f"test:{who}")]
+
+    def attach(self, name, content):
+        self.files[name] = content
+        return Attachment(name, len(content), name)
+
+    async def _fetch(self, attachment, most):
+        if attachment.source not in self.files or len(self.files[attachment.source]) > most:
+            raise Unfetchable("No such file.")
+        return self.files[attachment.source]
+
+    async def _read_thread(self, address):
+        return self.thread
 
     async def _deliver(self, delivery):
         async for event in delivery.events:

@@ -21,6 +21,11 @@ from aiohttp import web
 from tests.support import extractor
 
 
+def text_of(message):
+    content = message.get("content") or ""
+    return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+
+
 @dataclass
 class Call:
     body: dict
@@ -29,12 +34,17 @@ class Call:
     @property
     def prompt(self):
         """All the text that the model was given."""
-        return "\n".join(message.get("content") or "" for message in self.body["messages"])
+        return "\n".join(map(text_of, self.body["messages"]))
+
+    @property
+    def images(self):
+        contents = (m["content"] for m in self.body["messages"] if isinstance(m.get("content"), list))
+        return [part["image_url"]["url"] for content in contents for part in content if "image_url" in part]
 
     @property
     def said(self):
         """The last message of a person."""
-        return next(m["content"] for m in reversed(self.body["messages"]) if m["role"] == "user").split("\n\n")[-1]
+        return next(text_of(m) for m in reversed(self.body["messages"]) if m["role"] == "user").split("\n\n")[-1]
 
     @property
     def memories(self):
@@ -110,6 +120,8 @@ class ScriptedModel:
         self.finishes_abandoned = False
         """Whether it works on at a request whose client has gone."""
         self.streams = True
+        self.stream_seconds = 0
+        """How long a streamed answer takes from its first words to its last."""
         self.models = ["scripted"]
         self.key = None
 
@@ -204,9 +216,15 @@ class ScriptedModel:
         choices = [{"index": 0, "delta": delta, "finish_reason": None} for delta in deltas]
         choices.append({"index": 0, "delta": {}, "finish_reason": finish})
         events = [json.dumps(head | {"object": "chat.completion.chunk", "choices": [choice]}) for choice in choices]
-        return web.Response(
-            text="".join(f"data: {event}\n\n" for event in [*events, "[DONE]"]), content_type="text/event-stream"
-        )
+        lines = [f"data: {event}\n\n" for event in [*events, "[DONE]"]]
+        if not self.stream_seconds:
+            return web.Response(text="".join(lines), content_type="text/event-stream")
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(request)
+        for line in lines:
+            await response.write(line.encode())
+            await asyncio.sleep(self.stream_seconds / len(lines))
+        return response
 
     async def _work(self, call):
         async with self._turn if self.one_at_a_time else contextlib.nullcontext():

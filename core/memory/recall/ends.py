@@ -4,7 +4,7 @@ from datetime import datetime
 
 import numpy as np
 
-from core.journal.records import Fact
+from core.journal.records import Fact, Message
 from core.memory.recall.index import Index, Mask
 from core.memory.validity import end_of
 
@@ -15,8 +15,8 @@ class Ends:
     def __init__(self, index: Index, heard: Mask) -> None:
         self._index, self._heard = index, heard
         self.fact_changes = index.fact_changes
-        self.of: dict[int, tuple[datetime, Fact]] = {}
-        """By the position of a fact, or of a passage that states it."""
+        self.of: dict[int, tuple[datetime, Fact | Message]] = {}
+        """By the position of a fact, or of a passage that states it: the fact that ended, or the correction."""
         replaced: list[tuple[int, int]] = []
         for uuid in sorted(index.may_end):
             fact, at = index.facts[uuid], index.fact_at[uuid]
@@ -26,6 +26,11 @@ class Ends:
                     if each not in self.of or end < self.of[each][0]:
                         self.of[each] = (end, fact)
                 replaced += [(old, new) for new in self._successors(fact) for old in ended]
+        for message in index.corrected:
+            if message.corrected_by_id in index.message_at and self.may_hear(message.corrected_by_id):
+                note, wrong = index.message(message.corrected_by_id), index.passages_of(index.message_at[message.id])
+                self.of |= dict.fromkeys(wrong, (note.said_at, note))
+                replaced += [(old, index.message_at[note.id]) for old in wrong]
         self.positions = np.fromiter(self.of, np.intp)
         self.times = np.array([end.timestamp() for end, _ in self.of.values()])
         self.old, self.new = np.array(replaced, np.intp).reshape(-1, 2).T
@@ -33,8 +38,10 @@ class Ends:
     def may_hear(self, message_id: int) -> bool:
         return bool(self._heard[self._index.message_at[message_id]])
 
-    def behind(self, fact: Fact) -> set[int]:
+    def behind(self, fact: Fact | Message) -> set[int]:
         """The messages from which the fact's end is known."""
+        if isinstance(fact, Message):
+            return {fact.id}
         heard: set[int] = set()
 
         def note(message_id: int) -> bool:

@@ -58,8 +58,9 @@ class Index:
 
     def __init__(self, generation: str) -> None:
         self.generation = generation
-        self.revision = -1
-        self.last_message_id = 0
+        self.followed: dict[int, tuple[int, int]] = {}
+        """For each account, the revision and the last message that the index has reached."""
+        self.corrected: list[Message] = []
         self.entries: list[Message | Fact] = []
         self.rows = {name: np.zeros(0, dtype) for name, dtype in COLUMNS.items()}
         self.message_at: dict[int, int] = {}
@@ -113,7 +114,8 @@ class Index:
 
     def _add_message(self, message: Message) -> Iterator[tuple[float, ...]]:
         first = self.message_at[message.id] = len(self.entries)
-        self.last_message_id = message.id
+        if message.corrected_by_id:
+            self.corrected.append(message)
         self._audiences[message.audience.number] = message.audience
         today = local(message.said_at, message.zone).date()
         speaker = self.speakers.setdefault(message.speaker, len(self.speakers))

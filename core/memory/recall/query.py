@@ -16,6 +16,8 @@ MAX_QUERY_CHARS = 2000
 class Query:
     account_id: int
     here: Audience
+    room: Audience | None = None
+    """Where it is asked, if the notes for that room are wanted too."""
     text: str
     now: datetime
     zone: str
@@ -53,7 +55,7 @@ class Memory:
     """When the fact ends, or when a fact of this message did."""
 
     def as_item(self, now: datetime, zone: str) -> Item:
-        labels = [Result(f"label_{self.kind}")] if self.kind in ("fact", "note", "reply") else []
+        labels = [Result(f"label_{self.kind}")] if self.kind in ("fact", "note", "room_note", "reply") else []
         if self.end:
             key = "label_outdated" if self.kind != "fact" else "label_ended" if self.end <= now else "label_ends"
             labels.append(Result(key, {"date": day(self.end, zone)}))

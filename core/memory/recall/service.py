@@ -4,16 +4,20 @@ import asyncio
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
-from itertools import islice
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import islice, zip_longest
 
 import numpy as np
 
+from core.audience import Audience
 from core.errors import Outage
 from core.identity import user_node
-from core.journal import Db, Journal, accounts, facts, messages
+from core.journal import Db, Journal, room_notes
+from core.memory.recall import following
 from core.memory.recall.choosing import Chooser, best_first
-from core.memory.recall.index import Index, Mask, Scores
+from core.memory.recall.following import Follow, Indexes
+from core.memory.recall.index import Mask, Scores
 from core.memory.recall.meaning import Meaning, Probe
 from core.memory.recall.query import Memory, Query
 from core.memory.recall.ranking import rank
@@ -27,14 +31,19 @@ from core.models.reranking import Reranker
 _CACHED_ENTRIES = 100_000
 _CACHED_ACCOUNTS = 500
 _CACHED_VIEWS = 3
+_NOTES_SHARE = 3
 
 
 @dataclass
 class _Slot:
-    index: Index = field(default_factory=lambda: Index(""))
+    indexes: Indexes = field(default_factory=following.empty)
     views: dict[int, View] = field(default_factory=dict)
     """By audience, the latest last."""
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    @property
+    def size(self) -> int:
+        return len(self.indexes["own"].entries) + len(self.indexes["joint"].entries)
 
 
 @dataclass(frozen=True)
@@ -60,63 +69,70 @@ class Recall:
         self._journal = journal
         self._meaning = Meaning(journal, embedder, earlier_embedder)
         self._reranker = reranker
-        self._slots: OrderedDict[int, _Slot] = OrderedDict()
+        self._slots: OrderedDict[int | Audience, _Slot] = OrderedDict()
         self.weights = Weights()
 
     async def search(self, query: Query) -> list[Memory]:
-        """The best memories first, up to the budget."""
+        """The best memories first, up to the budget. The room's notes that match get a share of it."""
+        notes = await self._journal.read(room_notes.usable, query.room) if query.room else []
+        if not (notes and query.room):
+            return await self._search(query.account_id, query, following.person)
+        asked = replace(query, here=query.room, budget=query.budget // _NOTES_SHARE, matches_only=True)
+        found = await self._search(query.room, asked, partial(following.notes, notes))
+        rest = replace(query, budget=query.budget - sum(len(note.text) for note in found))
+        own = await self._search(query.account_id, rest, following.person)
+        return [memory for pair in zip_longest(found, own) for memory in pair if memory]
+
+    async def explain(self, query: Query) -> Ranked | None:
+        """The scores behind a search, before any reranking, and their evidence. None if nothing is usable."""
         async with self._held(query.account_id) as slot:
-            ranked = await self._rank(slot, query)
+            return await self._rank(slot, query, following.person)
+
+    async def _search(self, key: int | Audience, query: Query, follow: Follow) -> list[Memory]:
+        async with self._held(key) as slot:
+            ranked = await self._rank(slot, query, follow)
             if ranked is None:
                 return []
             chooser = Chooser(ranked.view, query, ranked.wanted, ranked.name, self.weights)
             return await asyncio.to_thread(chooser.choose, await self._reranked(ranked, query), ranked.among)
 
-    async def explain(self, query: Query) -> Ranked | None:
-        """The scores behind a search, before any reranking, and their evidence. None if nothing is usable."""
-        async with self._held(query.account_id) as slot:
-            return await self._rank(slot, query)
-
     @asynccontextmanager
-    async def _held(self, account_id: int) -> AsyncIterator[_Slot]:
-        slot = self._slots.pop(account_id, None) or _Slot()
-        room = _CACHED_ENTRIES - sum(len(other.index.entries) for other in self._slots.values())
+    async def _held(self, key: int | Audience) -> AsyncIterator[_Slot]:
+        slot = self._slots.pop(key, None) or _Slot()
+        room = _CACHED_ENTRIES - sum(other.size for other in self._slots.values())
         while self._slots and (room < 0 or len(self._slots) >= _CACHED_ACCOUNTS):
-            room += len(self._slots.popitem(last=False)[1].index.entries)
-        self._slots[account_id] = slot
+            room += self._slots.popitem(last=False)[1].size
+        self._slots[key] = slot
         async with slot.lock:
             try:
                 yield slot
             except BaseException:
                 # The index may be half updated, or a thread may still be at it.
-                slot.index, slot.views = Index(""), {}
-                if self._slots.get(account_id) is slot:
-                    del self._slots[account_id]
+                slot.indexes, slot.views = following.empty(), {}
+                if self._slots.get(key) is slot:
+                    del self._slots[key]
                 raise
 
-    async def _rank(self, slot: _Slot, query: Query) -> Ranked | None:
-        view, wanted, name = await self._journal.read(self._prepare, slot, query)
+    async def _rank(self, slot: _Slot, query: Query, follow: Follow) -> Ranked | None:
+        view, wanted, name = await self._journal.read(self._prepare, slot.indexes, slot.views, query, follow)
         if not wanted.open.any():
             return None
         probes = await self._meaning.probes(view.index, wanted.topic)
         return await asyncio.to_thread(self._score, view, wanted, name, probes, query)
 
-    def _prepare(self, db: Db, slot: _Slot, query: Query) -> tuple[View, Wanted, str]:
-        account = accounts.get(db, query.account_id)
-        if slot.index.generation != account.generation:
-            slot.index, slot.views = Index(account.generation), {}
-        index, views = slot.index, slot.views
-        if index.revision != account.revision:
-            new = messages.indexed_after(db, account.id, index.last_message_id)
-            index.extend(new, *facts.revised_after(db, account.id, index.revision))
-            index.revision = account.revision
+    def _prepare(
+        self, db: Db, indexes: Indexes, views: dict[int, View], query: Query, follow: Follow
+    ) -> tuple[View, Wanted, str]:
+        index, owners = follow(db, indexes, query)
+        for number in [number for number, old in views.items() if old.index not in indexes.values()]:
+            del views[number]
         view = views.pop(query.here.number, None)
         if view is None or not view.holds(index, query.here, query.as_of):
-            view = View(index, query.here, [user_node(account.group_id)], query.as_of, earlier=view)
+            view = View(index, query.here, [user_node(owner.group_id) for owner in owners], query.as_of, earlier=view)
         views[query.here.number] = view
         if len(views) > _CACHED_VIEWS:
             del views[next(iter(views))]
-        return view, read(query, view, self.weights), account.name
+        return view, read(query, view, self.weights), owners[0].name if owners else ""
 
     def _score(self, view: View, wanted: Wanted, name: str, probes: list[Probe], query: Query) -> Ranked:
         evidence = gather(view, wanted, probes, query.zone, self.weights)

@@ -1,19 +1,17 @@
 """An index as one audience may hear it. Ranking takes every count and link from here, so nothing else can sway it."""
 
-import re
 from collections.abc import Collection
 from datetime import datetime
 
 import numpy as np
 
 from core.audience import Audience, RoomKind
-from core.identity import USER_LABEL
 from core.journal.records import Fact, Kind
 from core.memory.recall.ends import Ends
 from core.memory.recall.index import FACT, KINDS, Index, Mask, Positions, Scores
 from core.memory.recall.query import Memory
+from core.memory.rewording import with_name
 
-_THE_USER = re.compile(rf"(?<![A-Za-z]){USER_LABEL}(?![A-Za-z]| [A-Z])")
 _PAUSE_SECONDS = 3600
 """A conversation that runs over midnight with no longer pause keeps its neighbours."""
 _ALL_QUESTION = 0.9
@@ -71,7 +69,7 @@ class View:
             return Memory(
                 id=f"f{entry.id}",
                 kind="fact",
-                text=_THE_USER.sub(lambda _: name, entry.text) if name else entry.text,
+                text=with_name(entry, name),
                 time=entry.valid_at,
                 speaker="",
                 sources=tuple(source.source_id or f"m{source.id}" for source in sources),

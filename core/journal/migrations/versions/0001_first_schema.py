@@ -40,6 +40,12 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_audiences_room"), "audiences", ["room"], unique=False)
     op.create_table(
+        "kept",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_kept")),
+    )
+    op.create_table(
         "receipts",
         sa.Column("platform_id", sa.Text(), nullable=False),
         sa.Column("received_at", sa.DateTime(), nullable=False),
@@ -140,6 +146,7 @@ def upgrade() -> None:
         sa.Column("said_at", sa.DateTime(), nullable=False),
         sa.Column("zone", sa.Text(), nullable=False),
         sa.Column("link", sa.Text(), nullable=False),
+        sa.Column("attachments", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("answers_id", sa.Integer(), nullable=True),
         sa.Column("follows_id", sa.Integer(), nullable=True),
         sa.Column("borrowed", sa.Boolean(), nullable=False),
@@ -245,6 +252,16 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["id"], ["messages.id"], name=op.f("fk_message_vectors_id"), ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id", "model", name=op.f("pk_message_vectors")),
     )
+    op.create_table(
+        "overheard",
+        sa.Column("message_id", sa.Integer(), nullable=False),
+        sa.Column("platform_id", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["message_id"], ["messages.id"], name=op.f("fk_overheard_message_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("message_id", "platform_id", name=op.f("pk_overheard")),
+    )
+    op.create_index(op.f("ix_overheard_platform_id"), "overheard", ["platform_id"], unique=False)
     op.create_table(
         "prompt_sources",
         sa.Column("message_id", sa.Integer(), nullable=False),

@@ -1,0 +1,69 @@
+"""The transaction that ends a turn: its reply, its notes and its remarks."""
+
+from collections.abc import Sequence
+
+from core.agent.state import State, has_read_outside
+from core.agent.turn import Turn
+from core.agent.web import Page
+from core.journal import Db, confirmations, exchanges, messages
+from core.journal.records import Kind, Message
+from core.memory import traces
+from core.memory.recall import words
+from core.results import Item, Result, to_json
+
+_ECHO_SHARE = 0.6
+
+
+def record(db: Db, state: State, turn: Turn) -> Message:
+    asked, outcome, history = turn.asked, state["outcome"], state["history"]
+    sources = messages.by_ids(db, state["sources"] | state["material"].stored)
+    borrowed = has_read_outside(state) or any(source.kind is Kind.ROOM_NOTE for source in sources)
+    fleeting = asked.fleeting or any(each.fleeting for each in history)
+    is_reply = isinstance(outcome, str)
+    answer = exchanges.Answer(
+        kind=Kind.REPLY if is_reply else Kind.NOTICE,
+        text=outcome if isinstance(outcome, str) else to_json(outcome),
+        sources=state["sources"] | state["material"].stored,
+        overheard=state["material"].overheard,
+        notes={} if borrowed else {note: _quoted_in(note, asked, sources) for note in state["notes"]},
+        follows_id=history[-1].id if history else None,
+        borrowed=borrowed,
+        indexed=isinstance(outcome, str) and not (borrowed or fleeting or _echoes(outcome, state)),
+    )
+    reply = exchanges.add_answer(db, turn.job, asked, answer)
+    for remark in [*state["material"].files.remarks, *state["remarks"], *_citations(outcome, state["pages"])]:
+        exchanges.add_remark(db, reply, to_json(remark))
+    if borrowed and state["notes"]:
+        proposal = Result("note_proposed", items=tuple(Item("", note, "") for note in state["notes"]))
+        proposal_id = exchanges.add_remark(db, reply, to_json(proposal))
+        confirmations.ask(db, asked.account_id, asked.audience, "remember", {"proposal": proposal_id})
+    return reply
+
+
+def _citations(outcome: str | Result, pages: Sequence[Page]) -> list[Result]:
+    """The model is asked to cite. Where it has not, the pages that it read are listed."""
+    if not pages or not isinstance(outcome, str) or any(page.url in outcome for page in pages):
+        return []
+    unique = {page.url: page for page in pages}.values()
+    return [
+        Result("sources", items=tuple(Item("", p.title or p.host, "", link=p.url, link_text=p.host) for p in unique))
+    ]
+
+
+def _quoted_in(note: str, asked: Message, sources: Sequence[Message]) -> list[int]:
+    """A note is erased with what it took words from, and not with all that happened to be in the prompt."""
+    said = [each for each in sources if each.kind is not Kind.REPLY and _takes_from(note, each, [asked])]
+    replies = [each for each in sources if each.kind is Kind.REPLY and _takes_from(note, each, [asked, *said])]
+    return [each.id for each in said + replies]
+
+
+def _takes_from(note: str, source: Message, rather: Sequence[Message]) -> bool:
+    return traces.carries(note, [each.text for each in rather], traces.telling([source.text]))
+
+
+def _echoes(reply: str, state: State) -> bool:
+    """Whether the reply mostly repeats what the bot was given, and so would only crowd its sources out of recall."""
+    given = [each.text for each in state["memories"]] + [each.text for each in state["history"]]
+    known = set(words.terms(" ".join(given + [step.text for step in state["steps"]])))
+    said = set(words.terms(reply))
+    return len(said & known) >= _ECHO_SHARE * len(said)

@@ -1,0 +1,26 @@
+"""Messages that a turn read from the platform. Only their ids are kept, so that a deletion can reach the reply."""
+
+from collections.abc import Collection
+
+from sqlalchemy import insert, select
+
+from core.journal import messages
+from core.journal.database import Db
+from core.journal.records import Message
+from core.journal.schema import overheard, receipts
+
+
+def known(db: Db, platform_ids: Collection[str]) -> dict[str, Message | None]:
+    """Those that were ever taken in or deleted, each with its message if that is stored."""
+    seen = db.scalars(select(receipts.c.platform_id).where(receipts.c.platform_id.in_(platform_ids))).all()
+    return {key: messages.by_platform_id(db, key) for key in seen}
+
+
+def add(db: Db, message_id: int, platform_ids: Collection[str]) -> None:
+    if platform_ids:
+        db.execute(insert(overheard), [{"message_id": message_id, "platform_id": key} for key in set(platform_ids)])
+
+
+def readers(db: Db, platform_id: str) -> list[int]:
+    """The replies that read it, and the copies that people saved of it."""
+    return list(db.scalars(select(overheard.c.message_id).where(overheard.c.platform_id == platform_id)))
