@@ -143,6 +143,14 @@ def rebuild() -> None:
 
 
 @app.command()
+def mcp(user: User) -> None:
+    """Serve one person's memory to an editor or a desktop assistant, by MCP over stdio."""
+    from bots.cli import serving
+
+    execute(lambda settings: serving.mcp(settings, user))
+
+
+@app.command()
 def manifest(
     platform: Annotated[Platform | None, typer.Argument(case_sensitive=False, help="Default: both.")] = None,
 ) -> None:

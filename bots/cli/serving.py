@@ -51,6 +51,14 @@ async def chat(settings: Settings, user: str | None, room: str | None, moderator
         await _let_learn(learning, settings.whilom_chat_learn_seconds)
 
 
+async def mcp(settings: Settings, user: str) -> None:
+    from bots.mcp import serve
+
+    seat = take_seat(user, None)
+    async with open_assistant(settings) as (assistant, _):
+        await serve(assistant, seat.account, seat.name)
+
+
 def take_seat(user: str, room: str | None) -> Seat:
     account = Account.parse(user)
     name = user.strip().removeprefix("terminal:") if account.platform == "terminal" else ""

@@ -178,7 +178,7 @@ async def test_without_a_model_it_stores_recalls_and_quotes_and_its_quotes_are_n
         reply = await bot.say("which is my locker?")
 
         assert reply.startswith("I have no model")
-        assert "- My locker is number 42 (" in reply
+        assert "- `m1` My locker is number 42 (" in reply
         assert (await bot.say("/recall locker")).count("number 42") == 1
 
 
