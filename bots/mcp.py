@@ -70,7 +70,7 @@ async def serve(assistant: Assistant, account: Account, name: str) -> None:
 
     @server.tool(annotations=_READS)
     async def recall(query: str, as_of: str | None = None) -> str:
-        """Search the person's memory. Each memory has its id and date. With `as_of` (YYYY-MM-DD): what was true then."""
+        """Search the person's memory. Memories have ids and dates. With `as_of` (YYYY-MM-DD): what was true then."""
         return await commands.look(f"/recall {query}" + (f" as of {as_of}" if as_of else ""))
 
     @server.tool(annotations=_ADDS)

@@ -71,7 +71,7 @@ class Learning:
 @asynccontextmanager
 async def open_store(settings: Settings) -> AsyncIterator[Store]:
     embedder, reranker = choose_embedder(settings), choose_reranker(settings)
-    async with Journal.open(settings.whilom_data_dir) as journal:
+    async with Journal.open(settings.whilom_data_dir, settings.database_url) as journal:
         recall = Recall(journal, embedder, reranker, lambda name: open_embedder(name, settings))
         yield Store(settings, journal, embedder, recall)
 
@@ -91,7 +91,7 @@ def eraser_of(store: Store, database: "Database | None") -> Eraser:
 
 
 @asynccontextmanager
-async def open_learning(store: Store) -> AsyncIterator[Learning]:
+async def open_learning(store: Store, *, learns: bool = True, checks_model: bool = False) -> AsyncIterator[Learning]:
     from core.graph.ontology import load_ontology
     from core.graph.store import NO_GRAPH, GraphStore, open_database
     from core.memory.learner import Learner
@@ -106,6 +106,9 @@ async def open_learning(store: Store) -> AsyncIterator[Learning]:
     async with AsyncExitStack() as stack:
         database = await stack.enter_async_context(open_database(settings))
         eraser = await stack.enter_async_context(eraser_of(store, database).working())
+        if not learns:
+            yield Learning(store.journal, priority, eraser)
+            return
         if store.embedder:
             await stack.enter_async_context(in_background(EmbeddingBacklog(store.journal, store.embedder).run))
         if database is None or extraction is None:
@@ -113,7 +116,7 @@ async def open_learning(store: Store) -> AsyncIterator[Learning]:
             return
         model = ChatModel(extraction, concurrency=settings.whilom_extraction_concurrency, retries=0)
         stack.push_async_callback(model.close)
-        if not shared:
+        if checks_model or not shared:
             await model.check()
         learner = Learner(store.journal, GraphStore(database, store.journal, model, priority, store.embedder, ontology))
         worker = Worker(store.journal, jobs.LEARN, learner.handle, settings.whilom_extraction_concurrency)
@@ -122,7 +125,7 @@ async def open_learning(store: Store) -> AsyncIterator[Learning]:
 
 
 @asynccontextmanager
-async def open_assistant(settings: Settings) -> AsyncIterator[tuple[Assistant, Learning]]:
+async def open_assistant(settings: Settings, *, learns: bool = True) -> AsyncIterator[tuple[Assistant, Learning]]:
     async with AsyncExitStack() as stack:
         store = await stack.enter_async_context(open_store(settings))
         await stack.enter_async_context(in_background(lambda: _warm_up(store.embedder)))
@@ -137,7 +140,7 @@ async def open_assistant(settings: Settings) -> AsyncIterator[tuple[Assistant, L
             model = ChatModel(endpoint, concurrency=settings.whilom_model_concurrency, retries=1)
             stack.push_async_callback(model.close)
             await model.check()
-        learning = await stack.enter_async_context(open_learning(store))
+        learning = await stack.enter_async_context(open_learning(store, learns=learns))
         for notice in dict.fromkeys(filter(None, ["" if model else NO_MODEL, learning.why_not])):
             log.warning("%s", notice)
         services = Services(

@@ -1,6 +1,7 @@
 """The core's settings. docs/settings.md explains each."""
 
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -34,6 +35,12 @@ def _fits_a_header(key: SecretStr) -> SecretStr:
     return key
 
 
+def _is_postgresql(url: SecretStr) -> SecretStr:
+    if not re.match(r"postgres(ql)?(\+\w+)?://", url.get_secret_value()):
+        raise ValueError("it should be a URL that starts with postgresql://; leave it empty for SQLite")
+    return url
+
+
 _Path = Annotated[Path, AfterValidator(lambda path: Path(os.path.expandvars(path)).expanduser().absolute())]
 _Key = Annotated[SecretStr, AfterValidator(_fits_a_header)]
 _Seconds = Annotated[float, Field(gt=0, le=86_400)]
@@ -46,7 +53,7 @@ _Level = Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator
 
 class Settings(Naming):
     whilom_data_dir: _Path = Field(default_factory=lambda: platformdirs.user_data_path("whilom", False))
-    whilom_database_url: SecretStr | None = None
+    whilom_database_url: Annotated[SecretStr, AfterValidator(_is_postgresql)] | None = None
     whilom_timezone: Annotated[str, AfterValidator(_known_zone)] = Field(default_factory=_machine_zone)
     whilom_log_level: _Level | None = None
     whilom_idle_hours: Annotated[float, Field(gt=0, le=8760)] = 6
@@ -89,12 +96,14 @@ class Settings(Naming):
     neo4j_database: str = "neo4j"
     falkordb_url: _FalkorUrl | None = Field(default=None, repr=False)
 
+    @property
+    def database_url(self) -> str | None:
+        return self.whilom_database_url.get_secret_value() if self.whilom_database_url else None
+
     @model_validator(mode="after")
     def _agree(self) -> Self:
         if self.neo4j_uri and self.falkordb_url:
             raise ValueError("NEO4J_URI and FALKORDB_URL are both set. Keep the one for your graph server.")
-        if self.whilom_database_url:
-            raise ValueError("WHILOM_DATABASE_URL is set, but this release keeps its journal in SQLite. Unset it.")
         if self.langsmith_tracing and not self.langsmith_api_key:
             raise ValueError("LANGSMITH_TRACING is on, but LANGSMITH_API_KEY is not set. Set it, or turn tracing off.")
         if self.whilom_model and not (self.openai_api_key or self.openai_base_url):

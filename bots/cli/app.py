@@ -27,6 +27,12 @@ class Platform(StrEnum):
     DISCORD = "discord"
 
 
+class Role(StrEnum):
+    ALL = "all"
+    BOTS = "bots"
+    LEARNER = "learner"
+
+
 def _show_version(asked: bool) -> None:
     if asked:
         print(f"whilom {version('whilom')}")
@@ -43,11 +49,17 @@ def options(
 
 
 @app.command()
-def run() -> None:
+def run(
+    role: Annotated[
+        Role, typer.Option(case_sensitive=False, help="Do only one of the two jobs in this process.")
+    ] = Role.ALL,
+) -> None:
     """Serve every platform that has tokens, and the learner."""
     from bots.cli import serving
 
-    execute(serving.run, log_level="info")
+    execute(
+        lambda settings: serving.run(settings, serves=role != Role.LEARNER, learns=role != Role.BOTS), log_level="info"
+    )
 
 
 @app.command()
@@ -135,11 +147,31 @@ def erase(
 
 
 @app.command()
-def rebuild() -> None:
-    """Remake the graph and the indexes from the journal. It needs no chat model."""
+def backup(file: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
+    """Copy the whole journal into one file. The bot can go on running."""
     from bots.cli import rebuilding
 
-    execute(rebuilding.rebuild)
+    execute(lambda settings: rebuilding.backup(settings, file))
+
+
+@app.command()
+def restore(file: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
+    """Read a backup into an empty installation of any kind, and make its graph."""
+    from bots.cli import rebuilding
+
+    execute(lambda settings: rebuilding.restore(settings, file))
+
+
+@app.command()
+def rebuild(
+    relearn: Annotated[
+        bool, typer.Option("--relearn", help="Have the model extract every fact again. Corrections are kept.")
+    ] = False,
+) -> None:
+    """Remake the graph and the indexes from the journal, with no chat model. Run it again to resume."""
+    from bots.cli import rebuilding
+
+    execute(lambda settings: rebuilding.rebuild(settings, relearn))
 
 
 @app.command()

@@ -11,13 +11,30 @@ from bots.cli.progress import busy
 from bots.terminal.seat import Seat
 from core.errors import InputError, SetupError
 from core.identity import Account, fold_name
-from core.installation import Learning, open_assistant
+from core.installation import Learning, open_assistant, open_learning, open_store
 from core.settings import Settings
 
 log = logging.getLogger(__name__)
 
 
-async def run(settings: Settings) -> None:
+async def run(settings: Settings, *, serves: bool = True, learns: bool = True) -> None:
+    if settings.database_url and settings.whilom_embedded_graph and not (settings.neo4j_uri or settings.falkordb_url):
+        log.warning(
+            "The journal is in PostgreSQL, but the graph is embedded, where only this machine can erase from it. "
+            "With several machines, set NEO4J_URI or FALKORDB_URL."
+        )
+    await (_serve(settings, learns) if serves else _learn(settings))
+
+
+async def _learn(settings: Settings) -> None:
+    async with open_store(settings) as store, open_learning(store, checks_model=True) as learning:
+        if learning.why_not:
+            raise SetupError(f"--role learner has nothing to do. {learning.why_not}")
+        log.info("Learning.")
+        await asyncio.Future()
+
+
+async def _serve(settings: Settings, learns: bool) -> None:
     from bots.discord.settings import DiscordSettings
     from bots.slack.settings import SlackSettings
 
@@ -27,7 +44,7 @@ async def run(settings: Settings) -> None:
             "No platform has tokens. Set SLACK_BOT_TOKEN and SLACK_APP_TOKEN, or DISCORD_TOKEN, in .env; "
             "`whilom chat` needs none."
         )
-    async with open_assistant(settings) as (assistant, _), asyncio.TaskGroup() as platforms:
+    async with open_assistant(settings, learns=learns) as (assistant, _), asyncio.TaskGroup() as platforms:
         if slack.configured:
             from bots.slack.bot import serve as serve_slack
 

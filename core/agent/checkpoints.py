@@ -2,16 +2,18 @@
 
 import sqlite3
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from typing import Any
 
 import aiosqlite
 from filelock import AsyncFileLock
 from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
 from core.errors import SetupError
+from core.settings import Settings
 
 
 class LatestCheckpoints(AsyncSqliteSaver):
@@ -27,8 +29,17 @@ class LatestCheckpoints(AsyncSqliteSaver):
         """No turn is resumed halfway, and a failed step's write would hold the error's text."""
 
 
+def open_checkpoints(settings: Settings) -> AbstractAsyncContextManager[BaseCheckpointSaver[str]]:
+    """In the same kind of database as the journal."""
+    if settings.database_url:
+        from core.agent import postgres_checkpoints
+
+        return postgres_checkpoints.open_checkpoints(settings.database_url)
+    return _open_file(settings.whilom_data_dir / "checkpoints.db")
+
+
 @asynccontextmanager
-async def open_checkpoints(path: Path) -> AsyncIterator[LatestCheckpoints]:
+async def _open_file(path: Path) -> AsyncIterator[LatestCheckpoints]:
     path.touch(mode=0o600)  # noqa: ASYNC240
     async with aiosqlite.connect(path, timeout=30) as connection:
         checkpoints = LatestCheckpoints(connection)

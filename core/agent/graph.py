@@ -6,10 +6,11 @@ from contextlib import asynccontextmanager
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import START, StateGraph
 
 from core.agent import nodes
-from core.agent.checkpoints import LatestCheckpoints, open_checkpoints
+from core.agent.checkpoints import open_checkpoints
 from core.agent.state import State
 from core.agent.tracing import tracers
 from core.agent.turn import Services, Turn
@@ -20,7 +21,9 @@ from core.settings import Settings
 
 
 class Agent:
-    def __init__(self, services: Services, checkpoints: LatestCheckpoints, tracing: list[BaseCallbackHandler]) -> None:
+    def __init__(
+        self, services: Services, checkpoints: BaseCheckpointSaver[str], tracing: list[BaseCallbackHandler]
+    ) -> None:
         self._tracing = tracing
         self.services = services
         self._checkpoints = checkpoints
@@ -41,7 +44,7 @@ class Agent:
     @asynccontextmanager
     async def open(cls, services: Services, settings: Settings) -> AsyncIterator["Agent"]:
         async with (
-            open_checkpoints(settings.whilom_data_dir / "checkpoints.db") as checkpoints,
+            open_checkpoints(settings) as checkpoints,
             tracers(settings) as tracing,
         ):
             yield cls(services, checkpoints, tracing)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from core.agent.state import State, has_read_outside
 from core.agent.turn import Turn
 from core.agent.web import Page
-from core.journal import Db, confirmations, exchanges, messages
+from core.journal import Db, confirmations, exchanges, locking, messages
 from core.journal.records import Kind, Message
 from core.memory import traces
 from core.memory.recall import words
@@ -14,6 +14,7 @@ from core.results import Item, Result, to_json
 _ECHO_SHARE = 0.6
 
 
+@locking.concurrent
 def record(db: Db, state: State, turn: Turn) -> Message:
     asked, outcome, history = turn.asked, state["outcome"], state["history"]
     sources = messages.by_ids(db, state["sources"] | state["material"].stored)

@@ -39,13 +39,13 @@ class Mirror:
         self._preferred = embedder
         self._embedder: Embedder | None = None
 
-    async def catch_up(self, account_id: int) -> None:
+    async def catch_up(self, account_id: int, advance: projection.Advance = lambda count: None) -> None:
         """Make the account's graph hold what the journal does."""
         embedder = await self.embedder()
         # Without the lock, what was read here before an erasure could be written after it.
         async with self._journal.lock(f"graph {account_id}"):
             with self._database.reporting_outages():
-                await self._follow(account_id, embedder, remake=True)
+                await self._follow(account_id, embedder, advance, remake=True)
 
     async def purge(self, account_ids: Collection[int]) -> None:
         """After an erasure. A graph that cannot be mended is dropped, and remade when it is next needed."""
@@ -53,7 +53,7 @@ class Mirror:
             async with self._journal.lock(f"graph {account_id}"):
                 with self._database.reporting_outages():
                     try:
-                        mended = await self._follow(account_id, await self.embedder(), remake=False)
+                        mended = await self._follow(account_id, await self.embedder(), lambda count: None, remake=False)
                     except Outage:
                         mended = False
                     if not mended:
@@ -74,7 +74,7 @@ class Mirror:
                 self._embedder = self._embedder or SpellingEmbedder()
         return self._embedder
 
-    async def _follow(self, account_id: int, embedder: Embedder, *, remake: bool) -> bool:
+    async def _follow(self, account_id: int, embedder: Embedder, advance: projection.Advance, *, remake: bool) -> bool:
         account = await self._journal.read(accounts.get, account_id)
         origin = f"{account.origin} {embedder.name}"
         driver = self._database.driver(account.group_id)
@@ -89,7 +89,7 @@ class Mirror:
             await projection.prune(driver, account.group_id, *kept)
         elif not changes.episodes and not changes.facts:
             return True
-        await projection.write(driver, GraphEmbedder(embedder), changes, origin)
+        await projection.write(driver, GraphEmbedder(embedder), changes, origin, advance)
         return True
 
 

@@ -6,7 +6,7 @@ that is missing, or was made from another journal or with another embedding mode
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from itertools import batched
 from typing import Any, NamedTuple
 
@@ -21,6 +21,8 @@ from core.graph.episodes import episode_of, episode_uuid
 from core.identity import stable_uuid, user_node
 from core.journal.facts import Changes
 from core.journal.records import Entity, Fact, Kind
+
+type Advance = Callable[[int], None]
 
 _WRITTEN_AT_ONCE = 100
 _DELETED_AT_ONCE = 1000
@@ -53,12 +55,13 @@ async def prune(driver: GraphDriver, group_id: str, message_ids: Iterable[int], 
             await driver.execute_query(query, group_id=group_id, gone=list(gone))
 
 
-async def write(driver: GraphDriver, embedder: EmbedderClient, changes: Changes, origin: str) -> None:
+async def write(driver: GraphDriver, embedder: EmbedderClient, changes: Changes, origin: str, advance: Advance) -> None:
     group_id = changes.account.group_id
     for entities in batched(changes.entities, _WRITTEN_AT_ONCE):
         names = await embedder.create_batch([entity.name for entity in entities])
         nodes = [_node(group_id, entity, name) for entity, name in zip(entities, names, strict=True)]
         await add_nodes_and_edges_bulk(driver, [], [], nodes, [], embedder)
+        advance(len(nodes))
     stated: dict[int, list[Fact]] = defaultdict(list)
     for fact in changes.facts:
         for source in fact.sources:
@@ -74,10 +77,12 @@ async def write(driver: GraphDriver, embedder: EmbedderClient, changes: Changes,
             episodes.append(episode)
             mentions += _mentions(group_id, episode.uuid, mentioned)
         await add_nodes_and_edges_bulk(driver, episodes, mentions, [], [], embedder)
+        advance(len(episodes))
     for facts in batched(changes.facts, _WRITTEN_AT_ONCE):
         texts = await embedder.create_batch([fact.text for fact in facts])
         edges = [edge_of(group_id, fact, text) for fact, text in zip(facts, texts, strict=True)]
         await add_nodes_and_edges_bulk(driver, [], [], [], edges, embedder)
+        advance(len(edges))
     mark = "MERGE (n:Whilom {group_id: $group_id}) SET n.origin = $origin, n.revision = $at, n.generation = $of"
     reached = {"at": changes.account.revision, "of": changes.account.generation}
     await driver.execute_query(mark, group_id=group_id, origin=origin, **reached)

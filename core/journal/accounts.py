@@ -71,11 +71,6 @@ def choose_zone(db: Db, account_id: int, zone: str) -> None:
     change(db, [account_id], zone=zone, zone_chosen=bool(zone))
 
 
-def start_over(db: Db, account_id: int) -> None:
-    """Have the account's graph and index made anew from the journal."""
-    change(db, [account_id], origin=fresh(), generation=fresh())
-
-
 def everyone(db: Db, key_prefix: str = "") -> list[AccountRow]:
     chosen = select(accounts).where(accounts.c.key.startswith(key_prefix, autoescape=True))
     return [AccountRow(*row) for row in db.execute(chosen.order_by(accounts.c.id))]

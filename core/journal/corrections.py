@@ -11,7 +11,7 @@ from core.journal.schema import endings
 def correct(db: Db, entry: Message | Fact, account_id: int, note_id: int) -> None:
     """Nothing is destroyed: the fact is marked as never true, and the words that stated it as outdated."""
     wrong = [entry] if isinstance(entry, Fact) else facts.worded_by(db, [entry.id])
-    messages.change(db, entry.sources if isinstance(entry, Fact) else [entry.id], corrected_by_id=note_id)
+    messages.change(db, entry.sources if isinstance(entry, Fact) else [entry.id], corrected_by_id=note_id, settled=True)
     for fact in wrong:
         db.execute(delete(endings).filter_by(fact_id=fact.id, by_fact_id=fact.id))
         facts.add_ending(db, fact.id, fact.id, note_id, fact.valid_at)
@@ -21,10 +21,11 @@ def correct(db: Db, entry: Message | Fact, account_id: int, note_id: int) -> Non
 def restore(db: Db, entry: Message | Fact, account_id: int) -> None:
     """Undo every ending and correction of the fact, or of the message and its facts."""
     standing = [entry] if isinstance(entry, Fact) else facts.worded_by(db, [entry.id])
-    messages.change(db, entry.sources if isinstance(entry, Fact) else [entry.id], corrected_by_id=None)
+    messages.change(db, entry.sources if isinstance(entry, Fact) else [entry.id], corrected_by_id=None, settled=True)
     ids = [fact.id for fact in standing]
     db.execute(update(endings).where(endings.c.fact_id.in_(ids)).values(undone=True))
     facts.change(db, ids, until=None)
+    messages.change(db, {ending.message_id for fact in standing for ending in fact.endings}, settled=True)
     _changed(db, account_id, standing)
 
 

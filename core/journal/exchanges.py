@@ -8,7 +8,7 @@ from typing import Any
 from core.audience import Audience, may_use
 from core.clock import now
 from core.errors import SourcesChanged
-from core.journal import accounts, confirmations, jobs, messages, overheard, room_notes, rooms
+from core.journal import accounts, confirmations, jobs, locking, messages, overheard, room_notes, rooms
 from core.journal.database import Db
 from core.journal.records import AccountRow, Job, Kind, Message
 from core.journal.schema import prompt_sources
@@ -46,8 +46,11 @@ class Reading:
     """What its script suggests, in case the platform has named none."""
 
 
+@locking.concurrent
 def take_in(db: Db, incoming: Incoming, worker: str | None, default_zone: str, reading: Reading) -> bool:
     """Store what came and queue its answer. A command's text stands in its job alone, and goes with it."""
+    # So that a lane's jobs are committed in the order of their ids.
+    locking.take(db, f"conversation {incoming.conversation}", f"account {incoming.account.key}")
     if not messages.take_receipt(db, incoming.id):
         return False
     account = accounts.meet(db, incoming.account, incoming.name, incoming.zone, incoming.locale)
@@ -145,6 +148,7 @@ def require_usable(db: Db, asked: Message, sources: Collection[int], read: Colle
         raise SourcesChanged
 
 
+@locking.concurrent
 def add_answer(db: Db, job: Job, asked: Message, answer: Answer) -> Message:
     """Journal the answer and its notes, if all that it drew on may still be used."""
     jobs.hold(db, job)
@@ -173,12 +177,14 @@ def add_remark(db: Db, answer: Message, result: str) -> int:
     return remark_id
 
 
+@locking.concurrent
 def record_part(db: Db, job: Job, count: int, platform_id: str) -> None:
     jobs.hold(db, job, parts_sent=count)
     if platform_id and job.message_id is not None:
         messages.add_sent_part(db, job.message_id, platform_id)
 
 
+@locking.concurrent
 def close(db: Db, job: Job) -> None:
     jobs.finish(db, job)
     if job.message_id is not None:

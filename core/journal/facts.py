@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, insert, select, update
 
 from core.journal import accounts, jobs, messages, schema
 from core.journal.database import Db
+from core.journal.locking import concurrent
 from core.journal.records import AccountRow, Ending, Entity, Fact, Job, Lesson, Message
 from core.journal.schema import endings, entities, extraction_sources, fact_sources, facts
 
@@ -26,6 +27,7 @@ class Changes:
     facts: list[Fact]
 
 
+@concurrent
 def add_lesson(db: Db, job: Job, account: AccountRow, learned: Collection[int], lesson: Lesson) -> None:
     """Copy in what Graphiti made of the messages, and mark them learned, if nothing it read has gone."""
     jobs.hold(db, job)
@@ -91,6 +93,7 @@ def reword(db: Db, fact: Fact, note_id: int, revision: int) -> None:
     ended = (endings.c.by_fact_id == fact.id, endings.c.fact_id != fact.id)
     db.execute(update(endings).where(*ended).values(message_id=note_id))
     messages.change(db, [note_id], learned=revision)
+    messages.change(db, [note_id, *fact.sources], settled=True)
 
 
 def where(db: Db, *conditions: ColumnElement[bool]) -> list[Fact]:

@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Select, delete, exists, func, insert, or_,
 from core.clock import now
 from core.errors import LeaseLost
 from core.journal.database import Db
+from core.journal.locking import concurrent
 from core.journal.records import Job
 from core.journal.schema import jobs
 
@@ -21,6 +22,8 @@ PURGE = "purge"
 """The graph's part of an erasure. It has a queue of its own, so that a graph that is away holds up no other part."""
 OWN_QUEUES = (LEARN, HELD, ERASE, PURGE)
 """Every other queue is named after the outlet that it answers through."""
+
+_SAME_TABLE = jobs.alias()
 
 LEASE = timedelta(seconds=6)
 """How long the jobs of a process that died wait before another takes them."""
@@ -51,30 +54,37 @@ def add(
 
 
 def _ready(queue: str, worker: str, running: Collection[int]) -> Select[int]:
-    heads = select(func.min(jobs.c.id)).where(jobs.c.queue == queue, ~jobs.c.set_aside).group_by(jobs.c.lane)
+    each = _SAME_TABLE.c
+    heads = select(func.min(each.id)).where(each.queue == queue, ~each.set_aside).group_by(each.lane)
     free = or_(jobs.c.worker.is_(None), jobs.c.worker == worker, jobs.c.leased_until < now())
     ready = select(jobs.c.id).where(jobs.c.id.in_(heads), jobs.c.due_at <= now(), free, jobs.c.id.not_in(running))
-    return ready.order_by(jobs.c.id)
+    return ready.order_by(jobs.c.due_at, jobs.c.id)
 
 
 def any_ready(db: Db, queue: str, worker: str, running: Collection[int]) -> bool:
     return db.scalar(_ready(queue, worker, running).limit(1)) is not None
 
 
+@concurrent
 def claim(db: Db, queue: str, worker: str, running: Collection[int], most: int) -> list[Job]:
-    lease = update(jobs).where(jobs.c.id.in_(_ready(queue, worker, running).limit(most)))
-    claimed = lease.values(worker=worker, leased_until=now() + LEASE)
-    return [Job(*row) for row in db.execute(claimed.returning(*(jobs.c[name] for name in Job.__slots__)))]
+    ids = db.scalars(_ready(queue, worker, running).limit(most).with_for_update(skip_locked=True, of=jobs)).all()
+    claimed = update(jobs).where(jobs.c.id.in_(ids)).values(worker=worker, leased_until=now() + LEASE)
+    rows = db.execute(claimed.returning(*(jobs.c[name] for name in Job.__slots__)))
+    return sorted((Job(*row) for row in rows), key=lambda job: job.id)
 
 
 def holds_any(db: Db, worker: str) -> bool:
     return bool(db.scalar(select(exists().where(jobs.c.worker == worker))))
 
 
+@concurrent
 def renew(db: Db, worker: str) -> None:
-    db.execute(update(jobs).where(jobs.c.worker == worker).values(leased_until=now() + LEASE))
+    # A row that is locked is being held or finished at this moment.
+    held = select(jobs.c.id).where(jobs.c.worker == worker).with_for_update(skip_locked=True)
+    db.execute(update(jobs).where(jobs.c.id.in_(held)).values(leased_until=now() + LEASE))
 
 
+@concurrent
 def release(db: Db, worker: str) -> None:
     db.execute(update(jobs).where(jobs.c.worker == worker).values(worker=None))
 
@@ -86,6 +96,7 @@ def hold(db: Db, job: Job, **changes: Any) -> None:
         raise LeaseLost
 
 
+@concurrent
 def set_payload(db: Db, job: Job, payload: Mapping[str, Any]) -> None:
     hold(db, job, payload=payload)
 
@@ -96,20 +107,28 @@ def payload_now(db: Db, job: Job) -> Mapping[str, Any]:
     return dict(db.execute(select(jobs.c.payload).where(jobs.c.id == job.id)).scalar_one())
 
 
+@concurrent
 def postpone(db: Db, job: Job, seconds: float, failure: str | None = None) -> None:
     """Give the job back until later. Only a `failure` counts as an attempt."""
     attempts = job.attempts + (failure is not None)
     hold(db, job, worker=None, due_at=now() + timedelta(seconds=seconds), attempts=attempts, failure=failure)
 
 
+@concurrent
 def set_aside(db: Db, job: Job, failure: str) -> None:
     hold(db, job, worker=None, set_aside=True, attempts=job.attempts + 1, failure=failure)
 
 
+@concurrent
 def finish(db: Db, job: Job) -> None:
-    db.execute(delete(jobs).where(jobs.c.id == job.id))
+    queue = db.scalar(delete(jobs).where(jobs.c.id == job.id).returning(jobs.c.queue))
+    if queue == LEARN:
+        # The lane goes to the back, so that one person's long backlog takes turns with everybody else's.
+        head = select(func.min(jobs.c.id)).where(jobs.c.queue == queue, ~jobs.c.set_aside, jobs.c.lane == job.lane)
+        db.execute(update(jobs).where(jobs.c.id == db.scalar(head), jobs.c.due_at < now()).values(due_at=now()))
 
 
+@concurrent
 def hasten(db: Db, queue: str, message_id: int | None = None) -> None:
     """Make the queue's jobs due now: all of them, or those of one message."""
     chosen = update(jobs).where(jobs.c.queue == queue, jobs.c.due_at > now())

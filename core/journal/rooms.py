@@ -6,14 +6,17 @@ from sqlalchemy import insert, select, update
 
 from core.audience import Audience, Room, RoomKind
 from core.identity import Account
+from core.journal import locking
 from core.journal.database import Db
 from core.journal.schema import accounts, audiences, conversations
 
 
 def audience_of(db: Db, room: Room) -> Audience:
     """The room's audience now. It is a new one if the room's kind has changed."""
-    known = peek_audience(db, room)
-    if known.number:
+    if (known := peek_audience(db, room)).number:
+        return known
+    locking.take(db, f"room {room.id}")
+    if (known := peek_audience(db, room)).number:
         return known
     new = insert(audiences).values(room=room.id, space=room.space, kind=room.kind)
     return Audience(db.execute(new.returning(audiences.c.id)).scalar_one(), room.space, room.kind)
@@ -56,6 +59,7 @@ def join_conversation(db: Db, key: str, account_id: int) -> None:
         mark_shared(db, key)
 
 
+@locking.concurrent
 def mark_shared(db: Db, key: str) -> None:
     db.execute(update(conversations).where(conversations.c.key == key).values(sole_asker_id=None))
 
@@ -65,6 +69,7 @@ def sole_asker(db: Db, key: str) -> Account | None:
     return Account(*found.split(":", 1)) if found else None
 
 
+@locking.concurrent
 def set_active(db: Db, key: str, at: datetime | None) -> None:
     db.execute(update(conversations).where(conversations.c.key == key).values(active_at=at))
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import (
     JSON,
+    BigInteger,
     Boolean,
     Column,
     DateTime,
@@ -31,6 +32,9 @@ class UtcTime(TypeDecorator[datetime]):
         return value and value.replace(tzinfo=UTC)
 
 
+# SQLite numbers the rows by itself only in a column that is called INTEGER, which holds 64 bits there.
+_ID = BigInteger().with_variant(Integer, "sqlite")
+
 metadata = MetaData(
     naming_convention={
         "ix": "ix_%(table_name)s_%(column_0_N_name)s",
@@ -43,13 +47,13 @@ metadata = MetaData(
 
 def _numbered(name: str, *parts: Any) -> Table:
     # Ids are shown to people and kept in checkpoints, so a deleted row's id is never given out again.
-    return Table(name, metadata, Column("id", Integer, primary_key=True), *parts, sqlite_autoincrement=True)
+    return Table(name, metadata, Column("id", _ID, primary_key=True), *parts, sqlite_autoincrement=True)
 
 
 def _part_of(name: str, target: str, **options: Any) -> Column[int]:
     """A reference whose row goes when its target does."""
     options.setdefault("nullable", False)
-    return Column(name, Integer, ForeignKey(f"{target}.id", ondelete="CASCADE"), **options)
+    return Column(name, _ID, ForeignKey(f"{target}.id", ondelete="CASCADE"), **options)
 
 
 accounts = _numbered(
@@ -85,7 +89,7 @@ conversations = Table(
     metadata,
     Column("key", Text, primary_key=True),
     # Null once a second person has spoken.
-    Column("sole_asker_id", Integer, ForeignKey("accounts.id", ondelete="SET NULL"), index=True),
+    Column("sole_asker_id", _ID, ForeignKey("accounts.id", ondelete="SET NULL"), index=True),
     # Null while the checkpointer holds nothing for it.
     Column("active_at", UtcTime, index=True),
 )
@@ -109,9 +113,9 @@ imports = _numbered(
 messages = _numbered(
     "messages",
     _part_of("account_id", "accounts"),
-    Column("audience_id", Integer, ForeignKey("audiences.id"), nullable=False),
+    Column("audience_id", _ID, ForeignKey("audiences.id"), nullable=False),
     # Where it was said, if its owner has given it another audience since.
-    Column("said_to_id", Integer, ForeignKey("audiences.id")),
+    Column("said_to_id", _ID, ForeignKey("audiences.id")),
     Column("conversation", Text, nullable=False),
     Column("kind", Text, nullable=False),
     Column("platform_id", Text, unique=True),
@@ -127,7 +131,7 @@ messages = _numbered(
     Column("attachments", JSON(none_as_null=True)),
     # The message that this one answers, and the turn that came before it in the running conversation.
     _part_of("answers_id", "messages", nullable=True, unique=True),
-    Column("follows_id", Integer, ForeignKey("messages.id", ondelete="SET NULL"), index=True),
+    Column("follows_id", _ID, ForeignKey("messages.id", ondelete="SET NULL"), index=True),
     # A reply that drew on words from outside the person's memory. It stays in its conversation.
     Column("borrowed", Boolean, nullable=False, default=False),
     Column("indexed", Boolean, nullable=False, default=True),
@@ -135,8 +139,10 @@ messages = _numbered(
     Column("learned", Integer),
     # Said during a pause, and erased after it.
     Column("fleeting", Boolean, nullable=False, default=False, index=True),
+    # The person has corrected, restored or shared one of its facts, so it is never extracted again.
+    Column("settled", Boolean, nullable=False, default=False),
     # The note by which the person set it right.
-    Column("corrected_by_id", Integer, ForeignKey("messages.id", ondelete="SET NULL"), index=True),
+    Column("corrected_by_id", _ID, ForeignKey("messages.id", ondelete="SET NULL"), index=True),
     Index(None, "audience_id", "kind"),
     Index(None, "account_id", "id"),
     Index(None, "account_id", "learned"),
@@ -232,7 +238,7 @@ confirmations = _numbered(
     Column("command", Text, nullable=False),
     Column("targets", JSON, nullable=False),
     # Where a plain "yes" answers it: null once the person has said something else.
-    Column("audience_id", Integer, ForeignKey("audiences.id")),
+    Column("audience_id", _ID, ForeignKey("audiences.id")),
     Column("expires_at", UtcTime, nullable=False),
 )
 
@@ -272,7 +278,7 @@ jobs = _numbered(
     # Jobs of one lane, a conversation or an account, are done one at a time and in order.
     Column("lane", Text, nullable=False),
     # 0 for an erasure, which may reach several accounts.
-    Column("account_id", Integer, nullable=False, index=True),
+    Column("account_id", _ID, nullable=False, index=True),
     _part_of("message_id", "messages", nullable=True, index=True),
     Column("payload", JSON, nullable=False),
     Column("parts_sent", Integer, nullable=False, default=0),

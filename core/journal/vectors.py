@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 from itertools import batched
 from typing import Literal
 
-from sqlalchemy import delete, exists, func, insert, select
+from sqlalchemy import delete, exists, func, select
 
 from core.journal.database import Db
+from core.journal.locking import concurrent
 from core.journal.messages import IDS_PER_QUERY
 from core.journal.records import Kind
 from core.journal.schema import fact_vectors, facts, message_vectors, messages
+from core.journal.upserts import insert_or_ignore
 
 type Of = Literal["message", "fact"]
 
@@ -23,12 +25,16 @@ def load(db: Db, of: Of, model: str, ids: Sequence[int]) -> dict[int, bytes]:
     return {number: vector for rows in parts for number, vector in rows}
 
 
+@concurrent
 def save(db: Db, of: Of, model: str, vectors: Mapping[int, bytes]) -> None:
     owner, table = _TABLES[of]
     stored = exists().where(table.c.id == owner.c.id, table.c.model == model)
     wanted = db.scalars(select(owner.c.id).where(owner.c.id.in_(vectors), ~stored)).all()
     if wanted:
-        db.execute(insert(table), [{"id": number, "model": model, "vector": vectors[number]} for number in wanted])
+        db.execute(
+            insert_or_ignore(db, table),
+            [{"id": number, "model": model, "vector": vectors[number]} for number in wanted],
+        )
 
 
 def missing(db: Db, of: Of, model: str, after_id: int, most: int) -> tuple[list[tuple[int, str]], int]:
@@ -47,6 +53,7 @@ def other_models(db: Db, model: str, message_ids: Sequence[int]) -> list[str]:
     return list(db.scalars(query.where(message_vectors.c.model != model).distinct()))
 
 
+@concurrent
 def drop_other_models(db: Db, model: str) -> None:
     for _, table in _TABLES.values():
         db.execute(delete(table).where(table.c.model != model))

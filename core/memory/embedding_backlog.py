@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import deque
 from collections.abc import Callable
 from itertools import batched, islice
 
@@ -14,6 +15,7 @@ log = logging.getLogger(__name__)
 
 _BATCH = 32
 _LOOK_SECONDS = 2
+_LOOKS_UNTIL_AGAIN = 60
 _OUTAGE_SECONDS = 60
 
 
@@ -26,16 +28,18 @@ class EmbeddingBacklog:
     async def work_off(self, advance: Callable[[int], None] = lambda count: None) -> None:
         for of in self._done_up_to:
             while True:
-                rows, last = await self._journal.read(
-                    vectors.missing, of, self._embedder.name, self._done_up_to[of], _BATCH
-                )
+                rows, last = await self._missing(of)
                 if rows:
-                    found = await self._embed(of, rows)
-                    await self._journal.write(vectors.save, of, self._embedder.name, found)
+                    async with self._journal.lock("embedding"):  # Another process may be at the same rows.
+                        rows, last = await self._missing(of)
+                        await self._journal.write(vectors.save, of, self._embedder.name, await self._embed(of, rows))
                     advance(len(rows))
                 self._done_up_to[of] = last
                 if not rows:
                     break
+
+    async def _missing(self, of: vectors.Of) -> tuple[list[tuple[int, str]], int]:
+        return await self._journal.read(vectors.missing, of, self._embedder.name, self._done_up_to[of], _BATCH)
 
     async def _embed(self, of: vectors.Of, rows: list[tuple[int, str]]) -> dict[int, bytes]:
         """A long message gets the vectors of its passages, one after another."""
@@ -48,9 +52,16 @@ class EmbeddingBacklog:
 
     async def run(self) -> None:
         earlier_models_dropped = False
+        # On PostgreSQL a row can be committed after one with a higher id, so each stretch is looked at twice.
+        marks = deque([dict(self._done_up_to)], maxlen=_LOOKS_UNTIL_AGAIN)
         while True:
             try:
                 await self.work_off()
+                marks.append(dict(self._done_up_to))
+                if len(marks) == marks.maxlen:
+                    self._done_up_to = dict(marks[0])
+                    for _ in range(_LOOKS_UNTIL_AGAIN // 2):
+                        marks.popleft()
                 if not earlier_models_dropped:
                     await self._journal.write(vectors.drop_other_models, self._embedder.name)
                     earlier_models_dropped = True

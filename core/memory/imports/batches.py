@@ -8,8 +8,8 @@ from core.journal.imports import Imported
 from core.journal.records import Kind, Message
 from core.memory.small_talk import is_small_talk
 
-_MOST_TURNS = 8
-_MOST_CHARS = 3000
+MOST_TURNS = 8
+MOST_CHARS = 3000
 _REPLY_CHARS = 400
 """Extraction reads only the questions at the end of a reply."""
 _CALLS_ABOUT_FACTS = 2
@@ -32,7 +32,7 @@ def batches_of(turns: Sequence[Imported]) -> list[list[Imported]]:
     for turn in turns:
         size = min(len(turn.text), _REPLY_CHARS) if turn.kind is Kind.REPLY else len(turn.text)
         goes_on = batches and turn.after is batches[-1][-1]
-        if not goes_on or len(batches[-1]) == _MOST_TURNS or chars + size > _MOST_CHARS:
+        if not goes_on or len(batches[-1]) == MOST_TURNS or chars + size > MOST_CHARS:
             batches.append([])
             chars = 0
         batches[-1].append(turn)
@@ -45,7 +45,7 @@ def calls_for(batches: Sequence[Sequence[Imported]]) -> Calls:
     fewest = likely = 0
     for batch in batches:
         if sizes := [len(turn.text) for turn in _telling(batch)]:
-            prompts = -(-sum(sizes) // _MOST_CHARS)
+            prompts = -(-sum(sizes) // MOST_CHARS)
             fewest += 1
             likely += prompts * (1 + _CALLS_ABOUT_FACTS) + sum(max(1, size // _CHARS_PER_FACT) for size in sizes)
     return Calls(fewest, likely)

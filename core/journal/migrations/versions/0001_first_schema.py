@@ -10,7 +10,7 @@ down_revision = None
 def upgrade() -> None:
     op.create_table(
         "accounts",
-        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("key", sa.Text(), nullable=False),
         sa.Column("group_id", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -31,7 +31,7 @@ def upgrade() -> None:
     op.create_index(op.f("ix_accounts_person"), "accounts", ["person"], unique=False)
     op.create_table(
         "audiences",
-        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("room", sa.Text(), nullable=False),
         sa.Column("space", sa.Text(), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
@@ -54,11 +54,11 @@ def upgrade() -> None:
     )
     op.create_table(
         "confirmations",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("account_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("account_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("command", sa.Text(), nullable=False),
         sa.Column("targets", sa.JSON(), nullable=False),
-        sa.Column("audience_id", sa.Integer(), nullable=True),
+        sa.Column("audience_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
         sa.Column("expires_at", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(
             ["account_id"], ["accounts.id"], name=op.f("fk_confirmations_account_id"), ondelete="CASCADE"
@@ -71,7 +71,7 @@ def upgrade() -> None:
     op.create_table(
         "conversations",
         sa.Column("key", sa.Text(), nullable=False),
-        sa.Column("sole_asker_id", sa.Integer(), nullable=True),
+        sa.Column("sole_asker_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
         sa.Column("active_at", sa.DateTime(), nullable=True),
         sa.ForeignKeyConstraint(
             ["sole_asker_id"], ["accounts.id"], name=op.f("fk_conversations_sole_asker_id"), ondelete="SET NULL"
@@ -83,7 +83,7 @@ def upgrade() -> None:
     op.create_table(
         "entities",
         sa.Column("uuid", sa.Text(), nullable=False),
-        sa.Column("account_id", sa.Integer(), nullable=False),
+        sa.Column("account_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("labels", sa.JSON(), nullable=False),
         sa.Column("attributes", sa.JSON(), nullable=False),
@@ -96,8 +96,8 @@ def upgrade() -> None:
     op.create_index(op.f("ix_entities_account_id_revision"), "entities", ["account_id", "revision"], unique=False)
     op.create_table(
         "imports",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("account_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("account_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("format", sa.Text(), nullable=False),
         sa.Column("imported_at", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(
@@ -109,7 +109,7 @@ def upgrade() -> None:
     op.create_index(op.f("ix_imports_account_id"), "imports", ["account_id"], unique=False)
     op.create_table(
         "link_codes",
-        sa.Column("account_id", sa.Integer(), nullable=False),
+        sa.Column("account_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("expires_at", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(
@@ -120,8 +120,8 @@ def upgrade() -> None:
     )
     op.create_table(
         "link_failures",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("account_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("account_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("at", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(
             ["account_id"], ["accounts.id"], name=op.f("fk_link_failures_account_id"), ondelete="CASCADE"
@@ -132,14 +132,14 @@ def upgrade() -> None:
     op.create_index(op.f("ix_link_failures_account_id"), "link_failures", ["account_id"], unique=False)
     op.create_table(
         "messages",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("account_id", sa.Integer(), nullable=False),
-        sa.Column("audience_id", sa.Integer(), nullable=False),
-        sa.Column("said_to_id", sa.Integer(), nullable=True),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("account_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("audience_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("said_to_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
         sa.Column("conversation", sa.Text(), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("platform_id", sa.Text(), nullable=True),
-        sa.Column("import_id", sa.Integer(), nullable=True),
+        sa.Column("import_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
         sa.Column("source_id", sa.Text(), nullable=True),
         sa.Column("speaker", sa.Text(), nullable=False),
         sa.Column("text", sa.Text(), nullable=False),
@@ -147,13 +147,14 @@ def upgrade() -> None:
         sa.Column("zone", sa.Text(), nullable=False),
         sa.Column("link", sa.Text(), nullable=False),
         sa.Column("attachments", sa.JSON(none_as_null=True), nullable=True),
-        sa.Column("answers_id", sa.Integer(), nullable=True),
-        sa.Column("follows_id", sa.Integer(), nullable=True),
+        sa.Column("answers_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("follows_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
         sa.Column("borrowed", sa.Boolean(), nullable=False),
         sa.Column("indexed", sa.Boolean(), nullable=False),
         sa.Column("learned", sa.Integer(), nullable=True),
         sa.Column("fleeting", sa.Boolean(), nullable=False),
-        sa.Column("corrected_by_id", sa.Integer(), nullable=True),
+        sa.Column("settled", sa.Boolean(), nullable=False),
+        sa.Column("corrected_by_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
         sa.ForeignKeyConstraint(
             ["account_id"], ["accounts.id"], name=op.f("fk_messages_account_id"), ondelete="CASCADE"
         ),
@@ -183,8 +184,8 @@ def upgrade() -> None:
     op.create_index(op.f("ix_messages_import_id"), "messages", ["import_id"], unique=False)
     op.create_table(
         "extraction_sources",
-        sa.Column("message_id", sa.Integer(), nullable=False),
-        sa.Column("source_id", sa.Integer(), nullable=False),
+        sa.Column("message_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("source_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.ForeignKeyConstraint(
             ["message_id"], ["messages.id"], name=op.f("fk_extraction_sources_message_id"), ondelete="CASCADE"
         ),
@@ -196,10 +197,10 @@ def upgrade() -> None:
     op.create_index(op.f("ix_extraction_sources_source_id"), "extraction_sources", ["source_id"], unique=False)
     op.create_table(
         "facts",
-        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("uuid", sa.Text(), nullable=False),
-        sa.Column("account_id", sa.Integer(), nullable=False),
-        sa.Column("message_id", sa.Integer(), nullable=False),
+        sa.Column("account_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("message_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("subject", sa.Text(), nullable=False),
         sa.Column("relation", sa.Text(), nullable=False),
         sa.Column("object", sa.Text(), nullable=False),
@@ -223,11 +224,11 @@ def upgrade() -> None:
     op.create_index(op.f("ix_facts_subject"), "facts", ["subject"], unique=False)
     op.create_table(
         "jobs",
-        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("queue", sa.Text(), nullable=False),
         sa.Column("lane", sa.Text(), nullable=False),
-        sa.Column("account_id", sa.Integer(), nullable=False),
-        sa.Column("message_id", sa.Integer(), nullable=True),
+        sa.Column("account_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("message_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
         sa.Column("payload", sa.JSON(), nullable=False),
         sa.Column("parts_sent", sa.Integer(), nullable=False),
         sa.Column("attempts", sa.Integer(), nullable=False),
@@ -246,7 +247,7 @@ def upgrade() -> None:
     op.create_index(op.f("ix_jobs_worker"), "jobs", ["worker"], unique=False)
     op.create_table(
         "message_vectors",
-        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("model", sa.Text(), nullable=False),
         sa.Column("vector", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(["id"], ["messages.id"], name=op.f("fk_message_vectors_id"), ondelete="CASCADE"),
@@ -254,7 +255,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "overheard",
-        sa.Column("message_id", sa.Integer(), nullable=False),
+        sa.Column("message_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("platform_id", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(
             ["message_id"], ["messages.id"], name=op.f("fk_overheard_message_id"), ondelete="CASCADE"
@@ -264,8 +265,8 @@ def upgrade() -> None:
     op.create_index(op.f("ix_overheard_platform_id"), "overheard", ["platform_id"], unique=False)
     op.create_table(
         "prompt_sources",
-        sa.Column("message_id", sa.Integer(), nullable=False),
-        sa.Column("source_id", sa.Integer(), nullable=False),
+        sa.Column("message_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("source_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.ForeignKeyConstraint(
             ["message_id"], ["messages.id"], name=op.f("fk_prompt_sources_message_id"), ondelete="CASCADE"
         ),
@@ -278,7 +279,7 @@ def upgrade() -> None:
     op.create_table(
         "sent_parts",
         sa.Column("platform_id", sa.Text(), nullable=False),
-        sa.Column("message_id", sa.Integer(), nullable=False),
+        sa.Column("message_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.ForeignKeyConstraint(
             ["message_id"], ["messages.id"], name=op.f("fk_sent_parts_message_id"), ondelete="CASCADE"
         ),
@@ -287,9 +288,9 @@ def upgrade() -> None:
     op.create_index(op.f("ix_sent_parts_message_id"), "sent_parts", ["message_id"], unique=False)
     op.create_table(
         "endings",
-        sa.Column("fact_id", sa.Integer(), nullable=False),
-        sa.Column("by_fact_id", sa.Integer(), nullable=False),
-        sa.Column("message_id", sa.Integer(), nullable=False),
+        sa.Column("fact_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("by_fact_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("message_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("at", sa.DateTime(), nullable=False),
         sa.Column("undone", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["by_fact_id"], ["facts.id"], name=op.f("fk_endings_by_fact_id"), ondelete="CASCADE"),
@@ -303,8 +304,8 @@ def upgrade() -> None:
     op.create_index(op.f("ix_endings_message_id"), "endings", ["message_id"], unique=False)
     op.create_table(
         "fact_sources",
-        sa.Column("fact_id", sa.Integer(), nullable=False),
-        sa.Column("message_id", sa.Integer(), nullable=False),
+        sa.Column("fact_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("message_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.ForeignKeyConstraint(["fact_id"], ["facts.id"], name=op.f("fk_fact_sources_fact_id"), ondelete="CASCADE"),
         sa.ForeignKeyConstraint(
             ["message_id"], ["messages.id"], name=op.f("fk_fact_sources_message_id"), ondelete="CASCADE"
@@ -314,7 +315,7 @@ def upgrade() -> None:
     op.create_index(op.f("ix_fact_sources_message_id"), "fact_sources", ["message_id"], unique=False)
     op.create_table(
         "fact_vectors",
-        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("model", sa.Text(), nullable=False),
         sa.Column("vector", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(["id"], ["facts.id"], name=op.f("fk_fact_vectors_id"), ondelete="CASCADE"),
