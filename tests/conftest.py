@@ -1,10 +1,33 @@
 import pytest
 
 from core.graph import embedded
+from tests.support import journals, postgres
 from tests.support.bot import Bot
 from tests.support.model import ScriptedModel
 from tests.support.process import Installation
 from tests.support.servers import require
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgresql", action="store_true", help="keep each test's journal in a real PostgreSQL")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--postgresql"):
+        items[:] = [item for item in items if not item.get_closest_marker("sqlite_only")]
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    require("PostgreSQL", postgres.missing())
+    with postgres.postgres_server() as server:
+        yield server
+
+
+@pytest.fixture(autouse=True)
+def _journal_database(request):
+    with journals.on(request.getfixturevalue("postgres_server") if request.config.getoption("--postgresql") else None):
+        yield
 
 
 @pytest.fixture

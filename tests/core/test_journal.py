@@ -1,6 +1,4 @@
 import asyncio
-import sqlite3
-from contextlib import closing
 from datetime import timedelta
 
 import pytest
@@ -11,11 +9,12 @@ from core import Account
 from core.errors import LeaseLost, Outage, SetupError
 from core.journal import Journal, accounts, jobs
 from core.journal.schema import metadata
+from tests.support import journals
 
 
 @pytest.fixture
 async def journal(tmp_path):
-    async with Journal.open(tmp_path / "data") as opened:
+    async with Journal.open(tmp_path / "data", journals.url_for(tmp_path / "data")) as opened:
         await opened.write(accounts.meet, Account("test", "ann"))
         yield opened
 
@@ -29,19 +28,22 @@ async def test_the_migrations_build_exactly_todays_schema(journal):
 
 
 async def test_several_commands_can_open_a_new_folder_at_once(tmp_path):
+    url = journals.url_for(tmp_path)
+
     async def meet(name):
-        async with Journal.open(tmp_path) as journal:
+        async with Journal.open(tmp_path, url) as journal:
             return (await journal.write(accounts.meet, Account("test", name))).id
 
     assert sorted(await asyncio.gather(*map(meet, "abcd"))) == [1, 2, 3, 4]
 
 
 async def test_a_journal_from_a_newer_release_is_refused(journal, tmp_path):
-    with closing(sqlite3.connect(tmp_path / "data" / "journal.db")) as db, db:
-        db.execute("UPDATE alembic_version SET version_num = '9999'")
+    data, url = tmp_path / "data", journals.url_for(tmp_path / "data")
+    journals.rows(data, url, "UPDATE alembic_version SET version_num = '9999'")
 
     with pytest.raises(SetupError, match="newer Whilom"):
-        await Journal.open(tmp_path / "data").__aenter__()
+        await Journal.open(data, url).__aenter__()
+    assert journals.rows(data, url, "SELECT * FROM alembic_version") == [("9999",)]
 
 
 async def test_a_damaged_journal_is_named_and_left_as_it_is(tmp_path):

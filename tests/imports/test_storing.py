@@ -103,7 +103,7 @@ async def test_a_message_that_arrives_while_another_process_stores_is_answered(b
         storing.set()
         go_on.wait(60)
 
-    async with Journal.open(bot.data) as other:
+    async with Journal.open(bot.data, bot.settings.database_url) as other:
         adding = asyncio.create_task(imports.add(other, Account("test", "bob"), read(TRIP_CSV), "UTC", report=pause))
         await asyncio.to_thread(storing.wait, 60)
         saying = asyncio.create_task(bot.say("hello"))

@@ -408,6 +408,7 @@ async def test_what_a_killed_log_rewrite_left_behind_is_removed(learning_bot):
     assert files_holding(bot.data, MARK) == []
 
 
+@pytest.mark.sqlite_only
 async def test_the_copies_that_sqlite_leaves_of_a_moved_row_are_cleared(tmp_path):
     """The first assertion shows that `secure_delete` alone is not enough."""
     async with Journal.open(tmp_path):

@@ -189,7 +189,7 @@ async def test_what_was_said_in_a_pause_is_erased_after_an_idle_hour_and_the_pau
         await bot.say("/memory pause", who=who)
         await bot.say(f"{who} is idle", who=who, time=datetime.now(UTC) - timedelta(minutes=minutes))
     asked_at = "SELECT said_at FROM messages asked WHERE asked.id = messages.answers_id"
-    bot.rows(f"UPDATE messages SET said_at = ({asked_at}) WHERE answers_id")
+    bot.rows(f"UPDATE messages SET said_at = ({asked_at}) WHERE answers_id IS NOT NULL")
 
     await bot.restart()
 

@@ -2,13 +2,13 @@
 
 import asyncio
 import itertools
-import sqlite3
-from contextlib import AsyncExitStack, closing
+from contextlib import AsyncExitStack
 from datetime import UTC, datetime
 
 from core import Account, Attachment, Done, Incoming, Result, Room, RoomKind, Unfetchable, render
 from core.installation import open_assistant
 from core.settings import Settings
+from tests.support import journals
 from tests.support.waiting import eventually
 
 _numbers = itertools.count(1)
@@ -33,6 +33,7 @@ class Bot:
     def __init__(self, folder, **env):
         self.data = folder / "data"
         self.env = {"WHILOM_DATA_DIR": self.data, "WHILOM_TIMEZONE": "UTC", "WHILOM_EXTRACTION_YIELDS": False} | env
+        self.env = journals.env_for(self.data) | self.env
         self.events = {}
         self.answers = {}
         self.before_send = None
@@ -102,14 +103,12 @@ class Bot:
         await eventually(lambda: not self.rows("SELECT 1 FROM jobs WHERE NOT set_aside"))
 
     def rows(self, sql, *parameters):
-        with closing(sqlite3.connect(self.data / "journal.db", timeout=30)) as db, db:
-            return db.execute(sql, parameters).fetchall()
+        return journals.rows(self.data, self.env.get("WHILOM_DATABASE_URL"), sql, *parameters)
 
-    def id_of(self, words, table="messages", kind="%"):
+    def id_of(self, words, table="messages"):
         """The id, as people type it, of the first message or fact with these words."""
-        kinds = "AND kind LIKE ?" if table == "messages" else "AND ? NOT NULL"
-        found = self.rows(f"SELECT id FROM {table} WHERE instr(text, ?) {kinds} ORDER BY id", words, kind)
-        return f"{table[0]}{found[0][0]}"
+        rows = self.rows(f"SELECT id, text FROM {table} ORDER BY id")
+        return next(f"{table[0]}{number}" for number, text in rows if words in text)
 
     def fact_id(self, words):
         return self.id_of(words, "facts")

@@ -9,6 +9,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+from tests.support import journals
 from tests.support.bot import without_introduction
 from tests.support.waiting import wait_until
 
@@ -23,7 +24,7 @@ class Installation:
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.data = self.folder / "data"
-        self.env = {"WHILOM_DATA_DIR": str(self.data), "WHILOM_TIMEZONE": "UTC"} | env
+        self.env = {"WHILOM_DATA_DIR": str(self.data), "WHILOM_TIMEZONE": "UTC"} | journals.env_for(self.data) | env
         self._started = []
 
     def __enter__(self):
@@ -66,8 +67,7 @@ class Installation:
 
     def rows(self, sql, *parameters):
         """Look into the journal, to show what is or is not stored."""
-        with closing(sqlite3.connect(self.data / "journal.db", timeout=30)) as db:
-            return db.execute(sql, parameters).fetchall()
+        return journals.rows(self.data, self.env.get("WHILOM_DATABASE_URL"), sql, *parameters)
 
     def change(self, sql, *parameters):
         with closing(sqlite3.connect(self.data / "journal.db", timeout=30)) as db, db:

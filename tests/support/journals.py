@@ -1,0 +1,59 @@
+"""Where a test's journal is: in its data folder, or with `pytest --postgresql` in a database of its own."""
+
+import json
+import sqlite3
+from contextlib import closing, contextmanager
+from datetime import datetime
+
+import psycopg
+
+_server = None
+_urls = {}
+
+
+@contextmanager
+def on(server):
+    global _server
+    _server = server
+    try:
+        yield
+    finally:
+        while _urls:
+            server.drop_database(_urls.popitem()[1])
+        _server = None
+
+
+def url_for(data):
+    if _server and data not in _urls:
+        _urls[data] = _server.new_database()
+    return _urls.get(data)
+
+
+def env_for(data):
+    return {"WHILOM_DATABASE_URL": url} if (url := url_for(data)) else {}
+
+
+def rows(data, url, sql, *parameters):
+    """In the same form from both databases."""
+    if not url:
+        with closing(sqlite3.connect(data / "journal.db", timeout=30)) as db, db:
+            return db.execute(sql, parameters).fetchall()
+    with psycopg.connect(url, cursor_factory=psycopg.ClientCursor) as db:
+        found = db.execute(sql.replace("%", "%%").replace("?", "%s"), parameters)
+        return [tuple(map(_as_in_sqlite, row)) for row in found] if found.description else []
+
+
+def holds(url, words):
+    """Whether any row of any table has one of the words."""
+    with psycopg.connect(url) as db:
+        for (table,) in db.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'public'").fetchall():
+            dump = str(db.execute(f"SELECT * FROM {table}").fetchall()).lower()
+            if any(word.lower() in dump for word in words):
+                return True
+    return False
+
+
+def _as_in_sqlite(value):
+    if isinstance(value, dict | list):
+        return json.dumps(value)
+    return value.isoformat(" ", "microseconds") if isinstance(value, datetime) else value
