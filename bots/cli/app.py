@@ -90,7 +90,7 @@ def import_file(
         Path,
         typer.Argument(
             metavar="FILE",
-            help="A transcript (JSON Lines or CSV), a ChatGPT export, text, Markdown or JSON; - for stdin.",
+            help="Whilom's or ChatGPT's export, a transcript (JSON Lines or CSV), text, Markdown or JSON; - for stdin.",
         ),
     ],
     user: User,
@@ -103,6 +103,9 @@ def import_file(
         Literal["transcript", "chatgpt", "text", "records"] | None,
         typer.Option(case_sensitive=False, help="Default: recognised by content."),
     ] = None,
+    link: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Another account in an export that is the same person.")
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the counts and the cost; store nothing.")] = False,
 ) -> None:
     """Add a history or a document to a person's memory. Twice adds nothing."""
@@ -110,7 +113,15 @@ def import_file(
     from core.memory.imports import Choices, Format
 
     choices = Choices(speaker, date_order=date_order, encoding=encoding, format=Format(format) if format else None)
-    execute(lambda settings: importing.import_file(settings, file, user, choices, dry_run))
+    execute(lambda settings: importing.import_file(settings, file, user, choices, dry_run, link or []))
+
+
+@app.command()
+def export(user: User) -> None:
+    """Print a person's whole memory, in the format that `whilom import` reads."""
+    from bots.cli import exporting
+
+    execute(lambda settings: exporting.export(settings, user))
 
 
 @app.command()

@@ -3,16 +3,17 @@
 import asyncio
 import logging
 import sys
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from bots.cli.progress import progress
+from bots.cli.progress import busy, progress
 from bots.cli.serving import take_seat
 from core.errors import InputError, WhilomError
+from core.identity import Account
 from core.installation import Store, open_store
 from core.journal import accounts
 from core.journal.imports import without_vectors
-from core.journal.records import Kind
 from core.memory import imports
 from core.memory.embedding_backlog import EmbeddingBacklog
 from core.memory.imports import Choices, Contents, Format, Outcome
@@ -26,22 +27,35 @@ _MOST_LISTED = 8
 _NOUNS = {Format.TEXT: "passage", Format.RECORDS: "record"}
 
 
-async def import_file(settings: Settings, file: Path, user: str, choices: Choices, dry_run: bool = False) -> None:
-    seat = take_seat(user, None)
+async def import_file(
+    settings: Settings, file: Path, user: str, choices: Choices, dry_run: bool = False, link: Sequence[str] = ()
+) -> None:
+    seat, vouched = take_seat(user, None), [Account.parse(each) for each in link]
     async with open_store(settings) as store:
         known = await store.journal.read(accounts.find, seat.account)
         choices = replace(choices, own_names=[seat.account.id, known.name if known else seat.name])
         with progress("Reading lines") as report:
             contents = await asyncio.to_thread(_read, file, choices, report)
+        if vouched and not contents.export:
+            raise InputError("--link is for an export of Whilom's, and this file is none. Leave it out.")
         zone = (known and known.zone) or settings.whilom_timezone
         with progress("Storing") as report:
             outcome = await imports.add(
-                store.journal, seat.account, contents, zone, name=seat.name, dry_run=dry_run, report=report
+                store.journal,
+                seat.account,
+                contents,
+                zone,
+                name=seat.name,
+                dry_run=dry_run,
+                vouched=vouched,
+                report=report,
             )
         lines = [_counts(contents, outcome, dry_run), _speakers(contents, outcome), _unread(contents)]
-        print("\n".join(filter(None, [*lines, _cost(outcome, settings)])), flush=True)
+        print("\n".join(filter(None, [*lines, *_carried(contents, outcome), _cost(outcome, settings)])), flush=True)
         if not dry_run:
             await _make_vectors(store)
+        if outcome.facts and not dry_run:
+            await _write_graph(store, seat.account)
 
 
 def _read(file: Path, choices: Choices, report: Report) -> Contents:
@@ -75,6 +89,40 @@ async def _make_vectors(store: Store) -> None:
         )
 
 
+async def _write_graph(store: Store, account: Account) -> None:
+    from core.graph.mirror import Mirror
+    from core.graph.store import open_database
+
+    known = await store.journal.read(accounts.find, account)
+    assert known
+    try:
+        with busy("Writing the graph"):
+            async with open_database(store.settings) as database:
+                for each in await store.journal.read(accounts.of_person, known.id):
+                    if database:
+                        await Mirror(database, store.journal, store.embedder).catch_up(each.id)
+    except WhilomError as error:
+        log.warning("The facts are stored and recalled. The graph follows when the person is next learned. %s", error)
+
+
+def _carried(contents: Contents, outcome: Outcome) -> Iterator[str]:
+    if outcome.facts:
+        yield f"Facts that come with it, and need no learning: {outcome.facts}."
+    if not outcome.added:
+        return
+    if contents.export:
+        yield f"Its memories keep their audiences. Notes that a whole room or workspace uses: {outcome.room_notes}."
+    for key in outcome.linked:
+        yield f"{key!r} counts as the same person: in DMs, each account reads the memory of both."
+    for key in outcome.unlinked:
+        yield (
+            f"The export's account {key!r} is not linked here, so its memory is private to this one. "
+            "If it is the same person, erase the import and repeat it with --link and that name."
+        )
+    if contents.masked:
+        yield "What looked like a key, a token or a card number is masked. The file itself still holds it."
+
+
 def _counts(contents: Contents, outcome: Outcome, dry_run: bool) -> str:
     noun = _NOUNS.get(contents.format, "message")
     added = f"{'Would add' if dry_run else 'Added'} {outcome.added} {noun}{'s' * (outcome.added != 1)}"
@@ -89,7 +137,7 @@ def _counts(contents: Contents, outcome: Outcome, dry_run: bool) -> str:
 def _speakers(contents: Contents, outcome: Outcome) -> str:
     if not outcome.added or contents.format is not Format.TRANSCRIPT:
         return ""
-    others = any(entry.kind is Kind.HEARD for entry in contents.entries)
+    others = contents.has_third_parties
     if contents.person:
         return f"The person is the speaker {contents.person!r}{'; the others are third parties' * others}."
     return "No speaker is the person, so all are third parties. --speaker NAME says who the person is." * others

@@ -6,6 +6,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.spinner import Spinner
 
+from bots.terminal import files
 from bots.terminal.formatting import formatted
 from bots.terminal.keyboard import Keyboard
 from bots.terminal.seat import LEFT_OVER, Seat
@@ -16,11 +17,11 @@ async def chat(assistant: Assistant, seat: Seat) -> None:
     screen, keyboard = Screen(), Keyboard(seat.name or seat.account.key)
     place = f"#{seat.room_name}" if seat.room_name else "a DM"
     screen.note(f"Whilom, in {place}. /memory help lists the commands; Ctrl-D leaves.\n")
-    async with assistant.answering(seat.conversation, screen.deliver):
+    async with assistant.answering(seat.conversation, screen.deliver, files.fetch):
         with keyboard.meanwhile(screen.stop):
             await assistant.answered(seat.conversation)
         while line := await keyboard.next_message():
-            message = seat.says(line)
+            message = files.with_named_file(seat.says(line), assistant.naming.with_own_name(line))
             screen.expected = message.id
             with keyboard.meanwhile(screen.stop):
                 await assistant.receive(message)
@@ -51,7 +52,7 @@ class Screen:
         if following.cancelled():
             self.note("Stopped. Your message is kept.\n")
         else:
-            self._console.print(formatted(following.result().content))
+            self._console.print(formatted(files.saved(following.result().content)))
             self._console.line()
             await delivery.record_part("")
 

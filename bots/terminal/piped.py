@@ -4,6 +4,7 @@ import logging
 import sys
 
 from bots.lines import read_lines
+from bots.terminal import files
 from bots.terminal.seat import LEFT_OVER, Seat, as_plain_text
 from core import Assistant, Delivery, Done, Undeliverable
 
@@ -21,17 +22,17 @@ async def chat(assistant: Assistant, seat: Seat) -> None:
                 if delivery.id != expected:
                     log.warning(LEFT_OVER)
                 try:
-                    print(as_plain_text(event.content), flush=True)
+                    print(as_plain_text(files.saved(event.content)), flush=True)
                 except BrokenPipeError:
                     reader_left = True
                     raise Undeliverable("Nothing reads the output any more.") from None
                 await delivery.record_part("")
 
-    async with assistant.answering(seat.conversation, deliver):
+    async with assistant.answering(seat.conversation, deliver, files.fetch):
         await assistant.answered(seat.conversation)
         async for line in read_lines(sys.stdin.buffer):
             if line.strip():
-                message = seat.says(line)
+                message = files.with_named_file(seat.says(line), assistant.naming.with_own_name(line))
                 expected = message.id
                 await assistant.receive(message)
                 await assistant.answered(seat.conversation)

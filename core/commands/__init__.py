@@ -4,6 +4,7 @@ import re
 from collections.abc import Awaitable, Callable
 
 from core.commands import (
+    carrying,
     conversation,
     correcting,
     forgetting,
@@ -43,6 +44,8 @@ COMMANDS: dict[str, Command] = {
     "memory note": room_notes.note,
     "memory notes": room_notes.notes,
     "memory timezone": zones.timezone,
+    "memory export": carrying.export,
+    "memory import": carrying.import_,
     "memory link": linking.link,
     "memory unlink": linking.unlink,
     "memory new": conversation.new,

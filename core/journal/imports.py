@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import ColumnDefault, Table, bindparam, func, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
-from core.audience import Room, RoomKind
+from core.audience import Audience, Room, RoomKind
 from core.clock import now
 from core.errors import SourcesChanged
 from core.identity import Account
@@ -20,6 +20,10 @@ from core.journal.messages import IDS_PER_QUERY
 from core.journal.records import Kind
 from core.journal.schema import imports, message_vectors, messages, prompt_sources, receipts
 
+type Report = Callable[[int, int], None]
+
+SENT = "sent"
+"""The format of a row that is no import, but stands for an account's exports: see `exports.ledger`."""
 _CACHE_KILOBYTES = 64_000
 _COPIED = ("platform_id", "conversation", "kind", "source_id", "speaker", "text", "said_at")
 
@@ -49,6 +53,7 @@ class Plan:
     """From `rows_of`."""
     batches: Sequence[Sequence[Imported]]
     seen: Mapping[str, int | None]
+    held: bool
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,7 @@ class ImportRow:
 def of_accounts(db: Db, account_ids: Collection[int]) -> list[ImportRow]:
     size = select(func.count()).where(messages.c.import_id == imports.c.id).scalar_subquery()
     rows = select(imports.c.id, imports.c.format, imports.c.imported_at, size).where(
-        imports.c.account_id.in_(account_ids)
+        imports.c.account_id.in_(account_ids), imports.c.format != SENT
     )
     return [ImportRow(*row) for row in db.execute(rows.order_by(imports.c.id))]
 
@@ -93,15 +98,14 @@ def rows_of(db: Db, turns: Sequence[Imported]) -> list[tuple[Any, ...]]:
     ]
 
 
-def add(db: Db, plan: Plan, report: Callable[[int, int], None]) -> int:
+def add(db: Db, plan: Plan, report: Report) -> int:
     """Store the turns for their person alone, and queue each batch for the learner. Returns the import's id.
 
     Raises `SourcesChanged` if another import or an erasure has overtaken the plan.
     """
     account = accounts.find(db, plan.account) or accounts.meet(db, plan.account, plan.name)
-    new = insert(imports).values(account_id=account.id, format=plan.format, imported_at=now())
-    import_id = int(db.execute(new.returning(imports.c.id)).scalar_one())
-    audience = rooms.audience_of(db, Room("import", f"import:{account.key}", RoomKind.DM))
+    import_id = begin(db, account.id, plan.format)
+    audience = audience_for(db, plan.account)
     place = {"account_id": account.id, "audience_id": audience.number, "import_id": import_id, "zone": plan.zone}
     try:
         with _roomy_cache(db):
@@ -110,10 +114,35 @@ def add(db: Db, plan: Plan, report: Callable[[int, int], None]) -> int:
             _link_batches(db, plan.batches, {**plan.seen, **ids})
     except IntegrityError:
         raise SourcesChanged from None
-    payloads = [{"messages": [ids[turn.platform_id] for turn in batch]} for batch in plan.batches]
-    jobs.add(db, jobs.LEARN, str(account.id), account.id, payloads)
+    batches = [[ids[turn.platform_id] for turn in batch] for batch in plan.batches]
+    queue_learning(db, account.id, import_id, batches, plan.held)
     accounts.revise(db, account.id)
     return import_id
+
+
+def begin(db: Db, account_id: int, format: str) -> int:
+    new = insert(imports).values(account_id=account_id, format=format, imported_at=now())
+    return int(db.execute(new.returning(imports.c.id)).scalar_one())
+
+
+def audience_for(db: Db, account: Account) -> Audience:
+    return rooms.audience_of(db, Room("import", f"import:{account.key}", RoomKind.DM))
+
+
+def queue_learning(db: Db, account_id: int, import_id: int, batches: Sequence[Sequence[int]], held: bool) -> None:
+    queue, lane = (jobs.HELD, import_id) if held else (jobs.LEARN, account_id)
+    jobs.add(db, queue, str(lane), account_id, [{"messages": batch} for batch in batches])
+
+
+def held(db: Db, account_ids: Collection[int]) -> list[int]:
+    """The imports whose learning waits for consent, oldest first."""
+    return [each.id for each in of_accounts(db, account_ids) if jobs.has_lane(db, jobs.HELD, str(each.id))]
+
+
+def taken(db: Db, table: Table, platform_ids: Collection[str]) -> set[str]:
+    column = table.c.platform_id
+    parts = batched(platform_ids, IDS_PER_QUERY)
+    return {each for part in parts for each in db.scalars(select(column).where(column.in_(part)))}
 
 
 def without_vectors(db: Db, model: str) -> int:
@@ -135,15 +164,13 @@ def _roomy_cache(db: Db) -> Iterator[None]:
         db.exec_driver_sql(f"PRAGMA cache_size = {usual}")
 
 
-def _add_messages(
-    db: Db, place: Mapping[str, Any], rows: Sequence[tuple[Any, ...]], report: Callable[[int, int], None]
-) -> dict[str, int]:
+def _add_messages(db: Db, place: Mapping[str, Any], rows: Sequence[tuple[Any, ...]], report: Report) -> dict[str, int]:
     defaults = {column.name: column.default.arg for column in messages.c if isinstance(column.default, ColumnDefault)}
     shared = {name: value for name, value in {**defaults, **place}.items() if name not in _COPIED}
     rest = tuple(shared.values())
     for done in range(0, len(rows), IDS_PER_QUERY):
         part = rows[done : done + IDS_PER_QUERY]
-        _insert(db, messages, [*_COPIED, *shared], [row + rest for row in part])
+        insert_rows(db, messages, [*_COPIED, *shared], [row + rest for row in part])
         report(done + len(part), len(rows))
     stored = messages.c.import_id == place["import_id"]
     taken = select(messages.c.platform_id, imports.c.imported_at).join(imports).where(stored)
@@ -158,7 +185,7 @@ def _link_replies(db: Db, turns: Sequence[Imported], ids: Mapping[str, int]) -> 
         for turn in turns
         if turn.kind is Kind.REPLY and turn.after and turn.after.platform_id in ids
     ]
-    _insert(db, prompt_sources, ["message_id", "source_id"], pairs)
+    insert_rows(db, prompt_sources, ["message_id", "source_id"], pairs)
 
 
 def _link_batches(db: Db, batches: Sequence[Sequence[Imported]], ids: Mapping[str, int | None]) -> None:
@@ -169,7 +196,7 @@ def _link_batches(db: Db, batches: Sequence[Sequence[Imported]], ids: Mapping[st
         db.execute(link, list(part))
 
 
-def _insert(db: Db, table: Table, names: Sequence[str], rows: Sequence[tuple[Any, ...]]) -> None:
+def insert_rows(db: Db, table: Table, names: Sequence[str], rows: Sequence[tuple[Any, ...]]) -> None:
     """Straight to the driver: SQLAlchemy's work on each row takes longer than the database's."""
     columns = ", ".join(map(db.dialect.identifier_preparer.quote, names))
     marks = ", ".join(["?" if db.dialect.paramstyle == "qmark" else "%s"] * len(names))

@@ -123,5 +123,5 @@ def test_a_named_format_overrules_the_content(format):
 
 
 def test_an_export_of_whiloms_does_not_pass_for_records():
-    with pytest.raises(InputError, match="export of Whilom's"):
+    with pytest.raises(InputError, match="newer format"):
         read(json_lines([{"whilom_export": 99}, {"a": 1}]))

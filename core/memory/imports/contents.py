@@ -6,6 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
+from core.journal.exports.lines import Export
 from core.journal.records import Kind
 
 type Report = Callable[[int, int], None]
@@ -21,6 +22,7 @@ class Format(StrEnum):
     CHATGPT = "chatgpt"
     TEXT = "text"
     RECORDS = "records"
+    EXPORT = "export"
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Choices:
     date_order: str | None = None
     encoding: str | None = None
     format: Format | None = None
+    most_unpacked: int | None = None
+    """A limit in bytes, in place of the usual one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,3 +76,11 @@ class Contents:
     """How many messages were left out because they have no words."""
     unread: Sequence[str] = ()
     """The fields or columns of a transcript that were passed over."""
+    export: Export | None = None
+    """In place of entries."""
+    masked: bool = False
+    """Whether a secret was masked."""
+
+    @property
+    def has_third_parties(self) -> bool:
+        return any(entry.kind is Kind.HEARD for entry in self.entries)

@@ -10,6 +10,7 @@ from core.errors import InputError
 from core.memory.imports import limits
 from core.memory.imports.contents import Row
 
+FIX = "Correct it, or add --format text if the file is plain text."
 _DECODER = json.JSONDecoder(strict=False)
 _LINE = re.compile(r"^[^\S\n]*+\S.*", re.MULTILINE)
 _SPACE = re.compile(r"\s*")
@@ -34,9 +35,9 @@ def is_json(text: str) -> bool:
     return _has_an_object_a_line(text) and not any(line[0].startswith(("```", "~~~")) for line in first_lines(text))
 
 
-def rows(text: str) -> Iterator[Row]:
+def rows(text: str, *, counted: bool = True) -> Iterator[Row]:
     """Each line of JSON Lines, each item of a list, or each of the values that follow one another."""
-    return _lines(text) if _is_json_lines(text) else _values(text.rstrip())
+    return _lines(text, counted) if _is_json_lines(text) else _values(text.rstrip())
 
 
 def _has_an_object_a_line(text: str) -> bool:
@@ -55,9 +56,10 @@ def _is_json_lines(text: str) -> bool:
     return is_whole or _has_an_object_a_line(text)
 
 
-def _lines(text: str) -> Iterator[Row]:
+def _lines(text: str, counted: bool) -> Iterator[Row]:
     limits.check_lines(text)
-    limits.check_count(sum(1 for _ in _LINE.finditer(text)), "lines")
+    if counted:
+        limits.check_count(sum(1 for _ in _LINE.finditer(text)), "lines")
     number, counted_to = 1, 0
     for line in _LINE.finditer(text):
         number += text.count("\n", counted_to, line.start())
@@ -113,7 +115,7 @@ def _value_at(text: str, at: int, first_line: int) -> tuple[Any, int]:
 def _invalid(error: json.JSONDecodeError, first_line: int) -> InputError:
     return InputError(
         f"Line {first_line + error.lineno - 1} is not valid JSON ({error.msg.removesuffix(' at')} at column "
-        f"{error.colno}). Correct it, or add --format text if the file is plain text."
+        f"{error.colno}). {FIX}"
     )
 
 

@@ -5,6 +5,9 @@ from core.errors import InputError
 MEGABYTE = 2**20
 MAX_FILE_BYTES = 200 * MEGABYTE
 MAX_UNPACKED_BYTES = 200 * MEGABYTE
+# Discord takes no larger upload from a bot, and a file from the chat is read beside everybody's replies.
+MAX_CHAT_BYTES = 10 * MEGABYTE
+MAX_CHAT_UNPACKED_BYTES = 50 * MEGABYTE
 MAX_ZIP_MEMBERS = 50_000
 # An import is one transaction. These two keep it well within the time for which a reply waits for the journal.
 MAX_ENTRIES = 200_000

@@ -18,10 +18,19 @@ _WRAPPERS = ("messages", "conversations")
 _JSON_NAMES = (".json", ".jsonl", ".ndjson")
 _TABLE_NAMES = (".csv", ".tsv")
 _ONE_CODE_BLOCK = re.compile(r"(\s*+)```\w*+ *+(\n[^`]*+(?:`(?!``)[^`]*+)*+)```\s*+")
+_EXPORT = re.compile(
+    r"""\A[\s\[]*+\{[^{}]*?"whilom_export"\s*:|^\{"type": ".*"check": "[0-9a-f]{8}"\}$""", re.MULTILINE | re.IGNORECASE
+)
+_EXPORT_CHARS = 20_000
 _NO_HEADER = (
     "Line 1: no header names the columns time, speaker and text. Add one if the file is a transcript; "
     "otherwise add --format records for a table, or --format text."
 )
+
+
+def is_export(text: str) -> bool:
+    """By the first lines' shape too, so that one which has lost its first line is refused, not read as a transcript."""
+    return bool(_EXPORT.search(text, 0, _EXPORT_CHARS))
 
 
 def recognise(text: str, file_name: str, asked: Format | None) -> tuple[Format, Iterator[Row]]:
@@ -46,8 +55,6 @@ def recognise(text: str, file_name: str, asked: Format | None) -> tuple[Format, 
 
 def _of_json(rows: Iterator[Row], asked: Format | None) -> tuple[Format, Iterator[Row]]:
     first = list(islice(rows, _ROWS_LOOKED_AT))
-    if first and isinstance(first[0].value, dict) and "whilom_export" in first[0].value:
-        raise InputError("The file is an export of Whilom's that this version cannot read. Upgrade Whilom.")
     if len(first) == 1 and asked is not Format.RECORDS:
         first = _unwrapped(first[0])
     return asked or _of_values([row.value for row in first[:_ROWS_LOOKED_AT]]), chain(first, rows)

@@ -6,8 +6,8 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 
 from core.clock import find_zone, now
 from core.errors import SourcesChanged
@@ -15,36 +15,18 @@ from core.identity import Account
 from core.journal import Journal, imports
 from core.journal.imports import Imported
 from core.journal.records import Kind
-from core.memory.imports.batches import Calls, batches_of, calls_for
-from core.memory.imports.contents import Contents, Entry, Format, Report, unreported
+from core.memory.exports import storing as exports
+from core.memory.imports.batches import batches_of, calls_for
+from core.memory.imports.contents import Contents, Entry, Format
+from core.memory.imports.terms import Outcome, Terms
 
 
-@dataclass(frozen=True)
-class Outcome:
-    added: int
-    known: int
-    erased: int
-    """Imported once and erased since. They stay out."""
-    calls: Calls
-    import_id: int | None
-
-    @property
-    def short_id(self) -> str:
-        """The id as people see and type it. Empty if nothing was stored."""
-        return f"i{self.import_id}" if self.import_id else ""
-
-
-async def add(
-    journal: Journal,
-    account: Account,
-    contents: Contents,
-    zone: str,
-    *,
-    name: str = "",
-    dry_run: bool = False,
-    report: Report = unreported,
-) -> Outcome:
-    """Times without a zone are taken in `zone`. A dry run stores nothing, and tells what a real one would do."""
+async def add(journal: Journal, account: Account, contents: Contents, zone: str, **options: Any) -> Outcome:
+    """Times without a zone are taken in `zone`. The options are those of `Terms`."""
+    terms = Terms(**options)
+    if contents.export:
+        transact = journal.read if terms.dry_run else journal.write
+        return await transact(exports.add, account, contents.export, terms)
     turns = await asyncio.to_thread(_in_order, account, contents, zone)
     seen = await journal.read(imports.seen_before, turns)
     while True:
@@ -53,11 +35,11 @@ async def add(
         batches = await asyncio.to_thread(batches_of, new)
         calls = await asyncio.to_thread(calls_for, batches)
         import_id = None
-        if new and not dry_run:
+        if new and not terms.dry_run:
             rows = await journal.read(imports.rows_of, new)
-            plan = imports.Plan(account, name, contents.format, zone, new, rows, batches, seen)
+            plan = imports.Plan(account, terms.name, contents.format, zone, new, rows, batches, seen, terms.held)
             try:
-                import_id = await journal.write(imports.add, plan, report)
+                import_id = await journal.write(imports.add, plan, terms.report)
             except SourcesChanged:
                 seen = await journal.read(imports.seen_before, turns)
                 if seen == plan.seen:

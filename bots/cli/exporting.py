@@ -1,0 +1,46 @@
+"""`whilom export`."""
+
+import asyncio
+import logging
+import sys
+from collections.abc import Iterable
+
+from bots.cli.progress import busy
+from core.errors import InputError, WhilomError
+from core.identity import Account
+from core.installation import open_store
+from core.journal import accounts
+from core.memory.exports import writing
+from core.memory.imports.limits import MAX_FILE_BYTES, MAX_LINES, MEGABYTE
+from core.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+async def export(settings: Settings, user: str) -> None:
+    account = Account.parse(user)
+    async with open_store(settings) as store:
+        known = await store.journal.read(accounts.find, account)
+        if known is None:
+            raise InputError(f"--user: Whilom has not met {account.key} in this WHILOM_DATA_DIR. Check the name.")
+        with busy("Gathering"):
+            memory = await writing.take(store.journal, known.id)
+    sizes = await asyncio.to_thread(_print, writing.lines_of(memory))
+    if sum(sizes) > MAX_FILE_BYTES or len(sizes) > MAX_LINES:
+        log.warning(
+            "The export is whole, but past the %d MB or %s lines that `whilom import` reads. "
+            "`whilom backup` moves an installation of any size.",
+            MAX_FILE_BYTES // MEGABYTE,
+            f"{MAX_LINES:,}",
+        )
+
+
+def _print(lines: Iterable[bytes]) -> list[int]:
+    try:
+        sizes = list(map(sys.stdout.buffer.write, lines))
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise WhilomError(f"The export is incomplete ({error.strerror}). Write it to another place.") from None
+    return sizes

@@ -1,0 +1,75 @@
+"""Which of an export's messages a person has, or once had.
+
+Each message that is exported or imported leaves a receipt with its key. The receipt counts for as long as its row in
+`imports` stands. So what was erased singly stays out, and an import or a person that was erased whole can come back.
+"""
+
+import hashlib
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import insert, select
+
+from core.clock import now
+from core.journal import imports as journal_imports
+from core.journal.database import Db
+from core.journal.schema import imports, messages, receipts
+
+PREFIX = "export:"
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    id: int
+    account_id: int
+    import_id: int | None = None
+
+
+def key_of_platform_id(platform_id: str) -> str:
+    if platform_id.startswith(PREFIX):
+        return platform_id.rpartition(":")[2]
+    return hashlib.sha256(platform_id.encode()).hexdigest()[:32]
+
+
+def key_of(message_id: int, platform_id: str | None, said_at: datetime) -> str:
+    """Made of no text, because it outlives the message."""
+    return key_of_platform_id(platform_id or f"{message_id} {said_at.isoformat()}")
+
+
+def receipt(import_id: int, key: str) -> str:
+    return f"{PREFIX}{import_id}:{key}"
+
+
+def present(db: Db, account_ids: Collection[int]) -> dict[str, Stored]:
+    columns = messages.c["id", "platform_id", "said_at", "account_id", "import_id"]
+    rows = db.execute(select(*columns).where(messages.c.account_id.in_(account_ids)))
+    return {key_of(*row[:3]): Stored(row.id, row.account_id, row.import_id) for row in rows}
+
+
+def recorded(db: Db, account_ids: Collection[int]) -> set[str]:
+    standing = set(db.scalars(select(imports.c.id).where(imports.c.account_id.in_(account_ids))))
+    found = (select(receipts.c.platform_id).where(receipts.c.platform_id.like(receipt(n, "%"))) for n in standing)
+    return {key_of_platform_id(each) for query in found for each in db.scalars(query)}
+
+
+def record(db: Db, platform_ids: Iterable[str]) -> None:
+    time = now()
+    if rows := [{"platform_id": each, "received_at": time} for each in sorted(platform_ids)]:
+        db.execute(insert(receipts), rows)
+
+
+def record_sent(db: Db, account_ids: Collection[int], sent: Mapping[str, Stored]) -> None:
+    """A message that belongs to no import is recorded under a row that stands for all of its account's exports."""
+    known = recorded(db, account_ids)
+    new = {key: message for key, message in sent.items() if key not in known}
+    rows = {each: _row_for_sent(db, each) for each in {m.account_id for m in new.values() if not m.import_id}}
+    wanted = {receipt(message.import_id or rows[message.account_id], key) for key, message in new.items()}
+    record(db, wanted - journal_imports.taken(db, receipts, wanted))
+
+
+def _row_for_sent(db: Db, account_id: int) -> int:
+    row = {"account_id": account_id, "format": journal_imports.SENT}
+    return db.scalar(select(imports.c.id).filter_by(**row)) or journal_imports.begin(
+        db, account_id, journal_imports.SENT
+    )

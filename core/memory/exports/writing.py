@@ -1,0 +1,68 @@
+"""Making an export."""
+
+import asyncio
+import io
+import json
+import zipfile
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from core.journal import Journal
+from core.journal.exports import gathering, ledger
+from core.journal.exports.lines import REFERENCES, TYPES, Export
+from core.memory.exports import pruning
+from core.memory.exports.checks import CHECK_KEY, END, VERSION, VERSION_KEY, check_of
+
+_ESCAPED = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029, 0xFEFF)}
+"""Other programs take some of these for the end of a line, and a terminal takes others for commands."""
+
+
+async def take(journal: Journal, account_id: int) -> Export:
+    """The person's whole memory, less what was said in a pause and what drew on another person's words."""
+    gathered = await journal.read(gathering.gather, account_id)
+    export = await asyncio.to_thread(_for_the_person, gathered)
+    sent = {line.key: gathered.stored[line.key] for line in export.messages}
+    await journal.write(ledger.record_sent, [account.id for account in export.accounts], sent)
+    return export
+
+
+def lines_of(export: Export) -> Iterator[bytes]:
+    check = ""
+    for values in ({VERSION_KEY: VERSION}, *_renumbered(export), {"type": END}):
+        check = check_of(values, check)
+        yield json.dumps(values | {CHECK_KEY: check}, ensure_ascii=False).translate(_ESCAPED).encode() + b"\n"
+
+
+def zipped(name: str, content: bytes) -> bytes:
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(name, content)
+    return packed.getvalue()
+
+
+def _for_the_person(gathered: gathering.Gathered) -> Export:
+    export = pruning.without(gathered.export, pruning.with_dependents(gathered.export, gathered.withheld))
+    heard = {number for line in export.messages for number in (line.audience, line.said_to)}
+    rooms = {audience.room for audience in export.audiences if audience.id in heard}
+    audiences = [audience for audience in export.audiences if audience.room in rooms]
+    return replace(export, audiences=audiences, endings=sorted(export.endings, key=lambda e: (e.fact, e.by_fact)))
+
+
+def _renumbered(export: Export) -> Iterator[dict[str, Any]]:
+    """The journal's ids would differ between installations, and tell how much others have said."""
+    sections: dict[str, Sequence[Any]] = dict(zip(TYPES, vars(export).values(), strict=True))
+    numbers = {
+        name: {line.id: at for at, line in enumerate(lines, 1)} for name, lines in sections.items() if name != "ending"
+    }
+    for name, lines in sections.items():
+        adapter = TypeAdapter(TYPES[name])
+        references = {"id": name, **REFERENCES.get(name, {})}
+        for line in lines:
+            values = adapter.dump_python(line, mode="json", exclude_defaults=True)
+            for field in references.keys() & values.keys():
+                own, old = numbers[references[field]], values[field]
+                values[field] = [own[each] for each in old] if isinstance(old, list) else own[old]
+            yield {"type": name, **values}
