@@ -58,6 +58,7 @@ class _Commands:
             time=datetime.now(UTC),
             outlet=self.outlet,
             address={},
+            local=True,
         )
 
 

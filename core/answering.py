@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import logging
+import time
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
@@ -17,6 +18,7 @@ from core.journal.records import Job, Kind, Message
 from core.memory.forget import Eraser
 from core.memory.text import with_fence_closed
 from core.messages import Delivery, Done, Event, Outlet, Working
+from core.operating import metrics
 from core.results import Result, from_json, in_words_of, render, to_json
 from core.worker import cancel
 
@@ -39,13 +41,17 @@ class Answering:
 
     async def handle(self, job: Job) -> None:
         """One attempt to answer one journalled message, and then to hand it to the learner."""
+        began = time.monotonic()
         try:
             await self._deliver(job)
+            metrics.REPLY.observe(time.monotonic() - began)
         except Undeliverable as error:
+            metrics.ERRORS.labels("send").inc()
             log.warning("A reply cannot be sent; its message is kept. %s", error)
         except LeaseLost:
             raise
         except Exception as error:
+            metrics.ERRORS.labels("send").inc()
             log.warning("A reply was not sent, and will be tried again. %s", describe(error))
             wait = min(2 ** min(job.attempts, 6), _LONGEST_SEND_WAIT)
             await self._journal.write(jobs.postpone, job, wait, describe(error))
@@ -111,6 +117,7 @@ class Answering:
         except (Outage, LeaseLost):
             raise
         except Exception as error:
+            metrics.ERRORS.labels("command").inc()
             log.error("A command failed. %s", describe(error))
             return Result("command_failed", private=True)
 
@@ -125,6 +132,7 @@ class Answering:
                 raise
             except Exception as error:
                 if not isinstance(error, SourcesChanged) or restarts == _MOST_RESTARTS:
+                    metrics.ERRORS.labels("turn").inc()
                     log.error("A turn failed. %s", describe(error))
                     break
         apology = exchanges.Answer(kind=Kind.NOTICE, text=to_json(Result("turn_failed")))

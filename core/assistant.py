@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, suppress
 from datetime import datetime, timedelta
 
 from core import commands, intake, revisions
@@ -16,6 +16,8 @@ from core.identity import Account
 from core.journal import accounts, exchanges, jobs, kept, links, messages, rooms
 from core.memory.forget import Eraser
 from core.messages import Deliver, Fetch, Incoming, Outlet, ReadThread
+from core.operating import admission, metrics
+from core.operating.turning_away import TurningAway
 from core.results import Item, Result, in_words_of
 from core.settings import Settings
 from core.worker import Worker
@@ -24,8 +26,6 @@ log = logging.getLogger(__name__)
 
 _CONVERSATIONS_AT_ONCE = 512
 _ERASURE_SECONDS = 1
-_GRACE_SECONDS = 5
-"""How long the turns under way may take to finish when Whilom stops. The rest are answered after the restart."""
 
 
 class Whilom:
@@ -36,13 +36,20 @@ class Whilom:
         self._settings = settings
         self._wake_learner = wake_learner
         self._workers: dict[str, Worker] = {}
+        self._turning_away: dict[str, TurningAway] = {}
         self.naming = agent.services.naming
 
     async def receive(self, message: Incoming) -> bool:
         message, reading = intake.admit(message, self.naming)
         worker = self._workers.get(message.outlet)
-        taking = (worker.id if worker else None, self._settings.whilom_timezone, reading)
-        is_new = await self._journal.write(exchanges.take_in, message, *taking)
+        taking = (worker.id if worker else None, reading, self._settings)
+        try:
+            is_new = await self._journal.write(admission.take_in, message, *taking)
+        except admission.NotAllowed:
+            metrics.REFUSALS.labels("not_allowed").inc()
+            if worker and message.text.startswith("/") and reading.is_command:
+                self._turning_away[message.outlet].tell(message)
+            return False
         if worker:
             worker.wake()
         return is_new
@@ -53,11 +60,13 @@ class Whilom:
     ) -> AsyncIterator[None]:
         answering = Answering(self._agent, self._eraser, Outlet(deliver, fetch, read_thread), self._wake_learner)
         worker = self._workers[outlet] = Worker(self._journal, outlet, answering.handle, _CONVERSATIONS_AT_ONCE)
+        self._turning_away[outlet] = TurningAway(deliver)
         try:
-            async with worker.working(_GRACE_SECONDS):
-                yield
+            async with worker.working(self._settings.whilom_stop_seconds), aclosing(self._turning_away[outlet]):
+                with metrics.answering_on(outlet):
+                    yield
         finally:
-            del self._workers[outlet]
+            del self._workers[outlet], self._turning_away[outlet]
 
     async def answered(self, outlet: str) -> None:
         while (await self._journal.read(jobs.backlog, outlet)).waiting:  # noqa: ASYNC110

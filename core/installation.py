@@ -9,7 +9,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from core.errors import Outage, describe
-from core.journal import Journal, jobs
+from core.journal import Db, Journal, jobs, stalls
 from core.memory.embedding_backlog import EmbeddingBacklog
 from core.memory.forget import Eraser
 from core.memory.recall import Recall
@@ -18,6 +18,7 @@ from core.models import endpoint as endpoints
 from core.models.embedding import Embedder, choose_embedder, open_embedder
 from core.models.priority import Priority
 from core.models.reranking import choose_reranker
+from core.operating import data_folder, retention
 from core.settings import Settings
 from core.worker import Worker, in_background
 
@@ -65,12 +66,20 @@ class Learning:
             yield backlog
             if not backlog.waiting or self.learner is None or self.learner.outage:
                 return
+            if await self.journal.read(_all_wait_for_a_budget):
+                return
             await asyncio.sleep(0.1)
+
+
+def _all_wait_for_a_budget(db: Db) -> bool:
+    held = stalls.held_back(db)
+    return bool(held) and held >= jobs.backlog(db, jobs.LEARN).waiting
 
 
 @asynccontextmanager
 async def open_store(settings: Settings) -> AsyncIterator[Store]:
     embedder, reranker = choose_embedder(settings), choose_reranker(settings)
+    data_folder.make_private(settings.whilom_data_dir)
     async with Journal.open(settings.whilom_data_dir, settings.database_url) as journal:
         recall = Recall(journal, embedder, reranker, lambda name: open_embedder(name, settings))
         yield Store(settings, journal, embedder, recall)
@@ -96,6 +105,7 @@ async def open_learning(store: Store, *, learns: bool = True, checks_model: bool
     from core.graph.store import NO_GRAPH, GraphStore, open_database
     from core.memory.learner import Learner
     from core.models.chat import ChatModel
+    from core.operating.budgets import Budgets
 
     settings = store.settings
     replies, extraction = endpoints.for_replies(settings), endpoints.for_extraction(settings)
@@ -106,6 +116,7 @@ async def open_learning(store: Store, *, learns: bool = True, checks_model: bool
     async with AsyncExitStack() as stack:
         database = await stack.enter_async_context(open_database(settings))
         eraser = await stack.enter_async_context(eraser_of(store, database).working())
+        await stack.enter_async_context(retention.enforced(store.journal, eraser, settings.whilom_retention_days))
         if not learns:
             yield Learning(store.journal, priority, eraser)
             return
@@ -118,7 +129,8 @@ async def open_learning(store: Store, *, learns: bool = True, checks_model: bool
         stack.push_async_callback(model.close)
         if checks_model or not shared:
             await model.check()
-        learner = Learner(store.journal, GraphStore(database, store.journal, model, priority, store.embedder, ontology))
+        graph = GraphStore(database, store.journal, model, priority, store.embedder, ontology)
+        learner = Learner(store.journal, graph, Budgets(store.journal, settings))
         worker = Worker(store.journal, jobs.LEARN, learner.handle, settings.whilom_extraction_concurrency)
         async with worker.working():
             yield Learning(store.journal, priority, eraser, learner, worker)
@@ -134,6 +146,7 @@ async def open_assistant(settings: Settings, *, learns: bool = True) -> AsyncIte
         from core.agent.web import Web
         from core.assistant import Whilom
         from core.models.chat import ChatModel
+        from core.operating.budgets import Budgets
 
         model = None
         if endpoint := endpoints.for_replies(settings):
@@ -148,6 +161,7 @@ async def open_assistant(settings: Settings, *, learns: bool = True) -> AsyncIte
             store.recall,
             model,
             learning.priority,
+            Budgets(store.journal, settings),
             web=Web(settings) if settings.tavily_api_key else None,
             naming=settings,
             recall_chars=settings.whilom_recall_chars,

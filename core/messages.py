@@ -66,6 +66,8 @@ class Incoming:
     """Whether the adapter can show a result to this person alone. If not, commands keep to the room."""
     moderator: bool = False
     """Whether the person moderates the whole workspace or server."""
+    local: bool = False
+    """Whether it comes from the operator's own machine, where no allow-list and no rate applies."""
     attachments: tuple[Attachment, ...] = ()
     quoted: Overheard | None = None
     """With the text `/remember`: the message of this room to save. Never one that only the person could see."""
@@ -134,7 +136,7 @@ class Assistant(Protocol):
     naming: Naming
 
     async def receive(self, message: Incoming) -> bool:
-        """Journal the message, to be answered. Returns once it is on the disk; False for a duplicate."""
+        """Journal the message, to be answered. Returns once it is on the disk; False if a duplicate or not allowed."""
 
     def answering(
         self, outlet: str, deliver: Deliver, fetch: Fetch | None = None, read_thread: ReadThread | None = None

@@ -13,6 +13,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_va
 from core.clock import find_zone
 from core.configuration import HttpUrl, url_with_scheme
 from core.naming import Naming
+from core.operating.settings import OperatingSettings
 
 DEFAULT_EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
 
@@ -51,7 +52,7 @@ _FalkorUrl = Annotated[str, url_with_scheme("redis", "rediss", "falkor", "falkor
 _Level = Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)]
 
 
-class Settings(Naming):
+class Settings(Naming, OperatingSettings):
     whilom_data_dir: _Path = Field(default_factory=lambda: platformdirs.user_data_path("whilom", False))
     whilom_database_url: Annotated[SecretStr, AfterValidator(_is_postgresql)] | None = None
     whilom_timezone: Annotated[str, AfterValidator(_known_zone)] = Field(default_factory=_machine_zone)

@@ -43,6 +43,7 @@ class Seat:
             # With a room, the screen stands for a channel that everyone reads.
             can_whisper=self.room_name is None,
             moderator=self.moderator,
+            local=True,
         )
 
 

@@ -14,6 +14,7 @@ from core.agent.material import Material
 from core.agent.state import KEPT_TURNS, State, has_read_outside
 from core.agent.turn import Turn
 from core.audience import may_use
+from core.clock import local
 from core.errors import ModelFailure, Outage, PromptTooLong
 from core.journal import Db, accounts, exchanges, messages
 from core.journal.records import Kind, Message
@@ -25,6 +26,7 @@ from core.memory.text import storable
 from core.messages import Text
 from core.models import guard, tokens
 from core.models.chat import ChatModel
+from core.operating import budgets, metrics
 from core.results import Result
 
 log = logging.getLogger(__name__)
@@ -47,7 +49,8 @@ async def recall(state: State, runtime: Runtime[Turn]) -> State:
         query = replace(turn.query(turn.asked.text), before=[earlier.text for earlier in history[-2:]])
         # The person's own turns may be recalled too: a small context has no room for all of the conversation.
         skip = [turn.asked.id, *(each.id for each in history if each.kind is Kind.REPLY)]
-        found = await turn.services.recall.search(replace(query, skip=skip))
+        with metrics.RECALL.time():
+            found = await turn.services.recall.search(replace(query, skip=skip))
         read = await material.gather(turn, history)
     fresh = State(steps=[], sources=frozenset(), pages=[], notes=[], remarks=[])
     return fresh | State(reply=reply, history=history, names=names, memories=found, material=read)
@@ -57,10 +60,15 @@ async def answer(state: State, runtime: Runtime[Turn]) -> State:
     turn = runtime.context
     if turn.services.model is None:
         return await _quote("no_model", state, turn)
+    if not state["steps"] and (limit := await _limit_reached(turn)):
+        metrics.REFUSALS.labels(limit).inc()
+        return await _quote(limit, state, turn, time=f"{local(budgets.renewed_at(), turn.asked.zone):%H:%M}")
     try:
-        with turn.services.priority.replying():
-            said, prompt = await _ask(turn.services.model, state, turn)
+        async with turn.services.budgets.charged(turn.asked.account_id, "answers"):
+            with turn.services.priority.replying():
+                said, prompt = await _ask(turn.services.model, state, turn)
     except (Outage, ModelFailure) as error:
+        metrics.ERRORS.labels("model").inc()
         log.warning("A message got no answer from the model. %s", error)
         return await _quote("model_failed", state, turn)
     sources = state["sources"] | prompt.sources
@@ -128,6 +136,10 @@ def _load(db: Db, ids: Sequence[int], turn: Turn) -> tuple[Message | None, list[
     return reply, history, names
 
 
+async def _limit_reached(turn: Turn) -> str | None:
+    return await turn.services.budgets.spent(turn.asked.account_id, "answers") or turn.job.payload.get("past_rate")
+
+
 async def _ask(model: ChatModel, state: State, turn: Turn) -> tuple[AIMessage, prompts.Prompt]:
     rounds = sum(isinstance(step, AIMessage) for step in state["steps"])
     offered, material = tools.offered(turn), state["material"]
@@ -156,10 +168,10 @@ async def _still_usable(turn: Turn, sources: frozenset[int], material: Material)
     )
 
 
-async def _quote(key: str, state: State, turn: Turn) -> State:
+async def _quote(key: str, state: State, turn: Turn, **args: str) -> State:
     query = replace(turn.query(turn.asked.text), matches_only=True, budget=_QUOTED_CHARS)
     best = (await turn.services.recall.search(query))[:_QUOTED]
     items = tuple(memory.as_item(query.now, query.zone) for memory in best)
     sources = state["sources"].union(*(memory.drew_on for memory in best))
     unread = [Result("files_need_model")] if turn.asked.attachments else []
-    return State(outcome=Result(f"{key}_quotes" if best else key, items=items), sources=sources, remarks=unread)
+    return State(outcome=Result(f"{key}_quotes" if best else key, args, items), sources=sources, remarks=unread)

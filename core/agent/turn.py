@@ -12,6 +12,7 @@ from core.messages import Event, Outlet
 from core.models.chat import ChatModel
 from core.models.priority import Priority
 from core.naming import Naming
+from core.operating.budgets import Budgets
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Services:
     recall: Recall
     model: ChatModel | None
     priority: Priority
+    budgets: Budgets
     web: Web | None
     naming: Naming
     recall_chars: int

@@ -63,6 +63,11 @@ def read(text: str) -> Reading:
     return Reading(not text or len(text) > MAX_MESSAGE_CHARS or bool(name), _PAUSES.get(name), answer)
 
 
+def is_for_leaving(text: str) -> bool:
+    """Whether it is a command that nobody who is stored may be refused."""
+    return _parse(text)[0] in ("forget", "memory export")
+
+
 def note_in(text: str) -> str | None:
     """The text that a command saves, for when the message that held it is edited."""
     name, rest = _parse(text)

@@ -1,6 +1,6 @@
 """The transactions of an exchange: a message comes in, is answered, and the answer is sent."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import asdict, astuple, dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any
@@ -47,7 +47,14 @@ class Reading:
 
 
 @locking.concurrent
-def take_in(db: Db, incoming: Incoming, worker: str | None, default_zone: str, reading: Reading) -> bool:
+def take_in(
+    db: Db,
+    incoming: Incoming,
+    worker: str | None,
+    default_zone: str,
+    reading: Reading,
+    past_rate: Callable[[int], str] = lambda _: "",
+) -> bool:
     """Store what came and queue its answer. A command's text stands in its job alone, and goes with it."""
     # So that a lane's jobs are committed in the order of their ids.
     locking.take(db, f"conversation {incoming.conversation}", f"account {incoming.account.key}")
@@ -66,6 +73,8 @@ def take_in(db: Db, incoming: Incoming, worker: str | None, default_zone: str, r
     message_id = _add_said(db, incoming, account, audience, zone) if command is None else None
     if command is not None:
         payload |= _command(replace(incoming, text=command), account, audience, zone)
+    elif rate := past_rate(account.id):
+        payload["past_rate"] = rate
     jobs.add(db, incoming.outlet, incoming.conversation, account.id, [payload], message_id=message_id, worker=worker)
     return True
 

@@ -8,8 +8,10 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Date,
     DateTime,
     Dialect,
+    Double,
     ForeignKey,
     Index,
     Integer,
@@ -270,6 +272,35 @@ fact_vectors = Table(
     _part_of("id", "facts", primary_key=True),
     Column("model", Text, primary_key=True),
     Column("vector", LargeBinary, nullable=False),
+)
+
+# Tokens by UTC day. Here and in `rates`, account 0 is the whole installation.
+spending = Table(
+    "spending",
+    metadata,
+    Column("day", Date, primary_key=True),
+    Column("account_id", Integer, primary_key=True, autoincrement=False),
+    Column("answers", BigInteger, nullable=False),
+    Column("learning", BigInteger, nullable=False),
+)
+
+rates = Table(
+    "rates",
+    metadata,
+    Column("account_id", Integer, primary_key=True, autoincrement=False),
+    # When the bucket of turns is full again, in seconds since the epoch.
+    Column("full_at", Double, nullable=False),
+)
+
+# At most one row, from when something waited to be learned until something is.
+stalls = Table(
+    "stalls",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("since", UtcTime, nullable=False),
+    # How many exchanges had been set aside by then.
+    Column("set_aside", Integer, nullable=False),
+    Column("told", Boolean, nullable=False, default=False),
 )
 
 jobs = _numbered(

@@ -5,24 +5,34 @@ import logging
 import time
 from collections.abc import Sequence
 
+from core.clock import now
 from core.errors import LeaseLost, ModelFailure, Outage, SourcesChanged, describe
 from core.graph.store import GraphStore
-from core.journal import Journal, accounts, facts, jobs
+from core.journal import Journal, accounts, facts, jobs, stalls
 from core.journal.records import AccountRow, Job, Kind, Lesson, Message
 from core.memory.context import with_context
 from core.memory.small_talk import is_small_talk
 from core.models import guard
 from core.models.failures import Trouble
+from core.operating import metrics
+from core.operating.budgets import Budgets, renewed_at
 
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = (1, 3, 9)
 """The waits between the attempts at one exchange. After the last attempt it is set aside."""
 _LONGEST_OUTAGE_WAIT = 30
+_LONGEST_BUDGET_WAIT = 600
+"""A budget may be raised before the day is out."""
+
+
+class _BudgetSpent(Exception):
+    """Its message is the cause that the job shows meanwhile."""
 
 
 class Learner:
-    def __init__(self, journal: Journal, graph: GraphStore) -> None:
+    def __init__(self, journal: Journal, graph: GraphStore, budgets: Budgets) -> None:
+        self._budgets = budgets
         self._journal = journal
         self._graph = graph
         self._outage_since: float | None = None
@@ -34,8 +44,13 @@ class Learner:
             await self._learn(job)
         except (SourcesChanged, LeaseLost):
             return
+        except _BudgetSpent as spent:
+            wait = min((renewed_at() - now()).total_seconds(), _LONGEST_BUDGET_WAIT)
+            await self._journal.write(stalls.wait, job, wait, str(spent))
         except Exception as error:
-            outage = await self._outage_behind(error)
+            metrics.ERRORS.labels("learning").inc()
+            async with self._budgets.charged(job.account_id, "learning"):
+                outage = await self._outage_behind(error)
             await (self._wait_out(job, outage) if outage else self._retry_or_set_aside(job, error))
         else:
             await self._journal.write(jobs.finish, job)
@@ -55,9 +70,15 @@ class Learner:
         telling = [turn for turn in new if not is_small_talk(turn, before.get(turn.id))]
         if not telling:
             return Lesson()
+        if budget := await self._budgets.spent(account.id, "learning"):
+            raise _BudgetSpent(stalls.PERSON_SPENT if budget == "person_budget" else stalls.TOTAL_SPENT)
         await self._graph.catch_up(account)
-        with guard.before_each_request(lambda: self._journal.read(accounts.require_generation, account)):
-            lesson = await self._graph.extract(account, telling, turns)
+        began = time.monotonic()
+        async with self._budgets.charged(account.id, "learning"):
+            with guard.before_each_request(lambda: self._journal.read(accounts.require_generation, account)):
+                lesson = await self._graph.extract(account, telling, turns)
+        metrics.LEARNING.observe(time.monotonic() - began)
+        await self._journal.write(stalls.end)
         if self.outage:
             log.info("Learning goes on.")
         self.outage = self._outage_since = None
@@ -79,7 +100,7 @@ class Learner:
             self._outage_since = time.monotonic()
         self.outage = outage
         wait = min(1 + (time.monotonic() - self._outage_since) / 2, _LONGEST_OUTAGE_WAIT)
-        await self._journal.write(jobs.postpone, job, wait)
+        await self._journal.write(stalls.wait, job, wait, str(outage))
         # Keeping the slot spares the service a request for every account that is waiting.
         await asyncio.sleep(wait)
 

@@ -23,7 +23,7 @@ from langchain_openai import ChatOpenAI
 from pydantic import BaseModel, SecretStr
 
 from core.errors import ModelFailure, Outage, PromptTooLong, SetupError, SourcesChanged, WhilomError
-from core.models import failures, guard, output, tokens
+from core.models import failures, guard, output, tokens, usage
 from core.models.endpoint import Endpoint
 from core.models.features import Feature, Lacks, Refused, usable
 
@@ -99,7 +99,7 @@ class ChatModel:
                 raise _empty(said, used)
             return AIMessage(text, response_metadata={"saw_images": Feature.IMAGES in used})
 
-        needed = {Feature.STREAM: True, Feature.TOOLS: bool(tools), Feature.IMAGES: bool(images)}
+        needed = {Feature.STREAM: True, Feature.USAGE: True, Feature.TOOLS: bool(tools), Feature.IMAGES: bool(images)}
         return await self._plainer_until_done(_ALWAYS | {each for each in needed if needed[each]}, attempt)
 
     async def extract(self, prompt: Sequence[BaseMessage], shape: type[BaseModel]) -> dict[str, Any]:
@@ -163,14 +163,19 @@ class ChatModel:
                 options["model"] = self._name or await self._find_name()
                 await guard.check()
                 if on_draft and Feature.STREAM in used:
-                    return await self._stream(prompt, options, most_tokens, on_draft)
-                return await self._chat.ainvoke(prompt, **options)
+                    said = await self._stream(prompt, options, most_tokens, on_draft)
+                else:
+                    said = await self._chat.ainvoke(prompt, **options)
         except SetupError as error:
             raise Outage(str(error)) from None
         except (WhilomError, SourcesChanged):
             raise
         except Exception as error:
+            if isinstance(error, TimeoutError | openai.APITimeoutError):
+                usage.count(prompt, options, None)
             raise failures.meaning(error, self.endpoint, used) from None
+        usage.count(prompt, options, said)
+        return said
 
     async def _stream(
         self,
@@ -193,7 +198,10 @@ class ChatModel:
                     break
                 if safe and chunk.text and (shown := output.draft(text)):
                     on_draft(shown)
-        return chunks[0] + chunks[1:]
+        whole = chunks[0] + chunks[1:]
+        # Some servers put the running total into every chunk, which LangChain would add up.
+        whole.usage_metadata = next((each.usage_metadata for each in reversed(chunks) if each.usage_metadata), None)
+        return whole
 
     async def _find_name(self) -> str:
         endpoint = self.endpoint
@@ -226,6 +234,7 @@ class ChatModel:
 def _options(used: list[Feature], temperature: float, most_tokens: int) -> dict[str, Any]:
     # As `extra_body`, because ChatOpenAI renames `max_tokens` to a field that local servers ignore.
     values = {
+        Feature.USAGE: {"include_usage": True},
         Feature.TEMPERATURE: temperature,
         Feature.MAX_TOKENS: most_tokens,
         Feature.MAX_COMPLETION_TOKENS: most_tokens,

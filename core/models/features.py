@@ -15,6 +15,7 @@ class Feature(StrEnum):
     """In the order in which they are given up when the server does not say which it dislikes."""
 
     IMAGES = "image_url"
+    USAGE = "stream_options"
     TEMPERATURE = "temperature"
     MAX_TOKENS = "max_tokens"
     MAX_COMPLETION_TOKENS = "max_completion_tokens"
@@ -27,6 +28,7 @@ class Feature(StrEnum):
 
 _MENTIONS = {
     Feature.IMAGES: r"images?|image_url|vision|multi-?modal|mmproj|content.{0,40}string",
+    Feature.USAGE: "stream_options|include_usage",
     Feature.MAX_TOKENS: "max_tokens|max_new_tokens|num_predict",
     Feature.JSON_SCHEMA: "json_schema|response_format|schema|grammar",
     Feature.JSON_OBJECT: "json_object|response_format",
@@ -47,7 +49,7 @@ class Refused(Exception):
 
 
 def usable(wanted: set[Feature], lacking: set[Feature]) -> list[Feature]:
-    left = wanted - lacking
+    left = wanted - lacking - ({Feature.USAGE} if Feature.STREAM in lacking else set())
     return [feature for feature in Feature if feature in left and _STAND_INS.get(feature) not in left]
 
 

@@ -32,7 +32,8 @@ class Bot:
 
     def __init__(self, folder, **env):
         self.data = folder / "data"
-        self.env = {"WHILOM_DATA_DIR": self.data, "WHILOM_TIMEZONE": "UTC", "WHILOM_EXTRACTION_YIELDS": False} | env
+        self.env = {"WHILOM_DATA_DIR": self.data, "WHILOM_TIMEZONE": "UTC", "WHILOM_EXTRACTION_YIELDS": False}
+        self.env |= {"WHILOM_STOP_SECONDS": 5} | env
         self.env = journals.env_for(self.data) | self.env
         self.events = {}
         self.answers = {}

@@ -124,6 +124,8 @@ class ScriptedModel:
         """How long a streamed answer takes from its first words to its last."""
         self.models = ["scripted"]
         self.key = None
+        self.usage = None
+        """The tokens that it reports for each request, if any."""
 
     @property
     def url(self):
@@ -208,6 +210,8 @@ class ScriptedModel:
             return error(answer)
         message, finish = as_message(answer)
         head = {"id": "scripted", "created": 0, "model": call.body["model"]}
+        if self.usage and (not call.body.get("stream") or call.body.get("stream_options")):
+            head["usage"] = {"prompt_tokens": self.usage - 1, "completion_tokens": 1, "total_tokens": self.usage}
         if not (call.body.get("stream") and self.streams):
             choice = {"index": 0, "message": message, "finish_reason": finish}
             return web.json_response(head | {"object": "chat.completion", "choices": [choice]})

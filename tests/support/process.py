@@ -24,7 +24,8 @@ class Installation:
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.data = self.folder / "data"
-        self.env = {"WHILOM_DATA_DIR": str(self.data), "WHILOM_TIMEZONE": "UTC"} | journals.env_for(self.data) | env
+        self.env = {"WHILOM_DATA_DIR": str(self.data), "WHILOM_TIMEZONE": "UTC"} | journals.env_for(self.data)
+        self.env |= {"WHILOM_STOP_SECONDS": "5", "WHILOM_MONITOR_ADDRESS": "0"} | env
         self._started = []
 
     def __enter__(self):

@@ -46,11 +46,33 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("key", name=op.f("pk_kept")),
     )
     op.create_table(
+        "rates",
+        sa.Column("account_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("full_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("account_id", name=op.f("pk_rates")),
+    )
+    op.create_table(
         "receipts",
         sa.Column("platform_id", sa.Text(), nullable=False),
         sa.Column("received_at", sa.DateTime(), nullable=False),
         sa.Column("edited_at", sa.DateTime(), nullable=True),
         sa.PrimaryKeyConstraint("platform_id", name=op.f("pk_receipts")),
+    )
+    op.create_table(
+        "spending",
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("account_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("answers", sa.BigInteger(), nullable=False),
+        sa.Column("learning", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("day", "account_id", name=op.f("pk_spending")),
+    )
+    op.create_table(
+        "stalls",
+        sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("since", sa.DateTime(), nullable=False),
+        sa.Column("set_aside", sa.Integer(), nullable=False),
+        sa.Column("told", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_stalls")),
     )
     op.create_table(
         "confirmations",
