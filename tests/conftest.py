@@ -1,7 +1,7 @@
 import pytest
 
 from core.graph import embedded
-from tests.support import journals, postgres
+from tests.support import journals, neo4j, postgres
 from tests.support.bot import Bot
 from tests.support.model import ScriptedModel
 from tests.support.process import Installation
@@ -21,6 +21,13 @@ def pytest_collection_modifyitems(config, items):
 def postgres_server():
     require("PostgreSQL", postgres.missing())
     with postgres.postgres_server() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def neo4j_server(tmp_path_factory):
+    require("Neo4j", neo4j.missing())
+    with neo4j.neo4j_server(tmp_path_factory.mktemp("neo4j")) as server:
         yield server
 
 

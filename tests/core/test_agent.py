@@ -47,27 +47,32 @@ async def test_idle_hours_start_a_fresh_conversation_and_keep_the_memory(bot, mo
     assert conversation(model.replies[-1]) == ["my bike?"]
 
 
+def checkpoint_rows(bot):
+    if bot.settings.database_url:
+        return [
+            bot.rows(f"SELECT * FROM {table}") for table in ("checkpoints", "checkpoint_writes", "checkpoint_blobs")
+        ]
+    with closing(sqlite3.connect(bot.data / "checkpoints.db")) as db:
+        return [db.execute(f"SELECT * FROM {table}").fetchall() for table in ("checkpoints", "writes")]
+
+
 async def test_the_checkpointer_keeps_one_checkpoint_of_ids_and_no_text(bot, model):
     model.reply = lambda call: "Walrus." if call.tool_results else Tool("get_memory", {"query": "narwhal"})
     for number in range(KEPT_TURNS):
         await bot.say(f"narwhal {number}")
 
     assert len(conversation(model.replies[-2])) == KEPT_TURNS + 1
-    with closing(sqlite3.connect(bot.data / "checkpoints.db")) as db:
-        assert db.execute("SELECT count(*) FROM checkpoints UNION ALL SELECT count(*) FROM writes").fetchall() == [
-            (1,),
-            (0,),
-        ]
-    stored = b"".join(path.read_bytes() for path in bot.data.glob("checkpoints.db*"))
-    assert b"narwhal" not in stored
-    assert b"Walrus" not in stored
+    stored = checkpoint_rows(bot)
+    assert [len(rows) for rows in stored[:2]] == [1, 0]
+    assert all(len(rows) <= 2 for rows in stored)
+    assert "narwhal" not in str(stored)
+    assert "Walrus" not in str(stored)
 
 
 async def test_an_idle_conversation_leaves_the_checkpointer(tmp_path, model):
     async with Bot(tmp_path, **model.env, WHILOM_EMBEDDED_GRAPH=False, WHILOM_IDLE_HOURS=0.0001) as bot:
         await bot.say("hello")
-        with closing(sqlite3.connect(bot.data / "checkpoints.db")) as db:
-            await eventually(lambda: not db.execute("SELECT 1 FROM checkpoints").fetchall())
+        await eventually(lambda: not any(checkpoint_rows(bot)))
 
 
 async def test_one_conversation_is_answered_in_order_while_another_goes_ahead(bot, model):

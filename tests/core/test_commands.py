@@ -24,7 +24,7 @@ async def test_remember_says_where_the_note_will_be_used(bot, kind, where):
 
 async def test_commands_need_no_model_and_leave_no_text_behind(bot, model):
     await bot.say("/REMEMBER   I like tea")
-    assert "- I like tea (" in await bot.say("/Recall\ttea aardvark")
+    assert "- `m1` I like tea (" in await bot.say("/Recall\ttea aardvark")
     assert "`/remember TEXT`" in await bot.say("/memory HELP")
     assert "don't know that command" in await bot.say("/memory aardvark")
     assert "what to remember" in await bot.say("/remember")
@@ -66,4 +66,7 @@ def test_a_memory_shown_in_markdown_stays_text(text):
     tokens = MarkdownIt("commonmark").enable(["strikethrough", "table"]).parse(shown)
 
     [_, line] = [token.children for token in tokens if token.type == "inline"]
-    assert [(part.type, part.content) for part in line] == [("text", f"{' '.join(text.split())} (today)")]
+    assert [(part.type, part.content) for part in line] == [
+        ("code_inline", "m1"),
+        ("text", f" {' '.join(text.split())} (today)"),
+    ]

@@ -1,14 +1,6 @@
 import pytest
 
-from tests.support import falkor, neo4j
-from tests.support.servers import require
-
-
-@pytest.fixture(scope="package")
-def neo4j_server(tmp_path_factory):
-    require("Neo4j", neo4j.missing())
-    with neo4j.neo4j_server(tmp_path_factory.mktemp("neo4j")) as server:
-        yield server
+from tests.support import falkor
 
 
 @pytest.fixture

@@ -247,3 +247,26 @@ async def test_while_neo4j_is_away_nothing_is_set_aside(tmp_path, model, neo4j_s
         await bot.learned()
 
         assert bot.facts() == [("User lives in Seoul", False)]
+
+
+async def test_an_erasure_leaves_no_word_in_any_node_or_edge_and_undoes_its_ending(bot, graph):
+    await bot.tell("I live in Seoul", "I moved to Zorblax", "I like tea")
+    await bot.tell("I live in Zorblax", who="bob")
+
+    async def everything(who):
+        return str([await graph.query(who, pattern, "RETURN properties(n)") for pattern in ("(n)", "()-[n]->()")])
+
+    await bot.say(f"/forget {bot.id_of('Zorblax')}")
+
+    assert "Zorblax" not in await everything("ann")
+    assert {text: ended for text, (_, ended) in (await graph.facts("ann")).items()} == {
+        "User lives in Seoul": None,
+        "User likes tea": None,
+    }
+    assert await graph.search("ann", "lives in Seoul")
+
+    await bot.say("/forget everything")
+    await bot.say("/forget yes")
+
+    assert await everything("ann") == "[[], []]"
+    assert "Zorblax" in await everything("bob")

@@ -30,7 +30,8 @@ def without_introduction(reply):
 class Bot:
     """`async with Bot(folder, **settings) as bot`. Entering it again is a restart."""
 
-    def __init__(self, folder, **env):
+    def __init__(self, folder, learns=True, **env):
+        self._learns = learns
         self.data = folder / "data"
         self.env = {"WHILOM_DATA_DIR": self.data, "WHILOM_TIMEZONE": "UTC", "WHILOM_EXTRACTION_YIELDS": False}
         self.env |= {"WHILOM_STOP_SECONDS": 5} | env
@@ -47,7 +48,9 @@ class Bot:
 
     async def __aenter__(self):
         async with AsyncExitStack() as stack:
-            self.assistant, self.learning = await stack.enter_async_context(open_assistant(self.settings))
+            self.assistant, self.learning = await stack.enter_async_context(
+                open_assistant(self.settings, learns=self._learns)
+            )
             await stack.enter_async_context(
                 self.assistant.answering("test", self._deliver, self._fetch, self._read_thread)
             )
