@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from sqlalchemy import (
+    JSON,
     Connection,
     MetaData,
     NullPool,
@@ -109,6 +110,8 @@ def _tables(backup: Connection) -> list[Table]:
     """As the file has them, which may be an older format's. Those that are referred to come first."""
     found = MetaData()
     found.reflect(backup)
+    for column in (column for table in found.tables.values() for column in table.c if isinstance(column.type, JSON)):
+        column.type = JSON(none_as_null=True)
     return [table for table in found.sorted_tables if table.name != "alembic_version"]
 
 
