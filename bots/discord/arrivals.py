@@ -21,7 +21,7 @@ class Arrivals:
         self._patience = patience
         self._latest: dict[int, asyncio.Task[None]] = {}
 
-    def add(self, lanes: set[int], store: Step, apologise: Step) -> None:
+    def add(self, lanes: set[int], store: Step, apologise: Step | None = None) -> None:
         """Run `store` after all that came earlier in any of these lanes: a channel's, and an author's."""
         earlier = [self._latest[lane] for lane in lanes if lane in self._latest]
         task = self._background.start(self._run(earlier, store, apologise, time.monotonic() + self._patience))
@@ -34,7 +34,7 @@ class Arrivals:
 
         task.add_done_callback(leave)
 
-    async def _run(self, earlier: list[asyncio.Task[None]], store: Step, apologise: Step, end: float) -> None:
+    async def _run(self, earlier: list[asyncio.Task[None]], store: Step, apologise: Step | None, end: float) -> None:
         if earlier:
             await asyncio.wait(earlier)
             earlier.clear()
@@ -48,8 +48,9 @@ class Arrivals:
                 cause = type(error).__name__
             if time.monotonic() >= end:
                 break
-            log.warning("The journal did not take a Discord message (%s). Trying again.", cause)
+            log.warning("The journal did not take a Discord event (%s). Trying again.", cause)
             await asyncio.sleep(pause)
             pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
-        log.error("The journal did not take a Discord message (%s). Its author is told so.", cause)
-        await apologise()
+        log.error("The journal did not take a Discord event (%s), and it is given up.", cause)
+        if apologise:
+            await apologise()

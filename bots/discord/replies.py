@@ -1,139 +1,151 @@
 """Takes an answer from the core to the right people, part by part."""
 
 import asyncio
-import logging
+import math
 from collections.abc import Mapping
-from contextlib import suppress
 
-import aiohttp
 import discord
 
 from bots.discord.background import Background
+from bots.discord.drafts import Draft, Drafts
 from bots.discord.invite import PERMISSIONS
+from bots.discord.parts import Part, parts_of
 from bots.discord.places import key
 from bots.discord.sending import nonce, post, post_by_dm, refused, respond
-from bots.markdown import split
-from core import Delivery, Done, Result, Undeliverable, Working, render
+from core import Assistant, Delivery, Done, File, Result, Text, Undeliverable, Working, render
 
-log = logging.getLogger(__name__)
+_TOO_LARGE = 413
+_LARGEST_UPLOAD = 20 << 20
+"""The most that is tried in a DM, where Discord states no limit beforehand."""
 
-MESSAGE_LIMIT = 2000
-TYPING_SECONDS = 8
-"""Discord shows the sign for ten."""
-
-
-def address_of_message(message: discord.Message) -> dict[str, str]:
-    address = {"user": str(message.author.id), "channel": str(message.channel.id)}
-    if isinstance(message.channel, discord.DMChannel):
-        return address
-    return address | {"reply_to": str(message.id)}
-
-
-def address_of_command(interaction: discord.Interaction) -> dict[str, str]:
-    application = str(interaction.application_id)
-    return {"user": str(interaction.user.id), "application": application, "token": interaction.token}
+type Numbered = list[tuple[int, Part]]
 
 
 class Replies:
-    def __init__(self, client: discord.Client, background: Background) -> None:
+    def __init__(self, client: discord.Client, assistant: Assistant, background: Background) -> None:
         self._client = client
+        self._assistant = assistant
         self._background = background
+        self._drafts = Drafts(client, assistant, background)
         self._deferrals: dict[str, asyncio.Task[object]] = {}
 
-    def defer(self, interaction: discord.Interaction) -> None:
-        """Tell Discord within its three seconds that a private answer is coming."""
+    def defer(self, interaction: discord.Interaction, *, in_place: bool) -> None:
+        """Tell Discord within its three seconds that an answer is coming: a private one, or in the clicked message."""
         if interaction.token not in self._deferrals:
-            deferral = self._background.start(interaction.response.defer(ephemeral=True))
+            deferral = self._background.start(interaction.response.defer(ephemeral=True, thinking=not in_place))
             self._deferrals[interaction.token] = deferral
             deferral.add_done_callback(lambda _: self._deferrals.pop(interaction.token))
 
     async def deliver(self, delivery: Delivery) -> None:
-        content = await self._await_answer(delivery)
-        markdown = content if isinstance(content, str) else render(content)
-        parts = split(markdown, MESSAGE_LIMIT) or [render(Result("discord_blank_answer"))]
-        unsent = list(enumerate(parts))[delivery.parts_sent :]
+        draft = None if "token" in delivery.address else await self._drafts.open(delivery)
+        content = await self._await_answer(delivery, draft)
+        refusal = None
         try:
-            if "token" in delivery.address:
-                await self._to_command(delivery, unsent)
-            elif "reply_to" in delivery.address and isinstance(content, Result) and content.private:
-                await self._by_dm(delivery, unsent)
-            else:
-                await self._in_place(delivery, unsent)
+            await self._send_whole_or_without_file(delivery, draft, content)
         except discord.HTTPException as error:
             if not refused(error):
                 raise
-            raise Undeliverable(_explain(error, delivery.address)) from None
+            refusal = Undeliverable(_explain(error, delivery.address))
+        if draft:
+            await draft.forget()
+        if refusal:
+            raise refusal
 
-    async def hint(self, incoming_id: str, address: Mapping[str, str], words: str) -> None:
+    async def hint(self, incoming_id: str, address: Mapping[str, str], words: Result) -> None:
         """Say one of the adapter's own sentences, which is no part of an answer, where the person wrote."""
-        text = render(Result(words))
+        part = Part(render(words))
         if "token" in address:
             await self._await_deferral(address)
-            await respond(self._client, address, text, first=True)
+            await respond(self._client, address, part, first=True)
         else:
-            once = nonce(incoming_id, words)
-            await post(self._client, int(address["channel"]), text, once, address.get("reply_to", ""))
+            once = nonce(incoming_id, words.key)
+            await post(self._client, int(address["channel"]), part, once, address.get("reply_to", ""))
 
-    async def _await_answer(self, delivery: Delivery) -> str | Result:
+    async def _await_answer(self, delivery: Delivery, draft: Draft | None) -> str | Result:
         content: str | Result = ""
-        answered = asyncio.Event()
-        typing = None
         try:
             async for event in delivery.events:
-                if isinstance(event, Done):
-                    content = event.content
-                elif isinstance(event, Working) and typing is None and "channel" in delivery.address:
-                    typing = self._background.start(self._type(int(delivery.address["channel"]), answered))
+                match event:
+                    case Working() if draft:
+                        draft.working()
+                    case Text() if draft:
+                        draft.show(event.markdown)
+                    case Done():
+                        content = event.content
+        except Exception:
+            # While the question is stored, another attempt takes the draft over.
+            if draft and not await self._assistant.holds(delivery.id):
+                await draft.withdraw()
+            raise
         finally:
-            # Not cancelled: discord.py never lifts a global rate limit if the request that met it is.
-            answered.set()
+            if draft:
+                draft.stop()
         return content
 
-    async def _type(self, channel_id: int, answered: asyncio.Event) -> None:
-        with suppress(discord.HTTPException, aiohttp.ClientError, OSError):
-            while not answered.is_set():
-                await self._client.get_partial_messageable(channel_id).typing()
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(answered.wait(), TYPING_SECONDS)
+    async def _send_whole_or_without_file(self, delivery: Delivery, draft: Draft | None, content: str | Result) -> None:
+        file = content.file if isinstance(content, Result) else None
+        if file and len(file.content) > int(delivery.address.get("upload_limit", _LARGEST_UPLOAD)):
+            content = _too_large(file, delivery)
+        try:
+            await self._send(delivery, draft, content)
+        except discord.HTTPException as error:
+            if not (file and error.status == _TOO_LARGE):
+                raise
+            await self._send(delivery, draft, _too_large(file, delivery))
 
-    async def _in_place(self, delivery: Delivery, parts: list[tuple[int, str]]) -> None:
+    async def _send(self, delivery: Delivery, draft: Draft | None, content: str | Result) -> None:
+        parts = list(enumerate(parts_of(content, int(delivery.address["user"]), delivery.locale)))[delivery.parts_sent :]
+        private = isinstance(content, Result) and (content.private or content.file is not None)
+        if draft is None:
+            await self._to_command(delivery, parts)
+        elif private and "reply_to" in delivery.address:
+            await self._by_dm(delivery, draft, parts)
+        else:
+            await self._in_place(delivery, draft, parts)
+
+    async def _in_place(self, delivery: Delivery, draft: Draft, parts: Numbered) -> None:
         channel_id = int(delivery.address["channel"])
         for number, part in parts:
-            reply_to = delivery.address.get("reply_to", "") if number == 0 else ""
-            posted = await post(self._client, channel_id, part, nonce(delivery.id, number), reply_to)
+            once = nonce(delivery.id, number)
+            posted = await (post(self._client, channel_id, part, once) if number else draft.finish(part))
             await delivery.record_part(key(posted))
 
-    async def _by_dm(self, delivery: Delivery, parts: list[tuple[int, str]]) -> None:
+    async def _by_dm(self, delivery: Delivery, draft: Draft, parts: Numbered) -> None:
+        words = "discord_sent_by_dm"
         try:
             await self._whisper(delivery, parts)
         except discord.HTTPException as error:
-            if not refused(error):
+            if not refused(error) or error.status == _TOO_LARGE:
                 raise
-            await self.hint(delivery.id, delivery.address, "discord_dm_refused")
-        else:
-            await self.hint(delivery.id, delivery.address, "discord_sent_by_dm")
+            words = "discord_dm_refused"
+        await draft.finish(Part(render(Result(words, locale=delivery.locale))))
 
-    async def _to_command(self, delivery: Delivery, parts: list[tuple[int, str]]) -> None:
+    async def _to_command(self, delivery: Delivery, parts: Numbered) -> None:
         await self._await_deferral(delivery.address)
         for done, (number, part) in enumerate(parts):
             try:
                 await respond(self._client, delivery.address, part, first=number == 0)
             except discord.HTTPException as error:
-                if error.status not in (401, 404):
+                if error.status == _TOO_LARGE or not (refused(error) or error.status == 401):
                     raise
-                # The command's token has had its 15 minutes, or its deferral came too late.
+                # The token has had its 15 minutes, the deferral came too late, or a user install its five follow-ups.
                 await self._whisper(delivery, parts[done:])
                 return
             await delivery.record_part("")
 
-    async def _whisper(self, delivery: Delivery, parts: list[tuple[int, str]]) -> None:
+    async def _whisper(self, delivery: Delivery, parts: Numbered) -> None:
         for number, part in parts:
-            await post_by_dm(self._client, int(delivery.address["user"]), part, nonce(delivery.id, number))
+            await post_by_dm(self._client, int(delivery.address["user"]), part, nonce(delivery.id, f"dm {number}"))
             await delivery.record_part("")
 
     async def _await_deferral(self, address: Mapping[str, str]) -> None:
         if deferral := self._deferrals.get(address["token"]):
             await asyncio.wait([deferral])
+
+
+def _too_large(file: File, delivery: Delivery) -> Result:
+    about = {"megabytes": f"{math.ceil(len(file.content) / 2**20 * 10) / 10:g}", "user": delivery.address["user"]}
+    return Result("discord_file_too_large", about, private=True, locale=delivery.locale)
 
 
 def _explain(error: discord.HTTPException, address: Mapping[str, str]) -> str:

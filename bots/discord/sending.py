@@ -1,14 +1,24 @@
-"""Each way to put one message before a person. None of them pings, or previews a link."""
+"""Each way to put one message before a person. None of them pings, or previews a link.
+
+These are the API's own routes. The SDK's calls need a live interaction or view, which a restart loses, and
+cannot suppress the link previews of a command's first response.
+"""
 
 import hashlib
+import json
 from collections.abc import Mapping
+from typing import Any
 
 import discord
 from discord.http import Route
 
+from bots.discord.parts import Part
+
 NO_PINGS = discord.AllowedMentions.none()
+UNKNOWN_MESSAGE = 10008
 _NONCE_CHARS = 25
 _REPLY_NEEDS_HISTORY = 160002
+_MESSAGES = "/channels/{channel_id}/messages"
 _RESPONSE = "/webhooks/{webhook_id}/{webhook_token}"
 
 
@@ -22,33 +32,51 @@ def refused(error: discord.HTTPException) -> bool:
     return 400 <= error.status < 500 and error.status not in (401, 408, 429)
 
 
-async def post(client: discord.Client, channel_id: int, text: str, once: str, reply_to: str = "") -> int:
+async def post(client: discord.Client, channel_id: int, part: Part, once: str, reply_to: str = "") -> int:
     """Post in a channel, thread or DM, and return the post's id."""
-    channel = client.get_partial_messageable(channel_id)
+    fields: dict[str, Any] = {"nonce": once, "enforce_nonce": True}
     if reply_to:
-        question = discord.MessageReference(message_id=int(reply_to), channel_id=channel_id, fail_if_not_exists=False)
-        try:
-            return (await channel.send(text, nonce=once, suppress_embeds=True, reference=question)).id
-        except discord.HTTPException as error:
-            if error.code != _REPLY_NEEDS_HISTORY:
-                raise
-    return (await channel.send(text, nonce=once, suppress_embeds=True)).id
+        fields["message_reference"] = {"message_id": reply_to, "channel_id": channel_id, "fail_if_not_exists": False}
+    try:
+        posted = await _send(client, Route("POST", _MESSAGES, channel_id=channel_id), part, fields)
+    except discord.HTTPException as error:
+        if reply_to and error.code == _REPLY_NEEDS_HISTORY:
+            return await post(client, channel_id, part, once)
+        raise
+    # For a nonce that it knows, Discord returns the earlier post, which may have been a draft.
+    if posted["content"].strip() != part.text.strip():
+        await edit(client, channel_id, int(posted["id"]), part)
+    return int(posted["id"])
 
 
-async def post_by_dm(client: discord.Client, user_id: int, text: str, once: str) -> None:
+async def edit(client: discord.Client, channel_id: int, post_id: int, part: Part) -> None:
+    await _send(client, Route("PATCH", _MESSAGES + "/{message_id}", channel_id=channel_id, message_id=post_id), part)
+
+
+async def post_by_dm(client: discord.Client, user_id: int, part: Part, once: str) -> int:
     channel = await client.create_dm(discord.Object(user_id))
-    await post(client, channel.id, text, once)
+    return await post(client, channel.id, part, once)
 
 
-async def respond(client: discord.Client, address: Mapping[str, str], text: str, *, first: bool) -> None:
-    """Fill a command's deferred response, or follow it up, for the person's eyes only.
-
-    The SDK's own calls need the live interaction, which a restart loses, and cannot suppress the link
-    previews of the first response.
-    """
+async def respond(client: discord.Client, address: Mapping[str, str], part: Part, *, first: bool) -> None:
+    """Fill an interaction's deferred response, or follow it up, for the person's eyes only."""
     method, path = ("PATCH", f"{_RESPONSE}/messages/@original") if first else ("POST", _RESPONSE)
     route = Route(method, path, webhook_id=address["application"], webhook_token=address["token"])
     # The first response is as private as its deferral was; each follow-up is public unless it says so.
-    flags = discord.MessageFlags(suppress_embeds=True, ephemeral=not first)
-    body = {"content": text, "flags": flags.value, "allowed_mentions": NO_PINGS.to_dict()}
-    await client.http.request(route, json=body)
+    await _send(client, route, part, {"flags": discord.MessageFlags(suppress_embeds=True, ephemeral=not first).value})
+
+
+async def _send(client: discord.Client, route: Route, part: Part, fields: Mapping[str, Any] | None = None) -> Any:
+    body = {
+        "content": part.text,
+        "components": list(part.components),
+        "flags": discord.MessageFlags(suppress_embeds=True).value,
+        "allowed_mentions": NO_PINGS.to_dict(),
+        **(fields or {}),
+    }
+    if part.file is None:
+        return await client.http.request(route, json=body)
+    body["attachments"] = [{"id": 0, "filename": part.file.name}]
+    upload = {"filename": part.file.name, "content_type": "application/octet-stream"}
+    form = [{"name": "payload_json", "value": json.dumps(body)}, {"name": "files[0]", "value": part.file.content, **upload}]
+    return await client.http.request(route, form=form)

@@ -1,9 +1,9 @@
 """The settings of the Discord bot."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import SecretStr, field_validator
+from pydantic import PositiveInt, SecretStr, field_validator, model_validator
 
 from core import HttpUrl, SettingsGroup, url_with_scheme
 
@@ -24,6 +24,10 @@ class DiscordSettings(SettingsGroup):
     discord_application_id: str | None = None
     discord_api_url: HttpUrl = "https://discord.com/api/v10"
     discord_gateway_url: Annotated[str, url_with_scheme("wss", "ws")] = "wss://gateway.discord.gg/"
+    discord_message_content: bool = False
+    discord_member_role: tuple[str, ...] = ()
+    discord_shards: PositiveInt | None = None
+    discord_shard_ids: tuple[int, ...] = ()
 
     @property
     def configured(self) -> bool:
@@ -47,6 +51,33 @@ class DiscordSettings(SettingsGroup):
         if value is not None and not is_id(value):
             raise ValueError(f"it should be the long number under General Information at {PORTAL}")
         return value
+
+    @field_validator("discord_member_role", mode="before")
+    @classmethod
+    def _are_roles(cls, written: str) -> list[str]:
+        """Names or ids, also as `@Members` or as Discord writes a mention."""
+        roles = (re.sub(r"\A<@&(\d+)>\Z|\A@", r"\1", role.strip()) for role in re.split("[,;]", written))
+        return [role.casefold() for role in roles if role]
+
+    @field_validator("discord_shard_ids", mode="before")
+    @classmethod
+    def _are_shards(cls, written: str) -> list[int]:
+        ids: set[int] = set()
+        for span in filter(None, re.split(r"[,;\s]+", re.sub(r"\s*[-–]\s*", "-", written))):
+            ends = re.fullmatch(r"([0-9]{1,4})(?:-([0-9]{1,4}))?", span)
+            if not (ends and (numbers := range(int(ends[1]), int(ends[2] or ends[1]) + 1))):
+                raise ValueError("it should be numbers or ranges, such as 0,1 or 4-7")
+            ids.update(numbers)
+        return sorted(ids)
+
+    @model_validator(mode="after")
+    def _shards_exist(self) -> Self:
+        if self.discord_shard_ids and max(self.discord_shard_ids) >= (self.discord_shards or 0):
+            raise ValueError(
+                "DISCORD_SHARD_IDS counts from 0 and needs DISCORD_SHARDS, the number of shards of all processes "
+                f"together. Set that to {max(self.discord_shard_ids) + 1} or more."
+            )
+        return self
 
 
 def is_id(text: str) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import discord
 
 from bots.discord.places import kind_of
+from bots.markdown import units
 from core import RoomKind
 
 _TAG = re.compile(r"<(?P<sign>@&|@!|@|#)(?P<id>[0-9]{1,20})>|<a?(?P<emoji>:\w{1,32}:)[0-9]{1,20}>")
@@ -25,6 +26,14 @@ def readable(text: str, people: Mapping[int, str], guild: discord.Guild | None) 
         return tag["sign"][0] + name if name else tag[0]
 
     return _TAG.sub(words, text)
+
+
+def clipped(text: str, most: int) -> str:
+    """On one line, in at most so many UTF-16 units."""
+    text = " ".join(text.split())
+    if units(text) <= most:
+        return text
+    return text.encode("utf-16-le", "ignore")[: 2 * (most - 1)].decode("utf-16-le", "ignore").rstrip() + "…"
 
 
 def _name(sign: str, target: int, people: Mapping[int, str], guild: discord.Guild | None) -> str | None:

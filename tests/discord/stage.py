@@ -1,14 +1,21 @@
 """The real `whilom run` between a loopback Discord and a scripted model."""
 
+import re
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from tests.discord.loopback import Discord
-from tests.discord.loopback.world import BOT
+from tests.discord.loopback.world import DM
 from tests.support.disk import files_holding
 from tests.support.model import ScriptedModel
 from tests.support.process import Installation
 from tests.support.waiting import wait_until
+
+_UNDONE = "SELECT 1 FROM jobs WHERE NOT set_aside AND lane NOT LIKE 'removal from %'"
+
+
+def id_in(message):
+    return re.search(r"\b[mf]\d+\b", message.text)[0]
 
 
 @dataclass
@@ -19,12 +26,13 @@ class Stage:
 
     def start(self):
         self.whilom = self.installation.start("run")
-        wait_until(lambda: "Connected to Discord" in self.whilom.stderr or self.whilom.process.poll())
+        shards = self.discord.gateway.shards
+        wait_until(lambda: self.whilom.stderr.count("Connected to Discord") == shards or self.whilom.process.poll())
         assert self.whilom.process.poll() is None, self.whilom.stderr
 
     def settle(self):
         """Wait until all that has been said is answered and learned."""
-        wait_until(self.installation.idle)
+        wait_until(lambda: not self.installation.rows(_UNDONE))
 
     def prompt_for(self, person, channel, text, **details):
         """Ask, and return all that the model was shown for the answer."""
@@ -41,23 +49,35 @@ class Stage:
     def on_disk(self, words):
         return files_holding(self.installation.data, words)
 
+    def erased(self, *words):
+        """Wait until no byte of the data folder spells these."""
+        wait_until(lambda: not any(word in text for text in self.installation.texts() for word in words))
+        self.settle()
+        return not files_holding(self.installation.data, *words)
+
+    def removals(self):
+        """The servers whose data waits to be erased."""
+        lanes = self.installation.rows("SELECT lane FROM jobs WHERE lane LIKE 'removal from %'")
+        return {int(lane.rpartition(":")[2]) for (lane,) in lanes}
+
     def check_manners(self):
         """What holds of every message that the bot sends, whichever test made it."""
-        sent = [message for message in self.discord.messages.values() if message.author is BOT]
-        responses = [message for use in self.discord.interactions.values() for message in use.responses]
-        assert not self.discord.rest.violations
-        assert not [message.text for message in sent + responses if message.mentions or message.previews_a_link]
+        uses = self.discord.interactions.values()
+        responses = [message for use in uses if use.channel.type != DM for message in use.responses]
+        violations, self.discord.rest.violations = self.discord.rest.violations, []
+        assert not violations
         assert all(message.ephemeral for message in responses)
-        assert "Traceback" not in self.whilom.stderr
+        assert not re.search("Traceback|could not be read|Discord: .* failed", self.whilom.stderr)
 
 
 @contextmanager
-def staged(folder, **settings):
+def staged(folder, prepare=lambda discord: None, **settings):
     with (
         Discord() as discord,
         ScriptedModel() as model,
         Installation(folder, **discord.settings, **model.env, **settings) as installation,
     ):
+        prepare(discord)
         stage = Stage(discord, model, installation)
         stage.start()
         yield stage

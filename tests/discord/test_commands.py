@@ -2,14 +2,51 @@
 
 import pytest
 
-from tests.discord.loopback.world import BOT, GROUP_DM, Channel
+from core.commands import COMMANDS
+from tests.discord.loopback.world import ADMINISTRATOR, BOT, GROUP_DM, MANAGE_MESSAGES, Channel, Guild, Role
+from tests.discord.stage import id_in
 from tests.support.waiting import wait_until
 
 
-def test_the_menu_has_remember_recall_and_memory(discord):
-    menu = {command["name"]: [option["name"] for option in command["options"]] for command in discord.rest.commands}
+def test_the_menu_has_every_command_of_the_core(discord):
+    menu = {command["name"]: command for command in discord.rest.commands}
+    subcommands = {f"memory {option['name']}" for option in menu["memory"]["options"]}
 
-    assert menu == {"remember": ["text"], "recall": ["words"], "memory": ["help", "new"]}
+    assert {*menu, *subcommands} == {*COMMANDS, "Remember this"} - {"help"}
+
+
+def test_the_menu_is_in_korean_too(discord):
+    def entries(options):
+        return [each for option in options for each in (option, *entries(option.get("options", ())))]
+
+    for entry in entries(discord.rest.commands):
+        assert list(entry.get("description_localizations") or entry["name_localizations"]) == ["ko"]
+
+
+def test_options_reach_the_core_in_its_order_whichever_was_filled_first(discord, ann, dm):
+    note = id_in(discord.command(ann, dm, "/remember my bike is green"))
+
+    assert "Corrected" in discord.command(ann, dm, "/memory correct", text="my bike is blue", id=note).text
+    assert "as of 2999-01-01" in discord.command(ann, dm, "/recall", as_of="2999-01-01", words="bike").text
+
+
+def test_ids_are_completed_from_the_persons_own_memories(discord, ann, bob, dm, general):
+    note = id_in(discord.command(ann, dm, "/remember my locker code is heron " + "🍵" * 200))
+    discord.command(bob, general, "/remember my locker is empty")
+
+    ((value, name),) = discord.suggestions(ann, general, "/forget", what="lock").items()
+
+    assert value == note
+    assert name.startswith(f"{note} my locker code is heron")
+    assert discord.suggestions(bob, general, "/memory why", id=note) == {}
+    assert "heron" not in discord.command(bob, general, f"/memory why {note}").text
+
+
+def test_a_command_is_answered_in_the_language_of_the_persons_discord(discord, general):
+    minji = discord.person("민지", locale="ko", takes_dms=False)
+    discord.command(minji, general, "/memory new")
+
+    assert "본인만" in discord.ask(minji, general, "/recall tea").text
 
 
 def test_a_note_from_a_dm_is_recalled_in_a_channel_for_its_owners_eyes_only(discord, ann, dm, general):
@@ -33,8 +70,39 @@ def test_a_notes_confirmation_says_where_it_will_be_used(discord, ann, general):
     assert "this room" in discord.command(ann, discord.private_channel(), "/remember tea at five").text
 
 
-def test_a_dm_among_other_people_is_not_taken_for_a_dm_with_the_bot(discord, ann):
-    assert "this room" in discord.command(ann, Channel(None, GROUP_DM), "/remember tea at six").text
+def test_a_dm_among_other_people_is_a_room_of_its_own(stage, discord, ann, dm):
+    group = Channel(None, GROUP_DM)
+    discord.command(ann, dm, "/remember my locker code is heron")
+
+    assert "this room" in discord.command(ann, group, "/remember tea at six").text
+    assert "Linking works only in a DM" in discord.command(ann, group, "/memory link").text
+    assert discord.command(ann, group, "/recall locker").ephemeral
+    assert "tea at six" not in stage.prompt_for(ann, discord.channel(), "when is tea?")
+
+
+def test_in_a_server_without_the_bot_a_note_is_private_and_nothing_is_looked_up(discord, ann):
+    guild = Guild()
+    guild.has_bot = False
+    foreign = discord.channel(guild)
+    lookups = discord.fault(f"GET .*/channels/{foreign.id}$", 403)
+
+    assert "only in our DMs" in discord.command(ann, foreign, "/remember the urn is new").text
+    assert "urn is new" in discord.command(ann, foreign, "/recall urn").text
+    assert not lookups.met
+
+
+@pytest.mark.parametrize("permission", [MANAGE_MESSAGES, ADMINISTRATOR])
+def test_a_moderator_of_the_server_may_remove_anothers_room_note_and_one_of_a_channel_may_not(
+    discord, ann, bob, permission
+):
+    staff = Role("staff", permission)
+    room = discord.channel(discord.server(roles=[staff]), allow={bob: MANAGE_MESSAGES})
+    first, second = (id_in(discord.command(ann, room, f"/memory note {day} is tea day")) for day in ("Monday", "Friday"))
+    cy = discord.person("Cy", roles=[staff])
+
+    assert "Only its author or a moderator" in discord.command(bob, room, f"/forget {first}").text
+    assert "Erased" in discord.command(cy, room, f"/forget {first}").text
+    assert "Erased" in discord.answers(discord.say(cy, room, f"{BOT} /forget {second}"), channel=discord.dm(cy))[0].text
 
 
 def test_a_channel_that_only_the_command_describes_is_not_taken_for_open(discord, ann):

@@ -70,7 +70,7 @@ def test_messages_outlast_a_hiccup_of_the_journal_in_their_order(stage, discord,
 
 def test_after_kill_9_everything_is_answered_once(stage, discord, model, ann, bob, dm, general):
     model.reply = lambda call: "\n\n".join(THREE_PARAGRAPHS)
-    sent_but_not_recorded = discord.fault(f"{dm.id}/messages", acts=True, skip=1)
+    sent_but_not_recorded = discord.fault(f"POST .*{dm.id}/messages", acts=True, skip=1)
     long_question = discord.say(ann, dm, "at length, please")
     wait_until(lambda: sent_but_not_recorded.met)
 
@@ -94,6 +94,26 @@ def test_after_kill_9_everything_is_answered_once(stage, discord, model, ann, bo
     assert "/recall" in discord.answers(old, channel=discord.dm(bob))[0].text
     assert (len(general.posts), old.channel.posts) == (1, [])
     assert discord.rest.syncs == 1
+
+
+def test_a_restart_finishes_a_draft_keeps_the_buttons_and_notices_a_removal(stage, discord, model, ann, dm, general):
+    discord.command(ann, dm, "/remember the kettle is new")
+    listed = discord.command(ann, dm, "/recall kettle")
+    left = discord.server()
+    model.reply, model.stream_seconds = lambda call: "Green tea, " * 2000, 60
+    question = discord.say(ann, general, f"{BOT} which tea?")
+    wait_until(lambda: general.edits)
+
+    stage.whilom.kill()
+    discord.rest.nonces.clear()
+    discord.remove_bot(left)
+    model.reply, model.stream_seconds = lambda call: "Black.", 0
+    stage.start()
+
+    discord.answers(question)
+    assert [post.text for post in general.posts] == ["Black."]
+    assert "kettle is new" in discord.click(ann, listed, "Why…", "kettle").text
+    assert wait_until(stage.removals) == {left.id}
 
 
 def test_a_stop_signal_lets_the_turn_finish_and_closes_the_gateway(stage, discord, model, ann, dm):

@@ -49,6 +49,12 @@ def test_a_code_block_of_4500_characters_comes_in_fenced_parts(discord, model, a
     assert [bool(part.reply_to) for part in parts] == [True, False, False]
 
 
+def test_a_table_comes_as_an_aligned_code_block(discord, model, ann, dm):
+    model.reply = lambda call: "| Tea | °C |\n|---|---|\n| **Sencha** | 70 |"
+
+    assert discord.ask(ann, dm, "how hot?").text == "```\nTea     °C\n------  --\nSencha  70\n```"
+
+
 def test_emoji_count_twice_against_the_limit(discord, model, ann, dm):
     model.reply = lambda call: "🍵" * 1500
 
@@ -70,8 +76,8 @@ def test_without_read_message_history_the_answer_is_a_plain_post(discord, ann):
     assert answer.reply_to is None
 
 
-def test_a_question_that_is_deleted_meanwhile_is_still_answered(discord, ann, general):
-    sending = discord.fault(f"{general.id}/messages")
+def test_a_question_that_is_deleted_while_its_answer_is_on_the_way_does_not_fail_the_send(discord, ann, general):
+    sending = discord.fault(f"POST .*{general.id}/messages")
     question = discord.say(ann, general, f"{BOT} which tea?")
     wait_until(lambda: sending.met)
 
@@ -95,7 +101,7 @@ def test_where_the_bot_may_not_post_it_keeps_the_message_and_logs_the_fix(stage,
 @pytest.mark.parametrize(("status", "acts"), [(429, False), (502, True), (503, False), (503, True)])
 def test_a_send_that_fails_midway_ends_in_each_part_once(stage, discord, model, ann, dm, status, acts):
     model.reply = lambda call: "\n\n".join(THREE_PARAGRAPHS)
-    fault = discord.fault(f"{dm.id}/messages", status, acts=acts, skip=1)
+    fault = discord.fault(f"POST .*{dm.id}/messages", status, acts=acts, skip=1)
 
     discord.answers(discord.say(ann, dm, "at length, please"), 3)
     stage.settle()

@@ -59,11 +59,27 @@ def test_something_else_pasted_as_the_token_is_named_and_not_repeated(load, past
         ("DISCORD_API_URL", "example.test/api"),
         ("DISCORD_GATEWAY_URL", "https://example.test"),
         ("DISCORD_APPLICATION_ID", "Whilom"),
+        ("DISCORD_SHARDS", "0"),
+        ("DISCORD_SHARD_IDS", "3-1"),
+        ("DISCORD_SHARD_IDS", "all"),
+        ("DISCORD_MESSAGE_CONTENT", "perhaps"),
     ],
 )
 def test_a_bad_setting_is_named(load, name, value):
     with pytest.raises(SetupError, match=f"{name} is not valid"):
         load(**{name: value})
+
+
+def test_shards_and_roles_are_read_as_people_write_them(load):
+    settings = load(DISCORD_SHARDS="8", DISCORD_SHARD_IDS="7, 0 - 2;", DISCORD_MEMBER_ROLE="@Tea Club, <@&123>;")
+
+    assert (settings.discord_shard_ids, settings.discord_member_role) == ((0, 1, 2, 7), ("tea club", "123"))
+
+
+@pytest.mark.parametrize("count", ["", "2"])
+def test_a_shard_beyond_the_count_is_refused(load, count):
+    with pytest.raises(SetupError, match=r"DISCORD_SHARD_IDS.*DISCORD_SHARDS.* 3 or more"):
+        load(DISCORD_SHARDS=count, DISCORD_SHARD_IDS="2")
 
 
 def test_the_invite_is_for_the_bot_in_the_token_and_asks_for_four_permissions(load):

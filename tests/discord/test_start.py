@@ -5,6 +5,7 @@ import logging
 import socket
 from contextlib import nullcontext
 from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import discord.client as sdk_client
 import pytest
@@ -12,12 +13,18 @@ import pytest
 from bots.discord.bot import serve
 from bots.discord.sdk import LONGEST_PAUSE_SECONDS
 from bots.discord.settings import DiscordSettings
-from core import SetupError
+from core import Naming, SetupError
 from tests.discord.loopback import Discord
 from tests.discord.loopback.world import BOT
 from tests.support.waiting import eventually
 
-NOBODY_WRITES = SimpleNamespace(answering=lambda outlet, deliver: nullcontext())
+NOBODY_WRITES = SimpleNamespace(
+    naming=Naming(),
+    answering=lambda *outlet: nullcontext(),
+    kept=AsyncMock(return_value={}),
+    keep=AsyncMock(),
+    added_to=AsyncMock(),
+)
 
 
 @pytest.fixture
@@ -91,7 +98,7 @@ async def test_a_gateway_that_is_not_there_is_named_without_a_traceback(discord,
 
 
 @pytest.mark.parametrize(
-    ("code", "fix"), [(4004, "rejected DISCORD_TOKEN"), (4011, "2,500"), (4000, "DISCORD_GATEWAY_URL")]
+    ("code", "fix"), [(4004, "rejected DISCORD_TOKEN"), (4011, "2,500.*DISCORD_SHARDS"), (4000, "DISCORD_GATEWAY_URL")]
 )
 async def test_a_gateway_that_refuses_the_login_is_explained(discord, code, fix):
     discord.gateway.refuses_with = code
@@ -115,9 +122,33 @@ async def test_commands_are_registered_only_when_they_differ(discord):
     await start_and_stop(discord)
     assert discord.rest.syncs == 1
 
-    discord.rest.commands[0]["options"].pop()
+    discord.rest.commands[1]["options"][0]["description_localizations"]["ko"] = "예전 설명"
     await start_and_stop(discord)
     assert discord.rest.syncs == 2
+
+
+async def test_the_commands_follow_the_portals_switch_for_user_installs(discord):
+    await start_and_stop(discord)
+    discord.rest.user_installs = False
+    await start_and_stop(discord)
+
+    assert {(*each["integration_types"], "in", *each["contexts"]) for each in discord.rest.commands} == {(0, "in", 0, 1)}
+
+
+async def test_an_intent_that_the_portal_does_not_grant_is_named(discord):
+    with pytest.raises(SetupError, match=r"DISCORD_MESSAGE_CONTENT.*Message Content Intent"):
+        await serving(discord, DISCORD_MESSAGE_CONTENT="true")
+
+
+async def test_a_process_holds_the_shards_that_it_is_given_and_logs_them_in_apart(discord):
+    bot = asyncio.create_task(serving(discord, DISCORD_SHARDS="4", DISCORD_SHARD_IDS="2-3"))
+
+    await eventually(lambda: bot.done() or discord.gateway.logins == 2)
+    bot.cancel()
+    await asyncio.wait([bot])
+
+    assert [session.shard for session in discord.gateway.sessions.values()] == [(2, 4), (3, 4)]
+    assert (discord.rest.violations, discord.rest.syncs) == ([], 0)
 
 
 async def test_the_bot_starts_although_discord_refuses_its_commands(discord, caplog):

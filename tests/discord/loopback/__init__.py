@@ -7,7 +7,8 @@ from contextlib import contextmanager
 
 from aiohttp import web
 
-from tests.discord.loopback.gateway import DIRECT_MESSAGES, GUILD_MESSAGES, GUILDS, Gateway
+from tests.discord.loopback.gateway import DIRECT_MESSAGES, GUILD_MESSAGES, GUILDS, MESSAGE_CONTENT, Gateway
+from tests.discord.loopback.posts import Interaction, Message, Upload
 from tests.discord.loopback.rest import API, Fault, Rest
 from tests.discord.loopback.world import (
     BOT,
@@ -18,8 +19,9 @@ from tests.discord.loopback.world import (
     VIEW,
     Channel,
     Guild,
-    Interaction,
-    Message,
+    AUTOCOMPLETE,
+    CLICK,
+    now,
     User,
     snowflake,
 )
@@ -33,6 +35,8 @@ class Discord:
         self.guild = self.guilds[0]
         self.users = {BOT.id: BOT}
         self.channels, self.messages, self.interactions = {}, {}, {}
+        self.uploads, self.downloads = {}, []
+        """Files by id, and the headers of each request for one."""
         self.role_mentions_show_text = False
         """Whether Discord does so is not documented, so the bot has to cope with either."""
         self.seconds_to_acknowledge = 3
@@ -58,10 +62,19 @@ class Discord:
     async def _start(self):
         app = web.Application()
         app.add_routes([*self.rest.routes(), web.get("/gateway", self.gateway.handle)])
+        app.add_routes([web.get("/attachments/{id}", self._download)])
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
         return self._runner.addresses[0][1]
+
+    async def _download(self, request):
+        self.downloads.append(request.headers)
+        if "to" in request.query:
+            raise web.HTTPFound(request.query["to"])
+        if upload := self.uploads.get(int(request.match_info["id"])):
+            return web.Response(body=upload.content)
+        raise web.HTTPNotFound
 
     def _do(self, work):
         return asyncio.run_coroutine_threadsafe(work, self._loop).result(30)
@@ -84,11 +97,27 @@ class Discord:
         self.event("GUILD_CREATE", guild.json())
         return guild
 
+    def remove_bot(self, guild):
+        self.guilds.remove(guild)
+        guild.has_bot = False
+        self.event("GUILD_DELETE", {"id": str(guild.id)})
+
+    def add_bot(self, guild):
+        self.guilds.append(guild)
+        guild.has_bot = True
+        self.event("GUILD_CREATE", {name: value for name, value in guild.json().items() if name != "unavailable"})
+
+    def upload(self, name, content, **details):
+        upload = Upload(name, content, **details)
+        upload.url = upload.url or f"{self.api_url.removesuffix(API)}/attachments/{upload.id}?ex=1&hm=a%2Fb"
+        self.uploads[upload.id] = upload
+        return upload
+
     def channel(self, guild=None, **details):
         channel = Channel(guild or self.guild, **details)
         self.channels[channel.id] = channel
         channel.guild.channels.append(channel)
-        if channel.announced:
+        if channel.announced and channel.guild.has_bot:
             self.event("THREAD_CREATE" if channel.parent else "CHANNEL_CREATE", channel.json())
         return channel
 
@@ -155,24 +184,71 @@ class Discord:
         mention = f"{BOT} " if channel.guild and "reply_to" not in details else ""
         return self.answers(self.say(author, channel, mention + text, **details))[0]
 
-    def use(self, author, channel, line):
-        """Pick a registered slash command from the menu."""
+    def edit(self, message, text):
+        message.content, message.edited_at = text, now()
+        message.mentions = self.mentioned(text, message.channel, ["roles", "users"])
+        self._do(self.publish(message, edited=True))
+
+    def delete(self, *messages):
+        self._do(self.remove(messages))
+
+    def use(self, author, channel, line, focused=None, **values):
+        """Pick a registered slash command from the menu. The rest of the line fills its first option."""
         name, _, rest = line.removeprefix("/").partition(" ")
         (command,) = (command for command in self.rest.commands if command["name"] == name)
-        first = command["options"][0]
-        if first["type"] == 1:
-            (option,) = ({"type": 1, "name": rest} for sub in command["options"] if sub["name"] == rest)
-        else:
-            option = {"type": 3, "name": first["name"], "value": rest}
+        chosen = command
+        if command["options"][0]["type"] == 1:
+            subcommand, _, rest = rest.partition(" ")
+            (chosen,) = (option for option in command["options"] if option["name"] == subcommand)
+        offered = {option["name"]: option for option in chosen.get("options", ())}
+        values |= {next(iter(offered)): rest} if rest else {}
+        assert focused or all(name in values for name, option in offered.items() if option.get("required"))
+        assert not focused or offered[focused]["autocomplete"]
+        files = {str(value.id): value.json() for value in values.values() if isinstance(value, Upload)}
+        options = [
+            {"type": offered[name]["type"], "name": name, "value": str(value.id) if isinstance(value, Upload) else value}
+            | ({"focused": True} if name == focused else {})
+            for name, value in values.items()
+        ]
+        if chosen is not command:
+            options = [{"type": 1, "name": chosen["name"], "options": options}]
         users = {str(user.id): user.json() for user in self.mentioned(rest, channel, ["users"])}
-        data = {"id": str(snowflake()), "type": 1, "name": name, "options": [option]}
-        interaction = Interaction(channel, author, data | {"resolved": {"users": users}})
+        data = {"options": options, "resolved": {"users": users, "attachments": files}}
+        return self._invoke(command, author, channel, data, **({"type": AUTOCOMPLETE} if focused else {}))
+
+    def command(self, author, channel, line, **values):
+        return self.answers(self.use(author, channel, line, **values))[0]
+
+    def suggestions(self, author, channel, line, **typed):
+        use = self.use(author, channel, line, focused=next(iter(typed)), **typed)
+        wait_until(lambda: use.choices is not None)
+        return {choice["value"]: choice["name"] for choice in use.choices}
+
+    def remember_this(self, author, message):
+        (command,) = (command for command in self.rest.commands if command["type"] == 3)
+        target = {str(message.id): message.json(reveals=lambda message: True)}
+        data = {"target_id": str(message.id), "resolved": {"messages": target}}
+        return self.answers(self._invoke(command, author, message.channel, data))[0]
+
+    def click(self, author, message, label, choice=None):
+        """Press a button, or pick from a menu the option that holds these words."""
+        control = message.controls[label]
+        data = {"custom_id": control["custom_id"], "component_type": control["type"]}
+        if choice:
+            data["values"] = [next(option["value"] for option in control["options"] if choice in option["label"])]
+        return self.answers(self.interact(Interaction(message.channel, author, data, CLICK, message)))[0]
+
+    def _invoke(self, command, author, channel, data, **details):
+        data = {name: command[name] for name in ("id", "type", "name")} | data
+        use = Interaction(channel, author, data, upload_limit=self.rest.upload_limit, **details)
+        assert use.json()["context"] in command["contexts"]
+        assert int(use.by_user_install) in command["integration_types"]
+        return self.interact(use)
+
+    def interact(self, interaction):
         self.interactions[interaction.token] = interaction
         self.send_again(interaction)
         return interaction
-
-    def command(self, author, channel, line):
-        return self.answers(self.use(author, channel, line))[0]
 
     def answers(self, said, count=1, channel=None):
         """Wait until the bot has followed `said` with so many posts or responses, and return them all."""
@@ -180,7 +256,7 @@ class Discord:
         def so_far():
             if isinstance(said, Interaction) and channel is None:
                 return said.responses
-            return [post for post in (channel or said.channel).posts if post.id > said.id]
+            return [post for post in (channel or said.channel).posts if post.id > said.id and not post.is_draft]
 
         wait_until(lambda: len(so_far()) >= count)
         return so_far()
@@ -194,8 +270,25 @@ class Discord:
         everyone = ["everyone"] if "everyone" in kinds and re.search("@everyone|@here", text) else []
         return [target for target in (*users, *roles) if target.id in ids] + everyone
 
-    async def publish(self, message):
+    def reveals(self, message):
+        by_role = self.role_mentions_show_text and message.channel.guild.bot_role in message.mentions
+        return by_role or self.gateway.intents & MESSAGE_CONTENT
+
+    async def publish(self, message, edited=False):
         self.messages[message.id] = message
-        intent = GUILD_MESSAGES if message.channel.guild else DIRECT_MESSAGES
-        if message.channel.guild is None or message.channel.bot_may(VIEW):
-            await self.gateway.dispatch("MESSAGE_CREATE", message.json(self.role_mentions_show_text), intent)
+        await self._tell(message.channel, "MESSAGE_UPDATE" if edited else "MESSAGE_CREATE", message.json(self.reveals))
+
+    async def remove(self, messages):
+        channel, ids = messages[0].channel, [str(message.id) for message in messages]
+        for message in messages:
+            del self.messages[message.id]
+        channel.posts[:] = [post for post in channel.posts if post not in messages]
+        where = {"channel_id": str(channel.id)} | ({"guild_id": str(channel.guild.id)} if channel.guild else {})
+        if len(ids) == 1:
+            await self._tell(channel, "MESSAGE_DELETE", where | {"id": ids[0]})
+        else:
+            await self._tell(channel, "MESSAGE_DELETE_BULK", where | {"ids": ids})
+
+    async def _tell(self, channel, name, data):
+        if channel.guild is None or channel.bot_may(VIEW):
+            await self.gateway.dispatch(name, data, GUILD_MESSAGES if channel.guild else DIRECT_MESSAGES)

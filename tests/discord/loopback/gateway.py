@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import time
+from dataclasses import dataclass, field
 
 from aiohttp import WSMsgType, web
 
@@ -9,17 +11,43 @@ from tests.discord.loopback.world import BOT, snowflake
 
 DISPATCH, HEARTBEAT, IDENTIFY, RESUME, INVALID_SESSION, HELLO, HEARTBEAT_ACK = 0, 1, 2, 6, 9, 10, 11
 GUILDS, GUILD_MESSAGES, DIRECT_MESSAGES = 1 << 0, 1 << 9, 1 << 12
-PRIVILEGED = 1 << 1 | 1 << 8 | 1 << 15
+MESSAGE_CONTENT = 1 << 15
+PRIVILEGED = 1 << 1 | 1 << 8 | MESSAGE_CONTENT
+
+
+@dataclass
+class Session:
+    socket: object
+    shard: tuple
+    id: str = field(default_factory=lambda: str(snowflake()))
+    began: float = field(default_factory=time.monotonic)
+    events: list = field(default_factory=list)
+
+    @property
+    def connected(self):
+        return self.socket is not None and not self.socket.closed
+
+    def hears(self, guild_id):
+        return (int(guild_id or 0) >> 22) % self.shard[1] == self.shard[0]
+
+    async def emit(self, name, data):
+        self.events.append({"op": DISPATCH, "t": name, "s": len(self.events) + 1, "d": data})
+        if self.connected:
+            try:
+                await self.socket.send_json(self.events[-1])
+            except ConnectionError:
+                self.socket = None
 
 
 class Gateway:
     def __init__(self, discord):
         self._discord = discord
-        self._socket = None
-        self._session = None
-        self._events = []
         self._sending = asyncio.Lock()
+        self.sessions = {}
         self.intents = 0
+        self.granted = 0
+        """The privileged intents that are on in the portal."""
+        self.shards, self.logins_at_once = 1, 1
         self.logins = 0
         self.refusals = 0
         self.down = False
@@ -28,19 +56,23 @@ class Gateway:
 
     @property
     def connected(self):
-        return self._socket is not None and not self._socket.closed
+        return bool(self.sessions) and all(session.connected for session in list(self.sessions.values()))
 
     async def dispatch(self, name, data, intent=0):
+        guild_id = data["id"] if name.startswith("GUILD_") else data.get("guild_id")
         async with self._sending:
-            if self._session and self.intents & intent == intent:
-                await self._emit(name, data)
+            for session in self.sessions.values():
+                if session.hears(guild_id) and self.intents & intent == intent:
+                    await session.emit(name, data)
 
     async def close(self, code, keep_session=True):
-        socket, self._socket = self._socket, None
+        sessions = list(self.sessions.values())
         if not keep_session:
-            self._session = None
-        if socket is not None:
-            await socket.close(code=code)
+            self.sessions.clear()
+        for session in sessions:
+            socket, session.socket = session.socket, None
+            if socket is not None:
+                await socket.close(code=code)
 
     async def handle(self, request):
         if self.down:
@@ -63,36 +95,34 @@ class Gateway:
         return socket
 
     async def _identify(self, socket, data):
-        if self.refuses_with or data["intents"] & PRIVILEGED:
-            await socket.close(code=self.refuses_with or 4014)
+        session = Session(socket, tuple(data.get("shard", (0, 1))))
+        number, count = session.shard
+        refusals = {4014: data["intents"] & PRIVILEGED & ~self.granted, 4010: number >= count, 4011: count < self.shards}
+        if code := self.refuses_with or next((code for code in refusals if refusals[code]), None):
+            await socket.close(code=code)
             return
-        self._socket, self._session, self._events = socket, str(snowflake()), []
-        self.intents = data["intents"]
-        guilds = self._discord.guilds
+        for other, earlier in self.sessions.items():
+            if other != number and not (other - number) % self.logins_at_once and session.began < earlier.began + 5:
+                self._discord.rest.violations.append("shards log in five seconds apart")
+        self.sessions[number], self.intents = session, data["intents"]
+        guilds = [guild for guild in self._discord.guilds if session.hears(guild.id)]
         ready = {
             "user": BOT.json(),
-            "session_id": self._session,
+            "session_id": session.id,
             "resume_gateway_url": self._discord.gateway_url,
             "guilds": [{"id": str(guild.id), "unavailable": True} for guild in guilds],
         }
-        await self._emit("READY", ready)
+        await session.emit("READY", ready)
         for guild in guilds if self.intents & GUILDS else ():
-            await self._emit("GUILD_CREATE", guild.json())
+            await session.emit("GUILD_CREATE", guild.json())
         self.logins += 1
 
     async def _resume(self, socket, data):
-        if self._session is None or data["session_id"] != self._session:
+        session = next((each for each in self.sessions.values() if each.id == data["session_id"]), None)
+        if session is None:
             await socket.send_json({"op": INVALID_SESSION, "d": False})
             return
-        self._socket = socket
-        for event in self._events[data["seq"] :]:
+        session.socket = socket
+        for event in session.events[data["seq"] :]:
             await socket.send_json(event)
-        await self._emit("RESUMED", {})
-
-    async def _emit(self, name, data):
-        self._events.append({"op": DISPATCH, "t": name, "s": len(self._events) + 1, "d": data})
-        if self.connected:
-            try:
-                await self._socket.send_json(self._events[-1])
-            except ConnectionError:
-                self._socket = None
+        await session.emit("RESUMED", {})

@@ -3,29 +3,24 @@
 import asyncio
 import json
 import re
+import time
 from dataclasses import dataclass
 
 from aiohttp import web
 
+from tests.discord.loopback import limits
+from tests.discord.loopback.posts import Message, Upload
 from tests.discord.loopback.world import (
-    BOT,
-    DEFAULT,
-    EPHEMERAL,
-    HISTORY,
-    REPLY,
-    SEND,
-    SEND_IN_THREADS,
-    Message,
-    snowflake,
+    AUTOCOMPLETE, BOT, CLICK, DEFAULT, EPHEMERAL, HISTORY, REPLY, SEND, SEND_IN_THREADS, VIEW, snowflake,
 )
 
 API = "/api/v10"
-DEFERRED = 5
+AT_ONCE, DEFERRED, DEFERRED_UPDATE, CHOICES = 4, 5, 6, 8
 
 
 class Refusal(Exception):
-    def __init__(self, status, code, message):
-        self.status, self.body = status, {"code": code, "message": message}
+    def __init__(self, status, code, message, **more):
+        self.status, self.body = status, {"code": code, "message": message, **more}
 
 
 @dataclass
@@ -49,6 +44,19 @@ def answer(body, status=200, **headers):
     return web.Response(body=json.dumps(body).encode(), status=status, headers=headers)
 
 
+async def read_body(request):
+    if request.content_type != "multipart/form-data":
+        return await request.json() if request.can_read_body else dict(request.query)
+    parts = {part.name: (part.filename, bytes(await part.read())) async for part in await request.multipart()}
+    body = json.loads(parts["payload_json"][1])
+    return body | {"files": [Upload(*parts[f"files[{each['id']}]"]) for each in body["attachments"]]}
+
+
+def without_translations(entry):
+    kept = {name: value for name, value in entry.items() if "localizations" not in name}
+    return kept | {"options": [without_translations(option) for option in entry.get("options", ())]}
+
+
 class Rest:
     def __init__(self, discord):
         self._discord = discord
@@ -56,6 +64,10 @@ class Rest:
         self.commands = []
         self.syncs = 0
         self.logins_left = 1000
+        self.user_installs = True
+        self.upload_limit = 10 << 20
+        self.nonces = {}
+        """Discord forgets these after a few minutes."""
         self.violations = []
         """Requests that a correct bot never makes."""
 
@@ -71,6 +83,10 @@ class Rest:
             ("GET", "/channels/{channel}", self._get_channel),
             ("POST", "/channels/{channel}/typing", self._typing),
             ("POST", "/channels/{channel}/messages", self._post),
+            ("GET", "/channels/{channel}/messages", self._history),
+            ("GET", "/channels/{channel}/messages/{message}", self._get_message),
+            ("PATCH", "/channels/{channel}/messages/{message}", self._edit),
+            ("DELETE", "/channels/{channel}/messages/{message}", self._delete),
             ("POST", "/interactions/{id}/{token}/callback", self._callback),
             ("PATCH", f"{hook}/messages/@original", self._edit_original),
             ("POST", hook, self._follow_up),
@@ -79,7 +95,7 @@ class Rest:
 
     def _guarded(self, handler):
         async def handle(request):
-            body = await request.json() if request.can_read_body else {}
+            body = await read_body(request)
             fault = self._fault_for(f"{request.method} {request.path}")
             try:
                 authorised = request.headers.get("Authorization") == f"Bot {self._discord.token}"
@@ -99,7 +115,7 @@ class Rest:
                     if not fault.acts:
                         result = await handler(request.match_info, body)
             except Refusal as refusal:
-                return answer(refusal.body, refusal.status)
+                return answer(refusal.body, refusal.status, Via="1.1 google")
             return web.Response(status=204) if result is None else answer(result)
 
         return handle
@@ -118,11 +134,16 @@ class Rest:
             self.violations.append(rule)
             raise Refusal(400, 50035, f"Invalid Form Body: {rule}")
 
+    def _refuse(self, broken):
+        for rule in broken:
+            self._require(False, rule)
+
     async def _me(self, path, body):
         return BOT.json()
 
     async def _application(self, path, body):
         about = {"id": str(BOT.id), "name": BOT.name, "description": "", "icon": None, "verify_key": ""}
+        about["integration_types_config"] = {"0": {}} | ({"1": {}} if self.user_installs else {})
         return about | {"bot_public": False, "bot_require_code_grant": False, "owner": BOT.json()}
 
     async def _gateway(self, path, body):
@@ -130,22 +151,21 @@ class Rest:
             "total": 1000,
             "remaining": self.logins_left,
             "reset_after": 5_400_000,
-            "max_concurrency": 1,
+            "max_concurrency": self._discord.gateway.logins_at_once,
         }
-        return {"url": self._discord.gateway_url, "shards": 1, "session_start_limit": logins}
+        return {"url": self._discord.gateway_url, "shards": self._discord.gateway.shards, "session_start_limit": logins}
 
     async def _get_commands(self, path, body):
-        return self.commands
+        return self.commands if body.get("with_localizations") else list(map(without_translations, self.commands))
 
     async def _put_commands(self, path, body):
+        self._refuse(rule for command in body for rule in limits.of_command(command, self.user_installs))
         added = {"application_id": str(BOT.id), "version": "1", "default_member_permissions": None}
         self.commands = [self._stored(command) | added | {"id": str(snowflake())} for command in body]
         self.syncs += 1
         return self.commands
 
     def _stored(self, entry):
-        self._require(re.fullmatch(r"[-_a-z0-9]{1,32}", entry["name"]), "a name has 1 to 32 small letters")
-        self._require(1 <= len(entry["description"]) <= 100, "a description has 1 to 100 characters")
         entry = entry | {"options": [self._stored(option) for option in entry.get("options", ())]}
         return {name: value for name, value in entry.items() if value}
 
@@ -175,7 +195,6 @@ class Rest:
 
     async def _post(self, path, body):
         channel, nonce = self._writable(path), body.get("nonce")
-        self._require(len(str(nonce)) <= 25, "a nonce has at most 25 characters")
         self._require(not body.get("flags", 0) & EPHEMERAL, "only a command's response can be ephemeral")
         question = None
         if reference := body.get("message_reference"):
@@ -184,36 +203,80 @@ class Rest:
             question = self._discord.messages.get(int(reference["message_id"]))
             self._require(question or not reference.get("fail_if_not_exists", True), "Unknown message")
         message = Message(channel, BOT, "", REPLY if question else DEFAULT, question, nonce=nonce)
-        self._fill(message, body, by_default=["everyone", "roles", "users"])
-        if body.get("enforce_nonce"):
-            for earlier in self._discord.messages.values():
-                if earlier.nonce == nonce:
-                    return earlier.json()
+        self._fill(message, body, ["everyone", "roles", "users"], self.upload_limit)
+        if body.get("enforce_nonce") and nonce in self.nonces:
+            return self._message({"message": self.nonces[nonce]}).json()
+        self.nonces[nonce] = message.id
         channel.posts.append(message)
         await self._discord.publish(message)
         return message.json()
 
-    def _fill(self, message, body, by_default):
-        text = body.get("content") or ""
-        self._require(text.strip(), "a message is not empty")
-        self._require(len(text.encode("utf-16-le")) <= 2 * 2000, "a message has at most 2,000 characters")
-        allowed = body.get("allowed_mentions", {"parse": by_default, "replied_user": True})
-        message.mentions = self._discord.mentioned(text, message.channel, allowed.get("parse", []))
+    def _message(self, path):
+        if message := self._discord.messages.get(int(path["message"])):
+            return message
+        raise Refusal(404, 10008, "Unknown Message")
+
+    async def _history(self, path, body):
+        channel = self._channel(path)
+        self._require(1 <= int(body["limit"]) <= 100, "a page of history has at most 100 messages")
+        if channel.guild and not channel.bot_may(VIEW):
+            raise Refusal(403, 50001, "Missing Access")
+        said = [each for each in self._discord.messages.values() if each.channel is channel and channel.bot_may(HISTORY)]
+        earlier = [each for each in reversed(said) if each.id < int(body["before"])]
+        return [each.json(self._discord.reveals) for each in earlier[: int(body["limit"])]]
+
+    async def _get_message(self, path, body):
+        if not self._channel(path).bot_may(HISTORY):
+            raise Refusal(403, 50001, "Missing Access")
+        return self._message(path).json(self._discord.reveals)
+
+    async def _edit(self, path, body):
+        message, edits = self._message(path), self._channel(path).edits
+        self._require(message.author is BOT, "a bot edits only its own posts")
+        if len(edits) >= 5 and (wait := edits[-5] + 5 - time.monotonic()) > 0:
+            self.violations.append("a channel takes five edits in five seconds")
+            raise Refusal(429, 0, "You are being rate limited.", retry_after=wait)
+        edits.append(time.monotonic())
+        self._fill(message, body, ["everyone", "roles", "users"], self.upload_limit)
+        await self._discord.publish(message, edited=True)
+        return message.json()
+
+    async def _delete(self, path, body):
+        await self._discord.remove([self._message(path)])
+
+    def _fill(self, message, body, pings_by_default, upload_limit):
+        self._refuse(limits.of_message(body))
+        if any(len(file.content) > upload_limit for file in body.get("files", ())):
+            raise Refusal(413, 40005, "Request entity too large")
+        allowed = body.get("allowed_mentions", {"parse": pings_by_default, "replied_user": True})
+        message.mentions = self._discord.mentioned(body["content"], message.channel, allowed.get("parse", []))
         if message.reply_to and allowed.get("replied_user"):
             message.mentions.append(message.reply_to.author)
-        message.flags |= body.get("flags", 0)
-        message.content = text.strip()
+        message.flags = message.flags & EPHEMERAL | body.get("flags", 0)
+        message.rows, message.files = body.get("components", message.rows), body.get("files", message.files)
+        message.content = body["content"].strip()
+        message.versions.append((time.monotonic(), message.content))
+        if message.mentions or message.previews_a_link:
+            self.violations.append(f"no message of this bot pings or previews: {message.content}")
 
     async def _callback(self, path, body):
-        interaction = self._discord.interactions[path["token"]]
+        interaction, data = self._discord.interactions[path["token"]], body.get("data") or {}
         if interaction.original:
             raise Refusal(400, 40060, "Interaction has already been acknowledged")
         if interaction.age > self._discord.seconds_to_acknowledge:
             raise Refusal(404, 10062, "Unknown interaction")
-        self._require(body["type"] == DEFERRED, "this server knows deferred responses only")
-        flags = body.get("data", {}).get("flags", 0) & EPHEMERAL
-        interaction.original = Message(interaction.channel, BOT, "", flags=flags)
-        return {"interaction": {"id": str(interaction.id), "type": 2}}
+        fitting = {AUTOCOMPLETE: [CHOICES], CLICK: [AT_ONCE, DEFERRED, DEFERRED_UPDATE]}
+        self._require(body["type"] in fitting.get(interaction.type, [AT_ONCE, DEFERRED]), "a response fits its kind")
+        if body["type"] == CHOICES:
+            self._refuse(limits.of_choices(data["choices"], "name"))
+            interaction.choices = data["choices"]
+        elif body["type"] == DEFERRED_UPDATE:
+            interaction.original = interaction.message
+        else:
+            interaction.original = Message(interaction.channel, BOT, "", flags=data.get("flags", 0) & EPHEMERAL)
+        if body["type"] == AT_ONCE:
+            await self._edit_original(path | {"application": str(BOT.id)}, data)
+        return {"interaction": {"id": str(interaction.id), "type": interaction.type}}
 
     def _acknowledged(self, path):
         interaction = self._discord.interactions[path["token"]]
@@ -224,16 +287,20 @@ class Rest:
         return interaction
 
     async def _edit_original(self, path, body):
-        original = self._acknowledged(path).original
+        interaction = self._acknowledged(path)
         # The deferral has fixed who sees it.
-        self._fill(original, body | {"flags": body.get("flags", 0) & ~EPHEMERAL}, by_default=["users"])
-        return original.json()
+        body = body | {"flags": body.get("flags", 0) & ~EPHEMERAL}
+        self._fill(interaction.original, body, ["users"], interaction.upload_limit)
+        interaction.filled = True
+        return interaction.original.json()
 
     async def _follow_up(self, path, body):
         interaction = self._acknowledged(path)
-        if not interaction.original.text:
+        if not interaction.original.content:
             return await self._edit_original(path, body)
+        if interaction.by_user_install and len(interaction.followups) == 5:
+            raise Refusal(400, 40094, "This interaction has hit the maximum number of follow up messages")
         message = Message(interaction.channel, BOT, "")
-        self._fill(message, body, by_default=["users"])
+        self._fill(message, body, ["users"], interaction.upload_limit)
         interaction.followups.append(message)
         return message.json()

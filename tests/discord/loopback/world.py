@@ -6,12 +6,12 @@ import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from tests.support.bot import without_introduction
-
 VIEW, SEND, HISTORY, CONNECT, SEND_IN_THREADS = 1 << 10, 1 << 11, 1 << 16, 1 << 20, 1 << 38
+ADMINISTRATOR, MANAGE_MESSAGES = 1 << 3, 1 << 13
 TEXT, DM, VOICE, GROUP_DM, PUBLIC_THREAD, PRIVATE_THREAD, FORUM = 0, 1, 2, 3, 11, 12, 15
 SUPPRESS_EMBEDS, EPHEMERAL = 1 << 2, 1 << 6
-DEFAULT, PIN_NOTICE, THREAD_NOTICE, REPLY = 0, 6, 18, 19
+DEFAULT, PIN_NOTICE, THREAD_NOTICE, REPLY, THREAD_STARTER = 0, 6, 18, 19, 21
+COMMAND, CLICK, AUTOCOMPLETE = 2, 3, 4
 
 _DISCORD_EPOCH_MS = 1_420_070_400_000
 _counter = itertools.count()
@@ -30,6 +30,8 @@ class User:
     name: str
     bot: bool = False
     takes_dms: bool = True
+    locale: str = "en-GB"
+    roles: list = field(default_factory=list)
     id: int = field(default_factory=snowflake)
 
     def __str__(self):
@@ -60,12 +62,13 @@ class Role:
 
 
 class Guild:
-    def __init__(self, everyone_may=VIEW | SEND | HISTORY | CONNECT | SEND_IN_THREADS):
-        self.id = snowflake()
+    def __init__(self, everyone_may=VIEW | SEND | HISTORY | CONNECT | SEND_IN_THREADS, roles=(), id=None):
+        self.id = id or snowflake()
+        self.has_bot = True
         self.everyone = Role("@everyone", everyone_may, id=self.id)
         self.bot_role = Role(BOT.name, VIEW | SEND | HISTORY | SEND_IN_THREADS, bot=BOT)
         self.members = Role("members", VIEW | SEND | HISTORY)
-        self.roles = [self.everyone, self.bot_role, self.members]
+        self.roles = [self.everyone, self.bot_role, self.members, *roles]
         self.channels = []
 
     def json(self):
@@ -83,7 +86,7 @@ class Guild:
 
 
 def member_json(user):
-    return {"user": user.json(), "roles": [], "joined_at": now(), "flags": 0}
+    return {"user": user.json(), "roles": [str(role.id) for role in user.roles], "joined_at": now(), "flags": 0}
 
 
 @dataclass(eq=False)
@@ -104,6 +107,8 @@ class Channel:
     posts: list = field(default_factory=list)
     """What the bot has posted here for all to see."""
     typing: int = 0
+    edits: list = field(default_factory=list)
+    """When each was made."""
 
     def __str__(self):
         return f"<#{self.id}>"
@@ -111,6 +116,8 @@ class Channel:
     def bot_may(self, permission):
         if self.guild is None:
             return self.recipient is not None and self.recipient.takes_dms
+        if not self.guild.has_bot:
+            return False
         source = self.parent or self
         granted = self.guild.everyone.permissions | self.guild.bot_role.permissions
         for target in (self.guild.everyone, self.guild.bot_role, BOT):
@@ -139,99 +146,3 @@ class Channel:
         return common | voice | {"position": 0, "nsfw": self.nsfw, "permission_overwrites": overwrites}
 
 
-@dataclass(eq=False)
-class Message:
-    channel: Channel
-    author: User
-    content: str
-    type: int = DEFAULT
-    reply_to: "Message | None" = None
-    mentions: list = field(default_factory=list)
-    """The users and roles that it pings, and "everyone"."""
-    flags: int = 0
-    nonce: str | None = None
-    webhook: bool = False
-    id: int = field(default_factory=snowflake)
-
-    @property
-    def text(self):
-        return without_introduction(self.content)
-
-    @property
-    def ephemeral(self):
-        return bool(self.flags & EPHEMERAL)
-
-    @property
-    def previews_a_link(self):
-        return "://" in self.text and not self.flags & SUPPRESS_EMBEDS
-
-    def json(self, role_mentions_show_text=False):
-        guild = self.channel.guild
-        by_role = role_mentions_show_text and guild and guild.bot_role in self.mentions
-        shown = guild is None or self.author is BOT or BOT in self.mentions or by_role
-        data = {
-            "id": str(self.id),
-            "channel_id": str(self.channel.id),
-            "type": self.type,
-            "author": self.author.json(),
-            "content": self.content if shown else "",
-            "timestamp": now(),
-            "flags": self.flags,
-            "mention_everyone": "everyone" in self.mentions,
-            "mentions": [user.json() for user in self.mentions if isinstance(user, User)],
-            "mention_roles": [str(role.id) for role in self.mentions if isinstance(role, Role)],
-        }
-        if guild:
-            data |= {"guild_id": str(guild.id), "member": member_json(self.author)}
-        if self.webhook:
-            data["webhook_id"] = str(self.author.id)
-        if self.reply_to:
-            reference = {"message_id": str(self.reply_to.id), "channel_id": str(self.channel.id)}
-            data |= {"message_reference": reference, "referenced_message": self.reply_to.json()}
-        return data
-
-
-@dataclass(eq=False)
-class Interaction:
-    channel: Channel
-    author: User
-    data: dict
-    id: int = field(default_factory=snowflake)
-    born: float = field(default_factory=time.monotonic)
-    original: Message | None = None
-    """The deferred response: blank until it is filled."""
-    followups: list = field(default_factory=list)
-
-    @property
-    def token(self):
-        return f"token-of-{self.id}"
-
-    @property
-    def age(self):
-        return time.monotonic() - self.born
-
-    @property
-    def responses(self):
-        return [message for message in (self.original, *self.followups) if message and message.text]
-
-    def json(self):
-        guild = self.channel.guild
-        # A command comes with a partial channel.
-        channel = {name: value for name, value in self.channel.json().items() if "overwrites" not in name}
-        data = {
-            "id": str(self.id),
-            "application_id": str(BOT.id),
-            "type": 2,
-            "version": 1,
-            "token": self.token,
-            "data": self.data,
-            "channel_id": str(self.channel.id),
-            "channel": channel,
-            "locale": "en-GB",
-            "attachment_size_limit": 10 << 20,
-        }
-        if guild:
-            return data | {"context": 0, "guild_id": str(guild.id), "member": member_json(self.author)}
-        if self.channel.type == GROUP_DM:
-            channel |= {"owner_id": str(self.author.id), "name": None, "icon": None}
-        return data | {"context": 1 if self.channel.type == DM else 2, "user": self.author.json()}

@@ -1,0 +1,119 @@
+"""One connection to Discord's gateway, which hears a share of the servers. Shard 0 hears the DMs too.
+
+The SDK's `AutoShardedClient` logs in afresh after a failed reconnection, and so loses what was said meanwhile.
+A plain client for each shard resumes.
+"""
+
+import asyncio
+import logging
+import time
+from typing import Any
+
+import discord
+
+from bots.discord.inbox import Inbox
+from bots.discord.intake import Intake
+from bots.discord.interactions import Interactions
+from bots.discord.invite import invite_url_of
+from bots.discord.places import member_roles_of
+from bots.discord.sending import NO_PINGS
+from bots.discord.servers import Servers
+from bots.discord.settings import DiscordSettings
+
+log = logging.getLogger(__name__)
+
+LOGIN_SECONDS = 5.2
+
+
+class Logins:
+    """Discord takes one login every five seconds in each of a number of lanes, which it states."""
+
+    def __init__(self) -> None:
+        self.lanes = 1
+        self._free_at: dict[int, float] = {}
+
+    async def wait(self, shard_id: int) -> None:
+        lane, now = shard_id % self.lanes, time.monotonic()
+        turn = max(now, self._free_at.get(lane, now))
+        self._free_at[lane] = turn + LOGIN_SECONDS
+        await asyncio.sleep(turn - now)
+
+
+class Shard(discord.Client):
+    def __init__(self, settings: DiscordSettings, logins: Logins) -> None:
+        intents = discord.Intents(guilds=True, guild_messages=True, dm_messages=True)
+        intents.message_content = settings.discord_message_content
+        # No cache of messages: the bot keeps only what is addressed to it, and that in the journal.
+        super().__init__(intents=intents, allowed_mentions=NO_PINGS, max_messages=None)
+        self._settings = settings
+        self._logins = logins
+        self.first_try = asyncio.Event()
+        self.ever_connected = False
+        self._online = False
+
+    def serve(self, shard_id: int, shard_count: int, inbox: Inbox) -> None:
+        """The count is known only after a login, so it cannot be given to the SDK's constructor."""
+        self.shard_id = shard_id
+        self.shard_count = self._connection.shard_count = shard_count
+        self._intake, self._interactions, self._servers = Intake(inbox), Interactions(inbox), Servers(inbox)
+
+    async def before_identify_hook(self, shard_id: int | None, *, initial: bool = False) -> None:
+        await self._logins.wait(shard_id or 0)
+
+    def dispatch(self, event: str, /, *args: Any, **kwargs: Any) -> None:
+        # An `on_message` handler runs later, by when a resumed session may have replayed a change of the
+        # channel's permissions that came after the message.
+        try:
+            self._hear(event, args[0] if args else None)
+        except Exception as error:
+            log.error("A Discord event (%s) could not be read: %s.", event, type(error).__name__)
+        super().dispatch(event, *args, **kwargs)
+
+    def _hear(self, event: str, about: Any) -> None:
+        match event:
+            case "message":
+                self._intake.hear(about)
+            case "raw_message_edit":
+                self._intake.edited(about.message)
+            case "raw_message_delete":
+                self._intake.deleted(about.channel_id, [about.message_id])
+            case "raw_bulk_message_delete":
+                self._intake.deleted(about.channel_id, about.message_ids)
+            case "interaction":
+                self._interactions.hear(about)
+            case "guild_join" | "guild_available":
+                self._servers.seen(about)
+            case "guild_remove":
+                self._servers.left(about)
+            case "connect":
+                self._servers.listed()
+                self._connected()
+            case "ready":
+                self._check_member_role()
+            case "resumed":
+                self._connected()
+            case "disconnect":
+                self._disconnected()
+
+    def _connected(self) -> None:
+        share = f", shard {self.shard_id} of {self.shard_count}" if self.shard_count != 1 else ""
+        if self.ever_connected:
+            log.info("Discord's gateway is back%s.", share)
+        elif self.guilds or share:
+            log.info("Connected to Discord as %s%s.", self.user, share)
+        else:
+            invite = invite_url_of(str(self.application_id))
+            log.info("Connected to Discord as %s. It is in no server yet; invite it: %s", self.user, invite)
+        self._online = self.ever_connected = True
+        self.first_try.set()
+
+    def _disconnected(self) -> None:
+        if self._online:
+            log.info("Discord's gateway has gone away. Reconnecting.")
+        self._online = False
+        self.first_try.set()
+
+    def _check_member_role(self) -> None:
+        named = self._settings.discord_member_role
+        if named and self.shard_count == 1 and not any(member_roles_of(guild, named) for guild in self.guilds):
+            log.warning("No server of the bot has the role of DISCORD_MEMBER_ROLE. Give the role's name or its id.")

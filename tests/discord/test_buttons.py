@@ -1,0 +1,98 @@
+"""Buttons, menus and "Remember this"."""
+
+from tests.discord.loopback.posts import Interaction
+from tests.discord.loopback.world import BOT, CLICK
+from tests.support.model import Tool
+
+
+def test_paging_replaces_the_list_in_place_although_its_items_are_long(discord, ann, dm, general):
+    for number in range(12):
+        discord.command(ann, dm, f"/remember shelf{number}. " + "tea " * 70)
+    listed = discord.command(ann, general, "/memory list")
+    assert "shelf11." in listed.text
+
+    assert discord.click(ann, listed, "Next") is listed
+    assert "shelf0." in listed.text
+    assert "shelf11." not in listed.text
+    assert list(listed.controls) == ["Why…", "Forget…", "Previous"]
+    assert discord.command(ann, general, "/memory list", page=2).text == listed.text
+    assert "Page 1 of 2" in discord.click(ann, listed, "Previous").text
+
+
+def test_forgetting_from_a_list_asks_first_and_then_erases(stage, discord, ann, general):
+    discord.command(ann, general, "/remember my safe word is zarnwick")
+    listed = discord.command(ann, general, "/recall safe")
+
+    asked = discord.click(ann, listed, "Forget…", "zarnwick")
+    assert asked is not listed
+    assert stage.on_disk("zarnwick")
+
+    assert discord.click(ann, asked, "Erase") is asked
+    assert ("Erased" in asked.text, "zarnwick" in asked.text, asked.controls) == (True, False, {})
+    assert stage.erased("zarnwick")
+
+
+def test_buttons_come_along_by_dm_and_keep_erases_nothing(discord, ann, dm, general):
+    discord.command(ann, general, "/remember the caddy is full")
+    (asked,) = discord.answers(discord.say(ann, general, f"{BOT} /forget caddy"), channel=dm)
+
+    assert "erased nothing" in discord.click(ann, asked, "Keep").text
+    assert "caddy is full" in discord.command(ann, dm, "/recall caddy").text
+
+
+def test_only_the_person_who_was_answered_can_click(stage, discord, model, ann, bob, general):
+    discord.command(ann, general, "/remember the spout drips")
+    discord.command(bob, general, "/remember the spout is mine")
+    discord.command(bob, general, "/forget spout")
+    asked = discord.command(ann, general, "/forget spout")
+
+    refusal = discord.click(bob, asked, "Erase")
+
+    assert "for the person whom I answered" in refusal.text
+    assert {"the spout drips", "the spout is mine"} <= set(stage.installation.texts())
+
+
+def test_a_button_under_a_public_post_is_answered_in_private(discord, model, ann, general):
+    model.reply = lambda call: "Done." if call.tool_results else Tool("save_episode", {"note": "The plan is tea."})
+    plan = discord.upload("plan.txt", b"The plan is tea.")
+    proposal = discord.ask(ann, general, "remember the plan", files=[plan])
+
+    outcome = discord.click(ann, proposal, next(iter(proposal.controls)))
+
+    assert outcome is not proposal
+    assert "Noted" in outcome.text
+
+
+def test_a_button_of_another_program_gets_a_clear_reply(discord, ann, dm):
+    post = discord.ask(ann, dm, "hello")
+    click = Interaction(dm, ann, {"custom_id": "old-button", "component_type": 2}, CLICK, post)
+
+    assert "no longer know" in discord.answers(discord.interact(click))[0].text
+
+
+def test_remember_this_records_the_author_and_keeps_the_rooms_audience(stage, discord, ann, bob, general):
+    staff = discord.private_channel()
+    said = discord.say(bob, staff, "the offsite is in Tromsø")
+
+    assert "this room" in discord.remember_this(ann, said).text
+
+    assert "Bob: the offsite is in Tromsø" in discord.command(ann, staff, "/recall offsite").text
+    assert "Tromsø" not in stage.prompt_for(ann, general, "where is the offsite?")
+    assert "Tromsø" not in discord.command(bob, staff, "/recall offsite").text
+
+
+def test_a_remembered_message_goes_when_its_author_deletes_it(stage, discord, ann, bob, general):
+    said = discord.say(bob, general, "the password hint is blorvane")
+    discord.remember_this(ann, said)
+
+    discord.delete(said)
+
+    assert stage.erased("blorvane")
+
+
+def test_what_only_the_person_sees_is_not_remembered_for_the_room(stage, discord, ann, dm, general):
+    discord.command(ann, dm, "/remember my locker code is heron")
+    result = discord.command(ann, general, "/recall locker")
+
+    assert "Only you can see" in discord.remember_this(ann, result).text
+    assert "heron" not in stage.prompt_for(ann, general, "what is my locker code?")

@@ -1,0 +1,100 @@
+"""An answer shows while it is written. The loopback holds every draft to the rate limit, and to no ping or preview."""
+
+import pytest
+
+from tests.discord.loopback.world import BOT
+from tests.support.model import Status
+from tests.support.waiting import wait_until
+
+WORDS = " ".join(f"word{number}" for number in range(200))
+
+
+@pytest.fixture(autouse=True)
+def slow(model):
+    model.reply, model.stream_seconds = lambda call: WORDS, 2.5
+
+
+def draft_in(channel):
+    return wait_until(lambda: next((post for post in channel.posts if post.is_draft), None))
+
+
+def test_a_draft_grows_with_its_fence_closed_and_becomes_the_first_part(stage, discord, model, ann, bob, general):
+    code = "\n".join(f"print({number:>7})" for number in range(200))
+    opening = f"@everyone {bob} https://example.test/?secret\n```python\n"
+    model.reply, model.stream_seconds = lambda call: f"{opening}{code}\n```", 4
+
+    question = discord.say(ann, general, f"{BOT} count")
+    draft = draft_in(general)
+    first, second = discord.answers(question, 2)
+    stage.settle()
+
+    assert general.posts == [first, second]
+    assert (first, first.reply_to) == (draft, question)
+    assert all(text.count("```") in (0, 2) for _, text in first.versions)
+    assert first.text.removesuffix("```") + second.text.removeprefix("```python\n") == f"{opening}{code}\n```"
+    assert not stage.installation.rows("SELECT 1 FROM kept WHERE key LIKE '%draft%'")
+
+
+def test_drafts_in_one_channel_share_its_rate_limit(discord, model, general):
+    model.stream_seconds = 6
+
+    questions = [discord.say(discord.person(name), general, f"{BOT} tell me") for name in ("Ann", "Bob", "Cy")]
+
+    assert [post.text for post in discord.answers(questions[0], 3)] == [WORDS] * 3
+    assert all(len(post.versions) > 1 for post in general.posts)
+
+
+@pytest.mark.parametrize(("method", "status", "acts"), [("POST", 503, True), ("PATCH", 503, False), ("PATCH", 400, False)])
+def test_a_draft_that_fails_ends_in_the_whole_answer_once(stage, discord, ann, dm, method, status, acts):
+    fault = discord.fault(f"{method} .*{dm.id}/messages", status, acts=acts)
+
+    discord.ask(ann, dm, "tell me")
+    stage.settle()
+
+    assert fault.met
+    assert [post.text for post in dm.posts] == [WORDS]
+
+
+def test_a_draft_that_somebody_deletes_is_followed_by_the_whole_answer(discord, ann, general):
+    question = discord.say(ann, general, f"{BOT} tell me")
+
+    discord.delete(draft_in(general))
+
+    assert [post.text for post in discord.answers(question)] == [WORDS]
+
+
+def test_deleting_the_question_takes_the_draft_away(stage, discord, ann, general):
+    question = discord.say(ann, general, f"{BOT} tell me")
+    draft_in(general)
+
+    discord.delete(question)
+
+    wait_until(lambda: not general.posts)
+    stage.settle()
+    assert general.posts == []
+
+
+def test_editing_the_question_turns_the_draft_into_the_new_answer(stage, discord, model, ann, general):
+    question = discord.say(ann, general, f"{BOT} tell me")
+    draft = draft_in(general)
+    model.reply = lambda call: f"You said: {call.said}"
+
+    discord.edit(question, f"{BOT} be brief")
+
+    assert discord.answers(question) == [draft]
+    assert draft.text == "You said: be brief"
+
+
+def test_a_model_that_breaks_off_leaves_one_honest_reply(stage, discord, model, ann, dm):
+    model.stream_seconds = 30
+    question = discord.say(ann, dm, "tell me")
+    draft = draft_in(dm)
+    model.reply = lambda call: Status(500)
+
+    model.stop()
+    model.start()
+
+    assert discord.answers(question) == [draft]
+    assert "not answering" in draft.text
+    model.reset()
+    wait_until(lambda: "not answering" not in discord.ask(ann, dm, "are you back?").text)
