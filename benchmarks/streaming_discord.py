@@ -40,7 +40,9 @@ def main() -> None:
     first, whole, edits = map(statistics.median, zip(*runs, strict=True))
     worst = max(run[0] for run in runs)
     print(f"Median of {ANSWERS}: first words after {first:.2f} s, whole after {whole:.2f} s, {edits:g} edits.")
-    print(f"Slowest first words: {worst:.2f} s, {worst / ANSWER_SECONDS:.2f} of the model's time (at most {MOST_RATIO}).")
+    print(
+        f"Slowest first words: {worst:.2f} s, {worst / ANSWER_SECONDS:.2f} of the model's time (at most {MOST_RATIO})."
+    )
     sys.exit(worst > MOST_RATIO * ANSWER_SECONDS)
 
 

@@ -118,7 +118,7 @@ async def _listen(shards: Sequence[Shard]) -> None:
 
 
 async def _connects(shard: Shard, gateway: asyncio.Task[None]) -> bool:
-    """A gateway that refuses the bot ends its task with the reason. One that is never reached would be tried for ever."""
+    """A gateway that refuses the bot ends its task with the reason. One never reached would be tried for ever."""
     gateway.add_done_callback(lambda _: shard.first_try.set())
     with suppress(TimeoutError):
         await asyncio.wait_for(shard.first_try.wait(), START_SECONDS)

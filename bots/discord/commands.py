@@ -129,7 +129,10 @@ def _option(option: Option, words: str) -> Definition:
 def _worded(field: str, words: str) -> dict[str, Any]:
     english = render(Result(words))
     translated = {locale.value: render(Result(words, locale=locale.value)) for locale in discord.Locale}
-    return {field: english, f"{field}_localizations": {tag: text for tag, text in translated.items() if text != english}}
+    return {
+        field: english,
+        f"{field}_localizations": {tag: text for tag, text in translated.items() if text != english},
+    }
 
 
 def _shapes(commands: list[Definition]) -> dict[object, object]:

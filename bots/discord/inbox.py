@@ -43,7 +43,7 @@ class Inbox:
                 await store(place)
 
         apology = Result("discord_not_stored", locale=asked.locale if asked else "")
-        apologise = asked and partial(self.replies.hint, asked.id, asked.address, apology)
+        apologise = partial(self.replies.hint, asked.id, asked.address, apology) if asked else None
         self.arrivals.add({where.channel_id, where.author_id}, in_its_room, apologise)
 
     def place(self, where: Where) -> Place:

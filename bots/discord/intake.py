@@ -75,7 +75,8 @@ class Intake:
 
     def _text(self, message: discord.Message) -> str:
         role = message.guild.self_role if message.guild else None
-        text = without_address(message.content, self._client.user.id if self._client.user else 0, role and role.id)
+        me = self._client.user
+        text = without_address(message.content, me.id if me else 0, role.id if role else None)
         return readable(text, {person.id: person.display_name for person in message.mentions}, message.guild)
 
     def _incoming(self, message: discord.Message) -> Incoming:

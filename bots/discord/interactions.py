@@ -42,7 +42,9 @@ class Interactions:
             for user_id, user in resolved.get("users", {}).items()
         }
         text = readable(commands.typed(data, self._inbox.assistant.naming), people, interaction.guild)
-        files = (Attachment(file["filename"], file["size"], file["url"]) for file in resolved.get("attachments", {}).values())
+        files = (
+            Attachment(file["filename"], file["size"], file["url"]) for file in resolved.get("attachments", {}).values()
+        )
         self._take(interaction, text, attachments=tuple(files))
 
     def _remember_this(self, interaction: discord.Interaction, posted: history.Posted) -> None:

@@ -18,7 +18,7 @@ _ITEM_CHARS = (200, 140, 100, 70, 40)
 @dataclass(frozen=True)
 class Part:
     text: str
-    components: Sequence[components.Component] = ()
+    rows: Sequence[components.Component] = ()
     file: File | None = None
 
 
@@ -29,7 +29,7 @@ def parts_of(content: str | Result, owner: int, locale: str) -> list[Part]:
         return list(map(Part, texts or [render(Result("discord_blank_answer", locale=locale))]))
     parts = list(map(Part, split(_rendered(content), MESSAGE_LIMIT)))
     parts[0] = replace(parts[0], file=content.file)
-    parts[-1] = replace(parts[-1], components=components.rows(content, owner))
+    parts[-1] = replace(parts[-1], rows=components.rows(content, owner))
     return parts
 
 

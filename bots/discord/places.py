@@ -78,7 +78,9 @@ def kind_of(channel: object, member_roles: Collection[str] = ()) -> RoomKind:
 
 def member_roles_of(guild: discord.Guild, named: Collection[str]) -> list[discord.Role]:
     roles = guild.roles if named else ()
-    return [role for role in roles if not role.is_default() and (str(role.id) in named or role.name.casefold() in named)]
+    return [
+        role for role in roles if not role.is_default() and (str(role.id) in named or role.name.casefold() in named)
+    ]
 
 
 def moderates(person: discord.User | discord.Member) -> bool:

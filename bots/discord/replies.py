@@ -94,7 +94,9 @@ class Replies:
             await self._send(delivery, draft, _too_large(file, delivery))
 
     async def _send(self, delivery: Delivery, draft: Draft | None, content: str | Result) -> None:
-        parts = list(enumerate(parts_of(content, int(delivery.address["user"]), delivery.locale)))[delivery.parts_sent :]
+        parts = list(enumerate(parts_of(content, int(delivery.address["user"]), delivery.locale)))[
+            delivery.parts_sent :
+        ]
         private = isinstance(content, Result) and (content.private or content.file is not None)
         if draft is None:
             await self._to_command(delivery, parts)

@@ -69,7 +69,7 @@ async def respond(client: discord.Client, address: Mapping[str, str], part: Part
 async def _send(client: discord.Client, route: Route, part: Part, fields: Mapping[str, Any] | None = None) -> Any:
     body = {
         "content": part.text,
-        "components": list(part.components),
+        "components": list(part.rows),
         "flags": discord.MessageFlags(suppress_embeds=True).value,
         "allowed_mentions": NO_PINGS.to_dict(),
         **(fields or {}),
@@ -78,5 +78,8 @@ async def _send(client: discord.Client, route: Route, part: Part, fields: Mappin
         return await client.http.request(route, json=body)
     body["attachments"] = [{"id": 0, "filename": part.file.name}]
     upload = {"filename": part.file.name, "content_type": "application/octet-stream"}
-    form = [{"name": "payload_json", "value": json.dumps(body)}, {"name": "files[0]", "value": part.file.content, **upload}]
+    form: list[dict[str, Any]] = [
+        {"name": "payload_json", "value": json.dumps(body)},
+        {"name": "files[0]", "value": part.file.content, **upload},
+    ]
     return await client.http.request(route, form=form)

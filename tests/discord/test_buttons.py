@@ -53,7 +53,7 @@ def test_only_the_person_who_was_answered_can_click(stage, discord, model, ann, 
 
 
 def test_a_button_under_a_public_post_is_answered_in_private(discord, model, ann, general):
-    model.reply = lambda call: "Done." if call.tool_results else Tool("save_episode", {"note": "The plan is tea."})
+    model.reply = lambda call: "Done." if call.tool_results else Tool("save_episode", {"text": "The plan is tea."})
     plan = discord.upload("plan.txt", b"The plan is tea.")
     proposal = discord.ask(ann, general, "remember the plan", files=[plan])
 

@@ -97,7 +97,9 @@ def test_a_moderator_of_the_server_may_remove_anothers_room_note_and_one_of_a_ch
 ):
     staff = Role("staff", permission)
     room = discord.channel(discord.server(roles=[staff]), allow={bob: MANAGE_MESSAGES})
-    first, second = (id_in(discord.command(ann, room, f"/memory note {day} is tea day")) for day in ("Monday", "Friday"))
+    first, second = (
+        id_in(discord.command(ann, room, f"/memory note {day} is tea day")) for day in ("Monday", "Friday")
+    )
     cy = discord.person("Cy", roles=[staff])
 
     assert "Only its author or a moderator" in discord.command(bob, room, f"/forget {first}").text

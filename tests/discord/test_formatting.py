@@ -24,7 +24,10 @@ LARGEST_ID = 2**64 - 1
         ("```py\nx = 1", "```py\nx = 1\n```"),
         ("text\n\n    indented", "text\n\n```\nindented\n```"),
         ("__bold__ but `__init__` and a__b__c", "**bold** but `__init__` and a__b__c"),
-        ("![a pot](https://a.test/p.png) [https://a.test](https://b.test)", "[a pot](https://a.test/p.png) https://b.test"),
+        (
+            "![a pot](https://a.test/p.png) [https://a.test](https://b.test)",
+            "[a pot](https://a.test/p.png) https://b.test",
+        ),
         ("+ [ ] boil\n+ [x] pour\n+ drink", "- ☐ boil\n- ☑ pour\n- drink"),
     ],
 )
@@ -34,7 +37,12 @@ def test_what_discord_cannot_show_is_rewritten(written, shown):
 
 @pytest.mark.parametrize(
     "written",
-    ["**a** _b_ ~~c~~ `d`\n\n> e\n\n1. f\n   - g", "```\n| a |\n|---|\n#### b\n__c__\n```", "https://a.test/__b__", "a | b"],
+    [
+        "**a** _b_ ~~c~~ `d`\n\n> e\n\n1. f\n   - g",
+        "```\n| a |\n|---|\n#### b\n__c__\n```",
+        "https://a.test/__b__",
+        "a | b",
+    ],
 )
 def test_what_discord_can_show_is_left_alone(written):
     assert for_discord(written) == written
@@ -45,7 +53,9 @@ def test_peoples_text_stays_text_and_their_links_stay_whole():
 
 
 @settings(max_examples=150, derandomize=True, deadline=None)
-@given(st.lists(st.sampled_from(["```", "~~~", "\n", "\n\n", "|a|\n|-|\n", "> ", "- ", "#### ", "🍵" * 400, "x " * 400])))
+@given(
+    st.lists(st.sampled_from(["```", "~~~", "\n", "\n\n", "|a|\n|-|\n", "> ", "- ", "#### ", "🍵" * 400, "x " * 400]))
+)
 def test_any_answer_and_any_draft_of_it_keeps_to_discords_limits(pieces):
     answer = "".join(pieces)
     texts = [*(part.text for part in parts_of(answer, 1, "")), *filter(None, [draft_of(answer)])]

@@ -132,7 +132,9 @@ async def test_the_commands_follow_the_portals_switch_for_user_installs(discord)
     discord.rest.user_installs = False
     await start_and_stop(discord)
 
-    assert {(*each["integration_types"], "in", *each["contexts"]) for each in discord.rest.commands} == {(0, "in", 0, 1)}
+    assert {(*each["integration_types"], "in", *each["contexts"]) for each in discord.rest.commands} == {
+        (0, "in", 0, 1)
+    }
 
 
 async def test_an_intent_that_the_portal_does_not_grant_is_named(discord):

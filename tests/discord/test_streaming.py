@@ -44,7 +44,9 @@ def test_drafts_in_one_channel_share_its_rate_limit(discord, model, general):
     assert all(len(post.versions) > 1 for post in general.posts)
 
 
-@pytest.mark.parametrize(("method", "status", "acts"), [("POST", 503, True), ("PATCH", 503, False), ("PATCH", 400, False)])
+@pytest.mark.parametrize(
+    ("method", "status", "acts"), [("POST", 503, True), ("PATCH", 503, False), ("PATCH", 400, False)]
+)
 def test_a_draft_that_fails_ends_in_the_whole_answer_once(stage, discord, ann, dm, method, status, acts):
     fault = discord.fault(f"{method} .*{dm.id}/messages", status, acts=acts)
 

@@ -11,7 +11,9 @@ from tests.discord.loopback.gateway import DIRECT_MESSAGES, GUILD_MESSAGES, GUIL
 from tests.discord.loopback.posts import Interaction, Message, Upload
 from tests.discord.loopback.rest import API, Fault, Rest
 from tests.discord.loopback.world import (
+    AUTOCOMPLETE,
     BOT,
+    CLICK,
     DM,
     PUBLIC_THREAD,
     REPLY,
@@ -19,11 +21,8 @@ from tests.discord.loopback.world import (
     VIEW,
     Channel,
     Guild,
-    AUTOCOMPLETE,
-    CLICK,
-    now,
     User,
-    snowflake,
+    now,
 )
 from tests.support.waiting import wait_until
 
@@ -206,7 +205,11 @@ class Discord:
         assert not focused or offered[focused]["autocomplete"]
         files = {str(value.id): value.json() for value in values.values() if isinstance(value, Upload)}
         options = [
-            {"type": offered[name]["type"], "name": name, "value": str(value.id) if isinstance(value, Upload) else value}
+            {
+                "type": offered[name]["type"],
+                "name": name,
+                "value": str(value.id) if isinstance(value, Upload) else value,
+            }
             | ({"focused": True} if name == focused else {})
             for name, value in values.items()
         ]

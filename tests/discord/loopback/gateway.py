@@ -97,7 +97,11 @@ class Gateway:
     async def _identify(self, socket, data):
         session = Session(socket, tuple(data.get("shard", (0, 1))))
         number, count = session.shard
-        refusals = {4014: data["intents"] & PRIVILEGED & ~self.granted, 4010: number >= count, 4011: count < self.shards}
+        refusals = {
+            4014: data["intents"] & PRIVILEGED & ~self.granted,
+            4010: number >= count,
+            4011: count < self.shards,
+        }
         if code := self.refuses_with or next((code for code in refusals if refusals[code]), None):
             await socket.close(code=code)
             return

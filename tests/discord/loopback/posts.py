@@ -4,7 +4,19 @@ import time
 from dataclasses import dataclass, field
 
 from tests.discord.loopback.world import (
-    BOT, COMMAND, DEFAULT, DM, EPHEMERAL, GROUP_DM, SUPPRESS_EMBEDS, Channel, Role, User, member_json, now, snowflake,
+    BOT,
+    COMMAND,
+    DEFAULT,
+    DM,
+    EPHEMERAL,
+    GROUP_DM,
+    SUPPRESS_EMBEDS,
+    Channel,
+    Role,
+    User,
+    member_json,
+    now,
+    snowflake,
 )
 from tests.support.bot import without_introduction
 
@@ -87,7 +99,10 @@ class Message:
         if self.webhook:
             data["webhook_id"] = str(self.author.id)
         if self.reply_to:
-            data["message_reference"] = {"message_id": str(self.reply_to.id), "channel_id": str(self.reply_to.channel.id)}
+            data["message_reference"] = {
+                "message_id": str(self.reply_to.id),
+                "channel_id": str(self.reply_to.channel.id),
+            }
             if not nested:
                 data["referenced_message"] = self.reply_to.json(reveals, nested=True)
         return data

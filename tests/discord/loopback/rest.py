@@ -11,7 +11,17 @@ from aiohttp import web
 from tests.discord.loopback import limits
 from tests.discord.loopback.posts import Message, Upload
 from tests.discord.loopback.world import (
-    AUTOCOMPLETE, BOT, CLICK, DEFAULT, EPHEMERAL, HISTORY, REPLY, SEND, SEND_IN_THREADS, VIEW, snowflake,
+    AUTOCOMPLETE,
+    BOT,
+    CLICK,
+    DEFAULT,
+    EPHEMERAL,
+    HISTORY,
+    REPLY,
+    SEND,
+    SEND_IN_THREADS,
+    VIEW,
+    snowflake,
 )
 
 API = "/api/v10"
@@ -221,7 +231,9 @@ class Rest:
         self._require(1 <= int(body["limit"]) <= 100, "a page of history has at most 100 messages")
         if channel.guild and not channel.bot_may(VIEW):
             raise Refusal(403, 50001, "Missing Access")
-        said = [each for each in self._discord.messages.values() if each.channel is channel and channel.bot_may(HISTORY)]
+        said = [
+            each for each in self._discord.messages.values() if each.channel is channel and channel.bot_may(HISTORY)
+        ]
         earlier = [each for each in reversed(said) if each.id < int(body["before"])]
         return [each.json(self._discord.reveals) for each in earlier[: int(body["limit"])]]
 

@@ -144,5 +144,3 @@ class Channel:
         ]
         voice = {"bitrate": 64_000, "user_limit": 0} if self.type == VOICE else {}
         return common | voice | {"position": 0, "nsfw": self.nsfw, "permission_overwrites": overwrites}
-
-
