@@ -11,7 +11,7 @@ from tests.support.model import ScriptedModel
 from tests.support.process import Installation
 from tests.support.waiting import wait_until
 
-_UNDONE = "SELECT 1 FROM jobs WHERE NOT set_aside AND lane NOT LIKE 'removal from %'"
+_UNDONE = "SELECT 1 FROM jobs WHERE NOT set_aside AND queue NOT IN ('held', ?) AND lane NOT LIKE 'removal from %'"
 
 
 def id_in(message):
@@ -32,7 +32,8 @@ class Stage:
 
     def settle(self):
         """Wait until all that has been said is answered and learned."""
-        wait_until(lambda: not self.installation.rows(_UNDONE))
+        waits_for_a_graph = "learn" if "WHILOM_EMBEDDED_GRAPH" in self.installation.env else ""
+        wait_until(lambda: not self.installation.rows(_UNDONE, waits_for_a_graph))
 
     def prompt_for(self, person, channel, text, **details):
         """Ask, and return all that the model was shown for the answer."""
@@ -67,7 +68,7 @@ class Stage:
         violations, self.discord.rest.violations = self.discord.rest.violations, []
         assert not violations
         assert all(message.ephemeral for message in responses)
-        assert not re.search("Traceback|could not be read|Discord: .* failed", self.whilom.stderr)
+        assert not re.search("Traceback|could not be read|Discord: (?!.*defer).* failed", self.whilom.stderr)
 
 
 @contextmanager

@@ -40,7 +40,7 @@ def test_buttons_come_along_by_dm_and_keep_erases_nothing(discord, ann, dm, gene
     assert "caddy is full" in discord.command(ann, dm, "/recall caddy").text
 
 
-def test_only_the_person_who_was_answered_can_click(stage, discord, model, ann, bob, general):
+def test_only_the_person_who_was_answered_can_click(stage, discord, ann, bob, general):
     discord.command(ann, general, "/remember the spout drips")
     discord.command(bob, general, "/remember the spout is mine")
     discord.command(bob, general, "/forget spout")
@@ -52,15 +52,23 @@ def test_only_the_person_who_was_answered_can_click(stage, discord, model, ann, 
     assert {"the spout drips", "the spout is mine"} <= set(stage.installation.texts())
 
 
-def test_a_button_under_a_public_post_is_answered_in_private(discord, model, ann, general):
-    model.reply = lambda call: "Done." if call.tool_results else Tool("save_episode", {"text": "The plan is tea."})
-    plan = discord.upload("plan.txt", b"The plan is tea.")
-    proposal = discord.ask(ann, general, "remember the plan", files=[plan])
+def test_a_button_under_a_public_post_is_answered_in_private(discord, ann, dm, general):
+    public = discord.ask(ann, general, "hello")
+    discord.command(ann, dm, "/remember the caddy is full")
+    public.rows = discord.command(ann, dm, "/forget caddy").rows
 
-    outcome = discord.click(ann, proposal, next(iter(proposal.controls)))
+    assert discord.click(ann, public, "Keep").ephemeral
+    assert "erased nothing" not in public.text
 
-    assert outcome is not proposal
-    assert "Noted" in outcome.text
+
+def test_an_erasure_that_the_model_proposes_in_a_channel_is_asked_by_dm(stage, discord, model, ann, dm, general):
+    discord.command(ann, general, "/remember my safe word is quillomar")
+    model.reply = lambda call: Tool("propose_erasure", {"words": "safe word"})
+
+    assert "by DM" in discord.ask(ann, general, "please forget my safe word").text
+    discord.click(ann, dm.posts[0], "Erase")
+
+    assert stage.erased("quillomar")
 
 
 def test_a_button_of_another_program_gets_a_clear_reply(discord, ann, dm):

@@ -1,5 +1,7 @@
 """An answer shows while it is written. The loopback holds every draft to the rate limit, and to no ping or preview."""
 
+from itertools import pairwise
+
 import pytest
 
 from tests.discord.loopback.world import BOT
@@ -36,12 +38,15 @@ def test_a_draft_grows_with_its_fence_closed_and_becomes_the_first_part(stage, d
 
 
 def test_drafts_in_one_channel_share_its_rate_limit(discord, model, general):
-    model.stream_seconds = 6
+    model.stream_seconds = 5
 
     questions = [discord.say(discord.person(name), general, f"{BOT} tell me") for name in ("Ann", "Bob", "Cy")]
 
     assert [post.text for post in discord.answers(questions[0], 3)] == [WORDS] * 3
-    assert all(len(post.versions) > 1 for post in general.posts)
+    for post in general.posts:
+        drafted = [time for time, _ in post.versions[:-1]]
+        assert drafted
+        assert all(later - earlier > 1 for earlier, later in pairwise(drafted))
 
 
 @pytest.mark.parametrize(

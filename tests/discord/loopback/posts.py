@@ -18,7 +18,7 @@ from tests.discord.loopback.world import (
     now,
     snowflake,
 )
-from tests.support.bot import without_introduction
+from tests.support.bot import INTRODUCTION
 
 
 @dataclass(eq=False)
@@ -56,7 +56,8 @@ class Message:
 
     @property
     def text(self):
-        return without_introduction(self.content)
+        """Without the introduction, whatever the commands in it are called."""
+        return self.content.partition(f"\n\n{INTRODUCTION[:40]}")[0]
 
     @property
     def is_draft(self):

@@ -76,6 +76,7 @@ class Rest:
         self.logins_left = 1000
         self.user_installs = True
         self.upload_limit = 10 << 20
+        self._edits_left = {}
         self.nonces = {}
         """Discord forgets these after a few minutes."""
         self.violations = []
@@ -126,6 +127,8 @@ class Rest:
                         result = await handler(request.match_info, body)
             except Refusal as refusal:
                 return answer(refusal.body, refusal.status, Via="1.1 google")
+            if isinstance(result, web.Response):
+                return result
             return web.Response(status=204) if result is None else answer(result)
 
         return handle
@@ -243,15 +246,19 @@ class Rest:
         return self._message(path).json(self._discord.reveals)
 
     async def _edit(self, path, body):
-        message, edits = self._message(path), self._channel(path).edits
+        message, channel, now = self._message(path), self._channel(path), time.monotonic()
         self._require(message.author is BOT, "a bot edits only its own posts")
-        if len(edits) >= 5 and (wait := edits[-5] + 5 - time.monotonic()) > 0:
+        ends, left = self._edits_left.get(channel, (0, 0))
+        ends, left = (ends, left) if now < ends else (now + 5, 5)
+        if not left:
             self.violations.append("a channel takes five edits in five seconds")
-            raise Refusal(429, 0, "You are being rate limited.", retry_after=wait)
-        edits.append(time.monotonic())
+            raise Refusal(429, 0, "You are being rate limited.", retry_after=ends - now)
+        self._edits_left[channel] = ends, left - 1
+        channel.edits.append(now)
         self._fill(message, body, ["everyone", "roles", "users"], self.upload_limit)
         await self._discord.publish(message, edited=True)
-        return message.json()
+        bucket = {"Bucket": "edits", "Limit": 5, "Remaining": left - 1, "Reset-After": ends - now}
+        return answer(message.json(), **{f"X-RateLimit-{name}": str(value) for name, value in bucket.items()})
 
     async def _delete(self, path, body):
         await self._discord.remove([self._message(path)])
