@@ -49,10 +49,10 @@ MENU: dict[str, tuple[Option, ...]] = {
     "memory notes": (_PAGE,),
     "memory pause": (),
     "memory resume": (),
-    "memory graph": (),
+    "memory graph": (Option("words"),),
     "memory topics": (_PAGE,),
     "memory export": (),
-    "memory import": (Option("file", required=True, kind=Kind.attachment, written=""),),
+    "memory import": (Option("file", kind=Kind.attachment, written=""), Option("words")),
     "memory link": (Option("code"),),
     "memory unlink": (),
     "memory timezone": (Option("zone"),),
@@ -74,7 +74,7 @@ def typed(data: Definition, naming: Naming) -> str:
     values = {option["name"]: option["value"] for option in given}
     # Discord lists the options in the order in which they were filled in.
     words = (option.written.format(values[option.name]) for option in MENU.get(path, ()) if option.name in values)
-    return " ".join([f"/{path}", *words]).strip()
+    return " ".join([f"/{path}", *filter(None, words)])
 
 
 def being_typed(data: Definition) -> str:

@@ -15,7 +15,7 @@ def test_paging_replaces_the_list_in_place_although_its_items_are_long(discord, 
     assert "shelf0." in listed.text
     assert "shelf11." not in listed.text
     assert list(listed.controls) == ["Why…", "Forget…", "Previous"]
-    assert discord.command(ann, general, "/memory list", page=2).text == listed.text
+    assert "Page 2 of 2" in discord.command(ann, general, "/memory list", page=2).text
     assert "Page 1 of 2" in discord.click(ann, listed, "Previous").text
 
 

@@ -135,6 +135,17 @@ def test_a_result_that_needs_two_messages_is_private_and_quiet_in_both(discord, 
         assert (part.ephemeral, part.mentions, part.previews_a_link) == (True, [], False)
 
 
+def test_a_follow_up_that_discord_refuses_comes_by_dm(discord, ann, dm, general):
+    for number in range(5):
+        discord.command(ann, general, f"/remember samovar {number} " + "*" * 250)
+    discord.fault("POST .*/webhooks/", 400)
+
+    use = discord.use(ann, general, "/recall samovar")
+    parts = [*discord.answers(use, channel=dm), *use.responses]
+
+    assert "".join(part.text for part in parts).count("samovar") == 5
+
+
 def test_a_command_delivered_twice_is_run_once(stage, discord, ann, general):
     use = discord.use(ann, general, "/remember the urn leaks")
     discord.send_again(use)

@@ -94,6 +94,7 @@ def test_a_file_past_the_upload_limit_gets_a_clear_reply(discord, ann, dm, gener
 def test_a_file_given_to_memory_import_is_remembered(discord, ann, dm):
     notes = discord.upload("notes.md", b"# Garden\n\nThe medlar flowers in May.")
 
-    discord.command(ann, dm, "/memory import", file=notes)
+    asked = discord.command(ann, dm, "/memory import", file=notes)
 
     assert "medlar flowers" in discord.command(ann, dm, "/recall medlar").text
+    assert "will not learn" in discord.click(ann, asked, list(asked.controls)[-1]).text

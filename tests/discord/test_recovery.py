@@ -126,10 +126,3 @@ def test_a_stop_signal_lets_the_turn_finish_and_closes_the_gateway(stage, discor
     assert [post.text for post in dm.posts] == ["You said: last orders"]
     assert "Unclosed" not in stage.whilom.stderr
     wait_until(lambda: not discord.gateway.connected)
-
-
-def test_a_token_that_is_reset_while_the_bot_runs_ends_it_with_one_line(stage, discord):
-    discord.drop_gateway(4004)
-
-    assert stage.whilom.process.wait(60) == 1
-    assert "rejected DISCORD_TOKEN" in stage.whilom.stderr.splitlines()[-1]

@@ -107,6 +107,16 @@ async def test_a_gateway_that_refuses_the_login_is_explained(discord, code, fix)
         await serving(discord)
 
 
+async def test_a_token_that_is_reset_while_the_bot_runs_ends_it(discord):
+    bot = asyncio.create_task(serving(discord))
+    await eventually(lambda: bot.done() or discord.gateway.logins)
+
+    await asyncio.to_thread(discord.drop_gateway, 4004)
+
+    with pytest.raises(SetupError, match="rejected DISCORD_TOKEN"):
+        await bot
+
+
 async def test_a_restart_loop_is_stopped_before_discord_resets_the_token(discord):
     discord.rest.logins_left = 20
 
