@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Self
 
-from pydantic import PositiveInt, SecretStr, field_validator, model_validator
+from pydantic import Field, PositiveInt, SecretStr, field_validator, model_validator
 
 from core import HttpUrl, SettingsGroup, url_with_scheme
 
@@ -25,9 +25,9 @@ class DiscordSettings(SettingsGroup):
     discord_api_url: HttpUrl = "https://discord.com/api/v10"
     discord_gateway_url: Annotated[str, url_with_scheme("wss", "ws")] = "wss://gateway.discord.gg/"
     discord_message_content: bool = False
-    discord_member_role: tuple[str, ...] = ()
+    discord_member_role: tuple[str, ...] = Field(default_factory=tuple)
     discord_shards: PositiveInt | None = None
-    discord_shard_ids: tuple[int, ...] = ()
+    discord_shard_ids: tuple[int, ...] = Field(default_factory=tuple)
 
     @property
     def configured(self) -> bool:
