@@ -9,9 +9,9 @@ RUN --mount=type=cache,target=/var/cache/pip \
     /opt/whilom/bin/pip install --cache-dir /var/cache/pip --only-binary falkordblite --constraint constraints.txt .
 
 FROM python:3.13-slim-trixie
-# FalkorDB needs OpenMP.
+# FalkorDB needs OpenMP, and `/memory graph` the fonts.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends libgomp1 \
+    && apt-get install -y --no-install-recommends libgomp1 fonts-noto-cjk fonts-dejavu-core \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home --uid 10001 whilom \
     && install -d -o whilom -g whilom -m 700 /data /models

@@ -2,11 +2,14 @@ import codecs
 import copy
 import gzip
 import json
+from dataclasses import fields
+from pathlib import Path
 
 import pytest
 
 from core import InputError
 from core.journal.exports.ledger import key_of_platform_id
+from core.journal.exports.lines import TYPES
 from core.memory.exports.writing import zipped
 from tests.carry.moving import carry_in, export, send, size_of, with_new_checks
 from tests.imports.files import read
@@ -60,6 +63,7 @@ def test_an_export_that_was_only_saved_again_reads_the_same(saved):
         (FILE.replace(b"I live in Seoul", b"I live in Busan"), "Line 4 fails its check"),
         (less(4), "Line 4 fails its check"),
         (less(1), "Line 1 names no version"),
+        (FILE.replace(b"whilom_export", b"export"), "Line 1 names no version"),
         (less(9), "cut off after line 8"),
         (less(*range(2, 10)), "cut off after line 1"),
         (FILE[:-60], "Line 8 is not valid JSON .* as Whilom wrote it"),
@@ -95,6 +99,15 @@ def test_a_damaged_export_is_refused_with_its_line(file, cause):
         read(file)
 
 
+def test_an_attribute_may_have_any_name_that_an_operators_type_may_give_it():
+    assert read(changed(7, attributes={"valid_at": 1})).export.entities[1].attributes == {"valid_at": 1}
+    assert read(changed(8, attributes={"summary": "x"})).export.facts[0].attributes == {"summary": "x"}
+
+
+def test_a_text_that_quotes_an_export_is_text():
+    assert read(b"# The format\n\n```json\n" + FILE + b"\n```\n").export is None
+
+
 async def test_a_refused_export_and_a_dry_run_store_nothing(away):
     assert (await carry_in(away, FILE, dry_run=True)).added == 2
     assert not any(size_of(away).values())
@@ -121,3 +134,9 @@ async def test_a_secret_in_an_export_is_masked_and_an_empty_text_harms_no_recall
     assert "card [masked]" in away.texts()[0]
     await send(away, changed(4, text=""), who="bob")
     assert "Bob lives in Seoul" in await away.say("/recall Seoul", "bob")
+
+
+def test_the_docs_example_reads_and_every_field_is_documented():
+    page = (Path(__file__).parents[2] / "docs" / "export.md").read_text(encoding="utf-8")
+    assert read(page.split("```json\n")[1].split("```")[0]).export.accounts[0].name == "Ann"
+    assert [each.name for shape in TYPES.values() for each in fields(shape) if f"`{each.name}`" not in page] == []

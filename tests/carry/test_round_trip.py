@@ -1,6 +1,8 @@
 import re
 
-from core import RoomKind
+from core import Account, Overheard, RoomKind
+from core.clock import now
+from core.journal import schema
 from tests.carry.moving import carry_in, export, lines, link, send, size_of
 from tests.imports.files import transcript
 from tests.support.bot import GENERAL, Bot, channel
@@ -8,6 +10,8 @@ from tests.support.disk import files_holding
 
 SECRET = channel("secret", RoomKind.CLOSED)
 ROOMS = (None, GENERAL, SECRET, channel("guests", RoomKind.OUTSIDERS), channel("other", RoomKind.CLOSED))
+OF_AN_INSTALLATION = {"id", "account_id", "audience_id", "said_to_id", "import_id", "platform_id", "learned"}
+OF_AN_INSTALLATION |= {"answers_id", "follows_id", "corrected_by_id"}
 
 
 async def seen_everywhere(bot):
@@ -42,6 +46,9 @@ async def test_an_empty_installation_with_no_model_gives_the_same_memory_and_the
     assert (outcome.calls.fewest, outcome.linked, outcome.room_notes) == (0, ["test:annie"], 1)
     assert away.rows("SELECT 1 FROM jobs") == []
     assert await export(away) == file
+    kept = ", ".join(column.name for column in schema.messages.c if column.name not in OF_AN_INSTALLATION)
+    carried = f"SELECT {kept} FROM messages WHERE text NOT LIKE '%chess%' AND kind != 'reply' ORDER BY id"
+    assert away.rows(carried) == home.rows(carried)
     assert await seen_everywhere(away) == await seen_everywhere(home)
 
     for bot in (home, away):
@@ -149,6 +156,21 @@ async def test_beside_other_people_an_account_is_linked_only_on_the_operators_wo
     assert (await carry_in(away, file, link=["annie"])).linked == ["test:annie"]
     assert away.facts("annie") == [("User likes opera", False)]
     assert "quokkas" in await away.say("/recall quokkas")
+
+
+async def test_two_accounts_that_were_linked_after_one_imported_the_other_still_export_a_sound_file(away):
+    await away.say("/remember I like tea")
+    await send(away, await export(away), who="annie")
+    await link(away, "ann", "annie")
+    file = await export(away)
+    assert ((await carry_in(away, file)).known, (await carry_in(away, file, "sam")).added) == (2, 2)
+
+
+async def test_a_message_that_was_saved_is_exported_only_if_it_is_the_persons_own(away):
+    for who, text in (("ann", "I like tea"), ("bob", "I keep quokkas")):
+        quoted = Overheard(id=f"test:by-{who}", account=Account("test", who), name=who, text=text, time=now())
+        await away.say("/remember", room=GENERAL, quoted=quoted)
+    assert [(m["text"], m["copies"]) for m in lines(await export(away), "message")] == [("I like tea", ["test:by-ann"])]
 
 
 async def test_a_rooms_earlier_kind_neither_hears_again_nor_cuts_off_those_who_are_in_it(away, tmp_path):

@@ -66,6 +66,7 @@ def add_messages(
                 "said_at": line.time,
                 "link": line.link,
                 "indexed": line.indexed,
+                "settled": line.settled,
             }
             for line in lines[done : done + _AT_ONCE]
         ]
@@ -86,6 +87,7 @@ def link_messages(db: Db, lines: Sequence[MessageLine], new: Collection[int], st
         rows = ({"own": stored[own].id, "other": stored[other].id} for own, other in pairs if other)
         for part in batched(rows, _AT_ONCE):
             db.execute(link, list(part))
+    journal_messages.change(db, [stored[line.id].id for line in corrected if line.settled], settled=True)
     drew = [(stored[line.id].id, stored[source].id) for line in added for source in set(line.drew_on)]
     imports.insert_rows(db, schema.prompt_sources, ["message_id", "source_id"], drew)
     copies = [(stored[line.id].id, copied) for line in added for copied in set(line.copies)]

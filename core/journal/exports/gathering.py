@@ -37,13 +37,15 @@ def gather(db: Db, account_id: int) -> Gathered:
     theirs = messages.c.account_id.in_([account.id for account in person])
     rows = db.execute(select(messages).where(theirs).order_by(messages.c.id)).all()
     linked = {name: _linked(db, table, theirs) for name, table in _LINKS.items()}
-    said = [_message(row, {name: tuple(each.get(row.id, ())) for name, each in linked.items()}) for row in rows]
+    stored = ledger.present(db, [account.id for account in person])
+    keys = {message.id: key for key, message in stored.items()}
+    said = [
+        _message(row, keys[row.id], {name: tuple(each.get(row.id, ())) for name, each in linked.items()})
+        for row in rows
+    ]
     own = {row.id for row in rows}
     withheld = {row.id for row in rows if row.fleeting or row.borrowed}
     withheld |= {m.id for m in said if not own.issuperset(m.drew_on) or (m.kind is Kind.HEARD and m.copies)}
-    stored = {
-        line.key: ledger.Stored(row.id, row.account_id, row.import_id) for line, row in zip(said, rows, strict=True)
-    }
     profiles = [
         AccountLine(id=a.id, key=a.key, name=a.name, zone=a.zone, zone_chosen=a.zone_chosen, locale=a.locale)
         for a in person
@@ -60,10 +62,10 @@ def _linked(db: Db, table: Table, theirs: ColumnElement[bool]) -> dict[int, list
     return found
 
 
-def _message(row: Row[Any], links: dict[str, Any]) -> MessageLine:
+def _message(row: Row[Any], key: str, links: dict[str, Any]) -> MessageLine:
     return MessageLine(
         id=row.id,
-        key=ledger.key_of(row.id, row.platform_id, row.said_at),
+        key=key,
         account=row.account_id,
         kind=Kind(row.kind),
         time=row.said_at,
@@ -81,6 +83,7 @@ def _message(row: Row[Any], links: dict[str, Any]) -> MessageLine:
         corrected_by=row.corrected_by_id,
         indexed=row.indexed,
         learned=row.learned is not None,
+        settled=row.settled,
         **links,
     )
 

@@ -7,9 +7,9 @@ Each message that is exported or imported leaves a receipt with its key. The rec
 import hashlib
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from itertools import batched
 
-from sqlalchemy import insert, select
+from sqlalchemy import insert, or_, select
 
 from core.clock import now
 from core.journal import imports as journal_imports
@@ -17,6 +17,7 @@ from core.journal.database import Db
 from core.journal.schema import imports, messages, receipts
 
 PREFIX = "export:"
+_AT_ONCE = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,25 +33,30 @@ def key_of_platform_id(platform_id: str) -> str:
     return hashlib.sha256(platform_id.encode()).hexdigest()[:32]
 
 
-def key_of(message_id: int, platform_id: str | None, said_at: datetime) -> str:
-    """Made of no text, because it outlives the message."""
-    return key_of_platform_id(platform_id or f"{message_id} {said_at.isoformat()}")
-
-
 def receipt(import_id: int, key: str) -> str:
     return f"{PREFIX}{import_id}:{key}"
 
 
 def present(db: Db, account_ids: Collection[int]) -> dict[str, Stored]:
+    """The messages by their keys, which are made of no text, because they outlive them."""
     columns = messages.c["id", "platform_id", "said_at", "account_id", "import_id"]
-    rows = db.execute(select(*columns).where(messages.c.account_id.in_(account_ids)))
-    return {key_of(*row[:3]): Stored(row.id, row.account_id, row.import_id) for row in rows}
+    found: dict[str, Stored] = {}
+    for row in db.execute(select(*columns).where(messages.c.account_id.in_(account_ids)).order_by(messages.c.id)):
+        key = key_of_platform_id(row.platform_id or f"{row.id} {row.said_at.isoformat()}")
+        while key in found:  # One account imported the other's export before they were linked.
+            key = key_of_platform_id(key)
+        found[key] = Stored(row.id, row.account_id, row.import_id)
+    return found
 
 
 def recorded(db: Db, account_ids: Collection[int]) -> set[str]:
-    standing = set(db.scalars(select(imports.c.id).where(imports.c.account_id.in_(account_ids))))
-    found = (select(receipts.c.platform_id).where(receipts.c.platform_id.like(receipt(n, "%"))) for n in standing)
-    return {key_of_platform_id(each) for query in found for each in db.scalars(query)}
+    standing = db.scalars(select(imports.c.id).where(imports.c.account_id.in_(account_ids))).all()
+    chosen = (
+        or_(*(receipts.c.platform_id.like(receipt(n, "%")) for n in part)) for part in batched(standing, _AT_ONCE)
+    )
+    return {
+        key_of_platform_id(each) for some in chosen for each in db.scalars(select(receipts.c.platform_id).where(some))
+    }
 
 
 def record(db: Db, platform_ids: Iterable[str]) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import MAXYEAR, MINYEAR, UTC, datetime
+from functools import partial
 from typing import Annotated, ClassVar
 
 from pydantic import AfterValidator, AwareDatetime, ConfigDict, Field, JsonValue
@@ -10,10 +11,11 @@ from pydantic import AfterValidator, AwareDatetime, ConfigDict, Field, JsonValue
 from core.audience import RoomKind
 from core.journal.records import Kind
 
-_OWN_PROPERTIES = (
-    *("uuid", "name", "group_id", "labels", "summary", "attributes", "created_at", "name_embedding"),
-    *("fact", "fact_embedding", "episodes", "valid_at", "invalid_at", "expired_at", "reference_time"),
-    *("source_node_uuid", "target_node_uuid", "source_uuid", "target_uuid"),
+_OWN = ("uuid", "name", "group_id", "attributes", "created_at")
+_OWN_OF_NODES = (*_OWN, "labels", "summary", "name_embedding")
+_OWN_OF_EDGES = (
+    *(*_OWN, "fact", "fact_embedding", "episodes", "valid_at", "invalid_at", "expired_at", "reference_time"),
+    *("source_node_uuid", "target_node_uuid"),
 )
 _OWN_LABELS = ("Episodic", "Community", "Whilom")
 
@@ -24,9 +26,9 @@ def _in_range(time: datetime) -> datetime:
     return time.astimezone(UTC)
 
 
-def _fit_for_a_graph(attributes: dict[str, JsonValue]) -> dict[str, JsonValue]:
+def _fit_for_a_graph(own: Sequence[str], attributes: dict[str, JsonValue]) -> dict[str, JsonValue]:
     """Each becomes a property of a node or edge, beside those that say whose it is."""
-    if not all(name.isidentifier() and name not in _OWN_PROPERTIES for name in attributes):
+    if not all(name.isidentifier() and name not in own for name in attributes):
         raise ValueError("an attribute has a name that the graph cannot take")
     if any(isinstance(value, int | float) and not abs(value) < 2**63 for value in attributes.values()):
         raise ValueError("an attribute has a number that the graph cannot take")
@@ -41,7 +43,8 @@ def _a_type(label: str) -> str:
 
 type Time = Annotated[AwareDatetime, AfterValidator(_in_range)]
 type Name = Annotated[str, Field(max_length=1000, pattern=r"^[^\x00]*$")]
-type Attributes = Annotated[dict[str, JsonValue], AfterValidator(_fit_for_a_graph)]
+type NodeAttributes = Annotated[dict[str, JsonValue], AfterValidator(partial(_fit_for_a_graph, _OWN_OF_NODES))]
+type EdgeAttributes = Annotated[dict[str, JsonValue], AfterValidator(partial(_fit_for_a_graph, _OWN_OF_EDGES))]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -93,6 +96,7 @@ class MessageLine(Line):
     read: tuple[int, ...] = ()
     indexed: bool = True
     learned: bool = False
+    settled: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -102,7 +106,7 @@ class EntityLine(Line):
     is_person: bool = False
     name: Name
     labels: tuple[Annotated[str, AfterValidator(_a_type)], ...]
-    attributes: Attributes = field(default_factory=dict)
+    attributes: NodeAttributes = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -112,7 +116,7 @@ class FactLine(Line):
     subject: int
     relation: Name
     object: int
-    attributes: Attributes = field(default_factory=dict)
+    attributes: EdgeAttributes = field(default_factory=dict)
     valid_at: Time
     until: Time | None = None
     learned_at: Time

@@ -18,9 +18,7 @@ _WRAPPERS = ("messages", "conversations")
 _JSON_NAMES = (".json", ".jsonl", ".ndjson")
 _TABLE_NAMES = (".csv", ".tsv")
 _ONE_CODE_BLOCK = re.compile(r"(\s*+)```\w*+ *+(\n[^`]*+(?:`(?!``)[^`]*+)*+)```\s*+")
-_EXPORT = re.compile(
-    r"""\A[\s\[]*+\{[^{}]*?"whilom_export"\s*:|^\{"type": ".*"check": "[0-9a-f]{8}"\}$""", re.MULTILINE | re.IGNORECASE
-)
+_EXPORT = re.compile(r'[\s\[]*+\{[^{}]*?"whilom_export"\s*:|\s*+(?:\{.*\s++)?\{"type": ".*"check": "\w{8}"\}', re.I)
 _EXPORT_CHARS = 20_000
 _NO_HEADER = (
     "Line 1: no header names the columns time, speaker and text. Add one if the file is a transcript; "
@@ -30,7 +28,7 @@ _NO_HEADER = (
 
 def is_export(text: str) -> bool:
     """By the first lines' shape too, so that one which has lost its first line is refused, not read as a transcript."""
-    return bool(_EXPORT.search(text, 0, _EXPORT_CHARS))
+    return bool(_EXPORT.match(text, 0, _EXPORT_CHARS))
 
 
 def recognise(text: str, file_name: str, asked: Format | None) -> tuple[Format, Iterator[Row]]:

@@ -1,0 +1,3 @@
+from tests.carry.conftest import away
+
+__all__ = ["away"]
