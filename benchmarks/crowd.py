@@ -1,0 +1,87 @@
+"""200 people chatting at once through the loopback Slack, with a model that takes 2 s.
+
+python -m benchmarks.crowd [--people 200] [--pause 20] [--postgresql]
+"""
+
+import argparse
+import asyncio
+import random
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+
+import numpy as np
+import psutil
+
+from tests.slack.bot import Bot
+from tests.slack.server import LoopbackSlack
+from tests.slack.workspace import Member
+from tests.support.model import ScriptedModel
+from tests.support.postgres import postgres_server
+from tests.support.process import Installation
+from tests.support.waiting import wait_until
+
+MODEL_SECONDS = 2
+EXTRACTION_SECONDS = 10
+MOST_RATIO = 1.5
+SAID = ["I live in Seoul", "I like tea", "where do I live?"]
+
+
+async def chat(slack: LoopbackSlack, member: Member, pause: float, chance: random.Random) -> list[float]:
+    """The seconds from each message to its whole answer. The person reads and types for up to `pause` in between."""
+    channel, waits = slack.dm(member), []
+    for text in SAID:
+        await asyncio.sleep(chance.uniform(0, pause))
+        began, answer = time.perf_counter(), f"Answered: {text}"
+        slack.say(member, channel, text)
+        async with asyncio.timeout(300):
+            while not any(post.text.startswith(answer) for post in slack.posts(channel)):  # noqa: ASYNC110
+                await asyncio.sleep(0.05)
+        waits.append(time.perf_counter() - began)
+    return waits
+
+
+async def everyone(slack: LoopbackSlack, members: list[Member], pause: float) -> list[float]:
+    chance = random.Random(1)
+    return [wait for waits in await asyncio.gather(*(chat(slack, m, pause, chance) for m in members)) for wait in waits]
+
+
+def main() -> bool:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--people", type=int, default=200)
+    parser.add_argument(
+        "--pause", type=float, default=20, help="the most seconds between an answer and the next message"
+    )
+    parser.add_argument("--postgresql", action="store_true")
+    options = parser.parse_args()
+    with ExitStack() as stack:
+        folder, model = stack.enter_context(tempfile.TemporaryDirectory()), stack.enter_context(ScriptedModel())
+        model.reply = lambda call: f"Answered: {call.said}"
+        model.reply_seconds, model.extraction_seconds = MODEL_SECONDS, EXTRACTION_SECONDS
+        # As with a hosted model, which serves everyone at once.
+        env = model.env | {"WHILOM_EXTRACTION_YIELDS": "false", "WHILOM_MODEL_CONCURRENCY": str(options.people)}
+        if options.postgresql:
+            env["WHILOM_DATABASE_URL"] = stack.enter_context(postgres_server(durable=True)).new_database()
+        slack = stack.enter_context(LoopbackSlack())
+        installation = stack.enter_context(Installation(folder, **env))
+        bot = Bot(installation, slack).start()
+        bot.dm(slack.member("First"), "I like rain")
+        members = [slack.member(f"Person {number}") for number in range(options.people)]
+        process, began = psutil.Process(bot.running.process.pid), time.perf_counter()
+        cpu = sum(process.cpu_times()[:2])
+        waits = asyncio.run(everyone(slack, members, options.pause))
+        took, cpu = time.perf_counter() - began, sum(process.cpu_times()[:2]) - cpu
+        wait_until(lambda: not installation.rows("SELECT 1 FROM jobs WHERE queue != 'learn'"))
+        wrong = sum(len(slack.posts(slack.dm(member))) != len(SAID) for member in members)
+    median, p95 = np.percentile(waits, [50, 95]) / MODEL_SECONDS
+    print(
+        f"{len(waits)} messages of {options.people} people in {took:.0f} s; people with one lost or answered twice: {wrong}. "
+        f"Reply against the model's time: median {median:.2f}x, p95 {p95:.2f}x (target: at most {MOST_RATIO}x). "
+        f"Whilom's processor time a message: {1000 * cpu / len(waits):.0f} ms."
+    )
+    return not wrong and p95 <= MOST_RATIO
+
+
+if __name__ == "__main__":
+    sys.exit(0 if main() else 1)
