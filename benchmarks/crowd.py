@@ -76,7 +76,7 @@ def main() -> bool:
         wrong = sum(len(slack.posts(slack.dm(member))) != len(SAID) for member in members)
     median, p95 = np.percentile(waits, [50, 95]) / MODEL_SECONDS
     print(
-        f"{len(waits)} messages of {options.people} people in {took:.0f} s; people with one lost or answered twice: {wrong}. "
+        f"{len(waits)} messages in {took:.0f} s. People with one lost or answered twice: {wrong}. "
         f"Reply against the model's time: median {median:.2f}x, p95 {p95:.2f}x (target: at most {MOST_RATIO}x). "
         f"Whilom's processor time a message: {1000 * cpu / len(waits):.0f} ms."
     )

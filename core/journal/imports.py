@@ -14,7 +14,7 @@ from core.audience import Audience, Room, RoomKind
 from core.clock import now
 from core.errors import SourcesChanged
 from core.identity import Account
-from core.journal import accounts, jobs, rooms
+from core.journal import accounts, jobs, locking, rooms
 from core.journal.database import Db
 from core.journal.messages import IDS_PER_QUERY
 from core.journal.records import Kind
@@ -98,12 +98,15 @@ def rows_of(db: Db, turns: Sequence[Imported]) -> list[tuple[Any, ...]]:
     ]
 
 
+@locking.concurrent
 def add(db: Db, plan: Plan, report: Report) -> int:
     """Store the turns for their person alone, and queue each batch for the learner. Returns the import's id.
 
     Raises `SourcesChanged` if another import or an erasure has overtaken the plan.
     """
+    locking.take(db, f"account {plan.account.key}")
     account = accounts.find(db, plan.account) or accounts.meet(db, plan.account, plan.name)
+    accounts.revise(db, account.id)  # First, so that no later id of the account is committed before these.
     import_id = begin(db, account.id, plan.format)
     audience = audience_for(db, plan.account)
     place = {"account_id": account.id, "audience_id": audience.number, "import_id": import_id, "zone": plan.zone}
@@ -116,7 +119,6 @@ def add(db: Db, plan: Plan, report: Report) -> int:
         raise SourcesChanged from None
     batches = [[ids[turn.platform_id] for turn in batch] for batch in plan.batches]
     queue_learning(db, account.id, import_id, batches, plan.held)
-    accounts.revise(db, account.id)
     return import_id
 
 
