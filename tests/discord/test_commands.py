@@ -12,7 +12,7 @@ def test_the_menu_has_every_command_of_the_core(discord):
     menu = {command["name"]: command for command in discord.rest.commands}
     subcommands = {f"memory {option['name']}" for option in menu["memory"]["options"]}
 
-    assert {*menu, *subcommands} >= {*COMMANDS, "Remember this"} - {"help"}
+    assert {*menu, *subcommands} == {*COMMANDS, "Remember this"} - {"help"}
 
 
 def test_the_menu_is_in_korean_too(discord):

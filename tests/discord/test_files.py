@@ -98,3 +98,13 @@ def test_a_file_given_to_memory_import_is_remembered(discord, ann, dm):
 
     assert "medlar flowers" in discord.command(ann, dm, "/recall medlar").text
     assert "will not learn" in discord.click(ann, asked, list(asked.controls)[-1]).text
+
+
+def test_the_picture_of_the_graph_is_private(stage, discord, ann, dm, general):
+    discord.ask(ann, dm, "I live in Seoul.")
+    stage.settle()
+
+    response = discord.command(ann, general, "/memory graph Seoul")
+
+    assert response.ephemeral
+    assert response.files[0].content.startswith(b"\x89PNG")
