@@ -49,8 +49,9 @@ def less(*numbers):
         FILE.decode().encode("utf-16"),
         json.dumps([json.loads(line) for line in FILE.splitlines()], indent=2, sort_keys=True).encode(),
         zipped("memory.jsonl", FILE),
+        b"```json\n" + FILE + b"\n```\n",
     ],
-    ids=["windows", "utf-16", "reformatted", "zip"],
+    ids=["windows", "utf-16", "reformatted", "zip", "code block"],
 )
 def test_an_export_that_was_only_saved_again_reads_the_same(saved):
     assert read(saved).export == read(FILE).export

@@ -27,10 +27,16 @@ def without(export: Export, gone: Collection[int], gone_facts: Collection[int] =
         end for f in export.facts if f.id in lost or not kept.issuperset(f.sources) for end in (f.subject, f.object)
     }
     terms = traces.telling(said[number].text for number in gone) if touched else set()
+    about = defaultdict(list)
+    for fact in facts:
+        for end in (fact.subject, fact.object):
+            about[end].append(fact.text)
     return replace(
         export,
         messages=[_unlinked(line, kept, line.id in again) for line in export.messages if line.id in kept],
-        entities=[_stripped(each, facts, terms) if each.id in touched else each for each in _named(export, facts)],
+        entities=[
+            _stripped(each, about[each.id], terms) if each.id in touched else each for each in _named(export, facts)
+        ],
         facts=facts,
         endings=[ending for ending in _passed_on(export.endings, lost) if ending.message in kept],
     )
@@ -64,10 +70,9 @@ def _named(export: Export, facts: Sequence[FactLine]) -> list[EntityLine]:
     return [by_id[number] for number in dict.fromkeys(end for fact in facts for end in (fact.subject, fact.object))]
 
 
-def _stripped(entity: EntityLine, facts: Sequence[FactLine], terms: set[str]) -> EntityLine:
+def _stripped(entity: EntityLine, about: Sequence[str], terms: set[str]) -> EntityLine:
     if entity.is_person:
         return entity
-    about = [fact.text for fact in facts if entity.id in (fact.subject, fact.object)]
     name = " ".join(word for word in entity.name.split() if not traces.carries(word, about, terms))
     return replace(entity, name=name or about[0][:200], attributes={})
 

@@ -44,7 +44,8 @@ def _check(members: list[zipfile.ZipInfo], most: int) -> None:
     if not members:
         raise InputError(_NOTHING_INSIDE)
     if sum(member.file_size for member in members) > most:
-        raise InputError(f"The zip's contents unpack to more than {most // limits.MEGABYTE} MB. Import them in parts.")
+        fix = "Import them in parts" + ", or have the operator use whilom import" * (most < limits.MAX_UNPACKED_BYTES)
+        raise InputError(f"The zip's contents unpack to more than {most // limits.MEGABYTE} MB. {fix}.")
     if any(member.flag_bits & _ENCRYPTED or member.compress_type not in _BOUNDED for member in members):
         raise InputError(f"The zip has a password or an unusual compression. {_UNZIP}")
 

@@ -11,7 +11,7 @@ from core.memory.imports import archives, chatgpt, documents, json_values, limit
 from core.memory.imports.admission import admit
 from core.memory.imports.contents import Choices, Contents, Entry, Format, Report, Row, unreported
 from core.memory.imports.decoding import decode
-from core.memory.imports.recognition import is_export, recognise
+from core.memory.imports.recognition import is_export, recognise, unfenced
 from core.memory.secrets import MASK
 
 _READERS = {Format.TRANSCRIPT: transcript.read, Format.CHATGPT: chatgpt.read, Format.RECORDS: records.read}
@@ -26,7 +26,7 @@ def read(data: bytes, choices: Choices, file_name: str = "", report: Report = un
         decode(part, choices.encoding) for part in (archives.unpack(data, choices.most_unpacked) if packed else [data])
     ]
     if is_export(texts[0]) and choices.format is not Format.TEXT:
-        export = _read_export(texts[0], report)
+        export = _read_export(unfenced(texts[0]), report)
         contents, stored = Contents(Format.EXPORT, [], export=export), _masks_in_export(export)
     else:
         contents = _read_entries(texts, choices, "packed.json" if packed else file_name, report)

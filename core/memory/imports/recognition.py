@@ -19,6 +19,7 @@ _JSON_NAMES = (".json", ".jsonl", ".ndjson")
 _TABLE_NAMES = (".csv", ".tsv")
 _ONE_CODE_BLOCK = re.compile(r"(\s*+)```\w*+ *+(\n[^`]*+(?:`(?!``)[^`]*+)*+)```\s*+")
 _EXPORT = re.compile(r'[\s\[]*+\{[^{}]*?"whilom_export"\s*:|\s*+(?:\{.*\s++)?\{"type": ".*"check": "\w{8}"\}', re.I)
+_OPENING_FENCE = re.compile(r"\A\s*+```\w*+")
 _EXPORT_CHARS = 20_000
 _NO_HEADER = (
     "Line 1: no header names the columns time, speaker and text. Add one if the file is a transcript; "
@@ -26,9 +27,15 @@ _NO_HEADER = (
 )
 
 
+def unfenced(text: str) -> str:
+    """The content of a file that is one code block, as when it was copied out of a chat."""
+    fenced = _ONE_CODE_BLOCK.fullmatch(text)
+    return fenced[1] + fenced[2] if fenced else text
+
+
 def is_export(text: str) -> bool:
     """By the first lines' shape too, so that one which has lost its first line is refused, not read as a transcript."""
-    return bool(_EXPORT.match(text, 0, _EXPORT_CHARS))
+    return bool(_EXPORT.match(_OPENING_FENCE.sub("", text[:_EXPORT_CHARS])))
 
 
 def recognise(text: str, file_name: str, asked: Format | None) -> tuple[Format, Iterator[Row]]:
@@ -36,8 +43,7 @@ def recognise(text: str, file_name: str, asked: Format | None) -> tuple[Format, 
     if asked is Format.TEXT or text.isspace() or not text:
         return Format.TEXT, iter(())
     suffix = PurePath(file_name).suffix.lower()
-    if fenced := _ONE_CODE_BLOCK.fullmatch(text):  # As copied out of a chat.
-        text = fenced[1] + fenced[2]
+    text = unfenced(text)
     if json_values.is_json(text):
         return _of_json(json_values.rows(text), asked)
     if asked is Format.RECORDS and (header := tables.any_header(text)):
