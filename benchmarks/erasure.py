@@ -84,7 +84,7 @@ async def measure(count: int, folder: Path, model: ScriptedModel) -> bool:
     usual, slowed = statistics.median(alone), statistics.median(beside)
     print(
         f"{count:,} messages: an erasure takes {statistics.median(erasing):.2f} s (longest {max(erasing):.2f} s) and "
-        f"{statistics.median(gone):.0f} rows of messages, with 0 model calls. Another's reply: {usual * 1000:.0f} ms "
+        f"{max(gone)} messages and replies at most, with 0 model calls. Another's reply: {usual * 1000:.0f} ms "
         f"alone, {slowed * 1000:.0f} ms meanwhile, {slowed / usual:.2f}x (longest {max(beside) / usual:.2f}x).",
         flush=True,
     )
