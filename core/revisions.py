@@ -18,8 +18,9 @@ def matters(db: Db, platform_id: str) -> bool:
 def edit(db: Db, platform_id: str, text: str, time: datetime, room: Room) -> str | None:
     """Returns the lane of the old text's erasure. An edit into a command, or into nothing, only erases."""
     old = messages.by_platform_id(db, platform_id)
+    # Discord repeats an old edit when its message is pinned.
+    readers = overheard.readers(db, platform_id, before=time)
     if old is None:
-        readers = overheard.readers(db, platform_id)
         return forget.queue(db, Targets(messages=readers)) if readers else None
     if not edits.is_latest(db, platform_id, time):
         return None
@@ -29,7 +30,7 @@ def edit(db: Db, platform_id: str, text: str, time: datetime, room: Room) -> str
         return None
     if new:
         edits.replace(db, old, platform_id, new, room)
-    return forget.queue(db, Targets(messages=[old.id]))
+    return forget.queue(db, Targets(messages=[old.id, *readers]))
 
 
 def delete(db: Db, platform_ids: Collection[str]) -> str | None:

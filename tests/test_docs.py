@@ -28,7 +28,9 @@ def test_every_command_is_in_the_manual_and_every_chat_command_in_the_help():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_link_between_the_pages_leads_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", re.sub(r"(?s)```.*?```|`.*?`", "", text_of(page))):
+    for target, anchor in re.findall(
+        r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", re.sub(r"(?s)```.*?```|`.*?`", "", text_of(page))
+    ):
         file = page.parent / (target or page.name)
         assert file.exists(), target
         if anchor:

@@ -1,9 +1,11 @@
 """Messages that a turn read from the platform. Only their ids are kept, so that a deletion can reach the reply."""
 
 from collections.abc import Collection
+from datetime import datetime
 
 from sqlalchemy import insert, select
 
+from core.clock import now
 from core.journal import messages
 from core.journal.database import Db
 from core.journal.records import Message
@@ -18,9 +20,15 @@ def known(db: Db, platform_ids: Collection[str]) -> dict[str, Message | None]:
 
 def add(db: Db, message_id: int, platform_ids: Collection[str]) -> None:
     if platform_ids:
-        db.execute(insert(overheard), [{"message_id": message_id, "platform_id": key} for key in set(platform_ids)])
+        db.execute(
+            insert(overheard).values(read_at=now()),
+            [{"message_id": message_id, "platform_id": key} for key in set(platform_ids)],
+        )
 
 
-def readers(db: Db, platform_id: str) -> list[int]:
-    """The replies that read it, and the copies that people saved of it."""
-    return list(db.scalars(select(overheard.c.message_id).where(overheard.c.platform_id == platform_id)))
+def readers(db: Db, platform_id: str, before: datetime | None = None) -> list[int]:
+    """The replies that read it, and the copies that people saved of it: all, or those from before an edit."""
+    found = select(overheard.c.message_id).where(overheard.c.platform_id == platform_id)
+    return list(
+        db.scalars(found.where(overheard.c.read_at.is_(None) | (overheard.c.read_at < before)) if before else found)
+    )

@@ -171,6 +171,7 @@ overheard = Table(
     metadata,
     _part_of("message_id", "messages", primary_key=True),
     Column("platform_id", Text, primary_key=True, index=True),
+    Column("read_at", UtcTime),
 )
 
 kept = Table("kept", metadata, Column("key", Text, primary_key=True), Column("value", Text, nullable=False))

@@ -102,7 +102,9 @@ async def test_remember_this_records_the_author_and_keeps_the_rooms_audience(lea
     await bot.say("where does Bob live?", room=GENERAL)
     assert "Oslo" not in model.replies[-1].prompt
 
-    await bot.assistant.delete([quoted.id])
+    await bot.assistant.edit(quoted.id, quoted.text, quoted.time, staff)
+    assert bot.texts("heard") == [quoted.text]
+    await bot.assistant.edit(quoted.id, "I live at home", datetime.now(UTC), staff)
     await bot.learned()
     assert files_holding(bot.data, "Oslo") == []
 

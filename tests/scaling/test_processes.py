@@ -4,10 +4,14 @@ import asyncio
 import random
 from collections import Counter
 from contextlib import AsyncExitStack
+from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
 
+from benchmarks import facts
 from core import Account
+from core.installation import open_store
 from core.journal import jobs
 from core.memory import imports
 from tests.support import falkor
@@ -16,6 +20,8 @@ from tests.support.graph import Graph
 from tests.support.model import extract
 from tests.support.process import Installation
 from tests.support.waiting import eventually
+
+NOW = datetime(2026, 1, 1, tzinfo=UTC)
 
 
 @pytest.fixture
@@ -140,3 +146,14 @@ def test_a_bad_database_url_gets_one_line_without_the_password(installation, pos
 
     [line] = done.stderr.splitlines()
     assert (done.returncode, told in line, "WHILOM_DATABASE_URL" in line, "ss%20word" in line) == (1, True, True, False)
+
+
+async def test_recall_scores_are_the_same_on_sqlite_and_postgresql(tmp_path, postgres_server):
+    statements, scores = facts.make_up(120, random.Random(2)), []
+    for url in (None, postgres_server.new_database()):
+        async with open_store(Bot(tmp_path / str(len(scores)), WHILOM_DATABASE_URL=url).settings) as store:
+            person = await facts.remember(store, statements, lambda done, total: None)
+            queries = (replace(person.query(each.questions[0], 4000), now=NOW) for each in statements[:10])
+            scores.append([(await store.recall.explain(query)).scores.tolist() for query in queries])
+
+    assert scores[0] == scores[1]

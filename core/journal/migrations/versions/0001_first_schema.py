@@ -279,6 +279,7 @@ def upgrade() -> None:
         "overheard",
         sa.Column("message_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("platform_id", sa.Text(), nullable=False),
+        sa.Column("read_at", sa.DateTime(), nullable=True),
         sa.ForeignKeyConstraint(
             ["message_id"], ["messages.id"], name=op.f("fk_overheard_message_id"), ondelete="CASCADE"
         ),
