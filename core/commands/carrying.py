@@ -69,7 +69,7 @@ async def import_(request: Request, rest: str) -> Result:
 
 
 def _embedding_is_paid(request: Request) -> bool:
-    embedder = request.recall._meaning._embedder
+    embedder = request.recall.embedder
     return embedder is not None and not embedder.is_local
 
 

@@ -28,7 +28,7 @@ async def overview(request: Request, rest: str) -> Result:
     lister = await request.lister()
     known = lister.known
     current = [fact for fact in known.facts.values() if known.is_current(fact, request.time)]
-    own = [m for m in known.messages.values() if not m.import_id and not known.correction(m)]
+    own = [m for m in known.messages.values() if (m.kind is Kind.NOTE or not m.import_id) and not known.correction(m)]
     waiting = known.waiting()
     entries: list[tuple[str, Message | Fact | ImportRow]] = [(_group(known, fact), fact) for fact in current]
     entries += [("group_notes", m) for m in own if m.kind in (Kind.NOTE, Kind.HEARD)]

@@ -68,6 +68,7 @@ class Recall:
         """`earlier_embedder` opens a model by name, whose stored vectors serve until the new one's are made."""
         self._journal = journal
         self._meaning = Meaning(journal, embedder, earlier_embedder)
+        self.embedder = embedder
         self._reranker = reranker
         self._slots: OrderedDict[int | Audience, _Slot] = OrderedDict()
         self.weights = Weights()
