@@ -23,3 +23,9 @@ def local(time: datetime, zone: str) -> datetime:
 
 def day(time: datetime, zone: str) -> str:
     return local(time, zone).date().isoformat()
+
+
+def span(seconds: float) -> str:
+    """For the operator, in its largest unit."""
+    unit, size = next((each for each in (("d", 86_400), ("h", 3600), ("min", 60)) if seconds >= 2 * each[1]), ("s", 1))
+    return f"{seconds // size:.0f} {unit}"

@@ -33,6 +33,29 @@ class SettingsGroup(BaseModel):
 
     @classmethod
     def load(cls) -> Self:
+        try:
+            return cls.model_validate(cls._given())
+        except ValidationError as invalid:
+            raise SetupError(_explain(invalid)) from None
+
+    @classmethod
+    def load_what_is_valid(cls) -> tuple[Self, dict[str, str]]:
+        """With the default in place of each bad value, and what is wrong with each, by its name."""
+        values, faults = cls._given(), dict[str, str]()
+        while True:
+            try:
+                return cls.model_validate(values), faults
+            except ValidationError as invalid:
+                fault = _explain(invalid)
+                name = fault.split()[0]
+                if values.pop(name.lower(), None) is None:
+                    raise SetupError(fault) from None
+                # A value that was left out may be all that another lacks.
+                if not any(earlier in fault for earlier in faults):
+                    faults[name] = fault
+
+    @classmethod
+    def _given(cls) -> dict[str, str]:
         written = _read_dotenv(Path(".env"))
         values = written | {name.lower(): value.strip() for name, value in os.environ.items() if value.strip()}
         for name in values.keys() - cls.model_fields.keys():
@@ -40,10 +63,7 @@ class SettingsGroup(BaseModel):
             if meant and (name in written or name.startswith("whilom_")):
                 meant.sort(key=lambda field: not field.startswith(name))
                 log.warning("%s is not a setting, and is ignored. Did you mean %s?", name.upper(), meant[0].upper())
-        try:
-            return cls.model_validate(values)
-        except ValidationError as invalid:
-            raise SetupError(_explain(invalid)) from None
+        return values
 
 
 def url_with_scheme(*schemes: str) -> AfterValidator:

@@ -186,6 +186,22 @@ def rebuild(
 
 
 @app.command()
+def doctor() -> None:
+    """Check the settings, tokens, models, databases, disk and backlog. Changes nothing; exits with 1 on a failure."""
+    from bots.cli import doctor
+
+    execute(lambda _: doctor.doctor(), reads_settings=False)
+
+
+@app.command()
+def status(as_json: Annotated[bool, typer.Option("--json", help="As one JSON object.")] = False) -> None:
+    """Show the people with their ids, the tokens spent, the backlog and its failures."""
+    from bots.cli import status
+
+    execute(lambda settings: status.status(settings, as_json))
+
+
+@app.command()
 def mcp(user: User) -> None:
     """Serve one person's memory to an editor or a desktop assistant, by MCP over stdio."""
     from bots.cli import serving

@@ -12,43 +12,37 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from bots.cli import logs
 from core.errors import WhilomError, describe
 
 if TYPE_CHECKING:
     from core.settings import Settings
 
+log = logging.getLogger(__name__)
+
+CLOSING_SECONDS = 10
+"""For closing connections and the embedded graph, once the turns have had WHILOM_STOP_SECONDS."""
 _INTERRUPTED = 130
 
 
-class _Stderr(logging.Handler):
-    """Whilom's own records as they are. A library's may quote a person, so only their format string is shown."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if record.name.partition(".")[0] not in ("core", "bots"):
-            error = record.exc_info and record.exc_info[1]
-            gist = str(record.msg) if record.args else f"a message from line {record.lineno} of {record.filename}"
-            record.msg, record.args = (
-                f"{record.name}: {gist}" + (f" ({describe(error)})" if error else ""),
-                (),
-            )
-        record.exc_info = record.exc_text = None
-        # Looked up each time, because the prompt and progress bars put their own stream in its place.
-        with suppress(OSError):
-            print(self.format(record), file=sys.stderr, flush=True)
-
-
-def execute(command: "Callable[[Settings], Awaitable[None]]", log_level: str = "warning") -> None:
+def execute(
+    command: "Callable[[Settings], Awaitable[None]]", log_level: str = "warning", *, reads_settings: bool = True
+) -> None:
     from core.settings import Settings
 
     status = 0
+    os.umask(0o077)
     try:
         for stream in (sys.stdout, sys.stderr):
             stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
-        settings = Settings.load()
-        _start_logging(settings.whilom_log_level or log_level, timed=log_level == "info")
-        asyncio.run(_until_terminated(command(settings)))
+        logs.start(log_level, timed=False, as_json=os.environ.get("WHILOM_LOG_FORMAT", "").strip().lower() == "json")
+        with logs.held_back():
+            settings = Settings.load() if reads_settings else Settings()
+            as_json = settings.whilom_log_format == "json"
+            logs.start(settings.whilom_log_level or log_level, timed=log_level == "info", as_json=as_json)
+        asyncio.run(_until_terminated(command(settings), settings.whilom_stop_seconds + CLOSING_SECONDS))
     except* WhilomError as errors:
-        print(f"whilom: {describe(errors)}", file=sys.stderr)
+        logs.last_words(describe(errors))
         status = 1
     except* BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -68,20 +62,16 @@ def _exit(status: int) -> None:
     raise typer.Exit(status)
 
 
-def _start_logging(level: str, timed: bool) -> None:
-    handler = _Stderr()
-    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s" if timed else "%(message)s"))
-    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
-    logging.captureWarnings(True)
-    for package in ("core", "bots"):
-        logging.getLogger(package).setLevel(level.upper())
-
-
-async def _until_terminated(work: Awaitable[None]) -> None:
+async def _until_terminated(work: Awaitable[None], seconds: float) -> None:
     task = asyncio.ensure_future(work)
     terminated = asyncio.Event()
 
     def terminate() -> None:
+        log.info("Stopping, within %g s.", seconds)
+        # A thread, since what hangs may be the event loop. The journal survives this as it does a crash.
+        deadline = threading.Timer(seconds, _give_up)
+        deadline.daemon = True
+        deadline.start()
         terminated.set()
         task.cancel()
 
@@ -92,3 +82,8 @@ async def _until_terminated(work: Awaitable[None]) -> None:
     except asyncio.CancelledError:
         if not terminated.is_set():
             raise
+
+
+def _give_up() -> None:
+    logs.last_words("Not everything had closed in time. Nothing is lost: the next start takes up what was left.")
+    os._exit(1)

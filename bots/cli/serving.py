@@ -27,16 +27,26 @@ async def run(settings: Settings, *, serves: bool = True, learns: bool = True) -
 
 
 async def _learn(settings: Settings) -> None:
-    async with open_store(settings) as store, open_learning(store, checks_model=True) as learning:
+    from bots.cli.watching import watched
+    from core.operating.monitor import Monitor
+
+    async with (
+        Monitor.open(settings.whilom_monitor_address) as monitor,
+        open_store(settings) as store,
+        open_learning(store, checks_model=True) as learning,
+    ):
         if learning.why_not:
             raise SetupError(f"--role learner has nothing to do. {learning.why_not}")
-        log.info("Learning.")
-        await asyncio.Future()
+        async with watched(monitor, settings, learning, {}):
+            log.info("Learning.")
+            await asyncio.Future()
 
 
 async def _serve(settings: Settings, learns: bool) -> None:
+    from bots.cli.watching import routes, watched
     from bots.discord.settings import DiscordSettings
     from bots.slack.settings import SlackSettings
+    from core.operating.monitor import Monitor
 
     slack, discord = SlackSettings.load(), DiscordSettings.load()
     if not (slack.configured or discord.configured):
@@ -44,7 +54,12 @@ async def _serve(settings: Settings, learns: bool) -> None:
             "No platform has tokens. Set SLACK_BOT_TOKEN and SLACK_APP_TOKEN, or DISCORD_TOKEN, in .env; "
             "`whilom chat` needs none."
         )
-    async with open_assistant(settings, learns=learns) as (assistant, _), asyncio.TaskGroup() as platforms:
+    async with (
+        Monitor.open(settings.whilom_monitor_address) as monitor,
+        open_assistant(settings, learns=learns) as (assistant, learning),
+        watched(monitor, settings, learning, routes(slack, discord)),
+        asyncio.TaskGroup() as platforms,
+    ):
         if slack.configured:
             from bots.slack.bot import serve as serve_slack
 

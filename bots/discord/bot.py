@@ -12,6 +12,7 @@ import discord
 from bots.discord import commands, history, sdk
 from bots.discord.arrivals import Arrivals
 from bots.discord.background import Background
+from bots.discord.direct import opening_dms
 from bots.discord.files import Files
 from bots.discord.inbox import OUTLET, Inbox
 from bots.discord.replies import Replies
@@ -25,12 +26,15 @@ SPARE_LOGINS = 20
 
 _REJECTED = f"Discord rejected DISCORD_TOKEN. Set it again: {WHERE_THE_TOKEN_IS}."
 _NO_GATEWAY = "Discord's gateway cannot be reached. Check the network, and DISCORD_GATEWAY_URL if you have set it."
+NO_CONTENT = (
+    "DISCORD_MESSAGE_CONTENT is on, but Discord does not grant it. Turn on Bot > Message Content Intent "
+    f"at {PORTAL}, or unset it."
+)
 _CLOSED = {
     4004: _REJECTED,
     4010: "Discord refused the bot's shards. Correct DISCORD_SHARDS, or unset it to have Discord choose.",
     4011: "A shard of the bot has over 2,500 servers. Raise DISCORD_SHARDS, or unset it and start again.",
-    4014: "DISCORD_MESSAGE_CONTENT is on, but Discord does not grant it. Turn on Bot > Message Content Intent "
-    f"at {PORTAL}, or unset it.",
+    4014: NO_CONTENT,
 }
 
 
@@ -44,27 +48,29 @@ async def serve(assistant: Assistant, settings: DiscordSettings) -> None:
     # The first shard also sends every reply, so that one client keeps count of the rate limits.
     shards = [first := Shard(settings, logins)]
     try:
-        async with _starting():
+        async with starting():
             await first.login(token)
-            count, ids = await _plan_shards(first, settings, logins)
+            count, ids = await plan_shards(first, settings, logins)
             if first.application and 0 in ids:
                 await commands.sync(first, first.application, assistant.naming)
         for _ in ids[1:]:
             shards.append(Shard(settings, logins))
-            async with _starting():
+            async with starting():
                 await shards[-1].login(token)
         replies, arrivals = Replies(first, assistant, background), Arrivals(background)
         for shard_id, shard in zip(ids, shards, strict=True):
             shard.serve(shard_id, count, Inbox(shard, assistant, settings, replies, background, arrivals))
         fetch = Files(settings.discord_api_url).fetch
-        async with assistant.answering(OUTLET, replies.deliver, fetch, partial(history.read, first)):
+        async with assistant.answering(
+            OUTLET, opening_dms(first, replies.deliver), fetch, partial(history.read, first)
+        ):
             await _listen(shards)
     finally:
         await _shut_down(shards, background)
 
 
 @asynccontextmanager
-async def _starting() -> AsyncIterator[None]:
+async def starting() -> AsyncIterator[None]:
     try:
         async with asyncio.timeout(START_SECONDS):
             yield
@@ -79,7 +85,7 @@ async def _starting() -> AsyncIterator[None]:
         ) from None
 
 
-async def _plan_shards(client: Shard, settings: DiscordSettings, logins: Logins) -> tuple[int, Sequence[int]]:
+async def plan_shards(client: Shard, settings: DiscordSettings, logins: Logins) -> tuple[int, Sequence[int]]:
     """How many there are, and which of them this process holds."""
     try:
         advised, _, limit = await client.http.get_bot_gateway()
@@ -107,7 +113,7 @@ async def _listen(shards: Sequence[Shard]) -> None:
         for ended in (await asyncio.wait(gateways, return_when=asyncio.FIRST_COMPLETED))[0]:
             ended.result()
     except discord.PrivilegedIntentsRequired:
-        raise SetupError(_CLOSED[4014]) from None
+        raise SetupError(NO_CONTENT) from None
     except discord.ConnectionClosed as closed:
         otherwise = f"Discord's gateway refused the bot (code {closed.code}). Check DISCORD_GATEWAY_URL, if set."
         raise SetupError(_CLOSED.get(closed.code, otherwise)) from None

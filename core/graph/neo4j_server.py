@@ -49,7 +49,7 @@ class Neo4j:
 
 
 @asynccontextmanager
-async def open_server(uri: str, settings: Settings) -> AsyncIterator[Neo4j]:
+async def open_server(uri: str, settings: Settings, *, with_indexes: bool = True) -> AsyncIterator[Neo4j]:
     password = settings.neo4j_password.get_secret_value() if settings.neo4j_password else ""
     try:
         driver = _Driver(uri, settings.neo4j_username, password, settings.neo4j_database)
@@ -69,19 +69,21 @@ async def open_server(uri: str, settings: Settings) -> AsyncIterator[Neo4j]:
         telemetry_disabled=True,
     )
     try:
-        await _prepare(driver, settings)
+        await _prepare(driver, settings, with_indexes)
         yield Neo4j(driver)
     finally:
         await driver.close()
 
 
-async def _prepare(driver: Neo4jDriver, settings: Settings) -> None:
+async def _prepare(driver: Neo4jDriver, settings: Settings, with_indexes: bool) -> None:
     try:
         async with asyncio.timeout(15):
             await driver.client.verify_connectivity()
         records, _, _ = await driver.execute_query("CALL dbms.components() YIELD versions RETURN versions[0] AS v")
         if tuple(int(part) for part in records[0]["v"].replace("-", ".").split(".")[:2]) < _OLDEST:
             raise SetupError("The server at NEO4J_URI is too old. Upgrade it to Neo4j 5.26 or later.")
+        if not with_indexes:
+            return
         await Neo4jDriver.build_indices_and_constraints(driver)
         await driver.execute_query("CREATE INDEX whilom_group_id IF NOT EXISTS FOR (n:Whilom) ON (n.group_id)")
         await driver.execute_query("CALL db.awaitIndexes()")

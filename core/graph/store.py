@@ -6,15 +6,11 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import replace
 
 from graphiti_core import Graphiti
-from graphiti_core.nodes import EpisodeType, EpisodicNode
-from graphiti_core.utils.maintenance.combined_extraction import extract_nodes_and_edges
 
-from core.clock import now
-from core.graph import embedded, extraction, falkor, neo4j_server, resolution
+from core.graph import embedded, extraction, falkor, neo4j_server, probes, resolution
 from core.graph.clients import Extractor, GraphEmbedder, KeepOrder
 from core.graph.mirror import Database, Mirror, user_entity
 from core.graph.ontology import Ontology
-from core.identity import USER_LABEL
 from core.journal import Journal, facts
 from core.journal.records import AccountRow, Fact, Lesson, Message
 from core.models.chat import ChatModel
@@ -88,16 +84,7 @@ class GraphStore:
 
     async def try_model(self) -> None:
         """Ask for the extraction of a harmless line, to see whether the model extracts at all."""
-        graphiti = await self.graphiti("probe", Extractor(self._model, self._priority))
-        line = EpisodicNode(
-            name="probe",
-            group_id="probe",
-            source=EpisodeType.message,
-            source_description="chat",
-            content=f"{USER_LABEL}: Good morning.",
-            valid_at=now(),
-        )
-        await extract_nodes_and_edges(graphiti.clients, line, [])
+        await probes.extract_sample(self._model, self._priority, "Good morning.")
 
     async def graphiti(self, group_id: str, extractor: Extractor) -> Graphiti:
         return Graphiti(

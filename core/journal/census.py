@@ -31,8 +31,12 @@ class Failure:
     set_aside: bool
 
 
+def no_queues() -> dict[str, Queue]:
+    return {name: Queue() for name in (REPLIES, LEARNING, ERASURES, UNCONFIRMED)}
+
+
 def queues(db: Db) -> dict[str, Queue]:
-    found = {name: Queue() for name in (REPLIES, LEARNING, ERASURES, UNCONFIRMED)}
+    found = no_queues()
     groups = select(jobs.c.queue, jobs.c.set_aside, func.count(), func.min(jobs.c.id))
     for name, set_aside, count, first in db.execute(groups.group_by(jobs.c.queue, jobs.c.set_aside)).all():
         queue = found[_NAMES.get(name, REPLIES)]

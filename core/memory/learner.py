@@ -35,6 +35,7 @@ class Learner:
         self._budgets = budgets
         self._journal = journal
         self._graph = graph
+        self._budget_notice: object = None
         self._outage_since: float | None = None
         self.outage: Outage | None = None
         """Why learning stands still, if it does."""
@@ -47,6 +48,9 @@ class Learner:
         except _BudgetSpent as spent:
             wait = min((renewed_at() - now()).total_seconds(), _LONGEST_BUDGET_WAIT)
             await self._journal.write(stalls.wait, job, wait, str(spent))
+            if self._budget_notice != (notice := (str(spent), renewed_at())):
+                self._budget_notice = notice
+                log.warning("%s", spent)
         except Exception as error:
             metrics.ERRORS.labels("learning").inc()
             async with self._budgets.charged(job.account_id, "learning"):

@@ -62,6 +62,15 @@ class ChatModel:
             http_async_client=self._http,
         )
 
+    @property
+    def name(self) -> str | None:
+        """None until the server has named its only model."""
+        return self._name
+
+    @property
+    def lacks(self) -> set[Feature]:
+        return self._lacks.current()
+
     async def close(self) -> None:
         await self._http.aclose()
 

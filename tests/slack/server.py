@@ -13,9 +13,21 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
+<<<<<<< Updated upstream
 from bots.slack.manifest import manifest
 from tests.slack.socket_mode import Envelope, SocketMode
 from tests.slack.web_api import ApiError, RateLimited, Violation, WebApi
+=======
+from bots.slack.manifest import manifest_for
+from bots.slack.settings import SlackSettings
+from core import Naming
+from tests.slack import request_urls, screen
+from tests.slack.consent import Consent
+from tests.slack.file_host import FileHost
+from tests.slack.limits import ApiError, RateLimited, Violation
+from tests.slack.socket_mode import Envelope, SocketMode
+from tests.slack.web_api import WebApi
+>>>>>>> Stashed changes
 from tests.slack.workspace import (
     APP_TOKEN,
     BOT,
@@ -135,7 +147,13 @@ class LoopbackSlack:
         family = FAMILIES[channel.type]
         if not channel.has_bot or not self._subscribed(f"message.{family}", f"{family}:history"):
             return []
+<<<<<<< Updated upstream
         return [self.event(event | {"type": "message", "channel": channel.id, "channel_type": channel.type})]
+=======
+        return [
+            self.event(event | {"type": "message", "channel": channel.id, "channel_type": channel.type}, channel.team)
+        ]
+>>>>>>> Stashed changes
 
     def event(self, event):
         payload = {"type": "event_callback", "team_id": TEAM, "event_id": f"Ev{next(self._numbers)}"}

@@ -10,7 +10,26 @@ from core import Item, Result
 from tests.slack import screen
 
 PIECES = ["<", ">", "@", "!", "\\", "`", "```", "\n", " ", "_", "*", "|", "^", "&lt;", "&#64;", "&amp;", "a"]
+<<<<<<< Updated upstream
 PIECES += ["channel", "here", "everyone", "subteam", "U1", "![x](https://a.example/x)", "www.a.com/x", "😀"]
+=======
+PIECES += [
+    "channel",
+    "here",
+    "everyone",
+    "subteam",
+    "U1",
+    "![x](https://a.example/x)",
+    "www.a.com/x",
+    ".",
+    "com",
+    "http:",
+    "//",
+    "&#46;",
+    "](",
+    "😀",
+]
+>>>>>>> Stashed changes
 awkward_text = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
 
 

@@ -40,6 +40,7 @@ def refusal(bot, **env):
     return line
 
 
+<<<<<<< Updated upstream
 @pytest.mark.parametrize(
     ("env", "words"),
     [
@@ -58,16 +59,30 @@ def test_a_missing_or_rejected_token_gets_one_line_with_the_fix(bot, env, words)
 
 
 def test_an_api_that_is_away_gets_one_line_with_the_fix(bot, slack):
+=======
+def test_a_rejected_bot_token_a_missing_scope_and_an_api_that_is_away_are_named_with_the_fix(tmp_path, slack):
+    assert "rejected SLACK_BOT_TOKEN (invalid_auth). Set it to" in refusal(
+        tmp_path, slack, SLACK_BOT_TOKEN="xoxb-wrong"
+    )
+    slack.scopes -= {"chat:write"}
+    assert "lacks the scopes chat:write. Give the app the manifest" in refusal(tmp_path, slack)
+>>>>>>> Stashed changes
     slack.down = True
     assert "cannot be reached at 127.0.0.1 (HTTP 503). Check the network" in refusal(bot)
 
 
+<<<<<<< Updated upstream
 def test_a_token_that_may_not_post_gets_one_line_with_the_fix(bot, slack):
     slack.scopes -= {"chat:write"}
     assert "lacks the scopes chat:write. Give the app the manifest" in refusal(bot)
 
 
 def test_with_the_fewest_scopes_and_no_model_the_bot_names_what_it_lacks_and_answers(bot, slack):
+=======
+def test_with_the_fewest_scopes_and_no_model_the_bot_names_what_it_lacks_and_answers(
+    tmp_path, slack, monkeypatch, caplog
+):
+>>>>>>> Stashed changes
     slack.scopes = {"app_mentions:read", "chat:write", "commands", "im:history"}
     ann = slack.member("Ann")
     bot.start(SLACK_API_URL=f"{slack.url}/api", HTTPS_PROXY=f"{slack.url}/no-proxy-here", NO_PROXY="127.0.0.1")

@@ -98,6 +98,84 @@ class WebApi:
             raise Violation("never_shown_in_a_thread_without_replies")
         return {"message_ts": self.show(channel, arguments, only_for=arguments["user"], switches=False).ts}
 
+<<<<<<< Updated upstream
+=======
+    def chat_update(self, arguments):
+        message = self._own(arguments)
+        if message.streaming:
+            raise Violation("streaming_state_conflict")
+        self.change(message, arguments)
+        return {"ts": message.ts}
+
+    def chat_delete(self, arguments):
+        self._slack.delete(self._own(arguments))
+        return {}
+
+    def chat_startstream(self, arguments):
+        channel, recipient = self._writable(arguments), self._slack.members.get(arguments.get("recipient_user_id"))
+        if not arguments.get("thread_ts"):
+            raise Violation("invalid_thread_ts")
+        if channel.type != "im" and (not recipient or recipient.team != arguments.get("recipient_team_id")):
+            raise Violation("missing_recipient_team_id")
+        message = self.show(channel, arguments, switches=False)
+        message.streaming = True
+        self._slack.announce(message)
+        return {"channel": channel.id, "ts": message.ts}
+
+    def chat_appendstream(self, arguments):
+        message = self._own(arguments)
+        if not message.streaming:
+            raise ApiError("message_not_in_streaming_state")
+        whole = message.arguments["markdown_text"] + arguments.get("markdown_text", "")
+        self.change(message, arguments | {"markdown_text": whole})
+        return {"ts": message.ts}
+
+    def chat_stopstream(self, arguments):
+        self.chat_appendstream(arguments)
+        self._own(arguments).streaming = False
+        return {"ts": arguments["ts"]}
+
+    def views_publish(self, arguments):
+        if not self._slack.manifest["features"]["app_home"]["home_tab_enabled"]:
+            raise Violation("not_enabled")
+        check_view(arguments["view"])
+        self._slack.violations += [f"ping: {ping}" for ping in screen.pings(arguments["view"])]
+        self._slack.members[arguments["user_id"]].home = arguments["view"]
+        return {}
+
+    def agents_sessions_setstatus(self, arguments):
+        self._needs("assistant:write")
+        if not arguments.get("thread_ts") or arguments["status"] not in ("active", "processing", "suspended", "closed"):
+            raise Violation("invalid_arguments")
+        self._channel({"channel": arguments["channel_id"]}).statuses.append(
+            (arguments["status"], arguments["thread_ts"])
+        )
+        return {}
+
+    def assistant_threads_setsuggestedprompts(self, arguments):
+        self._needs("assistant:write")
+        if len(arguments["prompts"]) > 4 or any(set(each) != {"title", "message"} for each in arguments["prompts"]):
+            raise Violation("invalid_arguments")
+        return {}
+
+    def files_info(self, arguments):
+        self._needs("files:read")
+        return {"file": self._slack.files.described[arguments["file"]]}
+
+    def files_getuploadurlexternal(self, arguments):
+        self._needs("files:write")
+        file = self._slack.files.add(arguments["filename"], b"")
+        return {"file_id": file["id"], "upload_url": f"{self._slack.url}/upload/{file['id']}"}
+
+    def files_completeuploadexternal(self, arguments):
+        self._needs("files:write")
+        channel, [file] = self._writable({"channel": arguments["channel_id"]}), json.loads(arguments["files"])
+        more = {"thread": arguments.get("thread_ts"), "content": self._slack.files.contents[file["id"]]}
+        fields = {"bot_id": BOT_ID, "files": [self._slack.files.described[file["id"]] | file]}
+        self._slack.announce(self._slack.add_message(channel, BOT_USER, "", fields=fields, **more))
+        return {"files": [file]}
+
+>>>>>>> Stashed changes
     def reactions_add(self, arguments):
         reactions = self._reactions(arguments)
         if arguments["name"] in reactions:

@@ -157,6 +157,7 @@ class Rest:
     async def _application(self, path, body):
         about = {"id": str(BOT.id), "name": BOT.name, "description": "", "icon": None, "verify_key": ""}
         about["integration_types_config"] = {"0": {}} | ({"1": {}} if self.user_installs else {})
+        about["flags"] = bool(self._discord.gateway.granted) << 19
         return about | {"bot_public": False, "bot_require_code_grant": False, "owner": BOT.json()}
 
     async def _gateway(self, path, body):

@@ -1,0 +1,110 @@
+"""`whilom doctor`."""
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from bots.cli.progress import busy
+from bots.discord import checks as discord_checks
+from bots.discord.settings import DiscordSettings
+from bots.slack.settings import SlackSettings
+from core.errors import SetupError, WhilomError, describe
+from core.identity import Account
+from core.operating.checks import Caveat, Unchecked, graph, models, storage
+from core.settings import Settings
+
+OK, WARNING, FAILED, SKIPPED = "ok", "warning", "FAILED", "skipped"
+_JOURNAL = ("WHILOM_DATA_DIR", "WHILOM_DATABASE_URL")
+_MODEL = ("OPENAI_", "WHILOM_MODEL")
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    run: Callable[[Settings], str | Awaitable[str]]
+    needs: tuple[str, ...] = ()
+    """How the names of its settings start. With one of them wrong, its default might reach another server."""
+    after: str = ""
+
+
+async def doctor() -> None:
+    try:
+        settings, faults = Settings.load_what_is_valid()
+    except SetupError as error:
+        _show(FAILED, "settings", str(error))
+        raise WhilomError("Nothing else can be checked until .env can be read.") from None
+    for fault in faults.values():
+        _show(FAILED, "settings", fault)
+    if not faults:
+        _show(OK, "settings", "all valid")
+    failed: list[str] = ["settings"] * bool(faults)
+    for check in _checks():
+        if wrong := [name for name in faults if name.startswith(check.needs)]:
+            verdict, words = SKIPPED, f"correct {wrong[0]} first"
+        elif check.after in failed:
+            verdict, words = SKIPPED, f"fix {check.after} first"
+        else:
+            with busy(f"Checking {check.name}"):
+                verdict, words = await _outcome(check, settings)
+        _show(verdict, check.name, words)
+        failed += [check.name] * (verdict == FAILED)
+    if failed:
+        raise WhilomError(f"Failed: {', '.join(failed)}.")
+
+
+def _checks() -> Iterator[Check]:
+    yield Check("data folder", storage.folder, ("WHILOM_DATA_DIR",))
+    yield Check("disk space", storage.disk, ("WHILOM_DATA_DIR",))
+    yield Check("journal", storage.journal, _JOURNAL)
+    yield Check("graph", graph.database, ("NEO4J_", "FALKORDB_", "WHILOM_EMBEDDED_GRAPH"))
+    yield Check("backlog", storage.backlog, _JOURNAL)
+    yield Check("Discord", partial(_platform, DiscordSettings, discord_checks.check))
+    yield Check("operator", _operator, ("WHILOM_OPERATOR",))
+    yield Check("embedder", models.embedder, ("OPENAI_",))
+    yield Check("chat", models.chat, _MODEL)
+    yield Check("tools", models.tools, _MODEL, after="chat")
+    yield Check("structured output", models.structured_output, (*_MODEL, "WHILOM_EXTRACTION_"))
+
+
+async def _outcome(check: Check, settings: Settings) -> tuple[str, str]:
+    try:
+        found = await asyncio.to_thread(check.run, settings)
+        return OK, await found if inspect.isawaitable(found) else found
+    except Caveat as caveat:
+        return WARNING, str(caveat)
+    except Unchecked as reason:
+        return SKIPPED, str(reason)
+    except WhilomError as error:
+        return FAILED, str(error)
+    except Exception as error:
+        return FAILED, f"The check itself broke ({describe(error)}). Please report that."
+
+
+async def _platform[S: (SlackSettings, DiscordSettings)](
+    group: type[S], check: Callable[[S, Account | None], Awaitable[str]], settings: Settings
+) -> str:
+    own = group.load()
+    if not own.configured:
+        raise Unchecked("it has no tokens")
+    return await check(own, Account.parse(settings.whilom_operator) if settings.whilom_operator else None)
+
+
+def _operator(settings: Settings) -> str:
+    if settings.whilom_operator is None:
+        raise Unchecked("set WHILOM_OPERATOR to get a DM when learning stalls")
+    operator = Account.parse(settings.whilom_operator)
+    try:
+        served = (SlackSettings if operator.platform == "slack" else DiscordSettings).load().configured
+    except SetupError:
+        raise Unchecked(f"fix {operator.platform.title()} first") from None
+    if not served:
+        raise Caveat(
+            f"WHILOM_OPERATOR is on {operator.platform.title()}, which has no tokens here. Set them, or name another."
+        )
+    return f"{operator.key} gets a DM when learning stalls"
+
+
+def _show(verdict: str, name: str, words: str) -> None:
+    print(f"{verdict:8} {name:18} {words}", flush=True)

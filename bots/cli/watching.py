@@ -1,0 +1,45 @@
+"""What watches a `whilom run`: its readiness, and whether learning stalls."""
+
+import logging
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+
+from bots.discord.settings import DiscordSettings
+from bots.slack.settings import SlackSettings
+from core.identity import Account
+from core.installation import Learning
+from core.operating import stall_watch
+from core.operating.monitor import Monitor
+from core.settings import Settings
+from core.worker import in_background
+
+log = logging.getLogger(__name__)
+
+type Route = Callable[[Account], tuple[str, Mapping[str, str]]]
+"""The outlet and the address of a DM to an account."""
+
+
+def routes(slack: SlackSettings, discord: DiscordSettings) -> dict[str, Route]:
+    """For each platform that has tokens."""
+    found: dict[str, Route] = {}
+    if discord.configured:
+        from bots.discord import direct as on_discord
+
+        found["discord"] = on_discord.route_to
+    return found
+
+
+@asynccontextmanager
+async def watched(
+    monitor: Monitor, settings: Settings, learning: Learning, platforms: Mapping[str, Route]
+) -> AsyncIterator[None]:
+    operator = None
+    if settings.whilom_operator:
+        account = Account.parse(settings.whilom_operator)
+        if account.platform in platforms:
+            operator = stall_watch.Operator(account, *platforms[account.platform](account))
+        elif platforms:
+            log.warning("WHILOM_OPERATOR is on %s, which this process does not serve.", account.platform.title())
+    async with in_background(lambda: stall_watch.watch(learning.journal, settings, operator, learning.why_not)):
+        with monitor.serving(learning.journal, platforms):
+            yield

@@ -1,0 +1,189 @@
+"""An answer is seen while it is written, and ends as one whole message whatever becomes of its draft."""
+
+import asyncio
+from contextlib import aclosing
+from dataclasses import asdict
+from itertools import product
+
+import pytest
+from bots.slack.background import Background
+from bots.slack.home import Home
+from bots.slack.installs import Installs
+
+from bots.slack import drafts, pace
+from bots.slack.address import Address
+from bots.slack.api import Away
+from bots.slack.replies import Replies
+from bots.slack.settings import SlackSettings
+from core import Delivery, Done, Result, RoomKind, Text
+from tests.slack.limits import RATES
+from tests.slack.server import LoopbackSlack
+from tests.slack.workspace import BOT, TEAM
+from tests.support.bot import Bot as Core
+from tests.support.waiting import eventually, wait_until
+
+WORDS = " ".join(f"word{number}" for number in range(60))
+
+
+@pytest.mark.parametrize(("room", "method"), [("channel", "chat.appendStream"), ("dm", "chat.update")])
+def test_the_models_words_appear_as_they_come(bot, slack, model, ann, general, room, method):
+    model.reply, model.stream_seconds = lambda call: WORDS, 3
+    answer = bot.ask(ann, slack.dm(ann) if room == "dm" else general, f"{BOT} go on")
+    assert (answer.text, answer.streaming) == (WORDS, False)
+    assert WORDS.startswith(answer.frames[0][1])
+    assert len(answer.frames[0][1]) < len(WORDS)
+    assert method in dict(slack.calls)
+    bot.settle(*slack.delete(answer))
+    wait_until(lambda: not bot.has_on_disk("word59"))
+
+
+@pytest.fixture
+async def rig(tmp_path, monkeypatch):
+    """The adapter's sending alone, so that a test decides when each event comes."""
+    monkeypatch.setattr(drafts, "FIRST_PAUSE_SECONDS", 0.01)
+    monkeypatch.setattr(pace, "_LEAST_SECONDS", 0.01)
+    with LoopbackSlack() as slack:
+        async with Core(tmp_path, WHILOM_EMBEDDED_GRAPH=False) as core, aclosing(Background()) as background:
+            settings = SlackSettings.model_validate({name.lower(): value for name, value in slack.env.items()})
+            installs = Installs(core.assistant, settings, background)
+            await installs.open()
+            replies = Replies(core.assistant, settings, installs, Home(core.assistant, settings, background))
+            yield Rig(slack, replies)
+            assert await core.assistant.kept("slack:") == {}
+        assert slack.violations == []
+
+
+class Rig:
+    def __init__(self, slack, replies):
+        self.slack, self._replies = slack, replies
+
+    def ask(self, room="channel", **profile):
+        member = self.slack.member("Ann", **profile)
+        self.channel = self.slack.channel("im", member=member) if room == "dm" else self.slack.channel()
+        ts = self.slack.add_message(self.channel, member.id, "go on").ts
+        kind = RoomKind.DM if room == "dm" else RoomKind.OPEN
+        place = {"channel": self.channel.id, "user": member.id, "user_team": member.team}
+        self.address = Address(team=TEAM, kind=kind, received=ts, ts=ts, **place)
+
+    @property
+    def texts(self):
+        return [post.text.replace("\u200b", "") for post in self.slack.posts(self.channel)]
+
+    async def answer(self, *steps):
+        """A string is a draft, which Slack is given time to hear of; a function is called; the last is the answer."""
+
+        async def events():
+            for step in steps[:-1]:
+                if callable(step):
+                    step()
+                    continue
+                calls = len(self.slack.calls)
+                yield Text(step)
+                await eventually(lambda: len(self.slack.calls) > calls, 10)  # noqa: B023
+                await asyncio.sleep(0.1)
+            yield Done(steps[-1])
+
+        async def record_part(part_id):
+            pass
+
+        where = {"id": f"slack:{TEAM}:{self.address.ts}", "address": asdict(self.address), "locale": ""}
+        await self._replies.deliver(Delivery(events=events(), parts_sent=0, record_part=record_part, **where))
+        assert not any(post.streaming for post in self.slack.posts(self.channel))
+
+
+def crash():
+    raise asyncio.CancelledError
+
+
+@pytest.mark.parametrize("room", ["channel", "dm"])
+async def test_a_draft_ends_as_one_whole_answer_whatever_the_model_does(rig, room):
+    for steps, whole in [
+        (["One", "One two"], "One two three"),
+        (["Let me look", "It is"], "It is Lima"),
+        (["Hi <", "Hi <!chan", "Hi <!channel> @he"], "Hi @here"),
+        (["See http", "See https://a.exam", "See https://a.example/?q=1 and"], "See https://a.example/?q=1 and b"),
+    ]:
+        rig.slack.recover()
+        rig.ask(room)
+        await rig.answer(*steps, whole)
+        assert rig.texts == [whole]
+
+    rig.ask(room)
+    await rig.answer("I will", Result("turn_failed"))
+    assert [text[:20] for text in rig.texts] == ["Something went wrong"]
+
+    rig.ask(room)
+    long = "\n\n".join(f"Paragraph {number} " + "😀" * 400 for number in range(20))
+    await rig.answer(long[:500], long[:-9], long)
+    assert "\n".join(rig.texts).split() == long.split()
+
+
+async def test_a_stream_that_slack_ends_midway_goes_on_by_edits(rig):
+    def end():
+        rig.slack.posts(rig.channel)[0].streaming = False
+
+    for steps in (["One", end, "One two"], ["One", "One two", end]):
+        rig.ask()
+        await rig.answer(*steps, "One two three")
+        assert rig.texts == ["One two three"]
+
+
+async def test_no_failure_of_a_call_loses_or_repeats_the_answer(rig):
+    methods = ["chat.startStream", "chat.appendStream", "chat.stopStream", "chat.postMessage", "chat.update"]
+    faults = [{"drop": "before"}, {"drop": "after"}, {"error": "restricted_action"}]
+    for method, fault in product(methods, faults):
+        rig.slack.recover()
+        rig.slack.fail(method, **fault)
+        rig.ask("channel" if "Stream" in method else "dm")
+        steps = ["One", "One two"] if method in ("chat.appendStream", "chat.update") else ["One"]
+        try:
+            await rig.answer(*steps, "One two three")
+        except Away:
+            await rig.answer("One two three")
+        assert rig.texts == ["One two three"], (method, fault)
+
+
+async def test_a_rate_limit_holds_up_the_draft_and_not_the_answer(rig):
+    for method in ("chat.appendStream", "chat.startStream"):
+        rig.slack.fail(method, retry_after=600)
+        rig.ask()
+        await rig.answer("One", *["One two"] * (method == "chat.appendStream"), "One two three")
+        assert rig.texts == ["One two three"]
+
+
+@pytest.mark.parametrize("room", ["channel", "dm"])
+async def test_after_a_crash_the_draft_becomes_the_new_answer(rig, room):
+    rig.ask(room)
+    with pytest.raises(asyncio.CancelledError):
+        await rig.answer("One", crash, "")
+    assert rig.texts == ["One"]
+    await rig.answer("Another", "Another answer")
+    assert rig.texts == ["Another answer"]
+
+
+async def test_the_draft_goes_if_its_turn_is_called_off_or_its_channel_is_shared(rig, monkeypatch):
+    rig.ask()
+    with pytest.raises(ZeroDivisionError):
+        await rig.answer("One", lambda: 1 / 0, "")
+    assert rig.texts == []
+
+    monkeypatch.setattr("bots.slack.replies.KIND_TRUSTED_SECONDS", 0)
+    rig.ask()
+    await rig.answer("One", lambda: setattr(rig.channel, "shared", True), "One two")
+    assert rig.texts == []
+    assert rig.slack.posts(rig.slack.dm(rig.slack.members[rig.address.user]))[0].text.endswith("One two")
+
+
+async def test_a_stream_to_an_outsider_names_their_workspace(rig):
+    rig.ask(team="T0OTHER")
+    await rig.answer("One", "One two")
+    assert dict(rig.slack.calls)["chat.startStream"]["recipient_team_id"] == "T0OTHER"
+
+
+@pytest.mark.parametrize(
+    ("kind", "method"),
+    [(pace.START, "chat.startStream"), (pace.APPEND, "chat.appendStream"), (pace.UPDATE, "chat.update")],
+)
+def test_all_drafts_together_stay_under_slacks_rate(kind, method):
+    shared = pace.Pace()
+    assert 0 < sum(shared.take(kind) for _ in range(500)) < RATES[method][0]
