@@ -45,6 +45,7 @@ def test_a_token_copied_with_the_word_bot_in_front_is_taken(load):
         ("first half.second\nhalf", "space"),
         (f"“{TOKEN}”", "character"),
     ],
+    ids=lambda value: value.replace(TOKEN, "TOKEN"),  # Each test worker makes up its own.
 )
 def test_something_else_pasted_as_the_token_is_named_and_not_repeated(load, pasted, mistake):
     with pytest.raises(SetupError, match=f"DISCORD_TOKEN .*{mistake}.*Reset Token") as error:
@@ -92,7 +93,7 @@ def test_the_invite_is_for_the_bot_in_the_token_and_asks_for_four_permissions(lo
     )
 
 
-@pytest.mark.parametrize("token", ["", TOKEN])
+@pytest.mark.parametrize("token", ["", TOKEN], ids=["no token", "a token"])
 def test_an_application_id_that_is_set_goes_into_the_invite(load, token):
     settings = load(DISCORD_TOKEN=token, DISCORD_APPLICATION_ID="123456789012345678")
 
