@@ -1,13 +1,13 @@
 """Slack's Web API, and its failures sorted by what can be done about them."""
 
 import logging
-from collections.abc import Awaitable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 import aiohttp
-from slack_sdk.errors import SlackApiError
+from slack_sdk.errors import SlackApiError, SlackRequestError
 from slack_sdk.http_retry.builtin_async_handlers import AsyncRateLimitErrorRetryHandler
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
@@ -19,12 +19,13 @@ type Json = dict[str, Any]
 
 TIMEOUT_SECONDS = 15
 RATE_LIMIT_RETRIES = 5
+NO_PREVIEWS: Json = {"unfurl_links": False, "unfurl_media": False}
 
 # The SDKs log whole payloads, people's text included. Every failure is reported in our own words instead.
 SDK_LOGGER = logging.Logger("slack_sdk", logging.CRITICAL + 1)
 
 _BAD_TOKEN = {"invalid_auth", "not_authed", "account_inactive", "token_revoked", "token_expired"}
-_PASSING = {"ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable"}
+_PASSING = {"rate_limited", "internal_error", "fatal_error", "service_unavailable"}
 _PASSING |= {"request_timeout", "team_added_to_org", "org_login_required"}
 
 
@@ -48,14 +49,21 @@ class Unanswered(Away):
     """The request went out and no answer came back, so Slack may have acted on it."""
 
 
-def web_client(settings: SlackSettings) -> AsyncWebClient:
+class RateLimited(Away):
+    def __init__(self, seconds: float) -> None:
+        super().__init__("ratelimited")
+        self.seconds = seconds
+
+
+def web_client(settings: SlackSettings, token: str | None, *, waits: bool = True) -> AsyncWebClient:
+    """One that `waits` sits out a rate limit; the other raises `RateLimited`."""
     client = AsyncWebClient(
-        token=settings.slack_bot_token.get_secret_value(),
+        token=token,
         base_url=settings.slack_api_url,
         timeout=TIMEOUT_SECONDS,
         logger=SDK_LOGGER,
         # This replaces the default handler, which repeats a request whose connection dropped: a double post.
-        retry_handlers=[AsyncRateLimitErrorRetryHandler(RATE_LIMIT_RETRIES)],
+        retry_handlers=[AsyncRateLimitErrorRetryHandler(RATE_LIMIT_RETRIES if waits else 0)],
     )
     # The SDK follows HTTPS_PROXY but not NO_PROXY.
     if proxy_bypass_environment(urlsplit(settings.slack_api_url).hostname):
@@ -72,14 +80,30 @@ async def call(request: Awaitable[AsyncSlackResponse]) -> AsyncSlackResponse:
         code = data.get("error") if isinstance(data, dict) else None
         if not isinstance(code, str):
             raise Away(f"HTTP {getattr(error.response, 'status_code', 'body unreadable')}") from None
+        if code == "ratelimited":
+            wait = {name.lower(): value for name, value in error.response.headers.items()}.get("retry-after", "")
+            raise RateLimited(int(wait) if wait.isdecimal() else 1) from None
         kind = TokenRejected if code in _BAD_TOKEN else Away if code in _PASSING else Refused
         raise kind(code) from None
+    except SlackRequestError:
+        raise Away("an upload failed") from None
     except (aiohttp.ClientError, OSError) as error:
         raise _network_fault(error) from None
 
 
+async def pages(method: Callable[..., Awaitable[AsyncSlackResponse]], key: str, **query: Any) -> AsyncIterator[Any]:
+    """The entries under `key`, page after page."""
+    while True:
+        page = await call(method(**query))
+        for entry in page[key]:
+            yield entry
+        query["cursor"] = (page.get("response_metadata") or {}).get("next_cursor")
+        if not query["cursor"]:
+            return
+
+
 async def respond(client: AsyncWebClient, response_url: str, body: Json) -> None:
-    """Post to a slash command's `response_url`."""
+    """Post to the `response_url` of a slash command, a click or a shortcut."""
     hook = AsyncWebhookClient(
         response_url, timeout=client.timeout, logger=SDK_LOGGER, retry_handlers=client.retry_handlers
     )

@@ -1,57 +1,112 @@
-"""The app manifest: all that Slack must know of Whilom."""
+"""The app manifest: all that Slack must know of Whilom, and no more than the features that are on need."""
 
+from dataclasses import dataclass
 from typing import Any
 
-from core import Result, render
+from bots.slack.settings import SlackSettings
+from core import SLASH_COMMANDS, Naming, Result, SetupError, render
 
-COMMANDS = ("remember", "recall", "memory")
+EVENTS_PATH = "slack/events"
+INSTALL_PATH = "slack/install"
+REDIRECT_PATH = "slack/oauth_redirect"
+SHORTCUT = "remember"
 
-SCOPES = (
-    "app_mentions:read",
-    "channels:history",
-    "channels:read",
-    "chat:write",
-    "commands",
-    "groups:history",
-    "groups:read",
-    "im:history",
-    "im:read",
-    "im:write",
-    "mpim:history",
-    "mpim:read",
-    "reactions:write",
-    "users:read",
+_PROMPTS = ("know", "changed", "introduce")
+_SLACKS_OWN = {"apps", "archive", "away", "dm", "dnd", "invite", "join", "leave", "me", "msg", "mute", "open"}
+_SLACKS_OWN |= {"remind", "remove", "rename", "search", "shortcuts", "shrug", "status", "topic", "who"}
+
+
+@dataclass(frozen=True)
+class _Needs:
+    scopes: str = ""
+    events: str = ""
+
+
+_ALWAYS = _Needs(
+    "chat:write commands im:history im:read im:write reactions:write users:read",
+    "app_uninstalled message.im tokens_revoked user_change",
 )
-
-EVENTS = ("app_mention", "message.channels", "message.groups", "message.im", "message.mpim", "user_profile_changed")
+_BY_SETTING = {
+    "whilom_slack_channels": _Needs(
+        "app_mentions:read channels:history channels:read groups:history groups:read mpim:history mpim:read",
+        "app_mention channel_id_changed member_joined_channel message.channels message.groups message.mpim",
+    ),
+    "whilom_slack_files": _Needs("files:read files:write"),
+    "whilom_slack_home": _Needs(events="app_home_opened"),
+    "whilom_slack_agent_view": _Needs("assistant:write", "app_home_opened"),
+}
 
 
 def manifest() -> dict[str, Any]:
+    """For the settings in the environment and in `.env`."""
+    return manifest_for(SlackSettings.load(), Naming.load())
+
+
+def manifest_for(settings: SlackSettings, naming: Naming) -> dict[str, Any]:
+    public = settings.whilom_slack_public_url
+    if settings.uses_http and not public:
+        raise SetupError(
+            "WHILOM_SLACK_PUBLIC_URL is not set, and the manifest for HTTP mode needs it. "
+            "Set it to the HTTPS address at which Slack reaches Whilom."
+        )
+    url = f"{public}{EVENTS_PATH}" if settings.uses_http else ""
+    request_url = {"request_url": url} if url else {}
+    redirect = {"redirect_urls": [f"{public}{REDIRECT_PATH}"]} if public and not settings.slack_bot_token else {}
+    events = sorted({event for needs in _needs(settings) for event in needs.events.split()})
     return {
-        "display_information": {"name": "Whilom", "description": render(Result("slack_description"))},
-        "features": {
-            "bot_user": {"display_name": "Whilom", "always_online": True},
-            "app_home": {
-                "home_tab_enabled": False,
-                "messages_tab_enabled": True,
-                "messages_tab_read_only_enabled": False,
-            },
-            "slash_commands": [
-                {
-                    "command": f"/{name}",
-                    "description": render(Result(f"slack_{name}_description")),
-                    "usage_hint": render(Result(f"slack_{name}_hint")),
-                    "should_escape": True,
-                }
-                for name in COMMANDS
-            ],
-        },
-        "oauth_config": {"scopes": {"bot": list(SCOPES)}},
+        "display_information": {"name": naming.whilom_name, "description": _words("description")},
+        "features": _features(settings, naming, url),
+        "oauth_config": {"scopes": {"bot": scopes(settings)}} | redirect,
         "settings": {
-            "event_subscriptions": {"bot_events": list(EVENTS)},
-            "interactivity": {"is_enabled": True},
-            "socket_mode_enabled": True,
+            "event_subscriptions": {"bot_events": events} | request_url,
+            "interactivity": {"is_enabled": True} | request_url,
+            "socket_mode_enabled": not settings.uses_http,
             "org_deploy_enabled": False,
             "token_rotation_enabled": False,
         },
     }
+
+
+def scopes(settings: SlackSettings) -> list[str]:
+    return sorted({scope for needs in _needs(settings) for scope in needs.scopes.split()})
+
+
+def suggested_prompts(locale: str = "") -> list[dict[str, str]]:
+    return [
+        {"title": _words(f"prompt_{name}_title", locale), "message": _words(f"prompt_{name}", locale)}
+        for name in _PROMPTS
+    ]
+
+
+def _needs(settings: SlackSettings) -> list[_Needs]:
+    return [_ALWAYS, *(needs for setting, needs in _BY_SETTING.items() if getattr(settings, setting))]
+
+
+def _features(settings: SlackSettings, naming: Naming, url: str) -> dict[str, Any]:
+    agent = {"agent_description": _words("description"), "suggested_prompts": suggested_prompts()}
+    shortcut = {"name": _words("shortcut"), "description": _words("shortcut_description")}
+    return {
+        "bot_user": {"display_name": naming.whilom_name, "always_online": True},
+        "app_home": {
+            "home_tab_enabled": settings.whilom_slack_home,
+            "messages_tab_enabled": True,
+            "messages_tab_read_only_enabled": False,
+        },
+        "shortcuts": [shortcut | {"type": "message", "callback_id": SHORTCUT}],
+        "slash_commands": [_command(own, naming.command(own), url) for own in SLASH_COMMANDS],
+    } | ({"agent_view": agent} if settings.whilom_slack_agent_view else {})
+
+
+def _command(own: str, name: str, url: str) -> dict[str, Any]:
+    if name in _SLACKS_OWN:
+        raise SetupError(f"WHILOM_COMMANDS: /{name} is one of Slack's own commands. Choose another name.")
+    return {
+        "command": f"/{name}",
+        "description": _words(f"{own}_description"),
+        "usage_hint": _words(f"{own}_hint"),
+        "should_escape": True,
+    } | ({"url": url} if url else {})
+
+
+def _words(key: str, locale: str = "") -> str:
+    return render(Result(f"slack_{key}", locale=locale))

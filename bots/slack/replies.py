@@ -3,17 +3,21 @@
 import logging
 import time
 from collections.abc import Awaitable, Callable
-
-from slack_sdk.web.async_client import AsyncWebClient
+from contextlib import aclosing, suppress
+from dataclasses import replace
 
 from bots.slack import writing
-from bots.slack.address import THIS_RUN, Address
+from bots.slack.address import HOME, Address
 from bots.slack.api import Refused, SlackError, TokenRejected
-from bots.slack.directory import Directory
-from bots.slack.sending import Sending
-from bots.slack.working import WorkingSigns
-from bots.slack.workspace import Workspace
-from core import Delivery, Done, Result, RoomKind, Undeliverable, Working
+from bots.slack.buttons import REPLACE, Buttons
+from bots.slack.drafts import Draft
+from bots.slack.home import Home
+from bots.slack.install import Install
+from bots.slack.installs import Installs
+from bots.slack.progress import Progress
+from bots.slack.sending import Sending, upload
+from bots.slack.settings import SlackSettings
+from core import Assistant, Delivery, Done, Result, RoomKind, Text, Undeliverable, Working
 
 log = logging.getLogger(__name__)
 
@@ -23,71 +27,133 @@ type Way = Callable[[Sending], Awaitable[str]]
 
 
 class Replies:
-    def __init__(self, client: AsyncWebClient, workspace: Workspace, directory: Directory, signs: WorkingSigns) -> None:
-        self._client = client
-        self._workspace = workspace
-        self._directory = directory
-        self._signs = signs
-        self._unfinished: set[str] = set()
+    def __init__(self, assistant: Assistant, settings: SlackSettings, installs: Installs, home: Home) -> None:
+        self._assistant = assistant
+        self._settings = settings
+        self._installs = installs
+        self._home = home
 
     async def deliver(self, delivery: Delivery) -> None:
-        address = Address(**delivery.address)
-        again = delivery.id in self._unfinished or address.run != THIS_RUN
-        self._unfinished.add(delivery.id)
-        async with self._signs.on(address, may_be_up=again) as show_working:
-            async for event in delivery.events:
+        install = await self._installs.find(delivery.address["team"])
+        if install is None:
+            raise Undeliverable("The app is no longer installed in that Slack workspace.")
+        progress = await Progress.begin(self._assistant, delivery.id)
+        try:
+            await _Reply(self._settings, install, self._home, delivery, progress).give()
+        except Refused as error:
+            await progress.end()
+            raise Undeliverable(f"Slack refused the answer ({error}).") from None
+        except SlackError as error:
+            single = isinstance(error, TokenRejected) and not self._settings.uses_oauth
+            log.warning("Slack did not take an answer (%s).%s", error, " Check SLACK_BOT_TOKEN." * single)
+            raise
+        await progress.end()
+
+
+class _Reply:
+    """One attempt."""
+
+    def __init__(
+        self, settings: SlackSettings, install: Install, home: Home, delivery: Delivery, progress: Progress
+    ) -> None:
+        self._settings = settings
+        self._install = install
+        self._home = home
+        self._delivery = delivery
+        self._progress = progress
+        self._address = Address(**delivery.address)
+        self._draft = Draft(install, self._address, progress, self._room_is_unchanged)
+
+    async def give(self) -> None:
+        address, signs = self._address, self._install.signs
+        async with signs.on(address, may_be_up=self._progress.again) as show_working, aclosing(self._draft):
+            content, sent = await self._written(show_working), self._delivery.parts_sent
+            if isinstance(content, Result) and content.file:
+                content, sent = await self._after_upload(content), max(sent - 1, 0)
+            if isinstance(content, Result) and address.channel == HOME:
+                await self._home.show(self._install, address.user, content)
+                return
+            await self._send(content, sent)
+        if isinstance(content, Result) and not content.items:
+            self._home.refresh(self._install, address.user)
+
+    async def _written(self, show_working: Callable[[], None]) -> str | Result:
+        streams = self._settings.whilom_slack_streaming and not self._delivery.parts_sent
+        try:
+            async for event in self._delivery.events:
                 if isinstance(event, Working):
                     show_working()
+                elif isinstance(event, Text) and streams:
+                    self._draft.show(event.markdown)
                 elif isinstance(event, Done):
-                    await self._send(delivery, address, event.content, again)
-        self._unfinished.discard(delivery.id)
+                    content = event.content
+        except Exception:  # The question may have been deleted, and then no other attempt follows.
+            await self._draft.settle()
+            with suppress(SlackError):
+                await self._draft.discard()
+                if not self._progress.again:
+                    await self._progress.end()
+            raise
+        await self._draft.settle()
+        return content
 
-    async def _send(self, delivery: Delivery, address: Address, content: str | Result, again: bool) -> None:
-        ways = await self._ways(address, content, again)
-        for number, part in list(enumerate(writing.parts(content)))[delivery.parts_sent :]:
+    async def _after_upload(self, result: Result) -> Result:
+        """The file counts as the first part. Returns what is left to say."""
+        assert result.file
+        try:
+            if not self._settings.whilom_slack_files:
+                raise Refused("WHILOM_SLACK_FILES is off")
+            if not self._delivery.parts_sent:
+                await upload(self._install, self._address, result.file, may_be_sent=self._progress.again)
+                await self._delivery.record_part("")
+        except Refused as error:
+            log.warning("A file was not sent on Slack (%s).", error)
+            return Result("slack_no_file", private=True, locale=result.locale)
+        elsewhere = self._address.kind != RoomKind.DM or self._address.channel == HOME
+        return replace(result, notices=(*[Result("slack_file_in_dm")] * elsewhere, *result.notices))
+
+    async def _send(self, content: str | Result, sent: int) -> None:
+        address = self._address
+        ways = await self._ways(content)
+        if not sent and ways[0] is not Sending.in_room:
+            await self._draft.discard()
+        for number, part in list(enumerate(writing.parts(content, Buttons(address.user, address.thread))))[sent:]:
             sending = Sending(
-                client=self._client,
-                workspace=self._workspace,
+                install=self._install,
                 address=address,
                 part=part,
-                name=f"{delivery.id}#{number}",
-                may_be_sent=again and number == delivery.parts_sent,
+                name=f"{self._delivery.id}#{number}",
+                may_be_sent=self._progress.again and number == sent,
+                draft=None if number else self._draft,
             )
-            try:
-                part_id = await _first_that_works(ways, sending)
-            except Refused as error:
-                self._unfinished.discard(delivery.id)
-                raise Undeliverable(f"Slack refused the answer ({error}).") from None
-            except SlackError as error:
-                hint = " Check SLACK_BOT_TOKEN." if isinstance(error, TokenRejected) else ""
-                log.warning("Slack did not take an answer (%s).%s", error, hint)
-                raise
-            await delivery.record_part(part_id)
+            in_place: list[Way] = [Sending.in_place] if address.click == REPLACE and not number else []
+            await self._delivery.record_part(await _first_that_works([*in_place, *ways], sending))
 
-    async def _ways(self, address: Address, content: str | Result, again: bool) -> list[Way]:
+    async def _ways(self, content: str | Result) -> list[Way]:
         """In the order in which they are tried. None has a wider audience than the one before it."""
-        if address.response_url:
-            return [Sending.to_command, Sending.ephemerally, _by_dm("slack_by_dm")]
-        if address.kind == RoomKind.DM:
+        address, by_dm = self._address, self._by_dm("slack_by_dm")
+        if address.kind == RoomKind.DM and (address.click or not address.response_url):
             return [Sending.in_room]
+        if address.response_url and address.thread:
+            return [Sending.ephemerally, Sending.to_command, by_dm]
+        if address.response_url:
+            return [Sending.to_command, Sending.ephemerally, by_dm]
         if isinstance(content, Result) and content.private:
-            return [Sending.ephemerally, _by_dm("slack_by_dm")]
-        if await self._room_changed(address, again):
-            return [_by_dm("slack_room_changed")]
-        return [Sending.in_room, _by_dm("slack_by_dm")]
+            return [Sending.ephemerally, by_dm]
+        return [Sending.in_room, by_dm] if await self._room_is_unchanged() else [self._by_dm("slack_room_changed")]
 
-    async def _room_changed(self, address: Address, again: bool) -> bool:
+    async def _room_is_unchanged(self) -> bool:
         """An answer draws on what the room could hear when it was asked, which may be long ago."""
-        recent = not again and time.time() - float(address.received) < KIND_TRUSTED_SECONDS
-        if recent or address.kind == RoomKind.UNKNOWN:
-            return False
-        return await self._directory.kind(address.channel, address.user) != address.kind
+        address = self._address
+        recent = not self._progress.again and time.time() - float(address.received) < KIND_TRUSTED_SECONDS
+        if recent or address.kind in (RoomKind.DM, RoomKind.UNKNOWN):
+            return True
+        return await self._install.rooms.kind(address.channel, address.user) == address.kind
 
-
-def _by_dm(preface: str) -> Way:
-    """The preface goes before the first part that takes this way."""
-    prefaces = iter([preface])
-    return lambda sending: sending.by_dm(next(prefaces, None))
+    def _by_dm(self, key: str) -> Way:
+        """The preface goes before the first part that takes this way."""
+        prefaces = iter([Result(key, locale=self._delivery.locale)])
+        return lambda sending: sending.by_dm(next(prefaces, None))
 
 
 async def _first_that_works(ways: list[Way], sending: Sending) -> str:

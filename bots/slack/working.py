@@ -1,4 +1,4 @@
-"""The sign that the bot is working: a reaction on the message that it is answering."""
+"""The sign that the bot is working: a reaction on the message, or the status of the agent view."""
 
 import asyncio
 import logging
@@ -10,6 +10,7 @@ from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, w
 
 from bots.slack.address import Address
 from bots.slack.api import Away, Refused, SlackError, call
+from core import RoomKind
 
 log = logging.getLogger(__name__)
 
@@ -23,8 +24,9 @@ GRACE_SECONDS = 1.0
 class WorkingSigns:
     """Signs go up and down in the background, so that a slow or rate-limited one delays no answer."""
 
-    def __init__(self, client: AsyncWebClient) -> None:
+    def __init__(self, client: AsyncWebClient, *, agent_view: bool) -> None:
         self._client = client
+        self._agent_view = agent_view
         self._removals: set[asyncio.Task[None]] = set()
 
     @asynccontextmanager
@@ -56,7 +58,7 @@ class WorkingSigns:
 
     async def _add(self, address: Address) -> None:
         with suppress(SlackError):
-            await call(self._client.reactions_add(channel=address.channel, timestamp=address.ts, name=REACTION))
+            await self._set(address, up=True)
 
     async def _remove(self, address: Address, adding: asyncio.Task[None] | None) -> None:
         if adding:
@@ -70,8 +72,15 @@ class WorkingSigns:
         try:
             async for attempt in attempts:
                 with attempt, suppress(Refused):
-                    await call(
-                        self._client.reactions_remove(channel=address.channel, timestamp=address.ts, name=REACTION)
-                    )
+                    await self._set(address, up=False)
         except SlackError as error:
-            log.warning("The :%s: reaction could not be taken off a Slack message (%s).", REACTION, error)
+            log.warning("The sign of work could not be taken off a Slack message (%s).", error)
+
+    async def _set(self, address: Address, *, up: bool) -> None:
+        client, channel = self._client, address.channel
+        if self._agent_view and address.kind == RoomKind.DM:
+            status = "processing" if up else "active"
+            await call(client.agents_sessions_setStatus(channel_id=channel, thread_ts=address.thread, status=status))
+        else:
+            react = client.reactions_add if up else client.reactions_remove
+            await call(react(channel=channel, timestamp=address.ts, name=REACTION))

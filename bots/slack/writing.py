@@ -1,119 +1,104 @@
 """From an answer to the arguments of Slack messages that ping nobody."""
 
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from markdown_it import MarkdownIt
-from markdown_it.tree import SyntaxTreeNode
-
-from bots.markdown import split
+from bots.markdown import split, units
+from bots.slack import rich_text
 from bots.slack.api import Json
+from bots.slack.buttons import ADD, REPLACE, Buttons
+from bots.slack.defusing import defuse, escape, make_sure
 from core import Result, render
 
-# Slack takes 12,000 characters of Markdown and advises 4,000 of `text`. The rest is room for a preface.
+# Slack takes 12,000 characters of Markdown, about 13,000 of blocks, and 50 blocks. The rest is room for a preface.
 MARKDOWN_CHARS = 11_500
-RESULT_CHARS = 3_500
-TEXT_CHARS = 4_000
-
-_BREAK = "\u200b"
-# Markdown can spell each of these signs as itself, after a backslash, or as an entity.
-_AT = r"(?:\\?@|&commat;|&#0*64;|&#x0*40;)"
-_OPEN = r"(?:\\?<|&lt;|&#0*60;|&#x0*3c;)"
-_BANG = r"(?:\\?!|&excl;|&#0*33;|&#x0*21;)"
-_SPECIAL = r"(?:channel|here|everyone|group|subteam)(?![a-z0-9])"
-_TAG = re.compile(rf"<[@!]((?-i:[UW][A-Z0-9]+)|{_SPECIAL})(?:\^\w+)?(?:\|@?([^<>\n]{{1,80}}))?>", re.I)
-_PING = re.compile(rf"{_OPEN}(?:{_AT}(?=\w)|{_BANG}(?={_SPECIAL}))|(?<![a-z0-9]){_AT}(?={_SPECIAL})", re.IGNORECASE)
-_CODE = r"^[ \t]*(?P<fence>`{3,}|~{3,}).*?(?:^[ \t]*(?P=fence)|\Z)|`[^`\n]+`"
-_HANDLE = re.compile(rf"(?P<code>{_CODE})|(?<![\w/]){_AT}(?=\w)", re.MULTILINE | re.DOTALL)
-_BANGS = r"(?<!!)!+(?=\[)"
-_IMAGE = re.compile(rf"(?P<code>{_CODE})|{_BANGS}", re.MULTILINE | re.DOTALL)
-_ADDRESS = re.compile(r"((?<![\w.+-])(?:[a-z][\w+.-]*://\S*[^\s.,;:!?)]|[\w.-]+\.[a-z]{2,}\b(?:/\S*)?))", re.I)
-
-_COMMONMARK = MarkdownIt("commonmark", {"html": False}).enable("table")
-_OWN_MARKDOWN = MarkdownIt("zero").enable(["list", "backticks", "emphasis", "escape", "entity", "newline"])
-_STYLES = {"strong": "bold", "em": "italic"}
+RESULT_CHARS = 6_000
+MAX_PIECES = 24
 
 
 @dataclass(frozen=True)
-class Part:
-    """What fits one Slack message."""
+class Prose:
+    """As much of the model's Markdown as fits one message."""
 
     markdown: str
-    from_model: bool
 
-    def after(self, preface: str) -> "Part":
-        return Part(f"{render(Result(preface))}\n\n{self.markdown}", self.from_model)
+    def after(self, preface: Result) -> "Prose":
+        return Prose(f"{render(preface)}\n\n{self.markdown}")
 
     def formatted(self) -> Json:
-        if self.from_model:
-            return {"markdown_text": self.markdown}
-        # Rich text, because it holds people's words literally, and a `response_url` may not take Markdown.
-        blocks = list(_rich_text(SyntaxTreeNode(_OWN_MARKDOWN.parse(self.markdown))))
-        summary = "\n".join(line.strip("\n") for line in _lines(blocks))
-        summary = _ADDRESS.sub(lambda url: re.sub("[.:]", rf"\g<0>{_BREAK}", url[0]), summary)
-        return {"blocks": [{"type": "rich_text", "elements": blocks}], "text": _escape(summary)[:TEXT_CHARS]}
+        return {"markdown_text": self.markdown}
 
     def plain(self) -> Json:
         """For when Slack turns the formatted version down."""
-        return {"text": _escape(self.markdown), "mrkdwn": False}
+        return {"text": escape(self.markdown), "mrkdwn": False}
 
 
-def parts(content: str | Result) -> list[Part]:
+@dataclass(frozen=True)
+class Piece:
+    markdown: str
+    buttons: Json | None = None
+
+    def blocks(self) -> list[Json]:
+        return ([rich_text.block(self.markdown)] if self.markdown else []) + ([self.buttons] if self.buttons else [])
+
+
+@dataclass(frozen=True)
+class Listing:
+    """As much of a result as fits one message."""
+
+    pieces: tuple[Piece, ...]
+
+    def after(self, preface: Result) -> "Listing":
+        return Listing((Piece(render(preface)), *self.pieces))
+
+    def blocks(self) -> list[Json]:
+        return [block for piece in self.pieces for block in piece.blocks()]
+
+    def formatted(self) -> Json:
+        blocks = self.blocks()
+        return {"blocks": blocks, "text": rich_text.summary(blocks)}
+
+    def plain(self) -> Json:
+        return Prose("\n\n".join(piece.markdown for piece in self.pieces)).plain()
+
+
+type Part = Prose | Listing
+
+
+def parts(content: str | Result, buttons: Buttons) -> list[Part]:
     if isinstance(content, Result):
-        return [Part(text, from_model=False) for text in split(render(content), RESULT_CHARS)]
-    return [Part(_make_sure(text), from_model=True) for text in split(defuse(content), MARKDOWN_CHARS)]
+        return list(listings(content, buttons))
+    return [Prose(make_sure(text)) for text in split(defuse(content), MARKDOWN_CHARS)]
 
 
-def defuse(markdown: str) -> str:
-    """Mentions become text, and images links. Code is changed only where it spells out a ping."""
-    markdown = _TAG.sub(lambda tag: f"@{_BREAK}{tag[2] or tag[1]}", markdown)
-    markdown = _IMAGE.sub(lambda found: found["code"] or "", markdown)
-    return _silence(_HANDLE.sub(lambda found: found["code"] or found[0] + _BREAK, markdown))
+def listings(result: Result, buttons: Buttons) -> Iterator[Listing]:
+    held: list[Piece] = []
+    for piece in _pieces(result, buttons):
+        if len(held) == MAX_PIECES or sum(units(each.markdown) for each in (*held, piece)) > RESULT_CHARS:
+            yield Listing(tuple(held))
+            held = []
+        held.append(piece)
+    yield Listing(tuple(held))
 
 
-def _make_sure(part: str) -> str:
-    """A cut can bare a ping, and stray backticks can pass an image off as code."""
-    if "![" in part and "<img " in _COMMONMARK.render(part):
-        part = re.sub(_BANGS, "", part)
-    return _silence(part)
+def _pieces(result: Result, buttons: Buttons) -> Iterator[Piece]:
+    """The text runs on until something has buttons."""
+    bare = replace(result, items=(), notices=())
+    opening = render(bare)
+    text, heading = f"{opening}\n", None
+    for item in result.items:
+        shown = item if item.heading != heading else replace(item, heading=None)
+        line = render(replace(bare, items=(shown,))).removeprefix(opening).strip()
+        text, heading = text + ("\n\n" if shown.heading else "\n") + line, item.heading
+        if item.actions:
+            yield from _cut(text, buttons.row(item.actions, ADD))
+            text = ""
+    text += render(replace(result, items=())).removeprefix(opening)
+    yield from _cut(text, buttons.row(result.actions, REPLACE))
 
 
-def _silence(text: str) -> str:
-    return _PING.sub(rf"\g<0>{_BREAK}", text)
-
-
-def _escape(text: str) -> str:
-    return _silence(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-
-
-def _rich_text(document: SyntaxTreeNode) -> Iterator[Json]:
-    for block in document.children:
-        if block.type == "paragraph":
-            ending = [{"type": "text", "text": "\n"}] if block.next_sibling else []
-            yield {"type": "rich_text_section", "elements": [*_runs(block, {}), *ending]}
-        else:
-            items = [{"type": "rich_text_section", "elements": list(_runs(i, {}))} for i in block.children]
-            style = "bullet" if block.type == "bullet_list" else "ordered"
-            yield {"type": "rich_text_list", "style": style, "elements": items}
-
-
-def _runs(node: SyntaxTreeNode, style: dict[str, bool]) -> Iterator[Json]:
-    if node.type in ("softbreak", "hardbreak"):
-        yield {"type": "text", "text": "\n"}
-    elif node.type in ("text", "code_inline"):
-        # An address is set as code: it can be copied, and is no link for Slack to fetch.
-        for index, text in enumerate(_ADDRESS.split(node.content)):
-            marks = style | {"code": True} if index % 2 or node.type == "code_inline" else style
-            if text:
-                yield {"type": "text", "text": _silence(text)} | ({"style": marks} if marks else {})
-    for child in node.children:
-        yield from _runs(child, style | {_STYLES[node.type]: True} if node.type in _STYLES else style)
-
-
-def _lines(blocks: list[Json], bullet: str = "") -> Iterator[str]:
-    for block in blocks:
-        if block["type"] == "rich_text_list":
-            yield from _lines(block["elements"], "• ")
-        else:
-            yield bullet + "".join(run["text"] for run in block["elements"])
+def _cut(text: str, row: Json | None) -> Iterator[Piece]:
+    *earlier, last = split(text, RESULT_CHARS) or [""]
+    yield from map(Piece, earlier)
+    if last or row:
+        yield Piece(last, row)

@@ -1,5 +1,6 @@
 """`whilom run`, connected to a loopback Slack."""
 
+from tests.support.disk import files_holding
 from tests.support.waiting import wait_until
 
 
@@ -13,7 +14,7 @@ class Bot:
         self.running = running = self.installation.start("run", **self.slack.env | env)
         wait_until(lambda: "Connected to Slack" in running.stderr or running.process.poll() is not None, 120)
         assert running.process.poll() is None, running.stderr
-        wait_until(lambda: self.slack.socket.sockets)
+        wait_until(lambda: self.slack.socket.sockets or not self.slack.manifest["settings"]["socket_mode_enabled"])
         return self
 
     def hears(self, member, channel, text, **more):
@@ -32,6 +33,15 @@ class Bot:
         before = len(self.slack.posts(channel))
         self.settle(*self.slack.slash(member, channel, text).envelopes)
         return self.slack.posts(channel)[before:]
+
+    def click(self, member, message, label, beside=""):
+        """What the bot adds to the channel in answer."""
+        return self.adds(message.channel, lambda: self.slack.click(member, message, label, beside))
+
+    def adds(self, channel, act):
+        before = self.slack.posts(channel)
+        self.settle(act())
+        return [post for post in self.slack.posts(channel) if post not in before]
 
     def answers(self, message):
         self.settle(*message.envelopes)
@@ -54,6 +64,4 @@ class Bot:
 
     def has_on_disk(self, words):
         """Whether the data folder or the log holds these words."""
-        files = [*self.installation.data.glob("*.db*"), *self.installation.folder.glob("std*")]
-        assert files
-        return any(words.encode() in file.read_bytes() for file in files)
+        return files_holding(self.installation.folder, words)

@@ -1,8 +1,11 @@
 """One `whilom run` serves these tests. Each test has members and channels of its own."""
 
+from contextlib import ExitStack
+
 import pytest
 
 from tests.slack.bot import Bot
+from tests.slack.inside import Inside
 from tests.slack.server import LoopbackSlack
 from tests.support.model import ScriptedModel
 from tests.support.process import Installation
@@ -66,3 +69,20 @@ def bob(slack):
 @pytest.fixture
 def general(slack):
     return slack.channel()
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts a bot of the test's own, with a Slack whose app has the manifest for these settings."""
+    with ExitStack() as stack:
+
+        def start(**settings):
+            slack = stack.enter_context(LoopbackSlack(**settings))
+            stack.callback(_broke_no_rule, slack)
+            return stack.enter_context(Inside(tmp_path, slack))
+
+        yield start
+
+
+def _broke_no_rule(slack):
+    assert slack.violations == []

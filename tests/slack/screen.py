@@ -5,6 +5,7 @@ import re
 
 from markdown_it import MarkdownIt
 
+from tests.slack.workspace import URL
 from tests.support.bot import INTRODUCTION
 
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
@@ -32,8 +33,25 @@ def lines(blocks):
     for block in blocks:
         if block["type"] == "rich_text_section":
             yield block["elements"]
-        else:
+        elif block["type"].startswith("rich_text"):
             yield from lines(block["elements"])
+
+
+def buttons(blocks):
+    """Each button, with the words that stand above it."""
+    above = ""
+    for block in blocks:
+        if block["type"] == "actions":
+            yield from ((button, above) for button in block["elements"])
+        above = shown({"blocks": [block]})
+
+
+def labels(blocks):
+    return [button["text"]["text"] for button, _ in buttons(blocks)]
+
+
+def links(blocks):
+    return [run["url"] for line in lines(blocks) for run in line if run["type"] == "link"]
 
 
 def pings(arguments):
@@ -50,4 +68,8 @@ def previews(arguments, *, can_switch_off):
         return images
     runs = [run for line in lines(arguments.get("blocks", [])) for run in line]
     prose = [run["text"] for run in runs if not run.get("style", {}).get("code")]
-    return images + _LINK.findall(" ".join([markdown, arguments.get("text", ""), *prose]))
+    markup = _MARKDOWN.render(markdown)
+    prose += [html.unescape(re.sub(r"<code.*?</code>|<[^>]*>", " ", markup, flags=re.DOTALL))]
+    foreign = [url for url in links(arguments.get("blocks", [])) if not url.startswith(URL)]
+    linked = re.findall(r'<a href="([^"]*)', markup) + re.findall(r"https?://\w\S*", markdown)
+    return images + foreign + linked + _LINK.findall(" ".join([arguments.get("text", ""), *prose]))

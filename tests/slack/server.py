@@ -13,21 +13,15 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-<<<<<<< Updated upstream
-from bots.slack.manifest import manifest
-from tests.slack.socket_mode import Envelope, SocketMode
-from tests.slack.web_api import ApiError, RateLimited, Violation, WebApi
-=======
 from bots.slack.manifest import manifest_for
 from bots.slack.settings import SlackSettings
 from core import Naming
 from tests.slack import request_urls, screen
 from tests.slack.consent import Consent
 from tests.slack.file_host import FileHost
-from tests.slack.limits import ApiError, RateLimited, Violation
 from tests.slack.socket_mode import Envelope, SocketMode
+from tests.slack.limits import ApiError, RateLimited, Violation
 from tests.slack.web_api import WebApi
->>>>>>> Stashed changes
 from tests.slack.workspace import (
     APP_TOKEN,
     BOT,
@@ -53,8 +47,15 @@ class Fault:
 
 
 class LoopbackSlack:
-    def __init__(self, *, rate_limits=True):
-        self.manifest = manifest()
+    def __init__(self, *, rate_limits=True, **settings):
+        """`settings` are those with which the manifest was printed. They become part of `env`."""
+        self._settings = {"SLACK_BOT_TOKEN": BOT_TOKEN, "SLACK_APP_TOKEN": APP_TOKEN} | settings
+        values = {name.lower(): value for name, value in self._settings.items() if value}
+        self.manifest = manifest_for(SlackSettings.model_validate(values), Naming.model_validate(values))
+        self.tokens = {BOT_TOKEN: TEAM}
+        """Each bot token's workspace, or None once it is revoked."""
+        self.organisations = {}
+        self.files, self.oauth = FileHost(self), Consent(self)
         self.scopes = set(self.manifest["oauth_config"]["scopes"]["bot"])
         self.rate_limits = rate_limits
         self.members, self.channels = {}, {}
@@ -69,18 +70,14 @@ class LoopbackSlack:
         self._response_urls = {}
         self._numbers = itertools.count(1)
         self._last_ts = 0
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
 
     def __enter__(self):
         self._thread.start()
         self._soon(self._start()).result()
-        self.env = {
-            "SLACK_BOT_TOKEN": BOT_TOKEN,
-            "SLACK_APP_TOKEN": APP_TOKEN,
-            "SLACK_API_URL": f"{self.url}/api/",
-        }
+        self.env = self._settings | {"SLACK_API_URL": f"{self.url}/api/"}
         return self
 
     def __exit__(self, *error):
@@ -100,7 +97,7 @@ class LoopbackSlack:
 
     def dm(self, member):
         known = (c for c in list(self.channels.values()) if c.member is member and c.has_bot)
-        return next(known, None) or self.channel("im", member=member)
+        return next(known, None) or self.channel("im", member=member, team=member.team)
 
     def say(self, member, channel, text, *, thread=None, at=None, **fields):
         """`text` is in Slack's markup, and `thread` any message of the thread."""
@@ -111,28 +108,82 @@ class LoopbackSlack:
         self.announce(message)
         return message
 
+    def edit(self, message, text):
+        before, message.text = message.json(), text
+        return self.changed(message, before)
+
+    def changed(self, message, before, **more):
+        event = {"subtype": "message_changed", "ts": self._next_ts(), "previous_message": before}
+        return self.message_event(message.channel, event | {"message": message.json() | more})
+
+    def delete(self, message):
+        """The first message of a thread leaves a tombstone."""
+        channel, before = message.channel, message.json()
+        if any(other.thread == message.ts for other in channel.messages):
+            message.user, message.text = "USLACKBOT", "This message was deleted."
+            message.fields["subtype"] = "tombstone"
+            return self.changed(message, before)
+        channel.messages.remove(message)
+        event = {"subtype": "message_deleted", "ts": self._next_ts(), "deleted_ts": message.ts}
+        return self.message_event(channel, event | {"previous_message": before})
+
     def slash(self, member, channel, text):
         command, _, rest = text.partition(" ")
         assert "commands" in self.scopes
         assert command in [entry["command"] for entry in self.manifest["features"]["slash_commands"]]
-        key = uuid.uuid4().hex
-        self._response_urls[key] = (member, channel, iter(range(5)), time.monotonic() + 1800)
-        payload = {"team_id": TEAM, "channel_id": channel.id, "user_id": member.id, "command": command}
-        payload |= {"text": rest, "trigger_id": f"1.2.{key}", "response_url": f"{self.url}/commands/{key}"}
-        envelope = self.deliver(Envelope("slash_commands", payload))
+        channel.members.add(member.id)
+        payload = {"team_id": channel.team, "channel_id": channel.id, "user_id": member.id, "command": command}
+        envelope = self.deliver(Envelope("slash_commands", payload | {"text": rest} | self._trigger(member, channel)))
         return Message(channel, "", member.id, text, envelopes=[envelope])
 
-    def rename(self, member, name):
-        member.name = name
-        event = {"type": "user_profile_changed", "user": {"id": member.id, "team_id": TEAM}}
-        return [self.event(event)] if self._subscribed(event["type"], "users:read") else []
+    def click(self, member, message, label, beside=""):
+        assert message.only_for in (None, member.id)
+        container = {"type": "message", "channel_id": message.channel.id, "is_ephemeral": bool(message.only_for)}
+        payload = {"type": "block_actions", "container": container, "actions": [_button(message.blocks, label, beside)]}
+        return self._interact(member, message.channel.team, payload | self._trigger(member, message.channel, message))
+
+    def click_at_home(self, member, label, beside=""):
+        return self._act_at_home(member, _button(member.home["blocks"], label, beside))
+
+    def type_at_home(self, member, text):
+        [field] = [block["element"] for block in member.home["blocks"] if block.get("dispatch_action")]
+        return self._act_at_home(member, {"type": field["type"], "action_id": field["action_id"], "value": text})
+
+    def shortcut(self, member, message):
+        [declared] = self.manifest["features"]["shortcuts"]
+        payload = {"type": "message_action", "callback_id": declared["callback_id"]}
+        payload |= {"channel": {"id": message.channel.id}, "message": message.json()}
+        payload["message"] |= {"is_ephemeral": True} if message.only_for else {}
+        return self._interact(member, message.channel.team, payload | self._trigger(member, message.channel))
+
+    def open_app(self, member, tab="home"):
+        event = {"type": "app_home_opened", "user": member.id, "channel": self.dm(member).id, "tab": tab}
+        return self.tell(event, team=member.team)
+
+    def change_member(self, member, **changes):
+        vars(member).update(changes)
+        return self.tell({"type": "user_change", "user": member.json()}, "users:read")
+
+    def join(self, member, channel):
+        channel.members.add(member.id)
+        return self.tell({"type": "member_joined_channel", "user": member.id, "channel": channel.id}, "channels:read")
+
+    def uninstall(self, team=TEAM):
+        self.tokens |= {token: None for token, its_team in self.tokens.items() if its_team == team}
+        revoked = {"type": "tokens_revoked", "tokens": {"bot": [BOT_USER]}}
+        return self.tell({"type": "app_uninstalled"}, team=team) + self.tell(revoked, team=team)
+
+    def tell(self, event, scope="chat:write", team=TEAM):
+        """Send an event, if the app is subscribed to it."""
+        return [self.event(event, team)] if self._subscribed(event["type"], scope) else []
 
     def add_message(self, channel, user, text, *, at=None, **rest):
         with self._lock:
-            self._last_ts = max(self._last_ts + 1, time.time_ns() // 1000)
-            seconds, micros = divmod(self._last_ts, 10**6)
-            message = Message(channel, f"{int(at.timestamp()) if at else seconds}.{micros:06}", user, text, **rest)
+            seconds, _, micros = self._next_ts().partition(".")
+            message = Message(channel, f"{int(at.timestamp()) if at else seconds}.{micros}", user, text, **rest)
             channel.messages.append(message)
+        if user in self.members:
+            channel.members.add(user)
         return message
 
     def announce(self, message):
@@ -140,28 +191,26 @@ class LoopbackSlack:
         mentions_bot = BOT in message.text and message.user != BOT_USER and channel.type != "im"
         if mentions_bot and channel.has_bot and self._subscribed("app_mention", "app_mentions:read"):
             mention = message.json() | {"type": "app_mention", "channel": channel.id}
-            message.envelopes.append(self.event(mention))
+            message.envelopes.append(self.event(mention, channel.team))
         message.envelopes += self.message_event(channel, message.json())
 
     def message_event(self, channel, event):
         family = FAMILIES[channel.type]
         if not channel.has_bot or not self._subscribed(f"message.{family}", f"{family}:history"):
             return []
-<<<<<<< Updated upstream
-        return [self.event(event | {"type": "message", "channel": channel.id, "channel_type": channel.type})]
-=======
-        return [
-            self.event(event | {"type": "message", "channel": channel.id, "channel_type": channel.type}, channel.team)
-        ]
->>>>>>> Stashed changes
+        return [self.event(event | {"type": "message", "channel": channel.id, "channel_type": channel.type}, channel.team)]
 
-    def event(self, event):
-        payload = {"type": "event_callback", "team_id": TEAM, "event_id": f"Ev{next(self._numbers)}"}
-        payload["authorizations"] = [{"team_id": TEAM, "user_id": BOT_USER, "is_bot": True}]
-        return self.deliver(Envelope("events_api", payload | {"event": event}))
+    def event(self, event, team=TEAM, **more):
+        installed = {"team_id": team, "enterprise_id": self.organisations.get(team)}
+        payload = {"type": "event_callback", "event_id": f"Ev{next(self._numbers)}", "event_time": int(time.time())}
+        payload |= installed | {"authorizations": [installed | {"user_id": BOT_USER, "is_bot": True}]}
+        if (speaker := self.members.get(str(event.get("user")))) and speaker.team != team:
+            payload |= {"team_id": speaker.team, "is_ext_shared_channel": True}
+        return self.deliver(Envelope("events_api", payload | {"event": event} | more))
 
     def deliver(self, envelope):
-        self._soon(self.socket.deliver(envelope))
+        over_socket = self.manifest["settings"]["socket_mode_enabled"]
+        self._soon(self.socket.deliver(envelope) if over_socket else request_urls.deliver(self.manifest, envelope))
         return envelope
 
     def posts(self, channel):
@@ -184,6 +233,24 @@ class LoopbackSlack:
     def refresh_sockets(self):
         self._soon(self.socket.ask_to_reconnect()).result()
 
+    def _next_ts(self):
+        with self._lock:
+            self._last_ts = max(self._last_ts + 1, time.time_ns() // 1000)
+            return "{}.{:06}".format(*divmod(self._last_ts, 10**6))
+
+    def _trigger(self, member, channel, clicked=None):
+        key = uuid.uuid4().hex
+        self._response_urls[key] = (member, channel, clicked, iter(range(5)), time.monotonic() + 1800)
+        return {"trigger_id": f"1.2.{key}", "response_url": f"{self.url}/commands/{key}"}
+
+    def _act_at_home(self, member, action):
+        payload = {"type": "block_actions", "container": {"type": "view"}, "view": member.home, "actions": [action]}
+        return self._interact(member, member.team, payload | {"trigger_id": f"1.2.{uuid.uuid4().hex}"})
+
+    def _interact(self, member, team, payload):
+        who = {"team": {"id": team}, "user": {"id": member.id, "team_id": member.team}}
+        return self.deliver(Envelope("interactive", payload | who))
+
     def _subscribed(self, event, scope):
         return event in self.manifest["settings"]["event_subscriptions"]["bot_events"] and scope in self.scopes
 
@@ -191,10 +258,12 @@ class LoopbackSlack:
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop)
 
     async def _start(self):
-        app = web.Application(middlewares=[self._misbehave])
+        app = web.Application(client_max_size=2**24, middlewares=[self._misbehave])
         app.router.add_route("*", "/api/{method}", self._serve_api)
         app.router.add_post("/commands/{key}", self._serve_response_url)
         app.router.add_get("/link", self.socket.serve)
+        app.router.add_get("/files/{file}", self.files.download)
+        app.router.add_post("/upload/{file}", self.files.upload)
         self._runner = web.AppRunner(app, shutdown_timeout=0.1, access_log=None)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
@@ -210,7 +279,7 @@ class LoopbackSlack:
 
     @web.middleware
     async def _misbehave(self, request, handler):
-        if request.path == "/link":
+        if not request.path.startswith(("/api/", "/commands/")):
             return await handler(request)
         method = request.match_info.get("method", "response_url")
         body = await request.json() if request.content_type == "application/json" else await request.post()
@@ -243,7 +312,7 @@ class LoopbackSlack:
         return web.json_response(answer, headers={"x-oauth-scopes": ",".join(sorted(self.scopes))})
 
     async def _serve_response_url(self, request):
-        member, channel, uses, expires = self._response_urls[request.match_info["key"]]
+        member, channel, clicked, uses, expires = self._response_urls[request.match_info["key"]]
         arguments = request[_ARGUMENTS]
         if next(uses, None) is None or time.monotonic() > expires:
             return web.Response(status=404, text="used_url")
@@ -252,7 +321,10 @@ class LoopbackSlack:
             if "markdown_text" in arguments or any(b["type"] == "markdown" for b in arguments.get("blocks", [])):
                 raise Violation("no_markdown_in_webhooks")
             public = arguments.get("response_type") == "in_channel"
-            self.api.show(channel, arguments, only_for=None if public else member.id)
+            if clicked and arguments.get("replace_original", True):
+                self.api.change(clicked, arguments, switches=True)
+            else:
+                self.api.show(channel, arguments, only_for=None if public else member.id)
         except Violation as error:
             self.violations.append(f"response_url: {error}")
             return web.Response(status=500)
@@ -260,6 +332,10 @@ class LoopbackSlack:
 
 
 _ARGUMENTS = web.RequestKey("arguments", dict)
+
+
+def _button(blocks, label, beside):
+    return next(each for each, above in screen.buttons(blocks) if each["text"]["text"] == label and beside in above)
 
 
 def _rate_limited(seconds):

@@ -82,7 +82,7 @@ def test_two_members_named_alex_have_two_memories(bot, slack, general, knows):
 
 def test_a_member_who_changes_their_name_keeps_one_memory_and_one_user_node(bot, slack, model, ann):
     bot.dm(ann, "I live in Lima")
-    bot.settle(*slack.rename(ann, "Annika"))
+    bot.settle(*slack.change_member(ann, name="Annika"))
     bot.dm(ann, "I like tea")
     assert "Annika" in model.reply_to("I like tea").prompt
     assert bot.facts(ann) == ["User lives in Lima", "User likes tea"]

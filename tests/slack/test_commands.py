@@ -102,7 +102,7 @@ def test_an_expired_response_url_gives_way_to_an_ephemeral_message(bot, slack, a
 
 def test_a_result_that_needs_two_messages_is_private_in_both(bot, ann, general):
     for number in range(10):
-        bot.slash(ann, general, f"/remember tea {number} " + "*_" * 150)
+        bot.slash(ann, general, f"/remember tea {number} " + "*_" * 150 + "~" * 40)
     for parts in (bot.slash(ann, general, "/recall tea"), bot.hears(ann, general, f"{BOT} /recall tea")):
         assert len(parts) > 1
         assert {part.only_for for part in parts} == {ann.id}

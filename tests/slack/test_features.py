@@ -21,15 +21,7 @@ def scopes(**settings):
 
 
 def test_the_manifest_asks_only_for_the_scopes_of_what_is_on():
-    assert scopes(**OFF) == {
-        "chat:write",
-        "commands",
-        "im:history",
-        "im:read",
-        "im:write",
-        "reactions:write",
-        "users:read",
-    }
+    assert scopes(**OFF) == {"chat:write", "commands", "im:history", "im:read", "im:write", "reactions:write", "users:read"}
     assert scopes() - scopes(WHILOM_SLACK_FILES="false") == {"files:read", "files:write"}
     assert scopes(WHILOM_SLACK_AGENT_VIEW="true") - scopes() == {"assistant:write"}
     assert "agent_view" not in manifest()["features"]

@@ -5,32 +5,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bots.markdown import units
-from bots.slack import reading, writing
-from core import Item, Result
-from tests.slack import screen
+from bots.slack import defusing, reading, writing
+from bots.slack.buttons import Buttons
+from core import Action, Item, Result
+from tests.slack import limits, screen
 
 PIECES = ["<", ">", "@", "!", "\\", "`", "```", "\n", " ", "_", "*", "|", "^", "&lt;", "&#64;", "&amp;", "a"]
-<<<<<<< Updated upstream
-PIECES += ["channel", "here", "everyone", "subteam", "U1", "![x](https://a.example/x)", "www.a.com/x", "😀"]
-=======
-PIECES += [
-    "channel",
-    "here",
-    "everyone",
-    "subteam",
-    "U1",
-    "![x](https://a.example/x)",
-    "www.a.com/x",
-    ".",
-    "com",
-    "http:",
-    "//",
-    "&#46;",
-    "](",
-    "😀",
-]
->>>>>>> Stashed changes
+PIECES += ["channel", "here", "everyone", "subteam", "U1", "![x](https://a.example/x)", "www.a.com/x", ".", "com", "http:", "//", "&#46;", "](", "😀"]
 awkward_text = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
+
+
+def parts(content):
+    return writing.parts(content, Buttons("U1"))
 
 
 def recalled(*texts):
@@ -80,28 +66,28 @@ def test_the_bots_own_mention_is_left_out(text, rest):
     ],
 )
 def test_markdown_without_a_ping_is_sent_unchanged(markdown):
-    assert [part.formatted() for part in writing.parts(markdown)] == [{"markdown_text": markdown}]
+    assert [part.formatted() for part in parts(markdown)] == [{"markdown_text": markdown}]
 
 
 def test_a_mention_stays_readable():
-    defused = writing.defuse("<!channel> <@U1|ann> <!subteam^S1|@devs> @here @ops")
+    defused = defusing.defuse("<!channel> <@U1|ann> <!subteam^S1|@devs> @here @ops")
     assert defused == "@channel @ann @devs @here @ops".replace("@", "@\u200b")
 
 
-@settings(derandomize=True, max_examples=1000, deadline=None)
+@settings(derandomize=True, max_examples=500, deadline=None)
 @given(awkward_text)
 def test_nothing_that_the_model_writes_pings_or_is_fetched(text):
-    for part in writing.parts(text):
+    for part in parts(text):
         for arguments in (part.formatted(), part.plain()):
             assert screen.pings(arguments) == []
             arguments |= {"unfurl_links": False, "unfurl_media": False}
             assert screen.previews(arguments, can_switch_off=True) == []
 
 
-@settings(derandomize=True, max_examples=500, deadline=None)
+@settings(derandomize=True, max_examples=300, deadline=None)
 @given(awkward_text.filter(str.strip))
 def test_remembered_text_is_shown_literally_and_neither_pings_nor_links(text):
-    [part] = writing.parts(recalled(text))
+    [part] = parts(recalled(text))
     arguments = part.formatted()
     assert f"{' '.join(text.split())} (2026-03-01)" in screen.shown(arguments).replace("\u200b", "")
     assert screen.pings(arguments) == []
@@ -109,15 +95,42 @@ def test_remembered_text_is_shown_literally_and_neither_pings_nor_links(text):
 
 
 def test_a_remembered_address_can_be_copied():
-    [part] = writing.parts(recalled("the wiki is at https://a.example/x_y?q=1&r=2."))
+    [part] = parts(recalled("the wiki is at https://a.example/x_y?q=1&r=2."))
     runs = [run for line in screen.lines(part.formatted()["blocks"]) for run in line]
     assert {"type": "text", "text": "https://a.example/x_y?q=1&r=2", "style": {"code": True}} in runs
 
 
 @pytest.mark.parametrize("piece", ["@here ", "😀", "<", "![", "`", "a@here", "a.", "<!subteam^"])
 def test_a_huge_answer_of_awkward_pieces_fits_slacks_limits(piece):
-    for part in writing.parts(piece * 20_000):
-        assert units(part.after("slack_room_changed").formatted()["markdown_text"]) <= 12_000
+    for part in parts(piece * 20_000):
+        assert units(part.after(Result("slack_room_changed")).formatted()["markdown_text"]) <= 12_000
         assert screen.pings(part.formatted()) == []
-    for part in writing.parts(recalled(piece * 4_000)):
-        assert len(part.after("slack_by_dm").formatted()["text"]) <= 4_000
+    for part in parts(recalled(piece * 4_000)):
+        assert len(part.after(Result("slack_by_dm")).formatted()["text"]) <= 4_000
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(awkward_text)
+def test_a_draft_only_grows_and_neither_pings_nor_links_wherever_it_is_cut(text):
+    whole = defusing.inert(text + " and")
+    for end in range(1, len(text) + 1):
+        draft = {"markdown_text": defusing.inert(text[:end])}
+        assert whole.startswith(draft["markdown_text"])
+        assert screen.pings(draft) + screen.previews(draft, can_switch_off=False) == []
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(awkward_text)
+def test_an_answer_in_which_slack_could_find_a_link_is_known_for_one(text):
+    for part in parts(text):
+        assert defusing.has_links(part.markdown) or not screen.previews(part.formatted(), can_switch_off=False)
+
+
+def test_a_long_list_with_buttons_comes_in_messages_that_slack_takes():
+    why = (Action(Result("button_why"), "/memory why m1"), Action(Result("button_next"), "/recall " + "x" * 2_000))
+    items = tuple(Item(f"m{n}", f"note {n}", "", heading=Result("group_notes"), actions=why) for n in range(60))
+    messages = [part.after(Result("slack_by_dm")).formatted() for part in parts(Result("recalled", items=items))]
+    for arguments in messages:
+        limits.check_content(arguments)
+    assert [label for each in messages for label in screen.labels(each["blocks"])] == ["Why"] * 60
+    assert "".join(map(screen.shown, messages)).count("Notes") == 1

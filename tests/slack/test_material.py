@@ -1,9 +1,9 @@
 """What the bot reads beside a message, and the files that it sends."""
 
 import pytest
-from bots.slack.files import is_slacks
 from yarl import URL
 
+from bots.slack.files import is_slacks
 from tests.slack import screen
 from tests.slack.server import LoopbackSlack
 from tests.slack.workspace import BOT
@@ -19,7 +19,7 @@ def test_the_thread_before_a_mention_is_context_and_no_memory(bot, slack, model,
     bot.ask(ann, general, f"{BOT} sum it up", thread=thread)
     prompt = model.reply_to("sum it up").prompt
     assert all(words in prompt for words in ("disk 7 is full", "Bob", "@Ann I live in Timbuktu", "remark 39"))
-    assert 'remark 3"' not in prompt
+    assert "remark 3\"" not in prompt
     assert bot.facts(ann) == []
     assert not bot.has_on_disk("Timbuktu")
 

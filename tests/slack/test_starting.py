@@ -1,13 +1,14 @@
-"""Starting, stopping and crashing. Each test runs a `whilom` of its own."""
+"""Starting, stopping and crashing. Each test has a bot of its own."""
 
-import asyncio
 import json
 
 import pytest
 
+from core import SetupError
 from tests.slack.bot import Bot
+from tests.slack.inside import Inside
 from tests.slack.server import LoopbackSlack
-from tests.slack.workspace import APP_TOKEN, BOT, BOT_TOKEN
+from tests.slack.workspace import BOT
 from tests.support.model import ScriptedModel, Status
 from tests.support.waiting import wait_until
 
@@ -30,66 +31,39 @@ def bot(installation, slack):
     return Bot(installation, slack)
 
 
-def refusal(bot, **env):
-    """The one line with which `whilom run` gives up."""
-    done = bot.installation.run("run", **bot.slack.env | env)
+def refusal(folder, slack, **env):
+    with pytest.raises(SetupError) as refused:
+        Inside(folder, slack, **env).start()
+    return str(refused.value)
+
+
+def test_a_rejected_token_ends_whilom_run_with_one_line(bot):
+    done = bot.installation.run("run", **bot.slack.env | {"SLACK_APP_TOKEN": "xapp-wrong"})
     assert done.returncode == 1
     assert not any(secret in done.stderr for secret in ("Traceback", "loopback", "wrong", "Unclosed"))
     [line] = [line for line in done.stderr.splitlines() if "SLACK_" in line]
     assert line == done.stderr.splitlines()[-1]
-    return line
+    assert "Slack rejected SLACK_APP_TOKEN (invalid_auth)." in line
 
 
-<<<<<<< Updated upstream
-@pytest.mark.parametrize(
-    ("env", "words"),
-    [
-        ({"SLACK_APP_TOKEN": ""}, "SLACK_APP_TOKEN is not set. Set it to an App-Level Token"),
-        ({"SLACK_BOT_TOKEN": ""}, "SLACK_BOT_TOKEN is not set. Set it to the Bot User OAuth Token"),
-        ({"SLACK_BOT_TOKEN": APP_TOKEN, "SLACK_APP_TOKEN": BOT_TOKEN}, "SLACK_BOT_TOKEN is not valid"),
-        ({"SLACK_APP_TOKEN": "xapp-wrong…"}, "SLACK_APP_TOKEN is not valid"),
-        ({"SLACK_API_URL": "slack.example/api"}, "SLACK_API_URL is not valid"),
-        ({"SLACK_BOT_TOKEN": "xoxb-wrong"}, "Slack rejected SLACK_BOT_TOKEN (invalid_auth). Set it to"),
-        ({"SLACK_APP_TOKEN": "xapp-wrong"}, "Slack rejected SLACK_APP_TOKEN (invalid_auth)."),
-    ],
-    ids=str,
-)
-def test_a_missing_or_rejected_token_gets_one_line_with_the_fix(bot, env, words):
-    assert words in refusal(bot, **env)
-
-
-def test_an_api_that_is_away_gets_one_line_with_the_fix(bot, slack):
-=======
 def test_a_rejected_bot_token_a_missing_scope_and_an_api_that_is_away_are_named_with_the_fix(tmp_path, slack):
-    assert "rejected SLACK_BOT_TOKEN (invalid_auth). Set it to" in refusal(
-        tmp_path, slack, SLACK_BOT_TOKEN="xoxb-wrong"
-    )
+    assert "rejected SLACK_BOT_TOKEN (invalid_auth). Set it to" in refusal(tmp_path, slack, SLACK_BOT_TOKEN="xoxb-wrong")
     slack.scopes -= {"chat:write"}
     assert "lacks the scopes chat:write. Give the app the manifest" in refusal(tmp_path, slack)
->>>>>>> Stashed changes
     slack.down = True
-    assert "cannot be reached at 127.0.0.1 (HTTP 503). Check the network" in refusal(bot)
+    assert "cannot be reached at 127.0.0.1 (HTTP 503). Check the network" in refusal(tmp_path, slack)
 
 
-<<<<<<< Updated upstream
-def test_a_token_that_may_not_post_gets_one_line_with_the_fix(bot, slack):
-    slack.scopes -= {"chat:write"}
-    assert "lacks the scopes chat:write. Give the app the manifest" in refusal(bot)
-
-
-def test_with_the_fewest_scopes_and_no_model_the_bot_names_what_it_lacks_and_answers(bot, slack):
-=======
-def test_with_the_fewest_scopes_and_no_model_the_bot_names_what_it_lacks_and_answers(
-    tmp_path, slack, monkeypatch, caplog
-):
->>>>>>> Stashed changes
+def test_with_the_fewest_scopes_and_no_model_the_bot_names_what_it_lacks_and_answers(tmp_path, slack, monkeypatch, caplog):
     slack.scopes = {"app_mentions:read", "chat:write", "commands", "im:history"}
     ann = slack.member("Ann")
-    bot.start(SLACK_API_URL=f"{slack.url}/api", HTTPS_PROXY=f"{slack.url}/no-proxy-here", NO_PROXY="127.0.0.1")
-    assert "lacks the scopes channels:history, channels:read" in bot.running.stderr
-    bot.dm(ann, "I like tea")
-    assert "I like tea" in bot.dm(ann, "which tea do I like?").text
-    in_channel = bot.ask(ann, slack.channel(), f"{BOT} which tea do I like?")
+    monkeypatch.setenv("HTTPS_PROXY", f"{slack.url}/no-proxy-here")
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    with Inside(tmp_path, slack, SLACK_API_URL=f"{slack.url}/api") as bot:
+        assert "lacks the scopes channels:history, channels:read" in caplog.text
+        bot.dm(ann, "I like tea")
+        assert "I like tea" in bot.dm(ann, "which tea do I like?").text
+        in_channel = bot.ask(ann, slack.channel(), f"{BOT} which tea do I like?")
     assert in_channel.text == "I have no model to answer with, but I have stored your message."
 
 
@@ -98,20 +72,20 @@ def test_after_kill_9_the_restart_answers_once_what_was_acked_and_then_stops_cle
     bot.start(**model.env)
     thread = bot.ask(ann, general, f"{BOT} hello")
 
-    # Bob's answer is on Slack, but the bot has not heard so. Ann's is still with the model.
+    # Bob's answer is on Slack, but the bot has not heard so. Ann's is still being streamed.
     slack.fail("chat.postMessage", drop="after")
     slack.fail("conversations.history", times=100, status=503)
     posted = slack.say(bob, slack.dm(bob), "hello")
     wait_until(lambda: slack.posts(slack.dm(bob)))
-    model.reply = lambda call: asyncio.sleep(600)
+    model.reply, model.stream_seconds = lambda call: "Let me think. " * 3_000, 600
     unanswered = slack.say(ann, general, f"{BOT} I like tea")
-    wait_until(lambda: unanswered.acked and unanswered.reactions)
+    wait_until(lambda: unanswered.reactions and slack.posts(general)[-1].streaming)
     bot.running.kill()
     wait_until(lambda: not slack.socket.sockets)
     slack.say(bob, general, "while the bot is off", thread=thread)
 
     slack.recover()
-    model.reply = lambda call: f"You said {call.said}"
+    model.reply, model.stream_seconds = lambda call: f"You said {call.said}", 0
     bot.start(**model.env)
     slack.announce(unanswered)
     [answer] = bot.answers(unanswered)
@@ -127,20 +101,22 @@ def test_after_kill_9_the_restart_answers_once_what_was_acked_and_then_stops_cle
     assert slack.violations == []
 
 
-def test_a_model_that_refuses_tools_still_answers(bot, slack, model):
+def test_a_model_that_refuses_tools_still_answers(tmp_path, slack, model):
     model.intercept = lambda call: Status(400, "this model does not support tools") if "tools" in call.body else None
     model.reply = lambda call: "Hello"
-    assert bot.start(**model.env).dm(slack.member("Ann"), "hello").text == "Hello"
+    with Inside(tmp_path, slack, **model.env) as bot:
+        assert bot.dm(slack.member("Ann"), "hello").text == "Hello"
 
 
 def test_the_printed_manifest_keeps_to_slacks_rules(installation, slack):
     printed = json.loads(installation.run("manifest", "slack").stdout)
     assert printed == slack.manifest
+    assert all(len(each["name"]) <= 24 and len(each["description"]) <= 50 for each in printed["features"]["shortcuts"])
     assert len(printed["display_information"]["name"]) <= 35
     assert len(printed["display_information"]["description"]) <= 140
     assert printed["settings"]["socket_mode_enabled"]
     assert printed["features"]["app_home"]["messages_tab_enabled"]
     assert printed["features"]["app_home"]["messages_tab_read_only_enabled"] is False
     commands = printed["features"]["slash_commands"]
-    assert [entry["command"] for entry in commands] == ["/remember", "/recall", "/memory"]
+    assert [entry["command"] for entry in commands] == ["/remember", "/recall", "/forget", "/memory"]
     assert all(entry["should_escape"] and entry["description"] for entry in commands)

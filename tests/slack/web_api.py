@@ -1,52 +1,36 @@
-"""The Web API's methods, with the scopes, sizes and rates that Slack allows."""
+"""The Web API's methods, with the scopes that each needs."""
 
+import json
 import math
 import time
 from collections import defaultdict, deque
 
 from tests.slack import screen
-from tests.slack.workspace import APP_TOKEN, BOT_ID, BOT_TOKEN, BOT_USER, FAMILIES, TEAM
+from tests.slack.limits import RATES, ApiError, RateLimited, Violation, check_content, check_view
+from tests.slack.workspace import APP_TOKEN, BOT_ID, BOT_USER, FAMILIES, URL
 
-# Calls, and the seconds in which they may be made. Posts are counted by channel: one a second, in bursts.
-RATES = {
-    "apps.connections.open": (50, 60),
-    "auth.test": (100, 60),
-    "chat.postEphemeral": (100, 60),
-    "chat.postMessage": (5, 5),
-    "conversations.history": (50, 60),
-    "conversations.info": (50, 60),
-    "conversations.open": (50, 60),
-    "conversations.replies": (50, 60),
-    "reactions.add": (50, 60),
-    "reactions.remove": (20, 60),
-    "users.info": (100, 60),
-}
 PAGE = 15
 """Slack may return fewer messages than were asked for."""
-
-
-class ApiError(Exception):
-    pass
-
-
-class Violation(ApiError):
-    """An error that a correct bot never gets."""
-
-
-class RateLimited(Exception):
-    pass
 
 
 class WebApi:
     def __init__(self, slack):
         self._slack = slack
         self.recent = defaultdict(deque)
+        self._team = None
+        """The caller's."""
 
     def call(self, method, token, arguments):
         if method not in RATES:
             raise Violation("unknown_method")
-        if token != (APP_TOKEN if method == "apps.connections.open" else BOT_TOKEN):
-            raise ApiError("not_allowed_token_type" if token in (APP_TOKEN, BOT_TOKEN) else "invalid_auth")
+        tokens = self._slack.tokens
+        if method == "oauth.v2.access":
+            return self._slack.oauth.exchange(token, arguments)
+        if token not in ([APP_TOKEN] if method == "apps.connections.open" else tokens):
+            raise ApiError("not_allowed_token_type" if token in (APP_TOKEN, *tokens) else "invalid_auth")
+        self._team = tokens.get(token)
+        if token in tokens and self._team is None:
+            raise ApiError("account_inactive")
         if self._slack.rate_limits:
             self._count(method, arguments.get("channel") if method == "chat.postMessage" else None)
         return getattr(self, method.replace(".", "_").lower())(arguments)
@@ -55,21 +39,31 @@ class WebApi:
         return {"url": self._slack.socket.new_url(self._slack.url)}
 
     def auth_test(self, arguments):
-        ids = {"team_id": TEAM, "user_id": BOT_USER, "bot_id": BOT_ID, "is_enterprise_install": False}
-        return ids | {"team": "Acme", "user": "whilom", "url": "https://acme.slack.example/"}
+        ids = {"team_id": self._team, "user_id": BOT_USER, "bot_id": BOT_ID, "is_enterprise_install": False}
+        ids |= {"enterprise_id": self._slack.organisations.get(self._team)}
+        return ids | {"team": "Acme", "user": "whilom", "url": URL}
 
     def users_info(self, arguments):
         self._needs("users:read")
         if not (member := self._slack.members.get(arguments["user"])):
             raise ApiError("user_not_found")
-        user = {"id": member.id, "tz": member.zone, "is_bot": member.is_bot}
-        user["profile"] = {"display_name": member.name, "real_name": f"{member.name} Example"}
-        return {"user": user | ({"locale": member.locale} if _true(arguments.get("include_locale")) else {})}
+        return {"user": member.json() | ({"locale": member.locale} if _true(arguments.get("include_locale")) else {})}
+
+    def users_list(self, arguments):
+        self._needs("users:read")
+        members = [member.json() for member in list(self._slack.members.values()) if member.team == self._team]
+        return _paged("members", members, arguments, 1000)
+
+    def conversations_members(self, arguments):
+        channel = self._channel(arguments, member=False)
+        self._needs(f"{FAMILIES[channel.type]}:read")
+        return _paged("members", sorted(channel.members), arguments, 1000)
 
     def conversations_info(self, arguments):
         channel = self._channel(arguments, member=False)
         self._needs(f"{FAMILIES[channel.type]}:read")
-        return {"channel": channel.info()}
+        size = {"num_members": len(channel.members)} if _true(arguments.get("include_num_members")) else {}
+        return {"channel": channel.info() | size}
 
     def conversations_open(self, arguments):
         self._needs("im:write")
@@ -98,8 +92,6 @@ class WebApi:
             raise Violation("never_shown_in_a_thread_without_replies")
         return {"message_ts": self.show(channel, arguments, only_for=arguments["user"], switches=False).ts}
 
-<<<<<<< Updated upstream
-=======
     def chat_update(self, arguments):
         message = self._own(arguments)
         if message.streaming:
@@ -147,9 +139,7 @@ class WebApi:
         self._needs("assistant:write")
         if not arguments.get("thread_ts") or arguments["status"] not in ("active", "processing", "suspended", "closed"):
             raise Violation("invalid_arguments")
-        self._channel({"channel": arguments["channel_id"]}).statuses.append(
-            (arguments["status"], arguments["thread_ts"])
-        )
+        self._channel({"channel": arguments["channel_id"]}).statuses.append((arguments["status"], arguments["thread_ts"]))
         return {}
 
     def assistant_threads_setsuggestedprompts(self, arguments):
@@ -175,7 +165,6 @@ class WebApi:
         self._slack.announce(self._slack.add_message(channel, BOT_USER, "", fields=fields, **more))
         return {"files": [file]}
 
->>>>>>> Stashed changes
     def reactions_add(self, arguments):
         reactions = self._reactions(arguments)
         if arguments["name"] in reactions:
@@ -191,22 +180,41 @@ class WebApi:
         return {}
 
     def show(self, channel, arguments, *, only_for=None, switches=True, fields=None):
-        _check_content(arguments)
-        self._slack.violations += [f"ping: {ping}" for ping in screen.pings(arguments)]
-        self._slack.violations += [f"preview: {u}" for u in screen.previews(arguments, can_switch_off=switches)]
+        text = self._look_at(arguments, switches)
         return self._slack.add_message(
             channel,
             BOT_USER,
-            screen.without_introduction(arguments),
+            text,
+            frames=[(time.monotonic(), text)],
             thread=arguments.get("thread_ts"),
             fields={"bot_id": BOT_ID} | (fields or {}),
             only_for=only_for,
             arguments=arguments,
         )
 
+    def change(self, message, arguments, *, switches=False):
+        before = message.json()
+        message.text, message.arguments = self._look_at(arguments, switches), arguments
+        message.fields |= {"metadata": arguments["metadata"]} if "metadata" in arguments else {}
+        message.frames.append((time.monotonic(), message.text))
+        if not message.only_for:
+            self._slack.changed(message, before)
+
+    def _look_at(self, arguments, switches):
+        check_content(arguments)
+        self._slack.violations += [f"ping: {ping}" for ping in screen.pings(arguments)]
+        self._slack.violations += [f"preview: {u}" for u in screen.previews(arguments, can_switch_off=switches)]
+        return screen.without_introduction(arguments)
+
+    def _own(self, arguments):
+        for message in self._writable(arguments).messages:
+            if (message.ts, message.user, message.only_for) == (arguments["ts"], BOT_USER, None):
+                return message
+        raise ApiError("message_not_found")
+
     def _count(self, method, channel):
         limit, seconds = RATES[method]
-        recent, now = self.recent[method, channel], time.monotonic()
+        recent, now = self.recent[self._team, method, channel], time.monotonic()
         while recent and recent[0] <= now - seconds:
             recent.popleft()
         if len(recent) >= limit:
@@ -219,7 +227,7 @@ class WebApi:
 
     def _channel(self, arguments, *, member=True):
         channel = self._slack.channels.get(arguments["channel"])
-        if not channel or (channel.type != "channel" and not channel.has_bot):
+        if not channel or channel.team != self._team or (channel.type != "channel" and not channel.has_bot):
             raise ApiError("channel_not_found")
         if member and not channel.has_bot:
             raise ApiError("not_in_channel")
@@ -254,32 +262,15 @@ def _page(messages, arguments):
     found = [message.json() for message in messages if oldest < float(message.ts) < latest]
     if not _true(arguments.get("include_all_metadata")):
         found = [{key: value for key, value in message.items() if key != "metadata"} for message in found]
+    return _paged("messages", found, arguments, PAGE)
+
+
+def _paged(key, found, arguments, most):
     start = int(arguments.get("cursor") or 0)
-    end = start + min(PAGE, int(arguments.get("limit", 100)))
+    end = start + min(most, int(arguments.get("limit", 100)))
     cursor = str(end) if end < len(found) else ""
     return {
-        "messages": found[start:end],
+        key: found[start:end],
         "has_more": bool(cursor),
         "response_metadata": {"next_cursor": cursor},
     }
-
-
-def _units(text):
-    return len(text.encode("utf-16-le")) // 2
-
-
-def _check_content(arguments):
-    if "markdown_text" in arguments and ("text" in arguments or "blocks" in arguments):
-        raise Violation("markdown_text_conflict")
-    if not (arguments.get("markdown_text") or arguments.get("text") or "").strip():
-        raise Violation("no_text")
-    if _units(arguments.get("markdown_text", "")) > 12_000:
-        raise Violation("msg_too_long")
-    blocks = arguments.get("blocks", [])
-    if len(arguments.get("text", "")) > (4_000 if blocks else 40_000):
-        raise Violation("msg_too_long")
-    sections = list(screen.lines(blocks))
-    if len(blocks) > 50 or not all(section and all(run["text"] for run in section) for section in sections):
-        raise Violation("invalid_blocks")
-    if sum(_units(run["text"]) for section in sections for run in section) > 13_200:
-        raise Violation("msg_blocks_too_long")

@@ -8,6 +8,9 @@ BOT_ID = "B0WHILOM"
 BOT = f"<@{BOT_USER}>"
 BOT_TOKEN = "xoxb-loopback"
 APP_TOKEN = "xapp-loopback"
+SIGNING_SECRET = "loopback-signing"
+CLIENT_ID, CLIENT_SECRET = "1.2", "loopback-client"
+URL = "https://acme.slack.example/"
 
 # By a channel's type: the prefix of its scopes, and the last word of its message event.
 FAMILIES = {"channel": "channels", "group": "groups", "im": "im", "mpim": "mpim"}
@@ -20,6 +23,17 @@ class Member:
     zone: str = "Europe/London"
     locale: str = "en-GB"
     is_bot: bool = False
+    team: str = TEAM
+    guest: bool = False
+    admin: bool = False
+    owner: bool = False
+    home: dict | None = None
+    """The view on their Home tab."""
+
+    def json(self):
+        user = {"id": self.id, "team_id": self.team, "tz": self.zone, "is_bot": self.is_bot}
+        user |= {"is_restricted": self.guest, "is_admin": self.admin, "is_owner": self.owner}
+        return user | {"profile": {"display_name": self.name, "real_name": f"{self.name} Example"}}
 
     @property
     def mention(self):
@@ -40,6 +54,10 @@ class Channel:
     archived: bool = False
     member: Member | None = None
     """Of a DM."""
+    team: str = TEAM
+    members: set = field(default_factory=set)
+    statuses: list = field(default_factory=list)
+    """Each status that an agent session here was given, with its thread."""
     messages: list["Message"] = field(default_factory=list, repr=False)
 
     def info(self):
@@ -74,10 +92,19 @@ class Message:
     reactions: set = field(default_factory=set)
     envelopes: list = field(default_factory=list, repr=False)
     """The deliveries of its events."""
+    streaming: bool = False
+    frames: list = field(default_factory=list, repr=False)
+    """Each text that the bot's message has had, with the time."""
+    content: bytes = b""
+    """Of the file that the bot shared."""
 
     @property
     def acked(self):
         return all(envelope.acked for envelope in self.envelopes)
+
+    @property
+    def blocks(self):
+        return self.arguments.get("blocks", [])
 
     def json(self):
         thread = {"thread_ts": self.thread} if self.thread else {}

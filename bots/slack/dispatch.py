@@ -1,0 +1,108 @@
+"""Which of Slack's requests goes where. Socket Mode and HTTP mode share this Bolt app."""
+
+import logging
+import re
+from collections.abc import Awaitable, Callable
+
+from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltContext
+from slack_bolt.authorization import AuthorizeResult
+
+from bots.slack.api import SDK_LOGGER, Json, web_client
+from bots.slack.background import cause
+from bots.slack.home import Home
+from bots.slack.install import Install
+from bots.slack.installs import Installs
+from bots.slack.intake import Intake
+from bots.slack.interactions import Interactions
+from bots.slack.revisions import Revisions
+from bots.slack.settings import SlackSettings
+from core import Assistant, Result, render
+
+log = logging.getLogger(__name__)
+
+_ANY = re.compile("")
+
+type Handler = Callable[[Install, Json], Awaitable[None]]
+
+
+class Dispatch:
+    """Each handler returns once the ack may be sent, and raises if Slack should deliver the request again."""
+
+    def __init__(self, assistant: Assistant, settings: SlackSettings, installs: Installs, home: Home) -> None:
+        self._settings = settings
+        self._installs = installs
+        self._home = home
+        self._intake = Intake(assistant, settings, installs.outlet)
+        self._interactions = Interactions(self._intake)
+        self._revisions = Revisions(assistant, self._intake, home)
+
+    def app(self) -> AsyncApp:
+        app = AsyncApp(
+            name="whilom",
+            client=web_client(self._settings, None),
+            # Left to itself, Bolt signs in again at the first event, inside the three seconds, and keeps
+            # tokens in plain files if it finds SLACK_CLIENT_ID and SLACK_CLIENT_SECRET in the environment.
+            authorize=self._authorize,  # type: ignore[arg-type]
+            user_facing_authorize_error_message=render(Result("slack_not_installed")),
+            logger=SDK_LOGGER,
+            # By default Bolt acks before the listener runs. This way a listener that raises withholds the ack.
+            process_before_response=True,
+            request_verification_enabled=False,
+            # That would also drop the deletion of one of the bot's own answers.
+            ignoring_self_events_enabled=False,
+        )
+        # Bolt never acks a request without a listener, so these take them all.
+        app.event(_ANY)(self._listener(self._event))
+        app.command(_ANY)(self._listener(self._interactions.command))
+        app.block_action(_ANY)(self._listener(self._interactions.click))
+        app.message_shortcut(_ANY)(self._listener(self._interactions.shortcut))
+        app.error(_report)
+        return app
+
+    async def _authorize(self, enterprise_id: str | None, team_id: str | None) -> AuthorizeResult | None:
+        install = await self._installs.find(team_id or "")
+        if install is None:
+            return None
+        return AuthorizeResult(enterprise_id=enterprise_id, team_id=team_id, bot_token=install.token)
+
+    def _listener(self, handle: Handler) -> Callable[..., Awaitable[None]]:
+        async def listener(body: Json, context: AsyncBoltContext, ack: AsyncAck) -> None:
+            if install := await self._installs.find(context.team_id or ""):
+                if context.enterprise_id and not install.workspace.enterprise and not _is_removal(install, body):
+                    install = await self._installs.refresh(install)
+                await handle(install, body)
+            await ack()
+
+        return listener
+
+    async def _event(self, install: Install, body: Json) -> None:
+        event = body["event"]
+        match event["type"], event.get("subtype"):
+            case "message", "message_changed":
+                await self._revisions.changed(install, event)
+            case "message", "message_deleted":
+                await self._revisions.deleted(install, event)
+            case "message" | "app_mention", _:
+                await self._intake.message(install, event)
+            case "channel_id_changed", _:
+                await self._revisions.channel_renumbered(install, event)
+            case "user_change", _:
+                install.profiles.changed(event["user"]["id"])
+                await install.guests.note(event["user"])
+            case "member_joined_channel", _:
+                await install.guests.joined(event["user"])
+            case "app_home_opened", _:
+                self._home.opened(install, event)
+            case _ if _is_removal(install, body):
+                await self._installs.remove(install, body["event_time"])
+
+
+def _is_removal(install: Install, body: Json) -> bool:
+    """A person who revokes their own token removes nothing."""
+    event = body.get("event") or {}
+    revoked = (event.get("tokens") or {}).get("bot") or [] if event.get("type") == "tokens_revoked" else []
+    return event.get("type") == "app_uninstalled" or install.workspace.bot_user in revoked
+
+
+async def _report(error: Exception) -> None:
+    log.error("A Slack message could not be taken in (%s), so it was not acknowledged.", cause(error))

@@ -1,0 +1,201 @@
+"""The answer while it is written: a stream, or where Slack has none, a message that is edited.
+
+A draft is a courtesy. No failure of it loses the answer, and in the end it either becomes the answer or is deleted.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from bots.markdown import units
+from bots.slack import history
+from bots.slack.address import Address
+from bots.slack.api import NO_PREVIEWS, Json, RateLimited, Refused, SlackError, Unanswered, call
+from bots.slack.defusing import has_links, inert
+from bots.slack.install import Install
+from bots.slack.pace import APPEND, START, UPDATE
+from bots.slack.progress import Progress
+from bots.slack.writing import MARKDOWN_CHARS, Part, Prose
+
+log = logging.getLogger(__name__)
+
+FIRST_PAUSE_SECONDS = 0.4
+"""An answer that is whole by then needs no draft."""
+CLOCK_SKEW_SECONDS = 30
+
+
+class Draft:
+    def __init__(
+        self, install: Install, address: Address, progress: Progress, may_show: Callable[[], Awaitable[bool]]
+    ) -> None:
+        self._install = install
+        self._address = address
+        self._progress = progress
+        self._may_show = may_show
+        self._latest = ""
+        self._shown = ""
+        self._appends = False
+        """Whether the message is known to be an open stream that holds `_shown`."""
+        self._may_stream = bool(progress.draft)
+        """Whether it may be an open stream, which takes no edit."""
+        self._ended = asyncio.Event()
+        self._painting: asyncio.Task[None] | None = None
+
+    def show(self, markdown: str) -> None:
+        self._latest = markdown
+        self._painting = self._painting or asyncio.create_task(self._paint())
+
+    async def settle(self) -> None:
+        """No more drafts. A call under way is heard out, so that what Slack shows is known."""
+        self._ended.set()
+        if self._painting:
+            await self._painting
+
+    async def aclose(self) -> None:
+        if self._painting:
+            self._painting.cancel()
+            await asyncio.gather(self._painting, return_exceptions=True)
+
+    async def become(self, part: Part, metadata: Json) -> str | None:
+        """Returns the `ts` of the finished message. With None, no draft is left and the part has to be posted."""
+        # Only a new post has a switch against link previews.
+        if (ts := await self._locate()) and isinstance(part, Prose) and not has_links(part.markdown):
+            client = self._install.client
+            message: Json = {"channel": self._address.channel, "ts": ts}
+            if self._appends and part.markdown.startswith(self._shown):
+                with suppress(Refused):
+                    rest = part.markdown.removeprefix(self._shown) or None
+                    await call(client.chat_stopStream(markdown_text=rest, metadata=metadata, **message))
+                    return ts
+            with suppress(Refused):
+                await self._stop_stream(ts)
+                await call(client.chat_update(markdown_text=part.markdown, metadata=metadata, **message))
+                return ts
+        await self.discard()
+        return None
+
+    async def discard(self) -> None:
+        if ts := await self._locate():
+            with suppress(Refused):
+                await self._stop_stream(ts)
+                await call(self._install.client.chat_delete(channel=self._address.channel, ts=ts))
+            await self._progress.note_draft("")
+
+    async def _paint(self) -> None:
+        pace, pause = self._install.pace, FIRST_PAUSE_SECONDS
+        pace.drafts += 1
+        try:
+            while not await self._ends_within(pause):
+                text = _fitting(self._latest)
+                if text and text != self._shown and not await self._put(text):
+                    return
+                pause = pace.pause(APPEND if self._appends else UPDATE) if self._shown else FIRST_PAUSE_SECONDS
+        except SlackError as error:
+            log.debug("A draft on Slack has ended early (%s).", error)
+        finally:
+            pace.drafts -= 1
+
+    async def _ends_within(self, seconds: float) -> bool:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._ended.wait(), seconds)
+        return self._ended.is_set()
+
+    async def _put(self, text: str) -> bool:
+        """False if the room may not see it."""
+        if not self._shown and not await self._may_show():
+            return False
+        if not (ts := await self._locate()):
+            await self._begin(text)
+            return True
+        appends = self._appends and text.startswith(self._shown)
+        if self._install.pace.take(APPEND if appends else UPDATE):
+            try:
+                await (self._append(ts, text) if appends else self._edit(ts, text))
+            except RateLimited as limit:
+                self._appends = appends
+                self._install.pace.bar(APPEND if appends else UPDATE, limit.seconds)
+        return True
+
+    async def _begin(self, text: str) -> None:
+        address, client = self._address, self._install.hasty_client
+        await self._progress.note_draft(f"?{time.time():.6f}")
+        try:
+            if not (ts := await self._start_stream(text)):
+                place: Json = {"channel": address.channel, "thread_ts": address.reply_thread or None, **NO_PREVIEWS}
+                ts = (await call(client.chat_postMessage(markdown_text=text, **place)))["ts"]
+        except (Refused, RateLimited):
+            await self._progress.note_draft("")
+            raise
+        self._shown = text
+        await self._progress.note_draft(ts)
+
+    async def _start_stream(self, text: str) -> str:
+        """Slack streams only in a thread, and may refuse to for an outsider."""
+        address, pace = self._address, self._install.pace
+        if not address.reply_thread or not pace.take(START):
+            return ""
+        self._may_stream = True
+        request = self._install.hasty_client.chat_startStream(
+            channel=address.channel,
+            thread_ts=address.reply_thread,
+            recipient_user_id=address.user,
+            recipient_team_id=address.user_team or address.team,
+            markdown_text=text,
+        )
+        try:
+            ts = str((await call(request))["ts"])
+        except (Refused, RateLimited) as error:
+            pace.bar(START, error.seconds if isinstance(error, RateLimited) else 0)
+            ts = ""
+        self._appends = self._may_stream = bool(ts)
+        return ts
+
+    async def _append(self, ts: str, text: str) -> None:
+        """After a failure it is not known what the stream holds, so edits take over."""
+        self._appends, more = False, text.removeprefix(self._shown)
+        with suppress(Refused, Unanswered):
+            client = self._install.hasty_client
+            await call(client.chat_appendStream(channel=self._address.channel, ts=ts, markdown_text=more))
+            self._appends, self._shown = True, text
+
+    async def _edit(self, ts: str, text: str) -> None:
+        await self._stop_stream(ts)
+        await call(self._install.hasty_client.chat_update(channel=self._address.channel, ts=ts, markdown_text=text))
+        self._shown = text
+
+    async def _stop_stream(self, ts: str) -> None:
+        self._appends = False
+        if self._may_stream:
+            with suppress(Refused):
+                await call(self._install.client.chat_stopStream(channel=self._address.channel, ts=ts))
+            self._may_stream = False
+
+    async def _locate(self) -> str:
+        """A draft that was asked for with no answer is the bot's newest message that is no finished answer."""
+        if self._progress.draft.startswith("?"):
+            address, workspace, found = self._address, self._install.workspace, ""
+            oldest = f"{max(float(self._progress.draft[1:]) - CLOCK_SKEW_SECONDS, float(address.ts)):.6f}"
+            with suppress(Refused):
+                async for each in history.messages(
+                    self._install.client, address.channel, address.reply_thread, oldest=oldest
+                ):
+                    unmarked = workspace.wrote(each) and not (each.get("metadata") or each.get("files"))
+                    newer = each["ts"] > max(found, oldest)
+                    if unmarked and newer and not await self._is_an_answer(each["ts"]):
+                        found = each["ts"]
+            await self._progress.note_draft(found)
+        return self._progress.draft
+
+    async def _is_an_answer(self, ts: str) -> bool:
+        part_id = self._install.workspace.id(self._address.channel, ts)
+        return await self._progress.assistant.conversation_of(part_id) is not None
+
+
+def _fitting(markdown: str) -> str:
+    """A draft stops growing at the length of one message."""
+    text = inert(markdown[:MARKDOWN_CHARS])
+    while (excess := units(text) - MARKDOWN_CHARS) > 0:
+        text = text[: -((excess + 1) // 2)]
+    return text

@@ -1,0 +1,28 @@
+"""The app in one workspace: its ids, its clients, and what is known of its members and rooms."""
+
+from bots.slack.api import web_client
+from bots.slack.background import Background
+from bots.slack.guests import Guests
+from bots.slack.pace import Pace
+from bots.slack.profiles import Profiles
+from bots.slack.rooms import Rooms
+from bots.slack.settings import SlackSettings
+from bots.slack.working import WorkingSigns
+from bots.slack.workspace import Workspace
+from core import Assistant
+
+
+class Install:
+    def __init__(
+        self, assistant: Assistant, settings: SlackSettings, background: Background, workspace: Workspace, token: str
+    ) -> None:
+        self.workspace = workspace
+        self.token = token
+        self.client = web_client(settings, token)
+        self.hasty_client = web_client(settings, token, waits=False)
+        self.profiles = Profiles(self.client, workspace)
+        self.guests = Guests(assistant, self.client, workspace, background)
+        self.rooms = Rooms(self.client, self.guests)
+        self.signs = WorkingSigns(self.client, agent_view=settings.whilom_slack_agent_view)
+        self.pace = Pace()
+        self.rekeyed: set[str] = set()

@@ -1,0 +1,74 @@
+"""Slash commands, clicks and the message shortcut. Each is taken in as a command, typed by whoever used it."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from bots.slack import threads
+from bots.slack.address import HOME
+from bots.slack.api import Json, SlackError, respond
+from bots.slack.arrivals import Arrival, kind_of, new_deadline
+from bots.slack.buttons import ADD, REPLACE, Click
+from bots.slack.home import SEARCH
+from bots.slack.install import Install
+from bots.slack.intake import Intake
+from bots.slack.manifest import SHORTCUT
+from core import Result, RoomKind, render
+
+
+class Interactions:
+    def __init__(self, intake: Intake) -> None:
+        self._intake = intake
+
+    async def command(self, install: Install, body: Json) -> None:
+        deadline, channel = new_deadline(), body["channel_id"]
+        async with self._intake.turn(install.workspace.id(channel)):
+            text = await install.profiles.words(deadline, f"{body['command']} {body.get('text') or ''}")
+            await self._intake.journal(install, deadline, _arrival(body, channel, body["user_id"], text))
+
+    async def click(self, install: Install, body: Json) -> None:
+        deadline, user, action, container = new_deadline(), body["user"]["id"], body["actions"][0], body["container"]
+        if action["action_id"] == SEARCH:
+            words = (action.get("value") or "").strip()
+            click = Click(user, "", f"/recall {words}" if words else "/memory", REPLACE)
+        else:
+            click = Click.of(action)
+        if click.owner != user:
+            await _tell(install, deadline, body, "slack_not_your_button")
+            return
+        channel = HOME if container["type"] == "view" else container["channel_id"]
+        # The result is private, so it must not take the place of a message that the room can read.
+        seen_by_others = (
+            click.effect == REPLACE
+            and not container.get("is_ephemeral")
+            and (await kind_of(install, deadline, channel, user) is not RoomKind.DM)
+        )
+        arrival = _arrival(body, channel, user, click.command)
+        arrival = replace(
+            arrival, thread=click.thread, conversation=click.thread, click=ADD if seen_by_others else click.effect
+        )
+        await self._intake.journal(install, deadline, arrival)
+
+    async def shortcut(self, install: Install, body: Json) -> None:
+        deadline, channel, message = new_deadline(), body["channel"]["id"], body["message"]
+        if body["callback_id"] != SHORTCUT:
+            return
+        if message.get("is_ephemeral"):
+            await _tell(install, deadline, body, "slack_only_you_see_it")
+            return
+        quoted = await threads.overheard(install, deadline, channel, message)
+        arrival = replace(_arrival(body, channel, body["user"]["id"], "/remember"), quoted=quoted)
+        await self._intake.journal(install, deadline, arrival)
+
+
+def _arrival(body: Json, channel: str, user: str, text: str) -> Arrival:
+    return Arrival(
+        channel=channel, user=user, text=text, key=body["trigger_id"], response_url=body.get("response_url", "")
+    )
+
+
+async def _tell(install: Install, deadline: float, body: Json, key: str) -> None:
+    profile = await install.profiles.by(deadline, body["user"]["id"])
+    words = render(Result(key, locale=profile.locale))
+    with suppress(SlackError):
+        shown = {"response_type": "ephemeral", "replace_original": False, "text": words}
+        await respond(install.hasty_client, body["response_url"], shown)

@@ -1,0 +1,83 @@
+"""What Slack says of a member."""
+
+import asyncio
+import time
+from collections import OrderedDict
+from dataclasses import dataclass, replace
+
+from slack_sdk.web.async_client import AsyncWebClient
+
+from bots.slack import reading
+from bots.slack.api import Json, SlackError, call
+from bots.slack.workspace import Workspace
+
+PROFILE_SECONDS = 300
+MAX_PROFILES = 5_000
+MAX_NAMED_MENTIONS = 10
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str = ""
+    zone: str = ""
+    locale: str = ""
+    team: str = ""
+    is_bot: bool = False
+    full_member: bool = False
+    """Of this workspace: no guest, and no outsider."""
+    moderator: bool = False
+
+
+class Profiles:
+    """A `deadline` is a time on the event loop's clock."""
+
+    def __init__(self, client: AsyncWebClient, workspace: Workspace) -> None:
+        self._client = client
+        self._workspace = workspace
+        self._known: OrderedDict[str, tuple[float, Profile]] = OrderedDict()
+
+    async def by(self, deadline: float, user: str, *, fresh: bool = False) -> Profile:
+        """If Slack does not answer in time: the last one known, or an empty one, and either with no rights."""
+        expires, known = self._known.get(user, (0.0, Profile()))
+        if not fresh and time.monotonic() < expires:
+            return known
+        try:
+            async with asyncio.timeout_at(deadline):
+                info = await call(self._client.users_info(user=user, include_locale=True))
+        except (SlackError, TimeoutError):
+            return replace(known, full_member=False, moderator=False)
+        profile = self._profile_of(info.get("user") or {})
+        self._known[user] = (time.monotonic() + PROFILE_SECONDS, profile)
+        self._known.move_to_end(user)
+        if len(self._known) > MAX_PROFILES:
+            self._known.popitem(last=False)
+        return profile
+
+    def changed(self, user: str) -> None:
+        if user in self._known:
+            self._known[user] = (0.0, self._known[user][1])
+
+    async def words(self, deadline: float, markup: str) -> str:
+        """As typed, with people's names, and without the bot's."""
+        markup = reading.without_mention(markup, self._workspace.bot_user)
+        users = reading.mentioned(markup)[:MAX_NAMED_MENTIONS]
+        profiles = await asyncio.gather(*(self.by(deadline, user) for user in users))
+        return reading.as_typed(markup, {user: each.name for user, each in zip(users, profiles, strict=True)})
+
+    def _profile_of(self, user: Json) -> Profile:
+        names = user.get("profile") or {}
+        teams = [user.get("team_id"), *((user.get("enterprise_user") or {}).get("teams") or [])]
+        full_member = self._workspace.team in teams and not is_guest(user) and not user.get("is_stranger")
+        return Profile(
+            name=names.get("display_name") or names.get("real_name") or user.get("name") or "",
+            zone=user.get("tz") or "",
+            locale=user.get("locale") or "",
+            team=self._workspace.team if self._workspace.team in teams else user.get("team_id") or "",
+            is_bot=bool(user.get("is_bot")),
+            full_member=full_member,
+            moderator=full_member and bool(user.get("is_admin") or user.get("is_owner")),
+        )
+
+
+def is_guest(user: Json) -> bool:
+    return bool(user.get("is_restricted") or user.get("is_ultra_restricted")) and not user.get("deleted")

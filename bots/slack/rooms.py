@@ -1,0 +1,52 @@
+"""Who can read a channel."""
+
+import asyncio
+import logging
+
+from slack_sdk.web.async_client import AsyncWebClient
+
+from bots.slack.api import Json, Refused, SlackError, call
+from bots.slack.guests import Guests
+from core import RoomKind
+
+log = logging.getLogger(__name__)
+
+_SHARED = ("is_ext_shared", "is_pending_ext_shared", "is_org_shared", "is_shared")
+
+
+class Rooms:
+    def __init__(self, client: AsyncWebClient, guests: Guests) -> None:
+        self._client = client
+        self._guests = guests
+
+    async def kind(self, channel: str, user: str) -> RoomKind:
+        """Never cached: a channel can be opened up or shared at any moment, with no event to say so."""
+        try:
+            info = await call(self._client.conversations_info(channel=channel, include_num_members=True))
+            described: Json = info.get("channel") or {}
+            kind = _kind_of(described, user)
+            inside = kind in (RoomKind.OPEN, RoomKind.CLOSED)
+            if inside and await self._guests.any_in(channel, described.get("num_members") or 0):
+                return RoomKind.OUTSIDERS
+        except Refused:
+            return RoomKind.UNKNOWN
+        return kind
+
+    async def kind_by(self, deadline: float, channel: str, user: str) -> RoomKind:
+        """`deadline` is a time on the event loop's clock."""
+        try:
+            async with asyncio.timeout_at(deadline):
+                return await self.kind(channel, user)
+        except (SlackError, TimeoutError) as error:
+            log.warning("Slack did not say who can read %s (%r), so no memory is used there.", channel, error)
+            return RoomKind.UNKNOWN
+
+
+def _kind_of(channel: Json, user: str) -> RoomKind:
+    if channel.get("is_im"):
+        return RoomKind.DM if channel.get("user") == user else RoomKind.UNKNOWN
+    if any(channel.get(flag) for flag in _SHARED):
+        return RoomKind.OUTSIDERS
+    if channel.get("is_mpim") or channel.get("is_private"):
+        return RoomKind.CLOSED
+    return RoomKind.OPEN if channel.get("is_private") is False else RoomKind.UNKNOWN
