@@ -54,6 +54,7 @@ async def incoming(
     )
     if profile.is_bot:
         return None
+    full_member = profile.full_member and not await install.guests.include(user)
     now = time.time()
     place = f"{HOME}:{user}" if channel == HOME else channel
     address = Address(
@@ -72,7 +73,7 @@ async def incoming(
         id=workspace.id(place, arrival.key),
         account=workspace.account(user),
         name=profile.name,
-        room=workspace.room(place, kind, full_member=profile.full_member),
+        room=workspace.room(place, kind, full_member=full_member),
         conversation=workspace.id(place, arrival.conversation),
         text=arrival.text,
         time=datetime.fromtimestamp(float(arrival.ts or now), UTC),

@@ -2,10 +2,13 @@
 
 import asyncio
 import logging
+import traceback
 from collections.abc import Coroutine
+from pathlib import Path
 from typing import Any
 
 from bots.slack.api import SlackError
+from core import SetupError
 
 log = logging.getLogger(__name__)
 
@@ -35,4 +38,7 @@ class Background:
 
 def cause(error: BaseException) -> str:
     """A database's error can quote the text that it failed to store."""
-    return str(error) if isinstance(error, SlackError) else type(error).__name__
+    if isinstance(error, SlackError | SetupError):
+        return str(error)
+    places = [f" at {Path(frame.filename).name}:{frame.lineno}" for frame in traceback.extract_tb(error.__traceback__)]
+    return type(error).__name__ + "".join(places[-1:])

@@ -33,16 +33,22 @@ class Dispatch:
         self._installs = installs
         self._home = home
         self._intake = Intake(assistant, settings, installs.outlet)
-        self._interactions = Interactions(self._intake)
+        self._interactions = Interactions(self._intake, assistant.naming)
         self._revisions = Revisions(assistant, self._intake, home)
 
     def app(self) -> AsyncApp:
+        async def authorize(enterprise_id: str | None, team_id: str | None) -> AuthorizeResult | None:
+            install = await self._installs.find(team_id or "")
+            if install is None:
+                return None
+            return AuthorizeResult(enterprise_id=enterprise_id, team_id=team_id, bot_token=install.token)
+
         app = AsyncApp(
             name="whilom",
             client=web_client(self._settings, None),
             # Left to itself, Bolt signs in again at the first event, inside the three seconds, and keeps
             # tokens in plain files if it finds SLACK_CLIENT_ID and SLACK_CLIENT_SECRET in the environment.
-            authorize=self._authorize,  # type: ignore[arg-type]
+            authorize=authorize,  # type: ignore[arg-type]
             user_facing_authorize_error_message=render(Result("slack_not_installed")),
             logger=SDK_LOGGER,
             # By default Bolt acks before the listener runs. This way a listener that raises withholds the ack.
@@ -58,12 +64,6 @@ class Dispatch:
         app.message_shortcut(_ANY)(self._listener(self._interactions.shortcut))
         app.error(_report)
         return app
-
-    async def _authorize(self, enterprise_id: str | None, team_id: str | None) -> AuthorizeResult | None:
-        install = await self._installs.find(team_id or "")
-        if install is None:
-            return None
-        return AuthorizeResult(enterprise_id=enterprise_id, team_id=team_id, bot_token=install.token)
 
     def _listener(self, handle: Handler) -> Callable[..., Awaitable[None]]:
         async def listener(body: Json, context: AsyncBoltContext, ack: AsyncAck) -> None:

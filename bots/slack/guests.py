@@ -58,12 +58,16 @@ class Guests:
         key = self._prefix + user["id"]
         if is_guest(user):
             await self._assistant.keep(key, f"{time.time():.6f}")
-        elif key in await self._assistant.kept(key):
+        elif await self.include(user["id"]):
             await self._assistant.keep(key, None)
         self._checked.add(user["id"])
 
+    async def include(self, user: str) -> bool:
+        key = self._prefix + user
+        return key in await self._assistant.kept(key)
+
     async def joined(self, user: str) -> None:
-        if user not in self._checked or user in await self._stored():
+        if user not in self._checked or await self.include(user):
             await self._check(user)
 
     def _is_stale(self, roster: asyncio.Task[None]) -> bool:

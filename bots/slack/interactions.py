@@ -12,15 +12,19 @@ from bots.slack.home import SEARCH
 from bots.slack.install import Install
 from bots.slack.intake import Intake
 from bots.slack.manifest import SHORTCUT
-from core import Result, RoomKind, render
+from core import SLASH_COMMANDS, Naming, Result, RoomKind, render
 
 
 class Interactions:
-    def __init__(self, intake: Intake) -> None:
+    def __init__(self, intake: Intake, naming: Naming) -> None:
+        self._commands = {f"/{name}" for own in SLASH_COMMANDS for name in (own, naming.command(own))}
         self._intake = intake
 
     async def command(self, install: Install, body: Json) -> None:
         deadline, channel = new_deadline(), body["channel_id"]
+        if body["command"].lower() not in self._commands:  # The core would take it for something said to the room.
+            await _tell(install, deadline, body["user_id"], body, "slack_old_command")
+            return
         async with self._intake.turn(install.workspace.id(channel)):
             text = await install.profiles.words(deadline, f"{body['command']} {body.get('text') or ''}")
             await self._intake.journal(install, deadline, _arrival(body, channel, body["user_id"], text))
@@ -33,7 +37,7 @@ class Interactions:
         else:
             click = Click.of(action)
         if click.owner != user:
-            await _tell(install, deadline, body, "slack_not_your_button")
+            await _tell(install, deadline, user, body, "slack_not_your_button")
             return
         channel = HOME if container["type"] == "view" else container["channel_id"]
         # The result is private, so it must not take the place of a message that the room can read.
@@ -53,7 +57,7 @@ class Interactions:
         if body["callback_id"] != SHORTCUT:
             return
         if message.get("is_ephemeral"):
-            await _tell(install, deadline, body, "slack_only_you_see_it")
+            await _tell(install, deadline, body["user"]["id"], body, "slack_only_you_see_it")
             return
         quoted = await threads.overheard(install, deadline, channel, message)
         arrival = replace(_arrival(body, channel, body["user"]["id"], "/remember"), quoted=quoted)
@@ -66,8 +70,8 @@ def _arrival(body: Json, channel: str, user: str, text: str) -> Arrival:
     )
 
 
-async def _tell(install: Install, deadline: float, body: Json, key: str) -> None:
-    profile = await install.profiles.by(deadline, body["user"]["id"])
+async def _tell(install: Install, deadline: float, user: str, body: Json, key: str) -> None:
+    profile = await install.profiles.by(deadline, user)
     words = render(Result(key, locale=profile.locale))
     with suppress(SlackError):
         shown = {"response_type": "ephemeral", "replace_original": False, "text": words}

@@ -51,7 +51,7 @@ class Bot:
     def settle(self, *envelopes):
         """An ack means journalled, so once no answer is queued, nothing more will be posted."""
         wait_until(lambda: all(envelope.acked for envelope in envelopes))
-        wait_until(lambda: not self.installation.rows("SELECT 1 FROM jobs WHERE queue != 'learn'"))
+        wait_until(lambda: not self.installation.rows("SELECT 1 FROM jobs WHERE queue LIKE 'slack%'"))
 
     def facts(self, member):
         wait_until(self.installation.idle)

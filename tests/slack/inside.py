@@ -35,7 +35,9 @@ class Inside(Bot):
 
     def start(self, **env):
         """Raises what `whilom run` would give up with."""
-        values = {name.lower(): value for name, value in (self.slack.env | self.installation.env | env).items() if value}
+        values = {
+            name.lower(): value for name, value in (self.slack.env | self.installation.env | env).items() if value
+        }
         ready = Future()
         self._thread = threading.Thread(target=asyncio.run, args=[self._run(values, ready)], daemon=True)
         self._thread.start()

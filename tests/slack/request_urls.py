@@ -39,6 +39,8 @@ def _request(manifest, envelope):
     if envelope.type == "events_api":
         return manifest["settings"]["event_subscriptions"]["request_url"], json.dumps(envelope.payload)
     if envelope.type == "interactive":
-        return manifest["settings"]["interactivity"]["request_url"], urlencode({"payload": json.dumps(envelope.payload)})
+        return manifest["settings"]["interactivity"]["request_url"], urlencode(
+            {"payload": json.dumps(envelope.payload)}
+        )
     urls = {entry["command"]: entry["url"] for entry in manifest["features"]["slash_commands"]}
     return urls[envelope.payload["command"]], urlencode(envelope.payload)

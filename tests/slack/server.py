@@ -19,8 +19,8 @@ from core import Naming
 from tests.slack import request_urls, screen
 from tests.slack.consent import Consent
 from tests.slack.file_host import FileHost
-from tests.slack.socket_mode import Envelope, SocketMode
 from tests.slack.limits import ApiError, RateLimited, Violation
+from tests.slack.socket_mode import Envelope, SocketMode
 from tests.slack.web_api import WebApi
 from tests.slack.workspace import (
     APP_TOKEN,
@@ -198,7 +198,9 @@ class LoopbackSlack:
         family = FAMILIES[channel.type]
         if not channel.has_bot or not self._subscribed(f"message.{family}", f"{family}:history"):
             return []
-        return [self.event(event | {"type": "message", "channel": channel.id, "channel_type": channel.type}, channel.team)]
+        return [
+            self.event(event | {"type": "message", "channel": channel.id, "channel_type": channel.type}, channel.team)
+        ]
 
     def event(self, event, team=TEAM, **more):
         installed = {"team_id": team, "enterprise_id": self.organisations.get(team)}

@@ -21,7 +21,15 @@ def scopes(**settings):
 
 
 def test_the_manifest_asks_only_for_the_scopes_of_what_is_on():
-    assert scopes(**OFF) == {"chat:write", "commands", "im:history", "im:read", "im:write", "reactions:write", "users:read"}
+    assert scopes(**OFF) == {
+        "chat:write",
+        "commands",
+        "im:history",
+        "im:read",
+        "im:write",
+        "reactions:write",
+        "users:read",
+    }
     assert scopes() - scopes(WHILOM_SLACK_FILES="false") == {"files:read", "files:write"}
     assert scopes(WHILOM_SLACK_AGENT_VIEW="true") - scopes() == {"assistant:write"}
     assert "agent_view" not in manifest()["features"]
@@ -74,6 +82,9 @@ def test_with_every_feature_off_and_other_names_a_dm_still_works(start, shared_m
     assert "/brain timeline" in bot.slash(ann, slack.dm(ann), "/brain help")[0].text
     assert "cannot send you a file" in bot.dm(ann, "/brain export").text
     assert slack.open_app(ann) == []
+    bot.restart(WHILOM_COMMANDS="")
+    assert "renamed" in bot.slash(ann, slack.dm(ann), "/brain help")[0].text
+    assert bot.stored(ann) == ["I like tea"]
 
 
 def test_the_agent_view_suggests_prompts_and_answers_in_threads_with_a_status(start, shared_model):

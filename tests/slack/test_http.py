@@ -40,7 +40,9 @@ def install(bot, browser, team):
 
 
 def removals(bot):
-    return sorted(lane.split()[-1] for (lane,) in bot.installation.rows("SELECT lane FROM jobs WHERE lane LIKE 'removal%'"))
+    return sorted(
+        lane.split()[-1] for (lane,) in bot.installation.rows("SELECT lane FROM jobs WHERE lane LIKE 'removal%'")
+    )
 
 
 def acked(envelopes):

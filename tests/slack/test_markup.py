@@ -11,7 +11,22 @@ from core import Action, Item, Result
 from tests.slack import limits, screen
 
 PIECES = ["<", ">", "@", "!", "\\", "`", "```", "\n", " ", "_", "*", "|", "^", "&lt;", "&#64;", "&amp;", "a"]
-PIECES += ["channel", "here", "everyone", "subteam", "U1", "![x](https://a.example/x)", "www.a.com/x", ".", "com", "http:", "//", "&#46;", "](", "😀"]
+PIECES += [
+    "channel",
+    "here",
+    "everyone",
+    "subteam",
+    "U1",
+    "![x](https://a.example/x)",
+    "www.a.com/x",
+    ".",
+    "com",
+    "http:",
+    "//",
+    "&#46;",
+    "](",
+    "😀",
+]
 awkward_text = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
 
 

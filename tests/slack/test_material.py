@@ -4,7 +4,6 @@ import pytest
 from yarl import URL
 
 from bots.slack.files import is_slacks
-from tests.slack import screen
 from tests.slack.server import LoopbackSlack
 from tests.slack.workspace import BOT
 
@@ -19,7 +18,7 @@ def test_the_thread_before_a_mention_is_context_and_no_memory(bot, slack, model,
     bot.ask(ann, general, f"{BOT} sum it up", thread=thread)
     prompt = model.reply_to("sum it up").prompt
     assert all(words in prompt for words in ("disk 7 is full", "Bob", "@Ann I live in Timbuktu", "remark 39"))
-    assert "remark 3\"" not in prompt
+    assert 'remark 3"' not in prompt
     assert bot.facts(ann) == []
     assert not bot.has_on_disk("Timbuktu")
 
@@ -86,8 +85,7 @@ def test_an_export_goes_to_the_dm_once_and_can_be_imported(bot, slack, ann, bob,
     [sent] = slack.posts(slack.dm(ann))
     file = slack.files.add(sent.fields["files"][0]["name"], sent.content)
     asked = bot.dm(bob, "/memory import", subtype="file_share", files=[file])
-    for label in screen.labels(asked.blocks)[:1]:
-        bot.click(bob, asked, label)
+    assert "Imported" in asked.text
     assert "the boat is blue" in bot.dm(bob, "/recall boat").text
 
 

@@ -47,14 +47,18 @@ def test_a_rejected_token_ends_whilom_run_with_one_line(bot):
 
 
 def test_a_rejected_bot_token_a_missing_scope_and_an_api_that_is_away_are_named_with_the_fix(tmp_path, slack):
-    assert "rejected SLACK_BOT_TOKEN (invalid_auth). Set it to" in refusal(tmp_path, slack, SLACK_BOT_TOKEN="xoxb-wrong")
+    assert "rejected SLACK_BOT_TOKEN (invalid_auth). Set it to" in refusal(
+        tmp_path, slack, SLACK_BOT_TOKEN="xoxb-wrong"
+    )
     slack.scopes -= {"chat:write"}
     assert "lacks the scopes chat:write. Give the app the manifest" in refusal(tmp_path, slack)
     slack.down = True
     assert "cannot be reached at 127.0.0.1 (HTTP 503). Check the network" in refusal(tmp_path, slack)
 
 
-def test_with_the_fewest_scopes_and_no_model_the_bot_names_what_it_lacks_and_answers(tmp_path, slack, monkeypatch, caplog):
+def test_with_the_fewest_scopes_and_no_model_the_bot_names_what_it_lacks_and_answers(
+    tmp_path, slack, monkeypatch, caplog
+):
     slack.scopes = {"app_mentions:read", "chat:write", "commands", "im:history"}
     ann = slack.member("Ann")
     monkeypatch.setenv("HTTPS_PROXY", f"{slack.url}/no-proxy-here")

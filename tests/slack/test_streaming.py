@@ -9,17 +9,17 @@ import pytest
 
 from bots.slack import drafts, pace
 from bots.slack.address import Address
+from bots.slack.api import Away
 from bots.slack.background import Background
 from bots.slack.home import Home
 from bots.slack.installs import Installs
 from bots.slack.replies import Replies
 from bots.slack.settings import SlackSettings
 from core import Delivery, Done, Result, RoomKind, Text
-from bots.slack.api import Away
 from tests.slack.limits import RATES
-from tests.support.bot import Bot as Core
 from tests.slack.server import LoopbackSlack
 from tests.slack.workspace import BOT, TEAM
+from tests.support.bot import Bot as Core
 from tests.support.waiting import eventually, wait_until
 
 WORDS = " ".join(f"word{number}" for number in range(60))
@@ -181,7 +181,8 @@ async def test_a_stream_to_an_outsider_names_their_workspace(rig):
 
 
 @pytest.mark.parametrize(
-    ("kind", "method"), [(pace.START, "chat.startStream"), (pace.APPEND, "chat.appendStream"), (pace.UPDATE, "chat.update")]
+    ("kind", "method"),
+    [(pace.START, "chat.startStream"), (pace.APPEND, "chat.appendStream"), (pace.UPDATE, "chat.update")],
 )
 def test_all_drafts_together_stay_under_slacks_rate(kind, method):
     shared = pace.Pace()

@@ -139,7 +139,9 @@ class WebApi:
         self._needs("assistant:write")
         if not arguments.get("thread_ts") or arguments["status"] not in ("active", "processing", "suspended", "closed"):
             raise Violation("invalid_arguments")
-        self._channel({"channel": arguments["channel_id"]}).statuses.append((arguments["status"], arguments["thread_ts"]))
+        self._channel({"channel": arguments["channel_id"]}).statuses.append(
+            (arguments["status"], arguments["thread_ts"])
+        )
         return {}
 
     def assistant_threads_setsuggestedprompts(self, arguments):
