@@ -9,6 +9,7 @@ from functools import partial
 from bots.cli.progress import busy
 from bots.discord import checks as discord_checks
 from bots.discord.settings import DiscordSettings
+from bots.slack import checks as slack_checks
 from bots.slack.settings import SlackSettings
 from core.errors import SetupError, WhilomError, describe
 from core.identity import Account
@@ -60,6 +61,7 @@ def _checks() -> Iterator[Check]:
     yield Check("journal", storage.journal, _JOURNAL)
     yield Check("graph", graph.database, ("NEO4J_", "FALKORDB_", "WHILOM_EMBEDDED_GRAPH"))
     yield Check("backlog", storage.backlog, _JOURNAL)
+    yield Check("Slack", partial(_platform, SlackSettings, slack_checks.check))
     yield Check("Discord", partial(_platform, DiscordSettings, discord_checks.check))
     yield Check("operator", _operator, ("WHILOM_OPERATOR",))
     yield Check("embedder", models.embedder, ("OPENAI_",))

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
+from functools import partial
 
 from bots.discord.settings import DiscordSettings
 from bots.slack.settings import SlackSettings
@@ -22,6 +23,10 @@ type Route = Callable[[Account], tuple[str, Mapping[str, str]]]
 def routes(slack: SlackSettings, discord: DiscordSettings) -> dict[str, Route]:
     """For each platform that has tokens."""
     found: dict[str, Route] = {}
+    if slack.configured:
+        from bots.slack import direct as on_slack
+
+        found["slack"] = partial(on_slack.route_to, slack)
     if discord.configured:
         from bots.discord import direct as on_discord
 

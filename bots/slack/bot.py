@@ -8,6 +8,7 @@ from functools import partial
 from bots.slack import files, threads
 from bots.slack.background import Background
 from bots.slack.connection import Connection
+from bots.slack.direct import opening_dms
 from bots.slack.dispatch import Dispatch
 from bots.slack.home import Home
 from bots.slack.installs import Installs
@@ -35,7 +36,7 @@ async def serve(assistant: Assistant, settings: SlackSettings) -> None:
             await (await stack.enter_async_context(aclosing(connection))).open()
         if settings.uses_http or settings.uses_oauth:
             await stack.enter_async_context(listening(app, settings, installs))
-        deliver = Replies(assistant, settings, installs, home).deliver
+        deliver = opening_dms(installs, Replies(assistant, settings, installs, home).deliver)
         fetch = partial(files.fetch, settings, installs)
         async with assistant.answering(installs.outlet, deliver, fetch, partial(threads.read, installs)):
             _report(settings, workspaces)

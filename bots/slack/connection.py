@@ -33,7 +33,7 @@ class Connection:
         try:
             await self._connect()
         except SlackError as error:
-            raise SetupError(_explain(error)) from None
+            raise SetupError(explain(error)) from None
 
     async def keep_open(self) -> NoReturn:
         while True:
@@ -54,7 +54,7 @@ class Connection:
             try:
                 await self._connect()
             except SlackError as error:
-                if reported != (reported := _explain(error)):
+                if reported != (reported := explain(error)):
                     log.warning("%s Whilom keeps trying.", reported)
         if reported:
             log.info("Connected to Slack again.")
@@ -70,7 +70,7 @@ class Connection:
         self._lost.clear()
 
 
-def _explain(error: SlackError) -> str:
+def explain(error: SlackError) -> str:
     if isinstance(error, Away):
         return f"Slack's socket cannot be reached ({error}). Check the network, HTTPS_PROXY and SLACK_API_URL."
     return f"Slack rejected SLACK_APP_TOKEN ({error}). Turn Socket Mode on, and set it to {APP_TOKEN_SOURCE}."

@@ -75,7 +75,7 @@ async def identify(client: AsyncWebClient) -> tuple[Workspace, set[str]]:
     return workspace, set(auth.headers.get("x-oauth-scopes", "").replace(",", " ").split())
 
 
-async def sign_in(client: AsyncWebClient, scopes: list[str]) -> Workspace:
+async def sign_in(client: AsyncWebClient, scopes: list[str], *, needs_all: bool = False) -> Workspace:
     """With SLACK_BOT_TOKEN."""
     try:
         workspace, granted = await identify(client)
@@ -91,7 +91,7 @@ async def sign_in(client: AsyncWebClient, scopes: list[str]) -> Workspace:
             "SLACK_BOT_TOKEN is that of a whole organisation. Install the app to one workspace, and use that token."
         ) from None
     missing = [scope for scope in scopes if granted and scope not in granted]
-    if "chat:write" in missing:
+    if "chat:write" in missing or (missing and needs_all):
         raise SetupError(f"SLACK_BOT_TOKEN lacks the scopes {', '.join(missing)}. {_ADD_SCOPES}")
     if missing:
         log.warning("SLACK_BOT_TOKEN lacks the scopes %s. %s", ", ".join(missing), _ADD_SCOPES)
