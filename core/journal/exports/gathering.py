@@ -54,7 +54,7 @@ def gather(db: Db, account_id: int) -> Gathered:
 
 
 def _linked(db: Db, table: Table, theirs: ColumnElement[bool]) -> dict[int, list[Any]]:
-    [other] = [column for column in table.c if column.name != "message_id"]
+    [other] = [column for column in table.primary_key if column.name != "message_id"]
     pairs = select(table.c.message_id, other).join(messages, messages.c.id == table.c.message_id).where(theirs)
     found = defaultdict(list)
     for message_id, value in db.execute(pairs.order_by(other)):

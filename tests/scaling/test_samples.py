@@ -1,0 +1,55 @@
+"""What each released format stored still opens, whole. A sample is never edited; a new format adds a folder."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from bots.cli import importing, rebuilding
+from core import Account
+from core.journal.migrations import HEAD
+from core.memory.imports import Choices
+from tests.support.bot import GENERAL, Bot
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+ANN = {"account": Account.parse("ann")}
+
+
+def test_todays_format_has_a_sample():
+    assert (SAMPLES / HEAD / "journal.sql").exists()
+
+
+@pytest.mark.parametrize("way", ["in place", "restored into PostgreSQL", "from its export"])
+@pytest.mark.parametrize("sample", sorted(SAMPLES.iterdir()), ids=lambda folder: folder.name)
+async def test_a_stored_sample_opens_with_its_facts_dates_audiences_and_backlog(
+    request, tmp_path, model, embedded_graph, sample, way
+):
+    url = request.getfixturevalue("postgres_server").new_database() if "PostgreSQL" in way else None
+    bot = Bot(tmp_path, **model.env, WHILOM_DATABASE_URL=url)
+    bot.data.mkdir()
+    file = bot.data / "journal.db" if way == "in place" else tmp_path / "backup"
+    with closing(sqlite3.connect(file)) as db:
+        db.executescript((sample / "journal.sql").read_text(encoding="utf-8"))
+    if url:
+        await rebuilding.restore(bot.settings, file)
+    elif way == "from its export":
+        await importing.import_file(bot.settings, sample / "export.jsonl", "ann", Choices())
+
+    async with bot:
+        await bot.learned()
+        own = await bot.say("/memory timeline", **ANN)
+        in_room = await bot.say("/memory timeline", room=GENERAL, can_whisper=False, **ANN)
+
+        assert "Ann lives in Seoul (2024-01-10 to 2025-03-01)" in own
+        assert "Ann works at Acne (2025-03-01, corrected by" in own
+        assert "Ann has a cat (since 2025-03-05)" in own
+        assert [line.partition("` ")[2] for line in in_room.splitlines()[2:4]] == [
+            "Ann lives in Seoul (since 2024-01-10)",
+            "Ann likes tea (since 2025-03-01)",
+        ]
+        assert "Busan" not in in_room
+        assert "https://chat.example/1" in await bot.say(f"/memory why {bot.fact_id('Seoul')}", **ANN)
+        if way != "from its export":
+            assert "점심은 정오에" in await bot.say("/memory notes", room=GENERAL, **ANN)
+            assert not await bot.assistant.receive(bot.message("I have a secret", id="test:erased"))
