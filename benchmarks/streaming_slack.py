@@ -6,12 +6,13 @@ import sys
 import time
 from contextlib import ExitStack
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from bots.cli.progress import progress
 from tests.slack.bot import Bot
 from tests.slack.server import LoopbackSlack
 from tests.slack.workspace import BOT, Channel, Member
-from tests.support.model import ScriptedModel
+from tests.support.model import Call, ScriptedModel
 from tests.support.process import Installation
 
 MODEL_SECONDS = 10
@@ -19,13 +20,26 @@ MOST_SHARE = 0.2
 ANSWER = " ".join(f"word{number}" for number in range(250))
 
 
-def measure(bot: Bot, member: Member, channel: Channel) -> tuple[float, float]:
-    """The seconds from sending a message until the first words of its answer, and until the last."""
-    sent = time.monotonic()
+class Times(NamedTuple):
+    """Seconds after the message was sent."""
+
+    model_asked: float
+    first_words: float
+    whole: float
+
+
+def measure(bot: Bot, model: ScriptedModel, member: Member, channel: Channel) -> Times:
+    asked = []
+
+    def reply(_: Call) -> str:
+        asked.append(time.monotonic())
+        return ANSWER
+
+    model.reply, sent = reply, time.monotonic()
     answer = bot.ask(member, channel, f"{BOT} tell me a long story")
     if answer.text != ANSWER or bot.slack.violations:
         sys.exit(f"The answer did not arrive whole and within Slack's rules: {bot.slack.violations}")
-    return answer.frames[0][0] - sent, answer.frames[-1][0] - sent
+    return Times(asked[0] - sent, answer.frames[0][0] - sent, answer.frames[-1][0] - sent)
 
 
 def main() -> None:
@@ -38,23 +52,20 @@ def main() -> None:
         bot, ann = Bot(installation, slack).start(), slack.member("Ann")
         bot.dm(ann, "I live in Seoul.")
         bot.facts(ann)
-        model.reply, model.stream_seconds = lambda call: ANSWER, MODEL_SECONDS
+        model.stream_seconds = MODEL_SECONDS
         rooms = {"a thread (stream)": slack.channel(), "a DM (edits)": slack.dm(ann)}
-        times: dict[str, list[tuple[float, float]]] = {name: [] for name in rooms}
+        times: dict[str, list[Times]] = {name: [] for name in rooms}
         with progress("Streaming") as report:
             for done, name in enumerate([*rooms] * rounds):
                 report(done, rounds * len(rooms))
-                times[name].append(measure(bot, ann, rooms[name]))
-    worst = 0.0
+                times[name].append(measure(bot, model, ann, rooms[name]))
     for name, measured in times.items():
-        firsts = [first for first, _ in measured]
-        whole = statistics.median(last for _, last in measured)
-        worst = max(worst, *firsts)
+        median = Times(*map(statistics.median, zip(*measured, strict=True)))
         print(
-            f"In {name}: first words after {statistics.median(firsts):.2f} s (slowest {max(firsts):.2f} s), "
-            f"whole after {whole:.1f} s"
+            f"In {name}, medians: model asked after {median.model_asked:.2f} s, "
+            f"first words after {median.first_words:.2f} s, whole after {median.whole:.1f} s"
         )
-    share = worst / MODEL_SECONDS
+    share = max(each.first_words for measured in times.values() for each in measured) / MODEL_SECONDS
     print(f"Slowest first words: {share:.2f} of the model's {MODEL_SECONDS} s (target: at most {MOST_SHARE})")
     sys.exit(share > MOST_SHARE)
 

@@ -21,7 +21,7 @@ from bots.slack.writing import MARKDOWN_CHARS, Part, Prose
 
 log = logging.getLogger(__name__)
 
-FIRST_PAUSE_SECONDS = 0.4
+FIRST_PAUSE_SECONDS = 0.25
 """An answer that is whole by then needs no draft."""
 CLOCK_SKEW_SECONDS = 30
 
