@@ -39,7 +39,13 @@ def test_the_bot_moves_to_a_new_socket_when_slack_asks(bot, slack, ann):
     assert bot.dm(ann, "still there?").text
 
 
-def test_the_bot_rides_out_an_outage_and_a_failed_handshake(bot, slack, ann):
+def test_the_bot_rides_out_an_outage_and_a_failed_handshake(start, monkeypatch, caplog):
+    monkeypatch.setattr("bots.slack.connection.PING_SECONDS", 0.5)
+    monkeypatch.setattr("bots.slack.connection.HANDSHAKE_SECONDS", 1)
+    caplog.set_level("INFO", "bots")
+    bot = start()
+    slack, ann = bot.slack, bot.slack.member("Ann")
+    slack.calls.clear()
     with reconnection(slack):
         slack.down = True
         slack.cut_sockets()
@@ -48,5 +54,5 @@ def test_the_bot_rides_out_an_outage_and_a_failed_handshake(bot, slack, ann):
         slack.down = False
     assert slack.socket.handshakes_to_refuse == 0
     assert bot.dm(ann, "still there?").text
-    assert "Whilom keeps trying" in bot.running.stderr
-    assert "Connected to Slack again" in bot.running.stderr
+    assert "Whilom keeps trying" in caplog.text
+    assert "Connected to Slack again" in caplog.text

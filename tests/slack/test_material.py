@@ -94,3 +94,14 @@ def test_a_file_that_slack_refuses_gets_a_sentence(bot, slack, ann, general):
     slack.fail("files.getUploadURLExternal", error="file_uploads_disabled")
     [told] = bot.slash(ann, general, "/memory export")
     assert told.text.startswith("I cannot send you a file here.")
+
+
+def test_the_picture_of_the_graph_goes_to_the_dm_and_topics_stay_private(bot, slack, ann, general):
+    thread = bot.ask(ann, general, f"{BOT} I live in Lima")
+    bot.facts(ann)
+    for command in ("graph", "topics"):
+        told = bot.ask(ann, general, f"{BOT} /memory {command}", thread=thread)
+        assert (told.only_for, told.content) == (ann.id, b"")
+    assert "Lima" in told.text
+    [picture] = slack.posts(slack.dm(ann))
+    assert picture.content.startswith(b"\x89PNG")
