@@ -160,6 +160,11 @@ async def test_an_intent_that_discord_withholds_and_an_operator_whom_slack_lacks
         assert failed(await examine(**settings)) == set()
 
 
+async def test_neo4j_is_logged_in_to(examine, neo4j_server):
+    assert (await examine(**neo4j_server.env))["graph"] == "ok: Neo4j answers"
+    assert "NEO4J_PASSWORD" in (await examine(**neo4j_server.env | {"NEO4J_PASSWORD": "another"}))["graph"]
+
+
 def test_the_command_reports_a_bad_setting_and_goes_on(installation):
     done = installation.run("doctor", WHILOM_LOG_LEVEL="loud", WHILOM_EMBEDDING_MODEL="none")
 

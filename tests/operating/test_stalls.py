@@ -4,69 +4,70 @@ from contextlib import AsyncExitStack
 import pytest
 
 from core import Account, render
+from core.journal import stalls
 from core.operating.stall_watch import Operator, watch
 from core.worker import in_background
+from tests.support.bot import Gate
 from tests.support.model import Status, extract
 from tests.support.waiting import eventually
 
 OPERATOR = Operator(Account("test", "op"), "test", {})
-STALL_SECONDS = 0.6
+STALL_SECONDS = 0.3
+WATCHED = {"WHILOM_EMBEDDED_GRAPH": True, "WHILOM_STALL_MINUTES": STALL_SECONDS / 60}
+_FAILING = "SELECT 1 FROM jobs WHERE failure IS NOT NULL"
 pytestmark = pytest.mark.usefixtures("embedded_graph")
 
 
-@pytest.fixture
-async def watched(bot_with):
-    """A bot with three watchers, as of three processes."""
+async def warnings(bot, expected):
+    """All that the operator has been sent, once three watchers, as of three processes, have had time to say more."""
+
+    def sent():
+        return [render(each) for key, answers in bot.answers.items() if key.startswith("stall:") for each in answers]
+
     async with AsyncExitStack() as stack:
-
-        async def start(**settings):
-            bot = bot_with(WHILOM_EMBEDDED_GRAPH=True, WHILOM_STALL_MINUTES=STALL_SECONDS / 60, **settings)
-            await stack.enter_async_context(bot)
-            await bot.tell("/remember I keep bees")
-            for _ in range(3):
-                await stack.enter_async_context(
-                    in_background(lambda: watch(bot.learning.journal, bot.settings, OPERATOR))
-                )
-            return bot
-
-        yield start
+        for _ in range(3):
+            await stack.enter_async_context(in_background(lambda: watch(bot.learning.journal, bot.settings, OPERATOR)))
+        await eventually(lambda: len(sent()) >= expected)
+        await asyncio.sleep(4 * STALL_SECONDS)
+    await bot.assistant.answered("test")
+    return sent()
 
 
-def warnings(bot):
-    return [render(sent) for key, answers in bot.answers.items() if key.startswith("stall:") for sent in answers]
+async def test_the_operator_is_told_once_of_each_stall(bot_with, model):
+    async with bot_with(**WATCHED) as bot:
+        for count, place in enumerate(["Seoul", "Busan"], 1):
+            model.extraction = lambda call: Status(503)
+            await bot.say(f"I live in {place}")
+            await eventually(lambda: bot.rows(_FAILING))
+            assert len(await warnings(bot, count)) == count
+            await bot.say("ok", who="bob")
+            told = await warnings(bot, count)
+            assert len(told) == count
+            assert "HTTP 503" in told[-1]
+            assert place not in told[-1]
+
+            model.extraction = extract
+            await bot.learned()
 
 
-async def test_the_operator_is_told_once_of_each_stall(watched, model):
-    bot = await watched()
-    for stalls, place in enumerate(["Seoul", "Busan"], 1):
-        model.extraction = lambda call: Status(503)
-        await bot.say(f"I live in {place}")
-        await eventually(lambda: len(warnings(bot)) >= stalls)  # noqa: B023
-        await bot.say("ok", who="bob")
-        await asyncio.sleep(3 * STALL_SECONDS)
-
-        assert len(warnings(bot)) == stalls
-        model.extraction = extract
+@pytest.mark.usefixtures("quick_retries")
+async def test_a_model_whose_every_answer_is_set_aside_is_a_stall(bot_with, model):
+    model.extraction = gate = Gate(lambda call: "no JSON")
+    async with bot_with(**WATCHED) as bot:
+        await bot.say("I live in Seoul")
+        await bot.learning.journal.write(stalls.begin_or_end)
+        gate.is_open = True
         await bot.learned()
 
-    assert "HTTP 503" in warnings(bot)[1]
-    assert "Busan" not in warnings(bot)[1]
+        [warning] = await warnings(bot, 1)
+        assert "Waiting: 0; set aside: 1" in warning
+        assert "did not give the JSON" in warning
 
 
-async def test_a_model_whose_every_answer_is_set_aside_is_a_stall(watched, model, monkeypatch):
-    monkeypatch.setattr("core.memory.learner.RETRY_SECONDS", (0.3,))
-    bot = await watched()
-    model.extraction = lambda call: "no JSON"
-    await bot.tell("I live in Seoul")
+async def test_waiting_for_one_persons_budget_is_logged_but_is_no_stall(bot_with, caplog):
+    async with bot_with(**WATCHED, WHILOM_PERSON_TOKENS_PER_DAY=1) as bot:
+        await bot.say("I live in Seoul")
+        await eventually(lambda: bot.rows(_FAILING))
 
-    [warning] = await eventually(lambda: warnings(bot))
-    assert "did not give the JSON" in warning
-
-
-async def test_waiting_for_one_persons_budget_is_no_stall(watched):
-    bot = await watched(WHILOM_PERSON_TOKENS_PER_DAY=1)
-    await bot.say("/remember I live in Seoul")
-    await eventually(lambda: bot.rows("SELECT 1 FROM jobs WHERE failure IS NOT NULL"))
-    await asyncio.sleep(3 * STALL_SECONDS)
-
-    assert warnings(bot) == []
+        assert await warnings(bot, 0) == []
+        assert caplog.messages.count(stalls.PERSON_SPENT) == 1
