@@ -164,6 +164,7 @@ async def run(options: argparse.Namespace, folder: Path) -> None:
     }
     own = {"whilom_timezone": ZONE, "whilom_embedded_graph": True}
     own |= dict.fromkeys(["neo4j_uri", "falkordb_url", "whilom_database_url"])
+    own |= dict.fromkeys(["whilom_person_tokens_per_day", "whilom_total_tokens_per_day"])
     base = Settings.load().model_copy(update=own)
     marks, set_aside = [], 0
     async with open_models(base, options.judge) as models:

@@ -61,6 +61,7 @@ def main() -> bool:
         model.reply_seconds, model.extraction_seconds = MODEL_SECONDS, EXTRACTION_SECONDS
         # As with a hosted model, which serves everyone at once.
         env = model.env | {"WHILOM_EXTRACTION_YIELDS": "false", "WHILOM_MODEL_CONCURRENCY": str(options.people)}
+        env["WHILOM_TOTAL_MESSAGES_PER_MINUTE"] = "none"
         if options.postgresql:
             env["WHILOM_DATABASE_URL"] = stack.enter_context(postgres_server(durable=True)).new_database()
         slack = stack.enter_context(LoopbackSlack())

@@ -4,7 +4,9 @@ import asyncio
 import base64
 import json
 import logging
+import math
 import os
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from typing import Any, cast
@@ -37,6 +39,7 @@ type Tool = dict[str, Any]
 
 _ALWAYS = {Feature.TEMPERATURE, Feature.MAX_TOKENS, Feature.MAX_COMPLETION_TOKENS, Feature.SYSTEM}
 _CHECK_SECONDS = 5
+_FIRST_HOLD_SECONDS = 0.5
 _LEAST_OUTPUT_TOKENS = 256
 _MOST_JSON_TOKENS = 8192
 _MOST_CHARS_A_TOKEN = 8
@@ -194,23 +197,26 @@ class ChatModel:
         on_draft: Callable[[str], None],
     ) -> AIMessage:
         chunks: list[AIMessageChunk] = []
-        text, safe = "", self._drafts_are_safe
-        if (
-            safe is None
-        ):  # Until one whole answer has shown, only the name tells whether untagged reasoning comes first.
-            safe = not output.may_start_in_reasoning(options["model"])
+        text, held_for, began = "", self._hold_seconds(options["model"]), None
         async with aclosing(cast(Any, self._chat.astream(prompt, **options))) as stream:
             async for chunk in stream:
                 chunks.append(chunk)
                 text += chunk.text
                 if len(text) > 4 * most_tokens * _MOST_CHARS_A_TOKEN:
                     break
-                if safe and chunk.text and (shown := output.draft(text)):
+                began = began or (time.monotonic() if text else None)
+                if began and time.monotonic() - began >= held_for and chunk.text and (shown := output.draft(text)):
                     on_draft(shown)
         whole = chunks[0] + chunks[1:]
         # Some servers put the running total into every chunk, which LangChain would add up.
         whole.usage_metadata = next((each.usage_metadata for each in reversed(chunks) if each.usage_metadata), None)
         return whole
+
+    def _hold_seconds(self, model: str) -> float:
+        """How long drafts are held back. Only a whole answer shows whether it began with untagged reasoning."""
+        if self._drafts_are_safe is None:
+            return math.inf if output.may_start_in_reasoning(model) else _FIRST_HOLD_SECONDS
+        return 0 if self._drafts_are_safe else math.inf
 
     async def _find_name(self) -> str:
         endpoint = self.endpoint

@@ -12,6 +12,7 @@ from core.models import endpoint, output, tokens
 from core.models.chat import ChatModel
 from core.settings import Settings
 from tests.support.bot import Gate
+from tests.support.disk import files_holding
 from tests.support.model import CutOff, Status
 from tests.support.waiting import eventually
 
@@ -128,11 +129,14 @@ async def test_a_prompt_that_the_server_finds_too_long_is_sent_again_shorter(bot
 async def test_reasoning_is_never_shown_or_stored(bot, model, written):
     model.reply = lambda call: written.replace("SECRET", "SECRET " * 30)
 
+    if written.startswith("SECRET"):
+        await bot.restart(WHILOM_MODEL="deepseek-r1")
+
     assert [await bot.say("one"), await bot.say("two")] == ["The answer."] * 2
 
     drafts = [event.markdown for events in bot.events.values() for event in events if isinstance(event, Text)]
     assert all("The answer.".startswith(draft) for draft in drafts)
-    assert not [path for path in bot.data.iterdir() if b"SECRET" in path.read_bytes()]
+    assert files_holding(bot.data, "SECRET") == []
 
 
 def test_an_answer_may_talk_about_the_tag():
