@@ -57,6 +57,11 @@ def may_use(said_to: Audience, here: Audience) -> bool:
     return said_to.kind is RoomKind.OPEN and said_to.space == here.space and here.kind is not RoomKind.OUTSIDERS
 
 
-def narrower(earlier: Audience, here: Audience) -> Audience:
-    """For words said here that replace an earlier memory. They reach no room that the earlier one did not."""
-    return here if may_use(earlier, here) or here.kind is RoomKind.UNKNOWN else earlier
+def narrower(earlier: Audience, here: Audience) -> Audience | None:
+    """For words said here that replace an earlier memory: they reach no room that either does not.
+
+    None if neither lies within the other, which leaves the person alone.
+    """
+    if may_use(earlier, here) or here.kind is RoomKind.UNKNOWN:
+        return here
+    return earlier if may_use(here, earlier) else None

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from core.agent.turn import Turn
 from core.attachments import reading
 from core.attachments.reading import Files
+from core.audience import may_use
 from core.errors import describe
 from core.journal import Db, overheard
 from core.journal.records import Message
@@ -68,7 +69,8 @@ def _usable(db: Db, asked: Message, history: Sequence[Message], said: Sequence[O
     """Not what was erased, was a command, has been made private, or is in the prompt anyway."""
     known = overheard.known(db, [each.id for each in said])
     shown = {asked.id, *(each.id for each in history)}
-    stored = {key: m.id for key, m in known.items() if m and m.audience == asked.audience and m.id not in shown}
+    here = {key: m for key, m in known.items() if m and m.audience == asked.audience}
+    stored = {key: m.id for key, m in here.items() if may_use(m.audience, asked.audience) and m.id not in shown}
     thread = [
         replace(each, text=secrets.mask(storable(each.text))[:_OVERHEARD_CHARS], name=storable(each.name))
         for each in said

@@ -7,7 +7,7 @@ from core.agent.turn import Turn
 from core.agent.web import Page
 from core.journal import Db, confirmations, exchanges, locking, messages
 from core.journal.records import Kind, Message
-from core.memory import traces
+from core.memory import carriers, traces
 from core.memory.recall import words
 from core.results import Item, Result, to_json
 
@@ -26,7 +26,7 @@ def record(db: Db, state: State, turn: Turn) -> Message:
         text=outcome if isinstance(outcome, str) else to_json(outcome),
         sources=state["sources"] | state["material"].stored,
         overheard=state["material"].overheard,
-        notes={} if borrowed else {note: _quoted_in(note, asked, sources) for note in state["notes"]},
+        notes={} if borrowed else {note: _quoted_in(db, note, asked, sources) for note in state["notes"]},
         follows_id=history[-1].id if history else None,
         borrowed=borrowed,
         indexed=isinstance(outcome, str) and not (borrowed or fleeting or _echoes(outcome, state)),
@@ -51,15 +51,9 @@ def _citations(outcome: str | Result, pages: Sequence[Page]) -> list[Result]:
     ]
 
 
-def _quoted_in(note: str, asked: Message, sources: Sequence[Message]) -> list[int]:
+def _quoted_in(db: Db, note: str, asked: Message, sources: Sequence[Message]) -> list[int]:
     """A note is erased with what it took words from, and not with all that happened to be in the prompt."""
-    said = [each for each in sources if each.kind is not Kind.REPLY and _takes_from(note, each, [asked])]
-    replies = [each for each in sources if each.kind is Kind.REPLY and _takes_from(note, each, [asked, *said])]
-    return [each.id for each in said + replies]
-
-
-def _takes_from(note: str, source: Message, rather: Sequence[Message]) -> bool:
-    return traces.carries(note, [each.text for each in rather], traces.telling([source.text]))
+    return [each.id for each in traces.lenders(note, [asked.text], carriers.with_their_facts(db, sources))]
 
 
 def _echoes(reply: str, state: State) -> bool:

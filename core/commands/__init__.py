@@ -74,6 +74,8 @@ def is_for_leaving(text: str) -> bool:
 def note_in(text: str) -> str | None:
     """The text that a command saves, for when the message that held it is edited."""
     name, rest = _parse(text)
+    if name == "memory correct":
+        return correcting.split(rest)[1]
     return rest if name in ("remember", "memory note") else None
 
 

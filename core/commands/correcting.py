@@ -9,12 +9,18 @@ from core.results import Result
 
 
 async def correct(request: Request, rest: str) -> Result:
-    typed, text = [*rest.split(maxsplit=1), "", ""][:2]
+    typed, text = split(rest)
     if not text:
         raise Refusal("correct_usage")
     entry = await request.one(typed.rstrip(":"), "correct_usage")
     request.require_unpaused()
     return await request.journal.write(_correct, request, entry, text)
+
+
+def split(rest: str) -> tuple[str, str]:
+    """The id, and the words that set it right."""
+    typed, text = [*rest.split(maxsplit=1), "", ""][:2]
+    return typed, text
 
 
 async def restore(request: Request, rest: str) -> Result:
@@ -28,13 +34,16 @@ async def restore(request: Request, rest: str) -> Result:
 
 
 def _correct(db: Db, request: Request, entry: Message | Fact, text: str) -> Result:
+    request.require_undeleted(db)
     worded = _worded(db, entry)
     if worded.kind in (Kind.ROOM_NOTE, Kind.NOTICE):
         raise Refusal("correct_not_this", id=id_of(entry))
     # The new words were said here, and may repeat the old ones: they reach nobody who did not hear both.
     audience = request.audience if may_use(worded.audience, request.audience) else rooms.owner_alone(db)
-    note = (worded.account_id, audience, request.conversation, text, request.time, request.zone)
+    note = (worded.account_id, request.audience, request.conversation, text, request.time, request.zone)
     note_id = exchanges.add_note(db, *note, platform_id=request.id, link=request.link)
+    if audience != request.audience:
+        messages.set_audience(db, [note_id], audience)
     corrections.correct(db, entry, worded.account_id, note_id)
     ids = {"id": id_of(entry), "note": f"m{note_id}"}
     partly = audience.kind is not worded.audience.kind and not worded.audience.is_private

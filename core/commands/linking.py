@@ -4,7 +4,7 @@ import re
 import secrets
 
 from core.commands.request import Refusal, Request
-from core.journal import Db, accounts, links
+from core.journal import Db, accounts, confirmations, links
 from core.memory import forget
 from core.results import Result
 
@@ -45,6 +45,9 @@ def _redeem(db: Db, account_id: int, code: str) -> Result:
 
 
 def _part(db: Db, account_id: int) -> str:
-    if len(accounts.of_person(db, account_id)) == 1:
+    person = accounts.of_person(db, account_id)
+    if len(person) == 1:
         raise Refusal("not_linked")
+    for account in person:  # An open question may name the other's memories.
+        confirmations.drop(db, account.id)
     return forget.queue(db, forget.Targets(messages=links.part(db, account_id)))

@@ -50,6 +50,7 @@ def _split_as_of(typed: str, zone: str) -> tuple[str, datetime | None]:
 
 
 def _save(db: Db, request: Request, text: str) -> Result:
+    request.require_undeleted(db)
     place = (request.account_id, request.audience, request.conversation)
     verdict = read_verdict(text)
     asked = verdict and confirmations.pending(db, request.account_id, "remember", verdict[1])
@@ -67,6 +68,7 @@ def _save(db: Db, request: Request, text: str) -> Result:
 
 def _save_quoted(db: Db, request: Request, _: str) -> Result:
     """Under its author's name, and with the audience of the room. It goes if the message is edited or deleted."""
+    request.require_undeleted(db)
     quoted = request.quoted
     assert quoted
     if not quoted.text or len(quoted.text) > MAX_MESSAGE_CHARS:

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from core.agent.graph import Agent
 from core.audience import ONLY_THE_PERSON, Audience, RoomKind
-from core.journal import Journal
+from core.journal import Db, Journal, jobs
 from core.journal.records import Fact, Job, Message
 from core.memory.forget import Eraser
 from core.memory.items import Lister
@@ -104,6 +104,10 @@ class Request:
     def require_unpaused(self) -> None:
         if self.paused:
             raise Refusal("refused_while_paused")
+
+    def require_undeleted(self, db: Db) -> None:
+        """Before its words are stored. Deleting a command's message takes its job away, at any moment."""
+        jobs.hold(db, self.job)
 
     async def lister(self) -> Lister:
         return Lister(await self.journal.read(Known, self.asker), self.time, self.zone)

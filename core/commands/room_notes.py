@@ -33,6 +33,7 @@ async def notes(request: Request, rest: str) -> Result:
 
 
 def _save(db: Db, request: Request, text: str) -> int:
+    request.require_undeleted(db)
     if earlier := messages.by_platform_id(db, request.id):
         return earlier.id
     if len(room_notes.usable(db, request.audience)) >= MOST_IN_A_ROOM:

@@ -2,7 +2,7 @@
 
 from sqlalchemy import delete, update
 
-from core.journal import accounts, facts, jobs, messages
+from core.journal import accounts, facts, jobs, messages, schema
 from core.journal.database import Db
 from core.journal.records import Fact, Message
 from core.journal.schema import endings
@@ -27,6 +27,15 @@ def restore(db: Db, entry: Message | Fact, account_id: int) -> None:
     facts.change(db, ids, until=None)
     messages.change(db, {ending.message_id for fact in standing for ending in fact.endings}, settled=True)
     _changed(db, account_id, standing)
+
+
+def reword(db: Db, note: Message, new_id: int) -> None:
+    """The note was edited. What it corrected stays corrected."""
+    wrong = schema.messages.c.corrected_by_id
+    if db.execute(update(schema.messages).where(wrong == note.id).values(corrected_by_id=new_id)).rowcount:
+        own = (endings.c.message_id == note.id, endings.c.fact_id == endings.c.by_fact_id)
+        moved = db.scalars(update(endings).where(*own).values(message_id=new_id).returning(endings.c.fact_id)).all()
+        _changed(db, note.account_id, facts.by_ids(db, moved))
 
 
 def _changed(db: Db, account_id: int, changed: list[Fact]) -> None:

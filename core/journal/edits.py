@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import select, update
 
 from core.audience import Room, narrower
-from core.journal import accounts, exchanges, jobs, messages, overheard, rooms
+from core.journal import accounts, corrections, exchanges, jobs, messages, overheard, rooms
 from core.journal.database import Db
 from core.journal.records import Kind, Message
 from core.journal.schema import receipts
@@ -16,7 +16,7 @@ from core.journal.schema import receipts
 def replace(db: Db, old: Message, platform_id: str, text: str, room: Room) -> None:
     """Store the new text as a message of its own, which takes the platform's id. The old one is then to be erased."""
     now_heard_by = rooms.audience_of(db, room)
-    audience = narrower(old.audience, now_heard_by)
+    audience = narrower(old.audience, now_heard_by) or rooms.owner_alone(db)
     fleeting = old.kind is not Kind.ROOM_NOTE and (old.fleeting or accounts.get(db, old.account_id).paused)
     indexed = not fleeting and old.kind is not Kind.ROOM_NOTE
     messages.change(db, [old.id], platform_id=None)
@@ -26,6 +26,7 @@ def replace(db: Db, old: Message, platform_id: str, text: str, room: Room) -> No
     if audience == now_heard_by:
         jobs.answer_instead(db, old.id, new_id)
     if indexed:
+        corrections.reword(db, old, new_id)
         exchanges.queue_learning(db, old.account_id, new_id)
 
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Collection
 from datetime import datetime
+from itertools import batched
 
 from sqlalchemy import insert, select
 
 from core.clock import now
-from core.journal import messages
+from core.journal import messages, schema
 from core.journal.database import Db
 from core.journal.records import Message
 from core.journal.schema import overheard, receipts
@@ -32,3 +33,11 @@ def readers(db: Db, platform_id: str, before: datetime | None = None) -> list[in
     return list(
         db.scalars(found.where(overheard.c.read_at.is_(None) | (overheard.c.read_at < before)) if before else found)
     )
+
+
+def readers_of_stored(db: Db, message_ids: Collection[int]) -> set[int]:
+    """A message can be read from its thread before its own event has come, and so before it has a number."""
+    stored = schema.messages.c
+    found = select(overheard.c.message_id).join(schema.messages, stored.platform_id == overheard.c.platform_id)
+    parts = batched(message_ids, messages.IDS_PER_QUERY)
+    return {reader for part in parts for reader in db.scalars(found.where(stored.id.in_(part)))}

@@ -1,10 +1,10 @@
 """Giving a memory a wider or a narrower audience, at its owner's command. Each function is one transaction."""
 
 from core.audience import Audience, may_use
-from core.journal import Db, accounts, erasure, facts, messages, rooms
+from core.journal import Db, accounts, facts, messages, rooms
 from core.journal.records import Fact, Kind, Message
 from core.journal.schema import extraction_sources
-from core.memory import traces
+from core.memory import carriers, traces
 from core.memory.rewording import as_note
 
 
@@ -25,14 +25,12 @@ def share(db: Db, entry: Message | Fact, audience: Audience) -> None:
 def make_private(db: Db, stating: list[Message]) -> None:
     """With every reply that drew on them, and every fact that took words from them."""
     private = rooms.owner_alone(db)
-    ids = [message.id for message in stating]
-    going = [*stating, *messages.by_ids(db, messages.dependents(db, ids))]
-    terms = traces.telling(message.text for message in stating)
-    for fact in erasure.facts_that_read(db, [message.id for message in going]):
+    carrying = carriers.of(db, [message.id for message in stating], traces.telling(each.text for each in stating))
+    for fact in carrying.facts:
         [worded] = messages.by_ids(db, [fact.message_id])
-        if not worded.audience.is_private and traces.carries(traces.wording(fact), [worded.text], terms):
+        if not worded.audience.is_private:
             as_note(db, fact, worded, private, [worded.id])
-    _move(db, [message for message in going if not message.audience.is_private], private)
+    _move(db, [message for message in carrying.messages if not message.audience.is_private], private)
 
 
 def move_room_note(db: Db, note: Message, audience: Audience) -> None:

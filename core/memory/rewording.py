@@ -7,7 +7,8 @@ from core.audience import Audience
 from core.identity import USER_LABEL
 from core.journal import Db, accounts, facts, messages
 from core.journal.records import Fact, Kind, Message
-from core.journal.schema import prompt_sources
+from core.journal.schema import extraction_sources, prompt_sources
+from core.memory import carriers, traces
 
 _THE_USER = re.compile(rf"(?<![A-Za-z]){USER_LABEL}(?![A-Za-z]| [A-Z])")
 
@@ -18,11 +19,22 @@ def with_name(fact: Fact, name: str) -> str:
 
 
 def as_note(db: Db, fact: Fact, worded: Message, audience: Audience, sources: Collection[int] = ()) -> int:
-    """With `sources`, the note is erased when one of them is."""
+    """With `sources`, the note is erased when one of them is. It also goes with what the fact took words from."""
     text = with_name(fact, accounts.get(db, worded.account_id).name)
     note = (worded.conversation, Kind.NOTE, text, worded.said_at, worded.zone)
     said_to = messages.said_to(db, worded.id)
     note_id = messages.add(db, worded.account_id, audience, *note, import_id=worded.import_id, said_to_id=said_to)
-    messages.add_sources(db, prompt_sources, note_id, sources)
+    messages.add_sources(db, prompt_sources, note_id, {*sources, *_lenders(db, fact, worded)})
     facts.reword(db, fact, note_id, accounts.start_generation(db, worded.account_id))
     return note_id
+
+
+def _lenders(db: Db, fact: Fact, worded: Message) -> set[int]:
+    """Out of what its extraction read, and what its message was made from if that is a note."""
+    wording, own = traces.wording(fact), [worded.text, worded.speaker]
+    read = traces.lenders(wording, own, messages.by_ids(db, messages.sources_of(db, extraction_sources, worded.id)))
+    # A reply is erased with anything in its prompt, so the message that it had the words from is the better source.
+    behind = [source for turn in read if turn.kind is Kind.REPLY for source in messages.in_prompt_of(db, turn.id)]
+    quoted = [source for source in messages.in_prompt_of(db, worded.id) if source.id not in fact.sources]
+    found = traces.lenders(wording, own, read + behind)
+    return {each.id for each in found + traces.lenders(wording, [], carriers.with_their_facts(db, quoted))}

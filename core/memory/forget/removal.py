@@ -7,7 +7,7 @@ from core.identity import USER_LABEL
 from core.journal import Db, accounts, erasure, exchanges, facts, messages
 from core.journal.erasure import Targets
 from core.journal.records import Entity, Fact
-from core.memory import traces
+from core.memory import carriers, traces
 from core.memory.rewording import as_note
 
 AT_ONCE = 200
@@ -28,9 +28,12 @@ def in_messages(db: Db, targets: Targets) -> Targets:
     """A fact is erased by erasing each message that states it. Their other facts are kept, as notes."""
     erased = facts.by_ids(db, targets.facts)
     stating = {source for fact in erased for source in fact.sources} - set(targets.messages)
-    worded = {message.id: message for message in messages.by_ids(db, stating)}
-    for fact in facts.worded_by(db, stating):
-        if fact.id not in targets.facts:
+    # A fact that was shared is worded by a note, which goes with the message.
+    going = stating | messages.dependents(db, stating)
+    kept = [f for f in erasure.facts_stated_in(db, stating) if f.message_id in going and f.id not in targets.facts]
+    worded = {message.id: message for message in messages.by_ids(db, {fact.message_id for fact in kept})}
+    for fact in kept:
+        if fact.message_id not in targets.messages:
             as_note(db, fact, worded[fact.message_id], worded[fact.message_id].audience)
     return erasure.with_own_accounts(db, replace(targets, facts=(), messages=sorted({*targets.messages, *stating})))
 
@@ -45,10 +48,11 @@ def next_portion(db: Db, targets: Targets) -> Portion | None:
 
 def remove(db: Db, ids: Collection[int], terms: set[str]) -> set[int]:
     """Delete these, with their dependents and their facts. Returns the accounts whose graphs have to follow."""
-    going = messages.by_ids(db, {*ids, *messages.dependents(db, ids)})
+    carrying = carriers.of(db, ids, terms)
+    going, readers = carrying.messages, carrying.readers
     ids = {message.id for message in going}
-    stated, readers = erasure.facts_stated_in(db, ids), erasure.facts_that_read(db, ids)
-    gone = [fact for fact in stated if fact.message_id in ids] + _carrying(db, readers, terms)
+    stated = erasure.facts_stated_in(db, ids)
+    gone = [fact for fact in stated if fact.message_id in ids] + carrying.facts
     learned_again = messages.by_ids(db, {source for fact in gone for source in fact.sources} - ids)
     changed = erasure.pass_endings_on(db, [fact.id for fact in gone], ids) | {fact.id for fact in stated}
     erasure.delete_messages(db, ids)
@@ -60,17 +64,8 @@ def remove(db: Db, ids: Collection[int], terms: set[str]) -> set[int]:
         messages.change(db, [message.id], learned=None)
         exchanges.queue_learning(db, message.account_id, message.id)
     _strip_entities(db, [*stated, *readers], terms)
-    return {m.account_id for m in going if m.learned is not None} | {m.account_id for m in learned_again}
-
-
-def _carrying(db: Db, readers: Sequence[Fact], terms: set[str]) -> list[Fact]:
-    """Of the facts whose extraction read an erased message, those that took words from it."""
-    own = {message.id: message for message in messages.by_ids(db, {fact.message_id for fact in readers})}
-    return [
-        fact
-        for fact in readers
-        if traces.carries(traces.wording(fact), [own[fact.message_id].text, own[fact.message_id].speaker], terms)
-    ]
+    read_them = messages.by_ids(db, {fact.message_id for fact in readers})
+    return {m.account_id for m in going if m.learned is not None} | {m.account_id for m in learned_again + read_them}
 
 
 def _strip_entities(db: Db, touched: Sequence[Fact], terms: set[str]) -> None:
