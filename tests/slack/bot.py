@@ -54,12 +54,15 @@ class Bot:
         wait_until(lambda: not self.installation.rows("SELECT 1 FROM jobs WHERE queue LIKE 'slack%'"))
 
     def facts(self, member):
-        wait_until(self.installation.idle)
+        learning = "SELECT 1 FROM jobs WHERE NOT set_aside AND queue != 'held'"
+        wait_until(lambda: not self.installation.rows(learning))
         return self.installation.facts(member.user)
 
     def stored(self, member):
         """The member's own words in the journal."""
-        sql = "SELECT text FROM messages JOIN accounts a ON a.id = account_id WHERE key = ? AND answers_id IS NULL"
+        sql = (
+            "SELECT text FROM messages JOIN accounts a ON a.id = account_id WHERE key = ? AND kind IN ('said', 'note')"
+        )
         return [text for (text,) in self.installation.rows(f"{sql} ORDER BY messages.id", member.user)]
 
     def has_on_disk(self, words):

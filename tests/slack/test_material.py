@@ -4,6 +4,7 @@ import pytest
 from yarl import URL
 
 from bots.slack.files import is_slacks
+from tests.slack import screen
 from tests.slack.server import LoopbackSlack
 from tests.slack.workspace import BOT
 
@@ -78,6 +79,7 @@ def test_a_file_that_is_longer_than_it_claims_is_not_read(bot, slack, model, ann
 
 def test_an_export_goes_to_the_dm_once_and_can_be_imported(bot, slack, ann, bob, general):
     bot.slash(ann, general, "/remember the boat is blue")
+    bot.facts(ann)
     slack.fail("files.completeUploadExternal", drop="after")
     [told] = bot.slash(ann, general, "/memory export")
     assert "The file is in our DM." in told.text
@@ -87,6 +89,14 @@ def test_an_export_goes_to_the_dm_once_and_can_be_imported(bot, slack, ann, bob,
     asked = bot.dm(bob, "/memory import", subtype="file_share", files=[file])
     assert "Imported" in asked.text
     assert "the boat is blue" in bot.dm(bob, "/recall boat").text
+
+
+def test_an_import_from_a_dm_is_learned_once_its_button_is_clicked(bot, slack, ann):
+    file = slack.files.add("me.txt", b"I live in Lima")
+    asked = bot.dm(ann, "/memory import", subtype="file_share", files=[file])
+    assert bot.click(ann, asked, screen.labels(asked.blocks)[0]) == []
+    assert screen.labels(asked.blocks) == []
+    assert bot.facts(ann) == ["User lives in Lima"]
 
 
 def test_a_file_that_slack_refuses_gets_a_sentence(bot, slack, ann, general):

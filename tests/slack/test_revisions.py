@@ -9,7 +9,7 @@ from tests.support.waiting import wait_until
 
 
 def gone(bot, word):
-    wait_until(lambda: not bot.installation.rows("SELECT 1 FROM jobs WHERE queue = 'erase'"))
+    wait_until(lambda: not bot.installation.rows("SELECT 1 FROM jobs WHERE queue IN ('erase', 'purge')"))
     return not bot.has_on_disk(word)
 
 
