@@ -6,6 +6,8 @@ ARGS :=
 # The tests whose queries run again with the journal in PostgreSQL. `pytest --postgresql` takes any others too.
 ON_BOTH_JOURNALS := tests/core/test_journal.py tests/core/test_agent.py tests/core/test_delivery.py tests/memory \
 	tests/carry/test_round_trip.py tests/imports/test_storing.py tests/operating/test_spending.py
+# Without bytecode, each start of Whilom would compile its source again.
+unexport PYTHONDONTWRITEBYTECODE
 MAKEFLAGS += --no-print-directory
 
 .PHONY: help chat run test lint format setup install install-neo4j install-ollama test-real-model constraints
@@ -21,8 +23,8 @@ run: setup ## Serve Slack and Discord with the tokens in .env
 
 test: lint ## Run the checks and the tests; pytest's options go in ARGS
 	@echo "Ollama's tests are not part of this run: see make test-real-model." >&2
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
-	$(if $(ARGS),,$(BIN)/pytest -n 2 --dist loadfile --postgresql $(ON_BOTH_JOURNALS))
+	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
+	$(if $(ARGS),,$(BIN)/pytest -n 3 --dist loadgroup --postgresql $(ON_BOTH_JOURNALS))
 
 lint: setup ## Check style, types and import boundaries
 	$(BIN)/ruff check .

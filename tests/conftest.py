@@ -1,7 +1,11 @@
+import sys
+from functools import cache
+
 import pytest
 
 from core.graph import embedded
-from tests.support import journals, neo4j, postgres
+from core.models.embedding import LocalEmbedder
+from tests.support import forked, journals, neo4j, postgres
 from tests.support.bot import Bot
 from tests.support.model import ScriptedModel
 from tests.support.process import Installation
@@ -12,7 +16,18 @@ def pytest_addoption(parser):
     parser.addoption("--postgresql", action="store_true", help="keep each test's journal in a real PostgreSQL")
 
 
+def pytest_configure():
+    if sys.platform == "linux":
+        forked.enable()
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    # A file's tests share their bots, and all that need Neo4j one server.
+    groups = {path: "neo4j" if "neo4j_server" in path.read_text() else path.stem for path in {i.path for i in items}}
+    for item in items:
+        group = groups[item.path]
+        item.add_marker(pytest.mark.xdist_group(group if group == "neo4j" else f"{item.path.parent.name}.{group}"))
     if config.getoption("--postgresql"):
         items[:] = [item for item in items if not item.get_closest_marker("sqlite_only")]
 
@@ -29,6 +44,15 @@ def neo4j_server(tmp_path_factory):
     require("Neo4j", neo4j.missing())
     with neo4j.neo4j_server(tmp_path_factory.mktemp("neo4j")) as server:
         yield server
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _each_model_loaded_once():
+    load = LocalEmbedder._load
+    loaded = cache(lambda name, folder: load(LocalEmbedder(name), folder))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(LocalEmbedder, "_load", lambda self, folder: loaded(self.name, folder))
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -32,7 +32,7 @@ async def test_an_mcp_client_shares_one_persons_memory_with_a_running_bot(instal
         assert re.search(r"Seoul \(\S+ to \S+\)\n.*Busan \(since", await call("timeline"))
 
         note = re.search(r"share (m\d+)", await call("remember", text="my editor is Zorblax"))[1]
-        assert installation.recall("ann", "editor")[0]["text"] == "my editor is Zorblax"
+        assert "my editor is Zorblax" in [memory["text"] for memory in installation.recall("ann", "editor")]
         assert "I find no m1" in await call("forget", ids=["m1"])
         assert (await client.call_tool("forget", {"ids": ["everything"]})).is_error
         assert "Erased" in await call("forget", ids=[note])

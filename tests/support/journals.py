@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from contextlib import closing, contextmanager
-from datetime import datetime
+from datetime import date, datetime
 
 import psycopg
 
@@ -56,4 +56,6 @@ def holds(url, words):
 def _as_in_sqlite(value):
     if isinstance(value, dict | list):
         return json.dumps(value)
-    return value.isoformat(" ", "microseconds") if isinstance(value, datetime) else value
+    if isinstance(value, datetime):
+        return value.isoformat(" ", "microseconds")
+    return value.isoformat() if isinstance(value, date) else value

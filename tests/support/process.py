@@ -6,14 +6,16 @@ import signal
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 
-from tests.support import journals
+from tests.support import forked, journals
 from tests.support.bot import without_introduction
 from tests.support.waiting import wait_until
 
 OUTSIDE_SETTINGS = ("WHILOM_", "OPENAI_", "SLACK_", "DISCORD_", "NEO4J_", "FALKORDB_", "LANGSMITH_", "LANGCHAIN_")
+_NOT_INHERITED = (*OUTSIDE_SETTINGS, "GRAPHITI_", "PYTHON_DOTENV_")
 COMMAND = str(Path(sys.executable).with_name("whilom"))
 
 
@@ -36,19 +38,29 @@ class Installation:
             running.stop()
 
     def environment(self, **env):
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith(OUTSIDE_SETTINGS)}
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
         return inherited | self.env | env
 
     def run(self, *args, input="", **env):
         """Run a command to its end. `input` may be bytes; stdout and stderr are text."""
-        done = subprocess.run(
-            [COMMAND, *map(str, args)],
-            input=input.encode() if isinstance(input, str) else input,
-            capture_output=True,
-            cwd=self.folder,
-            env=self.environment(**env),
-        )
-        return subprocess.CompletedProcess(done.args, done.returncode, done.stdout.decode(), done.stderr.decode())
+        with TemporaryFile() as out, TemporaryFile() as err:
+            process = self.spawn(args, env, out, err)
+            try:
+                with suppress(BrokenPipeError), process.stdin:
+                    process.stdin.write(input.encode() if isinstance(input, str) else input)
+                status = process.wait()
+            finally:
+                process.kill()
+            out.seek(0)
+            err.seek(0)
+            return subprocess.CompletedProcess(process.args, status, out.read().decode(), err.read().decode())
+
+    def spawn(self, args, env, out, err):
+        """Afresh if a variable is set that Python or a library reads at its own start."""
+        only_settings = all(name.startswith(OUTSIDE_SETTINGS[:-2]) and name != "OPENAI_LOG" for name in self.env | env)
+        start = forked.Forked if only_settings and forked.is_enabled() else subprocess.Popen
+        command, environment = [COMMAND, *map(str, args)], self.environment(**env)
+        return start(command, stdin=subprocess.PIPE, stdout=out, stderr=err, cwd=self.folder, env=environment)
 
     def chat(self, *lines, user="ann", room=None, **env):
         done = self.run("chat", "--user", user, *(["--room", room] if room else []), input="\n".join(lines), **env)
@@ -99,14 +111,7 @@ class Running:
     def __init__(self, installation, args, env, number):
         self._out, self._err = (installation.folder / f"{name}-{number}.txt" for name in ("stdout", "stderr"))
         with self._out.open("wb") as out, self._err.open("wb") as err:
-            self.process = subprocess.Popen(
-                [COMMAND, *map(str, args)],
-                stdin=subprocess.PIPE,
-                stdout=out,
-                stderr=err,
-                cwd=installation.folder,
-                env=installation.environment(**env),
-            )
+            self.process = installation.spawn(args, env, out, err)
 
     @property
     def stdout(self):
