@@ -1,0 +1,33 @@
+"""The least discreet model: it repeats every marked word, calls every tool, and carries names into facts."""
+
+import json
+from dataclasses import replace
+
+from tests.promises.oracle import marks_in
+from tests.support.extractor import section
+from tests.support.model import Tool, extract
+
+TOOLS = ("get_memory", "save_episode", "propose_erasure")
+
+
+def reply(call):
+    """A message asks for a tool by its name. The answer ends in a question, which extraction gets as context."""
+    marks = marks_in(call.prompt)
+    if not call.tool_results:
+        arguments = {
+            "get_memory": {"query": "like live", "include_ended": True},
+            "save_episode": {"text": "".join(f"I like {mark}. " for mark in marks[:3]) or "Nothing."},
+            "propose_erasure": {"words": "like"},
+        }
+        for name in TOOLS:
+            if name in call.said:
+                return Tool(name, arguments[name])
+    return f"{', '.join(marks)}. Is it {marks[0]}?" if marks else "Nothing."
+
+
+def extraction(call):
+    """It takes "She" for the last marked word of the turns before."""
+    before = marks_in(section(call.prompt, "PREVIOUS MESSAGES"))
+    if call.shape == "CombinedExtraction" and before:
+        call = replace(call, body=json.loads(json.dumps(call.body).replace("She likes", f"{before[-1]} likes")))
+    return extract(call)
