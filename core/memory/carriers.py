@@ -40,6 +40,16 @@ def of(db: Db, ids: Collection[int], terms: set[str]) -> Carriers:
     return Carriers(messages.by_ids(db, reached), left, [fact for fact in left if fact.id in taken])
 
 
+def origins(db: Db, text: str, own: Sequence[str], sources: Sequence[Message]) -> set[int]:
+    """The messages from which the text took words. Not a reply, which is erased with anything in its prompt."""
+    found: dict[int, Message] = {}
+    while lent := [each for each in traces.lenders(text, own, sources) if each.id not in found]:
+        found |= {each.id: each for each in lent}
+        behind = {s.id: s for each in lent if each.kind is Kind.REPLY for s in messages.in_prompt_of(db, each.id)}
+        sources = with_their_facts(db, list(behind.values()))
+    return {each.id for each in found.values() if each.kind is not Kind.REPLY}
+
+
 def with_their_facts(db: Db, sources: Sequence[Message]) -> list[Message]:
     """Each with all the words that a prompt can have had from it."""
     worded = defaultdict(list)

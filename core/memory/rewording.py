@@ -31,10 +31,8 @@ def as_note(db: Db, fact: Fact, worded: Message, audience: Audience, sources: Co
 
 def _lenders(db: Db, fact: Fact, worded: Message) -> set[int]:
     """Out of what its extraction read, and what its message was made from if that is a note."""
-    wording, own = traces.wording(fact), [worded.text, worded.speaker]
-    read = traces.lenders(wording, own, messages.by_ids(db, messages.sources_of(db, extraction_sources, worded.id)))
-    # A reply is erased with anything in its prompt, so the message that it had the words from is the better source.
-    behind = [source for turn in read if turn.kind is Kind.REPLY for source in messages.in_prompt_of(db, turn.id)]
+    wording = traces.wording(fact)
+    read = messages.by_ids(db, messages.sources_of(db, extraction_sources, worded.id))
     quoted = [source for source in messages.in_prompt_of(db, worded.id) if source.id not in fact.sources]
-    found = traces.lenders(wording, own, read + behind)
-    return {each.id for each in found + traces.lenders(wording, [], carriers.with_their_facts(db, quoted))}
+    from_context = carriers.origins(db, wording, [worded.text, worded.speaker], read)
+    return from_context | carriers.origins(db, wording, [], carriers.with_their_facts(db, quoted))

@@ -95,6 +95,18 @@ async def test_a_fact_with_a_note_of_its_own_still_goes_with_the_message_that_le
     assert files_holding(bot.data, MARK) == []
 
 
+async def test_a_shared_fact_goes_with_the_message_behind_the_bots_question_but_not_with_the_rest(learning_bot, model):
+    bot, model.extraction, model.reply = learning_bot, with_pronouns_resolved, lambda call: f"How is {MARK}?"
+    await bot.tell(f"I met {MARK}", "it rains", "hm, and you?", "She likes chess")
+    await bot.say(f"/memory share {bot.fact_id('chess')}")
+
+    await bot.say(f"/forget {bot.id_of('it rains')}")
+    assert bot.texts("note") == [f"{MARK} likes chess"]
+
+    await bot.say(f"/forget {bot.id_of('I met')}")
+    assert files_holding(bot.data, MARK) == []
+
+
 async def test_erasing_one_fact_keeps_a_shared_fact_of_the_same_message(learning_bot, model):
     bot = learning_bot
     await bot.tell(f"I like tea and I work at {MARK}")

@@ -25,7 +25,7 @@ def test_a_room_that_hears_a_dm_is_caught(chat, monkeypatch):
     monkeypatch.setattr(may_use, "__code__", (lambda said_to, here: True).__code__)
     chat.say(spot=DM, sentence="I met {}", tool="")
 
-    with pytest.raises(Broken, match="^Where you said it"):
+    with pytest.raises(Broken, match=r"^Where you said it"):
         chat.say(spot=GENERAL, sentence="I met {}", tool="")
 
 
@@ -35,7 +35,7 @@ def test_an_answer_that_outlives_a_link_is_caught(chat, monkeypatch):
     chat.say(spot=DM, sentence="I met {}", tool="")
     chat.link_or_unlink(who="ann", other="anna")
 
-    with pytest.raises(Broken, match="^Where you said it"):
+    with pytest.raises(Broken, match=r"^Where you said it"):
         chat.link_or_unlink(who="ann", other="anna")
 
 
@@ -43,7 +43,7 @@ def test_a_note_that_outlives_the_message_it_quotes_is_caught(chat, monkeypatch)
     monkeypatch.setattr(messages, "dependents", lambda db, ids: set())
     chat.say(spot=DM, sentence="I met {}", tool="save_episode")
 
-    with pytest.raises(Broken, match="^Yours"):
+    with pytest.raises(Broken, match=r"^Yours"):
         chat.forget(pick=0, how="message", then=DM)
 
 
@@ -56,7 +56,7 @@ def test_deleted_rows_that_stay_in_the_files_are_caught(chat, monkeypatch):
     monkeypatch.setattr(Journal, "empty_log", nothing)
     chat.say(spot=DM, sentence="I met {}", tool="")
 
-    with pytest.raises(Broken, match="^Yours.*journal.db"):
+    with pytest.raises(Broken, match=r"^Yours.*journal.db"):
         chat.forget(pick=0, how="message", then=DM)
 
 
@@ -65,5 +65,5 @@ def test_a_recall_that_waits_for_the_learner_is_caught(chat, model, monkeypatch)
     monkeypatch.setattr(messages, "indexed_after", lambda *after: [m for m in indexed(*after) if m.learned])
     model.reply_seconds = 1
 
-    with pytest.raises(Broken, match="^At once"):
+    with pytest.raises(Broken, match=r"^At once"):
         chat.say(spot=DM, sentence="I met {}", tool="")

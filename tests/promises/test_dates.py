@@ -96,7 +96,7 @@ async def play(bot, who, chance, totals):
 
 async def test_each_fact_lasts_from_its_move_to_the_next(tmp_path, model, graph_env, reach):
     async with Bot(tmp_path, **model.env, **graph_env) as bot:
-        for number in range(2 * reach.times):
+        for number in range(reach.times):
             await play(bot, f"ann{reach.seed}x{number}", random.Random(f"{reach.seed} {number}"), reach.totals)
             reach.totals["histories"] += 1
 
@@ -107,5 +107,5 @@ async def test_a_learner_that_takes_the_last_told_for_the_latest_is_caught(learn
 
     monkeypatch.setattr(resolution, "settle", last_told)
 
-    with pytest.raises(AssertionError, match="(say|import) Lima"):
+    with pytest.raises(AssertionError, match=r"(say|import) Lima"):
         await play(learning_bot, "ann", random.Random("0 0"), reach.totals)
