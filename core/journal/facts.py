@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import batched
 
-from sqlalchemy import ColumnElement, insert, select, update
+from sqlalchemy import ColumnElement, delete, exists, insert, select, update
 
 from core.journal import accounts, jobs, messages, schema
 from core.journal.database import Db
@@ -14,6 +14,7 @@ from core.journal.locking import concurrent
 from core.journal.records import AccountRow, Ending, Entity, Fact, Job, Lesson, Message
 from core.journal.schema import endings, entities, extraction_sources, fact_sources, facts
 
+_A_DAY = timedelta(days=1)
 _STORED = Fact.__slots__[:-2]
 
 
@@ -42,10 +43,28 @@ def add_lesson(db: Db, job: Job, account: AccountRow, learned: Collection[int], 
         db.execute(insert(facts).values({name: getattr(fact, name) for name in _STORED[1:]} | stamp))
     changed = {uuid for uuid, _ in lesson.sources} | {ending.fact for ending in lesson.endings}
     db.execute(update(facts).where(facts.c.uuid.in_(changed)).values(revision=stamp["revision"]))
+    overtaken = _overtaken(db, lesson)
     _link(db, lesson, changed | {ending.by_fact for ending in lesson.endings})
     for message_id in learned:
         messages.add_sources(db, extraction_sources, message_id, lesson.read)
     db.execute(update(schema.messages).where(schema.messages.c.id.in_(learned)).values(learned=stamp["revision"]))
+    for fact_id, message_id in overtaken:
+        db.execute(delete(fact_sources).filter_by(fact_id=fact_id, message_id=message_id))
+    for message_id in sorted({message_id for _, message_id in overtaken}):
+        messages.change(db, [message_id], learned=None)
+        jobs.add(db, jobs.LEARN, str(account.id), account.id, [{"messages": [message_id]}], message_id=message_id)
+        accounts.start_generation(db, account.id)
+
+
+def _overtaken(db: Db, lesson: Lesson) -> list[tuple[int, int]]:
+    """Restatements from well after an end that is learned late. They told of a return, so they are learned again."""
+    said, found = schema.messages.c, []
+    for ending in lesson.endings:
+        later = select(fact_sources).join(facts).join(schema.messages, said.id == fact_sources.c.message_id)
+        later = later.where(facts.c.uuid == ending.fact, said.id != facts.c.message_id, ~said.settled)
+        later = later.where(~exists().where(endings.c.fact_id == facts.c.id, endings.c.at <= ending.at))
+        found += [(row.fact_id, row.message_id) for row in db.execute(later.where(said.said_at > ending.at + _A_DAY))]
+    return found
 
 
 def _link(db: Db, lesson: Lesson, uuids: set[str]) -> None:

@@ -1,5 +1,6 @@
 import asyncio
 import json
+from datetime import UTC, datetime
 
 import pytest
 
@@ -246,3 +247,16 @@ async def test_a_request_to_tell_is_context_as_a_question_is(learning_bot, model
     [call] = read_by_extraction(model)
     assert "Tell me which town is yours." in call.prompt
     assert "Oslo" not in call.prompt
+
+
+async def test_a_move_that_is_learned_late_does_not_end_a_later_return(learning_bot):
+    for town, year in (("Seoul", 2010), ("Seoul", 2020), ("Busan", 2015)):
+        await learning_bot.tell(f"I moved to {town}", time=datetime(year, 6, 1, tzinfo=UTC))
+
+    shown = await learning_bot.say("/memory timeline")
+
+    assert [line.partition("lives in ")[2] for line in shown.splitlines()[2:]] == [
+        "Seoul (2010-06-01 to 2015-06-01)",
+        "Busan (2015-06-01 to 2020-06-01)",
+        "Seoul (since 2020-06-01)",
+    ]
