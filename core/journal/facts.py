@@ -59,10 +59,13 @@ def add_lesson(db: Db, job: Job, account: AccountRow, learned: Collection[int], 
 def _overtaken(db: Db, lesson: Lesson) -> list[tuple[int, int]]:
     """Restatements from well after an end that is learned late. They told of a return, so they are learned again."""
     said, found = schema.messages.c, []
+    stated = fact_sources.join(facts).join(schema.messages, said.id == fact_sources.c.message_id)
     for ending in lesson.endings:
-        later = select(fact_sources).join(facts).join(schema.messages, said.id == fact_sources.c.message_id)
+        later = select(fact_sources).select_from(stated)
         later = later.where(facts.c.uuid == ending.fact, said.id != facts.c.message_id, ~said.settled)
-        later = later.where(~exists().where(endings.c.fact_id == facts.c.id, endings.c.at <= ending.at))
+        later = later.where(
+            ~exists().where(endings.c.fact_id == facts.c.id, endings.c.at <= ending.at).correlate(facts)
+        )
         found += [(row.fact_id, row.message_id) for row in db.execute(later.where(said.said_at > ending.at + _A_DAY))]
     return found
 
