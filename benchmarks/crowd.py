@@ -33,12 +33,13 @@ async def chat(slack: LoopbackSlack, member: Member, pause: float, chance: rando
     channel, waits = slack.dm(member), []
     for text in SAID:
         await asyncio.sleep(chance.uniform(0, pause))
-        began, answer = time.perf_counter(), f"Answered: {text}"
+        began, answer = time.monotonic(), f"Answered: {text}"
         slack.say(member, channel, text)
+        await asyncio.sleep(MODEL_SECONDS)
         async with asyncio.timeout(300):
-            while not any(post.text.startswith(answer) for post in slack.posts(channel)):  # noqa: ASYNC110
-                await asyncio.sleep(0.05)
-        waits.append(time.perf_counter() - began)
+            while not (shown := [at for post in slack.posts(channel) for at, text in post.frames if answer in text]):  # noqa: ASYNC110
+                await asyncio.sleep(0.2)
+        waits.append(shown[0] - began)
     return waits
 
 

@@ -20,7 +20,7 @@ from tests.support.waiting import eventually
 LEAST_RATIO = 3.5
 CONCURRENCY = 2
 PEOPLE = 32
-CALL_SECONDS = 4
+CALL_SECONDS = 6
 
 
 async def exchanges_a_minute(processes: int, folder: Path, postgres: PostgresServer, model: ScriptedModel) -> float:

@@ -69,8 +69,10 @@ class Draft:
                     rest = part.markdown.removeprefix(self._shown) or None
                     await call(client.chat_stopStream(markdown_text=rest, metadata=metadata, **message))
                     return ts
-            with suppress(Refused):
+            # A new post is quicker than the end of a rate limit.
+            with suppress(Refused, RateLimited):
                 await self._stop_stream(ts)
+                client = self._install.hasty_client
                 await call(client.chat_update(markdown_text=part.markdown, metadata=metadata, **message))
                 return ts
         await self.discard()
@@ -120,9 +122,13 @@ class Draft:
 
     async def _begin(self, text: str) -> None:
         address, client = self._address, self._install.hasty_client
+        # Slack streams only in a thread. Any other draft needs an edit to end, so it is begun only if one is left.
+        streams = bool(address.reply_thread) and self._install.pace.take(START)
+        if not (streams or self._install.pace.take(UPDATE)):
+            return
         await self._progress.note_draft(f"?{time.time():.6f}")
         try:
-            if not (ts := await self._start_stream(text)):
+            if not (ts := await self._start_stream(text) if streams else ""):
                 place: Json = {"channel": address.channel, "thread_ts": address.reply_thread or None, **NO_PREVIEWS}
                 ts = (await call(client.chat_postMessage(markdown_text=text, **place)))["ts"]
         except (Refused, RateLimited):
@@ -132,10 +138,8 @@ class Draft:
         await self._progress.note_draft(ts)
 
     async def _start_stream(self, text: str) -> str:
-        """Slack streams only in a thread, and may refuse to for an outsider."""
+        """Slack may refuse to, as for an outsider."""
         address, pace = self._address, self._install.pace
-        if not address.reply_thread or not pace.take(START):
-            return ""
         self._may_stream = True
         request = self._install.hasty_client.chat_startStream(
             channel=address.channel,

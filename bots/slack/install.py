@@ -20,7 +20,7 @@ class Install:
         self.token = token
         self.client = web_client(settings, token)
         self.hasty_client = web_client(settings, token, waits=False)
-        self.profiles = Profiles(self.client, workspace)
+        self.profiles = Profiles(self.hasty_client, workspace)
         self.guests = Guests(assistant, self.client, workspace, background)
         self.rooms = Rooms(self.client, self.guests)
         self.signs = WorkingSigns(self.client, agent_view=settings.whilom_slack_agent_view)

@@ -6,9 +6,10 @@ from collections import OrderedDict
 from dataclasses import dataclass, replace
 
 from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from bots.slack import reading
-from bots.slack.api import Json, SlackError, call
+from bots.slack.api import Json, RateLimited, SlackError, call
 from bots.slack.workspace import Workspace
 
 PROFILE_SECONDS = 300
@@ -43,7 +44,7 @@ class Profiles:
             return known
         try:
             async with asyncio.timeout_at(deadline):
-                info = await call(self._client.users_info(user=user, include_locale=True))
+                info = await self._ask(deadline, user)
         except (SlackError, TimeoutError):
             return replace(known, full_member=False, moderator=False)
         profile = self._profile_of(info.get("user") or {})
@@ -63,6 +64,16 @@ class Profiles:
         users = reading.mentioned(markup)[:MAX_NAMED_MENTIONS]
         profiles = await asyncio.gather(*(self.by(deadline, user) for user in users))
         return reading.as_typed(markup, {user: each.name for user, each in zip(users, profiles, strict=True)})
+
+    async def _ask(self, deadline: float, user: str) -> AsyncSlackResponse:
+        """A rate limit is sat out only if it ends in time. When many speak at once, the message goes on without."""
+        while True:
+            try:
+                return await call(self._client.users_info(user=user, include_locale=True))
+            except RateLimited as limit:
+                if asyncio.get_running_loop().time() + limit.seconds >= deadline:
+                    raise
+                await asyncio.sleep(limit.seconds)
 
     def _profile_of(self, user: Json) -> Profile:
         names = user.get("profile") or {}

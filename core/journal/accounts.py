@@ -12,16 +12,21 @@ from core.journal.database import Db
 from core.journal.records import AccountRow
 from core.journal.schema import accounts
 
+# Built once, which takes SQLAlchemy longer than it takes the database to answer them.
+_THIS_ONE = accounts.c.id == bindparam("account_id")
+_BY_ID = select(accounts).where(_THIS_ONE)
+_BY_KEY = select(accounts).where(accounts.c.key == bindparam("key"))
+_REVISE = update(accounts).where(_THIS_ONE).values(revision=accounts.c.revision + 1).returning(accounts.c.revision)
 _OWN = accounts.alias()
 _OF_PERSON = select(accounts).join(_OWN, _OWN.c.person == accounts.c.person).where(_OWN.c.id == bindparam("account_id"))
 
 
 def get(db: Db, account_id: int) -> AccountRow:
-    return AccountRow(*db.execute(select(accounts).where(accounts.c.id == account_id)).one())
+    return AccountRow(*db.execute(_BY_ID, {"account_id": account_id}).one())
 
 
 def find(db: Db, account: Account) -> AccountRow | None:
-    row = db.execute(select(accounts).where(accounts.c.key == account.key)).first()
+    row = db.execute(_BY_KEY, {"key": account.key}).first()
     return AccountRow(*row) if row else None
 
 
@@ -46,8 +51,7 @@ def meet(db: Db, account: Account, name: str = "", zone: str = "", locale: str =
 
 
 def revise(db: Db, account_id: int) -> int:
-    step = update(accounts).where(accounts.c.id == account_id).values(revision=accounts.c.revision + 1)
-    return int(db.execute(step.returning(accounts.c.revision)).scalar_one())
+    return int(db.execute(_REVISE, {"account_id": account_id}).scalar_one())
 
 
 def start_generation(db: Db, account_id: int) -> int:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, delete, exists, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, exists, func, insert, or_, select, update
 
 from core.clock import now
 from core.errors import LeaseLost
@@ -23,7 +23,17 @@ PURGE = "purge"
 OWN_QUEUES = (LEARN, HELD, ERASE, PURGE)
 """Every other queue is named after the outlet that it answers through."""
 
-_SAME_TABLE = jobs.alias()
+_EACH = jobs.alias().c
+_HEADS = select(func.min(_EACH.id)).where(_EACH.queue == bindparam("queue"), ~_EACH.set_aside).group_by(_EACH.lane)
+_READY = (
+    select(jobs.c.id)
+    .where(jobs.c.id.in_(_HEADS), jobs.c.id.not_in(bindparam("running", expanding=True)))
+    .where(jobs.c.due_at <= bindparam("now"))
+    .where(or_(jobs.c.worker.is_(None), jobs.c.worker == bindparam("worker"), jobs.c.leased_until < bindparam("now")))
+    .order_by(jobs.c.due_at, jobs.c.id)
+    .limit(bindparam("most"))
+)
+_READY_AND_LOCKED = _READY.with_for_update(skip_locked=True, of=jobs)
 
 LEASE = timedelta(seconds=6)
 """How long the jobs of a process that died wait before another takes them."""
@@ -53,21 +63,17 @@ def add(
         db.execute(insert(jobs), [row | timing | {"payload": payload} for payload in payloads])
 
 
-def _ready(queue: str, worker: str, running: Collection[int]) -> Select[int]:
-    each = _SAME_TABLE.c
-    heads = select(func.min(each.id)).where(each.queue == queue, ~each.set_aside).group_by(each.lane)
-    free = or_(jobs.c.worker.is_(None), jobs.c.worker == worker, jobs.c.leased_until < now())
-    ready = select(jobs.c.id).where(jobs.c.id.in_(heads), jobs.c.due_at <= now(), free, jobs.c.id.not_in(running))
-    return ready.order_by(jobs.c.due_at, jobs.c.id)
-
-
 def any_ready(db: Db, queue: str, worker: str, running: Collection[int]) -> bool:
-    return db.scalar(_ready(queue, worker, running).limit(1)) is not None
+    return db.scalar(_READY, _asking(queue, worker, running, 1)) is not None
+
+
+def _asking(queue: str, worker: str, running: Collection[int], most: int) -> dict[str, object]:
+    return {"queue": queue, "worker": worker, "running": list(running), "now": now(), "most": most}
 
 
 @concurrent
 def claim(db: Db, queue: str, worker: str, running: Collection[int], most: int) -> list[Job]:
-    ids = db.scalars(_ready(queue, worker, running).limit(most).with_for_update(skip_locked=True, of=jobs)).all()
+    ids = db.scalars(_READY_AND_LOCKED, _asking(queue, worker, running, most)).all()
     claimed = update(jobs).where(jobs.c.id.in_(ids)).values(worker=worker, leased_until=now() + LEASE)
     rows = db.execute(claimed.returning(*(jobs.c[name] for name in Job.__slots__)))
     return sorted((Job(*row) for row in rows), key=lambda job: job.id)

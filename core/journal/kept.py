@@ -2,11 +2,14 @@
 
 from sqlalchemy import delete, insert, select
 
+from core.journal import locking
 from core.journal.database import Db
 from core.journal.schema import kept
 
 
+@locking.concurrent
 def put(db: Db, key: str, value: str | None) -> str | None:
+    locking.take(db, f"kept {key}")
     before = db.execute(delete(kept).where(kept.c.key == key).returning(kept.c.value)).scalar()
     if value is not None:
         db.execute(insert(kept).values(key=key, value=value))

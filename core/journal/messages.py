@@ -1,11 +1,11 @@
 """Messages: the person's words, notes and replies, with what each drew on."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from itertools import batched
 from typing import Any
 
-from sqlalchemy import ColumnElement, Table, func, insert, select, update
+from sqlalchemy import ColumnElement, Table, bindparam, func, insert, select, update
 
 from core.audience import Audience, RoomKind
 from core.clock import now
@@ -18,6 +18,17 @@ from core.messages import Attachment
 
 IDS_PER_QUERY = 5000
 _SAID_TO = func.coalesce(messages.c.said_to_id, messages.c.audience_id)
+# Built once, which takes SQLAlchemy longer than it takes the database to answer them.
+_ALL = (
+    select(*messages.c["id", "account_id", "audience_id", "conversation", "kind"], *audiences.c["space", "kind"])
+    .add_columns(*(messages.c[name] for name in Message.__slots__[5:]))
+    .join(audiences, audiences.c.id == messages.c.audience_id)
+    .order_by(messages.c.id)
+)
+_BY_IDS = _ALL.where(messages.c.id.in_(bindparam("ids", expanding=True)))
+_ANSWER_TO = _ALL.where(messages.c.answers_id == bindparam("id"))
+_REMARKS_ON = _ALL.where(messages.c.follows_id == bindparam("id"), messages.c.kind == Kind.NOTICE)
+_ADD = insert(messages).returning(messages.c.id)
 
 
 def take_receipt(db: Db, platform_id: str) -> bool:
@@ -41,23 +52,18 @@ def add(
 ) -> int:
     accounts.revise(db, account_id)
     place = {"account_id": account_id, "audience_id": audience.number, "conversation": conversation}
-    new = insert(messages).values(kind=kind, text=text, said_at=said_at, zone=zone, **place, **more)
-    return int(db.execute(new.returning(messages.c.id)).scalar_one())
+    row = {"kind": kind, "text": text, "said_at": said_at, "zone": zone} | place | more
+    return int(db.execute(_ADD, row).scalar_one())
 
 
 def where(db: Db, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Message]:
-    columns = [messages.c[name] for name in Message.__slots__[5:]]
-    head = select(*messages.c["id", "account_id", "audience_id", "conversation", "kind"], *audiences.c["space", "kind"])
-    query = (
-        head.add_columns(*columns)
-        .join(audiences, audiences.c.id == messages.c.audience_id)
-        .where(*conditions)
-        .order_by(messages.c.id)
-        .limit(limit)
-    )
+    return _read(db.execute(_ALL.where(*conditions).limit(limit)))
+
+
+def _read(rows: Iterable[Sequence[Any]]) -> list[Message]:
     heard_by: dict[int, Audience] = {}
     found = []
-    for number, account_id, audience_id, conversation, kind, space, room_kind, *rest, files in db.execute(query):
+    for number, account_id, audience_id, conversation, kind, space, room_kind, *rest, files in rows:
         if audience_id not in heard_by:
             heard_by[audience_id] = Audience(audience_id, space, RoomKind(room_kind))
         rest.append([Attachment(**each) for each in files] if files else ())
@@ -66,11 +72,11 @@ def where(db: Db, *conditions: ColumnElement[bool], limit: int | None = None) ->
 
 
 def by_ids(db: Db, ids: Iterable[int]) -> list[Message]:
-    return [row for part in batched(sorted(ids), IDS_PER_QUERY) for row in where(db, messages.c.id.in_(part))]
+    return [row for part in batched(sorted(ids), IDS_PER_QUERY) for row in _read(db.execute(_BY_IDS, {"ids": part}))]
 
 
 def answer_to(db: Db, message_id: int) -> Message | None:
-    return next(iter(where(db, messages.c.answers_id == message_id)), None)
+    return next(iter(_read(db.execute(_ANSWER_TO, {"id": message_id}))), None)
 
 
 def indexed_after(db: Db, account_id: int, last_id: int) -> list[Message]:
@@ -95,7 +101,7 @@ def last_answer(db: Db, account_id: int, conversation: str | None) -> Message | 
 
 
 def remarks_on(db: Db, answer_id: int) -> list[Message]:
-    return where(db, messages.c.follows_id == answer_id, messages.c.kind == Kind.NOTICE)
+    return _read(db.execute(_REMARKS_ON, {"id": answer_id}))
 
 
 def latest_holding(db: Db, account_ids: Collection[int], parts: Iterable[str], most: int) -> list[Message]:

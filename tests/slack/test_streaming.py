@@ -83,11 +83,14 @@ class Rig:
                 await asyncio.sleep(0.1)
             yield Done(steps[-1])
 
+        await self.deliver(events())
+
+    async def deliver(self, events):
         async def record_part(part_id):
             pass
 
         where = {"id": f"slack:{TEAM}:{self.address.ts}", "address": asdict(self.address), "locale": ""}
-        await self._replies.deliver(Delivery(events=events(), parts_sent=0, record_part=record_part, **where))
+        await self._replies.deliver(Delivery(events=events, parts_sent=0, record_part=record_part, **where))
         assert not any(post.streaming for post in self.slack.posts(self.channel))
 
 
@@ -187,3 +190,20 @@ async def test_a_stream_to_an_outsider_names_their_workspace(rig):
 def test_all_drafts_together_stay_under_slacks_rate(kind, method):
     shared = pace.Pace()
     assert 0 < sum(shared.take(kind) for _ in range(500)) < RATES[method][0]
+
+
+async def test_no_answer_waits_for_the_rate_limit_of_edits(rig, monkeypatch):
+    rig.ask("dm")
+    rig.slack.fail("chat.update", error="ratelimited", status=429, retry_after=600)
+    await rig.answer("One", "One two")
+    assert rig.texts == ["One two"]
+
+    async def events():
+        yield Text("One")
+        await asyncio.sleep(0.1)
+        yield Done("One two")
+
+    monkeypatch.setitem(pace._A_MINUTE, pace.UPDATE, 1)
+    rig.ask("dm")
+    await rig.deliver(events())
+    assert [[text for _, text in post.frames] for post in rig.slack.posts(rig.channel)] == [["One two"]]
