@@ -194,7 +194,7 @@ def test_all_drafts_together_stay_under_slacks_rate(kind, method):
 
 async def test_no_answer_waits_for_the_rate_limit_of_edits(rig, monkeypatch):
     rig.ask("dm")
-    rig.slack.fail("chat.update", error="ratelimited", status=429, retry_after=600)
+    rig.slack.fail("chat.update", retry_after=600)
     await rig.answer("One", "One two")
     assert rig.texts == ["One two"]
 
