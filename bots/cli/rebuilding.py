@@ -8,6 +8,7 @@ from bots.cli.progress import busy, progress
 from core.errors import InputError, Outage, SetupError
 from core.installation import NO_MODEL, Store, eraser_of, open_store
 from core.journal import Db, accounts, copies, rebuilding
+from core.memory import rewording
 from core.memory.embedding_backlog import EmbeddingBacklog
 from core.memory.imports import batches
 from core.models import endpoint
@@ -29,7 +30,7 @@ async def rebuild(settings: Settings, relearn: bool) -> None:
         if relearn and database is None:
             raise SetupError(f"--relearn needs a graph, so nothing was changed. {NO_GRAPH}")
         for account in await store.journal.read(accounts.everyone) if relearn else ():
-            await store.journal.write(rebuilding.unlearn, account.id, batches.MOST_TURNS, batches.MOST_CHARS)
+            await store.journal.write(_unlearn, account.id)
         if await store.journal.write(rebuilding.begin):
             log.warning("Going on with the rebuild that was interrupted.")
         await _remake(store, database)
@@ -99,6 +100,11 @@ async def _remake(store: Store, database: "Database | None") -> None:
     print(
         f"Rebuilt the {'graphs and ' if mirror else ''}indexes of {len(everyone)} account{'s' * (len(everyone) != 1)}."
     )
+
+
+def _unlearn(db: Db, account_id: int) -> None:
+    rewording.tie_to_lenders(db, account_id)
+    rebuilding.unlearn(db, account_id, batches.MOST_TURNS, batches.MOST_CHARS)
 
 
 def _check_target(settings: Settings, file: Path) -> None:

@@ -1,4 +1,4 @@
-"""How much of a message's files is read. docs/attachments.md states the same."""
+"""How much of a message's files is read. docs/answers.md states the same."""
 
 MOST_FILES = 5
 MOST_BYTES = 20_000_000

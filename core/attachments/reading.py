@@ -76,7 +76,7 @@ async def _content(data: bytes, name: str) -> str | bytes:
     """Told by the bytes. The name only shows that a file which should be binary is damaged."""
     if _IMAGE.match(data):
         return await _converted("image", data)
-    if b"%PDF-" in data[:1024]:
+    if data.startswith(b"%PDF-") or (name.lower().endswith(".pdf") and b"%PDF-" in data[:1024]):
         text = (await _converted("pdf", data)).decode()
     elif _NAMED_AS_BINARY.search(name):
         raise _Unread("file_damaged")

@@ -46,6 +46,8 @@ def _split_as_of(typed: str, zone: str) -> tuple[str, datetime | None]:
     try:
         return (found[1] or "").strip(), read_moment(found[2].rstrip("?. "), zone, "as of")
     except InputError:
+        if not any(map(str.isdigit, found[2])):  # As in "status as of the merger".
+            return typed, None
         raise Refusal("recall_bad_date") from None
 
 
@@ -53,10 +55,12 @@ def _save(db: Db, request: Request, text: str) -> Result:
     request.require_undeleted(db)
     place = (request.account_id, request.audience, request.conversation)
     verdict = read_verdict(text)
-    asked = verdict and confirmations.pending(db, request.account_id, "remember", verdict[1])
-    if not (verdict and asked):
+    if not verdict:
         note = (*place, text, request.time, request.zone)
         return _saved(request, exchanges.add_note(db, *note, platform_id=request.id, link=request.link))
+    asked = confirmations.pending(db, request.account_id, "remember", verdict[1])
+    if asked is None:
+        raise Refusal("note_not_asked")
     proposals = [each for each in messages.by_ids(db, [asked["proposal"]]) if each.audience == request.audience]
     confirmations.drop(db, request.account_id)
     if not (verdict[0] and proposals):

@@ -12,6 +12,7 @@ _PAGE_NUMBER = re.compile(r"(.*?)\s*(?:\bpage\s*|^)(\d{1,4})", re.IGNORECASE | r
 
 def split_page(typed: str, *, bare: bool = True) -> tuple[str, int]:
     """`tea page 2`. With `bare`, a number alone is a page too."""
+    typed = " ".join(typed.split())
     found = _PAGE_NUMBER.fullmatch(typed)
     return (found[1], int(found[2])) if found and (bare or not typed.isdigit()) else (typed, 1)
 

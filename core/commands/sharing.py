@@ -28,13 +28,16 @@ def _share(db: Db, request: Request, typed: str) -> Result:
         return Result("note_widened", {"id": typed}, private=True)
     if worded.kind in (Kind.REPLY, Kind.NOTICE) or worded.fleeting:
         raise Refusal("share_not_this", id=typed)
+    if worded.kind is Kind.HEARD and not worded.import_id:
+        raise Refusal("share_others_words", id=typed)
     if worded.account_id != request.account_id:
         raise Refusal("share_other_account", id=typed)
-    audience = _wider(db, request.audience)
+    audience, loses = _wider(db, request.audience), False
     if not may_use(worded.audience, audience):
         _require_answered(db, [worded])
         audiences.share(db, entry, audience)
-    return Result(f"shared_{audience.kind}", {"id": typed}, private=True)
+        loses = worded.audience.kind is not RoomKind.UNKNOWN and not may_use(audience, worded.audience)
+    return Result(f"shared_{audience.kind}", {"id": typed}, private=True, notices=(Result("shared_instead"),) * loses)
 
 
 def _make_private(db: Db, request: Request, typed: str) -> Result:

@@ -31,6 +31,7 @@ from core.journal import migrations
 type Report = Callable[[int, int], None]
 
 _ROWS_AT_ONCE = 2000
+_MARK = b"Whlm"
 _SIGNATURE = b"SQLite format 3\0"
 
 
@@ -41,6 +42,7 @@ def write_backup(db: Connection, path: Path, report: Report = lambda done, total
         partial.touch(mode=0o600)
         with _opened(partial, "rw") as copy:
             migrations.upgrade(copy, migrations.version_of(db))
+            copy.exec_driver_sql(f"PRAGMA application_id = {int.from_bytes(_MARK)}")
             _copy(db, copy, _tables(copy), report)
             count = int(copy.exec_driver_sql("SELECT count(*) FROM messages").scalar_one())
         with partial.open("rb+") as written:
@@ -52,7 +54,7 @@ def write_backup(db: Connection, path: Path, report: Report = lambda done, total
 @contextmanager
 def open_backup(path: Path, scratch_folder: Path) -> Iterator[Connection]:
     """In today's format. The file itself is not changed."""
-    if not is_backup(path):
+    if not _header(path).startswith(_SIGNATURE):
         raise InputError(f"{path} is no backup of Whilom's. Name a file that `whilom backup` wrote.")
     with _opened(path, "ro") as backup:
         version = migrations.require_known(migrations.version_of(backup), str(path))
@@ -70,8 +72,14 @@ def open_backup(path: Path, scratch_folder: Path) -> Iterator[Connection]:
 
 
 def is_backup(path: Path) -> bool:
+    """Not any SQLite file, and not a live journal, though `restore` reads that too."""
+    return _header(path).startswith(_SIGNATURE) and _header(path).endswith(_MARK)
+
+
+def _header(path: Path) -> bytes:
+    """Up to the end of SQLite's `application_id`."""
     with path.open("rb") as file:
-        return file.read(len(_SIGNATURE)) == _SIGNATURE
+        return file.read(72)
 
 
 def restore(db: Connection, path: Path, scratch_folder: Path, report: Report) -> int:

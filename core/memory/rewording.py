@@ -29,6 +29,14 @@ def as_note(db: Db, fact: Fact, worded: Message, audience: Audience, sources: Co
     return note_id
 
 
+def tie_to_lenders(db: Db, account_id: int) -> None:
+    """Before facts are dropped to be learned again: what quoted one is then traced without it."""
+    for fact in facts.revised_after(db, account_id, 0)[1]:
+        if lenders := _lenders(db, fact, *messages.by_ids(db, [fact.message_id])):
+            for drew in messages.dependents(db, [fact.message_id]):
+                messages.add_sources(db, prompt_sources, drew, lenders)
+
+
 def _lenders(db: Db, fact: Fact, worded: Message) -> set[int]:
     """Out of what its extraction read, and what its message was made from if that is a note."""
     wording = traces.wording(fact)

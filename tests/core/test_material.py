@@ -99,6 +99,8 @@ async def test_remember_this_records_the_author_and_keeps_the_rooms_audience(lea
 
     assert bot.facts() == [("Bob lives in Oslo", False)]
     assert "Bob: I live in Oslo" in await bot.say("/recall Oslo")
+    for id_ in (bot.id_of("Oslo"), bot.fact_id("Oslo")):
+        assert "somebody else's message" in await bot.say(f"/memory share {id_}")
     await bot.say("where does Bob live?", room=GENERAL)
     assert "Oslo" not in model.replies[-1].prompt
 
@@ -114,6 +116,7 @@ async def test_text_markdown_and_pdf_are_read_for_the_answer_and_its_follow_up_b
     files = [
         bot.attach("a.md", f"# Plan\r\nI live in Oslo. {key}".encode("utf-16")),
         bot.attach("report", pdf_with("Revenue rose by Zorblax")),
+        bot.attach("b.txt", b"A PDF starts with %PDF-1.4."),
     ]
     model.reply = lambda call: "Read."
 
@@ -188,6 +191,7 @@ async def test_a_turn_that_read_a_file_saves_a_note_only_once_the_person_agrees(
     assert bot.texts("note") == []
 
     assert "Noted" in await bot.say("/remember yes")
+    assert "No note is waiting" in await bot.say("/remember yes")
     assert bot.texts("note") == ["I live in Oslo"]
 
 

@@ -43,6 +43,7 @@ async def test_sharing_from_a_closed_room_reaches_that_room_alone_and_a_reply_ca
 
     assert await hears(bot, model, "I like tea", room=STAFF)
     assert not await hears(bot, model, "I like tea", room=GENERAL)
+    assert "no longer use it" in await bot.say(f"/memory share {bot.id_of('I like tea')}", room=GUESTS)
 
 
 async def test_a_memory_made_private_leaves_rooms_with_the_replies_that_drew_on_it(learning_bot, model):

@@ -77,6 +77,7 @@ async def test_recall_and_the_agents_tool_can_ask_as_of_a_date(moved, model):
     shown = await moved.say("/recall where I live as of 1 June 2024")
     assert "Ann lives in Seoul" in shown
     assert "Busan" not in shown
+    assert "Busan" in await moved.say("/recall lives in Busan as of the move")
     assert "cannot read that date" in await moved.say("/recall home as of 01/02/2024")
 
     asking = Tool("get_memory", {"query": "where I live", "as_of": "2024-06-01"})

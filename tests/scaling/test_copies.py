@@ -1,9 +1,11 @@
 """Backup, restore, rebuild and migrations."""
 
 import asyncio
+import json
 import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
@@ -16,7 +18,7 @@ from tests.support import journals
 from tests.support.bot import GENERAL, Bot
 from tests.support.disk import files_holding
 from tests.support.graph import Graph
-from tests.support.model import Status
+from tests.support.model import Status, extract
 from tests.support.process import Installation
 
 SEEN = ["/memory", "/memory timeline", "/memory notes", "/recall where do I live", "/memory why f1"]
@@ -92,6 +94,11 @@ async def test_restore_refuses_memories_a_foreign_file_and_a_newer_format_and_ch
     await rebuilding.backup(bot.settings, file)
     (tmp_path / "cut").write_bytes(file.read_bytes()[:9000])
     (tmp_path / "notes.txt").write_text("dear diary")
+    with closing(sqlite3.connect(tmp_path / "other.db")) as db:
+        db.execute("CREATE TABLE diary (entry)")
+    with pytest.raises(InputError, match="not replaced"):
+        await rebuilding.backup(bot.settings, tmp_path / "other.db")
+    await rebuilding.backup(bot.settings, file)
 
     for settings, name, told in [
         (bot.settings, file.name, "already holds memories"),
@@ -151,6 +158,25 @@ async def test_relearning_extracts_again_and_keeps_what_people_corrected_restore
     assert any("I like rain" in call.prompt for call in model.calls[calls:])
     assert set(await facts_in_graph(lived)) == {text for text, _ in before}
     assert "likes tea" in await lived.say("/recall tea", room=GENERAL, can_whisper=False)
+
+
+async def test_a_reply_that_quoted_a_dropped_fact_is_still_erased_with_the_name_that_the_fact_took(learning_bot, model):
+    def resolving_he(call):
+        body = json.dumps(call.body).replace("He can't", "Zorblax can't")
+        return extract(replace(call, body=json.loads(body)))
+
+    bot, model.extraction = learning_bot, resolving_he
+    await bot.tell("My dog is Zorblax", "He can't eat chicken")
+    await bot.tell("who cannot eat chicken?", thread="another")
+    # As if recall had given the last reply only the fact, which it records by the fact's own message.
+    bot.rows("DELETE FROM prompt_sources WHERE message_id = 6 AND source_id NOT IN (3, 5)")
+    assert "Zorblax cannot eat" in bot.texts("reply")[-1]
+    model.extraction = extract
+    await rebuilding.rebuild(bot.settings, relearn=True)
+
+    await bot.say("/forget m1")
+
+    assert not any("Zorblax cannot eat" in reply for reply in bot.texts("reply"))
 
 
 @pytest.fixture
