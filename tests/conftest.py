@@ -1,3 +1,4 @@
+import signal
 import sys
 from functools import cache
 
@@ -17,6 +18,9 @@ def pytest_addoption(parser):
 
 
 def pytest_configure():
+    # A shell starts a background job deaf to Ctrl-C, which the commands under test would inherit.
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     if sys.platform == "linux":
         forked.enable()
 
