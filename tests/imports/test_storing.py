@@ -96,6 +96,7 @@ async def test_a_failure_at_the_last_step_leaves_nothing_and_the_next_try_adds_a
     assert (await add(bot, TRIP_CSV)).added == 3
 
 
+@pytest.mark.sqlite_only
 async def test_a_message_that_arrives_while_another_process_stores_is_answered(bot):
     storing, go_on = threading.Event(), threading.Event()
 

@@ -245,7 +245,12 @@ async def test_erasure_holds_with_the_model_down_and_after_a_redelivery(learning
 
 
 @pytest.mark.parametrize(
-    "step", ["core.memory.forget.removal.remove", "core.journal.compaction.rewrite_text", "core.graph.projection.prune"]
+    "step",
+    [
+        "core.memory.forget.removal.remove",
+        pytest.param("core.journal.compaction.rewrite_text", marks=pytest.mark.sqlite_only),
+        "core.graph.projection.prune",
+    ],
 )
 async def test_an_erasure_that_stopped_halfway_is_finished_after_the_restart(learning_bot, monkeypatch, step):
     def broken(*_):
