@@ -10,7 +10,7 @@ from core.clock import now
 from core.journal.database import Db
 from core.journal.jobs import ERASE, HELD, LEARN, PURGE
 from core.journal.records import Kind
-from core.journal.schema import audiences, facts, imports, jobs, messages, receipts
+from core.journal.schema import SAID_TO, audiences, facts, imports, jobs, messages, receipts
 
 REPLIES, LEARNING, ERASURES, UNCONFIRMED = "replies", "learning", "erasures", "unconfirmed_imports"
 _NAMES = {LEARN: LEARNING, ERASE: ERASURES, PURGE: ERASURES, HELD: UNCONFIRMED}
@@ -67,7 +67,7 @@ def facts_by_account(db: Db) -> dict[int, int]:
 
 def spaces_of(db: Db, account_id: int) -> Collection[str]:
     """The workspaces and servers in which the account has said something."""
-    there = func.coalesce(messages.c.said_to_id, messages.c.audience_id)
+    there = SAID_TO
     heard = select(there).where(messages.c.account_id == account_id)
     return set(db.scalars(select(audiences.c.space).where(audiences.c.id.in_(heard))))
 

@@ -11,7 +11,16 @@ from core.journal import accounts, facts, jobs, schema
 from core.journal.database import Db
 from core.journal.messages import IDS_PER_QUERY
 from core.journal.records import Entity, Fact
-from core.journal.schema import audiences, endings, entities, extraction_sources, fact_sources, messages
+from core.journal.schema import (
+    IS_UNNAMED,
+    SAID_TO,
+    audiences,
+    endings,
+    entities,
+    extraction_sources,
+    fact_sources,
+    messages,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +55,7 @@ def _in_bulk(targets: Targets) -> Iterable[ColumnElement[bool]]:
         yield whole if targets.up_to is None else whole & (messages.c.id <= targets.up_to)
     if targets.space:
         there = select(audiences.c.id).where(audiences.c.space == targets.space)
-        yield func.coalesce(messages.c.said_to_id, messages.c.audience_id).in_(there)
+        yield SAID_TO.in_(there)
 
 
 def with_own_accounts(db: Db, targets: Targets) -> Targets:
@@ -109,8 +118,7 @@ def prune_entities(db: Db, uuids: Collection[str]) -> list[Entity]:
     """Delete those that no fact names any more, and return the rest."""
     left = []
     for part in batched(uuids, IDS_PER_QUERY):
-        unnamed = (~exists().where(end == entities.c.uuid) for end in schema.facts.c["subject", "object"])
-        db.execute(delete(entities).where(entities.c.uuid.in_(part), *unnamed))
+        db.execute(delete(entities).where(entities.c.uuid.in_(part), IS_UNNAMED))
         rows = db.execute(select(*(entities.c[name] for name in Entity.__slots__)).where(entities.c.uuid.in_(part)))
         left += [Entity(*row) for row in rows]
     return left

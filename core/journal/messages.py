@@ -13,11 +13,10 @@ from core.errors import SourcesChanged
 from core.journal import accounts
 from core.journal.database import Db
 from core.journal.records import Kind, Message
-from core.journal.schema import audiences, messages, prompt_sources, receipts, sent_parts
+from core.journal.schema import SAID_TO, audiences, messages, prompt_sources, receipts, sent_parts
 from core.messages import Attachment
 
 IDS_PER_QUERY = 5000
-_SAID_TO = func.coalesce(messages.c.said_to_id, messages.c.audience_id)
 # Built once, which takes SQLAlchemy longer than it takes the database to answer them.
 _ALL = (
     select(*messages.c["id", "account_id", "audience_id", "conversation", "kind"], *audiences.c["space", "kind"])
@@ -123,11 +122,11 @@ def change(db: Db, ids: Iterable[int], **values: object) -> None:
 
 def said_to(db: Db, message_id: int) -> int:
     """The number of the audience that heard it, whatever audience it has now."""
-    return int(db.execute(select(_SAID_TO).where(messages.c.id == message_id)).scalar_one())
+    return int(db.execute(select(SAID_TO).where(messages.c.id == message_id)).scalar_one())
 
 
 def set_audience(db: Db, ids: Iterable[int], audience: Audience) -> None:
-    change(db, ids, said_to_id=_SAID_TO, audience_id=audience.number)
+    change(db, ids, said_to_id=SAID_TO, audience_id=audience.number)
 
 
 def require(db: Db, ids: Collection[int]) -> None:

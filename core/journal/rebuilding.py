@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from sqlalchemy import delete, exists, func, select
+from sqlalchemy import delete, func, select
 
 from core.journal import accounts, jobs, kept, messages, schema
 from core.journal.database import Db
 from core.journal.records import Message
-from core.journal.schema import entities, extraction_sources, facts
+from core.journal.schema import IS_UNNAMED, entities, extraction_sources, facts
 
 _UNDER_WAY = "rebuild under way"
 
@@ -38,8 +38,7 @@ def unlearn(db: Db, account_id: int, most_turns: int, most_chars: int) -> int:
     again, ids = messages.where(db, *chosen), select(said.id).where(*chosen)
     db.execute(delete(facts).where(facts.c.message_id.in_(ids)))
     db.execute(delete(extraction_sources).where(extraction_sources.c.message_id.in_(ids)))
-    unnamed = (~exists().where(end == entities.c.uuid) for end in facts.c["subject", "object"])
-    db.execute(delete(entities).where(entities.c.account_id == account_id, *unnamed))
+    db.execute(delete(entities).where(entities.c.account_id == account_id, IS_UNNAMED))
     messages.change(db, [message.id for message in again], learned=None)
     accounts.start_generation(db, account_id)
     again.sort(key=lambda message: (message.import_id or 0, message.id))

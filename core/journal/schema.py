@@ -20,6 +20,9 @@ from sqlalchemy import (
     Table,
     Text,
     TypeDecorator,
+    and_,
+    exists,
+    func,
 )
 
 
@@ -150,6 +153,9 @@ messages = _numbered(
     Index(None, "account_id", "learned"),
 )
 
+# The audience that heard a message, whatever audience it has now.
+SAID_TO = func.coalesce(messages.c.said_to_id, messages.c.audience_id)
+
 sent_parts = Table(
     "sent_parts",
     metadata,
@@ -214,6 +220,9 @@ facts = _numbered(
     Column("revision", Integer, nullable=False),
     Index(None, "account_id", "revision"),
 )
+
+# Holds for an entity that no fact names.
+IS_UNNAMED = and_(*(~exists().where(end == entities.c.uuid) for end in facts.c["subject", "object"]))
 
 fact_sources = Table(
     "fact_sources",

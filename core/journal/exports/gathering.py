@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, Table, func, select
+from sqlalchemy import ColumnElement, Row, Table, select
 
 from core.audience import RoomKind
 from core.identity import user_node
@@ -13,7 +13,7 @@ from core.journal.database import Db
 from core.journal.exports import ledger
 from core.journal.exports.lines import AccountLine, AudienceLine, EndingLine, EntityLine, Export, FactLine, MessageLine
 from core.journal.records import AccountRow, Kind
-from core.journal.schema import audiences, endings, entities, messages
+from core.journal.schema import SAID_TO, audiences, endings, entities, messages
 
 _LINKS = {
     "drew_on": schema.prompt_sources,
@@ -90,7 +90,7 @@ def _message(row: Row[Any], key: str, links: dict[str, Any]) -> MessageLine:
 
 def _audiences(db: Db, theirs: ColumnElement[bool]) -> list[AudienceLine]:
     """All that each room has had, since only the last of them hears what a closed room was told."""
-    heard = (messages.c.audience_id, func.coalesce(messages.c.said_to_id, messages.c.audience_id))
+    heard = (messages.c.audience_id, SAID_TO)
     chosen = audiences.c.id.in_(select(heard[0]).where(theirs)) | audiences.c.id.in_(select(heard[1]).where(theirs))
     rooms = select(audiences.c.room).where(chosen).correlate(None)
     rows = sorted(db.execute(select(audiences).where(audiences.c.room.in_(rooms))), key=lambda row: (row.room, row.id))
