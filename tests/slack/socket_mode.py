@@ -1,6 +1,7 @@
 """Socket Mode: single-use URLs, envelopes, acks and retries."""
 
 import asyncio
+import itertools
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass
@@ -27,6 +28,7 @@ class SocketMode:
         self.handshakes_to_refuse = 0
         self._tickets = set()
         self._awaited = {}
+        self._turns = itertools.count()
 
     def new_url(self, base):
         ticket = uuid.uuid4().hex
@@ -80,8 +82,10 @@ class SocketMode:
             frame |= {"retry_attempt": attempt, "retry_reason": "timeout" if attempt else ""}
         ack = self._awaited[envelope_id] = asyncio.Event()
         envelope.attempts += 1
-        with suppress(TimeoutError, ConnectionError, IndexError):
-            await list(self.sockets)[-1].send_json(frame)
-            await asyncio.wait_for(ack.wait(), ACK_SECONDS)
+        if sockets := list(self.sockets):
+            with suppress(TimeoutError, ConnectionError):
+                # Slack gives each envelope to any one of the open sockets.
+                await sockets[next(self._turns) % len(sockets)].send_json(frame)
+                await asyncio.wait_for(ack.wait(), ACK_SECONDS)
         del self._awaited[envelope_id]
         return ack.is_set()

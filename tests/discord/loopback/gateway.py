@@ -105,10 +105,13 @@ class Gateway:
         if code := self.refuses_with or next((code for code in refusals if refusals[code]), None):
             await socket.close(code=code)
             return
-        for other, earlier in self.sessions.items():
+        for earlier in self.sessions.values():
+            other = earlier.shard[0]
             if other != number and not (other - number) % self.logins_at_once and session.began < earlier.began + 5:
                 self._discord.rest.violations.append("shards log in five seconds apart")
-        self.sessions[number], self.intents = session, data["intents"]
+        # Several live sessions may hold one shard. One whose process has gone gives way to this one.
+        self.sessions = {key: each for key, each in self.sessions.items() if each.connected or each.shard[0] != number}
+        self.sessions[session.id], self.intents = session, data["intents"]
         guilds = [guild for guild in self._discord.guilds if session.hears(guild.id)]
         ready = {
             "user": BOT.json(),
@@ -122,7 +125,7 @@ class Gateway:
         self.logins += 1
 
     async def _resume(self, socket, data):
-        session = next((each for each in self.sessions.values() if each.id == data["session_id"]), None)
+        session = self.sessions.get(data["session_id"])
         if session is None:
             await socket.send_json({"op": INVALID_SESSION, "d": False})
             return
