@@ -5,6 +5,7 @@ import logging
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
 from datetime import datetime, timedelta
+from weakref import WeakValueDictionary
 
 from core import commands, intake, revisions
 from core.agent.graph import Agent
@@ -37,6 +38,7 @@ class Whilom:
         self._wake_learner = wake_learner
         self._workers: dict[str, Worker] = {}
         self._turning_away: dict[str, TurningAway] = {}
+        self._arriving: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self.naming = agent.services.naming
 
     async def receive(self, message: Incoming) -> bool:
@@ -44,7 +46,9 @@ class Whilom:
         worker = self._workers.get(message.outlet)
         taking = (worker.id if worker else None, reading, self._settings)
         try:
-            is_new = await self._journal.write(admission.take_in, message, *taking)
+            # PostgreSQL runs writes side by side, so a conversation's later message could be stored first.
+            async with self._arriving.setdefault(message.conversation, asyncio.Lock()):
+                is_new = await self._journal.write(admission.take_in, message, *taking)
         except admission.NotAllowed:
             metrics.REFUSALS.labels("not_allowed").inc()
             if worker and message.text.startswith("/") and reading.is_command:

@@ -54,17 +54,23 @@ class Worker:
     async def _take_jobs(self) -> None:
         while True:
             self._wake.clear()
-            asking = (self._queue, self.id, list(self._running))
-            free = self._concurrency - len(self._running)
             try:
-                if free and await self._journal.read(jobs.any_ready, *asking):
-                    for job in await self._journal.write(jobs.claim, *asking, free):
-                        self._running[job.id] = asyncio.create_task(self._do(job))
+                for job in await self._next_jobs():
+                    self._running[job.id] = asyncio.create_task(self._do(job))
             except Exception as error:
                 log.error("No job can be taken. %s", describe(error))
                 await asyncio.sleep(_AFTER_ERROR_SECONDS)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._wake.wait(), _LOOK_SECONDS)
+
+    async def _next_jobs(self) -> list[Job]:
+        """Only a claim is a write, which a message that this process took in does not need."""
+        free = self._concurrency - len(self._running)
+        if not free:
+            return []
+        asking = (self._queue, self.id, list(self._running), free)
+        own, others = await self._journal.read(jobs.ready, *asking)
+        return await self._journal.write(jobs.claim, *asking) if others else own
 
     async def _do(self, job: Job) -> None:
         try:

@@ -68,13 +68,14 @@ class Agent:
             await self.start_afresh(conversation)
 
 
-def _after_recall(state: State) -> str:
+# LangGraph would run a plain function in a thread.
+async def _after_recall(state: State) -> str:
     return "record" if state["reply"] else "answer"
 
 
-def _after_answer(state: State) -> str:
+async def _after_answer(state: State) -> str:
     return "tools" if state["steps"] and isinstance(state["steps"][-1], AIMessage) else "record"
 
 
-def _after_tools(state: State) -> str:
+async def _after_tools(state: State) -> str:
     return "propose" if state["to_erase"] else "answer"

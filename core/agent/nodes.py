@@ -1,6 +1,5 @@
 """The steps of a turn."""
 
-import json
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
@@ -24,7 +23,7 @@ from core.memory.known import Asker, Known
 from core.memory.recall import Memory
 from core.memory.text import storable
 from core.messages import Text
-from core.models import guard, tokens
+from core.models import guard
 from core.models.chat import ChatModel
 from core.operating import budgets, metrics
 from core.results import Result
@@ -142,8 +141,8 @@ async def _limit_reached(turn: Turn) -> str | None:
 
 async def _ask(model: ChatModel, state: State, turn: Turn) -> tuple[AIMessage, prompts.Prompt]:
     rounds = sum(isinstance(step, AIMessage) for step in state["steps"])
-    offered, material = tools.offered(turn), state["material"]
-    tool_tokens = tokens.estimate(json.dumps(offered))
+    offered, tool_tokens = tools.offered(turn)
+    material = state["material"]
     for shrink in _SHRINKS:
         context = model.endpoint.context_tokens // shrink
         reply_tokens = min(turn.services.reply_tokens, context // 4)

@@ -1,5 +1,6 @@
 """The tools that the model may call. None takes the id of a person or a room."""
 
+import json
 import logging
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,6 +16,7 @@ from core.errors import InputError, Outage
 from core.memory import secrets
 from core.memory.recall.moments import read_moment
 from core.memory.text import storable
+from core.models import tokens
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +54,8 @@ class WebSearch(BaseModel):
 
 
 _OWN = [convert_to_openai_tool(tool) for tool in (GetMemory, SaveEpisode, ProposeErasure)]
-_WEB = [convert_to_openai_tool(WebSearch)]
+_WITH_WEB = [*_OWN, convert_to_openai_tool(WebSearch)]
+_OWN_TOKENS, _WITH_WEB_TOKENS = (tokens.estimate(json.dumps(each)) for each in (_OWN, _WITH_WEB))
 
 
 @dataclass(frozen=True)
@@ -64,8 +67,9 @@ class Outcome:
     pages: tuple[Page, ...] = ()
 
 
-def offered(turn: Turn) -> list[dict[str, Any]]:
-    return _OWN + _WEB if turn.services.web else _OWN
+def offered(turn: Turn) -> tuple[list[dict[str, Any]], int]:
+    """With the tokens that they take."""
+    return (_WITH_WEB, _WITH_WEB_TOKENS) if turn.services.web else (_OWN, _OWN_TOKENS)
 
 
 async def run(call: ToolCall, turn: Turn, must_ask: bool) -> Outcome:

@@ -12,11 +12,13 @@ from core.journal.database import Db
 from core.journal.records import AccountRow
 from core.journal.schema import accounts
 
-# Built once, which takes SQLAlchemy longer than it takes the database to answer them.
 _THIS_ONE = accounts.c.id == bindparam("account_id")
 _BY_ID = select(accounts).where(_THIS_ONE)
 _BY_KEY = select(accounts).where(accounts.c.key == bindparam("key"))
 _REVISE = update(accounts).where(_THIS_ONE).values(revision=accounts.c.revision + 1).returning(accounts.c.revision)
+_CHANGE = update(accounts).where(accounts.c.id.in_(bindparam("ids", expanding=True)))
+_ADD = insert(accounts).returning(*accounts.c)
+_GROUP_TAKEN = select(accounts.c.id).where(accounts.c.group_id == bindparam("group_id"))
 _OWN = accounts.alias()
 _OF_PERSON = select(accounts).join(_OWN, _OWN.c.person == accounts.c.person).where(_OWN.c.id == bindparam("account_id"))
 
@@ -36,11 +38,11 @@ def meet(db: Db, account: Account, name: str = "", zone: str = "", locale: str =
     known = find(db, account)
     if known is None:
         # An account that was given other ids has kept the group of these.
-        taken = db.scalar(select(accounts.c.id).where(accounts.c.group_id == account.group_id))
+        taken = db.scalar(_GROUP_TAKEN, {"group_id": account.group_id})
         group_id = f"g{fresh()}" if taken else account.group_id
         row: dict[str, object] = {"key": account.key, "group_id": group_id, "revision": 0}
         row |= {name: fresh() for name in ("generation", "origin", "person")}
-        return get(db, db.execute(insert(accounts).values(row | profile).returning(accounts.c.id)).scalar_one())
+        return AccountRow(*db.execute(_ADD, row | profile).one())
     if known.zone_chosen:
         del profile["zone"]
     changed = {field: value for field, value in profile.items() if value and value != getattr(known, field)}
@@ -67,7 +69,7 @@ def require_generation(db: Db, account: AccountRow) -> None:
 
 
 def change(db: Db, ids: Collection[int], **values: object) -> None:
-    db.execute(update(accounts).where(accounts.c.id.in_(ids)).values(values))
+    db.execute(_CHANGE, {"ids": list(ids)} | values)
 
 
 def choose_zone(db: Db, account_id: int, zone: str) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import bindparam, delete, insert, select, update
 
 from core.audience import Audience
 from core.clock import now
@@ -12,6 +12,10 @@ from core.journal.database import Db
 from core.journal.schema import confirmations
 
 LIFETIME = timedelta(minutes=15)
+
+_PENDING = select(confirmations).where(
+    confirmations.c.account_id == bindparam("account_id"), confirmations.c.expires_at > bindparam("now")
+)
 
 
 def ask(db: Db, account_id: int, audience: Audience, command: str, targets: Mapping[str, Any]) -> int:
@@ -24,18 +28,16 @@ def ask(db: Db, account_id: int, audience: Audience, command: str, targets: Mapp
 
 def hear(db: Db, account_id: int, audience: Audience, verdict: str) -> str | None:
     """The command that a plain yes or no stands for, if it comes straight after the question."""
-    mine = (confirmations.c.account_id == account_id, confirmations.c.expires_at > now())
-    row = db.execute(select(confirmations).where(*mine, confirmations.c.audience_id.is_not(None))).first()
-    if row is None:
+    row = db.execute(_PENDING, {"account_id": account_id, "now": now()}).first()
+    if row is None or row.audience_id is None:
         return None
-    db.execute(update(confirmations).where(*mine).values(audience_id=None))
+    db.execute(update(confirmations).where(confirmations.c.id == row.id).values(audience_id=None))
     return f"/{row.command} {verdict} {row.id}" if verdict and row.audience_id == audience.number else None
 
 
 def pending(db: Db, account_id: int, command: str, number: int | None) -> Mapping[str, Any] | None:
-    asked = select(confirmations).filter_by(account_id=account_id, command=command)
-    row = db.execute(asked.where(confirmations.c.expires_at > now())).first()
-    return row.targets if row and number in (None, row.id) else None
+    row = db.execute(_PENDING, {"account_id": account_id, "now": now()}).first()
+    return row.targets if row and row.command == command and number in (None, row.id) else None
 
 
 def drop(db: Db, account_id: int) -> None:

@@ -25,8 +25,9 @@ OWN_QUEUES = (LEARN, HELD, ERASE, PURGE)
 
 _EACH = jobs.alias().c
 _HEADS = select(func.min(_EACH.id)).where(_EACH.queue == bindparam("queue"), ~_EACH.set_aside).group_by(_EACH.lane)
+_FIELDS = [jobs.c[name] for name in Job.__slots__]
 _READY = (
-    select(jobs.c.id)
+    select(*_FIELDS, jobs.c.leased_until)
     .where(jobs.c.id.in_(_HEADS), jobs.c.id.not_in(bindparam("running", expanding=True)))
     .where(jobs.c.due_at <= bindparam("now"))
     .where(or_(jobs.c.worker.is_(None), jobs.c.worker == bindparam("worker"), jobs.c.leased_until < bindparam("now")))
@@ -34,6 +35,22 @@ _READY = (
     .limit(bindparam("most"))
 )
 _READY_AND_LOCKED = _READY.with_for_update(skip_locked=True, of=jobs)
+_CLAIM = update(jobs).where(jobs.c.id.in_(bindparam("ids", expanding=True))).returning(*_FIELDS)
+_ADD = insert(jobs)
+_THIS_ONE = jobs.c.id == bindparam("job_id")
+_HOLD = update(jobs).where(_THIS_ONE, jobs.c.worker == bindparam("holder"))
+_PAYLOAD = select(jobs.c.payload).where(_THIS_ONE)
+_FINISH = delete(jobs).where(_THIS_ONE).returning(jobs.c.queue)
+_HASTEN = (
+    update(jobs)
+    .where(jobs.c.queue == bindparam("of_queue"), jobs.c.due_at > bindparam("now"))
+    .values(due_at=bindparam("now"))
+)
+_HASTEN_ONE = _HASTEN.where(jobs.c.message_id == bindparam("of_message"))
+_HOLDS_ANY = select(exists().where(jobs.c.worker == bindparam("worker")))
+_IN_LANE = exists().where(jobs.c.queue == bindparam("queue"), jobs.c.lane == bindparam("lane"))
+_HAS_LANE = select(_IN_LANE)
+_IS_UNTROUBLED = select(_IN_LANE.where(jobs.c.attempts < bindparam("attempts")))
 
 LEASE = timedelta(seconds=6)
 """How long the jobs of a process that died wait before another takes them."""
@@ -60,11 +77,14 @@ def add(
     row = {"queue": queue, "lane": lane, "account_id": account_id, "message_id": message_id}
     timing = {"due_at": now() + delay, "worker": worker, "leased_until": now() + LEASE}
     if payloads:
-        db.execute(insert(jobs), [row | timing | {"payload": payload} for payload in payloads])
+        db.execute(_ADD, [row | timing | {"payload": payload} for payload in payloads])
 
 
-def any_ready(db: Db, queue: str, worker: str, running: Collection[int]) -> bool:
-    return db.scalar(_READY, _asking(queue, worker, running, 1)) is not None
+def ready(db: Db, queue: str, worker: str, running: Collection[int], most: int) -> tuple[list[Job], bool]:
+    """The jobs that can begin and are leased to this worker already, and whether there are others to `claim`."""
+    rows = db.execute(_READY, _asking(queue, worker, running, most)).all()
+    own = [Job(*row[:-1]) for row in rows if row.worker == worker and row.leased_until > now() + LEASE / 2]
+    return own, len(own) < len(rows)
 
 
 def _asking(queue: str, worker: str, running: Collection[int], most: int) -> dict[str, object]:
@@ -74,13 +94,12 @@ def _asking(queue: str, worker: str, running: Collection[int], most: int) -> dic
 @concurrent
 def claim(db: Db, queue: str, worker: str, running: Collection[int], most: int) -> list[Job]:
     ids = db.scalars(_READY_AND_LOCKED, _asking(queue, worker, running, most)).all()
-    claimed = update(jobs).where(jobs.c.id.in_(ids)).values(worker=worker, leased_until=now() + LEASE)
-    rows = db.execute(claimed.returning(*(jobs.c[name] for name in Job.__slots__)))
+    rows = db.execute(_CLAIM, {"ids": ids, "worker": worker, "leased_until": now() + LEASE})
     return sorted((Job(*row) for row in rows), key=lambda job: job.id)
 
 
 def holds_any(db: Db, worker: str) -> bool:
-    return bool(db.scalar(select(exists().where(jobs.c.worker == worker))))
+    return bool(db.scalar(_HOLDS_ANY, {"worker": worker}))
 
 
 @concurrent
@@ -97,8 +116,9 @@ def release(db: Db, worker: str) -> None:
 
 def hold(db: Db, job: Job, **changes: Any) -> None:
     """Change a job that this process still holds, or raise `LeaseLost` and so undo the transaction."""
-    mine = update(jobs).where(jobs.c.id == job.id, jobs.c.worker == job.worker)
-    if not db.execute(mine.values({"leased_until": now() + LEASE} | changes)).rowcount:
+    if not db.execute(
+        _HOLD, {"job_id": job.id, "holder": job.worker, "leased_until": now() + LEASE} | changes
+    ).rowcount:
         raise LeaseLost
 
 
@@ -110,7 +130,7 @@ def set_payload(db: Db, job: Job, payload: Mapping[str, Any]) -> None:
 def payload_now(db: Db, job: Job) -> Mapping[str, Any]:
     """With what an earlier step, or an earlier attempt, has noted in it."""
     hold(db, job)
-    return dict(db.execute(select(jobs.c.payload).where(jobs.c.id == job.id)).scalar_one())
+    return dict(db.execute(_PAYLOAD, {"job_id": job.id}).scalar_one())
 
 
 @concurrent
@@ -127,7 +147,7 @@ def set_aside(db: Db, job: Job, failure: str) -> None:
 
 @concurrent
 def finish(db: Db, job: Job) -> None:
-    queue = db.scalar(delete(jobs).where(jobs.c.id == job.id).returning(jobs.c.queue))
+    queue = db.scalar(_FINISH, {"job_id": job.id})
     if queue == LEARN:
         # The lane goes to the back, so that one person's long backlog takes turns with everybody else's.
         head = select(func.min(jobs.c.id)).where(jobs.c.queue == queue, ~jobs.c.set_aside, jobs.c.lane == job.lane)
@@ -137,10 +157,10 @@ def finish(db: Db, job: Job) -> None:
 @concurrent
 def hasten(db: Db, queue: str, message_id: int | None = None) -> None:
     """Make the queue's jobs due now: all of them, or those of one message."""
-    chosen = update(jobs).where(jobs.c.queue == queue, jobs.c.due_at > now())
-    if message_id is not None:
-        chosen = chosen.where(jobs.c.message_id == message_id)
-    db.execute(chosen.values(due_at=now()))
+    if message_id is None:
+        db.execute(_HASTEN, {"of_queue": queue, "now": now()})
+    else:
+        db.execute(_HASTEN_ONE, {"of_queue": queue, "now": now(), "of_message": message_id})
 
 
 def take_up(db: Db, queue: str) -> None:
@@ -172,14 +192,12 @@ def drop_command(db: Db, platform_id: str) -> None:
 
 
 def has_lane(db: Db, queue: str, lane: str) -> bool:
-    return bool(db.scalar(select(exists().where(jobs.c.queue == queue, jobs.c.lane == lane))))
+    return bool(db.scalar(_HAS_LANE, {"queue": queue, "lane": lane}))
 
 
 def is_untroubled(db: Db, queue: str, lane: str, attempts: int) -> bool:
     """Whether the lane has a job that has failed fewer times than that."""
-    return bool(
-        db.scalar(select(exists().where(jobs.c.queue == queue, jobs.c.lane == lane, jobs.c.attempts < attempts)))
-    )
+    return bool(db.scalar(_IS_UNTROUBLED, {"queue": queue, "lane": lane, "attempts": attempts}))
 
 
 def any_due(db: Db, queues: Collection[str]) -> bool:

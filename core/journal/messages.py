@@ -14,10 +14,11 @@ from core.journal import accounts
 from core.journal.database import Db
 from core.journal.records import Kind, Message
 from core.journal.schema import SAID_TO, audiences, messages, prompt_sources, receipts, sent_parts
+from core.journal.upserts import insert_or_ignore
 from core.messages import Attachment
 
 IDS_PER_QUERY = 5000
-# Built once, which takes SQLAlchemy longer than it takes the database to answer them.
+
 _ALL = (
     select(*messages.c["id", "account_id", "audience_id", "conversation", "kind"], *audiences.c["space", "kind"])
     .add_columns(*(messages.c[name] for name in Message.__slots__[5:]))
@@ -27,15 +28,20 @@ _ALL = (
 _BY_IDS = _ALL.where(messages.c.id.in_(bindparam("ids", expanding=True)))
 _ANSWER_TO = _ALL.where(messages.c.answers_id == bindparam("id"))
 _REMARKS_ON = _ALL.where(messages.c.follows_id == bindparam("id"), messages.c.kind == Kind.NOTICE)
+_INDEXED_AFTER = _ALL.where(
+    messages.c.account_id == bindparam("account_id"), messages.c.id > bindparam("id"), messages.c.indexed
+)
+_HERE = audiences.alias()
+_THIS_ROOM = select(_HERE.c.room).where(_HERE.c.id == bindparam("audience_id")).scalar_subquery()
+_ROOM_NOTES = _ALL.where(messages.c.kind == Kind.ROOM_NOTE, audiences.c.room.in_([_THIS_ROOM, bindparam("workspace")]))
 _ADD = insert(messages).returning(messages.c.id)
+_CHANGE = update(messages).where(messages.c.id.in_(bindparam("ids", expanding=True)))
 
 
 def take_receipt(db: Db, platform_id: str) -> bool:
     """Note that a platform id was taken in. False if it had been before."""
-    if db.scalar(select(receipts.c.platform_id).where(receipts.c.platform_id == platform_id)):
-        return False
-    db.execute(insert(receipts).values(platform_id=platform_id, received_at=now()))
-    return True
+    row = {"platform_id": platform_id, "received_at": now()}
+    return bool(db.execute(insert_or_ignore(db, receipts), row).rowcount)
 
 
 def add(
@@ -79,7 +85,7 @@ def answer_to(db: Db, message_id: int) -> Message | None:
 
 
 def indexed_after(db: Db, account_id: int, last_id: int) -> list[Message]:
-    return where(db, messages.c.account_id == account_id, messages.c.id > last_id, messages.c.indexed)
+    return _read(db.execute(_INDEXED_AFTER, {"account_id": account_id, "id": last_id}))
 
 
 def by_platform_id(db: Db, platform_id: str) -> Message | None:
@@ -97,6 +103,11 @@ def last_answer(db: Db, account_id: int, conversation: str | None) -> Message | 
     if conversation:
         latest = latest.where(messages.c.conversation == conversation)
     return next(iter(where(db, messages.c.id == db.scalar(latest))), None)
+
+
+def room_notes_of(db: Db, audience_id: int, workspace_room: str) -> list[Message]:
+    """Those of that audience's room, of whatever kind it was, and those of its workspace."""
+    return _read(db.execute(_ROOM_NOTES, {"audience_id": audience_id, "workspace": workspace_room}))
 
 
 def remarks_on(db: Db, answer_id: int) -> list[Message]:
@@ -117,7 +128,7 @@ def last_id(db: Db) -> int:
 
 def change(db: Db, ids: Iterable[int], **values: object) -> None:
     for part in batched(ids, IDS_PER_QUERY):
-        db.execute(update(messages).where(messages.c.id.in_(part)).values(values))
+        db.execute(_CHANGE, {"ids": part} | values)
 
 
 def said_to(db: Db, message_id: int) -> int:
@@ -126,7 +137,8 @@ def said_to(db: Db, message_id: int) -> int:
 
 
 def set_audience(db: Db, ids: Iterable[int], audience: Audience) -> None:
-    change(db, ids, said_to_id=SAID_TO, audience_id=audience.number)
+    for part in batched(ids, IDS_PER_QUERY):
+        db.execute(_CHANGE.values(said_to_id=SAID_TO, audience_id=audience.number), {"ids": part})
 
 
 def require(db: Db, ids: Collection[int]) -> None:
@@ -137,9 +149,8 @@ def require(db: Db, ids: Collection[int]) -> None:
 
 
 def add_sources(db: Db, table: Table, message_id: int, sources: Iterable[int]) -> None:
-    new = set(sources) - {message_id} - sources_of(db, table, message_id)
-    if new:
-        db.execute(insert(table), [{"message_id": message_id, "source_id": source} for source in new])
+    if new := set(sources) - {message_id}:
+        db.execute(insert_or_ignore(db, table), [{"message_id": message_id, "source_id": source} for source in new])
 
 
 def sources_of(db: Db, table: Table, message_id: int) -> set[int]:
@@ -161,9 +172,8 @@ def dependents(db: Db, ids: Collection[int]) -> set[int]:
 
 
 def add_sent_part(db: Db, answered_id: int, platform_id: str) -> None:
-    answer = answer_to(db, answered_id)
-    if answer and conversation_of_part(db, platform_id) is None:
-        db.execute(insert(sent_parts).values(platform_id=platform_id, message_id=answer.id))
+    if answer := answer_to(db, answered_id):
+        db.execute(insert_or_ignore(db, sent_parts), {"platform_id": platform_id, "message_id": answer.id})
 
 
 def reply_of_part(db: Db, platform_id: str) -> int | None:

@@ -1,21 +1,17 @@
 """Notes that were saved for a room, or for a whole workspace, on purpose."""
 
-from sqlalchemy import or_, select
+from sqlalchemy import select
 
 from core.audience import Audience, may_use
-from core.journal import messages, rooms, schema
+from core.journal import messages, rooms
 from core.journal.database import Db
-from core.journal.records import Kind, Message
+from core.journal.records import Message
 from core.journal.schema import audiences
 
 
 def usable(db: Db, here: Audience) -> list[Message]:
     """This room's own notes and its workspace's, oldest first. An open channel's notes stay in that channel."""
-    room = select(audiences.c.room).where(audiences.c.id == here.number).scalar_subquery()
-    places = select(audiences.c.id).where(
-        or_(audiences.c.room == room, audiences.c.room == rooms.workspace_room(here.space))
-    )
-    notes = messages.where(db, schema.messages.c.audience_id.in_(places), schema.messages.c.kind == Kind.ROOM_NOTE)
+    notes = messages.room_notes_of(db, here.number, rooms.workspace_room(here.space))
     return [note for note in notes if may_use(note.audience, here)]
 
 

@@ -2,13 +2,23 @@
 
 from datetime import datetime
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import bindparam, insert, select, update
 
 from core.audience import Audience, Room, RoomKind
 from core.identity import Account
 from core.journal import locking
 from core.journal.database import Db
 from core.journal.schema import accounts, audiences, conversations
+
+# A failed look-up of the kind is no change of kind, so the unknown audience stands apart.
+_SAME_TRACK = (audiences.c.kind == RoomKind.UNKNOWN) == bindparam("unknown")
+_LATEST = (
+    select(audiences).where(audiences.c.room == bindparam("room"), _SAME_TRACK).order_by(audiences.c.id.desc()).limit(1)
+)
+_ADD_AUDIENCE = insert(audiences).returning(audiences.c.id)
+_THIS_CONVERSATION = conversations.c.key == bindparam("conversation")
+_SOLE_ASKER = select(conversations.c.sole_asker_id).where(_THIS_CONVERSATION)
+_CHANGE_CONVERSATION = update(conversations).where(_THIS_CONVERSATION)
 
 
 def audience_of(db: Db, room: Room) -> Audience:
@@ -18,16 +28,13 @@ def audience_of(db: Db, room: Room) -> Audience:
     locking.take(db, f"room {room.id}")
     if (known := peek_audience(db, room)).number:
         return known
-    new = insert(audiences).values(room=room.id, space=room.space, kind=room.kind)
-    return Audience(db.execute(new.returning(audiences.c.id)).scalar_one(), room.space, room.kind)
+    number = db.execute(_ADD_AUDIENCE, {"room": room.id, "space": room.space, "kind": room.kind}).scalar_one()
+    return Audience(number, room.space, room.kind)
 
 
 def peek_audience(db: Db, room: Room) -> Audience:
     """As `audience_of`, but an audience that has heard nothing yet is not stored, and has the number 0."""
-    # A failed look-up of the kind is no change of kind, so the unknown audience stands apart.
-    same_track = (audiences.c.kind == RoomKind.UNKNOWN) == (room.kind is RoomKind.UNKNOWN)
-    latest = select(audiences).where(audiences.c.room == room.id, same_track).order_by(audiences.c.id.desc())
-    row = db.execute(latest.limit(1)).first()
+    row = db.execute(_LATEST, {"room": room.id, "unknown": room.kind is RoomKind.UNKNOWN}).first()
     unchanged = row is not None and (row.space, row.kind) == (room.space, room.kind)
     return Audience(row.id if row and unchanged else 0, room.space, room.kind)
 
@@ -52,16 +59,16 @@ def owner_alone(db: Db) -> Audience:
 
 
 def join_conversation(db: Db, key: str, account_id: int) -> None:
-    row = db.execute(select(conversations.c.sole_asker_id).where(conversations.c.key == key)).first()
+    row = db.execute(_SOLE_ASKER, {"conversation": key}).first()
     if row is None:
-        db.execute(insert(conversations).values(key=key, sole_asker_id=account_id))
+        db.execute(insert(conversations), {"key": key, "sole_asker_id": account_id})
     elif row.sole_asker_id not in (None, account_id):
         mark_shared(db, key)
 
 
 @locking.concurrent
 def mark_shared(db: Db, key: str) -> None:
-    db.execute(update(conversations).where(conversations.c.key == key).values(sole_asker_id=None))
+    db.execute(_CHANGE_CONVERSATION, {"conversation": key, "sole_asker_id": None})
 
 
 def sole_asker(db: Db, key: str) -> Account | None:
@@ -71,7 +78,7 @@ def sole_asker(db: Db, key: str) -> Account | None:
 
 @locking.concurrent
 def set_active(db: Db, key: str, at: datetime | None) -> None:
-    db.execute(update(conversations).where(conversations.c.key == key).values(active_at=at))
+    db.execute(_CHANGE_CONVERSATION, {"conversation": key, "active_at": at})
 
 
 def idle_conversations(db: Db, since: datetime) -> list[str]:

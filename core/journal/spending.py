@@ -3,18 +3,23 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 
-from sqlalchemy import Table, case, delete, func, select
-from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy import Double, Insert, bindparam, case, delete, func, select
 
 from core.clock import now
 from core.journal.database import Db
 from core.journal.locking import concurrent
 from core.journal.schema import rates, spending
+from core.journal.upserts import insert_in
 
 EVERYONE = 0
 """In place of an account's id: the whole installation."""
 _MINUTE = 60
+_SUMS = (func.sum(spending.c.answers), func.sum(spending.c.learning))
+_ON_A_DAY = select(*_SUMS).where(
+    spending.c.day == bindparam("day"), spending.c.account_id.in_(bindparam("ids", expanding=True))
+)
 
 
 @dataclass(frozen=True)
@@ -25,23 +30,19 @@ class Spent:
 
 @concurrent
 def add(db: Db, account_id: int, more: Spent) -> None:
-    for whose in (account_id, EVERYONE):
-        row = {"day": now().date(), "account_id": whose, "answers": more.answers, "learning": more.learning}
-        sums = {"answers": spending.c.answers + more.answers, "learning": spending.c.learning + more.learning}
-        db.execute(
-            _insert(db, spending).values(row).on_conflict_do_update(index_elements=["day", "account_id"], set_=sums)
-        )
+    row = {"day": now().date(), "answers": more.answers, "learning": more.learning}
+    db.execute(_adding(db.dialect.name), [row | {"account_id": whose} for whose in (account_id, EVERYONE)])
 
 
 def today(db: Db, account_ids: Collection[int]) -> Spent:
-    sums = select(func.sum(spending.c.answers), func.sum(spending.c.learning))
-    row = db.execute(sums.where(spending.c.day == now().date(), spending.c.account_id.in_(account_ids))).one()
+    row = db.execute(_ON_A_DAY, {"day": now().date(), "ids": list(account_ids)}).one()
     return Spent(int(row[0] or 0), int(row[1] or 0))
 
 
 def by_account(db: Db, since: date) -> dict[int, Spent]:
-    sums = select(spending.c.account_id, func.sum(spending.c.answers), func.sum(spending.c.learning))
-    rows = db.execute(sums.where(spending.c.day >= since).group_by(spending.c.account_id))
+    rows = db.execute(
+        select(spending.c.account_id, *_SUMS).where(spending.c.day >= since).group_by(spending.c.account_id)
+    )
     return {row[0]: Spent(int(row[1]), int(row[2])) for row in rows}
 
 
@@ -53,14 +54,23 @@ def drop_before(db: Db, day: date) -> None:
 def take_turn(db: Db, account_id: int, per_minute: int) -> bool:
     """From a bucket that holds a minute's turns and refills evenly. False if it is empty."""
     at, step = now().timestamp(), _MINUTE / per_minute
-    taken = _insert(db, rates).values(account_id=account_id, full_at=at + step)
-    taken = taken.on_conflict_do_update(
+    row = {"account_id": account_id, "full_at": at + step, "at": at, "step": step}
+    return db.execute(_taking(db.dialect.name), row).first() is not None
+
+
+@cache
+def _adding(dialect: str) -> Insert:
+    new = insert_in(dialect, spending)
+    sums = {name: spending.c[name] + new.excluded[name] for name in ("answers", "learning")}
+    return new.on_conflict_do_update(index_elements=["day", "account_id"], set_=sums)
+
+
+@cache
+def _taking(dialect: str) -> Insert:
+    at, step = bindparam("at", type_=Double), bindparam("step", type_=Double)
+    taken = insert_in(dialect, rates).on_conflict_do_update(
         index_elements=["account_id"],
         set_={"full_at": case((rates.c.full_at > at, rates.c.full_at), else_=at) + step},
         where=rates.c.full_at <= at + _MINUTE - step,
     )
-    return db.execute(taken.returning(rates.c.account_id)).first() is not None
-
-
-def _insert(db: Db, table: Table) -> postgresql.Insert | sqlite.Insert:
-    return postgresql.insert(table) if db.dialect.name == "postgresql" else sqlite.insert(table)
+    return taken.returning(rates.c.account_id)

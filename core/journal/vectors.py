@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import batched
 from typing import Literal
 
-from sqlalchemy import delete, exists, func, select
+from sqlalchemy import bindparam, delete, exists, func, select
 
 from core.journal.database import Db
 from core.journal.locking import concurrent
@@ -16,12 +16,16 @@ from core.journal.upserts import insert_or_ignore
 type Of = Literal["message", "fact"]
 
 _TABLES = {"message": (messages, message_vectors), "fact": (facts, fact_vectors)}
+_LOAD = {
+    of: select(*table.c["id", "vector"]).where(
+        table.c.model == bindparam("model"), table.c.id.in_(bindparam("ids", expanding=True))
+    )
+    for of, (_, table) in _TABLES.items()
+}
 
 
 def load(db: Db, of: Of, model: str, ids: Sequence[int]) -> dict[int, bytes]:
-    table = _TABLES[of][1]
-    query = select(*table.c["id", "vector"]).where(table.c.model == model)
-    parts = (db.execute(query.where(table.c.id.in_(part))) for part in batched(ids, IDS_PER_QUERY))
+    parts = (db.execute(_LOAD[of], {"model": model, "ids": part}) for part in batched(ids, IDS_PER_QUERY))
     return {number: vector for rows in parts for number, vector in rows}
 
 

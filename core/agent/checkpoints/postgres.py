@@ -1,17 +1,16 @@
-"""LangGraph's PostgreSQL checkpointer, keeping only the latest checkpoint of each conversation."""
+"""The checkpoints in PostgreSQL."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import Any
 
 import psycopg
-from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import Checkpoint, CheckpointTuple
+from langgraph.checkpoint.base import Checkpoint
 from langgraph.checkpoint.postgres import PostgresSaver
 from psycopg.rows import DictRow, dict_row
 from psycopg_pool import ConnectionPool
 
+from core.agent.checkpoints.latest import Latest
 from core.journal import postgres
 from core.journal.locking import number_of
 
@@ -22,33 +21,18 @@ DELETE FROM checkpoint_blobs WHERE thread_id = %(thread)s AND version != ALL(%(v
 """
 
 
-class LatestPostgresCheckpoints(PostgresSaver):
-    """The blocking one in threads: psycopg's async connections do not run on the event loop of Windows."""
+class PostgresCheckpoints(Latest, PostgresSaver):
+    def drop_earlier(self, conversation: str, latest: Checkpoint) -> None:
+        versions = [str(version) for version in latest["channel_versions"].values()]
+        with self._cursor() as cursor:
+            cursor.execute(_DROP_EARLIER, {"thread": conversation, "id": latest["id"], "versions": versions})
 
-    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        return await _in_thread(lambda: self.get_tuple(config))
-
-    async def aput(self, config: RunnableConfig, checkpoint: Checkpoint, *args: Any, **kwargs: Any) -> RunnableConfig:
-        def put_alone() -> RunnableConfig:
-            saved = self.put(config, checkpoint, *args, **kwargs)
-            latest = {"thread": saved["configurable"]["thread_id"], "id": checkpoint["id"]}
-            with self._cursor() as cursor:
-                cursor.execute(
-                    _DROP_EARLIER, latest | {"versions": [*map(str, checkpoint["channel_versions"].values())]}
-                )
-            return saved
-
-        return await _in_thread(put_alone)
-
-    async def aput_writes(self, *args: Any, **kwargs: Any) -> None:
-        """No turn is resumed halfway, and a failed step's write would hold the error's text."""
-
-    async def adelete_thread(self, thread_id: str) -> None:
-        await _in_thread(lambda: self.delete_thread(thread_id))
+    async def in_thread[T](self, work: Callable[[], T]) -> T:
+        return await _in_thread(work)
 
 
 @asynccontextmanager
-async def open_checkpoints(url: str) -> AsyncIterator[LatestPostgresCheckpoints]:
+async def open_checkpoints(url: str) -> AsyncIterator[PostgresCheckpoints]:
     target, options = postgres.connection_string(url), {"autocommit": True, "row_factory": dict_row}
     pool = ConnectionPool[psycopg.Connection[DictRow]](
         target, kwargs=options, min_size=1, open=False, timeout=10, check=ConnectionPool.check_connection
@@ -57,7 +41,7 @@ async def open_checkpoints(url: str) -> AsyncIterator[LatestPostgresCheckpoints]
         await asyncio.sleep(0.05)
     pool.open()
     try:
-        yield LatestPostgresCheckpoints(pool)
+        yield PostgresCheckpoints(pool)
     finally:
         await asyncio.to_thread(pool.close)
 
