@@ -70,7 +70,9 @@ class Answering:
         async with aclosing(self._events(job)) as events:
             where = {name: job.payload[name] for name in ("id", "address", "locale")}
             await self.outlet.deliver(
-                Delivery(events=events, parts_sent=job.parts_sent, record_part=record_part, **where)
+                Delivery(
+                    events=events, parts_sent=job.parts_sent, record_part=record_part, again=job.claims > 1, **where
+                )
             )
 
     async def _events(self, job: Job) -> AsyncGenerator[Event]:

@@ -109,6 +109,8 @@ class Delivery:
     """How many parts of this answer earlier attempts have sent. Skip that many."""
     record_part: Callable[[str], Awaitable[None]]
     """Call after each part is sent, with its platform id in the form of `Incoming.id`, or with ""."""
+    again: bool = False
+    """An earlier attempt may have sent something, without living to record it."""
 
 
 type Deliver = Callable[[Delivery], Awaitable[None]]

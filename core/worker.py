@@ -30,6 +30,8 @@ class Worker:
         self._handle = handle
         self._concurrency = concurrency
         self._running: dict[int, asyncio.Task[None]] = {}
+        self._last_left = 0
+        """The highest id of a job that was broken off here. A second go at one has to be counted, as a claim."""
         self._wake = asyncio.Event()
 
     def wake(self) -> None:
@@ -55,29 +57,35 @@ class Worker:
         while True:
             self._wake.clear()
             try:
-                for job in await self._next_jobs():
-                    self._running[job.id] = asyncio.create_task(self._do(job))
+                if len(self._running) < self._concurrency:
+                    await self._take_ready()
             except Exception as error:
                 log.error("No job can be taken. %s", describe(error))
                 await asyncio.sleep(_AFTER_ERROR_SECONDS)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._wake.wait(), _LOOK_SECONDS)
 
-    async def _next_jobs(self) -> list[Job]:
-        """Only a claim is a write, which a message that this process took in does not need."""
-        free = self._concurrency - len(self._running)
-        if not free:
-            return []
-        asking = (self._queue, self.id, list(self._running), free)
-        own, others = await self._journal.read(jobs.ready, *asking)
-        return await self._journal.write(jobs.claim, *asking) if others else own
+    async def _take_ready(self) -> None:
+        """A job that was added for this worker begins without a claim, which is a write."""
+        own, others = await self._journal.read(jobs.ready, *self._asking(), self._last_left)
+        self._begin(own)
+        if others:
+            self._begin(await self._journal.write(jobs.claim, *self._asking()))
+
+    def _asking(self) -> tuple[str, str, list[int], int]:
+        return self._queue, self.id, list(self._running), self._concurrency - len(self._running)
+
+    def _begin(self, taken: list[Job]) -> None:
+        self._running |= {job.id: asyncio.create_task(self._do(job)) for job in taken}
 
     async def _do(self, job: Job) -> None:
         try:
             await self._handle(job)
         except LeaseLost:
+            self._last_left = max(self._last_left, job.id)
             log.debug("Job %d has passed to another process.", job.id)
         except Exception as error:
+            self._last_left = max(self._last_left, job.id)
             log.error("Job %d failed, and will be taken again. %s", job.id, describe(error))
             await asyncio.sleep(_AFTER_ERROR_SECONDS)
         finally:

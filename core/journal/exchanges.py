@@ -87,7 +87,7 @@ def unjournalled(db: Db, command: Incoming, default_zone: str) -> Job | None:
     zone = (account.zone if account.zone_chosen else command.zone or account.zone) or default_zone
     payload = _envelope(command, command.locale or account.locale, [])
     payload |= _command(command, account, rooms.peek_audience(db, command.room), zone)
-    return Job(0, command.conversation, account.id, None, payload, 0, 0, "")
+    return Job(0, command.conversation, account.id, None, payload, 0, 0, "", 1)
 
 
 def _envelope(incoming: Incoming, locale: str, notices: list[str]) -> dict[str, Any]:

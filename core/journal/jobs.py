@@ -35,7 +35,12 @@ _READY = (
     .limit(bindparam("most"))
 )
 _READY_AND_LOCKED = _READY.with_for_update(skip_locked=True, of=jobs)
-_CLAIM = update(jobs).where(jobs.c.id.in_(bindparam("ids", expanding=True))).returning(*_FIELDS)
+_CLAIM = (
+    update(jobs)
+    .where(jobs.c.id.in_(bindparam("ids", expanding=True)))
+    .values(claims=jobs.c.claims + 1)
+    .returning(*_FIELDS)
+)
 _ADD = insert(jobs)
 _THIS_ONE = jobs.c.id == bindparam("job_id")
 _HOLD = update(jobs).where(_THIS_ONE, jobs.c.worker == bindparam("holder"))
@@ -75,15 +80,16 @@ def add(
 ) -> None:
     """Add a job for each payload. With `worker`, nobody else takes them while that process lives."""
     row = {"queue": queue, "lane": lane, "account_id": account_id, "message_id": message_id}
-    timing = {"due_at": now() + delay, "worker": worker, "leased_until": now() + LEASE}
+    timing = {"due_at": now() + delay, "worker": worker, "leased_until": now() + LEASE, "claims": int(bool(worker))}
     if payloads:
         db.execute(_ADD, [row | timing | {"payload": payload} for payload in payloads])
 
 
-def ready(db: Db, queue: str, worker: str, running: Collection[int], most: int) -> tuple[list[Job], bool]:
-    """The jobs that can begin and are leased to this worker already, and whether there are others to `claim`."""
+def ready(db: Db, queue: str, worker: str, running: Collection[int], most: int, after: int) -> tuple[list[Job], bool]:
+    """The jobs after that id which can begin and are this worker's already, and whether there are others to claim."""
     rows = db.execute(_READY, _asking(queue, worker, running, most)).all()
-    own = [Job(*row[:-1]) for row in rows if row.worker == worker and row.leased_until > now() + LEASE / 2]
+    safe = now() + LEASE / 2
+    own = [Job(*row[:-1]) for row in rows if row.id > after and row.worker == worker and row.leased_until > safe]
     return own, len(own) < len(rows)
 
 

@@ -130,3 +130,4 @@ class Job:
     parts_sent: int
     attempts: int
     worker: str
+    claims: int

@@ -324,6 +324,8 @@ jobs = _numbered(
     Column("payload", JSON, nullable=False),
     Column("parts_sent", Integer, nullable=False, default=0),
     Column("attempts", Integer, nullable=False, default=0),
+    # How often it has been given to a worker, which may have died before it could count an attempt.
+    Column("claims", Integer, nullable=False, default=0),
     Column("due_at", UtcTime, nullable=False),
     Column("worker", Text, index=True),
     Column("leased_until", UtcTime),

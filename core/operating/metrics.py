@@ -38,6 +38,7 @@ REFUSALS = _counter(
     *("not_allowed", "person_rate", "total_rate", "person_budget", "total_budget"),
 )
 OUTLETS = _gauge("outlets", "Workspaces or bots that this process has signed in and answers for.", "platform")
+TASKS = _gauge("tasks", "Tasks in this process's event loop.")
 
 # Read from the journal at each scrape, so every process reports the same.
 JOURNAL_UP = _gauge("journal_up", "Whether the journal answered this scrape.")

@@ -66,6 +66,7 @@ class Monitor:
         return web.json_response({"ready": not missing, "waiting_for": missing}, status=503 if missing else 200)
 
     async def _metrics(self, request: web.Request) -> web.Response:
+        metrics.TASKS.set(len(asyncio.all_tasks()))
         try:
             async with asyncio.timeout(_JOURNAL_SECONDS):
                 metrics.JOURNAL_UP.set(self._journal is not None and await _measure(self._journal))

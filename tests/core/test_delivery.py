@@ -3,6 +3,7 @@
 import asyncio
 
 from core import Account, Undeliverable
+from core.errors import LeaseLost
 from tests.support.bot import GENERAL
 
 
@@ -63,3 +64,26 @@ async def test_a_conversation_has_a_sole_asker_until_another_speaks(bot):
 
     assert await bot.assistant.sole_asker(first.conversation) is None
     assert bot.rows("SELECT key FROM conversations") == [(first.conversation,)]
+
+
+async def test_only_an_attempt_that_follows_another_is_told_so(bot):
+    attempts, failures = [], [None, LeaseLost(), None, ConnectionError(), None]
+
+    async def note(delivery):
+        attempts.append(delivery.again)
+        if failure := failures.pop(0):
+            raise failure
+
+    bot.before_send = note
+    for text in ("sent at once", "broken off once", "postponed once"):
+        await bot.say(text)
+
+    assert attempts == [False, False, True, False, True]
+
+
+async def test_messages_that_are_handed_in_together_are_stored_in_that_order(bot):
+    texts = [f"message {number}" for number in range(12)]
+
+    await asyncio.gather(*(bot.assistant.receive(bot.message(text)) for text in texts))
+
+    assert bot.texts("said") == texts

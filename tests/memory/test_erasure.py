@@ -348,7 +348,7 @@ async def test_the_copies_that_sqlite_leaves_of_a_moved_row_are_cleared(tmp_path
     chance, path = random.Random(1), tmp_path / "journal.db"
     with closing(sqlite3.connect(path, isolation_level=None)) as db:
         db.executescript("PRAGMA secure_delete=ON; PRAGMA synchronous=OFF")
-        new = "INSERT INTO jobs VALUES (?, '', '', 0, NULL, ?, 0, 0, '', NULL, NULL, 0, NULL)"
+        new = "INSERT INTO jobs VALUES (?, '', '', 0, NULL, ?, 0, 0, 0, '', NULL, NULL, 0, NULL)"
         numbers = chance.sample(range(1, 3000), 2000)
         db.executemany(new, [(n, f"<{n:04}>" * chance.randint(3, 90)) for n in numbers])
         gone = numbers[::2]

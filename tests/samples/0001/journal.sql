@@ -151,6 +151,7 @@ CREATE TABLE jobs (
 	payload JSON NOT NULL,
 	parts_sent INTEGER NOT NULL,
 	attempts INTEGER NOT NULL,
+	claims INTEGER NOT NULL,
 	due_at DATETIME NOT NULL,
 	worker TEXT,
 	leased_until DATETIME,
@@ -158,7 +159,7 @@ CREATE TABLE jobs (
 	failure TEXT,
 	CONSTRAINT fk_jobs_message_id FOREIGN KEY(message_id) REFERENCES messages (id) ON DELETE CASCADE
 );
-INSERT INTO "jobs" VALUES(18,'learn','1',1,12,'{"messages": [12]}',0,0,'2026-12-25 10:19:39.878146',NULL,'2026-12-25 10:19:45.574539',0,NULL);
+INSERT INTO "jobs" VALUES(18,'learn','1',1,12,'{"messages": [12]}',0,0,0,'2026-12-25 10:19:39.878146',NULL,'2026-12-25 10:19:45.574539',0,NULL);
 CREATE TABLE kept (
 	"key" TEXT NOT NULL,
 	value TEXT NOT NULL,
