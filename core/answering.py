@@ -96,15 +96,16 @@ class Answering:
 
     def _done(self, job: Job, content: str | Result, remarks: Sequence[Result]) -> Done:
         """In the person's language, with what has to be mentioned beside the stored reply."""
-        notices = (*remarks, *map(Result, job.payload["notices"]))
+        notices = (*(each for each in remarks if not each.actions), *map(Result, job.payload["notices"]))
 
         def voiced(result: Result) -> Result:
             return in_words_of(result, job.payload["locale"], self.agent.services.naming.whilom_commands)
 
+        buttons = next((voiced(each) for each in remarks if each.actions), None)
         if isinstance(content, Result):
-            return Done(voiced(replace(content, notices=(*content.notices, *notices))))
+            return Done(voiced(replace(content, notices=(*content.notices, *notices))), buttons)
         said = with_fence_closed(content) if notices else content
-        return Done("\n\n".join([said, *(render(voiced(notice)) for notice in notices)]))
+        return Done("\n\n".join([said, *(render(voiced(notice)) for notice in notices)]), buttons)
 
     async def _command(self, job: Job) -> Result:
         """A result that quotes nobody is journalled, so that a failed send does not do the command again."""

@@ -72,6 +72,9 @@ class Whilom:
         finally:
             del self._workers[outlet], self._turning_away[outlet]
 
+    def serves(self, space: str) -> bool:
+        return admission.serves(space, self._settings)
+
     async def answered(self, outlet: str) -> None:
         while (await self._journal.read(jobs.backlog, outlet)).waiting:  # noqa: ASYNC110
             await asyncio.sleep(0.02)

@@ -90,6 +90,8 @@ class Done:
     """The last event: the model's answer in Markdown, or a result for the adapter to `render`."""
 
     content: str | Result
+    buttons: Result | None = None
+    """Follows as a message of its own. An adapter without buttons leaves it out: the content names the commands."""
 
 
 type Event = Working | Text | Done
@@ -144,6 +146,9 @@ class Assistant(Protocol):
         self, outlet: str, deliver: Deliver, fetch: Fetch | None = None, read_thread: ReadThread | None = None
     ) -> AbstractAsyncContextManager[None]:
         """While this is open, the outlet's messages are answered, those left by a crash included."""
+
+    def serves(self, space: str) -> bool:
+        """Whether the operator's list of workspaces and servers, if there is one, holds this one."""
 
     async def answered(self, outlet: str) -> None:
         """Wait until the outlet has no message left to answer."""

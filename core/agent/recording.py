@@ -9,7 +9,7 @@ from core.journal import Db, confirmations, exchanges, locking, messages
 from core.journal.records import Kind, Message
 from core.memory import carriers, traces
 from core.memory.recall import words
-from core.results import Item, Result, to_json
+from core.results import Action, Item, Result, to_json
 
 _ECHO_SHARE = 0.6
 
@@ -37,7 +37,9 @@ def record(db: Db, state: State, turn: Turn) -> Message:
     if borrowed and state["notes"]:
         proposal = Result("note_proposed", items=tuple(Item("", note, "") for note in state["notes"]))
         proposal_id = exchanges.add_remark(db, reply, to_json(proposal))
-        confirmations.ask(db, asked.account_id, asked.audience, "remember", {"proposal": proposal_id})
+        number = confirmations.ask(db, asked.account_id, asked.audience, "remember", {"proposal": proposal_id})
+        buttons = tuple(Action(Result(f"button_note_{word}"), f"/remember {word} {number}") for word in ("yes", "no"))
+        exchanges.add_remark(db, reply, to_json(Result("note_buttons", actions=buttons)))
     return reply
 
 

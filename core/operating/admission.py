@@ -41,9 +41,13 @@ def is_allowed(db: Db, incoming: Incoming, settings: Settings) -> bool:
         return False
     if room.kind is not RoomKind.DM and in_rooms and not _is_listed(room.id, in_rooms):
         return False
-    if not spaces or _is_listed(room.space, spaces) or _is_listed(room.id.rpartition(":")[0], spaces):
+    if serves(room.space, settings) or serves(room.id.rpartition(":")[0], settings):
         return True
     return _is_members_dm(db, account, room, spaces, named=bool(people))
+
+
+def serves(space: str, settings: Settings) -> bool:
+    return not settings.whilom_allowed_spaces or _is_listed(space, settings.whilom_allowed_spaces)
 
 
 def _is_members_dm(db: Db, account: Account, room: Room, spaces: Collection[str], *, named: bool) -> bool:
