@@ -13,11 +13,10 @@ from core.errors import InputError, WhilomError
 from core.identity import Account
 from core.installation import Store, open_store
 from core.journal import accounts
-from core.journal.imports import without_vectors
+from core.journal.imports import Report, without_vectors
 from core.memory import imports
 from core.memory.embedding_backlog import EmbeddingBacklog
 from core.memory.imports import Choices, Contents, Format, Outcome
-from core.memory.imports.contents import Report
 from core.models import endpoint
 from core.settings import Settings
 

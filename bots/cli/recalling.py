@@ -1,6 +1,5 @@
 """`whilom recall`."""
 
-import json
 import logging
 import sys
 from collections.abc import AsyncIterator
@@ -14,7 +13,7 @@ from core.installation import open_store
 from core.journal import accounts, rooms
 from core.memory.recall import Memory, Query
 from core.memory.recall.moments import read_moment
-from core.memory.text import storable
+from core.memory.text import json_line, storable
 from core.results import Result
 from core.settings import Settings
 
@@ -81,4 +80,4 @@ def _as_json(query: str, found: list[Memory], zone: str) -> str:
         if memory.end:
             entry["until" if memory.kind == "fact" else "outdated"] = local(memory.end, zone).isoformat()
         memories.append(entry)
-    return json.dumps({"query": query, "memories": memories}, ensure_ascii=False)
+    return json_line({"query": query, "memories": memories})

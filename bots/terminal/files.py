@@ -9,7 +9,7 @@ from pathlib import Path
 
 from core import Attachment, File, Incoming, Result, Unfetchable
 
-_IMPORT = re.compile(r"(/memory\s+import)\s+(?!--)(.+?)((?:\s+--.*)?)", re.IGNORECASE | re.DOTALL)
+_IMPORT = re.compile(r"(/memory\s+import)\s++((?:(?!--)\S++\s*+)++)(.*)", re.IGNORECASE | re.DOTALL)
 
 
 def with_named_file(message: Incoming, text: str) -> Incoming:
@@ -18,14 +18,15 @@ def with_named_file(message: Incoming, text: str) -> Incoming:
     if found is None:
         return message
     # A file that is dragged into a terminal comes in quotes, or with its spaces escaped.
-    spellings = (found[2], found[2].strip("\"'"), re.sub(r"\\(.)", r"\1", found[2]))
+    typed = found[2].rstrip()
+    spellings = (typed, typed.strip("\"'"), re.sub(r"\\(.)", r"\1", typed))
     paths = [os.path.expanduser(each) for each in spellings]  # noqa: PTH111 (`Path` raises for an unknown user)
     path = next(filter(os.path.isfile, paths), None)
-    if path is None and not re.search(r"[./\\]\S", found[2]):
+    if path is None and not re.search(r"[./\\]\S", typed):
         return message  # No file, but an answer such as `yes i3`.
     file = Path(path or paths[1]).absolute()
     attachment = Attachment(file.name, file.stat().st_size if path else 0, str(file))
-    return replace(message, text=found[1] + found[3], attachments=(attachment,))
+    return replace(message, text=f"{found[1]} {found[3]}", attachments=(attachment,))
 
 
 async def fetch(attachment: Attachment, most: int) -> bytes:

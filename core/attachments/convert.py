@@ -12,7 +12,6 @@ from contextlib import suppress
 from core.attachments import limits
 
 DAMAGED, LOCKED, TOO_LARGE = 3, 4, 5
-_LONGEST_SIDE = 1536
 
 
 def pdf(data: bytes) -> bytes:
@@ -39,7 +38,7 @@ def image(data: bytes) -> bytes:
     opened = Image.open(io.BytesIO(data), formats=["PNG", "JPEG", "GIF", "WEBP"])
     if opened.width * opened.height > limits.MOST_PIXELS:
         sys.exit(TOO_LARGE)
-    opened.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    opened.thumbnail((limits.LONGEST_SIDE, limits.LONGEST_SIDE))
     upright = ImageOps.exif_transpose(opened).convert("RGBA")
     flat, saved = Image.new("RGB", upright.size, "white"), io.BytesIO()
     flat.paste(upright, mask=upright)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from core.attachments import limits
+from core.attachments import convert, limits
 from core.errors import InputError, Unfetchable, describe
 from core.memory import secrets
 from core.memory.imports.decoding import decode
@@ -21,7 +21,13 @@ log = logging.getLogger(__name__)
 _IMAGE = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP", re.DOTALL)
 _NAMED_AS_BINARY = re.compile(r"\.(pdf|png|jpe?g|gif|webp)$", re.IGNORECASE)
 _CONTROL = re.compile("[\x00-\x08\x0e-\x19\x1c-\x1f]")
-_BY_STATUS = {4: "file_locked", 5: "file_too_large"}
+_BY_STATUS = {convert.LOCKED: "file_locked", convert.TOO_LARGE: "file_too_large"}
+_LIMITS = {
+    "megabytes": str(limits.MOST_BYTES // 1_000_000),
+    "megapixels": str(limits.MOST_PIXELS // 1_000_000),
+    "pages": str(limits.MOST_PAGES),
+    "characters": f"{limits.MOST_CHARS:,}",
+}
 
 
 @dataclass
@@ -42,12 +48,13 @@ async def read(attachments: Sequence[Attachment], fetch: Fetch | None) -> Files:
         try:
             content = await _content(await _fetched(attachment, fetch), attachment.name)
         except _Unread as unread:
-            sizes = {"megabytes": str(limits.MOST_BYTES // 1_000_000), "pages": str(limits.MOST_PAGES)}
-            files.remarks.append(Result(unread.args[0], {"name": attachment.name, **sizes}))
+            files.remarks.append(Result(unread.args[0], {"name": attachment.name, **_LIMITS}))
             continue
         if isinstance(content, bytes):
             files.images.append(content)
             continue
+        if len(content) > limits.MOST_CHARS:
+            files.remarks.append(Result("file_long", {"name": attachment.name, **_LIMITS}))
         text = storable(content[: limits.MOST_CHARS])
         files.texts.append((attachment.name, await asyncio.to_thread(secrets.mask, text)))
         if files.texts[-1][1] != text:
@@ -95,7 +102,7 @@ async def _content(data: bytes, name: str) -> str | bytes:
 async def _converted(kind: str, data: bytes) -> bytes:
     pipe = asyncio.subprocess.PIPE
     # -P keeps a `core` in the working folder from being taken for this one.
-    command = (sys.executable, "-P", "-m", "core.attachments.convert", kind)
+    command = (sys.executable, "-P", "-m", convert.__name__, kind)
     process = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, stderr=asyncio.subprocess.DEVNULL)
     try:
         output, _ = await asyncio.wait_for(process.communicate(data), limits.CONVERT_SECONDS)

@@ -4,7 +4,6 @@ import re
 from collections.abc import Awaitable, Callable
 
 from core.commands import (
-    carrying,
     conversation,
     correcting,
     forgetting,
@@ -15,6 +14,7 @@ from core.commands import (
     picturing,
     room_notes,
     sharing,
+    transfer,
     why,
     zones,
 )
@@ -47,8 +47,8 @@ COMMANDS: dict[str, Command] = {
     "memory note": room_notes.note,
     "memory notes": room_notes.notes,
     "memory timezone": zones.timezone,
-    "memory export": carrying.export,
-    "memory import": carrying.import_,
+    "memory export": transfer.export,
+    "memory import": transfer.import_,
     "memory link": linking.link,
     "memory unlink": linking.unlink,
     "memory new": conversation.new,

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from core.results import Action, Item, Result
 
 PAGE = 10
-_PAGE_NUMBER = re.compile(r"(.*?)\s*(?:\bpage\s*|^)(\d{1,4})", re.IGNORECASE | re.DOTALL)
+_PAGE_NUMBER = re.compile(r"(.*?) ?(?:\bpage ?|^)(\d{1,4})", re.IGNORECASE | re.DOTALL)
 
 
 def split_page(typed: str, *, bare: bool = True) -> tuple[str, int]:

@@ -17,6 +17,9 @@ from core.memory.recall import Query, Recall
 from core.messages import Attachment, Fetch, Overheard
 from core.results import Result
 
+MOST_IDS = 500
+_MOST_NAMED = 10
+
 
 class Refusal(Exception):
     """The command cannot be done as it was typed. Its result says why, to the person alone."""
@@ -113,9 +116,12 @@ class Request:
         return Lister(await self.journal.read(Known, self.asker), self.time, self.zone)
 
     async def named(self, ids: Sequence[str]) -> Named:
+        if len(ids) > MOST_IDS:
+            raise Refusal("too_many_ids", limit=str(MOST_IDS))
         named = await self.journal.read(look_up, self.asker, ids)
         if named.unknown:
-            raise Refusal("unknown_id", ids=", ".join(named.unknown))
+            more = ", …" * (len(named.unknown) > _MOST_NAMED)
+            raise Refusal("unknown_id", ids=", ".join(named.unknown[:_MOST_NAMED]) + more)
         return named
 
     async def one(self, typed: str, usage: str) -> Message | Fact:

@@ -21,6 +21,7 @@ from core.journal.records import Kind
 from core.journal.schema import imports, message_vectors, messages, prompt_sources, receipts
 
 type Report = Callable[[int, int], None]
+"""Is told how much is done, and of how much. It is called off the event loop."""
 
 SENT = "sent"
 """The format of a row that is no import, but stands for an account's exports: see `exports.ledger`."""

@@ -29,9 +29,10 @@ _BY_NAME = re.compile(
         ([A-Za-z0-9!#$%&*+./=?@^_~-]{7,}[A-Za-z0-9#$%&*+/=@^_~-])""",
     re.VERBOSE | re.IGNORECASE,
 )
-_DIGITS = re.compile(r"(?<![\dA-Za-z/=_])(?<!\d[.,])\d+(?:[ \u00a0-]{1,2}\d+)*", re.ASCII)
+_DIGITS = re.compile(r"(?<![\dA-Za-z/=_])(?<!\d[.,])\d++(?:[ \u00a0-]{1,2}\d++)*+", re.ASCII)
+_GROUP = re.compile(r"\d+")
+_STRETCH = re.compile(r"(?<!\d)(?=[2-69]\d{3}(?:\D{0,2}\d){9})(?:(?:\d{6}|\d{4})\D{1,2}){0,4}\d+")
 _ISSUERS = re.compile(r"(?:4\d{12}|4\d{18}|(?:4\d|5[0-8]|2[2-7]|35|6\d|94)\d{14}|3[47]\d{13}|3[068]\d{12}|62\d{15,17})")
-_MOST_GROUPS = 5
 
 
 def mask(text: str) -> str:
@@ -48,16 +49,15 @@ def _looks_random(value: str) -> bool:
 
 def _without_cards(run: str) -> str:
     """A card's number may be followed by its expiry date, so each stretch of the run's groups is tried."""
-    groups = list(re.finditer(r"\d+", run))
-    kept, done = [], 0
-    for at, first in enumerate(groups):
-        for count in range(_MOST_GROUPS if first.start() >= done else 0, 0, -1):
-            chosen = groups[at : at + count]
-            grouped = len(chosen) == 1 or all(len(group[0]) in (4, 6) for group in chosen[:-1])
-            if grouped and _is_card("".join(group[0] for group in chosen)):
-                kept += [run[done : first.start()], MASK]
-                done = chosen[-1].end()
-                break
+    kept, done, at = [], 0, 0
+    while stretch := _STRETCH.search(run, at):
+        groups = list(_GROUP.finditer(run, *stretch.span()))
+        at = groups[0].end()
+        while groups and not _is_card("".join(group[0] for group in groups)):
+            groups.pop()
+        if groups:
+            kept += [run[done : stretch.start()], MASK]
+            done = at = groups[-1].end()
     return "".join([*kept, run[done:]])
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from core import Attachment, InputError
-from core.commands import carrying
+from core.commands import transfer
 from core.memory.imports import Choices, Format
 from core.memory.imports.options import read_options
 from tests.carry.conftest import PLAIN
@@ -43,12 +43,12 @@ async def test_an_export_is_a_private_file_and_is_refused_where_others_would_see
     assert (result.private, result.file.name[-6:]) == (True, ".jsonl")
     assert [line["text"] for line in lines(result.file.content, "message")] == ["I like tea"]
 
-    monkeypatch.setattr(carrying, "ZIPPED_FROM_BYTES", 10)
+    monkeypatch.setattr(transfer, "ZIPPED_FROM_BYTES", 10)
     await away.say("/memory export")
     packed = last_result(away).file
     assert "New entries: 1" in await send(away, packed.content, name=packed.name, who="bob")
     assert packed.name.endswith(".zip")
-    monkeypatch.setattr(carrying.limits, "MAX_CHAT_BYTES", 10)
+    monkeypatch.setattr(transfer.limits, "MAX_CHAT_BYTES", 10)
     assert "whilom export" in await away.say("/memory export")
 
 

@@ -59,7 +59,7 @@ def test_brackets_in_a_text_are_no_nesting():
 @pytest.mark.parametrize("file", [transcript("Ann: hi", "Ann: {}"), "time,speaker,text\n2026-03-01,Ann,{}"])
 def test_an_endless_line_is_refused(file):
     with pytest.raises(InputError, match="Line 2 is longer than"):
-        read(file.replace("{}", "x" * (limits.MAX_LINE_CHARS + 1)))
+        read(file.replace("{}", "x" * (limits.MAX_ENTRY_CHARS + 1)))
 
 
 @pytest.mark.parametrize("file", [b"", b" \r\n", b"\xef\xbb\xbf", b"[]", b"{}", b"time,speaker,text\n"])

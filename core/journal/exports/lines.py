@@ -11,6 +11,9 @@ from pydantic import AfterValidator, AwareDatetime, ConfigDict, Field, JsonValue
 from core.audience import RoomKind
 from core.journal.records import Kind
 
+MAX_MESSAGE_CHARS = 2_000_000
+MAX_FACT_CHARS = 10_000
+"""Both lie above all that Whilom stores."""
 _OWN = ("uuid", "name", "group_id", "attributes", "created_at")
 _OWN_OF_NODES = (*_OWN, "labels", "summary", "name_embedding")
 _OWN_OF_EDGES = (
@@ -80,7 +83,7 @@ class MessageLine(Line):
     time: Time
     zone: Name
     speaker: Name = ""
-    text: str
+    text: Annotated[str, Field(max_length=MAX_MESSAGE_CHARS)]
     audience: int
     said_to: int | None = None
     conversation: Name
@@ -112,7 +115,7 @@ class EntityLine(Line):
 @dataclass(frozen=True, slots=True, kw_only=True)
 class FactLine(Line):
     id: int
-    text: str
+    text: Annotated[str, Field(max_length=MAX_FACT_CHARS)]
     subject: int
     relation: Name
     object: int

@@ -2,7 +2,6 @@
 
 import asyncio
 import io
-import json
 import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -15,9 +14,7 @@ from core.journal.exports import gathering, ledger
 from core.journal.exports.lines import REFERENCES, TYPES, Export
 from core.memory.exports import pruning
 from core.memory.exports.checks import CHECK_KEY, END, VERSION, VERSION_KEY, check_of
-
-_ESCAPED = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029, 0xFEFF)}
-"""Other programs take some of these for the end of a line, and a terminal takes others for commands."""
+from core.memory.text import json_line
 
 
 async def take(journal: Journal, account_id: int) -> Export:
@@ -33,7 +30,7 @@ def lines_of(export: Export) -> Iterator[bytes]:
     check = ""
     for values in ({VERSION_KEY: VERSION}, *_renumbered(export), {"type": END}):
         check = check_of(values, check)
-        yield json.dumps(values | {CHECK_KEY: check}, ensure_ascii=False).translate(_ESCAPED).encode() + b"\n"
+        yield json_line(values | {CHECK_KEY: check}).encode() + b"\n"
 
 
 def zipped(name: str, content: bytes) -> bytes:

@@ -1,16 +1,13 @@
 """What a file holds, whatever its format."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
 from core.journal.exports.lines import Export
 from core.journal.records import Kind
-
-type Report = Callable[[int, int], None]
-"""Is told how much is done, and of how much. It is called off the event loop."""
 
 
 def unreported(done: int, total: int) -> None:
@@ -47,6 +44,8 @@ class Row:
     value: Any
     item: int = 0
     """Its number in a JSON list, whose items may share a line."""
+    chars: int = 0
+    """How much of the file a JSON value takes."""
 
     @property
     def place(self) -> str:
@@ -64,6 +63,8 @@ class Entry:
     speaker: str = ""
     conversation: str = ""
     source_id: str | None = None
+    place: str = field(default="", compare=False)
+    """Where a message stands in the file."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""How much one import may be. docs/import.md states the same numbers."""
+"""How much one import may be. docs/limits.md states the same numbers."""
 
 from core.errors import InputError
 
@@ -13,7 +13,10 @@ MAX_ZIP_MEMBERS = 50_000
 MAX_ENTRIES = 200_000
 MAX_TEXT_BYTES = 50 * MEGABYTE
 MAX_LINES = 2_000_000
-MAX_LINE_CHARS = 1_000_000
+MAX_ENTRY_CHARS = 1_000_000
+# Once parsed, an empty list or cell takes twenty times the room that it does in the file.
+MAX_VALUES = 3_000_000
+MAX_CELLS = 10_000_000
 MAX_DEPTH = 64
 MAX_ID_CHARS = 200
 
@@ -27,8 +30,15 @@ def check_size(size: int) -> None:
 
 
 def check_count(count: int, things: str = "messages") -> None:
-    if count > MAX_ENTRIES:
-        raise InputError(f"The file has more than {MAX_ENTRIES:,} {things}. Import it in parts.")
+    _at_most(MAX_ENTRIES, count, things)
+
+
+def check_lines(text: str) -> None:
+    _at_most(MAX_LINES, text.count("\n"), "lines")
+
+
+def check_cells(count: int) -> None:
+    _at_most(MAX_CELLS, count, "cells")
 
 
 def check_text(size: int) -> None:
@@ -36,11 +46,11 @@ def check_text(size: int) -> None:
         raise InputError(f"The file holds more than {MAX_TEXT_BYTES // MEGABYTE} MB of text. Import it in parts.")
 
 
-def check_lines(text: str) -> None:
-    if text.count("\n") > MAX_LINES:
-        raise InputError(f"The file has more than {MAX_LINES:,} lines. Import it in parts.")
+def check_length(what: str, length: int) -> None:
+    if length > MAX_ENTRY_CHARS:
+        raise InputError(f"{what} is longer than {MAX_ENTRY_CHARS:,} characters. Shorten it or take it out.")
 
 
-def check_line(number: int, length: int) -> None:
-    if length > MAX_LINE_CHARS:
-        raise InputError(f"Line {number} is longer than {MAX_LINE_CHARS:,} characters. Shorten it or take it out.")
+def _at_most(most: int, count: int, things: str) -> None:
+    if count > most:
+        raise InputError(f"The file has more than {most:,} {things}. Import it in parts.")

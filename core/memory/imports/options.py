@@ -4,13 +4,14 @@ import re
 
 from core.errors import InputError
 from core.memory.imports.contents import Choices, Format
+from core.memory.imports.dates import ORDERS
 
 # A phone turns two hyphens into a dash, and quotes into curly ones.
 _OPTION = re.compile(
     r"(?:^|\s)(?:[-–—]{1,2}|(?=[\w-]+[=:]))(speaker|date[-_ ]?order|encoding|format)\b\s*[=:]?", re.IGNORECASE
 )
 _QUOTES = "\"'`“”‘’ "
-_ALLOWED = {"date-order": ("dmy", "mdy", "ymd"), "format": tuple(each for each in Format if each is not Format.EXPORT)}
+_ALLOWED = {"date-order": ORDERS, "format": tuple(each for each in Format if each is not Format.EXPORT)}
 
 
 def read_options(typed: str) -> Choices:

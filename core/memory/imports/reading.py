@@ -6,12 +6,14 @@ from itertools import chain
 
 from core.errors import InputError
 from core.journal.exports.lines import Export
+from core.journal.imports import Report
 from core.memory.exports import reading as exports
-from core.memory.imports import archives, chatgpt, documents, json_values, limits, records, transcript
+from core.memory.imports import limits
 from core.memory.imports.admission import admit
-from core.memory.imports.contents import Choices, Contents, Entry, Format, Report, Row, unreported
+from core.memory.imports.contents import Choices, Contents, Entry, Format, Row, unreported
 from core.memory.imports.decoding import decode
-from core.memory.imports.recognition import is_export, recognise, unfenced
+from core.memory.imports.formats import archives, chatgpt, documents, json_values, records, transcript
+from core.memory.imports.formats.recognition import is_export, recognise, unfenced
 from core.memory.secrets import MASK
 
 _READERS = {Format.TRANSCRIPT: transcript.read, Format.CHATGPT: chatgpt.read, Format.RECORDS: records.read}
@@ -36,7 +38,7 @@ def read(data: bytes, choices: Choices, file_name: str = "", report: Report = un
 
 def _read_export(text: str, report: Report) -> Export:
     try:
-        return exports.read(_reported(json_values.rows(text, counted=False), text, report))
+        return exports.read(_reported(json_values.rows(text, limited=False), text, report))
     except InputError as error:
         raise InputError(str(error).replace(json_values.FIX, exports.FIX)) from None
 
@@ -50,11 +52,12 @@ def _masks_in_export(export: Export) -> int:
 
 def _read_entries(texts: list[str], choices: Choices, file_name: str, report: Report) -> Contents:
     if len(texts) > 1:
-        contents = chatgpt.read(chain.from_iterable(map(json_values.rows, texts)), choices)
+        contents = chatgpt.read(_counted(chain.from_iterable(map(json_values.rows, texts))), choices)
     else:
         contents = _read_text(texts[0], choices, file_name, report)
     if not contents.entries:
         raise InputError(f"The file holds nothing to import{': no message has a text' * bool(contents.without_text)}.")
+    limits.check_text(sum(len(entry.text) for entry in contents.entries))  # Masking all of it would take long.
     entries = [_admitted(entry) for entry in contents.entries]
     limits.check_text(sum(len(entry.text.encode()) for entry in entries))
     return replace(contents, entries=entries)
@@ -84,4 +87,5 @@ def _reported(rows: Iterator[Row], text: str, report: Report) -> Iterator[Row]:
 
 def _admitted(entry: Entry) -> Entry:
     text, speaker, conversation = map(admit, (entry.text, entry.speaker, entry.conversation))
+    limits.check_length(f"{entry.place}: a message", len(text))
     return Entry(entry.kind, text, entry.time, speaker, conversation, entry.source_id and admit(entry.source_id))

@@ -4,8 +4,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from core.identity import Account
+from core.journal.imports import Report
 from core.memory.imports.batches import Calls
-from core.memory.imports.contents import Report, unreported
+from core.memory.imports.contents import unreported
 
 
 @dataclass(frozen=True, kw_only=True)

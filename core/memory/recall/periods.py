@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import MAXYEAR, MINYEAR, date, timedelta
 
 from dateutil.relativedelta import relativedelta
 
@@ -56,9 +56,16 @@ def periods_in(text: str, today: date) -> tuple[list[Period], str]:
     for needs, pattern, read in _PATTERNS:
         for match in () if needs.isdisjoint(present) else pattern.finditer(text):
             with suppress(ValueError, OverflowError, KeyError):  # 31 February, or 5,000 years ago.
-                found += read(match, today)
+                found += [_plausible(period) for period in read(match, today)]
                 text = text[: match.start()] + " " * len(match[0]) + text[match.end() :]
     return found, text
+
+
+def _plausible(period: Period) -> Period:
+    """At the ends of the calendar, a day cannot be taken into another zone."""
+    if period.first.year == MINYEAR or period.last.year == MAXYEAR:
+        raise ValueError
+    return period
 
 
 def _around(day: date, unit: int) -> Period:

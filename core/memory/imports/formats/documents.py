@@ -13,15 +13,17 @@ _MOST_HEADING_CHARS = 200
 _LINE = re.compile(r"^.*", re.MULTILINE)
 _HEADING = re.compile(r" {0,3}(#{1,6})\s+\S")
 _UNDERLINE = re.compile(r" {0,3}(?:={3,}|-{3,})")
-_FENCE = re.compile(r" {0,3}(`{3,}(?!.*`)|~{3,})")
+_FENCE = re.compile(r" {0,3}(`{3,}+(?!.*`)|~{3,})")
 _BREAKS = (("\n",), (". ", "? ", "! ", "。", "？", "！"), (" ",))
 
 
 def read(text: str) -> Contents:
     limits.check_lines(text)
     entries: list[Entry] = []
+    chars = 0
     for passage in _passages(admit(text)):
         entries.append(Entry(Kind.DOCUMENT, passage))
+        limits.check_text(chars := chars + len(passage))  # Each repeats its headings.
         limits.check_count(len(entries), "passages")
     return Contents(Format.TEXT, entries)
 
@@ -56,7 +58,10 @@ def _passages(text: str) -> Iterator[str]:
 
 
 def _blocks(text: str) -> Iterator[tuple[int, str]]:
-    """Each heading with its level, and each paragraph or block of code with level 0."""
+    """Each heading with its level, and each paragraph or block of code with level 0.
+
+    Not markdown-it: it has no stream of blocks, so a file past the limits would be parsed whole before its refusal.
+    """
     lines: list[str] = []
     fence = ""
     for match in _LINE.finditer(text):

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 NEEDED = frozenset({"time", "speaker", "text"})
 
+_MOST_KEY_CHARS = 100
 _NAMES = {
     "time": "time timestamp datetime createdat createtime sentat ts date",
     "date": "date day",
@@ -19,7 +20,7 @@ _NAMES = {
 
 def fields_among(keys: Iterable[str]) -> dict[str, str]:
     """For each field that is there, the key that holds it. `date` is there only beside a separate time."""
-    return _fields_among(tuple(keys))
+    return _fields_among(tuple(key for key in keys if len(key) <= _MOST_KEY_CHARS))
 
 
 def names_a_transcript(keys: Iterable[str]) -> bool:
@@ -43,6 +44,10 @@ def _fields_among(keys: tuple[str, ...]) -> dict[str, str]:
     return found
 
 
-@lru_cache(maxsize=1024)
 def plain_key(key: str) -> str:
+    return _plain(key[:_MOST_KEY_CHARS])
+
+
+@lru_cache(maxsize=1024)
+def _plain(key: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", key).casefold())

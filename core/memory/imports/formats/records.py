@@ -9,8 +9,8 @@ from core.memory.imports import limits
 from core.memory.imports.admission import admit
 from core.memory.imports.contents import Choices, Contents, Entry, Format, Row
 from core.memory.imports.dates import is_time, read_times
-from core.memory.imports.documents import MOST_CHARS, pieces
-from core.memory.imports.fields import fields_among, plain_key
+from core.memory.imports.formats.documents import MOST_CHARS, pieces
+from core.memory.imports.formats.fields import fields_among, plain_key
 
 _LABELS = ("name", "title", "id")
 _MOST_LABEL_CHARS = 100
@@ -24,16 +24,16 @@ def read(rows: Iterable[Row], choices: Choices) -> Contents:
     for row in rows:
         if row.value in _EMPTY:
             continue
-        chars += len(_dump(row.value))
-        limits.check_text(chars)
         fields = fields_among(row.value) if isinstance(row.value, dict) else {}
         time, source_id = (row.value[fields[field]] if field in fields else None for field in ("time", "id"))
         # A bare number may as well be a duration.
         if dated := isinstance(time, str) and not time.isdigit() and is_time(time):
             written.append((row.place, time))
         source = str(source_id)[: limits.MAX_ID_CHARS] if isinstance(source_id, str | int) else None
-        for part in _parts(row.value):
-            found.append((_dump(part), len(written) - 1 if dated else None, source))
+        for text in map(_dump, _parts(row.value)):
+            limits.check_length(f"{row.place}: a key", len(text))
+            limits.check_text(chars := chars + len(text))  # Each part repeats the keys above it.
+            found.append((text, len(written) - 1 if dated else None, source))
             limits.check_count(len(found), "records")
     times = read_times(written, choices.date_order)
     entries = [Entry(Kind.RECORD, text, None if at is None else times[at], source_id=key) for text, at, key in found]
@@ -44,6 +44,7 @@ def _parts(value: Any) -> Iterator[Any]:
     if _fits(value) or not isinstance(value, str | list | dict):
         yield value
     elif isinstance(value, str):
+        limits.check_text(len(value))
         yield from pieces(admit(value))
     elif isinstance(value, list):
         yield from _runs(item for item in value if not isinstance(item, dict) and _fits(item))
@@ -77,7 +78,15 @@ def _label(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def _fits(value: Any) -> bool:
-    return len(_dump(value)) <= MOST_CHARS
+    return _left_by(value, MOST_CHARS) >= 0 and len(_dump(value)) <= MOST_CHARS
+
+
+def _left_by(value: Any, room: int) -> int:
+    """At most what is left of the room. It stops at none, so that a large value is not read again at each level."""
+    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        if (room := _left_by(inner, room)) < 0:
+            break
+    return room - (len(value) if isinstance(value, str) else 1)
 
 
 def _dump(value: Any) -> str:

@@ -7,18 +7,20 @@ from pathlib import PurePath
 from typing import Any
 
 from core.errors import InputError
-from core.memory.imports import chatgpt, json_values, tables
+from core.memory.imports import limits
 from core.memory.imports.contents import Format, Row
 from core.memory.imports.dates import is_time
-from core.memory.imports.fields import NEEDED, fields_among, names_a_transcript, plain_key
-from core.memory.imports.transcript import time_of
+from core.memory.imports.formats import chatgpt, json_values, tables
+from core.memory.imports.formats.fields import NEEDED, fields_among, names_a_transcript, plain_key
+from core.memory.imports.formats.transcript import time_of
 
 _ROWS_LOOKED_AT = 100
+_CHARS_LOOKED_AT = 1_000_000
 _WRAPPERS = ("messages", "conversations")
 _JSON_NAMES = (".json", ".jsonl", ".ndjson")
 _TABLE_NAMES = (".csv", ".tsv")
 _ONE_CODE_BLOCK = re.compile(r"(\s*+)```\w*+ *+(\n[^`]*+(?:`(?!``)[^`]*+)*+)```\s*+")
-_EXPORT = re.compile(r'[\s\[]*+\{[^{}]*?"whilom_export"\s*:|\s*+(?:\{.*\s++)?\{"type": ".*"check": "\w{8}"\}', re.I)
+_EXPORT = re.compile(r'[\s\[]*+\{[^{}]*?"whilom_export"\s*:|\s*+(?:\{.*+\s++)?\{"type": ".*"check": "\w{8}"\}', re.I)
 _OPENING_FENCE = re.compile(r"\A\s*+```\w*+")
 _EXPORT_CHARS = 20_000
 _NO_HEADER = (
@@ -58,10 +60,19 @@ def recognise(text: str, file_name: str, asked: Format | None) -> tuple[Format, 
 
 
 def _of_json(rows: Iterator[Row], asked: Format | None) -> tuple[Format, Iterator[Row]]:
-    first = list(islice(rows, _ROWS_LOOKED_AT))
+    first = list(_first(rows))
     if len(first) == 1 and asked is not Format.RECORDS:
         first = _unwrapped(first[0])
     return asked or _of_values([row.value for row in first[:_ROWS_LOOKED_AT]]), chain(first, rows)
+
+
+def _first(rows: Iterator[Row]) -> Iterator[Row]:
+    """Two show whether the first is a wrapper. They are all held at once, so large ones are fewer."""
+    chars = 0
+    for count, row in enumerate(islice(rows, _ROWS_LOOKED_AT), 1):
+        yield row
+        if (chars := chars + row.chars) > _CHARS_LOOKED_AT and count >= 2:
+            return
 
 
 def _of_values(values: list[Any]) -> Format:
@@ -75,6 +86,7 @@ def _unwrapped(row: Row) -> list[Row]:
     for key, inner in row.value.items() if isinstance(row.value, dict) else ():
         listed = plain_key(key) in _WRAPPERS and isinstance(inner, list)
         if listed and _of_values(inner[:_ROWS_LOOKED_AT]) is not Format.RECORDS:
+            limits.check_count(len(inner), "rows")
             return [Row(0, value, item) for item, value in enumerate(inner, 1)]
     return [row]
 

@@ -8,8 +8,8 @@ from typing import Any
 from core.errors import InputError
 from core.memory.imports import limits
 from core.memory.imports.contents import Choices, Contents, Format, Row
-from core.memory.imports.fields import plain_key
-from core.memory.imports.transcript import Turn, contents_of
+from core.memory.imports.formats.fields import plain_key
+from core.memory.imports.formats.transcript import Turn, contents_of
 
 _SPOKEN = ("text", "multimodal_text")
 _CITATION = re.compile(r" ?\ue200(?!entity)[^\ue200\ue201]*\ue201|【[^【】†]*†[^【】]*】")
@@ -35,7 +35,7 @@ def read(rows: Iterable[Row], choices: Choices) -> Contents:
 def _turns(place: str, conversation: Mapping[str, Any]) -> Iterator[Turn]:
     branch = _kept_branch(place, conversation)
     time = conversation.get("createtime") or conversation.get("updatetime")
-    key = str(conversation.get("conversationid") or conversation.get("id") or time)
+    key = str(conversation.get("conversationid") or conversation.get("id") or time)[: limits.MAX_ID_CHARS]
     for node_id, message in branch:
         time = message.get("createtime") or time
         role = _plain(_fields(message.get("author")).get("role"))

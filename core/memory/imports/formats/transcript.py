@@ -6,11 +6,12 @@ from typing import Any
 
 from core.errors import InputError
 from core.identity import MAX_NAME_CHARS
-from core.memory.imports import speakers
 from core.memory.imports.contents import Choices, Contents, Entry, Format, Row
 from core.memory.imports.dates import is_time, read_times
-from core.memory.imports.fields import fields_among
+from core.memory.imports.formats import speakers
+from core.memory.imports.formats.fields import fields_among
 
+_MOST_UNREAD = 100
 _NEEDED = "Each message needs a time, a speaker and a text. If the file is no transcript, add --format records."
 
 
@@ -30,7 +31,8 @@ def read(rows: Iterable[Row], choices: Choices) -> Contents:
     for row in rows:
         turns.append(_turn(row.place, row.value))
         used = fields_among(row.value).values()
-        unread |= {key: None for key, value in row.value.items() if value and key not in used}
+        if len(unread) < _MOST_UNREAD:
+            unread |= {key: None for key, value in row.value.items() if value and key not in used}
     return replace(contents_of(Format.TRANSCRIPT, turns, choices), unread=list(unread))
 
 
@@ -41,8 +43,8 @@ def contents_of(format: Format, turns: list[Turn], choices: Choices) -> Contents
     person = speakers.find_person(names, choices)
     kinds = {name: speakers.kind_of(name, person) for name in names}
     entries = [
-        Entry(kinds[turn.speaker], turn.text, time, names[turn.speaker], turn.conversation, turn.source_id or None)
-        for turn, time in zip(worded, times, strict=True)
+        Entry(kinds[t.speaker], t.text, time, names[t.speaker], t.conversation, t.source_id or None, t.place)
+        for t, time in zip(worded, times, strict=True)
     ]
     return Contents(format, entries, person, len(turns) - len(worded))
 

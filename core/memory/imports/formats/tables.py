@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import takewhile
@@ -10,8 +11,8 @@ from core.errors import InputError
 from core.memory.imports import limits
 from core.memory.imports.contents import Row
 from core.memory.imports.dates import is_time
-from core.memory.imports.fields import NEEDED, fields_among, names_a_transcript
-from core.memory.imports.json_values import first_lines
+from core.memory.imports.formats.fields import NEEDED, fields_among, names_a_transcript
+from core.memory.imports.formats.json_values import first_lines
 
 _SEPARATORS = ",;\t|"
 _MOST_HEADER_CHARS = 4000
@@ -55,14 +56,22 @@ def has_dated_rows(text: str) -> bool:
 
 def rows(text: str, header: Header) -> Iterator[Row]:
     limits.check_lines(text)
-    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_CHARS))
+    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_ENTRY_CHARS))
     above = text.count("\n", 0, header.start)
-    lines = (line[0] for line in _LINE.finditer(text, header.start))
-    reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
     keys = _keys(header, above + 1)
-    number = above + 1
+    number, row_chars, all_cells = above + 1, 0, 0
+
+    def lines() -> Iterator[str]:
+        nonlocal row_chars
+        for line in _LINE.finditer(text, header.start):
+            row_chars += line.end() - line.start()
+            limits.check_length(f"Line {number}", row_chars)
+            yield line[0]
+
+    reader = csv.reader(lines(), delimiter=header.separator, skipinitialspace=True, strict=True)
     try:
         for cells in reader:
+            limits.check_cells(all_cells := all_cells + (max(len(cells), len(keys)) if cells else 0))
             cells = _trimmed(cells)
             if len(cells) > len(keys):
                 raise InputError(
@@ -72,10 +81,8 @@ def rows(text: str, header: Header) -> Iterator[Row]:
             if cells and cells != header.names:
                 # A spreadsheet may leave out the empty cells at the end of a row.
                 yield Row(number, dict(zip(keys, cells + [""] * (len(keys) - len(cells)), strict=True)))
-            number = above + reader.line_num + 1
-    except csv.Error as error:
-        if "field limit" in str(error):
-            limits.check_line(number, limits.MAX_LINE_CHARS + 1)
+            number, row_chars = above + reader.line_num + 1, 0
+    except csv.Error:
         raise InputError(
             f'Line {number} has a double quote that is not closed at the end of its cell. Inside a cell, write " as "".'
         ) from None
@@ -83,7 +90,7 @@ def rows(text: str, header: Header) -> Iterator[Row]:
 
 def _keys(header: Header, number: int) -> list[str]:
     keys = [name or f"column {at}" for at, name in enumerate(header.names, 1)]
-    if twice := next((key for key in keys if keys.count(key) > 1), None):
+    if twice := next((key for key, count in Counter(keys).items() if count > 1), None):
         raise InputError(f"Line {number} names two columns {twice!r}. Rename one.")
     return keys
 

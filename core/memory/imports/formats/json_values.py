@@ -14,7 +14,7 @@ FIX = "Correct it, or add --format text if the file is plain text."
 _DECODER = json.JSONDecoder(strict=False)
 _LINE = re.compile(r"^[^\S\n]*+\S.*", re.MULTILINE)
 _SPACE = re.compile(r"\s*")
-_NOT_A_BRACKET = re.compile(r'(?:"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++)*+', re.DOTALL)
+_UP_TO_A_BRACKET = re.compile(r'(?:"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++)*+(.?)', re.DOTALL)
 _OPENS_AN_OBJECT = re.compile(r"""(?://.*\s+)*+[\[\s]*+\{\s*+(?:["'“}]|\w+ ?:)""")
 _OPENS_A_LIST = re.compile(
     r"""(?:\[\s*+){3}|[\[\s]*+(?:(?:"[^"\n]*+"|[-\d.]++)\s*+(?:,\s*+["\d\[{-]|\]\s*+\Z|\],)|\]\s*+\Z)"""
@@ -35,9 +35,12 @@ def is_json(text: str) -> bool:
     return _has_an_object_a_line(text) and not any(line[0].startswith(("```", "~~~")) for line in first_lines(text))
 
 
-def rows(text: str, *, counted: bool = True) -> Iterator[Row]:
-    """Each line of JSON Lines, each item of a list, or each of the values that follow one another."""
-    return _lines(text, counted) if _is_json_lines(text) else _values(text.rstrip())
+def rows(text: str, *, limited: bool = True) -> Iterator[Row]:
+    """Each line of JSON Lines, each item of a list, or each of the values that follow one another.
+
+    An export's lines are not `limited` in number and length, since Whilom has to read all that it has written.
+    """
+    return _lines(text, limited) if _is_json_lines(text) else _values(text.rstrip())
 
 
 def _has_an_object_a_line(text: str) -> bool:
@@ -56,41 +59,41 @@ def _is_json_lines(text: str) -> bool:
     return is_whole or _has_an_object_a_line(text)
 
 
-def _lines(text: str, counted: bool) -> Iterator[Row]:
+def _lines(text: str, limited: bool) -> Iterator[Row]:
     limits.check_lines(text)
-    if counted:
+    if limited:
         limits.check_count(sum(1 for _ in _LINE.finditer(text)), "lines")
     number, counted_to = 1, 0
     for line in _LINE.finditer(text):
         number += text.count("\n", counted_to, line.start())
         counted_to = line.start()
-        limits.check_line(number, line.end() - line.start())
+        if limited:
+            limits.check_length(f"Line {number}", line.end() - line.start())
         written = line[0].strip()
-        _check_depth(written, number)
         value, end = _value_at(written, 0, number)
         if written[end:].strip() not in ("", ","):
             raise _invalid(json.JSONDecodeError("Extra data", written, end), number)
-        yield Row(number, value)
+        yield Row(number, value, chars=end)
 
 
 def _values(text: str) -> Iterator[Row]:
     """A list is read item by item, so that a large export is never in memory as a whole tree."""
-    _check_depth(text, 1)
     number, counted_to = 1, 0
-    for item, (start, value) in enumerate(_with_starts(text), 1):
+    for item, (start, end, value) in enumerate(_with_spans(text), 1):
         number += text.count("\n", counted_to, start)
         counted_to = start
-        yield Row(number, value, item)
+        yield Row(number, value, item, end - start)
 
 
-def _with_starts(text: str) -> Iterator[tuple[int, Any]]:
-    at, in_list = _skip(text, 0), False
+def _with_spans(text: str) -> Iterator[tuple[int, int, Any]]:
+    at, in_list, lists = _skip(text, 0), False, 0
     while at < len(text) or in_list:
         if text.startswith("]" if in_list else "[", at):
             at, in_list = _skip(text, at + 1), not in_list
+            limits.check_count(lists := lists + in_list, "lists")
             continue
         value, end = _value_at(text, at, 1)
-        yield at, value
+        yield at, end, value
         at = _skip(text, end)
         if text.startswith(",", at):
             at = _skip(text, at + 1)
@@ -103,6 +106,9 @@ def _skip(text: str, at: int) -> int:
 
 
 def _value_at(text: str, at: int, first_line: int) -> tuple[Any, int]:
+    if text.startswith(("[", "{"), at) and (excess := _excess(text, at)):
+        line = first_line + text.count("\n", 0, at)
+        raise InputError(f"The JSON that starts on line {line} {excess}")
     try:
         return _DECODER.raw_decode(text, at)
     except json.JSONDecodeError as error:
@@ -119,13 +125,19 @@ def _invalid(error: json.JSONDecodeError, first_line: int) -> InputError:
     )
 
 
-def _check_depth(text: str, first_line: int) -> None:
-    if text.count("[") + text.count("{") <= limits.MAX_DEPTH:
-        return
-    depth = 0
-    for skipped in _NOT_A_BRACKET.finditer(text):
-        if skipped.start() == skipped.end() < len(text):
-            depth += 1 if text[skipped.end()] in "[{" else -1
-            if depth > limits.MAX_DEPTH:
-                line = first_line + text.count("\n", 0, skipped.end())
-                raise InputError(f"Line {line} is nested more than {limits.MAX_DEPTH} levels deep. Flatten it.")
+def _excess(text: str, at: int) -> str:
+    """Why the list or object here is not to be parsed, if it is not. A comma in a string counts as a value too."""
+    if len(text) <= limits.MAX_VALUES and at == 0 and text.count("[") + text.count("{") <= limits.MAX_DEPTH:
+        return ""
+    depth = values = 0
+    for step in _UP_TO_A_BRACKET.finditer(text, at):
+        opens = step[1] in ("[", "{")
+        depth += 1 if opens else -1
+        values += opens + text.count(",", *step.span())
+        if depth > limits.MAX_DEPTH:
+            return f"is nested more than {limits.MAX_DEPTH} levels deep. Flatten it."
+        if values > limits.MAX_VALUES:
+            return f"holds more than {limits.MAX_VALUES:,} values. Write it as a list of smaller items."
+        if not depth:
+            break
+    return ""
