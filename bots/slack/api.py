@@ -18,6 +18,7 @@ from bots.slack.settings import SlackSettings
 type Json = dict[str, Any]
 
 TIMEOUT_SECONDS = 15
+UPLOAD_SECONDS = 300
 RATE_LIMIT_RETRIES = 5
 NO_PREVIEWS: Json = {"unfurl_links": False, "unfurl_media": False}
 
@@ -55,12 +56,25 @@ class RateLimited(Away):
         self.seconds = seconds
 
 
-def web_client(settings: SlackSettings, token: str | None, *, waits: bool = True) -> AsyncWebClient:
+def new_session() -> aiohttp.ClientSession:
+    """Without one, the SDK makes a connection and a TLS handshake for every call."""
+    return aiohttp.ClientSession(
+        # Waiting for a free connection would count against the three seconds.
+        connector=aiohttp.TCPConnector(limit=0),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        timeout=aiohttp.ClientTimeout(UPLOAD_SECONDS, connect=TIMEOUT_SECONDS, sock_read=TIMEOUT_SECONDS),
+    )
+
+
+def web_client(
+    settings: SlackSettings, token: str | None, session: aiohttp.ClientSession | None = None, *, waits: bool = True
+) -> AsyncWebClient:
     """One that `waits` sits out a rate limit; the other raises `RateLimited`."""
     client = AsyncWebClient(
         token=token,
         base_url=settings.slack_api_url,
         timeout=TIMEOUT_SECONDS,
+        session=session,
         logger=SDK_LOGGER,
         # This replaces the default handler, which repeats a request whose connection dropped: a double post.
         retry_handlers=[AsyncRateLimitErrorRetryHandler(RATE_LIMIT_RETRIES if waits else 0)],
@@ -105,7 +119,7 @@ async def pages(method: Callable[..., Awaitable[AsyncSlackResponse]], key: str, 
 async def respond(client: AsyncWebClient, response_url: str, body: Json) -> None:
     """Post to the `response_url` of a slash command, a click or a shortcut."""
     hook = AsyncWebhookClient(
-        response_url, timeout=client.timeout, logger=SDK_LOGGER, retry_handlers=client.retry_handlers
+        response_url, session=client.session, logger=SDK_LOGGER, retry_handlers=client.retry_handlers
     )
     hook.proxy = client.proxy
     try:
@@ -117,5 +131,7 @@ async def respond(client: AsyncWebClient, response_url: str, body: Json) -> None
 
 
 def _network_fault(error: Exception) -> Away:
-    never_sent = isinstance(error, aiohttp.ClientConnectorError | aiohttp.ClientHttpProxyError)
+    never_sent = isinstance(
+        error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError | aiohttp.ClientHttpProxyError
+    )
     return (Away if never_sent else Unanswered)(type(error).__name__)

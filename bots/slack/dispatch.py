@@ -37,11 +37,12 @@ class Dispatch:
         self._revisions = Revisions(assistant, self._intake, home)
 
     def app(self) -> AsyncApp:
-        async def authorize(enterprise_id: str | None, team_id: str | None) -> AuthorizeResult | None:
-            install = await self._installs.find(team_id or "")
-            if install is None:
+        async def authorize(context: AsyncBoltContext) -> AuthorizeResult | None:
+            if (install := await self._install_for(context)) is None:
                 return None
-            return AuthorizeResult(enterprise_id=enterprise_id, team_id=team_id, bot_token=install.token)
+            return AuthorizeResult(
+                enterprise_id=context.enterprise_id, team_id=context.team_id, bot_token=install.token
+            )
 
         app = AsyncApp(
             name="whilom",
@@ -67,13 +68,20 @@ class Dispatch:
 
     def _listener(self, handle: Handler) -> Callable[..., Awaitable[None]]:
         async def listener(body: Json, context: AsyncBoltContext, ack: AsyncAck) -> None:
-            if install := await self._installs.find(context.team_id or ""):
+            if install := await self._install_for(context):
                 if context.enterprise_id and not install.workspace.enterprise and not _is_removal(install, body):
                     install = await self._installs.refresh(install)
                 await handle(install, body)
             await ack()
 
         return listener
+
+    async def _install_for(self, context: AsyncBoltContext) -> Install | None:
+        """Looked up once for a request. Bolt does not authorize those of a removal."""
+        if "install" not in context:
+            context["install"] = await self._installs.find(context.team_id or "")
+        install: Install | None = context["install"]
+        return install
 
     async def _event(self, install: Install, body: Json) -> None:
         event = body["event"]

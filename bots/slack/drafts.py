@@ -5,7 +5,6 @@ A draft is a courtesy. No failure of it loses the answer, and in the end it eith
 
 import asyncio
 import logging
-import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
@@ -16,29 +15,37 @@ from bots.slack.api import NO_PREVIEWS, Json, RateLimited, Refused, SlackError, 
 from bots.slack.defusing import has_links, inert
 from bots.slack.install import Install
 from bots.slack.pace import APPEND, START, UPDATE
-from bots.slack.progress import Progress
 from bots.slack.writing import MARKDOWN_CHARS, Part, Prose
+from core import Assistant
 
 log = logging.getLogger(__name__)
 
 FIRST_PAUSE_SECONDS = 0.25
 """An answer that is whole by then needs no draft."""
-CLOCK_SKEW_SECONDS = 30
 
 
 class Draft:
     def __init__(
-        self, install: Install, address: Address, progress: Progress, may_show: Callable[[], Awaitable[bool]]
+        self,
+        assistant: Assistant,
+        install: Install,
+        address: Address,
+        may_show: Callable[[], Awaitable[bool]],
+        *,
+        may_be_left: bool,
     ) -> None:
+        """With `may_be_left`, an earlier attempt may have begun a draft."""
+        self._assistant = assistant
         self._install = install
         self._address = address
-        self._progress = progress
         self._may_show = may_show
+        self._ts: str | None = None if may_be_left and address.ts else ""
+        """Of the draft on Slack. Empty if there is none, and None if only Slack knows."""
         self._latest = ""
         self._shown = ""
         self._appends = False
         """Whether the message is known to be an open stream that holds `_shown`."""
-        self._may_stream = bool(progress.draft)
+        self._may_stream = may_be_left
         """Whether it may be an open stream, which takes no edit."""
         self._ended = asyncio.Event()
         self._painting: asyncio.Task[None] | None = None
@@ -83,7 +90,7 @@ class Draft:
             with suppress(Refused):
                 await self._stop_stream(ts)
                 await call(self._install.client.chat_delete(channel=self._address.channel, ts=ts))
-            await self._progress.note_draft("")
+            self._ts = ""
 
     async def _paint(self) -> None:
         pace, pause = self._install.pace, FIRST_PAUSE_SECONDS
@@ -126,16 +133,15 @@ class Draft:
         streams = bool(address.reply_thread) and self._install.pace.take(START)
         if not (streams or self._install.pace.take(UPDATE)):
             return
-        await self._progress.note_draft(f"?{time.time():.6f}")
+        self._ts = None
         try:
             if not (ts := await self._start_stream(text) if streams else ""):
                 place: Json = {"channel": address.channel, "thread_ts": address.reply_thread or None, **NO_PREVIEWS}
                 ts = (await call(client.chat_postMessage(markdown_text=text, **place)))["ts"]
         except (Refused, RateLimited):
-            await self._progress.note_draft("")
+            self._ts = ""
             raise
-        self._shown = text
-        await self._progress.note_draft(ts)
+        self._ts, self._shown = ts, text
 
     async def _start_stream(self, text: str) -> str:
         """Slack may refuse to, as for an outsider."""
@@ -177,24 +183,21 @@ class Draft:
             self._may_stream = False
 
     async def _locate(self) -> str:
-        """A draft that was asked for with no answer is the bot's newest message that is no finished answer."""
-        if self._progress.draft.startswith("?"):
+        """A draft that is not known is the bot's newest message since the question that is no finished answer."""
+        if self._ts is None:
             address, workspace, found = self._address, self._install.workspace, ""
-            oldest = f"{max(float(self._progress.draft[1:]) - CLOCK_SKEW_SECONDS, float(address.ts)):.6f}"
+            since = history.messages(self._install.client, address.channel, address.reply_thread, oldest=address.ts)
             with suppress(Refused):
-                async for each in history.messages(
-                    self._install.client, address.channel, address.reply_thread, oldest=oldest
-                ):
+                async for each in since:
                     unmarked = workspace.wrote(each) and not (each.get("metadata") or each.get("files"))
-                    newer = each["ts"] > max(found, oldest)
-                    if unmarked and newer and not await self._is_an_answer(each["ts"]):
+                    if unmarked and each["ts"] > max(found, address.ts) and not await self._is_an_answer(each["ts"]):
                         found = each["ts"]
-            await self._progress.note_draft(found)
-        return self._progress.draft
+            self._ts = found
+        return self._ts
 
     async def _is_an_answer(self, ts: str) -> bool:
         part_id = self._install.workspace.id(self._address.channel, ts)
-        return await self._progress.assistant.conversation_of(part_id) is not None
+        return await self._assistant.conversation_of(part_id) is not None
 
 
 def _fitting(markdown: str) -> str:

@@ -1,5 +1,7 @@
 """The app in one workspace: its ids, its clients, and what is known of its members and rooms."""
 
+import aiohttp
+
 from bots.slack.api import web_client
 from bots.slack.background import Background
 from bots.slack.guests import Guests
@@ -14,15 +16,21 @@ from core import Assistant
 
 class Install:
     def __init__(
-        self, assistant: Assistant, settings: SlackSettings, background: Background, workspace: Workspace, token: str
+        self,
+        assistant: Assistant,
+        settings: SlackSettings,
+        background: Background,
+        session: aiohttp.ClientSession,
+        workspace: Workspace,
+        token: str,
     ) -> None:
         self.workspace = workspace
         self.token = token
-        self.client = web_client(settings, token)
-        self.hasty_client = web_client(settings, token, waits=False)
+        self.client = web_client(settings, token, session)
+        self.hasty_client = web_client(settings, token, session, waits=False)
         self.profiles = Profiles(self.hasty_client, workspace)
         self.guests = Guests(assistant, self.client, workspace, background)
         self.rooms = Rooms(self.client, self.guests)
-        self.signs = WorkingSigns(self.client, agent_view=settings.whilom_slack_agent_view)
+        self.signs = WorkingSigns(self.client, self.hasty_client, agent_view=settings.whilom_slack_agent_view)
         self.pace = Pace()
         self.rekeyed: set[str] = set()

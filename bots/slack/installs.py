@@ -5,7 +5,7 @@ import json
 import time
 from dataclasses import asdict, replace
 
-from bots.slack.api import TokenRejected, web_client
+from bots.slack.api import TokenRejected, new_session, web_client
 from bots.slack.background import Background
 from bots.slack.install import Install
 from bots.slack.manifest import scopes
@@ -26,6 +26,7 @@ class Installs:
         self._settings = settings
         self._background = background
         self._seal = Seal(settings.whilom_slack_token_key, "token") if settings.uses_oauth else None
+        self._session = new_session()
         self._live: dict[str, Install] = {}
         self.outlet = "slack"
 
@@ -43,6 +44,7 @@ class Installs:
 
     async def aclose(self) -> None:
         await asyncio.gather(*(install.signs.aclose() for install in self._live.values()))
+        await self._session.close()
 
     async def find(self, team: str) -> Install | None:
         if self._seal is None:
@@ -85,7 +87,7 @@ class Installs:
     def _use(self, workspace: Workspace, token: str) -> Install:
         install = self._live.get(workspace.team)
         if install is None or (install.workspace, install.token) != (workspace, token):
-            install = Install(self._assistant, self._settings, self._background, workspace, token)
+            install = Install(self._assistant, self._settings, self._background, self._session, workspace, token)
             self._live[workspace.team] = install
             if self._settings.whilom_slack_channels:
                 install.guests.read_roster()

@@ -36,6 +36,7 @@ class Profiles:
         self._client = client
         self._workspace = workspace
         self._known: OrderedDict[str, tuple[float, Profile]] = OrderedDict()
+        self._limited_until = 0.0
 
     async def by(self, deadline: float, user: str, *, fresh: bool = False) -> Profile:
         """If Slack does not answer in time: the last one known, or an empty one, and either with no rights."""
@@ -67,13 +68,14 @@ class Profiles:
 
     async def _ask(self, deadline: float, user: str) -> AsyncSlackResponse:
         """A rate limit is sat out only if it ends in time. When many speak at once, the message goes on without."""
-        while True:
+        clock = asyncio.get_running_loop().time
+        while self._limited_until < deadline:
+            await asyncio.sleep(self._limited_until - clock())
             try:
                 return await call(self._client.users_info(user=user, include_locale=True))
             except RateLimited as limit:
-                if asyncio.get_running_loop().time() + limit.seconds >= deadline:
-                    raise
-                await asyncio.sleep(limit.seconds)
+                self._limited_until = clock() + limit.seconds
+        raise RateLimited(self._limited_until - clock())
 
     def _profile_of(self, user: Json) -> Profile:
         names = user.get("profile") or {}

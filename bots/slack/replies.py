@@ -14,7 +14,6 @@ from bots.slack.drafts import Draft
 from bots.slack.home import Home
 from bots.slack.install import Install
 from bots.slack.installs import Installs
-from bots.slack.progress import Progress
 from bots.slack.sending import Sending, upload
 from bots.slack.settings import SlackSettings
 from core import Assistant, Delivery, Done, Result, RoomKind, Text, Undeliverable, Working
@@ -37,36 +36,33 @@ class Replies:
         install = await self._installs.find(delivery.address["team"])
         if install is None:
             raise Undeliverable("The app is no longer installed in that Slack workspace.")
-        progress = await Progress.begin(self._assistant, delivery.id)
         try:
-            await _Reply(self._settings, install, self._home, delivery, progress).give()
+            await _Reply(self._assistant, self._settings, install, self._home, delivery).give()
         except Refused as error:
-            await progress.end()
             raise Undeliverable(f"Slack refused the answer ({error}).") from None
         except SlackError as error:
             single = isinstance(error, TokenRejected) and not self._settings.uses_oauth
             log.warning("Slack did not take an answer (%s).%s", error, " Check SLACK_BOT_TOKEN." * single)
             raise
-        await progress.end()
 
 
 class _Reply:
     """One attempt."""
 
     def __init__(
-        self, settings: SlackSettings, install: Install, home: Home, delivery: Delivery, progress: Progress
+        self, assistant: Assistant, settings: SlackSettings, install: Install, home: Home, delivery: Delivery
     ) -> None:
         self._settings = settings
         self._install = install
         self._home = home
         self._delivery = delivery
-        self._progress = progress
         self._address = Address(**delivery.address)
-        self._draft = Draft(install, self._address, progress, self._room_is_unchanged)
+        may_be_left = delivery.again and not delivery.parts_sent and settings.whilom_slack_streaming
+        self._draft = Draft(assistant, install, self._address, self._room_is_unchanged, may_be_left=may_be_left)
 
     async def give(self) -> None:
         address, signs = self._address, self._install.signs
-        async with signs.on(address, may_be_up=self._progress.again) as show_working, aclosing(self._draft):
+        async with signs.on(address, may_be_up=self._delivery.again) as show_working, aclosing(self._draft):
             content, sent = await self._written(show_working), self._delivery.parts_sent
             if isinstance(content, Result) and content.file:
                 content, sent = await self._after_upload(content), max(sent - 1, 0)
@@ -91,8 +87,6 @@ class _Reply:
             await self._draft.settle()
             with suppress(SlackError):
                 await self._draft.discard()
-                if not self._progress.again:
-                    await self._progress.end()
             raise
         await self._draft.settle()
         return content
@@ -104,7 +98,7 @@ class _Reply:
             if not self._settings.whilom_slack_files:
                 raise Refused("WHILOM_SLACK_FILES is off")
             if not self._delivery.parts_sent:
-                await upload(self._install, self._address, result.file, may_be_sent=self._progress.again)
+                await upload(self._install, self._address, result.file, may_be_sent=self._delivery.again)
                 await self._delivery.record_part("")
         except Refused as error:
             log.warning("A file was not sent on Slack (%s).", error)
@@ -123,7 +117,7 @@ class _Reply:
                 address=address,
                 part=part,
                 name=f"{self._delivery.id}#{number}",
-                may_be_sent=self._progress.again and number == sent,
+                may_be_sent=self._delivery.again and number == sent,
                 draft=None if number else self._draft,
             )
             in_place: list[Way] = [Sending.in_place] if address.click == REPLACE and not number else []
@@ -145,7 +139,7 @@ class _Reply:
     async def _room_is_unchanged(self) -> bool:
         """An answer draws on what the room could hear when it was asked, which may be long ago."""
         address = self._address
-        recent = not self._progress.again and time.time() - float(address.received) < KIND_TRUSTED_SECONDS
+        recent = not self._delivery.again and time.time() - float(address.received) < KIND_TRUSTED_SECONDS
         if recent or address.kind in (RoomKind.DM, RoomKind.UNKNOWN):
             return True
         return await self._install.rooms.kind(address.channel, address.user) == address.kind

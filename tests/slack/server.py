@@ -62,6 +62,8 @@ class LoopbackSlack:
         self.api, self.socket = WebApi(self), SocketMode()
         self.calls = []
         """Each call's method and arguments."""
+        self.peers = set()
+        """The connections over which calls came."""
         self.violations = []
         """Broken rules, pings and link previews."""
         self.down = False
@@ -287,6 +289,7 @@ class LoopbackSlack:
         body = await request.json() if request.content_type == "application/json" else await request.post()
         request[_ARGUMENTS] = {**request.query, **body}
         self.calls.append((method, request[_ARGUMENTS]))
+        self.peers.add(request.protocol.peername)
         fault = self._faults[method].popleft() if self._faults[method] else Fault()
         await asyncio.sleep(fault.delay)
         if self.down or fault.status != 200:

@@ -77,6 +77,28 @@ def test_the_reaction_goes_even_if_slack_is_slow_about_it(bot, slack, ann, metho
     wait_until(lambda: "reactions.remove" in dict(slack.calls) and not question.reactions)
 
 
+def test_a_plain_dm_costs_no_new_connection_and_no_look_up(start):
+    bot = start()
+    slack, ann = bot.slack, bot.slack.member("Ann")
+    bot.dm(ann, "hello")
+    slack.calls.clear()
+    slack.peers.clear()
+    for number in range(4):
+        bot.dm(ann, f"note {number}")
+    assert set(dict(slack.calls)) - {"users.list"} == {"reactions.add", "chat.postMessage", "reactions.remove"}
+    assert len(slack.peers) < len(slack.calls)
+
+
+def test_while_slack_limits_profiles_and_reactions_no_call_is_wasted(start):
+    bot = start()
+    bot.slack.fail("users.info", retry_after=600)
+    bot.slack.fail("reactions.add", times=2, retry_after=600)
+    for name in ("Ann", "Bob"):
+        assert bot.dm(bot.slack.member(name), "hello").text
+    methods = [method for method, _ in bot.slack.calls]
+    assert (methods.count("users.info"), methods.count("reactions.remove")) == (1, 0)
+
+
 def test_a_rate_limited_part_waits_its_turn(bot, slack, model, ann):
     model.reply = lambda call: LONG_ANSWER
     slack.fail("chat.postMessage")

@@ -46,9 +46,11 @@ async def rig(tmp_path, monkeypatch):
         async with Core(tmp_path, WHILOM_EMBEDDED_GRAPH=False) as core, aclosing(Background()) as background:
             settings = SlackSettings.model_validate({name.lower(): value for name, value in slack.env.items()})
             installs = Installs(core.assistant, settings, background)
-            await installs.open()
-            replies = Replies(core.assistant, settings, installs, Home(core.assistant, settings, background))
-            yield Rig(slack, replies)
+            async with aclosing(installs):
+                await installs.open()
+                yield Rig(
+                    slack, Replies(core.assistant, settings, installs, Home(core.assistant, settings, background))
+                )
             assert await core.assistant.kept("slack:") == {}
         assert slack.violations == []
 
@@ -64,6 +66,7 @@ class Rig:
         kind = RoomKind.DM if room == "dm" else RoomKind.OPEN
         place = {"channel": self.channel.id, "user": member.id, "user_team": member.team}
         self.address = Address(team=TEAM, kind=kind, received=ts, ts=ts, **place)
+        self._again = False
 
     @property
     def texts(self):
@@ -90,7 +93,10 @@ class Rig:
             pass
 
         where = {"id": f"slack:{TEAM}:{self.address.ts}", "address": asdict(self.address), "locale": ""}
-        await self._replies.deliver(Delivery(events=events, parts_sent=0, record_part=record_part, **where))
+        again, self._again = self._again, True
+        await self._replies.deliver(
+            Delivery(events=events, parts_sent=0, again=again, record_part=record_part, **where)
+        )
         assert not any(post.streaming for post in self.slack.posts(self.channel))
 
 
