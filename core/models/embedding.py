@@ -1,9 +1,11 @@
 """Turning text into unit vectors, with a local model or through the configured API."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+import hashlib
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Protocol
 
 import numpy as np
@@ -20,6 +22,7 @@ type Vectors = NDArray[np.float32]
 MAX_EMBEDDED_CHARS = 2000
 _API_SECONDS = 10
 _MOST_TOKENS = 256
+_RECENT_VECTORS = 1024
 
 
 class Embedder(Protocol):
@@ -46,6 +49,24 @@ LOCAL_MODELS = {
 }
 
 
+class _Recent:
+    """A text is embedded to search with it, and soon again to store it. By digest, so that no erased text stays."""
+
+    def __init__(self, embed: Callable[[list[str]], Awaitable[Vectors]]) -> None:
+        self._embed = embed
+        self._rows: dict[bytes, Vectors] = {}
+
+    async def embed(self, texts: Sequence[str]) -> Vectors:
+        keys = [hashlib.sha256(text.encode(errors="surrogatepass")).digest() for text in texts]
+        rows = {key: self._rows[key] for key in keys if key in self._rows}
+        if new := {key: text[:MAX_EMBEDDED_CHARS] for key, text in zip(keys, texts, strict=True) if key not in rows}:
+            rows.update(zip(new, await self._embed(list(new.values())), strict=True))
+        self._rows |= rows
+        for key in list(islice(self._rows, max(0, len(self._rows) - _RECENT_VECTORS))):
+            del self._rows[key]
+        return np.array([rows[key] for key in keys], np.float32)
+
+
 class LocalEmbedder:
     is_local = True
 
@@ -55,10 +76,14 @@ class LocalEmbedder:
         self.related = self._model.related
         without_it = "Recall goes by keywords until the embedding model (WHILOM_EMBEDDING_MODEL) can be downloaded."
         self._download = Download(name, self._model.file, self._load, without_it)
+        self._recent = _Recent(self._encode)
 
     async def embed(self, texts: Sequence[str], *, query: bool = False) -> Vectors:
+        return await self._recent.embed(texts)
+
+    async def _encode(self, texts: list[str]) -> Vectors:
         encode = await self._download.get()
-        return await asyncio.to_thread(lambda: _unit(encode([text[:MAX_EMBEDDED_CHARS] for text in texts])))
+        return await asyncio.to_thread(lambda: _unit(encode(texts)))
 
     def _load(self, folder: str) -> Callable[[list[str]], list[Any]]:
         if self._model.file == WEIGHTS_FILE:
@@ -86,16 +111,23 @@ class ServedEmbedder:
 
         self.name = name
         self._client = openai.AsyncOpenAI(base_url=endpoint.url, api_key=endpoint.key, max_retries=0)
+        self._recent = _Recent(self._ask)
 
     async def embed(self, texts: Sequence[str], *, query: bool = False) -> Vectors:
-        inputs = [text[:MAX_EMBEDDED_CHARS].strip() or "." for text in texts]
+        return await self._recent.embed(texts)
+
+    async def _ask(self, texts: list[str]) -> Vectors:
+        inputs = [text.strip() or "." for text in texts]
         timeout = _API_SECONDS * (1 if len(texts) == 1 else 6)
         try:
             answer = await self._client.embeddings.create(
                 model=self.name, input=inputs, encoding_format="float", timeout=timeout
             )
-            rows = [row.embedding for row in sorted(answer.data, key=lambda row: row.index)]
-            return _unit(rows).reshape(len(texts), len(rows[0]))
+            # Some servers leave out an index of 0.
+            rows = _unit([row.embedding for row in sorted(answer.data, key=lambda row: row.index or 0)])
+            if len(rows) != len(texts) or not rows.size or not np.isfinite(rows).all():
+                raise ValueError
+            return rows
         except Exception as error:
             raise Outage(
                 f"The model server gave no vectors ({type(error).__name__}), so recall goes by keywords. "

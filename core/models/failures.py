@@ -1,13 +1,17 @@
 """What an error from a model server means. Its own words may quote the prompt, and are never passed on."""
 
 import re
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
 
 import openai
 
-from core.errors import Outage, PromptTooLong
+from core.clock import now
+from core.errors import ModelFailure, Outage, PromptTooLong
 from core.models.endpoint import Endpoint
 from core.models.features import Feature, Refused, named_in
 
+_LONGEST_PAUSE = 600
 _TOO_LONG = re.compile(
     r"context[ _](length|size|window)|maximum context|too many tokens|prompt is too long|input.{0,20}too long",
     re.IGNORECASE,
@@ -18,24 +22,54 @@ class Trouble(Outage):
     """A time-out or an internal error: the server may be failing, or only this one request."""
 
 
+class Reported(Exception):
+    """An error in a body that came with HTTP 200, as from a gateway that had already sent its headers."""
+
+
+def may_pass(error: BaseException) -> bool:
+    if isinstance(error, openai.APIStatusError):
+        return error.status_code in (408, 409, 429) or error.status_code >= 500
+    return isinstance(error, openai.APIConnectionError)
+
+
+def pause_asked_for(error: openai.APIStatusError) -> float:
+    """The seconds in Retry-After, up to a limit: the operator may raise a quota before the day is out."""
+    headers, seconds = error.response.headers, 0.0
+    with suppress(KeyError, TypeError, ValueError):
+        seconds = (parsedate_to_datetime(headers["retry-after"]) - now()).total_seconds()
+    for name, unit in (("retry-after", 1), ("retry-after-ms", 0.001)):
+        with suppress(KeyError, ValueError):
+            seconds = float(headers[name]) * unit
+    return min(seconds, _LONGEST_PAUSE) if seconds > 0 else 0
+
+
 def meaning(error: Exception, endpoint: Endpoint, used: list[Feature]) -> Exception:
-    if isinstance(error, TimeoutError | openai.APITimeoutError):
+    if isinstance(error, TimeoutError):
         return Trouble(f"The model gave no answer within {endpoint.timeout:g} s.")
     if isinstance(error, openai.APIConnectionError):
         return Outage(f"The model server cannot be reached. Start it, or correct {endpoint.url_setting}.")
-    if not isinstance(error, openai.APIStatusError):
-        if isinstance(error, openai.APIError) and _TOO_LONG.search(error.message):
+    if isinstance(error, openai.APIStatusError):
+        return _meaning_of_status(error, endpoint, used)
+    if isinstance(error, openai.APIError | Reported):
+        if _TOO_LONG.search(str(error)):
             return PromptTooLong("The prompt is longer than the model's context.")
-        # A stream that broke off, or a body that is no chat completion.
-        if Feature.STREAM in used:
-            return Refused("The model server sent no readable stream.", Feature.STREAM)
-        return Trouble(f"The model server's answer is no chat completion. Check {endpoint.url_setting}.")
+        if named := named_in(str(error), [each for each in used if each is not Feature.STREAM]):
+            return Refused("The model server refused the request.", named[0])
+        return Trouble("The model server reported an error in place of its answer.")
+    if Feature.STREAM in used:
+        return Refused("The model server sent no readable stream.", Feature.STREAM)
+    return Trouble(f"The model server's answer is no chat completion. Check {endpoint.url_setting}.")
+
+
+def _meaning_of_status(error: openai.APIStatusError, endpoint: Endpoint, used: list[Feature]) -> Exception:
     status, complaint = error.status_code, str(error.body or error.message)
     named = named_in(complaint, used)
     if status in (400, 413, 422, 500) and (status == 413 or _TOO_LONG.search(complaint)):
         return PromptTooLong("The prompt is longer than the model's context. Lower WHILOM_CONTEXT_TOKENS.")
     if status in (401, 403) or re.search(r"(invalid|incorrect).{0,3}api.key|api.key not valid", complaint, re.I):
         return Outage(f"The model server refused the key (HTTP {status}). Correct {endpoint.key_setting}.")
+    if status == 400 and re.search(r"content.(filter|policy|management)", complaint, re.IGNORECASE):
+        return ModelFailure("The model server's content filter refused the request.")
     if named and status in (400, 404, 422, 500, 501):
         return Refused(f"The model server refused the request (HTTP {status}).", named[0])
     if status == 404 or re.search(r"model.{0,80}(not found|not exist)|(invalid|unknown) model", complaint, re.I):

@@ -14,16 +14,14 @@ _TAG_BEGUN = re.compile(r"[<\[][^\s>\]]{0,20}\Z")
 
 
 def without_reasoning(text: str) -> str:
+    if "<" not in text and "think]" not in text.lower():  # This runs for each chunk of a stream.
+        return text.strip()
     return _STRAY_CLOSE.split(_BLOCK.sub("", text))[-1].strip()
 
 
 def starts_in_reasoning(text: str) -> bool:
     """Some chat templates open the reasoning tag themselves, so that the output only closes it."""
     return bool(_STRAY_CLOSE.search(_BLOCK.sub("", text)))
-
-
-def may_start_in_reasoning(model: str) -> bool:
-    return bool(re.search(r"r1|qwq|qwen-?3|deepseek|think|reason|glm|minimax|kimi|nemotron|exaone", model, re.I))
 
 
 def draft(text: str) -> str:

@@ -2,13 +2,16 @@
 
 import math
 import re
+from collections import Counter
 
 _WORD_OR_SIGN = re.compile(r"[A-Za-z]+|\d+|\n+| {2,}|[^A-Za-z\d \n]")
 
 
 def estimate(text: str) -> int:
     """A count that errs high for prose, code, numbers and CJK text alike."""
-    return math.ceil(sum(map(_cost, _WORD_OR_SIGN.findall(text))))
+    return math.ceil(
+        round(sum(_cost(piece) * times for piece, times in Counter(_WORD_OR_SIGN.findall(text)).items()), 6)
+    )
 
 
 def _cost(piece: str) -> float:
@@ -21,6 +24,8 @@ def _cost(piece: str) -> float:
 
 def cut(text: str, tokens: int) -> str:
     """The longest start of the text that fits, ending between words where there are any."""
+    if len(text) <= 8 * tokens and estimate(text) <= tokens:
+        return text
     spent = 0.0
     for piece in _WORD_OR_SIGN.finditer(text):
         cost = _cost(piece[0])

@@ -1,15 +1,13 @@
 """Counting the tokens of the requests that a piece of work makes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
 
 from core.models import tokens
-
-if TYPE_CHECKING:
-    from langchain_core.messages import AIMessage, BaseMessage
+from core.models.completion import Completion
+from core.models.requests import Body
 
 _IMAGE_TOKENS = 1000
 
@@ -32,17 +30,16 @@ def counted_in(tally: Tally) -> Iterator[None]:
         _tally.reset(token)
 
 
-def count(prompt: "Sequence[BaseMessage]", options: dict[str, Any], said: "AIMessage | None") -> None:
+def count(body: Body, said: Completion) -> None:
     """What the server reports, or else an estimate. A request that timed out has said nothing, but was worked on."""
-    tally = _tally.get()
-    if tally is None:
-        return
-    if said and (usage := said.usage_metadata):
-        reported = max(usage["total_tokens"], usage["input_tokens"] + usage["output_tokens"])
-        if reported > 0:
-            tally.tokens += reported
-            return
-    unseen = [options.get("tools"), options["extra_body"].get("response_format"), said and said.tool_calls]
-    texts = [*(part.text for part in prompt), said.text if said else "", *(str(each) for each in unseen if each)]
-    images = sum(len(part.content) - 1 for part in prompt if isinstance(part.content, list))
-    tally.tokens += sum(map(tokens.estimate, texts)) + images * _IMAGE_TOKENS
+    if tally := _tally.get():
+        tally.tokens += said.tokens or _estimate(body, said)
+
+
+def _estimate(body: Body, said: Completion) -> int:
+    contents = [message["content"] for message in body["messages"]]
+    parts = [part for content in contents if isinstance(content, list) for part in content]
+    texts = [*(each for each in contents if isinstance(each, str)), *(part.get("text") for part in parts), said.text]
+    unseen = [body.get("tools"), body.get("response_format"), *(call.written for call in said.calls)]
+    images = sum("image_url" in part for part in parts)
+    return sum(tokens.estimate(str(each)) for each in [*texts, *unseen] if each) + images * _IMAGE_TOKENS

@@ -1,0 +1,231 @@
+"""What Chat Completions servers send besides a plain answer, byte for byte."""
+
+import json
+from dataclasses import dataclass, field
+
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer as Loopback
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from pydantic import BaseModel
+
+from core.errors import ModelFailure, Outage, PromptTooLong, SourcesChanged
+from core.models import drafts, guard, usage
+from core.models.chat import ChatModel
+from core.models.embedding import ServedEmbedder
+from core.models.endpoint import Endpoint
+
+HELLO = [HumanMessage("hello")]
+TOOLS = [{"type": "function", "function": {"name": "look_up", "parameters": {"type": "object"}}}]
+
+
+class Town(BaseModel):
+    town: str
+
+
+def delta(finish=None, **said):
+    return {"choices": [{"index": 0, "delta": said, "finish_reason": finish}]}
+
+
+def call(arguments, name=None, **more):
+    return delta(tool_calls=[{"function": {"name": name, "arguments": arguments}} | more])
+
+
+def stream(*chunks):
+    events = "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks)
+    return web.Response(text=f": keep-alive\n\n{events}data: [DONE]\n\n", content_type="text/event-stream")
+
+
+def whole(finish="stop", **said):
+    return web.json_response({"choices": [{"message": said, "finish_reason": finish}]})
+
+
+def status(code, message="No", headers=None):
+    return web.json_response({"error": {"message": message}}, status=code, headers=headers)
+
+
+@dataclass
+class Wire:
+    responses: list = field(default_factory=list)
+    requests: list = field(default_factory=list)
+    drafts: list = field(default_factory=list)
+    chat: ChatModel = None
+
+    async def respond(self, request):
+        self.requests.append(await request.json())
+        response = self.responses.pop(0)
+        if response is None:
+            request.transport.abort()
+            return web.Response()
+        return response
+
+    async def answer(self, *responses, prompt=HELLO):
+        self.responses += responses
+        return await self.chat.answer(prompt, TOOLS, 100, self.drafts.append)
+
+    async def extract(self, *responses):
+        self.responses += responses
+        return await self.chat.extract(HELLO, Town)
+
+
+@pytest.fixture
+async def wire():
+    wire, app = Wire(), web.Application()
+    app.router.add_post("/v1/{path:.*}", wire.respond)
+    async with Loopback(app) as server:
+        wire.chat = ChatModel(Endpoint(str(server.make_url("/v1")), "key", "m", 4000, 60), concurrency=1, retries=1)
+        yield wire
+        await wire.chat.close()
+
+
+async def test_chunks_without_a_choice_are_read_for_their_usage(wire):
+    counted = {"choices": [], "usage": {"prompt_tokens": 7, "completion_tokens": 2, "total_tokens": 9}}
+
+    with usage.counted_in(tally := usage.Tally()):
+        said = await wire.answer(stream({"choices": []}, delta(content="Hi") | {"usage": None}, delta("stop"), counted))
+
+    assert (said.text, tally.tokens) == ("Hi", 9)
+
+
+async def test_reasoning_in_a_field_or_a_part_of_its_own_is_left_out(wire):
+    parts = [{"type": "thinking", "thinking": [{"type": "text", "text": "Well"}]}, {"type": "text", "text": "Hi"}]
+
+    assert (await wire.answer(stream(delta(reasoning_content="Hm", content=None), delta(content=parts)))).text == "Hi"
+
+
+@pytest.mark.parametrize(
+    "chunks",
+    [
+        [
+            call('{"a"', "look_up", index=0, id="1"),
+            call("", "look_up", index=1, id="2"),
+            call(": 1}", index=0),
+            call('{"a": 2}', index=1),
+        ],
+        [call('{"a": 1}', "look_up"), call({"a": 2}, "look_up")],
+        [call('{"a": 1}', "look_up", index=0, id="1"), call('{"a": 2}', "look_up", index=0, id="2")],
+    ],
+    ids=["interleaved", "not numbered", "all numbered 0"],
+)
+async def test_tool_calls_are_put_together(wire, chunks):
+    said = await wire.answer(stream(*chunks))
+
+    assert [(each["name"], each["args"]) for each in said.tool_calls] == [("look_up", {"a": 1}), ("look_up", {"a": 2})]
+
+
+async def test_one_call_with_broken_arguments_does_not_turn_tools_off(wire):
+    said = await wire.answer(stream(call('{"a": ', "look_up", index=0, id="1"), delta("length")))
+
+    assert (said.tool_calls[0]["args"], wire.chat.lacks) == ({}, set())
+
+
+async def test_a_tool_round_is_sent_in_the_documented_form(wire):
+    asked = AIMessage("", tool_calls=[{"id": "1", "name": "look_up", "args": {"a": "차"}}])
+
+    await wire.answer(
+        stream(delta(content="Hi")),
+        prompt=[*HELLO, *HELLO, asked, ToolMessage("tea", tool_call_id="1", name="look_up")],
+    )
+
+    function = {"name": "look_up", "arguments": '{"a": "차"}'}
+    assert wire.requests[0]["messages"] == [
+        {"role": "user", "content": "hello\n\nhello"},
+        {"role": "assistant", "content": None, "tool_calls": [{"id": "1", "type": "function", "function": function}]},
+        {"role": "tool", "content": "tea", "tool_call_id": "1"},
+    ]
+
+
+async def test_a_refusal_is_the_answer_to_a_person_and_fails_an_extraction(wire):
+    assert (await wire.answer(stream(delta(refusal="I can"), delta(refusal="not.")))).text == "I cannot."
+    with pytest.raises(ModelFailure, match="declined"):
+        await wire.extract(whole(content=None, refusal="No."))
+
+
+@pytest.mark.parametrize(
+    ("response", "error"),
+    [
+        (lambda: stream(delta("content_filter")), ModelFailure),
+        (lambda: stream(delta(content="Half of"), delta("content_filter")), ModelFailure),
+        (lambda: status(400, "It triggered the content management policy."), ModelFailure),
+        (lambda: stream(delta(content="Half of"), {"error": {"message": "The stream broke"}}), Outage),
+        (lambda: stream(delta(content="Half of"), delta("error")), Outage),
+        (lambda: stream({"error": {"message": "maximum context length"}}), PromptTooLong),
+    ],
+    ids=["filtered", "filtered midway", "prompt filtered", "error midway", "ends in error", "too long"],
+)
+async def test_a_failure_of_one_request_is_no_answer_and_no_reason_for_plainer_requests(wire, response, error):
+    with pytest.raises(error):
+        await wire.answer(response(), stream(delta(content="Hi")))
+
+    assert (len(wire.requests), wire.chat.lacks) == (1, set())
+
+
+@pytest.mark.parametrize("body", [{"choices": []}, {"choices": None}, {"error": {"message": "Busy"}}, [], "<html>"])
+async def test_a_body_that_is_no_completion_is_an_outage(wire, body):
+    with pytest.raises(Outage):
+        await wire.extract(web.json_response(body))
+
+
+@pytest.mark.parametrize("first", [lambda: None, lambda: status(429, headers={"Retry-After": "0.01"})])
+async def test_a_dropped_connection_or_a_short_pause_is_tried_once_more(wire, first):
+    assert (await wire.answer(first(), stream(delta(content="Hi")))).text == "Hi"
+
+
+@pytest.mark.parametrize(
+    "headers", [{"Retry-After": "300"}, {"retry-after-ms": "300000"}, {"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"}]
+)
+async def test_nothing_is_sent_during_a_long_pause_that_the_server_asked_for(wire, headers):
+    for _ in range(2):
+        with pytest.raises(Outage, match="Retry-After"):
+            await wire.answer(status(429, headers=headers))
+
+    assert len(wire.requests) == 1
+
+
+async def test_a_prompt_is_not_sent_again_after_an_erasure(wire):
+    async def erased_meanwhile():
+        if wire.requests:
+            raise SourcesChanged
+
+    with guard.before_each_request(erased_meanwhile), pytest.raises(SourcesChanged):
+        await wire.answer(status(503), stream(delta(content="Hi")))
+
+
+async def test_untagged_reasoning_stays_out_of_drafts_whatever_the_models_name(wire, monkeypatch):
+    monkeypatch.setattr(drafts, "_FIRST_HOLD_SECONDS", 0)
+
+    await wire.answer(stream(call("{}", "look_up")))
+    await wire.answer(stream(delta(content="Okay, the user greets me."), delta(content="</think>Hi")))
+    await wire.answer(stream(delta(content="Hi")))
+    await wire.answer(stream(delta(content="A greeting, then."), delta(content="</think>Hi")))
+
+    assert [draft for draft in wire.drafts if draft != "Hi"] == []
+
+
+async def test_a_model_that_does_not_reason_streams_its_first_answer(wire, monkeypatch):
+    monkeypatch.setattr(drafts, "_FIRST_HOLD_SECONDS", 0)
+
+    await wire.answer(stream(delta(content="Hi"), delta(content=" there")))
+
+    assert wire.drafts == ["Hi", "Hi there"]
+
+
+def vectors(*rows):
+    return web.json_response({"data": [{"index": at, "embedding": row} for at, row in rows]})
+
+
+async def test_served_vectors_are_put_in_order_and_asked_for_once(wire):
+    embedder = ServedEmbedder("e", wire.chat.endpoint)
+    wire.responses.append(vectors((1, [0, 2]), (0, [3, 0])))
+
+    assert (await embedder.embed(["tea", "", "tea"])).tolist() == [[1, 0], [0, 1], [1, 0]]
+    assert (await embedder.embed(["tea"])).tolist() == [[1, 0]]
+    assert [request["input"] for request in wire.requests] == [["tea", "."]]
+
+
+@pytest.mark.parametrize("rows", [[], [(0, [1, 0])], [(0, []), (1, [])], [(0, [None, 1]), (1, [1, 0])]])
+async def test_missing_or_broken_vectors_are_an_outage(wire, rows):
+    wire.responses.append(vectors(*rows))
+
+    with pytest.raises(Outage, match="WHILOM_EMBEDDING_MODEL"):
+        await ServedEmbedder("e", wire.chat.endpoint).embed(["tea", "jazz"])
