@@ -21,6 +21,7 @@ from core.graph import projection
 from core.graph.clients import GraphEmbedder
 from core.graph.store import Database, open_database
 from core.journal.facts import changes_after
+from core.models.embedding import LocalEmbedder
 from core.settings import DEFAULT_EMBEDDING_MODEL
 from tests.support.stock import for_searching
 from tests.support.waiting import eventually
@@ -45,7 +46,8 @@ async def stock_on_the_graph_of(person: Person, database: Database) -> tuple[Gra
         return all(row["status"] == "OPERATIONAL" for row in rows)
 
     await eventually(indexed)
-    return for_searching(driver, person.store.embedder), group
+    # An embedder of its own, since Whilom's would remember each question.
+    return for_searching(driver, LocalEmbedder(DEFAULT_EMBEDDING_MODEL)), group
 
 
 async def milliseconds(search: Awaitable[list[object]]) -> float:

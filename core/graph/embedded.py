@@ -45,6 +45,8 @@ _CONFIG = {
 }
 # CMD_INFO keeps a stream of past queries. The buffer is allocated for every graph, and so for every person.
 _MODULE_ARGUMENTS = ["CMD_INFO", "no", "NODE_CREATION_BUFFER", "128"]
+# OpenMP's idle threads would spin after each query.
+_ENVIRONMENT = {"LC_ALL": "C", "OMP_WAIT_POLICY": "passive"}
 
 
 def binaries() -> tuple[Path, Path] | None:
@@ -86,7 +88,7 @@ class EmbeddedServer:
                     stderr=output,
                     pass_fds=[lock.fileno()],
                     start_new_session=True,
-                    env={"LC_ALL": "C"} | {k: v for k, v in os.environ.items() if k.endswith("LIBRARY_PATH")},
+                    env=_ENVIRONMENT | {k: v for k, v in os.environ.items() if k.endswith("LIBRARY_PATH")},
                     umask=0o077,
                 )
         self._started = time.monotonic()

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+import numpy as np
 from graphiti_core.graphiti_types import GraphitiClients
 from graphiti_core.nodes import EntityNode, EpisodicNode
 from graphiti_core.search.search_filters import SearchFilters
@@ -47,20 +48,16 @@ async def _resembles_a_known_one(clients: GraphitiClients, node: EntityNode, use
     """Graphiti asks the model about any name within a cosine of 0.2, which is nearly every new name."""
     assert isinstance(clients.embedder, GraphEmbedder)
     vector = await clients.embedder.create(node.name)
-
-    async def names_within(cosine: float) -> list[str]:
-        score = (1 + cosine) / 2
-        found = await node_similarity_search(clients.driver, vector, SearchFilters(), [node.group_id], _NEAREST, score)
-        return [known.name for known in found if known.uuid != user]
-
-    if await names_within(clients.embedder.alike):
-        return True
-    return any(_spelled_alike(node.name, name) for name in await names_within(0))
+    nearest = await node_similarity_search(clients.driver, vector, SearchFilters(), [node.group_id], _NEAREST, 0.5)
+    names = [known.name for known in nearest if known.uuid != user]
+    if not names or any(_spelled_alike(node.name, name) for name in names):
+        return bool(names)
+    return float(np.dot(vector, await clients.embedder.create(names[0]))) > clients.embedder.alike
 
 
 def _spelled_alike(one: str, other: str) -> bool:
     """As Will and William, or in two scripts, across which an English embedding model sees no likeness."""
-    if one.isascii() != other.isascii():
+    if one.isascii() != other.isascii() or one.casefold() == other.casefold():
         return True
     pairs = ((a, b) for a in one.casefold().split() for b in other.casefold().split())
     return any(min(len(a), len(b)) >= 3 and (a.startswith(b) or b.startswith(a)) for a, b in pairs)

@@ -9,13 +9,13 @@ from typing import Any
 
 from falkordb.asyncio import FalkorDB
 from graphiti_core.driver.driver import GraphDriver, GraphProvider
-from graphiti_core.driver.falkordb_driver import FalkorDriver
 from graphiti_core.graph_queries import get_fulltext_indices
 from redis import exceptions
 from redis.asyncio import BlockingConnectionPool, UnixDomainSocketConnection
 
 from core.errors import Outage, SetupError
 from core.graph.embedded import EmbeddedServer
+from core.graph.falkor_driver import Driver
 
 # Graphiti's default pool refuses a query when its connections are all in use; this one waits.
 _POOL: dict[str, Any] = {"max_connections": 16, "timeout": None, "decode_responses": True, "protocol": 2}
@@ -29,15 +29,10 @@ _AWAY = (
 )
 # Graphiti's range index on Entity.name crashes the server on a stop word such as "Will", and its range
 # indexes on edges match nothing once a snapshot has been loaded.
-_RANGE_INDEXES = [f"CREATE INDEX FOR (n:{label}) ON (n.uuid)" for label in ("Entity", "Episodic")]
-
-
-class _Driver(FalkorDriver):
-    async def build_indices_and_constraints(self, delete_existing: bool = False) -> None:
-        """The stock driver runs this whenever one is made. `Falkor.reset` builds the safe indexes, once."""
-
-    def clone(self, database: str) -> GraphDriver:
-        return _Driver(falkor_db=self.client, database=database)
+_INDEXES = [
+    *(f"CREATE INDEX FOR (n:{label}) ON (n.uuid)" for label in ("Entity", "Episodic")),
+    *(index for index in get_fulltext_indices(GraphProvider.FALKORDB) if "RELATES_TO" in index),
+]
 
 
 class Falkor:
@@ -47,7 +42,7 @@ class Falkor:
         self._name = name
 
     def driver(self, group_id: str) -> GraphDriver:
-        return _Driver(falkor_db=self._client, database=group_id)
+        return Driver(falkor_db=self._client, database=group_id)
 
     async def drop(self, group_id: str) -> None:
         await self._client.connection.delete(group_id)
@@ -74,7 +69,7 @@ class Falkor:
     async def reset(self, group_id: str) -> None:
         await self.drop(group_id)
         driver = self.driver(group_id)
-        for statement in [*_RANGE_INDEXES, *get_fulltext_indices(GraphProvider.FALKORDB)]:
+        for statement in _INDEXES:
             await driver.execute_query(statement)
 
     @contextmanager
@@ -133,7 +128,7 @@ async def _connect_when_up(server: EmbeddedServer, pool: BlockingConnectionPool)
         server.start_unless_running()
         with suppress(*_AWAY):
             return await _connect(pool)
-        await asyncio.sleep(0.05)
+        await asyncio.sleep(0.02)
     raise SetupError("The embedded graph database in WHILOM_DATA_DIR does not answer. End its redis-server process.")
 
 

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from itertools import batched
 
-from sqlalchemy import ColumnElement, delete, exists, insert, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, exists, insert, select, update
 
 from core.journal import accounts, jobs, messages, schema
 from core.journal.database import Db
@@ -118,23 +118,44 @@ def reword(db: Db, fact: Fact, note_id: int, revision: int) -> None:
     messages.change(db, [note_id, *fact.sources], settled=True)
 
 
+class _Reading:
+    """Facts with their sources and endings. Building the statements takes longer than answering them."""
+
+    def __init__(self, *conditions: ColumnElement[bool]) -> None:
+        by = facts.alias()
+        self._rows = select(*(facts.c[name] for name in _STORED)).where(*conditions).order_by(facts.c.id)
+        self._sources = select(fact_sources).join(facts).where(*conditions).order_by(fact_sources.c.message_id)
+        self._endings = (
+            select(facts.c.uuid, by.c.uuid, endings.c.message_id, endings.c.at)
+            .join_from(endings, facts, facts.c.id == endings.c.fact_id)
+            .join(by, by.c.id == endings.c.by_fact_id)
+            .where(~endings.c.undone, *conditions)
+        )
+
+    def __call__(self, db: Db, **values: object) -> list[Fact]:
+        if not (rows := db.execute(self._rows, values).all()):
+            return []
+        sources, ended = defaultdict(list), defaultdict(list)
+        for fact_id, message_id in db.execute(self._sources, values):
+            sources[fact_id].append(message_id)
+        for ending in db.execute(self._endings, values):
+            ended[ending[0]].append(Ending(*ending))
+        return [Fact(**row._asdict(), sources=tuple(sources[row.id]), endings=tuple(ended[row.uuid])) for row in rows]
+
+
+_BY_IDS = _Reading(facts.c.id.in_(bindparam("ids", expanding=True)))
+_REVISED = _Reading(facts.c.account_id == bindparam("account"), facts.c.revision > bindparam("after"))
+_REVISED_ENTITIES = select(*(entities.c[name] for name in Entity.__slots__)).where(
+    entities.c.account_id == bindparam("account"), entities.c.revision > bindparam("after")
+)
+
+
 def where(db: Db, *conditions: ColumnElement[bool]) -> list[Fact]:
-    sources = defaultdict(list)
-    stated = select(fact_sources).join(facts).where(*conditions).order_by(fact_sources.c.message_id)
-    for fact_id, message_id in db.execute(stated):
-        sources[fact_id].append(message_id)
-    by = facts.alias()
-    ended = defaultdict(list)
-    query = select(facts.c.uuid, by.c.uuid, endings.c.message_id, endings.c.at).select_from(endings)
-    query = query.join(facts, facts.c.id == endings.c.fact_id).join(by, by.c.id == endings.c.by_fact_id)
-    for row in db.execute(query.where(~endings.c.undone, *conditions)):
-        ended[row[0]].append(Ending(*row))
-    rows = db.execute(select(*(facts.c[name] for name in _STORED)).where(*conditions).order_by(facts.c.id))
-    return [Fact(**row._asdict(), sources=tuple(sources[row.id]), endings=tuple(ended[row.uuid])) for row in rows]
+    return _Reading(*conditions)(db)
 
 
 def by_ids(db: Db, ids: Iterable[int]) -> list[Fact]:
-    return [row for part in batched(sorted(ids), messages.IDS_PER_QUERY) for row in where(db, facts.c.id.in_(part))]
+    return [row for part in batched(sorted(ids), messages.IDS_PER_QUERY) for row in _BY_IDS(db, ids=part)]
 
 
 def latest_holding(db: Db, account_ids: Collection[int], parts: Iterable[str], most: int) -> list[Fact]:
@@ -157,9 +178,8 @@ def uuids_of(db: Db, account_id: int) -> tuple[set[int], set[str]]:
 
 
 def revised_after(db: Db, account_id: int, revision: int) -> tuple[list[Entity], list[Fact]]:
-    query = select(*(entities.c[name] for name in Entity.__slots__))
-    rows = db.execute(query.where(entities.c.account_id == account_id, entities.c.revision > revision))
-    return [Entity(*row) for row in rows], where(db, facts.c.account_id == account_id, facts.c.revision > revision)
+    since = {"account": account_id, "after": revision}
+    return [Entity(*row) for row in db.execute(_REVISED_ENTITIES, since)], _REVISED(db, **since)
 
 
 def changes_after(db: Db, account_id: int, revision: int) -> Changes:
