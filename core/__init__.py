@@ -3,7 +3,7 @@
 from core.audience import Room, RoomKind
 from core.catalogues import languages
 from core.configuration import HttpUrl, SettingsGroup, url_with_scheme
-from core.errors import InputError, SetupError, Undeliverable, Unfetchable
+from core.errors import InputError, SetupError, Undeliverable, Unfetchable, WhilomError, describe
 from core.identity import Account
 from core.messages import (
     Assistant,
@@ -49,7 +49,9 @@ __all__ = [
     "Text",
     "Undeliverable",
     "Unfetchable",
+    "WhilomError",
     "Working",
+    "describe",
     "escape_markdown",
     "languages",
     "render",

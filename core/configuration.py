@@ -1,4 +1,7 @@
-"""How any group of settings is read: from the environment, then from `.env` in the working folder."""
+"""How any group of settings is read: from the environment, then from `.env` in the working folder.
+
+Not by pydantic-settings, whose reader skips a line that it cannot parse, and takes one encoding only.
+"""
 
 import codecs
 import difflib

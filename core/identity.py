@@ -29,10 +29,14 @@ class Account:
         if colon and platform in _ID_PARTS:
             form, count = _ID_PARTS[platform]
             parts = rest.split(":")
-            if len(parts) != count or not all(part.isalnum() for part in parts):
+            if len(parts) != count or not all(part.isalnum() for part in parts) or len(rest) > MAX_NAME_CHARS:
                 raise InputError(f"--user: write a {platform.title()} account as {form}, with its ids.")
             return cls(platform, rest.upper())
         return cls("terminal", fold_name(rest if colon and platform == "terminal" else user, "--user"))
+
+    @classmethod
+    def from_key(cls, key: str) -> "Account":
+        return cls(*key.split(":", 1))
 
     @property
     def key(self) -> str:

@@ -135,7 +135,7 @@ class Outlet:
 
 
 class Assistant(Protocol):
-    """All that an adapter may ask of the core."""
+    """All that an adapter may ask of the core. It stands apart from `Whilom`, which imports the heavy libraries."""
 
     naming: Naming
 

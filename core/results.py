@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import groupby
 
 from pydantic import TypeAdapter
@@ -71,19 +72,25 @@ def in_words_of(result: Result, locale: str, commands: Mapping[str, str]) -> Res
 
 
 def to_json(result: Result) -> str:
-    return TypeAdapter(Result).dump_json(result).decode()
+    return _json().dump_json(result).decode()
 
 
 def from_json(text: str) -> Result:
-    return TypeAdapter(Result).validate_json(text)
+    return _json().validate_json(text)
+
+
+@cache
+def _json() -> TypeAdapter[Result]:
+    return TypeAdapter(Result)
 
 
 _COMMAND = re.compile(r"(?<=`/)[a-z]+")
 _MARKUP = re.compile(r"[\\`*_~\[\]<|]|^[#>+-]|&(?=#?\w+;)")
+_NUMBERED = re.compile(r"^(\d+)([.)])(?= |$)")
 
 
 def escape_markdown(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", text)
+    return _NUMBERED.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", text))
 
 
 def render(result: Result, escape: Callable[[str], str] = escape_markdown) -> str:

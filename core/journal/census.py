@@ -67,8 +67,7 @@ def facts_by_account(db: Db) -> dict[int, int]:
 
 def spaces_of(db: Db, account_id: int) -> Collection[str]:
     """The workspaces and servers in which the account has said something."""
-    there = SAID_TO
-    heard = select(there).where(messages.c.account_id == account_id)
+    heard = select(SAID_TO).where(messages.c.account_id == account_id)
     return set(db.scalars(select(audiences.c.space).where(audiences.c.id.in_(heard))))
 
 

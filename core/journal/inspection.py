@@ -59,20 +59,19 @@ def _sqlite(folder: Path, thorough: bool) -> Iterator[Db | None]:
 
 @contextmanager
 def _postgres(url: str, thorough: bool) -> Iterator[Db]:
-    from core.journal.postgres import Postgres
+    from core.journal.postgres import Postgres, require_utf8
 
     with closing(Postgres(url)) as server:
         try:
             with server.reading() as db:
                 if thorough:
-                    _require_fit(db)
+                    require_utf8(db)
+                    _require_right_to_create(db)
                 yield db
         except DBAPIError as error:
             raise server.outage(error) from None
 
 
-def _require_fit(db: Db) -> None:
-    if db.exec_driver_sql("SHOW server_encoding").scalar() != "UTF8":
-        raise SetupError("The database at WHILOM_DATABASE_URL is not in UTF-8. Create it with ENCODING 'UTF8'.")
+def _require_right_to_create(db: Db) -> None:
     if not db.exec_driver_sql("SELECT has_schema_privilege(current_schema(), 'CREATE')").scalar():
         raise SetupError("The user in WHILOM_DATABASE_URL may not create tables. Make it the database's owner.")

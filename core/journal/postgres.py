@@ -48,6 +48,11 @@ def unusable(error: BaseException | None) -> Outage:
     )
 
 
+def require_utf8(db: Connection) -> None:
+    if db.exec_driver_sql("SHOW server_encoding").scalar() != "UTF8":
+        raise SetupError("The database at WHILOM_DATABASE_URL is not in UTF-8. Create it with ENCODING 'UTF8'.")
+
+
 class Postgres:
     writers = 4
 
@@ -69,8 +74,7 @@ class Postgres:
     @contextmanager
     def migrating(self) -> Iterator[Connection]:
         with self.writing(alone=True) as db:
-            if db.exec_driver_sql("SHOW server_encoding").scalar() != "UTF8":
-                raise SetupError("The database at WHILOM_DATABASE_URL is not in UTF-8. Create it with ENCODING 'UTF8'.")
+            require_utf8(db)
             yield db
 
     def is_conflict(self, error: DBAPIError) -> bool:

@@ -73,7 +73,7 @@ def mark_shared(db: Db, key: str) -> None:
 
 def sole_asker(db: Db, key: str) -> Account | None:
     found = db.scalar(select(accounts.c.key).join(conversations).where(conversations.c.key == key))
-    return Account(*found.split(":", 1)) if found else None
+    return Account.from_key(found) if found else None
 
 
 @locking.concurrent

@@ -1,4 +1,4 @@
-"""The `Assistant` that adapters are given. A message goes from `receive` to the journal, and on to `core.answering`."""
+"""The `Assistant` that adapters are given. `core.messages` says what each of its methods promises."""
 
 import asyncio
 import logging
@@ -7,9 +7,10 @@ from contextlib import aclosing, asynccontextmanager, suppress
 from datetime import datetime, timedelta
 from weakref import WeakValueDictionary
 
-from core import commands, intake, revisions
+from core import commands
 from core.agent.graph import Agent
-from core.answering import Answering
+from core.assistant import intake, revisions
+from core.assistant.answering import Answering
 from core.audience import Room
 from core.commands import suggestions
 from core.commands.request import Request

@@ -1,30 +1,28 @@
-"""Answering one outlet's journalled messages and commands, and sending each answer until it is through."""
+"""Answering one outlet's journalled messages and commands."""
 
 import asyncio
 import itertools
 import logging
-import time
 from collections.abc import AsyncGenerator, Callable, Sequence
-from contextlib import aclosing
 from dataclasses import dataclass, replace
 
 from core import commands
 from core.agent.graph import Agent
 from core.agent.turn import Turn
+from core.assistant import sending
 from core.commands.request import Request
-from core.errors import LeaseLost, Outage, SourcesChanged, Undeliverable, describe
+from core.errors import LeaseLost, Outage, SourcesChanged, describe
 from core.journal import Journal, exchanges, jobs, messages
 from core.journal.records import Job, Kind, Message
 from core.memory.forget import Eraser
 from core.memory.text import with_fence_closed
-from core.messages import Delivery, Done, Event, Outlet, Working
+from core.messages import Done, Event, Outlet, Working
 from core.operating import metrics
 from core.results import Result, from_json, in_words_of, render, to_json
 from core.worker import cancel
 
 log = logging.getLogger(__name__)
 
-_LONGEST_SEND_WAIT = 60
 _MOST_RESTARTS = 20
 
 
@@ -40,49 +38,22 @@ class Answering:
         return self.agent.services.journal
 
     async def handle(self, job: Job) -> None:
-        """One attempt to answer one journalled message, and then to hand it to the learner."""
-        began = time.monotonic()
-        try:
-            await self._deliver(job)
-            metrics.REPLY.observe(time.monotonic() - began)
-        except Undeliverable as error:
-            metrics.ERRORS.labels("send").inc()
-            log.warning("A reply cannot be sent; its message is kept. %s", error)
-        except LeaseLost:
-            raise
-        except Exception as error:
-            metrics.ERRORS.labels("send").inc()
-            log.warning("A reply was not sent, and will be tried again. %s", describe(error))
-            wait = min(2 ** min(job.attempts, 6), _LONGEST_SEND_WAIT)
-            await self._journal.write(jobs.postpone, job, wait, describe(error))
-            return
-        await self._journal.write(exchanges.close, job)
-        self.wake_learner()
-        if job.message_id is None:
-            await self._journal.empty_log(tries=3)  # It still holds the command's words.
+        """The way of a journalled message: it is answered, the answer is sent, and the learner takes over."""
+        answer = self._by_command(job) if job.message_id is None else self._by_agent(job, job.message_id)
+        if await sending.attempt(self._journal, self.outlet.deliver, job, answer):
+            await self._journal.write(exchanges.close, job)
+            self.wake_learner()
+            if job.message_id is None:
+                await self._journal.empty_log(tries=3)  # It still holds the command's words.
 
-    async def _deliver(self, job: Job) -> None:
-        counted = itertools.count(job.parts_sent + 1)
+    async def _by_command(self, job: Job) -> AsyncGenerator[Event]:
+        yield self._done(job, await self._command(job), [])
 
-        async def record_part(platform_id: str) -> None:
-            await self._journal.write(exchanges.record_part, job, next(counted), platform_id)
-
-        async with aclosing(self._events(job)) as events:
-            where = {name: job.payload[name] for name in ("id", "address", "locale")}
-            await self.outlet.deliver(
-                Delivery(
-                    events=events, parts_sent=job.parts_sent, record_part=record_part, again=job.claims > 1, **where
-                )
-            )
-
-    async def _events(self, job: Job) -> AsyncGenerator[Event]:
-        if job.message_id is None:
-            yield self._done(job, await self._command(job), [])
-            return
+    async def _by_agent(self, job: Job, message_id: int) -> AsyncGenerator[Event]:
         if not job.attempts:
             yield Working()
         events: asyncio.Queue[Event | None] = asyncio.Queue()
-        turn = asyncio.create_task(self._turn(job, job.message_id, events.put_nowait))
+        turn = asyncio.create_task(self._turn(job, message_id, events.put_nowait))
         turn.add_done_callback(lambda _: events.put_nowait(None))
         try:
             while event := await events.get():
