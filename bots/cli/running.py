@@ -1,6 +1,7 @@
 """Running a subcommand: its settings, its logs, its signals, and its errors as one line."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -32,6 +33,7 @@ def execute(
 
     status = 0
     os.umask(0o077)
+    gc.set_threshold(10_000)  # Python's default has it collect all through the imports and each turn.
     try:
         for stream in (sys.stdout, sys.stderr):
             stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]

@@ -1,6 +1,7 @@
 """`whilom run` and `whilom chat`."""
 
 import asyncio
+import gc
 import getpass
 import logging
 import sys
@@ -38,6 +39,7 @@ async def _learn(settings: Settings) -> None:
         if learning.why_not:
             raise SetupError(f"--role learner has nothing to do. {learning.why_not}")
         async with watched(monitor, settings, learning, {}):
+            _spare_the_collector()
             log.info("Learning.")
             await asyncio.Future()
 
@@ -68,6 +70,12 @@ async def _serve(settings: Settings, learns: bool) -> None:
             from bots.discord.bot import serve as serve_discord
 
             platforms.create_task(serve_discord(assistant, discord))
+        _spare_the_collector()
+
+
+def _spare_the_collector() -> None:
+    """Else each full collection walks the libraries' objects, and holds up all replies for half a second."""
+    gc.freeze()
 
 
 async def chat(settings: Settings, user: str | None, room: str | None, moderator: bool) -> None:
