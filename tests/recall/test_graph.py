@@ -24,6 +24,15 @@ async def test_the_graph_leads_from_my_dog_to_what_rex_cannot_eat_among_a_thousa
             assert {"Rex can't eat chicken", "Rex cannot eat chicken"} <= set(found[:5])
 
 
+async def test_a_rare_word_finds_its_one_message_before_the_facts_with_words_like_it(learning_bot):
+    await learning_bot.tell(*(f"I bought a KX-2041{number}" for number in range(7)))
+    await learning_bot.say("I returned the KX-20418")
+
+    found = await learning_bot.assistant.look(learning_bot.message("/recall KX-20418"))
+
+    assert found.items[0].text == "I returned the KX-20418"
+
+
 async def test_after_a_move_the_new_town_is_first_and_the_old_message_is_marked_not_hidden(learning_bot, tmp_path):
     for day, text in [("2024-01-10", "I live in Seoul"), ("2025-03-01", "I moved to Busan")]:
         await learning_bot.tell(text, time=on(day))

@@ -137,10 +137,14 @@ class Recall:
 
     def _score(self, view: View, wanted: Wanted, name: str, probes: list[Probe], query: Query) -> Ranked:
         evidence = gather(view, wanted, probes, query.zone, self.weights)
+        scores, stale = rank(view, wanted, evidence, query.moment, self.weights), view.stale(query.moment)
         among = evidence.good if query.matches_only else wanted.open
+        if query.matches_only:
+            # To an embedding, order numbers or rare names are all alike, and would crowd out the one that was typed.
+            scores += scores.max() * (evidence.exact & ~stale)
         if not query.with_ended:
-            among = among & ~(view.stale(query.moment) & view.is_fact)
-        return Ranked(view, wanted, name, evidence, rank(view, wanted, evidence, query.moment, self.weights), among)
+            among = among & ~(stale & view.is_fact)
+        return Ranked(view, wanted, name, evidence, scores, among)
 
     async def _reranked(self, ranked: Ranked, query: Query) -> Scores:
         """The best entries change places among themselves. What is outdated or only asks keeps its place."""

@@ -27,6 +27,8 @@ class Evidence:
     links: Scores
     """Reached through the graph, or through a name in the best matches."""
     good: Mask
+    exact: Mask
+    """What somebody told, in all the words of a query that names no speaker and no day."""
 
 
 def gather(view: View, wanted: Wanted, probes: Sequence[Probe], zone: str, weights: Weights) -> Evidence:
@@ -80,7 +82,8 @@ def gather(view: View, wanted: Wanted, probes: Sequence[Probe], zone: str, weigh
     good[view.stated[1][good[view.stated[0]]]] = True
     if wanted.wants_replies:
         good |= view.is_reply & np.append(good, False)[before]
-    return Evidence(signals, leanings, links, good & wanted.open)
+    exact = np.isclose(covered, 1) & told & ~view.is_reply & (not (wanted.names or wanted.periods))
+    return Evidence(signals, leanings, links, good & wanted.open, exact)
 
 
 def _scaled(scores: Scores, among: Mask) -> Scores:
