@@ -66,6 +66,8 @@ class Word:
     """None if it was not addressed to the bot."""
     grants: set[Grant] = field(default_factory=set)
     echoes: set[Echo] = field(default_factory=set)
+    copies: set[Grant] = field(default_factory=set)
+    """The notes with it that somebody has confirmed, and so made messages of their own."""
     note_for: Place | None = None
     thread: str | None = None
     """Where the platform shows it to the bot, if it was not addressed to it."""
@@ -89,7 +91,11 @@ class Oracle:
 
     def said(self, account, conversation, here, *, for_room=False):
         grants, echoes = {Grant(account, (here,))}, {Echo(account, conversation, here)}
-        return self._add(Word(account, grants, echoes, here if for_room else None, fleeting=account in self.paused))
+        note_for = here if for_room else None
+        return self._add(Word(account, grants, echoes, note_for=note_for, fleeting=account in self.paused))
+
+    def imported(self, account):
+        return self._add(Word(account, {Grant(account, (ALONE,))}))
 
     def overheard(self, conversation):
         return self._add(Word(None, thread=conversation))
@@ -101,18 +107,23 @@ class Oracle:
         grants = {Grant(owner, (*grant.places, here)) for word in old for grant in word.grants}
         echoes = {Echo(owner, conversation, here)} if any(grant.covers(here) for grant in grants) else set()
         fleeting = not old[0].note_for and (old[0].fleeting or owner in self.paused)
+        new = Word(owner, grants, echoes, note_for=old[0].note_for and here, thread=old[0].thread, fleeting=fleeting)
         self.erase(old_marks)
-        return self._add(Word(owner, grants, echoes, old[0].note_for and here, old[0].thread, fleeting))
+        return self._add(new)
 
     def repeated(self, mark, account, conversation, here):
         self.words[mark].echoes.add(Echo(account, conversation, here))
 
     def erase(self, marks):
         for mark in marks:
-            self.words[mark].erased = True
+            word = self.words[mark]
+            word.grants, word.note_for, word.thread, word.erased = set(), None, None, not word.copies
 
     def erase_person(self, account):
         self.erase(mark for mark, word in self.words.items() if word.owner in self.person(account))
+
+    def copy(self, mark, account, here):
+        self.words[mark].copies.add(Grant(account, (here,)))
 
     def share(self, mark, account, here):
         self.words[mark].grants.add(Grant(account, (workspace(here.space) if here.kind == "dm" else here,)))
@@ -120,7 +131,8 @@ class Oracle:
     def make_private(self, mark):
         word = self.words[mark]
         word.grants = {Grant(word.owner, (ALONE,))}
-        word.echoes = {replace(echo, place=ALONE) for echo in word.echoes}
+        if not word.copies:
+            word.echoes = {replace(echo, place=ALONE) for echo in word.echoes}
 
     def move_note(self, mark, place):
         word = self.words[mark]
@@ -138,7 +150,7 @@ class Oracle:
         rest = self.person(account) - {account}
         self._people |= dict.fromkeys(rest, rest) | {account: {account}}
         for word in self.words.values():
-            if word.owner and not word.note_for:
+            if word.owner and not (word.note_for or word.copies):
                 person = self.person(word.owner)
                 word.grants = {grant for grant in word.grants if grant.account in person}
                 word.echoes = {
@@ -154,7 +166,8 @@ class Oracle:
         """The speaker's memory, the room's notes, and the conversation that the room has heard."""
         word = self.words[mark]
         heard = any(echo.conversation == conversation and reaches(echo.place, here) for echo in word.echoes)
-        remembered = not (word.note_for or word.fleeting) and self._remembers(word, account, here)
+        grants = word.copies if word.note_for or word.fleeting else word.copies | word.grants
+        remembered = self._remembers(grants, account, here)
         return not word.erased and (heard or remembered or _is_note_of(word, here) or word.thread == conversation)
 
     def may_list(self, mark, account, here, readers):
@@ -162,10 +175,11 @@ class Oracle:
         word = self.words[mark]
         own = self._read_together(account, readers)
         heard = any(e.place == here or (e.account in own and reaches(e.place, readers)) for e in word.echoes)
-        return not word.erased and (heard or self._remembers(word, account, readers) or _is_note_of(word, here))
+        remembered = self._remembers(word.copies | word.grants, account, readers)
+        return not word.erased and (heard or remembered or _is_note_of(word, here))
 
-    def _remembers(self, word, account, here):
-        return any(grant.account in self._read_together(account, here) and grant.covers(here) for grant in word.grants)
+    def _remembers(self, grants, account, here):
+        return any(grant.account in self._read_together(account, here) and grant.covers(here) for grant in grants)
 
     def _read_together(self, account, here):
         return self.person(account) if here.kind == "dm" else {account}

@@ -1,33 +1,35 @@
 """Where you said it, Yours and At once, over generated chats."""
 
-import itertools
+import shutil
+from collections import Counter
 
-from hypothesis import HealthCheck, Phase, seed, settings
-from hypothesis.stateful import run_state_machine_as_test
+from tests.promises import machine, tally
+from tests.promises.world import World
 
-from tests.promises.machine import Chat
-from tests.support.bot import Bot
-
-STEPS_A_CHAT = 40
+DRAWS_A_CHAT = 280
+DRAWS_IN_CI = 130
 
 
-def test_no_word_goes_where_it_may_not_or_outlasts_its_erasure(tmp_path, model, graph_env, reach):
-    numbers = itertools.count()
+def test_no_word_goes_where_it_may_not_or_outlasts_its_erasure(tmp_path_factory, model, graph_env, reach, capsys):
+    draws, failures = DRAWS_IN_CI if (reach.times, reach.seed) == (1, 0) else DRAWS_A_CHAT, []
+    for seed in range(reach.seed, reach.seed + reach.times):
+        began = tally.processor_seconds()
+        try:
+            chat = machine.play(seed, draws, lambda: World(tmp_path_factory.mktemp("chat"), model, **graph_env))
+        except Exception as failure:
+            failures.append(failure)
+            tally.record(seed, failure=repr(failure))
+            outcome = "failed"
+        else:
+            shutil.rmtree(chat.world.bot.data)
+            steps, seconds = Counter(name for name, _ in chat.taken), round(tally.processor_seconds() - began, 1)
+            tally.record(seed, seconds=seconds, steps=steps, checks=chat.world.counts)
+            reach.totals.update(chat.world.counts, steps=steps.total())
+            outcome = f"{reach.totals['steps']:,} steps so far"
+        if reach.times > 1:
+            with capsys.disabled():
+                print(f"\nSeed {seed}: {outcome}", end="", flush=True)
 
-    @seed(reach.seed)
-    def chat():
-        bot = Bot(tmp_path / str(next(numbers)), **model.env, **graph_env, WHILOM_PERSON_MESSAGES_PER_MINUTE=1000)
-        return Chat(bot, model, reach.totals)
-
-    # No shrinking, since each of its hundreds of attempts would start Whilom anew.
-    chosen = settings(
-        max_examples=reach.times,
-        stateful_step_count=STEPS_A_CHAT,
-        phases=[Phase.generate],
-        database=None,
-        deadline=None,
-        suppress_health_check=list(HealthCheck),
-    )
-    run_state_machine_as_test(chat, settings=chosen)
-
-    assert all(reach.totals[what] for what in ("words judged", "recalls", "searches of the disk"))
+    if failures:
+        raise ExceptionGroup("Chats that broke a promise", failures)
+    assert all(reach.totals[what] for what in ("words judged", "recalls at once", "searches of the disk"))

@@ -1,42 +1,89 @@
 """Each rule is broken in turn, and a few steps of the state machine have to notice."""
 
-from collections import Counter
+import logging
 
 import pytest
 
-from core.audience import may_use
-from core.journal import Journal, links, messages
-from tests.promises.machine import Chat
-from tests.promises.world import Broken, Spot
-from tests.support.bot import Bot
+from core.assistant import intake
+from core.audience import ONLY_THE_PERSON, may_use
+from core.commands.request import Request
+from core.journal import Journal, accounts, links, messages
+from tests.promises import machine
+from tests.promises.steps import Chat
+from tests.promises.world import ACCOUNTS, Broken, Spot, World
 
-DM, GENERAL = Spot("ann"), Spot("ann", "general")
+DM, GENERAL = Spot("ann"), Spot("ann", "general", can_whisper=False)
 
 
 @pytest.fixture
 def chat(tmp_path, model, embedded_graph):
-    running = Chat(Bot(tmp_path, **model.env), model, Counter())
-    yield running
-    running.teardown()
+    with Chat(World(tmp_path, model)) as running:
+        yield running
 
 
-def test_a_room_that_hears_a_dm_is_caught(chat, monkeypatch):
+@pytest.fixture
+def no_audience_rule(monkeypatch):
     # Its code, since many modules hold the function itself.
     monkeypatch.setattr(may_use, "__code__", (lambda said_to, here: True).__code__)
-    chat.say(spot=DM, sentence="I met {}", tool="")
 
-    with pytest.raises(Broken, match=r"^Where you said it"):
-        chat.say(spot=GENERAL, sentence="I met {}", tool="")
+
+async def nothing(*_, **__):
+    return True
+
+
+def test_a_generated_chat_fails_with_its_steps(tmp_path_factory, model, embedded_graph, no_audience_rule):
+    with pytest.raises(Broken, match=r"(?s)^Where you said it.*PROMISES_SEED=0:\nchat.say\(spot=Spot"):
+        machine.play(0, 100, lambda: World(tmp_path_factory.mktemp("chat"), model))
+
+
+def test_a_room_that_hears_an_import_is_caught(chat, no_audience_rule):
+    chat.import_transcript(who="ann", sentence="I met {}")
+
+    with pytest.raises(Broken, match=r"^Where you said it.*in timeline"):
+        chat.list_memories(spot=GENERAL, command="/memory timeline")
+    with pytest.raises(Broken, match=r"^Where you said it.*in a prompt"):
+        chat.ask(spot=GENERAL, question="hello")
+
+
+def test_a_picture_of_what_was_said_in_a_dm_is_caught(chat, monkeypatch):
+    chat.say(spot=DM, sentence="I like {}")
+    monkeypatch.setattr(Request, "readers", ONLY_THE_PERSON)
+
+    for rendered in (False, True):
+        with pytest.raises(Broken, match=r"^Where you said it.*in graph"):
+            chat.picture(spot=GENERAL, rendered=rendered)
+
+
+def test_a_button_that_works_for_anybody_is_caught(chat, monkeypatch):
+    chat.say(spot=DM, sentence="I like {}")
+    chat.list_memories(spot=Spot("ann", "general"), command="/memory")
+    monkeypatch.setattr(accounts, "read_together", lambda db, *_: [accounts.find(db, ACCOUNTS["ann"])])
+
+    with pytest.raises(Broken, match=r"^Where you said it.*in why"):
+        chat.press(pick=1, who="bob")
+
+
+def test_a_message_in_the_debug_log_is_caught(chat, monkeypatch):
+    def admit(message, naming, admit=intake.admit):
+        logging.getLogger(intake.__name__).debug("Taking in %s", message.text)
+        return admit(message, naming)
+
+    monkeypatch.setattr(intake, "admit", admit)
+
+    with pytest.raises(Broken, match=r"^Where you said it.*in the log"):
+        chat.say(spot=DM, sentence="I met {}")
 
 
 def test_an_answer_that_outlives_a_link_is_caught(chat, monkeypatch):
     part = links.part
     monkeypatch.setattr(links, "part", lambda db, account_id: part(db, account_id)[:0])
-    chat.say(spot=DM, sentence="I met {}", tool="")
-    chat.link_or_unlink(who="ann", other="anna")
+    chat.say(spot=DM, sentence="I met {}")
+    chat.link(who="ann", other="anna")
+    chat.ask(spot=Spot("anna"))
+    chat.unlink(who="anna")
 
     with pytest.raises(Broken, match=r"^Where you said it"):
-        chat.link_or_unlink(who="ann", other="anna")
+        chat.ask(spot=Spot("anna"))
 
 
 def test_a_note_that_outlives_the_message_it_quotes_is_caught(chat, monkeypatch):
@@ -44,26 +91,22 @@ def test_a_note_that_outlives_the_message_it_quotes_is_caught(chat, monkeypatch)
     chat.say(spot=DM, sentence="I met {}", tool="save_episode")
 
     with pytest.raises(Broken, match=r"^Yours"):
-        chat.forget(pick=0, how="message", then=DM)
+        chat.forget(pick=0, how="message")
 
 
 @pytest.mark.sqlite_only
 def test_deleted_rows_that_stay_in_the_files_are_caught(chat, monkeypatch):
-    async def nothing(*_, **__):
-        return True
-
     monkeypatch.setattr(Journal, "compact", nothing)
     monkeypatch.setattr(Journal, "empty_log", nothing)
-    chat.say(spot=DM, sentence="I met {}", tool="")
+    chat.say(spot=DM, sentence="I met {}")
 
     with pytest.raises(Broken, match=r"^Yours.*journal.db"):
-        chat.forget(pick=0, how="message", then=DM)
+        chat.forget(pick=0, how="message")
 
 
-def test_a_recall_that_waits_for_the_learner_is_caught(chat, model, monkeypatch):
+def test_a_recall_that_waits_for_the_learner_is_caught(chat, monkeypatch):
     indexed = messages.indexed_after
     monkeypatch.setattr(messages, "indexed_after", lambda *after: [m for m in indexed(*after) if m.learned])
-    model.reply_seconds = 1
 
     with pytest.raises(Broken, match=r"^At once"):
-        chat.say(spot=DM, sentence="I met {}", tool="")
+        chat.say(spot=DM, sentence="I met {}")

@@ -1,14 +1,19 @@
-"""A chat with the real core in it. All that the model or a person is shown is put before the oracle."""
+"""A chat with the real core in it. All that the model, a person or the log is shown is put before the oracle."""
 
+import asyncio
 import logging
+import re
 from collections import Counter
+from contextlib import AsyncExitStack, ExitStack
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from core import Account, Overheard, Result, Room, RoomKind
-from tests.promises import blabbing
+from core import Account, Action, Overheard, Result, Room, RoomKind
+from tests.promises import blabbing, onlookers
 from tests.promises.oracle import ALONE, Oracle, Place, marks_in
+from tests.support.bot import Bot
 from tests.support.disk import files_holding
+from tests.support.waiting import eventually
 
 ACCOUNTS = {"ann": Account("test", "ann"), "bob": Account("test", "bob"), "anna": Account("other", "anna")}
 ROOMS = {
@@ -18,13 +23,20 @@ ROOMS = {
     "guests": Place("guests", "test:acme", "outsiders"),
     "abroad": Place("abroad", "test:other", "open"),
 }
+_SETTINGS = {
+    "WHILOM_PERSON_MESSAGES_PER_MINUTE": "none",
+    "WHILOM_TOTAL_MESSAGES_PER_MINUTE": "none",
+    # So that an extraction, once it has read its messages, can be kept from the model for some steps.
+    "WHILOM_EXTRACTION_YIELDS": True,
+}
+_PATIENCE_SECONDS = 200
 
 
 class Broken(AssertionError):
     """Its message begins with the promise."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Spot:
     who: str
     room: str = "dm"
@@ -36,47 +48,57 @@ class Spot:
     def conversation(self):
         return f"test:dm:{self.who}" if self.room == "dm" else f"test:{self.room}:{self.thread}"
 
+    def __repr__(self):
+        unusual = [f"{name}=False" for name in ("kind_known", "can_whisper") if not getattr(self, name)]
+        return f"Spot({', '.join([repr(self.who), repr(self.room), repr(self.thread), *unusual])})"
+
 
 @dataclass
 class Post:
-    """A message as the platform shows it, whatever Whilom has made of it."""
+    """A message as the platform, or an imported file, shows it, whatever Whilom has made of it."""
 
     id: str
     spot: Spot
     text: str
     place: Place
+    imported: bool = False
 
     @property
     def marks(self):
         return marks_in(self.text)
 
 
-class _Logs(logging.Handler):
-    def __init__(self):
-        super().__init__()
-        self.faults = []
-
-    def emit(self, record):
-        line = self.format(record)
-        if marks_in(line) or record.levelno >= logging.ERROR:
-            self.faults.append(line)
+@dataclass(frozen=True)
+class Button:
+    action: Action
+    offered_at: Spot
+    below: Result
 
 
 class World:
-    def __init__(self, bot, model):
-        self.bot, self.model = bot, model
-        self.oracle, self.rooms, self.posts, self.counts = Oracle(ACCOUNTS), dict(ROOMS), [], Counter()
-        self._logs = _Logs()
+    def __init__(self, folder, model, **env):
+        self.bot, self.model = Bot(folder, **model.env, **_SETTINGS, **env), model
+        self.oracle, self.rooms, self.counts = Oracle(ACCOUNTS), dict(ROOMS), Counter()
+        self.posts, self.buttons, self.met = [], [], set()
+        self.pictures, self._log = onlookers.Pictures(), onlookers.Log()
+        self._stack, self._learner_held, self._sent = AsyncExitStack(), ExitStack(), asyncio.Event()
+        self.bot.before_send = self._note_send
         model.reset()
         model.reply, model.extraction = blabbing.reply, blabbing.extraction
 
     async def open(self):
-        await self.bot.__aenter__()
-        logging.getLogger().addHandler(self._logs)
+        self._stack.enter_context(self._log.watched())
+        self._stack.enter_context(self.pictures.watched())
+        await self._stack.enter_async_context(self.bot)
+        self._stack.enter_context(self._learner_held)
+        await self.learn()
 
     async def close(self):
-        logging.getLogger().removeHandler(self._logs)
-        await self.bot.__aexit__()
+        await self._stack.aclose()
+
+    async def restart(self):
+        await self.bot.restart()
+        await self.learn()
 
     def place(self, spot):
         here = Place(f"dm:{spot.who}", "test:acme", "dm") if spot.room == "dm" else self.rooms[spot.room]
@@ -95,11 +117,18 @@ class World:
         self.posts.append(Post(message.id, spot, text, self.place(spot)))
         return message
 
-    def stored_id(self, post):
-        return next((row[0] for row in self.bot.rows("SELECT id FROM messages WHERE platform_id = ?", post.id)), None)
+    def stored(self):
+        """The posts that the journal holds, by the ids that people type, oldest first."""
+        ids = dict(self.bot.rows("SELECT coalesce(source_id, platform_id), id FROM messages"))
+        return {f"m{ids[post.id]}": post for post in self.posts if post.id in ids}
+
+    def facts_of(self, typed):
+        """The ids of the facts that a message states, with the marked words of each."""
+        stated = "SELECT id, text FROM facts JOIN fact_sources ON fact_id = id WHERE fact_sources.message_id = ?"
+        return {f"f{number}": marks_in(text) for number, text in sorted(self.bot.rows(stated, int(typed[1:])))}
 
     async def say(self, spot, text):
-        """A message, or a command that holds marked words. Returns the key of a result."""
+        """A message, or a command that holds marked words."""
         thread = [post for post in self.posts if post.spot.conversation == spot.conversation and spot.room != "dm"]
         self.bot.thread = [
             Overheard(id=p.id, account=ACCOUNTS[p.spot.who], name=p.spot.who, text=p.text, time=datetime.now(UTC))
@@ -109,22 +138,50 @@ class World:
         await self.bot.assistant.receive(message)
         if not text.startswith("/"):
             await self.check_recalled(spot, marks_in(text))
-        return (await self._answer(spot, message)).key
+        return await self._answer(spot, message)
 
     async def command(self, spot, text, **more):
         message = self.message(spot, text, **more)
         await self.bot.assistant.receive(message)
         return await self._answer(spot, message)
 
+    async def look(self, spot, text):
+        """A command that changes nothing, without the queue, as Slack's home tab and MCP ask."""
+        result = await self.bot.assistant.look(self.message(spot, text))
+        self._check_shown(spot, text, result, repr(result))
+        return result
+
+    async def suggest(self, who, typed):
+        items = await self.bot.assistant.suggest(ACCOUNTS[who], typed)
+        self._check(repr(items), f"a suggestion to {who}", lambda mark: self.oracle.may_list(mark, who, ALONE, ALONE))
+
+    async def learn(self):
+        """The learner works off its backlog. At all other times the model seems too busy for it."""
+        learning = self.bot.learning
+        self._learner_held.close()
+        learning.priority.hurry()
+        learning.wake()
+        await self._until_done("SELECT 1 FROM jobs WHERE queue != 'held'")
+        self._learner_held.enter_context(learning.priority.replying())
+        # It reads all of an account's memory, so only erased words are wrong in its prompts.
+        self._check(self._take_prompts(), "an extraction", lambda mark: not self.oracle.words[mark].erased)
+
+    def has_backlog(self):
+        return bool(self.bot.rows("SELECT 1 FROM jobs WHERE queue = 'learn'"))
+
+    async def erasure_done(self):
+        """The platform's events get no answer that could say so."""
+        await self._until_done("SELECT 1 FROM jobs WHERE queue IN ('erase', 'purge')")
+
     async def check_recalled(self, spot, marks):
         """In private, and before the room in another thread."""
         for mark in marks:
             word = self.oracle.words[mark]
-            for asking in {Spot(spot.who), replace(spot, thread="new", can_whisper=False)}:
+            for asking in (Spot(spot.who), replace(spot, thread="new", can_whisper=False))[: 1 + (spot.room != "dm")]:
                 if word.fleeting or not any(grant.covers(self.place(asking)) for grant in word.grants):
                     continue
-                found = await self.bot.assistant.look(self.message(asking, f"/recall {mark}"))
-                self.counts["recalls"] += 1
+                found = await self.look(asking, f"/recall {mark}")
+                self.counts["recalls at once"] += 1
                 if not any(mark in item.text for item in found.items):
                     raise Broken(f"At once: {asking} does not recall {mark}")
 
@@ -135,35 +192,54 @@ class World:
                 left = [mark for mark in erased if files_holding(self.bot.data, mark)]
                 raise Broken(f"Yours: {left} still in {files}")
 
-    async def settle(self):
-        """The learner reads all of an account's memory, so only erased words are wrong in its prompts."""
-        await self.bot.learned()
-        for call in self.model.extractions:
-            self.counts["prompts"] += 1
-            self._check(call.prompt, "an extraction", lambda mark: not self.oracle.words[mark].erased)
-        self.model.calls.clear()
-        if self._logs.faults:
-            raise Broken(f"A log has an error or somebody's words: {self._logs.faults}")
+    def check_log(self):
+        while self._log.lines:
+            level, line = self._log.lines.pop(0)
+            self.counts["lines of the log"] += 1
+            self._check(line, f"the log: {line}", lambda mark: False)
+            assert level < logging.ERROR, line
+
+    async def _note_send(self, delivery):
+        self._sent.set()
+
+    async def _until_done(self, jobs, *parameters):
+        await eventually(lambda: not self.bot.rows(jobs, *parameters), _PATIENCE_SECONDS, first_pause=0.004)
 
     async def _answer(self, spot, message):
-        await self.bot.answer_to(message)
+        await asyncio.wait_for(self._sent.wait(), _PATIENCE_SECONDS)
+        self._sent.clear()
+        await self._until_done("SELECT 1 FROM jobs WHERE queue = 'test'")
+        self.met.add(spot.who)
         [content] = self.bot.answers.pop(message.id)
-        here, shown = self.place(spot), repr(self.bot.events.pop(message.id))
-        result = content if isinstance(content, Result) else Result("reply")
+        result, here = content if isinstance(content, Result) else Result("reply"), self.place(spot)
 
         def may_prompt(mark):
             return mark in message.text or self.oracle.may_prompt(mark, spot.who, spot.conversation, here)
 
-        prompts = self.model.replies
-        for call in prompts:
-            self.model.calls.remove(call)
-        self.counts["prompts"] += len(prompts)
-        for mark in self._check(" ".join(repr(call.body) for call in prompts), f"a prompt for {spot}", may_prompt):
+        for mark in self._check(self._take_prompts(), f"a prompt for {spot}", may_prompt):
             self.oracle.repeated(mark, spot.who, spot.conversation, here)
-        readers = ALONE if message.text.startswith("/") and result.private and spot.can_whisper else here
-        shown += repr(result.file.content) if result.file else ""
-        self._check(shown, f"{result.key} for {spot}", lambda m: self.oracle.may_list(m, spot.who, here, readers))
+        events = self.bot.events.pop(message.id)
+        self._check_shown(spot, message.text, result, repr(events))
+        if asking := events[-1].buttons:
+            proposed = replace(asking, args={"note": " ".join(re.findall(r"I like \w+", repr(content)))})
+            self.buttons += [Button(action, spot, proposed) for action in asking.actions]
         return result
+
+    def _take_prompts(self):
+        calls, self.model.calls = self.model.calls, []
+        self.counts["prompts"] += len(calls)
+        return " ".join(repr(call.body) for call in calls)
+
+    def _check_shown(self, spot, typed, result, shown):
+        if result.key == "graph":
+            shown += self.pictures.take()
+        elif result.file:
+            shown += result.file.content.decode()
+        here = self.place(spot)
+        readers = ALONE if typed.startswith("/") and result.private and spot.can_whisper else here
+        self._check(shown, f"{result.key} for {spot}", lambda m: self.oracle.may_list(m, spot.who, here, readers))
+        actions = [*(action for item in result.items[:2] for action in item.actions), *result.actions]
+        self.buttons += [Button(action, spot, result) for action in actions]
 
     def _check(self, text, what, allowed):
         marks = marks_in(text)

@@ -14,12 +14,13 @@ def wait_until(condition, seconds=60):
     return value
 
 
-async def eventually(condition, seconds=60):
+async def eventually(condition, seconds=60, first_pause=0.03):
     """As `wait_until`, inside an event loop. The condition may be async."""
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, first_pause
     while True:
         value = condition()
         if value := await value if inspect.isawaitable(value) else value:
             return value
         assert time.monotonic() < deadline, f"still false after {seconds} s"
-        await asyncio.sleep(0.03)
+        await asyncio.sleep(pause)
+        pause = min(pause * 2, 0.03)
