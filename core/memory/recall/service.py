@@ -1,20 +1,19 @@
 """Recall over the journal, from a bounded cache of indexes that follows each account's revision."""
 
 import asyncio
-from collections import OrderedDict
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice, zip_longest
 
 import numpy as np
 
-from core.audience import Audience
 from core.errors import Outage
 from core.identity import user_node
 from core.journal import Db, Journal, room_notes
 from core.memory.recall import following
+from core.memory.recall.cache import Cache, Key, Slot
 from core.memory.recall.choosing import Chooser, best_first
 from core.memory.recall.following import Follow, Indexes
 from core.memory.recall.index import Mask, Scores
@@ -28,22 +27,8 @@ from core.memory.recall.weights import Weights
 from core.models.embedding import Embedder
 from core.models.reranking import Reranker
 
-_CACHED_ENTRIES = 100_000
-_CACHED_ACCOUNTS = 500
 _CACHED_VIEWS = 3
 _NOTES_SHARE = 3
-
-
-@dataclass
-class _Slot:
-    indexes: Indexes = field(default_factory=following.empty)
-    views: dict[int, View] = field(default_factory=dict)
-    """By audience, the latest last."""
-    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
-
-    @property
-    def size(self) -> int:
-        return len(self.indexes["own"].entries) + len(self.indexes["joint"].entries)
 
 
 @dataclass(frozen=True)
@@ -70,7 +55,7 @@ class Recall:
         self._meaning = Meaning(journal, embedder, earlier_embedder)
         self.embedder = embedder
         self._reranker = reranker
-        self._slots: OrderedDict[int | Audience, _Slot] = OrderedDict()
+        self._cache = Cache()
         self.weights = Weights()
 
     async def search(self, query: Query) -> list[Memory]:
@@ -86,35 +71,18 @@ class Recall:
 
     async def explain(self, query: Query) -> Ranked | None:
         """The scores behind a search, before any reranking, and their evidence. None if nothing is usable."""
-        async with self._held(query.account_id) as slot:
+        async with self._cache.held(query.account_id) as slot:
             return await self._rank(slot, query, following.person)
 
-    async def _search(self, key: int | Audience, query: Query, follow: Follow) -> list[Memory]:
-        async with self._held(key) as slot:
+    async def _search(self, key: Key, query: Query, follow: Follow) -> list[Memory]:
+        async with self._cache.held(key) as slot:
             ranked = await self._rank(slot, query, follow)
             if ranked is None:
                 return []
             chooser = Chooser(ranked.view, query, ranked.wanted, ranked.name, self.weights)
             return await asyncio.to_thread(chooser.choose, await self._reranked(ranked, query), ranked.among)
 
-    @asynccontextmanager
-    async def _held(self, key: int | Audience) -> AsyncIterator[_Slot]:
-        slot = self._slots.pop(key, None) or _Slot()
-        room = _CACHED_ENTRIES - sum(other.size for other in self._slots.values())
-        while self._slots and (room < 0 or len(self._slots) >= _CACHED_ACCOUNTS):
-            room += self._slots.popitem(last=False)[1].size
-        self._slots[key] = slot
-        async with slot.lock:
-            try:
-                yield slot
-            except BaseException:
-                # The index may be half updated, or a thread may still be at it.
-                slot.indexes, slot.views = following.empty(), {}
-                if self._slots.get(key) is slot:
-                    del self._slots[key]
-                raise
-
-    async def _rank(self, slot: _Slot, query: Query, follow: Follow) -> Ranked | None:
+    async def _rank(self, slot: Slot, query: Query, follow: Follow) -> Ranked | None:
         view, wanted, name = await self._journal.read(self._prepare, slot.indexes, slot.views, query, follow)
         if not wanted.open.any():
             return None

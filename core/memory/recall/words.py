@@ -53,7 +53,7 @@ def terms(text: str) -> list[str]:
     if text.isascii():
         return list(filter(None, map(_term, _ASCII_WORD.findall(text))))
     found: list[str] = []
-    for unspaced, word in _WORD.findall(unicodedata.normalize("NFKC", text).replace("’", "'")):
+    for unspaced, word in _words(text):
         if unspaced:
             found += (unspaced[at : at + 2] for at in range(len(unspaced) - 1))
             found += _HAN.findall(unspaced) or unspaced[0]
@@ -70,13 +70,18 @@ def query_terms(text: str) -> list[str]:
 def key_terms(text: str) -> set[str]:
     """About one term a word: those by which a match is judged good or not."""
     found: set[str] = set()
-    for unspaced, word in _WORD.findall(unicodedata.normalize("NFKC", text).replace("’", "'")):
+    for unspaced, word in _words(text):
         if _HANGUL.fullmatch(unspaced):
             found.add(unspaced[0] if unspaced[1:] in _PARTICLES else unspaced[:2])
         else:
             found.update(term for term in terms(unspaced or word) if not _HIRAGANA.search(term))
     common = {term for term in found if term in _UNSPACED_STOP_WORDS or (is_unspaced(term) and _is_glued(term))}
     return found - common
+
+
+def _words(text: str) -> list[tuple[str, str]]:
+    """Each is a run of an unspaced script and nothing, or nothing and a word."""
+    return _WORD.findall(unicodedata.normalize("NFKC", text).replace("’", "'"))
 
 
 def _is_glued(pair: str) -> bool:

@@ -1,0 +1,44 @@
+import pytest
+
+from core.memory.recall import cache
+
+
+async def use(slots, key, entries=0):
+    """Returns how many entries were there already."""
+    async with slots.held(key) as slot:
+        kept = slot.indexes["own"].entries
+        kept += [None] * entries
+        return len(kept) - entries
+
+
+async def test_an_idle_index_is_dropped_unless_it_is_slow_to_build(monkeypatch):
+    slots = cache.Cache()
+    await use(slots, 1, cache.QUICK_TO_BUILD)
+    await use(slots, 2, 5)
+    await use(slots, 3, 5)
+    assert await use(slots, 2) == 5
+
+    monkeypatch.setattr(cache, "IDLE_SECONDS", 0)
+
+    assert [await use(slots, key) for key in (1, 2, 3)] == [cache.QUICK_TO_BUILD, 0, 0]
+
+
+@pytest.mark.parametrize(("bound", "most"), [("MOST_ENTRIES", 9), ("MOST_SLOTS", 2)])
+async def test_past_a_bound_the_index_that_was_used_longest_ago_goes(monkeypatch, bound, most):
+    monkeypatch.setattr(cache, bound, most)
+    slots = cache.Cache()
+    for key, entries in ((1, 5), (2, 5), (1, 0), (3, 5)):
+        await use(slots, key, entries)
+
+    assert [await use(slots, key) for key in (1, 3, 2)] == [5, 5, 0]
+
+
+async def test_an_index_whose_update_failed_is_built_anew():
+    slots = cache.Cache()
+    await use(slots, 1, 5)
+
+    with pytest.raises(ZeroDivisionError):
+        async with slots.held(1):
+            raise ZeroDivisionError
+
+    assert await use(slots, 1) == 0
