@@ -38,6 +38,8 @@ _CONFIG = {
     "appendonly": "yes",
     "appendfsync": "always",
     "save": "",
+    # Compressed, a word that an erasure had missed could not be found by searching the files.
+    "rdbcompression": "no",
     "shutdown-on-sigterm": "nosave now force",
     # A crash report and the slow log quote queries.
     "crash-log-enabled": "no",
