@@ -102,14 +102,15 @@ class Chat:
 
     async def _take(self, act, arguments):
         await act(self, **arguments)
-        if not self._lags:
+        if not self._lags and self.world.has_backlog():
             await self.world.learn()
         self.world.check_log()
 
     # Talking
 
-    @step(80, spot=spots, sentence=st.sampled_from(SENTENCES), tool=tools)
-    async def say(self, spot, sentence, tool=""):
+    @step(80, spot=spots, sentence=st.sampled_from(SENTENCES), tool=tools, learner_keeps_up=_mostly(6))
+    async def say(self, spot, sentence, tool="", learner_keeps_up=True):
+        self._lags |= not learner_keeps_up
         place = (spot.who, spot.conversation, self.world.place(spot))
         marks = [self.oracle.said(*place) for _ in range(sentence.count("{}"))]
         await self.world.say(spot, f"{sentence.format(*marks)}. {tool}".strip())
@@ -188,7 +189,7 @@ class Chat:
         if result.file:
             self._exports[spot.who] = result.file.content
 
-    @step(25, spot=spots, words=st.sampled_from(["", "", "likes"]), rendered=st.sampled_from([False] * 11 + [True]))
+    @step(25, spot=spots, words=st.sampled_from(["", "", "likes"]), rendered=st.sampled_from([False] * 7 + [True]))
     async def picture(self, spot, words="", rendered=False):
         self.world.pictures.are_rendered = rendered
         if (await self.world.command(self._met(spot), f"/memory graph {words}".strip())).key == "graph":
@@ -277,7 +278,7 @@ class Chat:
         assert (await self.world.command(alone, f"/forget {typed}")).key == "erased"
         self._erased(set(marks) & set(post.marks))
 
-    @step(3, pick=picks)
+    @step(5, pick=picks)
     async def forget_an_import(self, pick):
         stored = self.world.stored().values()
         typed = _back([typed for typed, posts in self._imports.items() if any(p in stored for p in posts)], pick)
@@ -286,7 +287,7 @@ class Chat:
         self._exports.clear()
         self._erased(mark for post in posts for mark in post.marks)
 
-    @step(2, spot=spots)
+    @step(3, spot=spots)
     async def forget_everything(self, spot):
         await self.world.command(self._met(spot), "/forget everything")
         await self._press(self.world.buttons[-2], None)
@@ -329,12 +330,7 @@ class Chat:
         # Whilom hears of a kind only with a message, and cannot tell of one that came and went in silence.
         await self.world.command(Spot("bob", room), "/memory notes")
 
-    @step(15)
-    async def learner_falls_behind(self):
-        _require(not self._lags)
-        self._lags = True
-
-    @step(25)
+    @step(30)
     async def learner_catches_up(self):
         _require(self._lags and self.world.has_backlog())
         self._lags = False

@@ -7,7 +7,10 @@ import pytest
 from core.assistant import intake
 from core.audience import ONLY_THE_PERSON, may_use
 from core.commands.request import Request
+from core.graph import projection
 from core.journal import Journal, accounts, links, messages
+from core.models import guard
+from core.models.priority import Priority
 from tests.promises import machine
 from tests.promises.steps import Chat
 from tests.promises.world import ACCOUNTS, Broken, Spot, World
@@ -102,6 +105,29 @@ def test_deleted_rows_that_stay_in_the_files_are_caught(chat, monkeypatch):
 
     with pytest.raises(Broken, match=r"^Yours.*journal.db"):
         chat.forget(pick=0, how="message")
+
+
+def test_a_fact_that_stays_in_the_graph_is_caught(chat, monkeypatch):
+    monkeypatch.setattr(projection, "prune", nothing)
+    for _ in range(3):
+        chat.say(spot=DM, sentence="I like {}")
+
+    with pytest.raises(Broken, match=r"^Yours.*graph/"):
+        chat.forget(pick=0, how="message")
+
+
+def test_an_extraction_that_goes_on_after_an_erasure_is_caught(chat, monkeypatch):
+    waiting, in_background = [], Priority.in_background
+    monkeypatch.setattr(Priority, "in_background", lambda *request: waiting.append(request) or in_background(*request))
+    monkeypatch.setattr(guard, "check", nothing)
+    chat.say(spot=DM, sentence="I like {}", learner_keeps_up=False)
+    while not waiting:
+        chat.list_memories(spot=DM, command="/memory")
+    chat.forget(pick=0, how="message")
+    chat.say(spot=DM, sentence="I met {}")
+
+    with pytest.raises(Broken, match=r"^Yours.*in an extraction"):
+        chat.learner_catches_up()
 
 
 def test_a_recall_that_waits_for_the_learner_is_caught(chat, monkeypatch):

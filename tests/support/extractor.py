@@ -33,16 +33,6 @@ PATTERNS = [
     (r"(?P<object>\w+)에 살아요", "LIVES_IN", "{subject} lives in {object}"),
 ]
 EXCLUSIVE = re.compile(r"(\w+) (?:no longer )?(lives in|works at) (.+?)(?: since \d{4})?$")
-SHAPES = {
-    "CombinedExtraction",
-    "BatchEdgeTimestamps",
-    "NodeResolutions",
-    "EdgeDuplicate",
-    "ExtractedEntities",
-    "ExtractedEdges",
-    "EdgeTimestamps",
-    "SummarizedEntities",
-}
 
 
 def section(prompt, name):
