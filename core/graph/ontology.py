@@ -17,6 +17,7 @@ from core.errors import SetupError
 
 type Types = dict[str, type[BaseModel]]
 
+MAX_FILE_BYTES = 1_000_000
 # None has fields: each typed entity or fact with fields costs a model call of its own.
 _ENTITIES = {
     "Person": "A human being.",
@@ -67,7 +68,10 @@ def _described(descriptions: dict[str, str]) -> Types:
 
 def _read(file: Path) -> str:
     try:
-        data = file.read_bytes()
+        with file.open("rb") as stream:
+            data = stream.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            raise SetupError("WHILOM_TYPES_FILE is larger than 1 MB. Name the Python file that holds your types.")
         return data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
     except OSError as error:
         raise SetupError(f"WHILOM_TYPES_FILE cannot be read ({error.strerror}). Name a Python file.") from None

@@ -11,13 +11,11 @@ from pydantic import BaseModel
 
 from core.errors import ModelFailure, Outage, PromptTooLong
 from core.models import output, tokens
-from core.models.completion import Completion
 from core.models.drafts import Drafts
 from core.models.endpoint import Endpoint
 from core.models.features import Feature, Lacks, Refused, usable
-from core.models.requests import body_of
+from core.models.requests import Request
 from core.models.server import Server
-from core.models.tracing import traced
 
 log = logging.getLogger(__name__)
 
@@ -65,21 +63,18 @@ class ChatModel:
         images: Sequence[bytes] = (),
     ) -> AIMessage:
         """The model's text without its reasoning, or its tool calls. `images` are JPEGs; see `saw_images`."""
-        most_chars = most_tokens * _MOST_CHARS_A_TOKEN
 
         async def attempt(used: list[Feature]) -> AIMessage:
-            offer = self._drafts.shown_to(on_draft, lambda: self.name or "")
-
-            def read(text: str) -> bool:
-                offer(text)
-                return len(text) <= 4 * most_chars
-
-            body = body_of(prompt, used, 0.7, most_tokens, tools=tools, images=images)
-            said = await self._server.complete(body, used, read)
+            request = Request(
+                prompt=prompt, used=used, temperature=0.7, most_tokens=most_tokens, tools=tools, images=images
+            )
+            said = await self._server.complete(request, self._drafts.shown_to(on_draft, lambda: self.name or ""))
             self._drafts.learn_from(said.text)
-            text = (output.without_reasoning(said.text) or said.refusal)[:most_chars]
+            text = (output.without_reasoning(said.text) or _refusal(said))[: most_tokens * _MOST_CHARS_A_TOKEN]
             if Feature.TOOLS in used:
-                if calls := [ToolCall(id=call.id, name=call.name, args=call.arguments) for call in said.calls]:
+                # Without its unreadable arguments, a call has the tool tell the model what it needs.
+                broken = (ToolCall(id=call["id"], name=call["name"] or "", args={}) for call in said.invalid_tool_calls)
+                if calls := [*said.tool_calls, *broken]:
                     return AIMessage(text, tool_calls=calls)
                 if output.imitates_tool_call(text, [tool["function"]["name"] for tool in tools]):
                     raise Refused("The model wrote a tool call as text.", Feature.TOOLS)
@@ -87,8 +82,7 @@ class ChatModel:
             return AIMessage(text, response_metadata={"saw_images": Feature.IMAGES in used})
 
         needed = {Feature.STREAM: True, Feature.USAGE: True, Feature.TOOLS: bool(tools), Feature.IMAGES: bool(images)}
-        wanted = _ALWAYS | {each for each in needed if needed[each]}
-        return await traced(self.name, prompt, lambda: self._plainer_until_done(wanted, attempt))
+        return await self._plainer_until_done(_ALWAYS | {each for each in needed if needed[each]}, attempt)
 
     async def extract(self, prompt: Sequence[BaseMessage], shape: type[BaseModel]) -> dict[str, Any]:
         schema = _schema_of(shape)
@@ -100,16 +94,16 @@ class ChatModel:
             room = self.endpoint.context_tokens - sum(tokens.estimate(part.text) + 8 for part in asked)
             if room < _LEAST_OUTPUT_TOKENS:
                 raise PromptTooLong("An extraction prompt does not fit. Raise WHILOM_EXTRACTION_CONTEXT_TOKENS.")
-            named = {"name": shape.__name__, "schema": schema}
+            named, most = {"name": shape.__name__, "schema": schema}, min(room, _MOST_JSON_TOKENS)
             said = await self._server.complete(
-                body_of(asked, used, 0, min(room, _MOST_JSON_TOKENS), schema=named), used
+                Request(prompt=asked, used=used, temperature=0, most_tokens=most, schema=named)
             )
             text = output.without_reasoning(said.text)
             _require_text(text, said, used)
             try:
                 return shape.model_validate(output.json_object(text)).model_dump(mode="json")
             except ValueError:
-                if said.finish_reason == "length":
+                if _finish(said) == "length":
                     raise ModelFailure("The model's JSON was cut off.") from None
                 ignored = [Feature.JSON_SCHEMA] if Feature.JSON_SCHEMA in used else []
                 raise Refused("The model did not give the JSON that was asked for.", *ignored) from None
@@ -140,13 +134,21 @@ def _schema_of(shape: type[BaseModel]) -> dict[str, Any]:
     return shape.model_json_schema()
 
 
-def _require_text(text: str, said: Completion, used: list[Feature]) -> None:
-    if said.finish_reason == "content_filter":
+def _finish(said: AIMessage) -> str | None:
+    return said.response_metadata.get("finish_reason")
+
+
+def _refusal(said: AIMessage) -> str:
+    return said.additional_kwargs.get("refusal") or ""
+
+
+def _require_text(text: str, said: AIMessage, used: list[Feature]) -> None:
+    if _finish(said) == "content_filter":
         raise ModelFailure("The model server's content filter withheld the answer.")
     if text:
         return
-    if said.refusal:
+    if _refusal(said):
         raise ModelFailure("The model declined the request.")
-    spent_on_reasoning = said.finish_reason == "length"
+    spent_on_reasoning = _finish(said) == "length"
     suspects = (Feature.MAX_TOKENS, Feature.MAX_COMPLETION_TOKENS) if spent_on_reasoning else (Feature.TOOLS,)
     raise Refused("The model's answer was empty.", *(each for each in suspects if each in used), certain=False)

@@ -11,6 +11,7 @@ from core.errors import ModelFailure, Outage, PromptTooLong
 from core.models.endpoint import Endpoint
 from core.models.features import Feature, Refused, named_in
 
+REPORTED = "The model server reported an error in place of its answer."
 _LONGEST_PAUSE = 600
 _TOO_LONG = re.compile(
     r"context[ _](length|size|window)|maximum context|too many tokens|prompt is too long|input.{0,20}too long",
@@ -20,10 +21,6 @@ _TOO_LONG = re.compile(
 
 class Trouble(Outage):
     """A time-out or an internal error: the server may be failing, or only this one request."""
-
-
-class Reported(Exception):
-    """An error in a body that came with HTTP 200, as from a gateway that had already sent its headers."""
 
 
 def may_pass(error: BaseException) -> bool:
@@ -50,12 +47,13 @@ def meaning(error: Exception, endpoint: Endpoint, used: list[Feature]) -> Except
         return Outage(f"The model server cannot be reached. Start it, or correct {endpoint.url_setting}.")
     if isinstance(error, openai.APIStatusError):
         return _meaning_of_status(error, endpoint, used)
-    if isinstance(error, openai.APIError | Reported):
+    # A gateway that has sent its headers reports an error in the body. ChatOpenAI raises that as a ValueError.
+    if isinstance(error, openai.APIError) or any(isinstance(reported, dict) for reported in error.args):
         if _TOO_LONG.search(str(error)):
             return PromptTooLong("The prompt is longer than the model's context.")
         if named := named_in(str(error), [each for each in used if each is not Feature.STREAM]):
             return Refused("The model server refused the request.", named[0])
-        return Trouble("The model server reported an error in place of its answer.")
+        return Trouble(REPORTED)
     if Feature.STREAM in used:
         return Refused("The model server sent no readable stream.", Feature.STREAM)
     return Trouble(f"The model server's answer is no chat completion. Check {endpoint.url_setting}.")

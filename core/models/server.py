@@ -1,27 +1,49 @@
 """Sending a request to a Chat Completions server: in turn, within the time allowed, and again after a passing fault."""
 
 import asyncio
+import os
 import time
+import warnings
 from collections.abc import Callable
-from typing import Any
+from contextlib import aclosing
+from typing import Any, cast
 
 import openai
+from langchain_core.messages import AIMessage, AIMessageChunk
+from langchain_core.outputs import ChatGenerationChunk
+from langchain_openai import ChatOpenAI
+from pydantic import SecretStr
 from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_exponential, wait_random
 
 from core.errors import Outage, SetupError, SourcesChanged, WhilomError
 from core.models import failures, guard, usage
-from core.models.completion import Completion
 from core.models.endpoint import Endpoint
 from core.models.features import Feature
-from core.models.requests import Body
+from core.models.requests import Request
 
-type Reader = Callable[[str], bool]
-"""Is given a stream's text so far, and says whether it wants more."""
+# With these, LangChain would trace every call by itself. `core.agent.tracing` traces only what the docs say.
+for _name in [name for name in os.environ if name.startswith(("LANGSMITH_", "LANGCHAIN_"))]:
+    del os.environ[_name]
+# An answer in parts draws this warning, which quotes it.
+warnings.filterwarnings("ignore", "Pydantic serializer warnings")
 
-_PATH = "/chat/completions"
+type Reader = Callable[[str], None]
+"""Is given a stream's text so far."""
+
 _CHECK_SECONDS = 5
 _CONNECT_SECONDS = 10
 _LONGEST_PAUSE_WAITED_OUT = 10
+_MOST_STREAMED_A_TOKEN = 32
+"""Characters. It ends the stream of a server that ignores `max_tokens`, with room for reasoning."""
+
+
+class _Chat(ChatOpenAI):
+    def _convert_chunk_to_generation_chunk(self, chunk: dict[str, Any], *args: Any) -> ChatGenerationChunk | None:
+        """ChatOpenAI keeps a refusal only where the answer is not streamed."""
+        converted = super()._convert_chunk_to_generation_chunk(chunk, *args)
+        if converted and chunk.get("choices") and (refusal := chunk["choices"][0]["delta"].get("refusal")):
+            converted.message.additional_kwargs["refusal"] = refusal
+        return converted
 
 
 class Server:
@@ -31,19 +53,23 @@ class Server:
         self._slots = asyncio.Semaphore(concurrency)
         self._retries = retries
         self._paused_until = 0.0
-        self._client = openai.AsyncOpenAI(
+        self._chat = _Chat(
             base_url=endpoint.url,
-            api_key=endpoint.key,
-            timeout=openai.Timeout(None, connect=_CONNECT_SECONDS),
+            api_key=SecretStr(endpoint.key),
+            timeout=(_CONNECT_SECONDS, None, None, None),
             # The SDK's own retry may wait for two minutes, and then sends a prompt that an erasure has outdated.
             max_retries=0,
-            http_client=openai.DefaultAioHttpClient(),
+            use_responses_api=False,
+            stream_usage=False,
+            stream_chunk_timeout=None,
+            http_async_client=openai.DefaultAioHttpClient(),
         )
+        self._client: openai.AsyncOpenAI = self._chat.root_async_client
 
     async def close(self) -> None:
         await self._client.close()
 
-    async def complete(self, body: Body, used: list[Feature], reader: Reader = lambda text: True) -> Completion:
+    async def complete(self, request: Request, reader: Reader = lambda text: None) -> AIMessage:
         retrying = AsyncRetrying(
             retry=retry_if_exception(failures.may_pass),
             stop=stop_after_attempt(self._retries + 1),
@@ -52,52 +78,51 @@ class Server:
         )
         try:
             async with self._slots, asyncio.timeout(self._endpoint.timeout):
-                body = body | {"model": self.model or await self.find_model()}
-                said: Completion = await retrying(self._send, body, reader)
+                options = request.options() | {"model": self.model or await self.find_model()}
+                said: AIMessage = await retrying(self._send, request, reader, options)
         except SetupError as error:
             raise Outage(str(error)) from None
         except (WhilomError, SourcesChanged):
             raise
         except Exception as error:
             if isinstance(error, TimeoutError):
-                usage.count(body, Completion())
-            raise failures.meaning(error, self._endpoint, used) from None
-        usage.count(body, said)
+                usage.count(request, AIMessage(""))
+            raise failures.meaning(error, self._endpoint, request.used) from None
+        usage.count(request, said)
+        if said.response_metadata.get("finish_reason") == "error":
+            raise failures.Trouble(failures.REPORTED)
         return said
 
-    async def _send(self, body: Body, reader: Reader) -> Completion:
+    async def _send(self, request: Request, reader: Reader, options: dict[str, Any]) -> AIMessage:
         if (pause := self._paused_until - time.monotonic()) > _LONGEST_PAUSE_WAITED_OUT:
             raise Outage("The model server is not serving, and has asked for a pause (Retry-After).")
         await asyncio.sleep(pause)
         await guard.check()
         try:
-            return await self._read(body, reader)
+            if Feature.STREAM in request.used:
+                return await self._stream(request, reader, options)
+            return await self._chat.ainvoke(request.messages(), **options)
         except openai.APIStatusError as error:
             self._paused_until = max(self._paused_until, time.monotonic() + failures.pause_asked_for(error))
             raise
 
-    async def _read(self, body: Body, reader: Reader) -> Completion:
-        """As plain JSON: the SDK's types are not checked, and building them is most of what a stream costs."""
-        said = Completion()
-        if body["stream"]:
-            chunks = openai.AsyncStream[object]
-            async with await self._client.post(
-                _PATH, body=body, cast_to=object, stream=True, stream_cls=chunks
-            ) as each:
-                async for chunk in each:
-                    said.add(chunk)
-                    if not reader(said.text):
-                        break
-        else:
-            whole: Any = await self._client.post(_PATH, body=body, cast_to=object)
-            said.add(whole)
-            if whole.get("error"):
-                raise failures.Reported(whole["error"])
-        if said.finish_reason == "error":
-            raise failures.Reported
-        if not said.has_choice:
-            raise ValueError("no choice")
-        return said
+    async def _stream(self, request: Request, reader: Reader, options: dict[str, Any]) -> AIMessage:
+        chunks: list[AIMessageChunk] = []
+        text, left = "", request.most_tokens * _MOST_STREAMED_A_TOKEN
+        async with aclosing(cast(Any, self._chat.astream(request.messages(), **options))) as stream:
+            async for chunk in stream:
+                chunks.append(chunk)
+                if more := chunk.text:
+                    reader(text := text + more)
+                left -= len(more) + sum(len(call["args"] or "") for call in chunk.tool_call_chunks)
+                if left < 0:
+                    break
+        whole = chunks[0] + chunks[1:]
+        # Some servers put the running total into every chunk, or repeat the reason, and LangChain would add them up.
+        whole.usage_metadata = next((each.usage_metadata for each in reversed(chunks) if each.usage_metadata), None)
+        reasons = (each.response_metadata.get("finish_reason") for each in reversed(chunks))
+        whole.response_metadata["finish_reason"] = next(filter(None, reasons), None)
+        return whole
 
     async def find_model(self) -> str:
         """The model's name. It also shows whether the server takes the key."""

@@ -4,10 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from core.models import tokens
-from core.models.completion import Completion
-from core.models.requests import Body
+from core.models.features import Feature
+
+if TYPE_CHECKING:
+    from langchain_core.messages import AIMessage
+
+    from core.models.requests import Request
 
 _IMAGE_TOKENS = 1000
 
@@ -30,16 +35,20 @@ def counted_in(tally: Tally) -> Iterator[None]:
         _tally.reset(token)
 
 
-def count(body: Body, said: Completion) -> None:
+def count(request: "Request", said: "AIMessage") -> None:
     """What the server reports, or else an estimate. A request that timed out has said nothing, but was worked on."""
     if tally := _tally.get():
-        tally.tokens += said.tokens or _estimate(body, said)
+        tally.tokens += _reported(said) or _estimate(request, said)
 
 
-def _estimate(body: Body, said: Completion) -> int:
-    contents = [message["content"] for message in body["messages"]]
-    parts = [part for content in contents if isinstance(content, list) for part in content]
-    texts = [*(each for each in contents if isinstance(each, str)), *(part.get("text") for part in parts), said.text]
-    unseen = [body.get("tools"), body.get("response_format"), *(call.written for call in said.calls)]
-    images = sum("image_url" in part for part in parts)
-    return sum(tokens.estimate(str(each)) for each in [*texts, *unseen] if each) + images * _IMAGE_TOKENS
+def _reported(said: "AIMessage") -> int:
+    usage = said.usage_metadata
+    return max(0, usage["total_tokens"], usage["input_tokens"] + usage["output_tokens"]) if usage else 0
+
+
+def _estimate(request: "Request", said: "AIMessage") -> int:
+    options = request.options()
+    unseen = [options.get("tools"), options["extra_body"].get("response_format"), said.tool_calls]
+    texts = [*(part.text for part in request.prompt), said.text, *(str(each) for each in unseen if each)]
+    images = len(request.images) if Feature.IMAGES in request.used else 0
+    return sum(map(tokens.estimate, texts)) + images * _IMAGE_TOKENS

@@ -42,6 +42,7 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(load, encoding):
     ("source", "complaint"),
     [
         ("", "defines no types"),
+        pytest.param("#" * 1_000_001, "larger than 1 MB", id="too large"),
         (HEAD + "class Pet(BaseModel)\n", "line 2: SyntaxError"),
         (HEAD + "import no_such_module\n", "line 2: ModuleNotFoundError"),
         ("raise SystemExit(0)", "line 1: SystemExit"),

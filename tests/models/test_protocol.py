@@ -37,7 +37,7 @@ def stream(*chunks):
 
 
 def whole(finish="stop", **said):
-    return web.json_response({"choices": [{"message": said, "finish_reason": finish}]})
+    return web.json_response({"choices": [{"message": said | {"role": "assistant"}, "finish_reason": finish}]})
 
 
 def status(code, message="No", headers=None):
@@ -102,7 +102,7 @@ async def test_reasoning_in_a_field_or_a_part_of_its_own_is_left_out(wire):
             call(": 1}", index=0),
             call('{"a": 2}', index=1),
         ],
-        [call('{"a": 1}', "look_up"), call({"a": 2}, "look_up")],
+        [call('{"a": 1}', "look_up"), call('{"a": 2}', "look_up")],
         [call('{"a": 1}', "look_up", index=0, id="1"), call('{"a": 2}', "look_up", index=0, id="2")],
     ],
     ids=["interleaved", "not numbered", "all numbered 0"],
@@ -114,9 +114,15 @@ async def test_tool_calls_are_put_together(wire, chunks):
 
 
 async def test_one_call_with_broken_arguments_does_not_turn_tools_off(wire):
-    said = await wire.answer(stream(call('{"a": ', "look_up", index=0, id="1"), delta("length")))
+    said = await wire.answer(stream(call("a = 1", "look_up", index=0, id="1"), delta("length")))
 
     assert (said.tool_calls[0]["args"], wire.chat.lacks) == ({}, set())
+
+
+async def test_endless_arguments_are_read_no_further_than_endless_text(wire):
+    said = await wire.answer(stream(call('{"a": "', "look_up", index=0, id="1"), *[call("x" * 100, index=0)] * 200))
+
+    assert len(str(said.tool_calls)) < 4000
 
 
 async def test_a_tool_round_is_sent_in_the_documented_form(wire):
