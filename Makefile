@@ -5,7 +5,7 @@ SETUP := sh scripts/setup.sh </dev/null >&2
 ARGS :=
 # The tests whose queries run again with the journal in PostgreSQL. `pytest --postgresql` takes any others too.
 ON_BOTH_JOURNALS := tests/core/test_journal.py tests/core/test_agent.py tests/core/test_delivery.py tests/memory \
-	tests/carry/test_round_trip.py tests/imports/test_storing.py tests/operating/test_spending.py
+	tests/exports/test_round_trip.py tests/imports/test_storing.py tests/operating/test_spending.py
 # Without bytecode, each start of Whilom would compile its source again.
 unexport PYTHONDONTWRITEBYTECODE
 MAKEFLAGS += --no-print-directory

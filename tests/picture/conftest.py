@@ -1,3 +1,3 @@
-from tests.carry.conftest import away
+from tests.exports.conftest import away
 
 __all__ = ["away"]

@@ -2,7 +2,7 @@
 
 import random
 
-from tests.carry.moving import carry_in, with_new_checks
+from tests.exports.moving import carry_in, with_new_checks
 
 SMALL = [
     ("User", "LIVES_IN", "Seoul:Place", "ended"),

@@ -3,7 +3,7 @@ import re
 from core import Account, Overheard, RoomKind
 from core.clock import now
 from core.journal import schema
-from tests.carry.moving import carry_in, export, lines, link, send, size_of
+from tests.exports.moving import carry_in, export, lines, link, send, size_of
 from tests.imports.files import transcript
 from tests.support.bot import GENERAL, Bot, channel
 from tests.support.disk import files_holding

@@ -11,7 +11,7 @@ from core import InputError
 from core.journal.exports.ledger import key_of_platform_id
 from core.journal.exports.lines import TYPES
 from core.memory.exports.writing import zipped
-from tests.carry.moving import carry_in, export, send, size_of, with_new_checks
+from tests.exports.moving import carry_in, export, send, size_of, with_new_checks
 from tests.imports.files import read
 
 TIME = "2026-03-01T09:30:00Z"

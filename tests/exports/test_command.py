@@ -1,7 +1,7 @@
 import stat
 
-from tests.carry.moving import lines
-from tests.carry.test_damage import FILE
+from tests.exports.moving import lines
+from tests.exports.test_damage import FILE
 from tests.imports.files import transcript
 from tests.support.disk import files_holding
 

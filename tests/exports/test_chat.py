@@ -6,8 +6,8 @@ from core import Attachment, InputError
 from core.commands import transfer
 from core.memory.imports import Choices, Format
 from core.memory.imports.options import read_options
-from tests.carry.conftest import PLAIN
-from tests.carry.moving import export, lines, send
+from tests.exports.conftest import PLAIN
+from tests.exports.moving import export, lines, send
 from tests.imports.files import conversation, json_lines, node, transcript, zipped
 from tests.support.bot import GENERAL, Bot
 from tests.support.disk import files_holding
