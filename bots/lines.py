@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from core import InputError
 
-_LONGEST_LINE = 200_000
+LONGEST_LINE = 200_000
 """Well past the longest message, so that the core can refuse one. The rest of such a line is skipped."""
 
 
@@ -28,10 +28,10 @@ async def read_lines(stream: BinaryIO) -> AsyncIterator[str]:
     chunk, begun, number = start, "", 0
     while True:
         *lines, begun = (begun + decoder.decode(chunk, final=not chunk)).split("\n")
-        begun = begun[:_LONGEST_LINE]
+        begun = begun[:LONGEST_LINE]
         for line in lines if chunk or not begun else [*lines, begun]:
             number += 1
-            if any("\udc80" <= char <= "\udcff" or char == "\0" for char in line[: _LONGEST_LINE - 4]):
+            if any("\udc80" <= char <= "\udcff" or char == "\0" for char in line[: LONGEST_LINE - 4]):
                 raise InputError(
                     f"Line {number} of the input is not UTF-8 text. Save it as UTF-8, and send it again from there."
                 )

@@ -92,7 +92,7 @@ async def _read(request: Request, file: Attachment, options: str) -> Contents:
 
 async def _add(request: Request, contents: Contents, **options: bool) -> Outcome:
     account = await request.journal.read(accounts.get, request.account_id)
-    return await imports.add(request.journal, Account(*account.key.split(":", 1)), contents, request.zone, **options)
+    return await imports.add(request.journal, Account.from_key(account.key), contents, request.zone, **options)
 
 
 async def _store(request: Request, contents: Contents, *, agreed: bool) -> Result:

@@ -54,3 +54,14 @@ def zipped(members):
         for name, content in members.items():
             archive.writestr(name, content)
     return packed.getvalue()
+
+
+_CHATGPT = json.dumps([conversation("b", a=node("root", "user", "Seoul"), b=node("a", "assistant", "Seoul?"))])
+EVERY_FORMAT = {
+    "JSON Lines": json_lines(TRIP).encode(),
+    "CSV": TRIP_CSV.encode(),
+    "ChatGPT": _CHATGPT.encode(),
+    "zip": zipped({"conversations.json": _CHATGPT}),
+    "text": b"# Seoul\n\nA town.\n\nA big one.",
+    "records": b'[{"town": "Seoul", "date": "2026-03-01"}, {"Seoul": [1, 2]}]',
+}

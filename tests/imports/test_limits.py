@@ -1,23 +1,10 @@
 import json
-from contextlib import suppress
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from core.errors import InputError
 from core.memory.imports import admission, limits
-from tests.imports.files import TRIP, TRIP_CSV, conversation, json_lines, node, read, texts, transcript, zipped
-
-EXPORT = json.dumps([conversation("b", a=node("root", "user", "Seoul"), b=node("a", "assistant", "Seoul?"))])
-EVERY_FORMAT = {
-    "JSON Lines": json_lines(TRIP).encode(),
-    "CSV": TRIP_CSV.encode(),
-    "ChatGPT": EXPORT.encode(),
-    "zip": zipped({"conversations.json": EXPORT}),
-    "text": b"# Seoul\n\nA town.\n\nA big one.",
-    "records": b'[{"town": "Seoul", "date": "2026-03-01"}, {"Seoul": [1, 2]}]',
-}
+from tests.imports.files import EVERY_FORMAT, TRIP, TRIP_CSV, json_lines, read, texts, transcript
 
 
 @pytest.mark.parametrize("format", EVERY_FORMAT)
@@ -81,14 +68,29 @@ def test_all_text_passes_the_one_gate(monkeypatch, format):
     assert "Seoul" not in str(texts(EVERY_FORMAT[format]))
 
 
-@settings(max_examples=400, derandomize=True, deadline=None, database=None)
-@given(st.sampled_from(list(EVERY_FORMAT.values())), st.data())
-def test_a_file_damaged_anywhere_is_read_or_refused_but_never_crashes(file, data):
-    start = data.draw(st.integers(0, len(file)))
-    end = data.draw(st.integers(start, start + 12))
-    patch = data.draw(
-        st.binary(max_size=3) | st.sampled_from([b'"', b"null", b"[]", b"\n", b",", b"\\ud800", b"9" * 30])
-    )
-    with suppress(InputError):
-        entries = read(file[:start] + patch + file[end:]).entries
-        assert all(entry.text.encode() and "\0" not in entry.text for entry in entries)
+@pytest.mark.parametrize(
+    ("limit", "file", "message"),
+    [
+        (
+            "MAX_VALUES",
+            json.dumps([{"a": 1}, {"a": [{}] * 30}], indent=1),
+            "starts on line 5 holds more than 40 values",
+        ),
+        ("MAX_CELLS", TRIP_CSV + TRIP_CSV * 2, "more than 40 cells"),
+        ("MAX_ENTRY_CHARS", json.dumps([TRIP[0], TRIP[1] | {"text": "x" * 41}]), r"\(item 2\): a message is longer"),
+        ("MAX_ENTRY_CHARS", json.dumps({"a": "x" * 1001}), "Line 1: a text is longer"),
+        ("MAX_ENTRIES", "[ " + "] [ " * 50 + '{"a": 1}]', "more than 40 lists"),
+    ],
+    ids=lambda value: value[:16],
+)
+def test_a_refusal_names_its_limit(monkeypatch, limit, file, message):
+    monkeypatch.setattr(limits, limit, 40)
+    with pytest.raises(InputError, match=message):
+        read(file, "a.json" * file.startswith("["))
+
+
+def test_a_pile_of_accents_is_parted_once_and_other_signs_are_left_alone():
+    [text] = texts("x" + "\u0316" * 100 + " " + "─" * 100 + "❤️" * 50)
+
+    assert text == "x" + ("\u0316" * 30 + "\u034f") * 3 + "\u0316" * 10 + " " + "─" * 100 + "❤️" * 50
+    assert texts(text) == [text]

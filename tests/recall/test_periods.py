@@ -33,7 +33,9 @@ def test_a_period_is_read_however_it_is_named(phrases, first, last):
         assert found == [(first, last)], phrase
 
 
-@pytest.mark.parametrize("text", ["may I march?", "ask April", "2026-13-45", "room 2023", "13월", "the last word"])
+@pytest.mark.parametrize(
+    "text", ["may I march?", "ask April", "2026-13-45", "9999-12-31", "room 2023", "13월", "the last word"]
+)
 def test_what_only_looks_like_a_date_is_none(text):
     assert periods_in(text, WEDNESDAY) == ([], text)
 
@@ -47,6 +49,7 @@ def test_what_only_looks_like_a_date_is_none(text):
         ("2026년 3월 1일", "2026-03-01T23:59:59+09:00"),
         ("March 2026", "2026-03-31T23:59:59+09:00"),
         ("2026-03-01 00:00", "2026-03-01T00:00:00+09:00"),
+        ("2026-03-01 09.30", "2026-03-01T09:30:00+09:00"),
         ("2026-03-01T09:30Z", "2026-03-01T09:30:00+00:00"),
     ],
 )

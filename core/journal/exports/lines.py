@@ -13,7 +13,8 @@ from core.journal.records import Kind
 
 MAX_MESSAGE_CHARS = 2_000_000
 MAX_FACT_CHARS = 10_000
-"""Both lie above all that Whilom stores."""
+MAX_NAME_CHARS = 1000
+"""These lie above all that Whilom stores."""
 _OWN = ("uuid", "name", "group_id", "attributes", "created_at")
 _OWN_OF_NODES = (*_OWN, "labels", "summary", "name_embedding")
 _OWN_OF_EDGES = (
@@ -45,7 +46,7 @@ def _a_type(label: str) -> str:
 
 
 type Time = Annotated[AwareDatetime, AfterValidator(_in_range)]
-type Name = Annotated[str, Field(max_length=1000, pattern=r"^[^\x00]*$")]
+type Name = Annotated[str, Field(max_length=MAX_NAME_CHARS, pattern=r"^[^\x00]*$")]
 type NodeAttributes = Annotated[dict[str, JsonValue], AfterValidator(partial(_fit_for_a_graph, _OWN_OF_NODES))]
 type EdgeAttributes = Annotated[dict[str, JsonValue], AfterValidator(partial(_fit_for_a_graph, _OWN_OF_EDGES))]
 
@@ -58,7 +59,7 @@ class Line:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class AccountLine(Line):
     id: int
-    key: Annotated[str, Field(max_length=1000, pattern=r"^\w+:\P{Cc}+$")]
+    key: Annotated[str, Field(max_length=MAX_NAME_CHARS, pattern=r"^\w+:\P{Cc}+$")]
     name: Name = ""
     zone: Name = ""
     zone_chosen: bool = False

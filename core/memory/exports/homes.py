@@ -36,7 +36,7 @@ def choose(db: Db, export: Export, target: Account, vouched: Collection[Account]
         person.update(keys)
     homes = {}
     for line in export.accounts:
-        account = Account(*line.key.split(":", 1)) if line.key in person else target
+        account = Account.from_key(line.key) if line.key in person else target
         homes[line.id] = Home(line, account, by_operator and (line.key == main or line.key in person))
     return homes
 

@@ -33,6 +33,8 @@ _CJK_DATE = re.compile(r"(\d{4}) ?[년年] ?(\d\d?) ?[월月] ?(\d\d?) ?[일日]
 _CJK_CLOCK = re.compile(r"(\d\d?) ?[시時时](?: ?(\d\d?) ?[분分])?(?: ?(\d\d?) ?[초秒])?")
 _CJK_HALF_DAY = re.compile(r"(?:(오전|午前|上午)|오후|午後|下午) ?([\d:]+)")
 _DOTTED_CLOCK = re.compile(r"(?<![\d:.])(\d\d?)\.(\d\d)(?:\.(\d\d))?(?![\d:.])")
+_FRACTION_OF_NO_SECOND = re.compile(r"[ T]\d\d\.")
+"""`fromisoformat` would take 09.30, as much of Europe writes it, for nine o'clock and 0.3 seconds."""
 _NAMED_ZONE = re.compile(r"[ \[(]([A-Za-z]+/[A-Za-z_/-]+)[\])]?$")
 _GMT_OFFSET = re.compile(r"(?:UTC|GMT) ?([+-])(\d\d?):?(\d\d)?(?: \(.*\))?$")
 
@@ -86,8 +88,9 @@ def _read(value: object) -> datetime | _Unsettled | None:
     try:
         if _NUMBER.fullmatch(text):
             return _plausible(_from_number(text))
-        with suppress(ValueError):
-            return _plausible(datetime.fromisoformat(text))
+        if not _FRACTION_OF_NO_SECOND.search(text):
+            with suppress(ValueError):
+                return _plausible(datetime.fromisoformat(text))
         return _from_words(text)
     except (ValueError, ArithmeticError):
         return None

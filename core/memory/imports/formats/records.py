@@ -30,7 +30,7 @@ def read(rows: Iterable[Row], choices: Choices) -> Contents:
         if dated := isinstance(time, str) and not time.isdigit() and is_time(time):
             written.append((row.place, time))
         source = str(source_id)[: limits.MAX_ID_CHARS] if isinstance(source_id, str | int) else None
-        for text in map(_dump, _parts(row.value)):
+        for text in map(_dump, _parts(row.value, row.place)):
             limits.check_length(f"{row.place}: a key", len(text))
             limits.check_text(chars := chars + len(text))  # Each part repeats the keys above it.
             found.append((text, len(written) - 1 if dated else None, source))
@@ -40,20 +40,20 @@ def read(rows: Iterable[Row], choices: Choices) -> Contents:
     return Contents(Format.RECORDS, entries)
 
 
-def _parts(value: Any) -> Iterator[Any]:
+def _parts(value: Any, place: str) -> Iterator[Any]:
     if _fits(value) or not isinstance(value, str | list | dict):
         yield value
     elif isinstance(value, str):
-        limits.check_text(len(value))
+        limits.check_length(f"{place}: a text", len(value))
         yield from pieces(admit(value))
     elif isinstance(value, list):
         yield from _runs(item for item in value if not isinstance(item, dict) and _fits(item))
-        yield from (part for item in value if isinstance(item, dict) or not _fits(item) for part in _parts(item))
+        yield from (part for item in value if isinstance(item, dict) or not _fits(item) for part in _parts(item, place))
     else:
         label = _label(value)
         small = {key: field for key, field in value.items() if _fits(field)}
         yield from (label | dict(run) for run in _runs(item for item in small.items() if item[0] not in label))
-        yield from (label | {key: part} for key in value if key not in small for part in _parts(value[key]))
+        yield from (label | {key: part} for key in value if key not in small for part in _parts(value[key], place))
 
 
 def _runs(items: Iterable[Any]) -> Iterator[list[Any]]:

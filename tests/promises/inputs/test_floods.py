@@ -1,0 +1,69 @@
+"""Input that is long and monotonous costs time and memory in proportion to its length."""
+
+import json
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from datetime import date
+from pathlib import Path
+
+import pytest
+
+from bots.discord import formatting
+from bots.markdown import split
+from bots.slack import defusing, reading
+from bots.terminal import files
+from bots.terminal.seat import Seat
+from core import Account, InputError, commands, escape_markdown
+from core.commands.paging import split_page
+from core.memory.imports.options import read_options
+from core.memory.recall import words
+from core.memory.recall.moments import read_moment
+from core.memory.recall.periods import periods_in
+from core.memory.secrets import mask
+from core.memory.text import storable, with_fence_closed
+from tests.promises.inputs.oversized import FILES
+
+CHARS = 400_000
+"""Ten times the longest message. At this length, work that grows with its square takes minutes."""
+MOST_SECONDS = 30
+"""Of the processor, whatever else it does. Each flood takes less than one."""
+SEAT = Seat(Account("terminal", "ann"), "Ann", None)
+READERS = {
+    "secrets": (mask, ["sk-", "1 ", "token=", "://a:", "eyJ"]),
+    "words": (lambda text: words.terms(storable(text)), ["\u0301\u0316"]),
+    "dates": (lambda text: read_moment(text, "UTC", "as of"), ["1", " "]),
+    "periods": (lambda text: periods_in(text, date(2026, 3, 1)), ["in "]),
+    "commands": (lambda text: (commands.read(f"/memory {text}"), split_page(text)), [" "]),
+    "options": (read_options, [" ", "-"]),
+    "paths": (lambda text: files.with_named_file(SEAT.says(""), f"/memory import a{text}"), [" "]),
+    "fences": (with_fence_closed, ["~", "`"]),
+    "parts": (lambda text: split(text, 2000), ["`", " "]),
+    "escaping": (lambda text: (escape_markdown(text), formatting.escape(text)), ["&", "http://"]),
+    "from Slack": (lambda text: reading.as_typed(text, {}), ["<", "<a|"]),
+    "to Slack": (lambda text: (defusing.defuse(text), defusing.inert(text)), ["`", "!", "<@U1|"]),
+}
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_a_flood_of_one_scrap_is_read_in_linear_time(name, reach):
+    read, scraps = READERS[name]
+    for scrap in {scrap for _, each in READERS.values() for scrap in each} if reach.times > 1 else scraps:
+        began = time.thread_time()
+        with suppress(InputError):
+            read(scrap * (CHARS // len(scrap)) + "x`")
+
+        assert time.thread_time() - began < MOST_SECONDS, scrap
+        reach.totals["floods"] += 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap on memory")
+def test_an_oversized_file_is_refused_by_its_limit_under_caps_on_memory_and_time(reach):
+    for name in FILES if reach.times > 1 else ["a long key on every part"]:
+        command = [sys.executable, "-m", "tests.promises.inputs.oversized", name]
+        done = subprocess.run(command, capture_output=True, cwd=Path(__file__).parents[3], check=True)
+        outcome, milliseconds, megabytes = json.loads(done.stdout)
+
+        assert FILES[name][1] in outcome, name
+        reach.totals[f"ms and {megabytes} MB for {name}"] = milliseconds

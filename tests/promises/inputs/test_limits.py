@@ -1,0 +1,112 @@
+"""docs/limits.md states the limits that the code has, and the chat refuses what is past them."""
+
+import re
+from pathlib import Path
+from pkgutil import resolve_name
+
+import pytest
+
+from core.attachments import limits
+from core.commands.request import MOST_IDS
+from core.messages import MAX_MESSAGE_CHARS
+
+PAGE = Path(__file__).parents[3] / "docs" / "limits.md"
+_FILES, _IMPORTS = "core.attachments.limits:", "core.memory.imports.limits:"
+CONSTANTS = {
+    "a message, or a command": "core.messages:MAX_MESSAGE_CHARS",
+    "the name of a person": "core.identity:MAX_NAME_CHARS",
+    "the words that are searched": "core.memory.recall.query:MAX_QUERY_CHARS",
+    "ids in one command": "core.commands.request:MOST_IDS",
+    "a room note": "core.commands.room_notes:MOST_CHARS",
+    "notes in one room": "core.commands.room_notes:MOST_IN_A_ROOM",
+    "a button's value on Slack": "bots.slack.buttons:MAX_VALUE_CHARS",
+    "a button's value on Discord": "bots.discord.components:MOST_CHARS",
+    "mentions": "bots.slack.profiles:MAX_NAMED_MENTIONS",
+    "a search in Slack": "bots.slack.home:MAX_SEARCH_CHARS",
+    "a thread on Slack": "bots.slack.threads:MAX_MESSAGES",
+    "a thread on Discord": "bots.discord.history:MOST_READ LONGEST_CHAIN",
+    "each of those": "core.agent.material:_OVERHEARD_CHARS",
+    "the wait for a thread": "core.agent.material:_THREAD_SECONDS",
+    "files of one message": f"{_FILES}MOST_FILES",
+    "an attachment": f"{_FILES}MOST_BYTES FETCH_SECONDS",
+    "its text": f"{_FILES}MOST_CHARS",
+    "a PDF": f"{_FILES}MOST_PAGES",
+    "an image": f"{_FILES}MOST_PIXELS",
+    "an image as": f"{_FILES}LONGEST_SIDE",
+    "converting": f"{_FILES}CONVERT_SECONDS CONVERT_MEMORY_BYTES",
+    "a file for `whilom": f"{_IMPORTS}MAX_FILE_BYTES",
+    "a file for `/memory": f"{_IMPORTS}MAX_CHAT_BYTES",
+    "what is read from a zip": f"{_IMPORTS}MAX_UNPACKED_BYTES MAX_CHAT_UNPACKED_BYTES",
+    "files in a zip": f"{_IMPORTS}MAX_ZIP_MEMBERS",
+    "messages, passages": f"{_IMPORTS}MAX_ENTRIES",
+    "their text": f"{_IMPORTS}MAX_TEXT_BYTES",
+    "lines of text": f"{_IMPORTS}MAX_LINES",
+    "one message": f"{_IMPORTS}MAX_ENTRY_CHARS",
+    "the speaker": "core.identity:MAX_NAME_CHARS",
+    "cells": f"{_IMPORTS}MAX_CELLS",
+    "values": f"{_IMPORTS}MAX_VALUES",
+    "nesting": f"{_IMPORTS}MAX_DEPTH",
+    "a message of an export": "core.journal.exports.lines:MAX_MESSAGE_CHARS",
+    "a fact of an export": "core.journal.exports.lines:MAX_FACT_CHARS",
+    "a name or an id": "core.journal.exports.lines:MAX_NAME_CHARS",
+    "an answer": "core.models.chat:_MOST_CHARS_A_TOKEN",
+    "a stream": "core.models.server:_MOST_STREAMED_A_TOKEN",
+    "tool calls": "core.agent.nodes:MAX_TOOL_ROUNDS _MOST_CALLS_A_ROUND",
+    "a note that the model": "core.agent.tools:_MOST_NOTE_CHARS",
+    "an extraction": "core.models.chat:_MOST_JSON_TOKENS",
+    "an extracted name": "core.graph.extraction:_MOST_NAME_CHARS",
+    "an extracted fact": "core.graph.extraction:_MOST_FACT_CHARS",
+    "a web query": "core.agent.web:_QUERY_CHARS",
+    "web results": "core.agent.web:_RESULTS _PAGE_CHARS",
+    "the wait for a web": "core.agent.web:_SECONDS",
+    "a line on stdin": "bots.lines:LONGEST_LINE",
+    "the name in": "core.identity:MAX_NAME_CHARS",
+    "ids for MCP": "bots.mcp:MOST_IDS",
+    "`.env`": "core.configuration:MAX_DOTENV_BYTES",
+    "`WHILOM_TYPES_FILE`": "core.graph.ontology:MAX_FILE_BYTES",
+    "an HTTP request": "bots.slack.listening:MAX_REQUEST_BYTES",
+}
+"""By the words with which a row of the page begins."""
+
+
+def in_the_code(where):
+    module, names = where.split(":")
+    values = {name: resolve_name(f"{module}:{name}") for name in names.split()}
+    return [
+        value / (10**6 if value % 10**6 == 0 else 2**20) if name.endswith(("_BYTES", "_PIXELS")) else value
+        for name, value in values.items()
+    ]
+
+
+def test_the_page_states_each_limit_as_the_code_has_it():
+    rows = re.findall(r"(?m)^\| (?!Input)(.+?) \| (.+?) \|", PAGE.read_text(encoding="utf-8"))
+    stated = {
+        max(filter(what.startswith, CONSTANTS), key=len): [int(n) for n in re.findall(r"\d+", most.replace(",", ""))]
+        for what, most in rows
+    }
+
+    assert len(stated) == len(rows)
+    assert stated == {row: in_the_code(where) for row, where in CONSTANTS.items()}
+
+
+@pytest.mark.parametrize("command", ["", "/remember ", "/recall ", "/memory timezone "])
+async def test_a_message_or_command_one_character_too_long_is_refused_by_its_limit(bot, model, command):
+    assert "40,000 characters" in await bot.say(command.ljust(MAX_MESSAGE_CHARS + 1, "x"))
+    assert (bot.texts(), model.calls) == ([], [])
+
+
+async def test_too_many_ids_are_refused_and_unknown_ones_are_not_all_repeated(bot):
+    await bot.say("/remember I like tea")
+    ids = [f"m{number}" for number in range(1, MOST_IDS + 2)]
+
+    assert "up to 500 ids" in await bot.say(f"/forget {' '.join(ids)}")
+    assert "m10, m11, … among" in await bot.say(f"/forget {' '.join(ids[:-1])}")
+    assert bot.texts() == ["I like tea"]
+
+
+async def test_a_file_that_is_cut_says_so_even_if_the_context_has_room(bot, model, monkeypatch):
+    monkeypatch.setattr(limits, "MOST_CHARS", 10)
+
+    assert "only the first" in await bot.say("read it", attachments=(bot.attach("a.txt", b"green tea, and quokkas"),))
+    assert "green tea" in model.replies[0].prompt
+    assert "quokkas" not in model.replies[0].prompt
