@@ -20,6 +20,10 @@ class Outage(WhilomError):
     """A service is away. The work is sound, so it waits and counts no failed attempt."""
 
 
+class JournalOutage(Outage):
+    """The service that is away is the journal's database, so not even an apology can be stored."""
+
+
 class ModelFailure(WhilomError):
     """The model is there, but gave nothing usable for this request."""
 

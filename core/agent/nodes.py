@@ -14,7 +14,7 @@ from core.agent.state import KEPT_TURNS, State, has_read_outside
 from core.agent.turn import Turn
 from core.audience import may_use
 from core.clock import local
-from core.errors import ModelFailure, Outage, PromptTooLong
+from core.errors import JournalOutage, ModelFailure, Outage, PromptTooLong
 from core.journal import Db, accounts, exchanges, messages
 from core.journal.records import Kind, Message
 from core.memory.forget import proposals
@@ -66,6 +66,8 @@ async def answer(state: State, runtime: Runtime[Turn]) -> State:
         async with turn.services.budgets.charged(turn.asked.account_id, "answers"):
             with turn.services.priority.replying():
                 said, prompt = await _ask(turn.services.model, state, turn)
+    except JournalOutage:
+        raise
     except (Outage, ModelFailure) as error:
         metrics.ERRORS.labels("model").inc()
         log.warning("A message got no answer from the model. %s", error)

@@ -11,7 +11,7 @@ from core.agent.graph import Agent
 from core.agent.turn import Turn
 from core.assistant import sending
 from core.commands.request import Request
-from core.errors import LeaseLost, Outage, SourcesChanged, describe
+from core.errors import JournalOutage, LeaseLost, Outage, SourcesChanged, describe
 from core.journal import Journal, exchanges, jobs, messages
 from core.journal.records import Job, Kind, Message
 from core.memory.forget import Eraser
@@ -24,6 +24,8 @@ from core.worker import cancel
 log = logging.getLogger(__name__)
 
 _MOST_RESTARTS = 20
+_MOST_PUT_OFF = 4
+"""So often a turn that met a database outage is tried again. Only attempts after which the journal answered count."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,8 @@ class Answering:
             except LeaseLost:
                 raise
             except Exception as error:
+                if isinstance(error, JournalOutage) and job.attempts < _MOST_PUT_OFF:
+                    raise
                 if not isinstance(error, SourcesChanged) or restarts == _MOST_RESTARTS:
                     metrics.ERRORS.labels("turn").inc()
                     log.error("A turn failed. %s", describe(error))

@@ -12,7 +12,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from sqlalchemy import Connection, Engine, create_engine, func, select
 from sqlalchemy.exc import DBAPIError
 
-from core.errors import Outage, SetupError
+from core.errors import JournalOutage, Outage, SetupError
 from core.journal.locking import number_of
 
 _WRITES = number_of("whilom writes")
@@ -42,7 +42,7 @@ def connection_string(url: str) -> str:
 def unusable(error: BaseException | None) -> Outage:
     """The server's own words may quote a row, so they are not passed on."""
     fix = next((fix for words, fix in _FIXES.items() if re.search(words, str(error).partition("\n")[0], re.I)), None)
-    return Outage(
+    return JournalOutage(
         f"PostgreSQL at WHILOM_DATABASE_URL cannot be used ({type(error).__name__}). "
         + (fix or "Start the server, or correct the URL.")
     )

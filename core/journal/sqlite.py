@@ -11,7 +11,7 @@ from filelock import AsyncFileLock, FileLock
 from sqlalchemy import URL, Connection, create_engine, event
 from sqlalchemy.exc import DBAPIError
 
-from core.errors import Outage
+from core.errors import JournalOutage, Outage
 from core.journal import compaction
 
 _BUSY_SECONDS = 30
@@ -81,7 +81,7 @@ class Sqlite:
 
 
 def _unusable(cause: BaseException | None) -> Outage:
-    return Outage(
+    return JournalOutage(
         f"The journal in WHILOM_DATA_DIR cannot be used ({cause}). "
         "Check the folder's free space and permissions, or restore a backup into a new folder."
     )

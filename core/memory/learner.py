@@ -89,13 +89,13 @@ class Learner:
         return lesson
 
     async def _outage_behind(self, error: Exception) -> Outage | None:
-        """A time-out or an internal error is this exchange's own only if the model can extract from another."""
-        if not isinstance(error, Trouble):
+        """A time-out, an internal error or nonsense is this exchange's own only if the model extracts from another."""
+        if not isinstance(error, Trouble | ModelFailure):
             return error if isinstance(error, Outage) else None
         try:
             await self._graph.try_model()
         except (Outage, ModelFailure):
-            return error
+            return error if isinstance(error, Outage) else Outage(str(error))
         return None
 
     async def _wait_out(self, job: Job, outage: Outage) -> None:

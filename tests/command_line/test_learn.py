@@ -1,6 +1,6 @@
 """`whilom learn` and its exit codes."""
 
-from tests.support.model import Status
+from tests.support.model import Status, extract
 
 
 def test_learn_exits_with_0_only_when_nothing_is_left(installation, model, embedded_graph):
@@ -12,7 +12,7 @@ def test_learn_exits_with_0_only_when_nothing_is_left(installation, model, embed
     in_an_outage = installation.run("learn")
     model.reset()
     installation.change("UPDATE jobs SET attempts = 99")
-    model.extraction = lambda call: "no JSON"
+    model.extraction = lambda call: "no JSON" if "Seoul" in call.prompt else extract(call)
     on_nonsense = installation.run("learn")
     model.reset()
     retried = installation.run("learn", "--retry")

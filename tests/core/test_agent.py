@@ -3,9 +3,12 @@ import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from core import Done, Text, Working
 from core.agent.nodes import MAX_TOOL_ROUNDS
 from core.agent.state import KEPT_TURNS
+from core.errors import JournalOutage
 from core.models import tokens
 from tests.support.bot import GENERAL, Bot, Gate
 from tests.support.model import Status, Tool
@@ -197,6 +200,20 @@ async def test_with_the_model_down_the_reply_is_honest_and_nothing_is_lost(bot, 
 
     model.intercept = lambda call: None
     assert "My locker is blue" in await bot.say("my locker?", thread="new")
+
+
+@pytest.mark.parametrize(
+    "step", ["core.agent.graph.Agent.reply_to", "core.models.guard.check", "core.journal.spending.add"]
+)
+async def test_a_turn_that_meets_an_outage_of_the_database_is_answered_after_it(bot, model, monkeypatch, step):
+    def away(*_):
+        monkeypatch.undo()
+        raise JournalOutage("The database is away.")
+
+    model.reply = lambda call: "Here at last."
+    monkeypatch.setattr(step, away)
+
+    assert await bot.say("are you there?") == "Here at last."
 
 
 async def test_a_fault_inside_a_turn_gets_an_honest_reply_and_the_conversation_goes_on(bot, model, monkeypatch, caplog):

@@ -95,7 +95,7 @@ async def test_an_exchange_that_keeps_failing_is_set_aside_and_later_ones_go_on(
     assert "poison ivy" in await learning_bot.say("/recall ivy")
 
 
-@pytest.mark.parametrize("failure", [Status(429), Status(500), Status(503), Status(401), None])
+@pytest.mark.parametrize("failure", [Status(429), Status(500), Status(503), Status(401), "I cannot.", None])
 async def test_an_outage_sets_nothing_aside_and_the_backlog_drains_after_it(learning_bot, model, failure):
     if failure:
         model.extraction = lambda call: failure

@@ -51,8 +51,8 @@ async def test_the_operator_is_told_once_of_each_stall(bot_with, model):
 
 
 @pytest.mark.usefixtures("quick_retries")
-async def test_a_model_whose_every_answer_is_set_aside_is_a_stall(bot_with, model):
-    model.extraction = gate = Gate(lambda call: "no JSON")
+async def test_learning_in_which_every_exchange_is_set_aside_is_a_stall(bot_with, model):
+    model.extraction = gate = Gate(lambda call: "no JSON" if "Seoul" in call.prompt else extract(call))
     async with bot_with(**WATCHED) as bot:
         await bot.say("I live in Seoul")
         await bot.learning.journal.write(stalls.begin_or_end)

@@ -25,7 +25,7 @@ async def test_status_shows_people_tokens_and_failures_until_a_retry_learns_them
     async with bot_with(WHILOM_EMBEDDED_GRAPH=True) as bot:
         await bot.tell("I live in Seoul")
         anns = 100 * len(model.extractions)
-        model.extraction = lambda call: "no JSON"
+        model.extraction = lambda call: "no JSON" if "I work at Acme" in call.prompt else extract(call)
         await bot.tell("I work at Acme", who="bob", name="Bob\x1b[2J\n[red]")
 
         found = await show(bot, as_json=True)
