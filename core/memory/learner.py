@@ -22,12 +22,18 @@ log = logging.getLogger(__name__)
 RETRY_SECONDS = (1, 3, 9)
 """The waits between the attempts at one exchange. After the last attempt it is set aside."""
 _LONGEST_OUTAGE_WAIT = 30
+_LONGEST_NONSENSE_WAIT = 600
+"""Each try costs tokens."""
 _LONGEST_BUDGET_WAIT = 600
 """A budget may be raised before the day is out."""
 
 
 class _BudgetSpent(Exception):
     """Its message is the cause that the job shows meanwhile."""
+
+
+class _Nonsense(Outage):
+    """The model fails even on a sample line. Until it passes that, it is sent no exchange."""
 
 
 class Learner:
@@ -79,23 +85,35 @@ class Learner:
         await self._graph.catch_up(account)
         began = time.monotonic()
         async with self._budgets.charged(account.id, "learning"):
+            if isinstance(self.outage, _Nonsense):
+                await self._try_model()
             with guard.before_each_request(lambda: self._journal.read(accounts.require_generation, account)):
                 lesson = await self._graph.extract(account, telling, turns)
         metrics.LEARNING.observe(time.monotonic() - began)
         await self._journal.write(stalls.end)
+        self._end_outage()
+        return lesson
+
+    async def _try_model(self) -> None:
+        try:
+            await self._graph.try_model()
+        except ModelFailure as failure:
+            raise _Nonsense(str(failure)) from None
+
+    def _end_outage(self) -> None:
         if self.outage:
             log.info("Learning goes on.")
         self.outage = self._outage_since = None
-        return lesson
 
     async def _outage_behind(self, error: Exception) -> Outage | None:
         """A time-out, an internal error or nonsense is this exchange's own only if the model extracts from another."""
         if not isinstance(error, Trouble | ModelFailure):
             return error if isinstance(error, Outage) else None
         try:
-            await self._graph.try_model()
-        except (Outage, ModelFailure):
-            return error if isinstance(error, Outage) else Outage(str(error))
+            await self._try_model()
+        except Outage as outage:
+            return error if isinstance(error, Outage) else outage
+        self._end_outage()
         return None
 
     async def _wait_out(self, job: Job, outage: Outage) -> None:
@@ -103,7 +121,8 @@ class Learner:
             log.warning("Learning waits, and nothing is lost. %s", outage)
             self._outage_since = time.monotonic()
         self.outage = outage
-        wait = min(1 + (time.monotonic() - self._outage_since) / 2, _LONGEST_OUTAGE_WAIT)
+        longest = _LONGEST_NONSENSE_WAIT if isinstance(outage, _Nonsense) else _LONGEST_OUTAGE_WAIT
+        wait = min(1 + (time.monotonic() - self._outage_since) / 2, longest)
         await self._journal.write(stalls.wait, job, wait, str(outage))
         # Keeping the slot spares the service a request for every account that is waiting.
         await asyncio.sleep(wait)

@@ -95,6 +95,20 @@ async def test_an_exchange_that_keeps_failing_is_set_aside_and_later_ones_go_on(
     assert "poison ivy" in await learning_bot.say("/recall ivy")
 
 
+async def test_a_model_whose_every_json_is_cut_off_is_sent_the_exchange_no_more_until_it_recovers(learning_bot, model):
+    def tries(words):
+        return sum(words in call.prompt for call in model.extractions)
+
+    model.extraction = lambda call: CutOff('{"extracted_entities": [')
+    await learning_bot.say("I live in Seoul")
+    await eventually(lambda: tries("Good morning") >= 3)
+
+    assert tries("Seoul") == 1
+    model.extraction = extract
+    await learning_bot.learned()
+    assert learning_bot.facts() == [("User lives in Seoul", False)]
+
+
 @pytest.mark.parametrize("failure", [Status(429), Status(500), Status(503), Status(401), "I cannot.", None])
 async def test_an_outage_sets_nothing_aside_and_the_backlog_drains_after_it(learning_bot, model, failure):
     if failure:
