@@ -5,7 +5,8 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 
-from bots.discord.background import Background
+from bots.background import Background
+from core import describe
 
 log = logging.getLogger(__name__)
 
@@ -44,8 +45,7 @@ class Arrivals:
                 await store()
                 return
             except Exception as error:
-                # The type alone: a database's error may quote the text that it was given.
-                cause = type(error).__name__
+                cause = describe(error)
             if time.monotonic() >= end:
                 break
             log.warning("The journal did not take a Discord event (%s). Trying again.", cause)

@@ -1,9 +1,9 @@
 """What `whilom doctor` asks Discord. It spends none of the day's logins, and registers no command."""
 
 from bots.discord import sdk
-from bots.discord.bot import NO_CONTENT, plan_shards, starting
+from bots.discord.login import NO_CONTENT, Logins, plan_shards, starting
 from bots.discord.settings import DiscordSettings
-from bots.discord.shard import Logins, Shard
+from bots.discord.shard import Shard
 from core import Account, SetupError
 
 

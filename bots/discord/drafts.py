@@ -7,7 +7,7 @@ from contextlib import suppress
 import aiohttp
 import discord
 
-from bots.discord.background import Background
+from bots.background import Background
 from bots.discord.parts import Part, draft_of
 from bots.discord.sending import UNKNOWN_MESSAGE, edit, nonce, post, refused
 from core import Assistant, Delivery
@@ -35,7 +35,7 @@ class Drafts:
     async def open(self, delivery: Delivery) -> "Draft":
         """With the post that an earlier attempt left, which the journal remembers longer than Discord its nonce."""
         note = f"discord draft of {delivery.id}."
-        left = (await self.assistant.kept(note)).get(note)
+        left = (await self.assistant.kept(note)).get(note) if delivery.again else None
         return Draft(self, delivery, note, int(left) if left else None)
 
     def pause(self, channel_id: int) -> float:
@@ -73,9 +73,10 @@ class Draft:
         try:
             return await self._put(part)
         except discord.HTTPException as error:
-            if error.code != UNKNOWN_MESSAGE:
+            if not (error.code == UNKNOWN_MESSAGE or (self._post_id and refused(error))):
                 raise
-        # Somebody deleted the draft, and its nonce is spent.
+        # The draft is deleted or takes no edit, as in an archived thread, and its nonce is spent.
+        await self.withdraw()
         return await self._post(part, "again")
 
     async def withdraw(self) -> None:

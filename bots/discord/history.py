@@ -1,13 +1,13 @@
 """Reads what came before a message in its thread or reply chain. None of it is kept here."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from typing import Any
 
 import discord
 
+from bots.discord.markup import readable
 from bots.discord.places import Place, key
 from bots.discord.sending import refused
-from bots.discord.text import readable
 from core import Account, Overheard
 
 MOST_READ = 50
@@ -21,10 +21,10 @@ type Posted = Mapping[str, Any]
 
 def way_back(message: discord.Message, place: Place) -> dict[str, str]:
     """What an address needs for `read`. The bot does not read for a person what they may not read themselves."""
-    channel, author = message.channel, message.author
-    ruling = channel.parent if isinstance(channel, discord.Thread) else channel
-    described = isinstance(ruling, discord.abc.GuildChannel) and isinstance(author, discord.Member)
-    if described and ruling and not ruling.permissions_for(author).read_message_history:  # type: ignore[arg-type]
+    author, ruling = message.author, place.ruled_by
+    if place.room.space and not (
+        ruling and isinstance(author, discord.Member) and ruling.permissions_for(author).read_message_history
+    ):
         return {}
     start = {"before": str(message.id), "server": place.room.space.removeprefix(key(""))}
     if place.in_thread:
@@ -77,12 +77,9 @@ def _is_by_a_person(posted: Posted) -> bool:
 
 async def _before(client: discord.Client, channel_id: int, message_id: int) -> list[Posted]:
     """The latest first. The message from which a thread was started stands in it as a reference."""
-    try:
-        found: list[Posted] = list(await client.http.logs_from(channel_id, MOST_READ, before=message_id))
-    except discord.HTTPException as error:
-        if not refused(error):
-            raise
-        return []
+    found: list[Posted] = list(
+        await _unless_refused(client.http.logs_from(channel_id, MOST_READ, before=message_id)) or ()
+    )
     return [(each.get("referenced_message") if each["type"] == _THREAD_STARTER else None) or each for each in found]
 
 
@@ -90,14 +87,20 @@ async def _chain(client: discord.Client, channel_id: int, last: str, known: dict
     chain: list[Posted] = []
     link: str | None = last
     while link and len(chain) < LONGEST_CHAIN:
-        try:
-            posted: Posted = known.get(link) or await client.http.get_message(channel_id, link)
-        except discord.HTTPException as error:
-            if not refused(error):
-                raise
+        posted: Posted | None = known.get(link) or await _unless_refused(client.http.get_message(channel_id, link))
+        if posted is None:
             break
         chain.append(posted)
         link = posted.get("message_reference", {}).get("message_id") if posted["type"] == _REPLY else None
         if link and posted.get("referenced_message"):
             known.setdefault(link, posted["referenced_message"])
     return chain
+
+
+async def _unless_refused[T](request: Awaitable[T]) -> T | None:
+    try:
+        return await request
+    except discord.HTTPException as error:
+        if not refused(error):
+            raise
+        return None

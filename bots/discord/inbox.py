@@ -9,8 +9,8 @@ from functools import partial
 import aiohttp
 import discord
 
+from bots.background import Background
 from bots.discord.arrivals import Arrivals
-from bots.discord.background import Background
 from bots.discord.places import Place, Where
 from bots.discord.replies import Replies
 from bots.discord.settings import DiscordSettings
@@ -42,7 +42,7 @@ class Inbox:
             else:
                 await store(place)
 
-        apology = Result("discord_not_stored", locale=asked.locale if asked else "")
+        apology = Result("not_stored", locale=asked.locale if asked else "")
         apologise = partial(self.replies.hint, asked.id, asked.address, apology) if asked else None
         self.arrivals.add({where.channel_id, where.author_id}, in_its_room, apologise)
 

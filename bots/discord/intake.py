@@ -9,8 +9,8 @@ import discord
 
 from bots.discord import history
 from bots.discord.inbox import OUTLET, Inbox
+from bots.discord.markup import readable, without_address
 from bots.discord.places import Place, Where, key, moderates
-from bots.discord.text import readable, without_address
 from core import Account, Attachment, Incoming, Result
 
 _SPEECH = (discord.MessageType.default, discord.MessageType.reply)

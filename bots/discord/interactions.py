@@ -8,10 +8,11 @@ from typing import Any
 import discord
 from discord import app_commands
 
-from bots.discord import commands, components, history
+from bots.discord import buttons, commands, history
 from bots.discord.inbox import OUTLET, Inbox
+from bots.discord.markup import clipped, readable
 from bots.discord.places import Place, Where, key, moderates
-from bots.discord.text import clipped, readable
+from bots.discord.sending import acknowledge
 from core import Account, Attachment, Incoming, Item, Overheard, Result, RoomKind, render
 
 _SUGGESTION_SECONDS = 2
@@ -55,7 +56,7 @@ class Interactions:
             self._take(interaction, "/remember", quoted=quoted)
 
     def _click(self, interaction: discord.Interaction, data: Mapping[str, Any]) -> None:
-        click = components.read(data)
+        click = buttons.read(data)
         if click is None:
             self._refuse(interaction, "discord_button_unknown")
         elif click.owner != interaction.user.id:
@@ -106,7 +107,7 @@ class Interactions:
     def _refuse(self, interaction: discord.Interaction, words: str) -> None:
         renamed = self._inbox.assistant.naming.whilom_commands
         text = render(Result(words, locale=str(interaction.locale.value), commands=renamed))
-        self._inbox.background.start(interaction.response.send_message(text, ephemeral=True))
+        self._inbox.background.start(acknowledge(interaction.response.send_message(text, ephemeral=True)))
 
     async def _suggest(self, interaction: discord.Interaction, typed: str) -> None:
         account = Account("discord", str(interaction.user.id))
@@ -114,8 +115,8 @@ class Interactions:
             items = await asyncio.wait_for(self._inbox.assistant.suggest(account, typed), _SUGGESTION_SECONDS)
         except TimeoutError:
             items = []
-        await interaction.response.autocomplete(list(map(_choice, items[:_MOST_CHOICES])))
+        await acknowledge(interaction.response.autocomplete(list(map(_choice, items[:_MOST_CHOICES]))))
 
 
 def _choice(item: Item) -> app_commands.Choice[str]:
-    return app_commands.Choice(name=clipped(f"{item.id} {item.text}", components.MOST_CHARS), value=item.id)
+    return app_commands.Choice(name=clipped(f"{item.id} {item.text}", buttons.MOST_CHARS), value=item.id)

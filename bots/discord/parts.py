@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from bots.discord import components
+from bots.discord import buttons
 from bots.discord.formatting import escape, for_discord
-from bots.discord.text import clipped
+from bots.discord.markup import clipped
 from bots.markdown import split, units
 from core import File, Result, render
 
@@ -18,7 +18,7 @@ _ITEM_CHARS = (200, 140, 100, 70, 40)
 @dataclass(frozen=True)
 class Part:
     text: str
-    rows: Sequence[components.Component] = ()
+    rows: Sequence[buttons.Component] = ()
     file: File | None = None
 
 
@@ -29,7 +29,7 @@ def parts_of(content: str | Result, owner: int, locale: str) -> list[Part]:
         return list(map(Part, texts or [render(Result("discord_blank_answer", locale=locale))]))
     parts = list(map(Part, split(_rendered(content), MESSAGE_LIMIT)))
     parts[0] = replace(parts[0], file=content.file)
-    parts[-1] = replace(parts[-1], rows=components.rows(content, owner))
+    parts[-1] = replace(parts[-1], rows=buttons.rows(content, owner))
     return parts
 
 

@@ -21,6 +21,8 @@ class Place:
     side_by_side: bool = False
     """Whether several conversations run here, as in a plain channel, so that a reply picks one."""
     in_thread: bool = False
+    ruled_by: GuildChannel | None = None
+    """The channel whose permissions hold here, if Discord has described it."""
 
 
 @dataclass(frozen=True)
@@ -53,15 +55,16 @@ class Where:
             return Place(Room("", here, self.without_server), here)
         space = key(self.guild_id)
         if not isinstance(channel, discord.Thread):
+            ruling = channel if isinstance(channel, GuildChannel) else None
             room = Room(space, here, kind_of(channel, member_roles))
-            return Place(room, key(self.channel_id, self.author_id), side_by_side=True)
+            return Place(room, key(self.channel_id, self.author_id), side_by_side=True, ruled_by=ruling)
         kind = kind_of(channel.parent, member_roles)
         if channel.is_private():
             # Whoever reads its channel can be invited to it.
             kind = RoomKind.CLOSED if kind is RoomKind.OPEN else kind
-            return Place(Room(space, here, kind), here, in_thread=True)
+            return Place(Room(space, here, kind), here, in_thread=True, ruled_by=channel.parent)
         # Whoever reads a channel reads its public threads, so they are one room.
-        return Place(Room(space, key(channel.parent_id), kind), here, in_thread=True)
+        return Place(Room(space, key(channel.parent_id), kind), here, in_thread=True, ruled_by=channel.parent)
 
 
 def kind_of(channel: object, member_roles: Collection[str] = ()) -> RoomKind:

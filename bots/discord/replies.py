@@ -6,12 +6,12 @@ from collections.abc import Mapping
 
 import discord
 
-from bots.discord.background import Background
+from bots.background import Background
 from bots.discord.drafts import Draft, Drafts
 from bots.discord.invite import PERMISSIONS
 from bots.discord.parts import Part, parts_of
 from bots.discord.places import key
-from bots.discord.sending import nonce, post, post_by_dm, refused, respond
+from bots.discord.sending import acknowledge, nonce, post, post_by_dm, refused, respond
 from core import Assistant, Delivery, Done, File, Result, Text, Undeliverable, Working, render
 
 _TOO_LARGE = 413
@@ -27,21 +27,22 @@ class Replies:
         self._assistant = assistant
         self._background = background
         self._drafts = Drafts(client, assistant, background)
-        self._deferrals: dict[str, asyncio.Task[object]] = {}
+        self._deferrals: dict[str, asyncio.Task[None]] = {}
 
     def defer(self, interaction: discord.Interaction, *, in_place: bool) -> None:
         """Tell Discord within its three seconds that an answer is coming: a private one, or in the clicked message."""
         if interaction.token not in self._deferrals:
-            deferral = self._background.start(interaction.response.defer(ephemeral=True, thinking=not in_place))
+            response = interaction.response.defer(ephemeral=True, thinking=not in_place)
+            deferral = self._background.start(acknowledge(response), "deferring a response")
             self._deferrals[interaction.token] = deferral
             deferral.add_done_callback(lambda _: self._deferrals.pop(interaction.token))
 
     async def deliver(self, delivery: Delivery) -> None:
         draft = None if "token" in delivery.address else await self._drafts.open(delivery)
-        content = await self._await_answer(delivery, draft)
+        done = await self._await_answer(delivery, draft)
         refusal = None
         try:
-            await self._send_whole_or_without_file(delivery, draft, content)
+            await self._send_whole_or_without_file(delivery, draft, done)
         except discord.HTTPException as error:
             if not refused(error):
                 raise
@@ -61,8 +62,8 @@ class Replies:
             once = nonce(incoming_id, words.key)
             await post(self._client, int(address["channel"]), part, once, address.get("reply_to", ""))
 
-    async def _await_answer(self, delivery: Delivery, draft: Draft | None) -> str | Result:
-        content: str | Result = ""
+    async def _await_answer(self, delivery: Delivery, draft: Draft | None) -> Done:
+        done = Done("")
         try:
             async for event in delivery.events:
                 match event:
@@ -71,7 +72,7 @@ class Replies:
                     case Text() if draft:
                         draft.show(event.markdown)
                     case Done():
-                        content = event.content
+                        done = event
         except Exception:
             # While the question is stored, another attempt takes the draft over.
             if draft and not await self._assistant.holds(delivery.id):
@@ -80,23 +81,23 @@ class Replies:
         finally:
             if draft:
                 draft.stop()
-        return content
+        return done
 
-    async def _send_whole_or_without_file(self, delivery: Delivery, draft: Draft | None, content: str | Result) -> None:
-        file = content.file if isinstance(content, Result) else None
+    async def _send_whole_or_without_file(self, delivery: Delivery, draft: Draft | None, done: Done) -> None:
+        file = done.content.file if isinstance(done.content, Result) else None
         if file and len(file.content) > int(delivery.address.get("upload_limit", _LARGEST_UPLOAD)):
-            content = _too_large(file, delivery)
+            done = Done(_too_large(file, delivery))
         try:
-            await self._send(delivery, draft, content)
+            await self._send(delivery, draft, done)
         except discord.HTTPException as error:
             if not (file and error.status == _TOO_LARGE):
                 raise
-            await self._send(delivery, draft, _too_large(file, delivery))
+            await self._send(delivery, draft, Done(_too_large(file, delivery)))
 
-    async def _send(self, delivery: Delivery, draft: Draft | None, content: str | Result) -> None:
-        parts = list(enumerate(parts_of(content, int(delivery.address["user"]), delivery.locale)))[
-            delivery.parts_sent :
-        ]
+    async def _send(self, delivery: Delivery, draft: Draft | None, done: Done) -> None:
+        content, reader = done.content, (int(delivery.address["user"]), delivery.locale)
+        whole = parts_of(content, *reader) + (parts_of(done.buttons, *reader) if done.buttons else [])
+        parts = list(enumerate(whole))[delivery.parts_sent :]
         private = isinstance(content, Result) and (content.private or content.file is not None)
         if draft is None:
             await self._to_command(delivery, parts)

@@ -6,7 +6,7 @@ cannot suppress the link previews of a command's first response.
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from typing import Any
 
 import discord
@@ -17,6 +17,7 @@ from bots.discord.parts import Part
 NO_PINGS = discord.AllowedMentions.none()
 UNKNOWN_MESSAGE = 10008
 _NONCE_CHARS = 25
+_ALREADY_ACKNOWLEDGED = 40060
 _REPLY_NEEDS_HISTORY = 160002
 _MESSAGES = "/channels/{channel_id}/messages"
 _RESPONSE = "/webhooks/{webhook_id}/{webhook_token}"
@@ -30,6 +31,15 @@ def nonce(incoming_id: str, part: int | str) -> str:
 def refused(error: discord.HTTPException) -> bool:
     """Whether the same request would fail again. A 401 passes once the operator mends the token."""
     return 400 <= error.status < 500 and error.status not in (401, 408, 429)
+
+
+async def acknowledge(response: Awaitable[object]) -> None:
+    """Give an interaction its first response, unless another process on the same shard was quicker."""
+    try:
+        await response
+    except discord.HTTPException as error:
+        if error.code != _ALREADY_ACKNOWLEDGED:
+            raise
 
 
 async def post(client: discord.Client, channel_id: int, part: Part, once: str, reply_to: str = "") -> int:

@@ -6,7 +6,6 @@ A plain client for each shard resumes.
 
 import asyncio
 import logging
-import time
 from typing import Any
 
 import discord
@@ -15,28 +14,14 @@ from bots.discord.inbox import Inbox
 from bots.discord.intake import Intake
 from bots.discord.interactions import Interactions
 from bots.discord.invite import invite_url_of
+from bots.discord.login import Logins
 from bots.discord.places import member_roles_of
 from bots.discord.sending import NO_PINGS
 from bots.discord.servers import Servers
 from bots.discord.settings import DiscordSettings
+from core import describe
 
 log = logging.getLogger(__name__)
-
-LOGIN_SECONDS = 5.2
-
-
-class Logins:
-    """Discord takes one login every five seconds in each of a number of lanes, which it states."""
-
-    def __init__(self) -> None:
-        self.lanes = 1
-        self._free_at: dict[int, float] = {}
-
-    async def wait(self, shard_id: int) -> None:
-        lane, now = shard_id % self.lanes, time.monotonic()
-        turn = max(now, self._free_at.get(lane, now))
-        self._free_at[lane] = turn + LOGIN_SECONDS
-        await asyncio.sleep(turn - now)
 
 
 class Shard(discord.Client):
@@ -66,7 +51,7 @@ class Shard(discord.Client):
         try:
             self._hear(event, args[0] if args else None)
         except Exception as error:
-            log.error("A Discord event (%s) could not be read: %s.", event, type(error).__name__)
+            log.error("A Discord event (%s) could not be read: %s.", event, describe(error))
         super().dispatch(event, *args, **kwargs)
 
     def _hear(self, event: str, about: Any) -> None:
@@ -86,6 +71,7 @@ class Shard(discord.Client):
             case "guild_remove":
                 self._servers.left(about)
             case "connect":
+                self._logins.succeeded(self.shard_id or 0)
                 self._servers.listed()
                 self._connected()
             case "ready":
@@ -110,6 +96,9 @@ class Shard(discord.Client):
     def _disconnected(self) -> None:
         if self._online:
             log.info("Discord's gateway has gone away. Reconnecting.")
+        elif self.ws:
+            # After a failed reconnection Discord wants its main gateway tried. The SDK would keep to the session's own.
+            self.ws.gateway = self.ws.DEFAULT_GATEWAY
         self._online = False
         self.first_try.set()
 

@@ -14,6 +14,7 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from slack_sdk.webhook.async_client import AsyncWebhookClient
 
 from bots.slack.settings import SlackSettings
+from core import WhilomError
 
 type Json = dict[str, Any]
 
@@ -25,12 +26,12 @@ NO_PREVIEWS: Json = {"unfurl_links": False, "unfurl_media": False}
 # The SDKs log whole payloads, people's text included. Every failure is reported in our own words instead.
 SDK_LOGGER = logging.Logger("slack_sdk", logging.CRITICAL + 1)
 
-_BAD_TOKEN = {"invalid_auth", "not_authed", "account_inactive", "token_revoked", "token_expired"}
+_BAD_TOKEN = {"invalid_auth", "not_authed", "account_inactive", "token_revoked", "token_expired", "accesslimited"}
 _PASSING = {"rate_limited", "internal_error", "fatal_error", "service_unavailable"}
-_PASSING |= {"request_timeout", "team_added_to_org", "org_login_required"}
+_PASSING |= {"request_timeout", "team_added_to_org", "org_login_required", "message_limit_exceeded"}
 
 
-class SlackError(Exception):
+class SlackError(WhilomError):
     """Its message is Slack's error code or the name of a network fault, so it is safe to log."""
 
 
@@ -39,7 +40,7 @@ class Refused(SlackError):
 
 
 class TokenRejected(SlackError):
-    """Nothing works until the operator sets another token."""
+    """Nothing works until the operator mends the token, or the addresses from which the app may use it."""
 
 
 class Away(SlackError):
@@ -92,11 +93,12 @@ async def call(request: Awaitable[AsyncSlackResponse]) -> AsyncSlackResponse:
     except SlackApiError as error:
         data = getattr(error.response, "data", None)
         code = data.get("error") if isinstance(data, dict) else None
-        if not isinstance(code, str):
-            raise Away(f"HTTP {getattr(error.response, 'status_code', 'body unreadable')}") from None
-        if code == "ratelimited":
+        status = getattr(error.response, "status_code", "body unreadable")
+        if code == "ratelimited" or status == 429:
             wait = {name.lower(): value for name, value in error.response.headers.items()}.get("retry-after", "")
             raise RateLimited(int(wait) if wait.isdecimal() else 1) from None
+        if not isinstance(code, str):
+            raise Away(f"HTTP {status}") from None
         kind = TokenRejected if code in _BAD_TOKEN else Away if code in _PASSING else Refused
         raise kind(code) from None
     except SlackRequestError:

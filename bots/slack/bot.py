@@ -5,15 +5,16 @@ import logging
 from contextlib import AsyncExitStack, aclosing
 from functools import partial
 
+from bots.background import Background
 from bots.slack import files, threads
-from bots.slack.background import Background
 from bots.slack.connection import Connection
 from bots.slack.direct import opening_dms
 from bots.slack.dispatch import Dispatch
 from bots.slack.home import Home
+from bots.slack.http_server import listening
 from bots.slack.installs import Installs
-from bots.slack.listening import listening
 from bots.slack.manifest import INSTALL_PATH
+from bots.slack.oauth import OAuth
 from bots.slack.replies import Replies
 from bots.slack.settings import SlackSettings
 from bots.slack.workspace import Workspace
@@ -25,19 +26,23 @@ log = logging.getLogger(__name__)
 async def serve(assistant: Assistant, settings: SlackSettings) -> None:
     """Run until cancelled."""
     async with AsyncExitStack() as stack:
-        background = await stack.enter_async_context(aclosing(Background()))
+        background = await stack.enter_async_context(aclosing(Background("Slack")))
         installs = await stack.enter_async_context(aclosing(Installs(assistant, settings, background)))
         workspaces = await installs.open()
         home = Home(assistant, settings, background)
         app = Dispatch(assistant, settings, installs, home).app()
         connection = None
         if not settings.uses_http:
-            connection = Connection(app, settings.slack_app_token.get_secret_value())
+            connection = Connection(app, settings.slack_app_token.get_secret_value(), background)
             await (await stack.enter_async_context(aclosing(connection))).open()
         if settings.uses_http or settings.uses_oauth:
-            await stack.enter_async_context(listening(app, settings, installs))
+            oauth = OAuth(assistant, settings, installs) if settings.uses_oauth else None
+            await stack.enter_async_context(listening(app, settings, oauth))
         deliver = opening_dms(installs, Replies(assistant, settings, installs, home).deliver)
         fetch = partial(files.fetch, settings, installs)
+        if not settings.uses_oauth and (organisation := workspaces[0].enterprise):
+            # Where a DM waits whose account names the organisation.
+            await stack.enter_async_context(assistant.answering(f"slack:{organisation}", deliver))
         async with assistant.answering(installs.outlet, deliver, fetch, partial(threads.read, installs)):
             _report(settings, workspaces)
             await (connection.keep_open() if connection else asyncio.Event().wait())

@@ -41,10 +41,10 @@ async def check(settings: SlackSettings, operator: Account | None) -> str:
 async def _require_member(client: AsyncWebClient, workspace: Workspace, operator: Account) -> None:
     team, _, user = operator.id.partition(":")
     wrong = SetupError(
-        f"WHILOM_OPERATOR is no member of this workspace. Write it as slack:{workspace.team}:MEMBER, "
+        f"WHILOM_OPERATOR is no member of this workspace. Write it as {workspace.account('MEMBER').key}, "
         "with the member id from their profile."
     )
-    if team != workspace.team:
+    if team not in (workspace.team, workspace.enterprise):
         raise wrong
     try:
         await call(client.users_info(user=user))

@@ -4,11 +4,12 @@ import logging
 import re
 from collections.abc import Awaitable, Callable
 
-from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltContext
+from slack_bolt import BoltResponse
+from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltContext, AsyncBoltRequest
 from slack_bolt.authorization import AuthorizeResult
+from slack_bolt.error import BoltUnhandledRequestError
 
 from bots.slack.api import SDK_LOGGER, Json, web_client
-from bots.slack.background import cause
 from bots.slack.home import Home
 from bots.slack.install import Install
 from bots.slack.installs import Installs
@@ -16,11 +17,12 @@ from bots.slack.intake import Intake
 from bots.slack.interactions import Interactions
 from bots.slack.revisions import Revisions
 from bots.slack.settings import SlackSettings
-from core import Assistant, Result, render
+from core import Assistant, Result, describe, render
 
 log = logging.getLogger(__name__)
 
 _ANY = re.compile("")
+_LAST_RETRY = "3"
 
 type Handler = Callable[[Install, Json], Awaitable[None]]
 
@@ -55,6 +57,7 @@ class Dispatch:
             # By default Bolt acks before the listener runs. This way a listener that raises withholds the ack.
             process_before_response=True,
             request_verification_enabled=False,
+            raise_error_for_unhandled_request=True,
             # That would also drop the deletion of one of the bot's own answers.
             ignoring_self_events_enabled=False,
         )
@@ -67,11 +70,17 @@ class Dispatch:
         return app
 
     def _listener(self, handle: Handler) -> Callable[..., Awaitable[None]]:
-        async def listener(body: Json, context: AsyncBoltContext, ack: AsyncAck) -> None:
+        async def listener(body: Json, request: AsyncBoltRequest, context: AsyncBoltContext, ack: AsyncAck) -> None:
             if install := await self._install_for(context):
                 if context.enterprise_id and not install.workspace.enterprise and not _is_removal(install, body):
                     install = await self._installs.refresh(install)
-                await handle(install, body)
+                try:
+                    await handle(install, body)
+                except Exception as error:
+                    is_last = request.headers.get("x-slack-retry-num", [""])[0] == _LAST_RETRY
+                    if not (is_last and await self._intake.apologise(install, body["event"])):
+                        raise
+                    log.error("A Slack message could not be taken in (%s). Its author was told.", describe(error))
             await ack()
 
         return listener
@@ -112,5 +121,13 @@ def _is_removal(install: Install, body: Json) -> bool:
     return event.get("type") == "app_uninstalled" or install.workspace.bot_user in revoked
 
 
-async def _report(error: Exception) -> None:
-    log.error("A Slack message could not be taken in (%s), so it was not acknowledged.", cause(error))
+async def _report(error: Exception, body: Json) -> BoltResponse | None:
+    if not isinstance(error, BoltUnhandledRequestError):
+        log.error("A Slack message could not be taken in (%s), so it was not acknowledged.", describe(error))
+        return None
+    if body.get("type") == "app_rate_limited":
+        log.warning(
+            "Slack is dropping events of %s, which has passed 30,000 an hour. Take the app out of busy channels.",
+            body.get("team_id"),
+        )
+    return BoltResponse(status=200)

@@ -15,7 +15,7 @@ from bots.slack.api import NO_PREVIEWS, Json, RateLimited, Refused, SlackError, 
 from bots.slack.defusing import has_links, inert
 from bots.slack.install import Install
 from bots.slack.pace import APPEND, START, UPDATE
-from bots.slack.writing import MARKDOWN_CHARS, Part, Prose
+from bots.slack.parts import MARKDOWN_CHARS, Part, Prose
 from core import Assistant
 
 log = logging.getLogger(__name__)
@@ -190,7 +190,7 @@ class Draft:
             with suppress(Refused):
                 async for each in since:
                     unmarked = workspace.wrote(each) and not (each.get("metadata") or each.get("files"))
-                    if unmarked and each["ts"] > max(found, address.ts) and not await self._is_an_answer(each["ts"]):
+                    if unmarked and each["ts"] > found and not await self._is_an_answer(each["ts"]):
                         found = each["ts"]
             self._ts = found
         return self._ts

@@ -2,11 +2,12 @@
 
 import asyncio
 import time
+from contextlib import suppress
 
 from slack_sdk.web.async_client import AsyncWebClient
 
-from bots.slack.api import Json, call, pages
-from bots.slack.background import Background
+from bots.background import Background
+from bots.slack.api import Json, Refused, call, pages
 from bots.slack.profiles import is_guest
 from bots.slack.workspace import Workspace
 from core import Assistant
@@ -50,7 +51,7 @@ class Guests:
         """In the background, unless it is recent. This catches what changed while no event arrived."""
         if self._roster is None or (self._roster.done() and self._is_stale(self._roster)):
             self._roster_expires = time.monotonic() + ROSTER_SECONDS
-            self._roster = self._background.start("Listing a Slack workspace's guests", self._read_roster())
+            self._roster = self._background.start(self._read_roster(), "listing a workspace's guests")
         return self._roster
 
     async def note(self, user: Json) -> None:
@@ -68,7 +69,8 @@ class Guests:
 
     async def joined(self, user: str) -> None:
         if user not in self._checked or await self.include(user):
-            await self._check(user)
+            with suppress(Refused):  # Asking again would not help, and `any_in` checks whoever is left.
+                await self._check(user)
 
     def _is_stale(self, roster: asyncio.Task[None]) -> bool:
         return _failed(roster) or time.monotonic() > self._roster_expires
@@ -97,7 +99,7 @@ class Guests:
         state = (size, await self._stored())
         listed_at, expires, listing = self._large.get(channel, (None, 0.0, None))
         if listing is None or listed_at != state or time.monotonic() > expires or _failed(listing):
-            listing = self._background.start("Listing a Slack channel's members", self._members(channel))
+            listing = self._background.start(self._members(channel), "listing a channel's members")
             self._large[channel] = (state, time.monotonic() + LARGE_CHANNEL_SECONDS, listing)
         return await asyncio.shield(listing)
 

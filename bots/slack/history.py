@@ -24,7 +24,17 @@ def human_speaker(message: Json) -> str | None:
     return message.get("user")
 
 
-def messages(client: AsyncWebClient, channel: str, thread: str, **span: str) -> AsyncIterator[Json]:
-    """Those of the thread, or without one those of the channel. `span` is `oldest` or `latest`."""
+async def messages(
+    client: AsyncWebClient, channel: str, thread: str, *, oldest: str | None = None, latest: str | None = None
+) -> AsyncIterator[Json]:
+    """Those of the thread, or without one those of the channel, between two times."""
     method = partial(client.conversations_replies, ts=thread) if thread else client.conversations_history
-    return pages(method, "messages", channel=channel, limit=PAGE, include_all_metadata=True, **span)
+    query = {"channel": channel, "oldest": oldest, "latest": latest, "limit": PAGE, "include_all_metadata": True}
+    # Slack puts a thread's first message on every page, whatever the times.
+    first_is_due = float(oldest or 0) < float(thread or 0)
+    async for message in pages(method, "messages", **query):
+        if message["ts"] == thread:
+            if not first_is_due:
+                continue
+            first_is_due = False
+        yield message

@@ -3,14 +3,14 @@
 import asyncio
 from weakref import WeakValueDictionary
 
-from bots.slack import writing
+from bots.background import Background
 from bots.slack.address import HOME
 from bots.slack.api import Json, call
-from bots.slack.arrivals import Arrival, incoming, new_deadline
-from bots.slack.background import Background
 from bots.slack.buttons import REPLACE, Buttons, plain_text
+from bots.slack.incoming import Arrival, incoming, new_deadline
 from bots.slack.install import Install
 from bots.slack.manifest import suggested_prompts
+from bots.slack.parts import listings
 from bots.slack.settings import SlackSettings
 from core import Action, Assistant, Result, render
 
@@ -28,14 +28,14 @@ class Home:
 
     def opened(self, install: Install, event: Json) -> None:
         if event.get("tab") == "home" and self._settings.whilom_slack_home:
-            self._background.start("Showing a Slack Home tab", self.show(install, event["user"]))
+            self._background.start(self.show(install, event["user"]), "showing a Home tab")
         elif event.get("tab") == "messages" and self._settings.whilom_slack_agent_view:
-            self._background.start("Suggesting prompts on Slack", _suggest(install, event))
+            self._background.start(_suggest(install, event), "suggesting prompts")
 
     def refresh(self, install: Install, user: str) -> None:
         """Slack keeps the view that it was last given, with whatever has been erased since."""
         if self._settings.whilom_slack_home:
-            self._background.start("Refreshing a Slack Home tab", self._refresh(install, user))
+            self._background.start(self._refresh(install, user), "refreshing a Home tab")
 
     async def show(self, install: Install, user: str, result: Result | None = None) -> None:
         """A list or a question stands alone. Any other result stands above the person's memory."""
@@ -87,7 +87,7 @@ def _view(buttons: Buttons, results: list[Result], *, paused: bool) -> Json:
     ]
     for result in results:
         blocks.append({"type": "divider"})
-        blocks += [block for listing in writing.listings(result, buttons) for block in listing.blocks()]
+        blocks += [block for listing in listings(result, buttons) for block in listing.blocks()]
     return {"type": "home", "blocks": blocks[:MAX_BLOCKS]}
 
 

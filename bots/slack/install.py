@@ -2,8 +2,8 @@
 
 import aiohttp
 
+from bots.background import Background
 from bots.slack.api import web_client
-from bots.slack.background import Background
 from bots.slack.guests import Guests
 from bots.slack.pace import Pace
 from bots.slack.profiles import Profiles
@@ -30,7 +30,7 @@ class Install:
         self.hasty_client = web_client(settings, token, session, waits=False)
         self.profiles = Profiles(self.hasty_client, workspace)
         self.guests = Guests(assistant, self.client, workspace, background)
-        self.rooms = Rooms(self.client, self.guests)
+        self.rooms = Rooms(self.client, self.hasty_client, self.guests)
         self.signs = WorkingSigns(self.client, self.hasty_client, agent_view=settings.whilom_slack_agent_view)
         self.pace = Pace()
         self.rekeyed: set[str] = set()

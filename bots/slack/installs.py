@@ -4,9 +4,10 @@ import asyncio
 import json
 import time
 from dataclasses import asdict, replace
+from weakref import WeakValueDictionary
 
+from bots.background import Background
 from bots.slack.api import TokenRejected, new_session, web_client
-from bots.slack.background import Background
 from bots.slack.install import Install
 from bots.slack.manifest import scopes
 from bots.slack.sealing import Seal
@@ -28,6 +29,7 @@ class Installs:
         self._seal = Seal(settings.whilom_slack_token_key, "token") if settings.uses_oauth else None
         self._session = new_session()
         self._live: dict[str, Install] = {}
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self.outlet = "slack"
 
     async def open(self) -> list[Workspace]:
@@ -39,7 +41,7 @@ class Installs:
             return [workspace]
         found = [install for team in await self._records() if (install := await self.find(team))]
         for install in found:
-            self._background.start("Checking a Slack workspace's token", self._check(install))
+            self._background.start(self._check(install), "checking a workspace's token")
         return [install.workspace for install in found]
 
     async def aclose(self) -> None:
@@ -49,7 +51,8 @@ class Installs:
     async def find(self, team: str) -> Install | None:
         if self._seal is None:
             return self._live.get(team)
-        workspace, sealed = (await self._records(team)).get(team, (None, ""))
+        async with self._turns.setdefault(team, asyncio.Lock()):  # So that events keep their order.
+            workspace, sealed = (await self._records(team)).get(team, (None, ""))
         if workspace is None or not sealed:
             return None
         if (token := self._seal.open(sealed)) is None:
@@ -57,6 +60,13 @@ class Installs:
                 "WHILOM_SLACK_TOKEN_KEY is not the key that the stored Slack tokens were encrypted with. Set that one."
             )
         return self._use(workspace, token)
+
+    async def find_any(self, team_or_organisation: str) -> Install | None:
+        """For a DM, which on Enterprise Grid can come from any of the organisation's workspaces."""
+        for team, (workspace, _) in (await self._records()).items():
+            if team_or_organisation in (team, workspace.enterprise) and (install := await self.find(team)):
+                return install
+        return None
 
     async def add(self, workspace: Workspace, token: str) -> Install:
         record = {"workspace": asdict(workspace), "token": self._seal.close(token) if self._seal else ""}

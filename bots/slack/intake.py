@@ -5,12 +5,12 @@ import logging
 from collections import deque
 from weakref import WeakValueDictionary
 
-from bots.slack import files, history, reading
-from bots.slack.api import Json, Refused
-from bots.slack.arrivals import Arrival, incoming, new_deadline
+from bots.slack import files, history, markup
+from bots.slack.api import NO_PREVIEWS, Json, Refused, call
+from bots.slack.incoming import Arrival, incoming, new_deadline
 from bots.slack.install import Install
 from bots.slack.settings import SlackSettings
-from core import Assistant
+from core import Assistant, Result, render
 
 log = logging.getLogger(__name__)
 
@@ -21,8 +21,8 @@ class Intake:
         self._settings = settings
         self._outlet = outlet
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        # The journal de-duplicates. This only spares the second event of a mention its look-ups.
-        self._journalled: deque[str] = deque(maxlen=500)
+        # The journal de-duplicates. This only spares the second event of a mention its look-ups, or its apology.
+        self._settled: deque[str] = deque(maxlen=500)
 
     async def message(self, install: Install, event: Json) -> None:
         user, workspace = history.human_speaker(event), install.workspace
@@ -34,11 +34,11 @@ class Intake:
         # The agent view shows each exchange in a thread, as a channel does.
         thread = event.get("thread_ts") or (ts if in_dm and self._settings.whilom_slack_agent_view else "")
         conversation = thread if in_dm else thread or ts
-        addressed = in_dm or workspace.bot_user in reading.mentioned(text)
+        addressed = in_dm or workspace.bot_user in markup.mentioned(text)
         if not (addressed or thread) or not (in_dm or self._settings.whilom_slack_channels):
             return
         async with self.turn(workspace.id(channel, conversation)):
-            if workspace.id(channel, ts) in self._journalled:
+            if workspace.id(channel, ts) in self._settled:
                 return
             if not addressed and not await self._follows_up(install, deadline, event):
                 return
@@ -48,7 +48,22 @@ class Intake:
             place = {"channel": channel, "key": ts, "ts": ts, "thread": thread, "conversation": conversation}
             arrival = Arrival(user=user, text=words, attachments=attachments, **place)
             await self.journal(install, deadline, arrival, event.get("channel_type", ""))
-            self._journalled.append(workspace.id(channel, ts))
+            self._settled.append(workspace.id(channel, ts))
+
+    async def apologise(self, install: Install, event: Json) -> bool:
+        """For a message that Slack will not bring again. False if it was not plainly addressed to the bot."""
+        user, workspace, in_dm = history.human_speaker(event), install.workspace, event.get("channel_type") == "im"
+        if event["type"] not in ("message", "app_mention") or user is None or workspace.wrote(event):
+            return False
+        if not (in_dm or workspace.bot_user in markup.mentioned(event.get("text") or "")):
+            return False
+        if (message_id := workspace.id(event["channel"], event["ts"])) not in self._settled:
+            self._settled.append(message_id)
+            words = render(Result("not_stored", locale=(await install.profiles.by(new_deadline(), user)).locale))
+            thread = event.get("thread_ts") or (None if in_dm else event["ts"])
+            place: Json = {"channel": event["channel"], "thread_ts": thread, **NO_PREVIEWS}
+            await call(install.client.chat_postMessage(markdown_text=words, **place))
+        return True
 
     async def journal(self, install: Install, deadline: float, arrival: Arrival, channel_type: str = "") -> None:
         if message := await incoming(self._assistant, install, self._outlet, deadline, arrival, channel_type):
@@ -67,7 +82,7 @@ class Intake:
             await self._assistant.mark_shared(conversation)
             return False
         text = event.get("text") or ""
-        if not (text.strip() or event.get("files")) or reading.opens_with_mention(text):
+        if not (text.strip() or event.get("files")) or markup.opens_with_mention(text):
             return False
         # Only Slack knows who wrote here before the mention, or while we were not listening.
         try:

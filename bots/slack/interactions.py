@@ -6,9 +6,9 @@ from dataclasses import replace
 from bots.slack import threads
 from bots.slack.address import HOME
 from bots.slack.api import Json, SlackError, respond
-from bots.slack.arrivals import Arrival, kind_of, new_deadline
 from bots.slack.buttons import ADD, REPLACE, Click
 from bots.slack.home import SEARCH
+from bots.slack.incoming import Arrival, kind_of, new_deadline
 from bots.slack.install import Install
 from bots.slack.intake import Intake
 from bots.slack.manifest import SHORTCUT

@@ -1,5 +1,7 @@
 """The app manifest: all that Slack must know of Whilom, and no more than the features that are on need."""
 
+import re
+import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
@@ -86,7 +88,7 @@ def _features(settings: SlackSettings, naming: Naming, url: str) -> dict[str, An
     agent = {"agent_description": _words("description"), "suggested_prompts": suggested_prompts()}
     shortcut = {"name": _words("shortcut"), "description": _words("shortcut_description")}
     return {
-        "bot_user": {"display_name": naming.whilom_name, "always_online": True},
+        "bot_user": {"display_name": _as_handle(naming.whilom_name), "always_online": True},
         "app_home": {
             "home_tab_enabled": settings.whilom_slack_home,
             "messages_tab_enabled": True,
@@ -95,6 +97,11 @@ def _features(settings: SlackSettings, naming: Naming, url: str) -> dict[str, An
         "shortcuts": [shortcut | {"type": "message", "callback_id": SHORTCUT}],
         "slash_commands": [_command(own, naming.command(own), url) for own in SLASH_COMMANDS],
     } | ({"agent_view": agent} if settings.whilom_slack_agent_view else {})
+
+
+def _as_handle(name: str) -> str:
+    """Slack derives the bot's username from this, and refuses a manifest where that is not ASCII."""
+    return re.sub(r"[^A-Za-z0-9 ._-]", "", unicodedata.normalize("NFKD", name)).strip(" ._-") or "Whilom"
 
 
 def _command(own: str, name: str, url: str) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from bots.slack.manifest import REDIRECT_PATH, scopes
 from bots.slack.sealing import Seal
 from bots.slack.settings import SlackSettings
 from bots.slack.workspace import OrganisationWide, identify
-from core import Result, render
+from core import Assistant, Result, render
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,8 @@ _HEADERS = {"Cache-Control": "no-store", "Referrer-Policy": "no-referrer", "X-Co
 class OAuth:
     """The state is sealed, not stored, so any process can finish an install and a visit writes nothing."""
 
-    def __init__(self, settings: SlackSettings, installs: Installs) -> None:
+    def __init__(self, assistant: Assistant, settings: SlackSettings, installs: Installs) -> None:
+        self._assistant = assistant
         self._settings = settings
         self._installs = installs
         self._seal = Seal(settings.whilom_slack_token_key, "state")
@@ -82,9 +83,8 @@ class OAuth:
             log.error("Slack gave a token that expires. Whilom needs an app with token rotation off.")
             return 502, "failed"
         workspace, _ = await identify(web_client(settings, granted["access_token"]))
-        allowed = settings.whilom_slack_workspaces.split()
-        if allowed and workspace.team not in allowed and workspace.enterprise not in allowed:
-            log.warning("An install to %s was refused, since WHILOM_SLACK_WORKSPACES lacks it.", workspace.team)
+        if not self._assistant.serves(workspace.space):
+            log.warning("An install to %s was refused, since WHILOM_ALLOWED_SPACES lacks it.", workspace.team)
             return 403, "not_allowed"
         await self._installs.add(workspace, granted["access_token"])
         log.info("Installed to the Slack workspace %s (%s).", workspace.name, workspace.team)

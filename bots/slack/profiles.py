@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from bots.slack import reading
+from bots.slack import markup
 from bots.slack.api import Json, RateLimited, SlackError, call
 from bots.slack.workspace import Workspace
 
@@ -59,12 +59,12 @@ class Profiles:
         if user in self._known:
             self._known[user] = (0.0, self._known[user][1])
 
-    async def words(self, deadline: float, markup: str) -> str:
+    async def words(self, deadline: float, text: str) -> str:
         """As typed, with people's names, and without the bot's."""
-        markup = reading.without_mention(markup, self._workspace.bot_user)
-        users = reading.mentioned(markup)[:MAX_NAMED_MENTIONS]
+        text = markup.without_mention(text, self._workspace.bot_user)
+        users = markup.mentioned(text)[:MAX_NAMED_MENTIONS]
         profiles = await asyncio.gather(*(self.by(deadline, user) for user in users))
-        return reading.as_typed(markup, {user: each.name for user, each in zip(users, profiles, strict=True)})
+        return markup.as_typed(text, {user: each.name for user, each in zip(users, profiles, strict=True)})
 
     async def _ask(self, deadline: float, user: str) -> AsyncSlackResponse:
         """A rate limit is sat out only if it ends in time. When many speak at once, the message goes on without."""

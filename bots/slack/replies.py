@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
 from dataclasses import replace
 
-from bots.slack import writing
 from bots.slack.address import HOME, Address
 from bots.slack.api import Refused, SlackError, TokenRejected
 from bots.slack.buttons import REPLACE, Buttons
@@ -14,6 +13,7 @@ from bots.slack.drafts import Draft
 from bots.slack.home import Home
 from bots.slack.install import Install
 from bots.slack.installs import Installs
+from bots.slack.parts import parts_of
 from bots.slack.sending import Sending, upload
 from bots.slack.settings import SlackSettings
 from core import Assistant, Delivery, Done, Result, RoomKind, Text, Undeliverable, Working
@@ -63,17 +63,18 @@ class _Reply:
     async def give(self) -> None:
         address, signs = self._address, self._install.signs
         async with signs.on(address, may_be_up=self._delivery.again) as show_working, aclosing(self._draft):
-            content, sent = await self._written(show_working), self._delivery.parts_sent
+            done = await self._written(show_working)
+            content, sent = done.content, self._delivery.parts_sent
             if isinstance(content, Result) and content.file:
                 content, sent = await self._after_upload(content), max(sent - 1, 0)
             if isinstance(content, Result) and address.channel == HOME:
                 await self._home.show(self._install, address.user, content)
                 return
-            await self._send(content, sent)
+            await self._send(content, done.buttons, sent)
         if isinstance(content, Result) and not content.items:
             self._home.refresh(self._install, address.user)
 
-    async def _written(self, show_working: Callable[[], None]) -> str | Result:
+    async def _written(self, show_working: Callable[[], None]) -> Done:
         streams = self._settings.whilom_slack_streaming and not self._delivery.parts_sent
         try:
             async for event in self._delivery.events:
@@ -82,14 +83,14 @@ class _Reply:
                 elif isinstance(event, Text) and streams:
                     self._draft.show(event.markdown)
                 elif isinstance(event, Done):
-                    content = event.content
+                    done = event
         except Exception:  # The question may have been deleted, and then no other attempt follows.
             await self._draft.settle()
             with suppress(SlackError):
                 await self._draft.discard()
             raise
         await self._draft.settle()
-        return content
+        return done
 
     async def _after_upload(self, result: Result) -> Result:
         """The file counts as the first part. Returns what is left to say."""
@@ -106,12 +107,14 @@ class _Reply:
         elsewhere = self._address.kind != RoomKind.DM or self._address.channel == HOME
         return replace(result, notices=(*[Result("slack_file_in_dm")] * elsewhere, *result.notices))
 
-    async def _send(self, content: str | Result, sent: int) -> None:
+    async def _send(self, content: str | Result, closing: Result | None, sent: int) -> None:
         address = self._address
         ways = await self._ways(content)
         if not sent and ways[0] is not Sending.in_room:
             await self._draft.discard()
-        for number, part in list(enumerate(writing.parts(content, Buttons(address.user, address.thread))))[sent:]:
+        buttons = Buttons(address.user, address.thread)
+        parts = parts_of(content, buttons) + (parts_of(closing, buttons) if closing else [])
+        for number, part in enumerate(parts[sent:], sent):
             sending = Sending(
                 install=self._install,
                 address=address,

@@ -4,8 +4,8 @@ import asyncio
 from datetime import UTC, datetime
 
 from bots.slack.api import Json
-from bots.slack.arrivals import kind_of, new_deadline
 from bots.slack.home import Home
+from bots.slack.incoming import kind_of, new_deadline
 from bots.slack.install import Install
 from bots.slack.intake import Intake
 from core import Assistant

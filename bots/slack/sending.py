@@ -10,7 +10,7 @@ from bots.slack.address import Address
 from bots.slack.api import NO_PREVIEWS, Json, Refused, Unanswered, call, respond
 from bots.slack.drafts import Draft
 from bots.slack.install import Install
-from bots.slack.writing import Part
+from bots.slack.parts import Part
 from core import File, Result
 
 log = logging.getLogger(__name__)
@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 CLOCK_SKEW_SECONDS = 300
 
 _BAD_FORMATTING = {"invalid_blocks", "msg_blocks_too_long", "msg_too_long", "invalid_arguments"}
+_BAD_FORMATTING |= {"invalid_blocks_format", "attachment_payload_limit_exceeded"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +74,7 @@ class Sending:
         def is_marked(message: Json) -> bool:
             return bool((message.get("metadata") or {}).get("event_payload") == mark["event_payload"])
 
-        oldest = self.address.ts or f"{float(self.address.received) - CLOCK_SKEW_SECONDS:.6f}"
+        oldest = self.address.ts or f"{max(float(self.address.received) - CLOCK_SKEW_SECONDS, 0):.6f}"
         if self.may_be_sent and (ts := await _find(self.install, channel, thread, oldest, is_marked)):
             return workspace.id(channel, ts)
         arguments: Json = {**NO_PREVIEWS, "channel": channel, "thread_ts": thread or None, "metadata": mark}

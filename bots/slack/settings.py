@@ -28,7 +28,6 @@ class SlackSettings(SettingsGroup):
     slack_client_id: str = ""
     slack_client_secret: SecretStr = SecretStr("")
     whilom_slack_token_key: SecretStr = SecretStr("")
-    whilom_slack_workspaces: str = ""
 
     whilom_slack_channels: bool = True
     whilom_slack_files: bool = True
@@ -70,14 +69,6 @@ class SlackSettings(SettingsGroup):
         if len(key) < LEAST_KEY_CHARS:
             raise ValueError(f"it should be at least {LEAST_KEY_CHARS} random characters, such as {_KEY_SOURCE}")
         return key
-
-    @field_validator("whilom_slack_workspaces")
-    @classmethod
-    def _are_ids(cls, written: str) -> str:
-        ids = [each for each in re.split(r"[,;\s]+", written.upper()) if each]
-        if not all(re.fullmatch(r"[TE][A-Z0-9]+", each) for each in ids):
-            raise ValueError("it should be ids of workspaces or organisations, such as T0123ABCD, E0456EFGH")
-        return " ".join(ids)
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:

@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 from bots.slack import history
 from bots.slack.address import Address
 from bots.slack.api import Json, SlackError
-from bots.slack.arrivals import new_deadline
 from bots.slack.defusing import BREAK
+from bots.slack.incoming import new_deadline
 from bots.slack.install import Install
 from bots.slack.installs import Installs
 from bots.slack.profiles import Profile
@@ -33,7 +33,7 @@ async def read(installs: Installs, where: Mapping[str, str]) -> Sequence[Overhea
         async for message in history.messages(install.hasty_client, address.channel, address.thread, latest=address.ts):
             if not history.is_speech(message):
                 continue
-            if message["ts"] == address.thread:  # Slack repeats it on every page.
+            if message["ts"] == address.thread:
                 first = [message]
             else:
                 latest.append(message)

@@ -1,14 +1,14 @@
 import asyncio
 
+from bots.background import Background
 from bots.discord.arrivals import Arrivals
-from bots.discord.background import Background
 
 GENERAL, RANDOM, DM, ANN, BOB = range(5)
 
 
 class Journal:
     def __init__(self, patience=30):
-        self.background = Background()
+        self.background = Background("Discord")
         self.arrivals = Arrivals(self.background, patience)
         self.stored, self.apologies = [], []
 
@@ -33,7 +33,7 @@ async def test_a_hiccup_holds_up_the_same_channel_and_the_same_author_and_nobody
     journal.hear(ANN, DM, "Ann elsewhere")
     journal.hear(BOB, RANDOM, "Bob elsewhere")
     journal.hear(BOB, GENERAL, "Bob there")
-    await journal.background.finish(30)
+    await journal.background.aclose(30)
 
     assert journal.stored == ["Bob elsewhere", "secret", "Ann elsewhere", "Bob there"]
     assert "OSError" in caplog.text
@@ -45,7 +45,7 @@ async def test_the_author_is_told_of_a_message_that_is_never_stored_and_later_on
 
     journal.hear(ANN, GENERAL, "first", failures=1000)
     journal.hear(ANN, GENERAL, "second")
-    await journal.background.finish(30)
+    await journal.background.aclose(30)
 
     assert (journal.apologies, journal.stored) == (["first"], ["second"])
 
@@ -54,6 +54,6 @@ async def test_stopping_does_not_wait_for_a_journal_that_stays_away():
     journal = Journal()
     journal.hear(ANN, GENERAL, "first", failures=1000)
 
-    await journal.background.finish(0.01)
+    await journal.background.aclose(0.01)
 
     assert asyncio.all_tasks() == {asyncio.current_task()}

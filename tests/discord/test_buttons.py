@@ -1,5 +1,7 @@
 """Buttons, menus and "Remember this"."""
 
+import pytest
+
 from tests.discord.loopback.posts import Interaction
 from tests.discord.loopback.world import BOT, CLICK
 from tests.support.model import Tool
@@ -69,6 +71,18 @@ def test_an_erasure_that_the_model_proposes_in_a_channel_is_asked_by_dm(stage, d
     discord.click(ann, dm.posts[0], "Erase")
 
     assert stage.erased("quillomar")
+
+
+@pytest.mark.parametrize("room", ["dm", "general"])
+def test_a_note_that_the_model_proposes_is_saved_by_its_button(discord, model, ann, room, request):
+    model.reply = lambda call: "Summed up." if call.tool_results else Tool("save_episode", {"text": "I sail at dawn"})
+    channel, plan = request.getfixturevalue(room), discord.upload("plan.txt", b"We sail at dawn.")
+    answer, buttons = discord.answers(discord.say(ann, channel, f"{BOT} sum up", files=[plan]), 2)
+
+    assert "Noted" in discord.click(ann, buttons, "Save").text
+
+    assert answer.text.startswith("Summed up.")
+    assert "I sail at dawn" in discord.command(ann, channel, "/recall sail").text
 
 
 def test_a_button_of_another_program_gets_a_clear_reply(discord, ann, dm):

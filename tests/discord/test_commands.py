@@ -34,7 +34,7 @@ def test_ids_are_completed_from_the_persons_own_memories(discord, ann, bob, dm, 
     note = id_in(discord.command(ann, dm, "/remember my locker code is heron " + "🍵" * 200))
     discord.command(bob, general, "/remember my locker is empty")
 
-    ((value, name),) = discord.suggestions(ann, general, "/forget", what="lock").items()
+    ((value, name),) = wait_until(lambda: discord.suggestions(ann, general, "/forget", what="lock")).items()
 
     assert value == note
     assert name.startswith(f"{note} my locker code is heron")
@@ -146,7 +146,17 @@ def test_a_follow_up_that_discord_refuses_comes_by_dm(discord, ann, dm, general)
     assert "".join(part.text for part in parts).count("samovar") == 5
 
 
+def test_a_rate_limited_response_arrives_and_its_token_stays_out_of_the_log(stage, discord, ann, general):
+    discord.fault("@original", 429)
+
+    use = discord.use(ann, general, "/memory help")
+
+    assert "/recall" in discord.answers(use)[0].text
+    assert use.token not in stage.whilom.stderr
+
+
 def test_a_command_delivered_twice_is_run_once(stage, discord, ann, general):
+    logged = len(stage.whilom.stderr)
     use = discord.use(ann, general, "/remember the urn leaks")
     discord.send_again(use)
     discord.answers(use)
@@ -155,10 +165,10 @@ def test_a_command_delivered_twice_is_run_once(stage, discord, ann, general):
 
     assert len(use.responses) == 1
     assert stage.installation.texts().count("the urn leaks") == 1
+    assert "deferring a response failed" not in stage.whilom.stderr[logged:]
 
 
-def test_a_result_waits_for_a_slow_deferral(stage, discord, ann, general, monkeypatch):
-    monkeypatch.setattr(discord, "seconds_to_acknowledge", 120)
+def test_a_result_waits_for_a_slow_deferral(stage, discord, ann, general):
     deferral = discord.fault("/callback")
     use = discord.use(ann, general, "/remember the caddy is full")
     wait_until(lambda: "the caddy is full" in stage.installation.texts())

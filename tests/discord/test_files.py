@@ -1,11 +1,12 @@
 """Files that people attach, and files that the bot sends."""
 
+from functools import partial
 from urllib.parse import quote
 
 import pytest
 from yarl import URL
 
-from bots.discord.files import Files
+from bots.discord import files
 from core import Attachment, Unfetchable
 from tests.discord.loopback import Discord
 from tests.discord.loopback.world import BOT
@@ -39,7 +40,7 @@ def test_a_file_on_another_host_is_not_fetched_and_the_text_is_answered(discord,
 
 
 async def test_a_redirect_within_discord_is_followed_and_a_file_stops_at_the_limit(elsewhere):
-    fetch = Files(elsewhere.api_url).fetch
+    fetch = partial(files.fetch, elsewhere.api_url)
     url = elsewhere.upload("menu.txt", b"x" * 1000).url
     understated = Attachment("menu.txt", 10, f"{url}&to={quote(url, safe='')}")
 
@@ -63,7 +64,7 @@ async def test_a_redirect_within_discord_is_followed_and_a_file_stops_at_the_lim
     ],
 )
 def test_only_discords_own_hosts_are_trusted(url, trusted):
-    assert Files("https://discord.com/api/v10").trusts(URL(url)) is trusted
+    assert files.hosts("https://discord.com/api/v10").include(URL(url)) is trusted
 
 
 def test_an_export_goes_only_where_its_person_alone_sees_it(discord, ann, dm, general):

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bots.discord import components
+from bots.discord import buttons
 from bots.discord.formatting import escape, for_discord
 from bots.discord.parts import draft_of, parts_of
 from core import Action, Item, Result
@@ -68,8 +68,8 @@ def test_controls_keep_to_discords_limits_and_one_that_cannot_is_left_out():
     items = tuple(Item(f"m{n}", "🍵" * 300, "", actions=(Action(why, f"/memory why m{n}"),)) for n in range(30))
     actions = (*[Action(Result("button_next"), short)] * 7, Action(Result("button_next"), long))
 
-    rows = components.rows(Result("recalled", items=items, actions=actions), LARGEST_ID)
+    rows = buttons.rows(Result("recalled", items=items, actions=actions), LARGEST_ID)
 
     assert list(limits.of_message({"content": "x", "components": rows})) == []
-    clicks = [components.read(button) for row in rows[1:] for button in row["components"]]
-    assert clicks == [components.Click(LARGEST_ID, short, True)] * 7
+    clicks = [buttons.read(button) for row in rows[1:] for button in row["components"]]
+    assert clicks == [buttons.Click(LARGEST_ID, short, True)] * 7

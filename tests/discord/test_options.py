@@ -120,9 +120,9 @@ def test_a_reply_chain_is_read_without_the_chatter_around_it(stage, discord, ann
     assert "chatter" not in prompt
 
 
-@pytest.mark.parametrize("kept_out", ["the bot", "the asker"])
-def test_history_that_either_may_not_read_is_not_read(stage, discord, ann, bob, kept_out):
-    thread = discord.thread(discord.channel(deny={BOT if kept_out == "the bot" else ann: HISTORY}))
+@pytest.mark.parametrize(("kept_out", "announced"), [("the bot", True), ("the asker", True), ("the asker", False)])
+def test_history_that_either_may_not_read_is_not_read(stage, discord, ann, bob, kept_out, announced):
+    thread = discord.thread(discord.channel(deny={BOT if kept_out == "the bot" else ann: HISTORY}), announced=announced)
     discord.say(bob, thread, "the surprise is a cake")
 
     assert "cake" not in stage.prompt_for(ann, thread, "what did I miss?")

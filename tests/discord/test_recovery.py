@@ -46,6 +46,14 @@ def test_what_is_said_while_the_gateway_is_away_is_answered_when_it_resumes(disc
     assert discord.gateway.logins == logins
 
 
+def test_where_the_sessions_own_host_is_gone_the_bot_resumes_at_the_main_gateway(discord, ann, dm, monkeypatch):
+    monkeypatch.setattr(discord.gateway, "resume_host_is_gone", True)
+
+    discord.drop_gateway()
+
+    assert discord.ask(ann, dm, "still there?").text == "You said: still there?"
+
+
 def test_after_its_session_has_expired_the_bot_logs_in_again_and_answers(discord, ann, general):
     logins = discord.gateway.logins
 

@@ -152,7 +152,9 @@ async def test_an_intent_that_the_portal_does_not_grant_is_named(discord):
         await serving(discord, DISCORD_MESSAGE_CONTENT="true")
 
 
-async def test_a_process_holds_the_shards_that_it_is_given_and_logs_them_in_apart(discord):
+async def test_a_process_holds_the_shards_that_it_is_given_and_logs_them_in_apart(discord, monkeypatch):
+    monkeypatch.setattr("bots.discord.login.LOGIN_SECONDS", 0.3)
+    discord.gateway.seconds_between_logins = 0.3
     bot = asyncio.create_task(serving(discord, DISCORD_SHARDS="4", DISCORD_SHARD_IDS="2-3"))
 
     await eventually(lambda: bot.done() or discord.gateway.logins == 2)

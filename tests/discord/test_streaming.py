@@ -13,7 +13,8 @@ WORDS = " ".join(f"word{number}" for number in range(200))
 
 @pytest.fixture(autouse=True)
 def slow(model):
-    model.reply, model.stream_seconds = lambda call: WORDS, 2.5
+    """The answer takes until the test sets `stream_seconds` to 0."""
+    model.reply, model.stream_seconds = lambda call: WORDS, 20
 
 
 def draft_in(channel):
@@ -23,10 +24,12 @@ def draft_in(channel):
 def test_a_draft_grows_with_its_fence_closed_and_becomes_the_first_part(stage, discord, model, ann, bob, general):
     code = "\n".join(f"print({number:>7})" for number in range(200))
     opening = f"@everyone {bob} https://example.test/?secret\n```python\n"
-    model.reply, model.stream_seconds = lambda call: f"{opening}{code}\n```", 4
+    model.reply = lambda call: f"{opening}{code}\n```"
 
     question = discord.say(ann, general, f"{BOT} count")
     draft = draft_in(general)
+    wait_until(lambda: general.edits)
+    model.stream_seconds = 0
     first, second = discord.answers(question, 2)
     stage.settle()
 
@@ -38,11 +41,11 @@ def test_a_draft_grows_with_its_fence_closed_and_becomes_the_first_part(stage, d
 
 
 def test_drafts_in_one_channel_share_its_rate_limit(discord, model, general):
-    model.stream_seconds = 5
+    questions = [discord.say(discord.person(name), general, f"{BOT} tell me") for name in ("Ann", "Bob")]
+    wait_until(lambda: sum(len(post.versions) > 1 for post in general.posts) == 2)
+    model.stream_seconds = 0
 
-    questions = [discord.say(discord.person(name), general, f"{BOT} tell me") for name in ("Ann", "Bob", "Cy")]
-
-    assert [post.text for post in discord.answers(questions[0], 3)] == [WORDS] * 3
+    assert [post.text for post in discord.answers(questions[0], 2)] == [WORDS] * 2
     for post in general.posts:
         drafted = [time for time, _ in post.versions[:-1]]
         assert drafted
@@ -52,29 +55,46 @@ def test_drafts_in_one_channel_share_its_rate_limit(discord, model, general):
 @pytest.mark.parametrize(
     ("method", "status", "acts"), [("POST", 503, True), ("PATCH", 503, False), ("PATCH", 400, False)]
 )
-def test_a_draft_that_fails_ends_in_the_whole_answer_once(stage, discord, ann, dm, method, status, acts):
+def test_a_draft_that_fails_ends_in_the_whole_answer_once(stage, discord, model, ann, dm, method, status, acts):
     fault = discord.fault(f"{method} .*{dm.id}/messages", status, acts=acts)
 
-    discord.ask(ann, dm, "tell me")
+    question = discord.say(ann, dm, "tell me")
+    wait_until(lambda: fault.met)
+    model.stream_seconds = 0
+    discord.answers(question)
     stage.settle()
 
-    assert fault.met
     assert [post.text for post in dm.posts] == [WORDS]
 
 
-def test_a_draft_that_somebody_deletes_is_followed_by_the_whole_answer(discord, ann, general):
+def test_a_draft_that_takes_no_edit_gives_way_to_the_whole_answer(stage, discord, model, ann, dm):
+    discord.fault(f"PATCH .*{dm.id}/messages", 400, times=100)
+    question = discord.say(ann, dm, "tell me")
+    draft_in(dm)
+
+    model.stream_seconds = 0
+
+    discord.answers(question)
+    stage.settle()
+    assert [post.text for post in dm.posts] == [WORDS]
+
+
+def test_a_draft_that_somebody_deletes_is_followed_by_the_whole_answer(discord, model, ann, general):
     question = discord.say(ann, general, f"{BOT} tell me")
 
     discord.delete(draft_in(general))
+    model.stream_seconds = 0
 
     assert [post.text for post in discord.answers(question)] == [WORDS]
 
 
-def test_deleting_the_question_takes_the_draft_away(stage, discord, ann, general):
-    question = discord.say(ann, general, f"{BOT} tell me")
+def test_deleting_the_question_takes_the_draft_away(stage, discord, model, ann, general):
+    question = discord.say(ann, general, f"{BOT} tell me a yarn")
     draft_in(general)
 
     discord.delete(question)
+    wait_until(lambda: "tell me a yarn" not in stage.installation.texts())
+    model.stream_seconds = 0
 
     wait_until(lambda: not general.posts)
     stage.settle()
@@ -87,13 +107,14 @@ def test_editing_the_question_turns_the_draft_into_the_new_answer(stage, discord
     model.reply = lambda call: f"You said: {call.said}"
 
     discord.edit(question, f"{BOT} be brief")
+    wait_until(lambda: "be brief" in stage.installation.texts())
+    model.stream_seconds = 0
 
     assert discord.answers(question) == [draft]
     assert draft.text == "You said: be brief"
 
 
 def test_a_model_that_breaks_off_leaves_one_honest_reply(stage, discord, model, ann, dm):
-    model.stream_seconds = 30
     question = discord.say(ann, dm, "tell me")
     draft = draft_in(dm)
     model.reply = lambda call: Status(500)

@@ -25,6 +25,8 @@ def shared_model():
 def shared_bot(tmp_path_factory, shared_model):
     settings = shared_model.env | STRAY_SETTINGS | {"WHILOM_LOG_LEVEL": "debug", "WHILOM_EXTRACTION_YIELDS": "false"}
     settings |= {"WHILOM_REPLY_TOKENS": "4000", "WHILOM_CONTEXT_TOKENS": "32000"}
+    # Whether a quick answer gets a draft is a matter of speed, and a draft would use up a test's faults.
+    settings |= {"WHILOM_SLACK_STREAMING": "false"}
     with LoopbackSlack() as slack, Installation(tmp_path_factory.mktemp("slack"), **settings) as installation:
         yield Bot(installation, slack).start()
 

@@ -2,9 +2,10 @@
 
 import asyncio
 import socket
+import sys
 import threading
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 from bots.slack.bot import serve
 from bots.slack.settings import SlackSettings
@@ -14,10 +15,16 @@ from tests.slack.bot import Bot
 from tests.support.process import Installation
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+@contextmanager
+def reserved_port():
+    """On Linux a server can listen there while it is held, and no other socket is given it."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        port = holder.getsockname()[1]
+        if sys.platform != "linux":
+            holder.close()
+        yield port
 
 
 class Inside(Bot):
@@ -53,11 +60,15 @@ class Inside(Bot):
         self.stop()
         return self.start(**env)
 
+    def write(self, *query):
+        return asyncio.run_coroutine_threadsafe(self._journal.write(*query), self._loop).result(60)
+
     async def _run(self, values, ready):
         self._loop, self._task = asyncio.get_running_loop(), asyncio.current_task()
         try:
             with suppress(asyncio.CancelledError):
-                async with open_assistant(Settings.model_validate(values)) as (assistant, _):
+                async with open_assistant(Settings.model_validate(values)) as (assistant, learning):
+                    self._journal = learning.journal
                     await serve(_Watched(assistant, ready), SlackSettings.model_validate(values))
         except Exception as error:
             self._thread = None
@@ -72,6 +83,6 @@ class _Watched:
         self._ready = ready
 
     def __getattr__(self, name):
-        if name == "answering":
+        if name == "answering" and not self._ready.done():
             self._ready.set_result(None)
         return getattr(self._assistant, name)

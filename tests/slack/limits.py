@@ -1,5 +1,7 @@
 """The rates and sizes that Slack allows."""
 
+import re
+
 from slack_sdk.errors import SlackObjectFormationError
 from slack_sdk.models.blocks import Block
 from slack_sdk.models.views import View
@@ -9,7 +11,7 @@ from tests.slack import screen
 _A_MINUTE = {
     20: "chat.startStream chat.stopStream reactions.remove users.list",
     50: "agents.sessions.setStatus apps.connections.open chat.delete chat.update conversations.history "
-    "conversations.info conversations.open conversations.replies reactions.add",
+    "conversations.info conversations.open conversations.replies reactions.add users.conversations",
     100: "assistant.threads.setSuggestedPrompts auth.test chat.appendStream chat.postEphemeral conversations.members "
     "files.completeUploadExternal files.getUploadURLExternal files.info oauth.v2.access users.info views.publish",
 }
@@ -47,6 +49,15 @@ def check_content(arguments):
     _check_blocks(blocks, 50)
     if sum(_units(run["text"]) for section in screen.lines(blocks) for run in section) > 13_200:
         raise Violation("msg_blocks_too_long")
+
+
+def check_manifest(manifest):
+    about, features = manifest["display_information"], manifest["features"]
+    assert len(about["name"]) <= 35
+    assert len(about["description"]) <= 140
+    assert re.fullmatch(r"[\w .-]{1,80}", features["bot_user"]["display_name"], re.ASCII), "no username can be made"
+    assert all(len(each["name"]) <= 24 and len(each["description"]) <= 50 for each in features["shortcuts"])
+    assert all(len(each["command"]) <= 32 and each["description"] for each in features["slash_commands"])
 
 
 def check_view(view):

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 import aiohttp
 
-from tests.slack.socket_mode import ACK_SECONDS, RETRY_PAUSES
+from tests.slack.socket_mode import RETRY_PAUSES
 from tests.slack.workspace import SIGNING_SECRET
 
 
@@ -24,12 +24,13 @@ def signed(body, secret=SIGNING_SECRET, age=0):
 
 async def deliver(manifest, envelope):
     url, body = _request(manifest, envelope)
-    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(ACK_SECONDS)) as session:
-        for pause in (0, *RETRY_PAUSES) if envelope.type == "events_api" else (0,):
+    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(60)) as session:
+        for attempt, pause in enumerate((0, *RETRY_PAUSES) if envelope.type == "events_api" else (0,)):
+            headers = signed(body) | ({"X-Slack-Retry-Num": str(attempt)} if attempt else {})
             await asyncio.sleep(pause)
             envelope.attempts += 1
             with suppress(TimeoutError, aiohttp.ClientError):
-                async with session.post(url, data=body.encode(), headers=signed(body)) as response:
+                async with session.post(url, data=body.encode(), headers=headers) as response:
                     envelope.acked = response.status == 200
             if envelope.acked:
                 return

@@ -19,7 +19,7 @@ from core import Naming
 from tests.slack import request_urls, screen
 from tests.slack.consent import Consent
 from tests.slack.file_host import FileHost
-from tests.slack.limits import ApiError, RateLimited, Violation
+from tests.slack.limits import ApiError, RateLimited, Violation, check_manifest
 from tests.slack.socket_mode import Envelope, SocketMode
 from tests.slack.web_api import WebApi
 from tests.slack.workspace import (
@@ -52,6 +52,7 @@ class LoopbackSlack:
         self._settings = {"SLACK_BOT_TOKEN": BOT_TOKEN, "SLACK_APP_TOKEN": APP_TOKEN} | settings
         values = {name.lower(): value for name, value in self._settings.items() if value}
         self.manifest = manifest_for(SlackSettings.model_validate(values), Naming.model_validate(values))
+        check_manifest(self.manifest)
         self.tokens = {BOT_TOKEN: TEAM}
         """Each bot token's workspace, or None once it is revoked."""
         self.organisations = {}
@@ -111,8 +112,10 @@ class LoopbackSlack:
         return message
 
     def edit(self, message, text):
+        """An edited mention comes as `app_mention` again."""
         before, message.text = message.json(), text
-        return self.changed(message, before)
+        message.fields["edited"] = {"user": message.user, "ts": self._next_ts()}
+        return self._mention(message) + self.changed(message, before)
 
     def changed(self, message, before, **more):
         event = {"subtype": "message_changed", "ts": self._next_ts(), "previous_message": before}
@@ -189,12 +192,15 @@ class LoopbackSlack:
         return message
 
     def announce(self, message):
+        message.envelopes += self._mention(message) + self.message_event(message.channel, message.json())
+
+    def _mention(self, message):
         channel = message.channel
-        mentions_bot = BOT in message.text and message.user != BOT_USER and channel.type != "im"
-        if mentions_bot and channel.has_bot and self._subscribed("app_mention", "app_mentions:read"):
-            mention = message.json() | {"type": "app_mention", "channel": channel.id}
-            message.envelopes.append(self.event(mention, channel.team))
-        message.envelopes += self.message_event(channel, message.json())
+        if BOT not in message.text or message.user == BOT_USER or channel.type == "im" or not channel.has_bot:
+            return []
+        return self.tell(
+            message.json() | {"type": "app_mention", "channel": channel.id}, "app_mentions:read", channel.team
+        )
 
     def message_event(self, channel, event):
         family = FAMILIES[channel.type]
@@ -220,6 +226,10 @@ class LoopbackSlack:
     def posts(self, channel):
         """The bot's messages there, ephemeral ones included."""
         return [message for message in list(channel.messages) if message.user == BOT_USER]
+
+    def calls_about(self, *things):
+        """The methods of the calls that name one of these members or channels."""
+        return [method for method, arguments in list(self.calls) if any(each.id in str(arguments) for each in things)]
 
     def fail(self, method, *, times=1, **fault):
         """Make the next calls of a method, or of "response_url", go wrong."""

@@ -21,13 +21,23 @@ class Envelope:
     attempts: int = 0
 
 
+@dataclass
+class _Sent:
+    envelope: Envelope
+    socket: web.WebSocketResponse
+    ack: asyncio.Event
+
+
 class SocketMode:
     def __init__(self):
         self.sockets = {}
         self.connections = 0
+        self.gaps = 0
+        """How often no socket was left open."""
         self.handshakes_to_refuse = 0
         self._tickets = set()
         self._awaited = {}
+        self._warned, self._retiring = set(), []
         self._turns = itertools.count()
 
     def new_url(self, base):
@@ -48,12 +58,17 @@ class SocketMode:
         await socket.send_json({"type": "hello", "num_connections": len(self.sockets) + 1})
         self.sockets[socket] = request.transport
         self.connections += 1
+        self._retiring += [asyncio.create_task(self._retire(each)) for each in self._warned]
         try:
             async for frame in socket:
-                if frame.type is WSMsgType.TEXT and (ack := self._awaited.get(frame.json()["envelope_id"])):
-                    ack.set()
+                if frame.type is WSMsgType.TEXT and (sent := self._awaited.pop(frame.json()["envelope_id"], None)):
+                    # A late one counts too, so that no test depends on the machine's speed.
+                    sent.envelope.acked = True
+                    sent.ack.set()
         finally:
             del self.sockets[socket]
+            self._warned.discard(socket)
+            self.gaps += not self.sockets
         return socket
 
     async def deliver(self, envelope):
@@ -62,12 +77,14 @@ class SocketMode:
             return
         for attempt, pause in enumerate((0, *RETRY_PAUSES) if envelope.type == "events_api" else (0,)):
             await asyncio.sleep(pause)
-            if await self._attempt(envelope, attempt):
-                envelope.acked = True
+            if not envelope.acked:
+                await self._attempt(envelope, attempt)
+            if envelope.acked:
                 return
 
     async def ask_to_reconnect(self):
         for socket in list(self.sockets):
+            self._warned.add(socket)
             await socket.send_json({"type": "disconnect", "reason": "refresh_requested"})
 
     async def cut(self):
@@ -80,12 +97,19 @@ class SocketMode:
         frame["accepts_response_payload"] = envelope.type != "events_api"
         if envelope.type == "events_api":
             frame |= {"retry_attempt": attempt, "retry_reason": "timeout" if attempt else ""}
-        ack = self._awaited[envelope_id] = asyncio.Event()
         envelope.attempts += 1
-        if sockets := list(self.sockets):
+        if sockets := [each for each in self.sockets if not each.closed]:
             with suppress(TimeoutError, ConnectionError):
                 # Slack gives each envelope to any one of the open sockets.
-                await sockets[next(self._turns) % len(sockets)].send_json(frame)
-                await asyncio.wait_for(ack.wait(), ACK_SECONDS)
-        del self._awaited[envelope_id]
-        return ack.is_set()
+                socket = sockets[next(self._turns) % len(sockets)]
+                sent = self._awaited[envelope_id] = _Sent(envelope, socket, asyncio.Event())
+                await socket.send_json(frame)
+                await asyncio.wait_for(sent.ack.wait(), ACK_SECONDS)
+
+    async def _retire(self, socket):
+        """Slack closes a socket that it has warned, here as soon as there is another and all is acked."""
+        while socket in self.sockets and any(
+            sent.socket is socket and not sent.envelope.acked for sent in self._awaited.values()
+        ):
+            await asyncio.sleep(0.02)
+        await socket.close()

@@ -125,6 +125,12 @@ def test_the_answer_comes_by_dm_if_the_channel_takes_no_posts(bot, slack, model,
     assert answer.text == "I could not answer where you asked, so here is my answer:\nLima"
 
 
+@pytest.mark.parametrize("error", ["accesslimited", "message_limit_exceeded"])
+def test_an_answer_outlasts_a_refusal_that_passes(bot, slack, ann, error):
+    slack.fail("chat.postMessage", error=error)
+    assert bot.dm(ann, "hello").text
+
+
 def test_an_answer_that_can_never_be_sent_does_not_hold_up_the_next(bot, slack, ann):
     slack.fail("chat.postMessage", error="channel_not_found")
     assert bot.hears(ann, slack.dm(ann), "I like tea") == []

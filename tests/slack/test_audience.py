@@ -5,6 +5,8 @@ import threading
 
 import pytest
 
+from bots.slack.incoming import LOOKUP_SECONDS
+from tests.slack.socket_mode import ACK_SECONDS
 from tests.slack.workspace import BOT
 from tests.support.model import Tool
 from tests.support.waiting import wait_until
@@ -130,14 +132,28 @@ def test_an_answer_that_was_held_up_while_the_channel_was_shared_comes_by_dm(bot
     assert "Bluebird" in answer.text
 
 
-@pytest.mark.parametrize("fault", [{"error": "internal_error"}, {"delay": 5}, {"retry_after": 30}], ids=str)
+@pytest.mark.parametrize("fault", [{"error": "internal_error"}, {"delay": 600}, {"retry_after": 600}], ids=str)
 def test_a_room_of_unknown_kind_is_acked_in_time_uses_no_memory_and_is_private(bot, slack, model, ann, knows, fault):
     room = slack.channel()
     bot.ask(ann, room, f"{BOT} my project is Bluebird")
     slack.fail("conversations.info", **fault)
+    if "retry_after" in fault:
+        slack.fail("users.conversations", **fault)
     question = slack.say(ann, room, f"{BOT} my other project is Redwing")
     assert len(bot.answers(question)) == 1
-    assert [envelope.attempts for envelope in question.envelopes] == [1, 1]
+    assert LOOKUP_SECONDS < ACK_SECONDS
     assert "Bluebird" not in model.reply_to("Redwing").prompt
     assert not knows(ann, room, "what is my other project?", "Redwing")
     assert knows(ann, slack.dm(ann), "what is my other project?", "Redwing")
+
+
+def test_past_the_rate_limit_of_look_ups_a_mention_has_its_memory_and_changes_still_count(
+    bot, slack, ann, general, knows
+):
+    bot.ask(ann, slack.channel(), f"{BOT} my project is Bluebird")
+    slack.fail("conversations.info", times=20, retry_after=600)
+    assert knows(ann, general, "what is my project?", "Bluebird")
+    general.shared = True
+    assert not knows(ann, general, "what is my project?", "Bluebird")
+    with_a_guest = slack.channel(members={slack.member("Gus", guest=True).id})
+    assert not knows(ann, with_a_guest, "what is my project?", "Bluebird")

@@ -6,6 +6,7 @@ import pytest
 
 from tests.slack import screen
 from tests.slack.workspace import BOT
+from tests.support.model import Tool
 from tests.support.waiting import wait_until
 
 
@@ -72,6 +73,18 @@ def test_remember_this_refuses_what_the_room_has_not_seen(bot, slack, ann, gener
     [refused] = bot.adds(general, lambda: slack.shortcut(ann, recalled))
     assert refused.text.startswith("Only you can see that message")
     assert bot.stored(ann) == ["I like tea"]
+
+
+@pytest.mark.parametrize("room", ["dm", "channel"])
+def test_a_note_that_the_model_proposes_is_saved_by_its_button(bot, slack, model, ann, general, room):
+    model.reply = lambda call: "Summed up." if call.tool_results else Tool("save_episode", {"text": "I sail at dawn"})
+    file = slack.files.add("plan.txt", b"We sail at dawn.")
+    channel = slack.dm(ann) if room == "dm" else general
+    answer, buttons = bot.hears(ann, channel, f"{BOT} sum up", subtype="file_share", files=[file])
+    assert bot.stored(ann) == ["sum up"]
+    bot.click(ann, buttons, "Save")
+    assert bot.stored(ann) == ["sum up", "I sail at dawn"]
+    assert answer.text.startswith("Summed up.")
 
 
 def test_home_shows_and_searches_the_persons_own_memory(bot, slack, ann, bob):

@@ -33,17 +33,39 @@ def test_a_message_that_cannot_be_journalled_gets_no_ack_and_is_answered_at_slac
     assert "durian" not in bot.running.stderr
 
 
-def test_the_bot_moves_to_a_new_socket_when_slack_asks(bot, slack, ann):
+def test_the_author_is_told_once_of_a_message_that_slack_has_tried_for_the_last_time(
+    bot, slack, ann, general, monkeypatch
+):
+    monkeypatch.setattr("tests.slack.socket_mode.ACK_SECONDS", 0.1)
+    monkeypatch.setattr("tests.slack.socket_mode.RETRY_PAUSES", (0, 0, 0))
+    with failing_journal(bot):
+        mention = slack.say(ann, general, f"{BOT} I like durian")
+        wait_until(lambda: mention.acked and slack.posts(general))
+    [told] = bot.answers(mention)
+    assert ("could not store" in told.text, told.thread, bot.stored(ann)) == (True, mention.ts, [])
+
+
+def test_the_bot_moves_to_a_new_socket_when_slack_asks_and_leaves_no_gap(bot, slack, ann):
+    gaps = slack.socket.gaps
     with reconnection(slack):
         slack.refresh_sockets()
+    assert slack.socket.gaps == gaps
     assert bot.dm(ann, "still there?").text
 
 
+def test_the_old_socket_serves_for_as_long_as_no_new_one_can_be_had(bot, slack, ann):
+    with reconnection(slack):
+        slack.fail("apps.connections.open", times=1000, status=503)
+        slack.refresh_sockets()
+        wait_until(lambda: "apps.connections.open" in dict(slack.calls))
+        assert bot.dm(ann, "still there?").text
+        slack.recover()
+
+
 def test_the_bot_rides_out_an_outage_and_a_failed_handshake(start, monkeypatch, caplog):
-    monkeypatch.setattr("bots.slack.connection.PING_SECONDS", 0.5)
-    monkeypatch.setattr("bots.slack.connection.HANDSHAKE_SECONDS", 1)
     caplog.set_level("INFO", "bots")
     bot = start()
+    monkeypatch.setattr("bots.slack.connection.HANDSHAKE_SECONDS", 0.5)
     slack, ann = bot.slack, bot.slack.member("Ann")
     slack.calls.clear()
     with reconnection(slack):
@@ -53,6 +75,6 @@ def test_the_bot_rides_out_an_outage_and_a_failed_handshake(start, monkeypatch, 
         slack.socket.handshakes_to_refuse = 1
         slack.down = False
     assert slack.socket.handshakes_to_refuse == 0
+    wait_until(lambda: "Connected to Slack again" in caplog.text and len(slack.socket.sockets) == 1)
     assert bot.dm(ann, "still there?").text
     assert "Whilom keeps trying" in caplog.text
-    assert "Connected to Slack again" in caplog.text

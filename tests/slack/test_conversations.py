@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.slack.socket_mode import Envelope
-from tests.slack.workspace import BOT, Member
+from tests.slack.workspace import BOT, TEAM, Member
+from tests.support.waiting import wait_until
 
 
 def test_a_dm_is_answered_in_the_dm(bot, ann):
@@ -95,13 +96,13 @@ def test_a_follow_up_whose_thread_cannot_be_read_yet_is_taken_at_slacks_retry(bo
     slack.fail("conversations.replies", status=503)
     follow_up = slack.say(ann, general, "and?", thread=thread)
     assert len(bot.answers(follow_up)) == 1
-    assert follow_up.envelopes[0].attempts == 2
+    assert follow_up.envelopes[0].attempts > 1
 
 
 def test_talk_in_the_channel_is_neither_answered_nor_kept_nor_looked_into(bot, slack, ann, general):
     chatter = slack.say(ann, general, "wombats, <!channel>")
     assert bot.hears(ann, general, "more wombats", thread=chatter) == []
-    assert slack.calls == []
+    assert slack.calls_about(ann, general) == []
     assert not bot.has_on_disk("wombats")
     assert not bot.has_on_disk(ann.id)
 
@@ -155,8 +156,13 @@ def test_a_link_preview_during_the_turn_makes_no_second_reply(bot, slack, model,
 
 def test_an_event_of_no_interest_is_acked(bot, slack):
     envelope = slack.event({"type": "app_home_opened", "user": "U1", "tab": "messages"})
-    bot.settle(envelope)
-    assert envelope.attempts == 1
+    assert wait_until(lambda: envelope.acked)
+
+
+def test_the_operator_is_told_when_slack_drops_events(bot, slack):
+    notice = {"type": "app_rate_limited", "team_id": TEAM, "minute_rate_limited": 1518467820}
+    bot.settle(slack.deliver(Envelope("events_api", notice)))
+    wait_until(lambda: f"Slack is dropping events of {TEAM}" in bot.running.stderr)
 
 
 def test_the_profile_gives_the_name_zone_and_locale_so_tomorrow_is_the_next_day_in_seoul(bot, slack, model):

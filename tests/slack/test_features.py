@@ -5,6 +5,7 @@ import pytest
 from bots.slack.manifest import manifest_for
 from bots.slack.settings import SlackSettings
 from core import Naming, SetupError
+from tests.slack.limits import check_manifest
 from tests.slack.workspace import APP_TOKEN, BOT_TOKEN
 from tests.support.waiting import wait_until
 
@@ -42,6 +43,13 @@ def test_the_manifest_for_http_can_be_printed_before_the_app_exists():
     assert printed["oauth_config"]["redirect_urls"] == ["https://a.example/bot/slack/oauth_redirect"]
 
 
+@pytest.mark.parametrize(("name", "handle"), [("Mnémo 2", "Mnemo 2"), ("기억", "Whilom"), ("PM봇", "PM")])
+def test_a_name_that_is_not_ascii_names_the_app_and_the_bot_gets_one_that_slack_takes(name, handle):
+    printed = manifest(WHILOM_NAME=name)
+    check_manifest(printed)
+    assert (printed["display_information"]["name"], printed["features"]["bot_user"]["display_name"]) == (name, handle)
+
+
 def test_a_manifest_that_slack_would_refuse_gets_the_reason():
     with pytest.raises(SetupError, match="WHILOM_SLACK_PUBLIC_URL is not set"):
         manifest(SLACK_SIGNING_SECRET="s")
@@ -60,7 +68,6 @@ def test_a_manifest_that_slack_would_refuse_gets_the_reason():
         ({"SLACK_BOT_TOKEN": BOT_TOKEN, "WHILOM_SLACK_PUBLIC_URL": "https://a.example"}, "SIGNING_SECRET is not set"),
         ({"SLACK_CLIENT_ID": "1.2", "SLACK_APP_TOKEN": APP_TOKEN}, "SLACK_CLIENT_SECRET is not set"),
         ({"WHILOM_SLACK_TOKEN_KEY": "short"}, "at least 32 random characters"),
-        ({"WHILOM_SLACK_WORKSPACES": "acme.slack.com"}, "ids of workspaces"),
     ],
     ids=str,
 )

@@ -1,5 +1,6 @@
 """HTTP mode, OAuth installs, and removal."""
 
+import asyncio
 import json
 import socket
 import time
@@ -8,9 +9,15 @@ import httpx
 import psutil
 import pytest
 
-from core import SetupError
-from tests.slack.inside import free_port
+from bots.slack.checks import check
+from bots.slack.direct import route_to
+from bots.slack.settings import SlackSettings
+from core import Account, Result, SetupError
+from core.journal import jobs
+from core.results import to_json
+from tests.slack.inside import Inside, reserved_port
 from tests.slack.request_urls import signed
+from tests.slack.server import LoopbackSlack
 from tests.slack.workspace import BOT, BOT_USER, CLIENT_ID, CLIENT_SECRET, SIGNING_SECRET, TEAM
 from tests.support.waiting import wait_until
 
@@ -21,13 +28,13 @@ HTTP = {"SLACK_APP_TOKEN": "", "SLACK_SIGNING_SECRET": SIGNING_SECRET}
 
 @pytest.fixture
 def public():
-    port = free_port()
-    return {"WHILOM_SLACK_PORT": str(port), "WHILOM_SLACK_PUBLIC_URL": f"http://127.0.0.1:{port}"}
+    with reserved_port() as port:
+        yield {"WHILOM_SLACK_PORT": str(port), "WHILOM_SLACK_PUBLIC_URL": f"http://127.0.0.1:{port}"}
 
 
 @pytest.fixture
 def browser(public):
-    with httpx.Client(base_url=public["WHILOM_SLACK_PUBLIC_URL"], trust_env=False, verify=False) as client:
+    with httpx.Client(base_url=public["WHILOM_SLACK_PUBLIC_URL"], trust_env=False, verify=False, timeout=60) as client:
         yield client
 
 
@@ -65,6 +72,7 @@ def test_over_http_only_what_slack_signed_is_taken_in(start, public, browser):
     for headers in ({}, signed(body, "another secret"), signed(body, age=400), signed(challenge)):
         assert browser.post("/slack/events", content=body, headers=headers).status_code == 401
     assert browser.post("/slack/events", content=b"{\xff").status_code == 401
+    assert browser.post("/slack/events", data={"ssl_check": "1", "token": "t"}).status_code == 200
     assert browser.get("/slack/install").status_code == 404
     assert bot.stored(ann) == ["I like tea"]
 
@@ -98,7 +106,7 @@ def test_two_workspaces_install_the_app_and_their_tokens_are_stored_encrypted(st
 
 
 def test_an_install_needs_its_own_browser_a_good_code_and_an_allowed_workspace(start, public, browser):
-    bot = start(**OAUTH | HTTP | public, WHILOM_SLACK_WORKSPACES="t0one, E0ORG")
+    bot = start(**OAUTH | HTTP | public, WHILOM_ALLOWED_SPACES="t0one, 112233445566778899")
     slack = bot.slack
     back = consent(bot, browser, "T0ONE")
     browser.cookies.clear()
@@ -112,8 +120,7 @@ def test_an_install_needs_its_own_browser_a_good_code_and_an_allowed_workspace(s
         stranger = slack.member("Sam", team=team)
         assert bot.hears(stranger, slack.dm(stranger), "hello") == []
     assert bot.installation.texts() == []
-    slack.organisations["T0TWO"] = "E0ORG"
-    assert [install(bot, browser, team).status_code for team in ("T0ONE", "T0TWO")] == [200, 200]
+    assert [install(bot, browser, team).status_code for team in ("T0ONE", "T0TWO")] == [200, 403]
 
 
 def test_removal_waits_for_its_grace_and_a_new_install_calls_it_off(start, public, browser):
@@ -154,3 +161,23 @@ def test_a_member_keeps_their_memory_when_the_workspace_joins_an_organisation(st
     bot.slack.organisations[TEAM] = "E0ORG"
     assert "I like tea" in bot.dm(ann, "/recall tea").text
     assert bot.installation.rows("SELECT key FROM accounts") == [(f"slack:E0ORG:{ann.id}",)]
+
+
+@pytest.mark.parametrize(("named", "mode"), [(TEAM, {}), ("E0ORG", {}), ("E0ORG", OAUTH)], ids=["team", "org", "oauth"])
+def test_on_enterprise_grid_the_operator_gets_one_dm_under_either_id(tmp_path, public, browser, named, mode):
+    with LoopbackSlack(**mode | public) as slack:
+        slack.organisations[TEAM] = "E0ORG"
+        olga = slack.member("Olga")
+        account = Account("slack", f"{named}:{olga.id}")
+        settings = SlackSettings.model_validate({name.lower(): value for name, value in slack.env.items() if value})
+        with Inside(tmp_path, slack) as bot:
+            if mode:
+                install(bot, browser, TEAM)
+            slack.fail("chat.postMessage", drop="after")
+            outlet, address = route_to(settings, account)
+            payload = {"id": "stall", "address": address, "locale": "", "notices": []}
+            bot.write(jobs.add, outlet, "operator", 0, [payload | {"result": to_json(Result("slack_by_dm"))}])
+            bot.settle()
+        assert len(slack.posts(slack.dm(olga))) == 1
+        assert "the app token works" in asyncio.run(check(settings, account))
+        assert slack.violations == []

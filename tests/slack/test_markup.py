@@ -5,8 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bots.markdown import units
-from bots.slack import defusing, reading, writing
+from bots.slack import defusing
 from bots.slack.buttons import Buttons
+from bots.slack.markup import as_typed, without_mention
+from bots.slack.parts import parts_of
 from core import Action, Item, Result
 from tests.slack import limits, screen
 
@@ -31,7 +33,7 @@ awkward_text = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
 
 
 def parts(content):
-    return writing.parts(content, Buttons("U1"))
+    return parts_of(content, Buttons("U1"))
 
 
 def recalled(*texts):
@@ -54,7 +56,7 @@ def recalled(*texts):
     ],
 )
 def test_a_message_is_read_as_it_was_typed(delivered, typed):
-    assert reading.as_typed(delivered, {"U1": "Ann"}) == typed
+    assert as_typed(delivered, {"U1": "Ann"}) == typed
 
 
 @pytest.mark.parametrize(
@@ -68,7 +70,7 @@ def test_a_message_is_read_as_it_was_typed(delivered, typed):
     ],
 )
 def test_the_bots_own_mention_is_left_out(text, rest):
-    assert reading.without_mention(text, "UB") == rest
+    assert without_mention(text, "UB") == rest
 
 
 @pytest.mark.parametrize(

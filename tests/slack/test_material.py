@@ -3,7 +3,7 @@
 import pytest
 from yarl import URL
 
-from bots.slack.files import is_slacks
+from bots.slack.files import hosts
 from tests.slack import screen
 from tests.slack.server import LoopbackSlack
 from tests.slack.workspace import BOT
@@ -67,7 +67,7 @@ def test_a_file_on_another_host_is_not_asked_for_and_the_text_is_answered(bot, s
     ],
 )
 def test_only_slacks_own_hosts_count_as_file_hosts(url, allowed):
-    assert is_slacks(URL(url), "https://slack.com/api/") == allowed
+    assert hosts("https://slack.com/api/").include(URL(url)) == allowed
 
 
 def test_a_file_that_is_longer_than_it_claims_is_not_read(bot, slack, model, ann):
@@ -89,6 +89,14 @@ def test_an_export_goes_to_the_dm_once_and_can_be_imported(bot, slack, ann, bob,
     asked = bot.dm(bob, "/memory import", subtype="file_share", files=[file])
     assert "Imported" in asked.text
     assert "the boat is blue" in bot.dm(bob, "/recall boat").text
+
+
+def test_an_export_that_is_tried_again_is_not_taken_for_the_one_that_began_its_thread(bot, slack, ann):
+    bot.slash(ann, slack.dm(ann), "/remember the boat is blue")
+    first, _ = bot.hears(ann, slack.dm(ann), "/memory export")
+    slack.fail("files.getUploadURLExternal", status=503)
+    second, _ = bot.hears(ann, slack.dm(ann), "/memory export", thread=first)
+    assert b"boat" in second.content
 
 
 def test_an_import_from_a_dm_is_learned_once_its_button_is_clicked(bot, slack, ann):

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from tests.slack.workspace import BOT
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture
@@ -40,7 +41,7 @@ def test_a_member_who_is_made_a_guest_counts_at_once(bot, slack, bob, general, h
 
 def test_a_large_channel_is_listed_again_only_when_it_changes(bot, slack, ann, general, hears_the_workspace):
     general.members |= {ann.id, *(slack.member("One of many").id for _ in range(1_100))}
-    assert hears_the_workspace(general)
+    wait_until(lambda: hears_the_workspace(general))  # The first listing may outlast a message's deadline.
     slack.calls.clear()
     assert hears_the_workspace(general)
     assert not {"conversations.members", "users.list"} & set(dict(slack.calls))

@@ -61,9 +61,16 @@ def test_edits_that_overtake_their_message_leave_the_last_text_answered_once(bot
     assert not bot.has_on_disk("Plugh")
 
 
+def test_an_edit_that_adds_the_mention_is_answered_once(bot, slack, ann, general):
+    said = slack.say(ann, general, "I like tea")
+    said.envelopes += slack.edit(said, f"{BOT} I like tea")
+    assert len(bot.answers(said)) == 1
+    assert bot.stored(ann) == ["I like tea"]
+
+
 def test_an_edit_of_talk_in_the_channel_is_not_kept(bot, slack, ann, general):
     bot.settle(*slack.edit(slack.say(ann, general, "lunch?"), "Xyzzy for lunch?"))
-    assert slack.calls == []
+    assert slack.calls_about(ann, general) == []
     assert not bot.has_on_disk("Xyzzy")
 
 

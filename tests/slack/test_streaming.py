@@ -7,10 +7,10 @@ from itertools import product
 
 import pytest
 
+from bots.background import Background
 from bots.slack import drafts, pace
 from bots.slack.address import Address
 from bots.slack.api import Away
-from bots.slack.background import Background
 from bots.slack.home import Home
 from bots.slack.installs import Installs
 from bots.slack.replies import Replies
@@ -22,19 +22,25 @@ from tests.slack.workspace import BOT, TEAM
 from tests.support.bot import Bot as Core
 from tests.support.waiting import eventually, wait_until
 
-WORDS = " ".join(f"word{number}" for number in range(60))
+WORDS = " ".join(f"word{number}" for number in range(200))
 
 
 @pytest.mark.parametrize(("room", "method"), [("channel", "chat.appendStream"), ("dm", "chat.update")])
-def test_the_models_words_appear_as_they_come(bot, slack, model, ann, general, room, method):
-    model.reply, model.stream_seconds = lambda call: WORDS, 3
-    answer = bot.ask(ann, slack.dm(ann) if room == "dm" else general, f"{BOT} go on")
-    assert (answer.text, answer.streaming) == (WORDS, False)
-    assert WORDS.startswith(answer.frames[0][1])
-    assert len(answer.frames[0][1]) < len(WORDS)
-    assert method in dict(slack.calls)
-    bot.settle(*slack.delete(answer))
-    wait_until(lambda: not bot.has_on_disk("word59"))
+def test_the_models_words_appear_as_they_come(start, shared_model, room, method):
+    shared_model.reset()
+    shared_model.reply, shared_model.stream_seconds = lambda call: WORDS, 20
+    bot = start(**shared_model.env)
+    slack, ann = bot.slack, bot.slack.member("Ann")
+    question = slack.say(ann, slack.dm(ann) if room == "dm" else slack.channel(), f"{BOT} go on")
+    [draft] = wait_until(lambda: slack.posts(question.channel))
+    assert WORDS.startswith(draft.text)
+    assert draft.text != WORDS
+    wait_until(lambda: method in dict(slack.calls))
+    shared_model.stream_seconds = 0
+    assert bot.answers(question) == [draft]
+    assert (draft.text, draft.streaming) == (WORDS, False)
+    bot.settle(*slack.delete(draft))
+    wait_until(lambda: not bot.has_on_disk("word199"))
 
 
 @pytest.fixture
@@ -42,22 +48,33 @@ async def rig(tmp_path, monkeypatch):
     """The adapter's sending alone, so that a test decides when each event comes."""
     monkeypatch.setattr(drafts, "FIRST_PAUSE_SECONDS", 0.01)
     monkeypatch.setattr(pace, "_LEAST_SECONDS", 0.01)
+    put, tried = drafts.Draft._put, []
+
+    async def watched_put(draft, text):
+        try:
+            return await put(draft, text)
+        finally:
+            tried.append(text)
+
+    monkeypatch.setattr(drafts.Draft, "_put", watched_put)
     with LoopbackSlack() as slack:
-        async with Core(tmp_path, WHILOM_EMBEDDED_GRAPH=False) as core, aclosing(Background()) as background:
+        async with Core(tmp_path, WHILOM_EMBEDDED_GRAPH=False) as core, aclosing(Background("Slack")) as background:
             settings = SlackSettings.model_validate({name.lower(): value for name, value in slack.env.items()})
             installs = Installs(core.assistant, settings, background)
             async with aclosing(installs):
                 await installs.open()
                 yield Rig(
-                    slack, Replies(core.assistant, settings, installs, Home(core.assistant, settings, background))
+                    slack,
+                    tried,
+                    Replies(core.assistant, settings, installs, Home(core.assistant, settings, background)),
                 )
             assert await core.assistant.kept("slack:") == {}
         assert slack.violations == []
 
 
 class Rig:
-    def __init__(self, slack, replies):
-        self.slack, self._replies = slack, replies
+    def __init__(self, slack, tried, replies):
+        self.slack, self._tried, self._replies = slack, tried, replies
 
     def ask(self, room="channel", **profile):
         member = self.slack.member("Ann", **profile)
@@ -73,29 +90,25 @@ class Rig:
         return [post.text.replace("\u200b", "") for post in self.slack.posts(self.channel)]
 
     async def answer(self, *steps):
-        """A string is a draft, which Slack is given time to hear of; a function is called; the last is the answer."""
+        """A string is a draft, which is tried on Slack; a function is called; the last is the answer."""
 
         async def events():
             for step in steps[:-1]:
                 if callable(step):
                     step()
                     continue
-                calls = len(self.slack.calls)
+                self._tried.clear()
                 yield Text(step)
-                await eventually(lambda: len(self.slack.calls) > calls, 10)  # noqa: B023
-                await asyncio.sleep(0.1)
+                await eventually(lambda: drafts._fitting(step) in self._tried)  # noqa: B023
             yield Done(steps[-1])
 
-        await self.deliver(events())
-
-    async def deliver(self, events):
         async def record_part(part_id):
             pass
 
         where = {"id": f"slack:{TEAM}:{self.address.ts}", "address": asdict(self.address), "locale": ""}
         again, self._again = self._again, True
         await self._replies.deliver(
-            Delivery(events=events, parts_sent=0, again=again, record_part=record_part, **where)
+            Delivery(events=events(), parts_sent=0, again=again, record_part=record_part, **where)
         )
         assert not any(post.streaming for post in self.slack.posts(self.channel))
 
@@ -204,12 +217,7 @@ async def test_no_answer_waits_for_the_rate_limit_of_edits(rig, monkeypatch):
     await rig.answer("One", "One two")
     assert rig.texts == ["One two"]
 
-    async def events():
-        yield Text("One")
-        await asyncio.sleep(0.1)
-        yield Done("One two")
-
     monkeypatch.setitem(pace._A_MINUTE, pace.UPDATE, 1)
     rig.ask("dm")
-    await rig.deliver(events())
+    await rig.answer("One", "One two")
     assert [[text for _, text in post.frames] for post in rig.slack.posts(rig.channel)] == [["One two"]]

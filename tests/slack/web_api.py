@@ -54,6 +54,16 @@ class WebApi:
         members = [member.json() for member in list(self._slack.members.values()) if member.team == self._team]
         return _paged("members", members, arguments, 1000)
 
+    def users_conversations(self, arguments):
+        if int(arguments.get("limit", 100)) > 999:
+            raise Violation("invalid_limit")
+        named = {"public_channel": "channel", "private_channel": "group", "mpim": "mpim", "im": "im"}
+        types = [named[each] for each in arguments.get("types", "public_channel").split(",")]
+        for each in types:
+            self._needs(f"{FAMILIES[each]}:read")
+        own = [c for c in list(self._slack.channels.values()) if c.has_bot and c.team == self._team]
+        return _paged("channels", [channel.info() for channel in own if channel.type in types], arguments, 999)
+
     def conversations_members(self, arguments):
         channel = self._channel(arguments, member=False)
         self._needs(f"{FAMILIES[channel.type]}:read")
@@ -77,7 +87,8 @@ class WebApi:
         messages = [m for m in self._readable(arguments) if arguments["ts"] in (m.ts, m.thread)]
         if not messages:
             raise ApiError("thread_not_found")
-        return _page(messages, arguments)
+        page = _page(messages[1:], arguments)
+        return page | {"messages": [messages[0].json(), *page["messages"]]}
 
     def chat_postmessage(self, arguments):
         channel = self._writable(arguments)
@@ -136,7 +147,7 @@ class WebApi:
         return {}
 
     def agents_sessions_setstatus(self, arguments):
-        self._needs("assistant:write")
+        self._needs("chat:write")
         if not arguments.get("thread_ts") or arguments["status"] not in ("active", "processing", "suspended", "closed"):
             raise Violation("invalid_arguments")
         self._channel({"channel": arguments["channel_id"]}).statuses.append(
@@ -261,6 +272,8 @@ def _true(value):
 
 def _page(messages, arguments):
     oldest, latest = float(arguments.get("oldest", 0)), float(arguments.get("latest", "inf"))
+    if oldest < 0:
+        raise Violation("invalid_ts_oldest")
     found = [message.json() for message in messages if oldest < float(message.ts) < latest]
     if not _true(arguments.get("include_all_metadata")):
         found = [{key: value for key, value in message.items() if key != "metadata"} for message in found]

@@ -38,7 +38,8 @@ class Discord:
         """Files by id, and the headers of each request for one."""
         self.role_mentions_show_text = False
         """Whether Discord does so is not documented, so the bot has to cope with either."""
-        self.seconds_to_acknowledge = 3
+        self.seconds_to_acknowledge = 600
+        """Discord allows three, but no test may depend on the machine's speed."""
         self.rest, self.gateway = Rest(self), Gateway(self)
 
     def __enter__(self):
@@ -60,7 +61,7 @@ class Discord:
 
     async def _start(self):
         app = web.Application()
-        app.add_routes([*self.rest.routes(), web.get("/gateway", self.gateway.handle)])
+        app.add_routes([*self.rest.routes(), web.get("/{host:gateway|resume}", self.gateway.handle)])
         app.add_routes([web.get("/attachments/{id}", self._download)])
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
         await self._runner.setup()

@@ -50,7 +50,8 @@ class Gateway:
         self.shards, self.logins_at_once = 1, 1
         self.logins = 0
         self.refusals = 0
-        self.down = False
+        self.down = self.resume_host_is_gone = False
+        self.seconds_between_logins = 5
         self.refuses_with = None
         """A close code for every login."""
 
@@ -75,7 +76,7 @@ class Gateway:
                 await socket.close(code=code)
 
     async def handle(self, request):
-        if self.down:
+        if self.down or (self.resume_host_is_gone and request.path == "/resume"):
             self.refusals += 1
             return web.Response(status=503)
         socket = web.WebSocketResponse(timeout=1)
@@ -107,7 +108,11 @@ class Gateway:
             return
         for earlier in self.sessions.values():
             other = earlier.shard[0]
-            if other != number and not (other - number) % self.logins_at_once and session.began < earlier.began + 5:
+            if (
+                other != number
+                and not (other - number) % self.logins_at_once
+                and session.began < earlier.began + self.seconds_between_logins
+            ):
                 self._discord.rest.violations.append("shards log in five seconds apart")
         # Several live sessions may hold one shard. One whose process has gone gives way to this one.
         self.sessions = {key: each for key, each in self.sessions.items() if each.connected or each.shard[0] != number}
@@ -116,7 +121,7 @@ class Gateway:
         ready = {
             "user": BOT.json(),
             "session_id": session.id,
-            "resume_gateway_url": self._discord.gateway_url,
+            "resume_gateway_url": self._discord.gateway_url.replace("/gateway", "/resume"),
             "guilds": [{"id": str(guild.id), "unavailable": True} for guild in guilds],
         }
         await session.emit("READY", ready)

@@ -47,6 +47,7 @@ def of_command(command, user_installs):
     yield from _unless(user_installs or command["integration_types"] == [0], "the app cannot be installed by a user")
     if command["type"] == 1:
         yield from _of_entry(command)
+        yield from _unless(_size(command) <= 8000, "a command's names and descriptions have at most 8,000 characters")
         return
     names = _with_translations(command, "name")
     yield from _unless(all(1 <= len(name) <= 32 for name in names), "a name has 1 to 32 characters")
@@ -63,6 +64,11 @@ def _of_entry(entry):
     yield from _unless(required == sorted(required, reverse=True), "required options come first")
     for option in options:
         yield from _of_entry(option)
+
+
+def _size(entry):
+    own = sum(max(map(len, _with_translations(entry, field))) for field in ("name", "description"))
+    return own + sum(map(_size, entry.get("options", [])))
 
 
 def _with_translations(entry, field):

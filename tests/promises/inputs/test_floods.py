@@ -12,7 +12,7 @@ import pytest
 
 from bots.discord import formatting
 from bots.markdown import split
-from bots.slack import defusing, reading
+from bots.slack import defusing, markup
 from bots.terminal import files
 from bots.terminal.seat import Seat
 from core import Account, InputError, commands, escape_markdown
@@ -41,7 +41,7 @@ READERS = {
     "fences": (with_fence_closed, ["~", "`"]),
     "parts": (lambda text: split(text, 2000), ["`", " "]),
     "escaping": (lambda text: (escape_markdown(text), formatting.escape(text)), ["&", "http://"]),
-    "from Slack": (lambda text: reading.as_typed(text, {}), ["<", "<a|"]),
+    "from Slack": (lambda text: markup.as_typed(text, {}), ["<", "<a|"]),
     "to Slack": (lambda text: (defusing.defuse(text), defusing.inert(text)), ["`", "!", "<@U1|"]),
 }
 

@@ -20,7 +20,7 @@ CONSTANTS = {
     "a room note": "core.commands.room_notes:MOST_CHARS",
     "notes in one room": "core.commands.room_notes:MOST_IN_A_ROOM",
     "a button's value on Slack": "bots.slack.buttons:MAX_VALUE_CHARS",
-    "a button's value on Discord": "bots.discord.components:MOST_CHARS",
+    "a button's value on Discord": "bots.discord.buttons:MOST_CHARS",
     "mentions": "bots.slack.profiles:MAX_NAMED_MENTIONS",
     "a search in Slack": "bots.slack.home:MAX_SEARCH_CHARS",
     "a thread on Slack": "bots.slack.threads:MAX_MESSAGES",
@@ -64,7 +64,7 @@ CONSTANTS = {
     "ids for MCP": "bots.mcp:MOST_IDS",
     "`.env`": "core.configuration:MAX_DOTENV_BYTES",
     "`WHILOM_TYPES_FILE`": "core.graph.ontology:MAX_FILE_BYTES",
-    "an HTTP request": "bots.slack.listening:MAX_REQUEST_BYTES",
+    "an HTTP request": "bots.slack.http_server:MAX_REQUEST_BYTES",
 }
 """By the words with which a row of the page begins."""
 

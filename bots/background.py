@@ -1,27 +1,31 @@
-"""Work that runs beside the gateway, and ends with it."""
+"""An adapter's work that no acknowledgement and no answer waits for."""
 
 import asyncio
 import logging
 from collections.abc import Coroutine
 from typing import Any
 
+from core import describe
+
 log = logging.getLogger(__name__)
 
 
 class Background:
-    def __init__(self) -> None:
+    def __init__(self, platform: str) -> None:
+        self._platform = platform
         self._tasks: set[asyncio.Task[Any]] = set()
 
-    def start[T](self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-        task = asyncio.create_task(work, name=getattr(work, "__qualname__", None))
+    def start[T](self, work: Coroutine[Any, Any, T], what: str = "") -> asyncio.Task[T]:
+        """A failure is logged under `what` or the function's name, and raised to whoever awaits the task."""
+        task = asyncio.create_task(work, name=what or getattr(work, "__qualname__", None))
         self._tasks.add(task)
         task.add_done_callback(self._ended)
         return task
 
-    async def finish(self, grace: float) -> None:
+    async def aclose(self, grace: float = 0) -> None:
         """Let the work end by itself for `grace` seconds, then cancel what is left."""
         try:
-            if self._tasks:
+            if grace and self._tasks:
                 await asyncio.wait(self._tasks, timeout=grace)
         finally:
             for task in self._tasks:
@@ -31,5 +35,4 @@ class Background:
     def _ended(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)
         if not task.cancelled() and (error := task.exception()):
-            # The type alone: an error's message may quote what somebody said.
-            log.warning("Discord: %s failed (%s).", task.get_name(), type(error).__name__)
+            log.warning("%s: %s failed (%s).", self._platform, task.get_name(), describe(error))

@@ -8,7 +8,7 @@ from typing import Any
 
 import discord
 
-from bots.discord.text import clipped
+from bots.discord.markup import clipped
 from bots.markdown import units
 from core import Action, Item, Result, render
 

@@ -11,7 +11,6 @@ from slack_bolt.async_app import AsyncApp
 from slack_sdk.signature import SignatureVerifier
 
 from bots.slack.api import SDK_LOGGER
-from bots.slack.installs import Installs
 from bots.slack.manifest import EVENTS_PATH, INSTALL_PATH, REDIRECT_PATH
 from bots.slack.oauth import OAuth
 from bots.slack.settings import SlackSettings
@@ -22,13 +21,12 @@ _SHUTDOWN_SECONDS = 3
 
 
 @asynccontextmanager
-async def listening(app: AsyncApp, settings: SlackSettings, installs: Installs) -> AsyncIterator[None]:
+async def listening(app: AsyncApp, settings: SlackSettings, oauth: OAuth | None) -> AsyncIterator[None]:
     site = web.Application(client_max_size=MAX_REQUEST_BYTES)
     if settings.uses_http:
         verifier = SignatureVerifier(settings.slack_signing_secret.get_secret_value())
         site.router.add_post(f"/{EVENTS_PATH}", partial(_from_slack, app, verifier))
-    if settings.uses_oauth:
-        oauth = OAuth(settings, installs)
+    if oauth:
         site.router.add_get(f"/{INSTALL_PATH}", oauth.begin)
         site.router.add_get(f"/{REDIRECT_PATH}", oauth.finish, allow_head=False)
     runner = web.AppRunner(site, access_log=None, logger=SDK_LOGGER, shutdown_timeout=_SHUTDOWN_SECONDS)
@@ -53,6 +51,9 @@ async def _bind(runner: web.AppRunner, host: str, port: int) -> None:
 
 async def _from_slack(app: AsyncApp, verifier: SignatureVerifier, request: web.Request) -> web.Response:
     """Bolt would parse the body before it checks the signature."""
-    if not verifier.is_valid_request(await request.read(), request.headers):
+    body = await request.read()
+    if b"ssl_check=1" in body.split(b"&", 2):  # Slack tries the certificate so, and need not sign it.
+        return web.Response()
+    if not verifier.is_valid_request(body, request.headers):
         return web.Response(status=401, text="The signature is not Slack's, or is more than five minutes old.")
     return await to_aiohttp_response(await app.async_dispatch(await to_bolt_request(request)))

@@ -65,7 +65,7 @@ class Listing:
 type Part = Prose | Listing
 
 
-def parts(content: str | Result, buttons: Buttons) -> list[Part]:
+def parts_of(content: str | Result, buttons: Buttons) -> list[Part]:
     if isinstance(content, Result):
         return list(listings(content, buttons))
     return [Prose(make_sure(text)) for text in split(defuse(content), MARKDOWN_CHARS)]
