@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
+from typing import Any
 
 import numpy as np
 from graphiti_core import Graphiti
 from graphiti_core.edges import EntityEdge
+from graphiti_core.helpers import parse_db_date
 from graphiti_core.nodes import EntityNode
 from graphiti_core.search.search_config import EdgeReranker, EdgeSearchConfig, EdgeSearchMethod, SearchConfig
 from graphiti_core.search.search_filters import ComparisonOperator, DateFilter, SearchFilters
@@ -27,15 +29,27 @@ _HYBRID = SearchConfig(
     ),
     limit=_PER_SEARCH,
 )
-_RELATIONS_OF = "MATCH (n:Entity {uuid: $uuid, group_id: $group_id})-[e:RELATES_TO]->() RETURN DISTINCT e.name AS name"
+_INSTANT = timedelta(microseconds=1)
+"""Turns a comparison that includes equal times into a strict one: in Neo4j, equal times must have the same zone too."""
+_OF_SUBJECT = "MATCH (:Entity {uuid: $subject, group_id: $group_id})-[e:RELATES_TO]->()"
+_RELATIONS = f"{_OF_SUBJECT} RETURN e.name AS name, max(e.valid_at) AS latest"
+_NEIGHBOURS = (
+    f"{_OF_SUBJECT} WHERE e.name IN $akin AND e.valid_at > $time RETURN e.uuid AS uuid ORDER BY e.valid_at LIMIT $most",
+    f"{_OF_SUBJECT} WHERE e.name IN $akin AND e.valid_at < $time AND e.invalid_at > $time "
+    "RETURN e.uuid AS uuid ORDER BY e.valid_at DESC LIMIT $most",
+)
 
 
 async def candidates_for(
     graphiti: Graphiti, edge: EntityEdge, unwritten: Sequence[EntityEdge], entities: Sequence[Entity]
 ) -> list[EntityEdge]:
-    """Out of the graph's standing facts, and the `unwritten` ones that came before it in the same lesson."""
+    """Out of the facts that had not ended before it: the graph's, and the `unwritten` ones of the same lesson."""
     assert edge.valid_at is not None
-    stored = await _search(graphiti, edge, edge.valid_at)
+    time = edge.valid_at.astimezone(UTC) - _INSTANT
+    akin = await _akin_relations(graphiti, edge)
+    stored = await _search(graphiti, edge, time, [edge.name, *akin])
+    if any(latest > time for latest in akin.values()):
+        stored += await _neighbours_in_time(graphiti, edge, time, list(akin))
     nodes = await EntityNode.get_by_uuids(graphiti.driver, list({end for other in stored for end in ends(other)}))
     labels = {node.uuid: node.labels for node in nodes} | {entity.uuid: entity.labels for entity in entities}
     user = user_node(edge.group_id)
@@ -44,15 +58,16 @@ async def candidates_for(
         return [other for other in others if bear_on_each_other(_link(edge), _link(other), user, labels)]
 
     nearest = sorted(bearing(unwritten), key=lambda other: -_cosine(edge, other))[:_PER_SEARCH]
-    return [other.model_copy(deep=True) for other in nearest + bearing(stored)]
+    last = [other for other in bearing(unwritten) if other.name == edge.name][-1:]
+    return list({other.uuid: other.model_copy(deep=True) for other in nearest + last + bearing(stored)}.values())
 
 
-async def _search(graphiti: Graphiti, edge: EntityEdge, valid_at: datetime) -> list[EntityEdge]:
+async def _search(graphiti: Graphiti, edge: EntityEdge, time: datetime, akin: list[str]) -> list[EntityEdge]:
     standing = [
         [DateFilter(comparison_operator=ComparisonOperator.is_null)],
-        [DateFilter(date=valid_at, comparison_operator=ComparisonOperator.greater_than)],
+        [DateFilter(date=time, comparison_operator=ComparisonOperator.greater_than)],
     ]
-    both, akin = list(ends(edge)), await _akin_relations(graphiti, edge)
+    both = list(ends(edge))
     searches = [
         (_NEAREST, SearchFilters(invalid_at=standing, edge_source_node_uuids=both, edge_target_node_uuids=both)),
         (_NEAREST, SearchFilters(invalid_at=standing, edge_source_node_uuids=[edge.source_node_uuid], edge_types=akin)),
@@ -72,12 +87,26 @@ async def _search(graphiti: Graphiti, edge: EntityEdge, valid_at: datetime) -> l
     return list(found.values())
 
 
-async def _akin_relations(graphiti: Graphiti, edge: EntityEdge) -> list[str]:
-    """A model calls one relation LIVES_IN today and MOVED_TO tomorrow."""
-    if not (topics := topics_of(edge.name)):
-        return [edge.name]
-    rows, _, _ = await graphiti.driver.execute_query(_RELATIONS_OF, uuid=edge.source_node_uuid, group_id=edge.group_id)
-    return [edge.name, *(row["name"] for row in rows if topics & topics_of(row["name"]))]
+async def _akin_relations(graphiti: Graphiti, edge: EntityEdge) -> dict[str, datetime]:
+    """Each with its latest date. A model calls one relation LIVES_IN today and MOVED_TO tomorrow."""
+    rows, topics = await _ask(graphiti, _RELATIONS, edge), topics_of(edge.name)
+    akin = (row for row in rows if row["name"] == edge.name or topics & topics_of(row["name"]))
+    return {row["name"]: latest for row in akin if (latest := parse_db_date(row["latest"]))}
+
+
+async def _neighbours_in_time(
+    graphiti: Graphiti, edge: EntityEdge, time: datetime, akin: list[str]
+) -> list[EntityEdge]:
+    """For a fact that is told late. Among many later homes, the next one need not be among those that sound alike."""
+    values = {"akin": akin, "time": time, "most": _PER_SEARCH}
+    uuids = [row["uuid"] for query in _NEIGHBOURS for row in await _ask(graphiti, query, edge, **values)]
+    return list(await EntityEdge.get_by_uuids(graphiti.driver, uuids))
+
+
+async def _ask(graphiti: Graphiti, query: str, edge: EntityEdge, **values: Any) -> Any:
+    return (
+        await graphiti.driver.execute_query(query, subject=edge.source_node_uuid, group_id=edge.group_id, **values)
+    )[0]
 
 
 def search_words(text: str) -> str:

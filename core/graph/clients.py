@@ -14,8 +14,7 @@ from graphiti_core.prompts.models import Message
 from langchain_core.messages import HumanMessage, SystemMessage
 from pydantic import BaseModel, create_model
 
-from core.errors import Outage
-from core.memory.tense import is_timeless
+from core.graph.dating import dates_for
 from core.models.chat import ChatModel
 from core.models.embedding import Embedder, Vectors
 from core.models.priority import Priority
@@ -46,35 +45,30 @@ class Extractor(LLMClient):
         super().__init__(None)
         self._model = model
         self._priority = priority
-        self._all_timeless = False
-        """Whether the facts just extracted can do without the call that dates them."""
-        self.outage: Outage | None = None
+        self.failure: Exception | None = None
         """Graphiti swallows the errors of some calls, and would go on to store facts without their dates."""
 
     async def generate_response(
         self, messages: list[Message], response_model: type[BaseModel] | None = None, *_: Any, **options: Any
     ) -> dict[str, Any]:
-        if response_model is BatchEdgeTimestamps and self._all_timeless:
-            return {"timestamps": []}
+        if response_model is BatchEdgeTimestamps:
+            return await dates_for(messages, lambda prompt: self._generate_response(prompt, response_model))
         self._apply_attribute_extraction_preamble(messages, options.get("attribute_extraction", False))
         messages[0].content += get_extraction_language_instruction()
-        if response_model is not CombinedExtraction:
-            return await self._generate_response(messages, response_model)
-        found = await self._generate_response(messages, _TERSE_EXTRACTION)
-        self._all_timeless = all(is_timeless(edge["fact"]) for edge in found["edges"])
-        return found
+        shape = _TERSE_EXTRACTION if response_model is CombinedExtraction else response_model
+        return await self._generate_response(messages, shape)
 
     async def _generate_response(
         self, messages: list[Message], response_model: type[BaseModel] | None = None, *_: Any, **options: Any
     ) -> dict[str, Any]:
         assert response_model is not None
-        if self.outage:
-            raise self.outage
+        if self.failure:
+            raise self.failure
         prompt = [(SystemMessage if part.role == "system" else HumanMessage)(part.content) for part in messages]
         try:
             return await self._priority.in_background(lambda: self._model.extract(prompt, response_model))
-        except Outage as outage:
-            self.outage = outage
+        except Exception as error:
+            self.failure = error
             raise
 
 

@@ -119,7 +119,7 @@ def _as_meant(when: datetime | None, message: Message) -> datetime | None:
     if any(abs((when - clock).total_seconds()) < 1 for clock in (here, here.replace(tzinfo=UTC))):
         return message.said_at
     # It also writes a plain date as midnight UTC, which is the day before in America.
-    return when.replace(tzinfo=here.tzinfo).astimezone(UTC) if when.time() == time() else when
+    return when.replace(tzinfo=here.tzinfo).astimezone(UTC) if when.time() == time() else when.astimezone(UTC)
 
 
 def _clean(text: str, most: int) -> str:

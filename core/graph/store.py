@@ -76,8 +76,8 @@ class GraphStore:
                 graphiti.clients, self._ontology, group_id, new, turns, context_tokens
             )
             lesson = await resolution.resolve(graphiti, self._ontology, group_id, entities, found, new, lookup)
-        if extractor.outage:
-            raise extractor.outage
+        if extractor.failure:
+            raise extractor.failure
         used = {end for fact in lesson.facts for end in (fact.subject, fact.object)}
         entities = [entity for entity in [user_entity(account), *entities] if entity.uuid in used]
         return replace(lesson, entities=entities, read=frozenset(turn.id for turn in turns))

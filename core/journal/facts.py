@@ -3,18 +3,18 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import batched
 
-from sqlalchemy import ColumnElement, bindparam, delete, exists, insert, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, insert, select, update
 
 from core.journal import accounts, jobs, messages, schema
 from core.journal.database import Db
 from core.journal.locking import concurrent
+from core.journal.moments import Moment
 from core.journal.records import AccountRow, Ending, Entity, Fact, Job, Lesson, Message
 from core.journal.schema import endings, entities, extraction_sources, fact_sources, facts
 
-_A_DAY = timedelta(days=1)
 _STORED = Fact.__slots__[:-2]
 
 
@@ -43,31 +43,46 @@ def add_lesson(db: Db, job: Job, account: AccountRow, learned: Collection[int], 
         db.execute(insert(facts).values({name: getattr(fact, name) for name in _STORED[1:]} | stamp))
     changed = {uuid for uuid, _ in lesson.sources} | {ending.fact for ending in lesson.endings}
     db.execute(update(facts).where(facts.c.uuid.in_(changed)).values(revision=stamp["revision"]))
-    overtaken = _overtaken(db, lesson)
     _link(db, lesson, changed | {ending.by_fact for ending in lesson.endings})
     for message_id in learned:
         messages.add_sources(db, extraction_sources, message_id, lesson.read)
     db.execute(update(schema.messages).where(schema.messages.c.id.in_(learned)).values(learned=stamp["revision"]))
-    for fact_id, message_id in overtaken:
+    _learn_again(db, account.id, _overtaken(db, lesson))
+
+
+def _overtaken(db: Db, lesson: Lesson) -> set[tuple[int, int]]:
+    """The restatements, by fact and message, that were said after an end which is learned only now."""
+    if not lesson.endings:
+        return set()
+    ended, by, restating, ending = facts.alias(), facts.alias(), schema.messages.alias(), schema.messages.alias()
+    rows = db.execute(
+        select(ended.c.uuid, by.c.uuid, ended.c.id, restating.c.id, restating.c.said_at)
+        .add_columns(by.c.valid_at, ending.c.said_at, ending.c.id)
+        .join_from(ended, fact_sources, fact_sources.c.fact_id == ended.c.id)
+        .join(restating, (restating.c.id == fact_sources.c.message_id) & (restating.c.id != ended.c.message_id))
+        .join(endings, endings.c.fact_id == ended.c.id)
+        .join(by, by.c.id == endings.c.by_fact_id)
+        .join(ending, (ending.c.id == by.c.message_id) & (ending.c.id != restating.c.id))
+        .where(ended.c.uuid.in_({each.fact for each in lesson.endings}))
+    )
+    new = {(each.fact, each.by_fact) for each in lesson.endings}
+    return {
+        (fact_id, message_id)
+        for uuid, by_uuid, fact_id, message_id, said_at, *end in rows
+        if (uuid, by_uuid) in new and Moment(said_at, said_at, message_id).follows(Moment(*end))
+    }
+
+
+def _learn_again(db: Db, account_id: int, restatements: set[tuple[int, int]]) -> None:
+    """They may tell of a return. Only a model can give them a wording and a date of their own."""
+    for fact_id, message_id in restatements:
         db.execute(delete(fact_sources).filter_by(fact_id=fact_id, message_id=message_id))
-    for message_id in sorted({message_id for _, message_id in overtaken}):
-        messages.change(db, [message_id], learned=None)
-        jobs.add(db, jobs.LEARN, str(account.id), account.id, [{"messages": [message_id]}], message_id=message_id)
-        accounts.start_generation(db, account.id)
-
-
-def _overtaken(db: Db, lesson: Lesson) -> list[tuple[int, int]]:
-    """Restatements from well after an end that is learned late. They told of a return, so they are learned again."""
-    said, found = schema.messages.c, []
-    stated = fact_sources.join(facts).join(schema.messages, said.id == fact_sources.c.message_id)
-    for ending in lesson.endings:
-        later = select(fact_sources).select_from(stated)
-        later = later.where(facts.c.uuid == ending.fact, said.id != facts.c.message_id, ~said.settled)
-        later = later.where(
-            ~exists().where(endings.c.fact_id == facts.c.id, endings.c.at <= ending.at).correlate(facts)
-        )
-        found += [(row.fact_id, row.message_id) for row in db.execute(later.where(said.said_at > ending.at + _A_DAY))]
-    return found
+    again = sorted({message_id for _, message_id in restatements})
+    messages.change(db, again, learned=None)
+    for message_id in again:
+        jobs.add(db, jobs.LEARN, str(account_id), account_id, [{"messages": [message_id]}], message_id=message_id)
+    if again:
+        accounts.start_generation(db, account_id)
 
 
 def _link(db: Db, lesson: Lesson, uuids: set[str]) -> None:
@@ -89,10 +104,10 @@ def add_source(db: Db, fact_id: int, message_id: int) -> None:
         db.execute(insert(fact_sources).values(pair))
 
 
-def add_ending(db: Db, fact_id: int, by_fact_id: int, message_id: int, at: datetime) -> None:
+def add_ending(db: Db, fact_id: int, by_fact_id: int, message_id: int, at: datetime, *, undone: bool = False) -> None:
     pair = {"fact_id": fact_id, "by_fact_id": by_fact_id}
     if db.execute(select(endings).filter_by(**pair)).first() is None:
-        db.execute(insert(endings).values(message_id=message_id, at=at, **pair))
+        db.execute(insert(endings).values(message_id=message_id, at=at, undone=undone, **pair))
 
 
 def change(db: Db, ids: Iterable[int], **values: object) -> None:

@@ -8,7 +8,7 @@ import pytest
 from core.graph import projection
 from tests.support.bot import Bot
 from tests.support.graph import Graph, embedded_server_pid
-from tests.support.model import extract
+from tests.support.model import CutOff, extract
 from tests.support.waiting import eventually
 
 JANUARY = datetime(2026, 1, 10, 12, tzinfo=UTC)
@@ -114,6 +114,40 @@ async def test_a_move_back_is_a_new_fact(bot):
         await bot.tell(text, time=time)
 
     assert bot.facts() == [("User lives in Seoul", True), ("User lives in Busan", True), ("User lives in Seoul", False)]
+
+
+async def test_the_same_words_from_an_earlier_time_keep_their_date_and_only_one_fact_is_current(bot):
+    await bot.tell("I live in Seoul", time=MAY)
+
+    await bot.tell("I live in Seoul", time=JANUARY)
+
+    assert bot.facts() == [("User lives in Seoul", False), ("User lives in Seoul", True)]
+    assert "Ann lives in Seoul (2026-01-10, fact" in await bot.say("/recall Seoul as of 2026-03-01")
+
+
+async def test_a_row_of_dates_that_the_model_leaves_out_shifts_no_other(bot, graph, model):
+    def without_the_first_of_several(call):
+        answer = json.loads(extract(call))
+        return json.dumps(answer | ({"timestamps": answer["timestamps"][-1:]} if "timestamps" in answer else {}))
+
+    model.extraction = without_the_first_of_several
+
+    await bot.tell("I like tea. I moved to Paris in 2010", time=MAY)
+
+    assert await graph.facts("ann") == {
+        "User likes tea": (MAY, None),
+        "User lives in Paris since 2010": (datetime(2010, 1, 1, tzinfo=UTC), None),
+    }
+
+
+async def test_a_fact_whose_dating_fails_is_not_taken_for_todays(bot, model, quick_retries):
+    await bot.tell("I live in Seoul", time=MARCH)
+    model.intercept = lambda call: CutOff('{"timestamps": [') if call.shape == "BatchEdgeTimestamps" else None
+
+    await bot.tell("I moved to Paris in 2010", time=MAY)
+
+    assert bot.facts() == [("User lives in Seoul", False)]
+    assert bot.rows("SELECT failure FROM jobs") == [("The model's JSON was cut off.",)]
 
 
 async def test_a_fact_about_the_past_does_not_end_a_later_one(bot, graph):

@@ -1,111 +1,256 @@
-"""With its dates: moves are told in any order, erased and restored, and compared with a sorted list."""
+"""With its dates: moves and returns are told in any order, erased and restored, and compared with a sorted list."""
 
+import ast
+import itertools
 import json
 import random
-from dataclasses import dataclass
-from datetime import UTC, datetime
+import re
+from collections import Counter
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 
-from core.graph import resolution
+from core import Account
+from core.audience import ONLY_THE_PERSON
+from core.graph import conclusions
+from core.installation import open_store
+from core.journal import accounts, facts
+from core.journal.moments import Moment
 from core.journal.records import Ending
+from core.memory.recall import Query
+from tests.promises.history import NEVER, History, Move
+from tests.support import extractor
 from tests.support.bot import Bot
-from tests.support.graph import Graph
+from tests.support.graph import PATTERNS, Graph, parse_db_date
 
-TOWNS = ("Seoul", "Busan", "Tokyo", "Paris", "Cork", "Lima", "Oslo")
-YEARS = (2010, 2012, 2014, 2016)
-STEPS_A_HISTORY = 9
-
-
-@dataclass
-class Move:
-    town: str
-    time: datetime
-    restored: bool = False
-    overtaken: bool = False
-    """A move was told after it was restored. The manual does not say which of the others may then end it."""
+TOWNS = ("Seoul", "Busan", "Tokyo", "Cork")
+TIMES = [datetime(year, 6, 1, 12, tzinfo=UTC) for year in range(2010, 2022, 2)]
+TOLD_OF_YEARS = range(2009, 2023, 2)
+TOLD_OF_AT = datetime(2024, 1, 15, tzinfo=UTC)
+LOOKED_AT = sorted([*TIMES, *(datetime(year, 1, 1, tzinfo=UTC) for year in TOLD_OF_YEARS)])
+STEPS_A_HISTORY = 16
+RESTORES_FROM_STEP = 10
 
 
-def spans(moves):
-    """Each home lasts until the next move. Of two at one time, the one that was told later counts."""
-    ordered = sorted(moves, key=lambda move: move.time)
-    ends = [*(move.time for move in ordered[1:]), None]
-    return {
-        move.town: (move.time, None if move.restored else end)
-        for move, end in zip(ordered, ends, strict=False)
-        if not move.overtaken
-    }
+def town_of(text):
+    return re.search("|".join(TOWNS), text)[0]
 
 
-async def tell(bot, who, move, imported):
-    text = f"I live in {move.town}"
-    if imported:
-        line = json.dumps({"time": move.time.isoformat(), "speaker": who.title(), "text": text})
-        await bot.say("/memory import", who, attachments=(bot.attach(f"{who}-{move.town}.jsonl", line.encode()),))
-        await bot.say("/memory import yes", who)
-    else:
-        await bot.say(text, who, time=move.time)
+def day(time):
+    return time.date().isoformat()
 
 
-async def change(bot, who, moves, towns, chance):
-    """One step, in Whilom and in the list. Returns what was done."""
-    plain = [move for move in moves if not move.restored]
-    ended = [move for move in plain if spans(moves)[move.town][1]]
-    roll = chance.random()
-    if ended and roll < 0.15:
-        move = chance.choice(ended)
-        move.restored = True
-        await bot.say(f"/memory restore {await fact_id(bot, who, move)}", who)
-        return f"restore {move.town}"
-    if plain and (roll < 0.4 or not towns):
-        moves.remove(move := chance.choice(plain))
-        await bot.say(f"/forget {await fact_id(bot, who, move)}", who)
-        return f"erase {move.town}"
-    if not towns:
-        return "nothing"
-    for move in moves:
-        move.overtaken = move.restored
-    moves.append(move := Move(towns.pop(), datetime(chance.choice(YEARS), 6, 1, 12, tzinfo=UTC)))
-    await tell(bot, who, move, imported := chance.random() < 0.5)
-    return f"{'import' if imported else 'say'} {move.town} {move.time.year}"
+def span_of(item):
+    span = item.labels[0].args
+    return span["start"], span["end"] or day(NEVER)
 
 
-async def timeline(bot, who):
-    listed = await bot.assistant.look(bot.message("/memory timeline", who))
-    return {item.text.split()[-1]: item for item in listed.items}
+def seeing_paraphrases(call):
+    """As a capable model would, it takes "lives in Seoul since 2011" for a restatement of "lives in Seoul"."""
+    if call.shape != "EdgeDuplicate":
+        return None
+    same_town = ast.literal_eval(extractor.section(call.prompt, "EXISTING FACTS"))
+    verdict = extractor.answer(call.shape, call.prompt, call.schema)
+    return json.dumps(verdict | {"duplicate_facts": [old["idx"] for old in same_town]})
 
 
-async def fact_id(bot, who, move):
-    return (await timeline(bot, who))[move.town].id
+class Person:
+    """Each step is taken in Whilom and in the model."""
+
+    def __init__(self, bot, graph, store, who):
+        self.bot, self.graph, self.store, self.who = bot, graph, store, who
+        self.history, self.done, self.listed = History(), [], []
+        self.years_left = list(TOLD_OF_YEARS)
+
+    def move(self, town, time, year=""):
+        move = Move(town, time, f"I live in {town}{year}. Entry {len(self.done)}-{len(self.history.moves)}.")
+        self.history.tell(move)
+        return move
+
+    async def say(self, town, time):
+        await self.bot.say(self.move(town, time).words, self.who, thread=f"t{len(self.done)}", time=time)
+        return f"said: {town} {time.year}"
+
+    async def tell_of(self, town, year):
+        self.years_left.remove(year)
+        move = self.move(town, datetime(year, 1, 1, tzinfo=UTC), f" since {year}")
+        await self.bot.say(move.words, self.who, thread=f"t{len(self.done)}", time=TOLD_OF_AT)
+        return f"told of: {town} since {year}"
+
+    async def bring(self, *stays):
+        moves = [self.move(town, time) for town, time in stays]
+        lines = (json.dumps({"time": m.time.isoformat(), "speaker": self.who.title(), "text": m.words}) for m in moves)
+        file = self.bot.attach(f"{self.who}-{len(self.done)}.jsonl", "\n".join(lines).encode())
+        await self.bot.say("/memory import", self.who, attachments=(file,))
+        await self.bot.say("/memory import yes", self.who)
+        return "imported: " + ", ".join(f"{move.town} {move.time.year}" for move in moves)
+
+    async def erase(self, move):
+        await self.bot.say(f"/forget m{self.stored()[move.words]}", self.who)
+        self.history.erase(move)
+        return f"messages erased: {move.words}"
+
+    async def erase_fact(self, item):
+        await self.bot.say(f"/forget {item.id}", self.who)
+        stored = self.stored()
+        gone = [move for move in self.history.moves if move.words not in stored]
+        assert {move.town for move in gone} == {town_of(item.text)}, self.done
+        for move in gone:
+            self.history.erase(move)
+        return f"facts erased: {[move.words for move in gone]}"
+
+    async def restore(self, item):
+        await self.bot.say(f"/memory restore {item.id}", self.who)
+        town, start = town_of(item.text), span_of(item)[0]
+        self.history.restore(town, next(move.time for move in self.history.moves if day(move.time) == start))
+        return f"restored: {town} {start}"
+
+    def stored(self):
+        sql = "SELECT text, m.id FROM messages m JOIN accounts a ON a.id = account_id WHERE key = ? AND kind = 'said'"
+        return dict(self.bot.rows(sql, f"test:{self.who}"))
+
+    async def timeline(self):
+        listed, page = [], 1
+        while page:
+            shown = await self.bot.assistant.look(self.bot.message(f"/memory timeline page {page}", self.who))
+            listed += shown.items
+            page = page + 1 if any(notice.key == "page" for notice in shown.notices) else None
+        return listed
+
+    async def in_graph(self):
+        rows = await self.graph.query(self.who, PATTERNS["facts"], "RETURN n.fact, n.valid_at, n.invalid_at")
+        return sorted((town_of(text), parse_db_date(start), parse_db_date(end) or NEVER) for text, start, end in rows)
+
+    async def recalled(self, time):
+        """The facts of `whilom recall --as-of`."""
+        account = await self.store.journal.read(accounts.find, Account("test", self.who))
+        asked = {"text": "Where do I live?", "now": datetime.now(UTC), "zone": "UTC", "budget": 8000, "as_of": time}
+        found = await self.store.recall.search(Query(account_id=account.id, here=ONLY_THE_PERSON, **asked))
+        return {town_of(memory.text) for memory in found if memory.kind == "fact"}
+
+    async def check(self, step, recalled_at=LOOKED_AT):
+        self.done.append(await step)
+        await self.bot.learned()
+        self.listed = await self.timeline()
+        spans = sorted((town_of(item.text), *span_of(item)) for item in self.listed)
+        stored = await self.in_graph()
+        assert spans == [(town, day(start), day(end)) for town, start, end in stored], self.done
+        assert {span[:2] for span in stored} <= {(move.town, move.time) for move in self.history.moves}, self.done
+        for time in LOOKED_AT:
+            homes = {town for town, start, end in stored if start <= time < end}
+            assert self.history.allows(homes, time), f"The timeline has {homes} in {time.year} after {self.done}"
+        for time in recalled_at:
+            homes = await self.recalled(time)
+            assert self.history.allows(homes, time), f"Recall has {homes} in {time.year} after {self.done}"
+
+    def any_step(self, chance):
+        def stay():
+            return chance.choice(TOWNS), chance.choice(TIMES)
+
+        roll, ended = chance.random(), [item for item in self.listed if span_of(item)[1] < day(NEVER)]
+        if roll < 0.15 and self.history.moves:
+            return self.erase(chance.choice(self.history.moves))
+        if roll < 0.22 and self.listed:
+            return self.erase_fact(chance.choice(self.listed))
+        if roll < 0.36 and ended and len(self.done) >= RESTORES_FROM_STEP:
+            return self.restore(chance.choice(ended))
+        if roll > 0.87 and self.years_left:
+            return self.tell_of(chance.choice(TOWNS), chance.choice(self.years_left))
+        if roll > 0.62:
+            return self.bring(*(stay() for _ in range(chance.randint(1, 4))))
+        return self.say(*stay())
 
 
-async def play(bot, who, chance, totals):
-    moves, towns, done = [], list(TOWNS), []
-    async with Graph.open(bot.settings) as graph:
-        for _ in range(STEPS_A_HISTORY):
-            done.append(await change(bot, who, moves, towns, chance))
-            await bot.learned()
-            listed = {town: tuple(item.labels[0].args.values()) for town, item in (await timeline(bot, who)).items()}
-            stored = {text.split()[-1]: span for text, span in (await graph.facts(who)).items()}
-            assert set(listed) == set(stored) == {move.town for move in moves}, done
-            for town, span in spans(moves).items():
-                assert listed[town] == tuple(f"{time:%Y-%m-%d}" if time else "" for time in span), (town, done)
-                assert stored[town] == span, (town, done)
-            totals["steps"] += 1
+@asynccontextmanager
+async def people(tmp_path, model, env):
+    model.intercept = seeing_paraphrases
+    unlimited = {"WHILOM_PERSON_MESSAGES_PER_MINUTE": "none", "WHILOM_TOTAL_MESSAGES_PER_MINUTE": "none"}
+    async with (
+        Bot(tmp_path, **model.env, **env, **unlimited) as bot,
+        Graph.open(bot.settings) as graph,
+        open_store(bot.settings) as store,
+    ):
+        yield partial(Person, bot, graph, store)
 
 
-async def test_each_fact_lasts_from_its_move_to_the_next(tmp_path, model, graph_env, reach):
-    async with Bot(tmp_path, **model.env, **graph_env) as bot:
+@pytest.fixture
+async def ann(tmp_path, model, embedded_graph):
+    async with people(tmp_path, model, {}) as person:
+        yield person("ann")
+
+
+async def play(person, chance, totals):
+    for _ in range(STEPS_A_HISTORY):
+        await person.check(person.any_step(chance), chance.sample(LOOKED_AT, 3))
+        totals.update(["steps", person.done[-1].split(":")[0]])
+        totals["steps with a return"] += person.history.has_a_return
+        totals["steps with equal times"] += person.history.has_equal_times
+    totals["histories"] += 1
+
+
+async def test_each_home_lasts_from_its_move_to_the_next(tmp_path, model, graph_env, reach):
+    async with people(tmp_path, model, graph_env) as person:
         for number in range(reach.times):
-            await play(bot, f"ann{reach.seed}x{number}", random.Random(f"{reach.seed} {number}"), reach.totals)
-            reach.totals["histories"] += 1
+            await play(person(f"ann{reach.seed}x{number}"), random.Random(f"{reach.seed} {number}"), reach.totals)
 
 
-async def test_a_learner_that_takes_the_last_told_for_the_latest_is_caught(learning_bot, monkeypatch, reach):
-    def last_told(new, new_said, old, old_said):
-        return Ending(old.uuid, new.uuid, new.message_id, new.valid_at)
+async def test_each_home_lasts_from_its_move_to_the_next_on_neo4j(tmp_path, model, neo4j_server):
+    async with people(tmp_path, model, neo4j_server.env) as person:
+        await play(person("ann"), random.Random("neo4j"), Counter())
 
-    monkeypatch.setattr(resolution, "settle", last_told)
 
-    with pytest.raises(AssertionError, match=r"(say|import) Lima"):
-        await play(learning_bot, "ann", random.Random("0 0"), reach.totals)
+async def a_return(ann, order=(2, 0, 1)):
+    for at in order:
+        await ann.check(ann.say(("Seoul", "Busan", "Seoul")[at], TIMES[at]), TIMES[:3])
+
+
+async def test_a_return_is_dated_alike_in_every_order_of_telling(tmp_path, model, embedded_graph):
+    async with people(tmp_path, model, {}) as person:
+        for number, order in enumerate(itertools.permutations(range(3))):
+            await a_return(ann := person(f"ann{number}"), order)
+
+            assert [town_of(item.text) for item in ann.listed] == ["Seoul", "Busan", "Seoul"]
+
+
+async def test_a_move_that_is_told_late_finds_its_place_among_many(ann):
+    times = [TIMES[0] + timedelta(days=30 * number) for number in range(24)]
+    await ann.check(ann.bring(*zip(itertools.cycle(TOWNS[:2]), times, strict=False)), times)
+
+    await ann.check(ann.say("Cork", late := times[2] + timedelta(days=9)), [late, *times[2:5]])
+
+
+async def test_a_new_move_ends_a_restored_home_too(ann):
+    await ann.check(ann.bring(("Seoul", TIMES[0]), ("Busan", TIMES[1]), ("Cork", TIMES[2])))
+    await ann.check(ann.restore(ann.listed[0]))
+
+    await ann.check(ann.say("Tokyo", TIMES[3]))
+
+    assert await ann.recalled(TIMES[4]) == {"Tokyo"}
+
+
+def last_told(new, new_said, old, old_said):
+    return Ending(old.uuid, new.uuid, new.message_id, new.valid_at)
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "broken", "order", "caught"),
+    [
+        (conclusions, "settle", last_told, (1, 0), "timeline has"),
+        (Moment, "follows", lambda *_: True, (2, 0), r"timeline has set\(\) in 2010"),
+        (facts, "_overtaken", lambda *_: set(), (0, 2, 1), "timeline has {'Busan'} in 2014"),
+        (Query, "moment", property(lambda query: query.now), (0, 1), "Recall has"),
+    ],
+    ids=[
+        "the last told ends the others",
+        "an earlier stay is merged",
+        "a return stays merged",
+        "recall judges as of now",
+    ],
+)
+async def test_a_broken_rule_is_caught(ann, monkeypatch, owner, name, broken, order, caught):
+    monkeypatch.setattr(owner, name, broken)
+
+    with pytest.raises(AssertionError, match=caught):
+        await a_return(ann, order)
