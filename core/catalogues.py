@@ -5,6 +5,8 @@ import tomllib
 from functools import cache
 from importlib import resources
 
+from core.errors import SetupError
+
 ENGLISH = "en"
 
 
@@ -27,7 +29,12 @@ def catalogue(language: str) -> dict[str, str]:
     entries: dict[str, str] = {}
     for file in (resources.files("core") / "locales" / language).iterdir():
         if file.name.endswith(".toml"):
-            entries |= tomllib.loads(file.read_text(encoding="utf-8-sig"))
+            try:
+                entries |= tomllib.loads(file.read_text(encoding="utf-8-sig"))
+            except ValueError as error:  # No TOML, or no UTF-8.
+                raise SetupError(
+                    f"core/locales/{language}/{file.name} cannot be read ({error}). Correct it, and save it as UTF-8."
+                ) from None
     return entries
 
 

@@ -2,6 +2,7 @@
 
 import re
 from string import Formatter
+from types import SimpleNamespace
 
 import pytest
 
@@ -61,3 +62,13 @@ def test_bad_command_names_are_refused_with_the_settings_name(tmp_path, monkeypa
 
     with pytest.raises(SetupError, match="WHILOM_COMMANDS is not valid"):
         Naming.load()
+
+
+@pytest.mark.parametrize("content", [b'erased = "no end', 'erased = "effacé"'.encode("cp1252")])
+def test_a_catalogue_that_cannot_be_read_is_named(tmp_path, monkeypatch, content):
+    (tmp_path / "locales/fr").mkdir(parents=True)
+    (tmp_path / "locales/fr/memory.toml").write_bytes(content)
+    monkeypatch.setattr("core.catalogues.resources", SimpleNamespace(files=lambda package: tmp_path))
+
+    with pytest.raises(SetupError, match=r"core/locales/fr/memory\.toml cannot be read"):
+        catalogue("fr")
