@@ -21,10 +21,13 @@ class Ends:
         for uuid in sorted(index.may_end):
             fact, at = index.facts[uuid], index.fact_at[uuid]
             if heard[at] and (end := end_of(fact, index.facts, self.may_hear)):
-                ended = [at, *self._outdated(fact, end)]
-                for each in ended:
-                    if each not in self.of or end < self.of[each][0]:
-                        self.of[each] = (end, fact)
+                ended = {at: end}
+                # A fact that the same words took over from has not made its messages untrue.
+                if untrue := end_of(fact, index.facts, self.may_hear, past_repeats=True):
+                    ended |= dict.fromkeys(self._outdated(fact, untrue), untrue)
+                for each, time in ended.items():
+                    if each not in self.of or time < self.of[each][0]:
+                        self.of[each] = (time, fact)
                 replaced += [(old, new) for new in self._successors(fact) for old in ended]
         for message in index.corrected:
             if message.corrected_by_id in index.message_at and self.may_hear(message.corrected_by_id):
@@ -49,7 +52,7 @@ class Ends:
                 heard.add(message_id)
             return message_id in heard
 
-        end_of(fact, self._index.facts, note)
+        end_of(fact, self._index.facts, note, past_repeats=True)
         return heard
 
     def _outdated(self, fact: Fact, end: datetime) -> list[int]:
