@@ -58,7 +58,7 @@ class Meaning:
     async def _probe(self, index: Index, embedder: Embedder, text: str, top_up: bool) -> list[Probe]:
         if not reads(embedder, text):
             return []
-        [vector] = await embedder.embed([text], query=True)
+        [vector] = await embedder.embed([text])
         table, size = index.vectors[embedder.name], len(index.entries)
         if len(missing := table.missing(size)):
             await self._journal.read(_load, index, embedder.name, missing)
