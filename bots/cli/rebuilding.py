@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from bots.cli.progress import busy, progress
 from core.errors import InputError, Outage, SetupError
 from core.installation import NO_MODEL, Store, eraser_of, open_store
-from core.journal import Db, accounts, copies, rebuilding
-from core.memory import rewording
+from core.journal import Db, accounts, copies, facts, rebuilding
+from core.memory import lenders
 from core.memory.embedding_backlog import EmbeddingBacklog
 from core.memory.imports import batches
 from core.models import endpoint
@@ -103,7 +103,7 @@ async def _remake(store: Store, database: "Database | None") -> None:
 
 
 def _unlearn(db: Db, account_id: int) -> None:
-    rewording.tie_to_lenders(db, account_id)
+    lenders.tie_quoters(db, facts.revised_after(db, account_id, 0)[1])
     rebuilding.unlearn(db, account_id, batches.MOST_TURNS, batches.MOST_CHARS)
 
 

@@ -31,23 +31,13 @@ def of(db: Db, ids: Collection[int], terms: set[str]) -> Carriers:
         reached |= new
         found = [f for f in erasure.facts_that_read(db, new) if f.id not in readers and f.message_id not in reached]
         readers |= {fact.id: fact for fact in found}
-        taking = _taken_by(db, found, terms)
+        taking = taken_by(db, found, terms)
         taken |= taking
         words = set[str]().union(*taking.values())
         drew = messages.dependents(db, {readers[number].message_id for number in taking}) - reached
-        new = {each.id for each in messages.by_ids(db, drew) if _may_hold(each, words)}
+        new = {each.id for each in messages.by_ids(db, drew) if may_hold(each, words)}
     left = [fact for fact in readers.values() if fact.message_id not in reached]
     return Carriers(messages.by_ids(db, reached), left, [fact for fact in left if fact.id in taken])
-
-
-def origins(db: Db, text: str, own: Sequence[str], sources: Sequence[Message]) -> set[int]:
-    """The messages from which the text took words. Not a reply, which is erased with anything in its prompt."""
-    found: dict[int, Message] = {}
-    while lent := [each for each in traces.lenders(text, own, sources) if each.id not in found]:
-        found |= {each.id: each for each in lent}
-        behind = {s.id: s for each in lent if each.kind is Kind.REPLY for s in messages.in_prompt_of(db, each.id)}
-        sources = with_their_facts(db, list(behind.values()))
-    return {each.id for each in found.values() if each.kind is not Kind.REPLY}
 
 
 def with_their_facts(db: Db, sources: Sequence[Message]) -> list[Message]:
@@ -58,11 +48,12 @@ def with_their_facts(db: Db, sources: Sequence[Message]) -> list[Message]:
     return [replace(source, text="\n".join([source.text, *worded[source.id]])) for source in sources]
 
 
-def _taken_by(db: Db, readers: Sequence[Fact], terms: set[str]) -> dict[int, set[str]]:
+def taken_by(db: Db, readers: Sequence[Fact], terms: set[str]) -> dict[int, set[str]]:
+    """For each fact that has any, the terms that its own message did not give it."""
     own = {m.id: [m.text, m.speaker] for m in messages.by_ids(db, {fact.message_id for fact in readers})}
     return {f.id: found for f in readers if (found := traces.taken(traces.wording(f), own[f.message_id], terms))}
 
 
-def _may_hold(message: Message, words: set[str]) -> bool:
+def may_hold(message: Message, words: set[str]) -> bool:
     """A reply may have put them in other words. A note is the person's memory, and goes only if it has them."""
     return message.kind in (Kind.REPLY, Kind.NOTICE) or traces.carries(message.text, [], words)

@@ -7,8 +7,8 @@ from core.audience import Audience
 from core.identity import USER_LABEL
 from core.journal import Db, accounts, facts, messages
 from core.journal.records import Fact, Kind, Message
-from core.journal.schema import extraction_sources, prompt_sources
-from core.memory import carriers, traces
+from core.journal.schema import prompt_sources
+from core.memory import lenders
 
 _THE_USER = re.compile(rf"(?<![A-Za-z]){USER_LABEL}(?![A-Za-z]| [A-Z])")
 
@@ -23,24 +23,8 @@ def as_note(db: Db, fact: Fact, worded: Message, audience: Audience, sources: Co
     text = with_name(fact, accounts.get(db, worded.account_id).name)
     note = (worded.conversation, Kind.NOTE, text, worded.said_at, worded.zone)
     said_to = messages.said_to(db, worded.id)
+    lenders.tie_quoters(db, [fact])
     note_id = messages.add(db, worded.account_id, audience, *note, import_id=worded.import_id, said_to_id=said_to)
-    messages.add_sources(db, prompt_sources, note_id, {*sources, *_lenders(db, fact, worded)})
+    messages.add_sources(db, prompt_sources, note_id, {*sources, *(each.id for each in lenders.of(db, fact))})
     facts.reword(db, fact, note_id, accounts.start_generation(db, worded.account_id))
     return note_id
-
-
-def tie_to_lenders(db: Db, account_id: int) -> None:
-    """Before facts are dropped to be learned again: what quoted one is then traced without it."""
-    for fact in facts.revised_after(db, account_id, 0)[1]:
-        if lenders := _lenders(db, fact, *messages.by_ids(db, [fact.message_id])):
-            for drew in messages.dependents(db, [fact.message_id]):
-                messages.add_sources(db, prompt_sources, drew, lenders)
-
-
-def _lenders(db: Db, fact: Fact, worded: Message) -> set[int]:
-    """Out of what its extraction read, and what its message was made from if that is a note."""
-    wording = traces.wording(fact)
-    read = messages.by_ids(db, messages.sources_of(db, extraction_sources, worded.id))
-    quoted = [source for source in messages.in_prompt_of(db, worded.id) if source.id not in fact.sources]
-    from_context = carriers.origins(db, wording, [worded.text, worded.speaker], read)
-    return from_context | carriers.origins(db, wording, [], carriers.with_their_facts(db, quoted))
