@@ -1,6 +1,7 @@
 import asyncio
 import json
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -151,8 +152,9 @@ async def test_the_fewest_calls_are_those_made_when_no_fact_is_found(learning_bo
     assert len(model.extractions) == outcome.calls.fewest == 2
 
 
-async def test_the_likely_calls_are_near_those_made_when_each_message_states_a_fact(learning_bot, model):
-    turns = [turn for n in range(20) for turn in (f"Ann: I like food{n}.", "assistant: Good to know.")]
+async def test_the_likely_calls_are_near_those_made_for_an_ordinary_conversation(learning_bot, model):
+    lines = (Path(__file__).parents[2] / "benchmarks" / "conversation.txt").read_text(encoding="utf-8").splitlines()
+    turns = [f"Ann: {line.split(' | ')[0]}" for line in lines if " | " in line and not line.startswith("#")]
     outcome = await add(learning_bot, transcript(*turns))
     await learning_bot.learned()
     assert len(model.extractions) == pytest.approx(outcome.calls.likely, rel=0.25)

@@ -1,5 +1,6 @@
 """Imported turns in the batches that the learner takes, and what those will cost."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -12,8 +13,10 @@ MOST_TURNS = 8
 MOST_CHARS = 3000
 _REPLY_CHARS = 400
 """Extraction reads only the questions at the end of a reply."""
-_CALLS_ABOUT_FACTS = 2
-"""One dates a batch's facts and one merges its entities. Each fact then takes a call of its own."""
+_CALLS_A_PROMPT = 2
+"""The extraction, and about one of the two that date its facts and merge its entities."""
+_CALLS_A_FACT = 0.8
+"""A fact is judged only if the graph has another that it could restate or end."""
 _CHARS_PER_FACT = 200
 
 
@@ -42,13 +45,13 @@ def batches_of(turns: Sequence[Imported]) -> list[list[Imported]]:
 
 
 def calls_for(batches: Sequence[Sequence[Imported]]) -> Calls:
-    fewest = likely = 0
+    fewest = prompts = facts = 0
     for batch in batches:
         if sizes := [len(turn.text) for turn in _telling(batch)]:
-            prompts = -(-sum(sizes) // MOST_CHARS)
             fewest += 1
-            likely += prompts * (1 + _CALLS_ABOUT_FACTS) + sum(max(1, size // _CHARS_PER_FACT) for size in sizes)
-    return Calls(fewest, likely)
+            prompts += math.ceil(sum(sizes) / MOST_CHARS)
+            facts += sum(max(1, size // _CHARS_PER_FACT) for size in sizes)
+    return Calls(fewest, round(prompts * _CALLS_A_PROMPT + facts * _CALLS_A_FACT))
 
 
 def _telling(batch: Sequence[Imported]) -> Iterator[Imported]:
