@@ -1,11 +1,12 @@
 """Cuts a long Markdown answer into messages that each read well alone."""
 
-import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-_OPENER = re.compile(r"(?P<lead>[ \t]*+(?:(?:[-*+]|\d{1,9}[.)])[ \t]++)?)(?P<opener>(?P<fence>`{3,}+(?!.*`)|~{3,}+).*)")
+from markdown_it import MarkdownIt
+
+_BLOCKS = MarkdownIt("zero").enable(["fence", "code", "list", "blockquote", "heading", "hr"]).disable("inline")
 _JOINER = "\u200d"
 _LONGEST_CLUSTER = 16
 
@@ -109,29 +110,23 @@ def _belong_together(left: str, right: str) -> bool:
 
 
 def _blocks(text: str) -> Iterator[_Block]:
-    lines = text.replace("\r\n", "\n").split("\n")
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    tokens = _BLOCKS.parse("\n".join(lines))
+    fences = {token.map[0]: (token, token.map[1]) for token in tokens if token.type == "fence" and token.map}
     start, gap = 0, ""
     while start < len(lines):
         end = start + 1
         if not lines[start].strip():
             start, gap = end, "\n\n"
             continue
-        if opening := _OPENER.fullmatch(lines[start]):
-            indent, fence = len(opening["lead"]), opening["fence"]
-            while end < len(lines) and not _closes(lines[end], fence, indent):
-                end += 1
-            # A piece stands outside the list that held the block, where four spaces would undo its fence.
-            code = "\n".join(line[:indent].lstrip(" \t") + line[indent:] for line in lines[start + 1 : end])
-            end += 1
-            source = "\n".join(lines[start:end])
-            yield _Block(gap, source, opening["lead"].strip(), opening["opener"], code, fence)
+        if start in fences:
+            code, end = fences[start]
+            lead, fence, info = lines[start].partition(code.markup)
+            # A piece stands outside the list or quotation that held the block, whose marks `content` lacks.
+            piece = (lead.replace(">", "").strip(), fence + info, code.content.removesuffix("\n"), fence)
+            yield _Block(gap, "\n".join(lines[start:end]), *piece)
         else:
-            while end < len(lines) and lines[end].strip() and not _OPENER.fullmatch(lines[end]):
+            while end < len(lines) and lines[end].strip() and end not in fences:
                 end += 1
             yield _Block(gap, "\n".join(lines[start:end]))
         start, gap = end, "\n"
-
-
-def _closes(line: str, fence: str, indent: int) -> bool:
-    mark = line.strip()
-    return mark.startswith(fence) and not mark.strip(fence[0]) and line.index(fence) < indent + 4

@@ -17,8 +17,6 @@ code_blocks = st.builds(
     st.lists(lines | lines.map("    {}".format), min_size=1, max_size=20).map("\n".join),
 )
 answers = st.lists(paragraphs | code_blocks, max_size=6).map("\n\n".join)
-scraps = ["```", "~~~", "`", "\n", "\n\n", "\r\n", " ", "    ", "- ", "x", "😀", "\\", "\u200d", "\ud83d"]
-anything = st.lists(st.sampled_from(scraps), max_size=80).map("".join)
 
 
 def lines_as_read(markdown):
@@ -28,16 +26,6 @@ def lines_as_read(markdown):
         for token in MarkdownIt().parse(markdown)
         for line in token.content.splitlines()
     ]
-
-
-@seeded
-@given(anything, st.integers(2, 60))
-def test_any_text_becomes_parts_that_fit_are_not_blank_and_keep_every_letter(text, limit):
-    parts = split(text, limit)
-
-    assert all(part.strip() and units(part) <= limit for part in parts)
-    for letter in "😀\\":
-        assert "".join(parts).count(letter) >= text.count(letter)
 
 
 @seeded

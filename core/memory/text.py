@@ -5,7 +5,6 @@ import re
 import unicodedata
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
-_FENCE = re.compile(r"^ {0,3}(`{3,}+|~{3,}+)([^`\n]*)$", re.MULTILINE)
 _ESCAPED = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029, 0xFEFF)}
 """Other programs take some of these for the end of a line, and a terminal takes others for commands."""
 _JOINER = "\u034f"
@@ -32,7 +31,7 @@ def json_line(value: object) -> str:
 
 def with_fence_closed(markdown: str) -> str:
     """An answer that was cut off in a code block would swallow what follows it."""
-    fence = ""
-    for found in _FENCE.finditer(markdown):
-        fence = found[1] if not fence else "" if found[1].startswith(fence) and not found[2].strip() else fence
-    return f"{markdown}\n{fence}" if fence else markdown
+    from markdown_it import MarkdownIt
+
+    last = MarkdownIt("commonmark", {"html": False}).disable("inline").parse(f"{markdown}\n\nWhat follows.")[-1]
+    return f"{markdown}\n{last.markup}" if last.type == "fence" else markdown
