@@ -111,7 +111,7 @@ def _belong_together(left: str, right: str) -> bool:
 
 def _blocks(text: str) -> Iterator[_Block]:
     lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    tokens = _BLOCKS.parse("\n".join(lines))
+    tokens = _BLOCKS.parse("\n".join(lines)) if "```" in text or "~~~" in text else []
     fences = {token.map[0]: (token, token.map[1]) for token in tokens if token.type == "fence" and token.map}
     start, gap = 0, ""
     while start < len(lines):
