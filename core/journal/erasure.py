@@ -91,13 +91,15 @@ def pass_endings_on(db: Db, gone: Collection[int], message_ids: Collection[int])
     """What these facts ended is ended by what ended them: Seoul by Tokyo, once Busan goes. Returns those facts."""
     ended = set(db.scalars(select(endings.c.fact_id).where(endings.c.message_id.in_(message_ids))))
     for fact_id in gone:
-        standing = select(endings).where(~endings.c.undone, endings.c.fact_id != endings.c.by_fact_id)
-        later = db.execute(standing.where(endings.c.fact_id == fact_id)).all()
-        for earlier in db.execute(standing.where(endings.c.by_fact_id == fact_id)).all():
+        others = select(endings).where(endings.c.fact_id != endings.c.by_fact_id)
+        later = db.execute(others.where(endings.c.fact_id == fact_id)).all()
+        for earlier in db.execute(others.where(endings.c.by_fact_id == fact_id)).all():
             ended.add(earlier.fact_id)
             for ending in later:
                 if ending.by_fact_id != earlier.fact_id:
-                    facts.add_ending(db, earlier.fact_id, ending.by_fact_id, ending.message_id, ending.at)
+                    # A restore goes with the fact that was restored, and stays with one that stays.
+                    passed_on = (ending.by_fact_id, ending.message_id, ending.at)
+                    facts.add_ending(db, earlier.fact_id, *passed_on, undone=earlier.undone)
         db.execute(delete(schema.facts).where(schema.facts.c.id == fact_id))
     return ended - set(gone)
 
