@@ -7,7 +7,7 @@ from core.identity import USER_LABEL
 from core.journal import Db, accounts, erasure, exchanges, facts, messages
 from core.journal.erasure import Targets
 from core.journal.records import Entity, Fact
-from core.memory import carriers, traces
+from core.memory import carriers, lenders, traces
 from core.memory.rewording import as_note
 
 AT_ONCE = 200
@@ -52,7 +52,7 @@ def remove(db: Db, ids: Collection[int], terms: set[str]) -> set[int]:
     going, readers = carrying.messages, carrying.readers
     ids = {message.id for message in going}
     stated = erasure.facts_stated_in(db, ids)
-    gone = [fact for fact in stated if fact.message_id in ids] + carrying.facts
+    gone = [fact for fact in stated if fact.message_id in ids] + lenders.bridge(db, carrying)
     learned_again = messages.by_ids(db, {source for fact in gone for source in fact.sources} - ids)
     changed = erasure.pass_endings_on(db, [fact.id for fact in gone], ids) | {fact.id for fact in stated}
     erasure.delete_messages(db, ids)
