@@ -18,7 +18,7 @@ def test_no_word_goes_where_it_may_not_or_outlasts_its_erasure(tmp_path_factory,
             chat = machine.play(seed, draws, lambda: World(tmp_path_factory.mktemp("chat"), model, **graph_env))
         except Exception as failure:
             failures.append(failure)
-            tally.record(seed, failure=repr(failure))
+            tally.record(seed, failure=repr(failure), after=failure.__notes__)
             outcome = "failed"
         else:
             shutil.rmtree(chat.world.bot.data)
