@@ -37,7 +37,7 @@ async def stock_on_the_graph_of(person: Person, database: Database) -> tuple[Gra
     changes = await person.store.journal.read(changes_after, person.account_id, 0)
     group = changes.account.group_id
     await database.reset(group)
-    await projection.write(database.driver(group), embedder, changes, "benchmark", lambda count: None)
+    await projection.write(database.driver(group), embedder, changes, {}, lambda count: None)
     driver = FalkorDriver(falkor_db=database.driver(group).client, database=group)
     await driver.build_indices_and_constraints()
 

@@ -79,6 +79,9 @@ class Falkor:
         except exceptions.RedisError as error:
             if isinstance(error, _AWAY) or re.match("MISCONF|Max pending queries", str(error)):
                 raise Outage(f"{self._name} is away ({type(error).__name__}).") from None
+            if re.match("Query timed out|The query TIMEOUT|Query's mem consumption", str(error)):
+                limits = "TIMEOUT_MAX or QUERY_MEM_CAPACITY"
+                raise Outage(f"{self._name} ended a query at a limit of its own. Raise its {limits}.") from None
             raise
 
 

@@ -1,10 +1,12 @@
-"""Graphiti's FalkorDB driver, without the work that it does for nothing."""
+"""Graphiti's FalkorDB driver, with less work for each query and more patience."""
 
 from collections import defaultdict
 from typing import Any
 
+from falkordb.asyncio.graph import AsyncGraph
 from graphiti_core.driver.driver import GraphDriver, GraphDriverSession
 from graphiti_core.driver.falkordb_driver import FalkorDriver, FalkorDriverSession
+from redis import ResponseError
 
 # Graphiti fetches each result's vector with its other properties, and throws it away.
 _WITHOUT_VECTORS = {
@@ -12,6 +14,7 @@ _WITHOUT_VECTORS = {
     "properties(n) AS attributes": "n {.*, name_embedding: null} AS attributes",
 }
 _VECTORS = ("fact_embedding", "name_embedding", "search_vector")
+_PATIENT_MILLISECONDS = 100_000
 
 
 class Driver(FalkorDriver):
@@ -24,10 +27,24 @@ class Driver(FalkorDriver):
     def session(self, database: str | None = None) -> GraphDriverSession:
         return _Session(self._get_graph(database))
 
+    def _get_graph(self, graph_name: str | None) -> AsyncGraph:
+        return _Graph(self.client, graph_name or self._database)
+
     async def execute_query(self, cypher_query_: str, **kwargs: Any) -> Any:
         for stock, lean in _WITHOUT_VECTORS.items():
             cypher_query_ = cypher_query_.replace(stock, lean)
         return await super().execute_query(cypher_query_, **_with_literals(kwargs))
+
+
+class _Graph(AsyncGraph):  # type: ignore[misc]
+    async def query(self, q: str, params: dict[str, object] | None = None) -> Any:
+        """FalkorDB's Docker image ends a query after a second, unless the query asks for longer."""
+        try:
+            return await super().query(q, params)
+        except ResponseError as error:
+            if "Query timed out" not in str(error):
+                raise
+        return await super().query(q, params, _PATIENT_MILLISECONDS)
 
 
 class _Session(FalkorDriverSession):

@@ -11,7 +11,7 @@ from core.errors import Outage
 from core.graph import projection
 from core.graph.clients import GraphEmbedder, SpellingEmbedder
 from core.identity import USER_LABEL, user_node
-from core.journal import Db, Journal, accounts, facts
+from core.journal import Db, Journal, accounts, facts, vectors
 from core.journal.records import AccountRow, Entity
 from core.models.embedding import Embedder
 
@@ -79,17 +79,19 @@ class Mirror:
         origin = f"{account.origin} {embedder.name}"
         driver = self._database.driver(account.group_id)
         marker = await projection.read_marker(driver, account.group_id, origin)
-        changes, kept = await self._journal.read(_since, account_id, marker)
+        changes, stored, kept = await self._journal.read(_since, account_id, marker, embedder.name)
         if not remake and (marker is None or kept == (set(), set())):
             return False
         if marker is None:
             await self._database.reset(account.group_id)
+            await projection.start(driver, account.group_id)
             changes = replace(changes, entities=[user_entity(account), *changes.entities])
         elif kept is not None:
             await projection.prune(driver, account.group_id, *kept)
         elif not changes.episodes and not changes.facts:
             return True
-        await projection.write(driver, GraphEmbedder(embedder), changes, origin, advance)
+        await projection.write(driver, GraphEmbedder(embedder), changes, stored, advance)
+        await projection.move_marker(driver, changes.account, origin, marker.revision if marker else 0)
         return True
 
 
@@ -98,9 +100,10 @@ def user_entity(account: AccountRow) -> Entity:
 
 
 def _since(
-    db: Db, account_id: int, marker: projection.Marker | None
-) -> tuple[facts.Changes, tuple[set[int], set[str]] | None]:
-    """What to write, and after an erasure all that is to stay."""
+    db: Db, account_id: int, marker: projection.Marker | None, model: str
+) -> tuple[facts.Changes, dict[int, bytes], tuple[set[int], set[str]] | None]:
+    """What to write, the vectors that its facts have already, and after an erasure all that is to stay."""
     changes = facts.changes_after(db, account_id, marker.revision if marker else 0)
     erased = marker is not None and marker.generation != changes.account.generation
-    return changes, facts.uuids_of(db, account_id) if erased else None
+    stored = vectors.load(db, "fact", model, [fact.id for fact in changes.facts])
+    return changes, stored, facts.uuids_of(db, account_id) if erased else None

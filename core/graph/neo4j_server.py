@@ -1,6 +1,7 @@
 """Neo4j: all groups in one database, so every query names its group."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
@@ -14,6 +15,7 @@ from core.settings import Settings
 _OLDEST = (5, 26)
 _DELETED_AT_ONCE = 1000
 _AWAY = (exceptions.DriverError, exceptions.TransientError, exceptions.AuthError, OSError)
+_NOT_THE_QUERYS_FAULT = r"Neo\.\w+\.(Database|Routing|Security|Transaction)\."
 
 
 class _Driver(Neo4jDriver):
@@ -46,6 +48,10 @@ class Neo4j:
             yield
         except _AWAY as error:
             raise Outage(f"The graph server at NEO4J_URI is away ({type(error).__name__}).") from None
+        except exceptions.Neo4jError as error:
+            if not re.match(_NOT_THE_QUERYS_FAULT, str(error.code)):
+                raise
+            raise Outage(f"The graph server at NEO4J_URI does not serve ({error.code}). See its log.") from None
 
 
 @asynccontextmanager

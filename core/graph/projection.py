@@ -6,21 +6,23 @@ that is missing, or was made from another journal or with another embedding mode
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import batched
 from typing import Any, NamedTuple
 
+import numpy as np
 from graphiti_core.driver.driver import GraphDriver
 from graphiti_core.edges import EntityEdge, EpisodicEdge
 from graphiti_core.embedder.client import EmbedderClient
-from graphiti_core.nodes import EntityNode
+from graphiti_core.nodes import EntityNode, EpisodicNode
 from graphiti_core.utils.bulk_utils import add_nodes_and_edges_bulk
 
 from core.clock import now
+from core.errors import Outage
 from core.graph.episodes import episode_of, episode_uuid
 from core.identity import stable_uuid, user_node
 from core.journal.facts import Changes
-from core.journal.records import Entity, Fact, Kind
+from core.journal.records import AccountRow, Entity, Fact, Kind
 
 type Advance = Callable[[int], None]
 
@@ -49,43 +51,68 @@ async def prune(driver: GraphDriver, group_id: str, message_ids: Iterable[int], 
     """Delete every fact, entity and episode but these, and the user node."""
     kept = {user_node(group_id), *uuids, *(episode_uuid(group_id, number) for number in message_ids)}
     for pattern, delete in _PRUNED.items():
-        records, _, _ = await driver.execute_query(f"MATCH {pattern} RETURN n.uuid AS uuid", group_id=group_id)
-        for gone in batched({record["uuid"] for record in records} - kept, _DELETED_AT_ONCE):
+        # As one row: a FalkorDB server drops those past its RESULTSET_SIZE without a word.
+        records, _, _ = await driver.execute_query(f"MATCH {pattern} RETURN collect(n.uuid) AS all", group_id=group_id)
+        for gone in batched(set(records[0]["all"]) - kept, _DELETED_AT_ONCE):
             query = f"MATCH {pattern} WHERE n.uuid IN $gone {delete} n"
             await driver.execute_query(query, group_id=group_id, gone=list(gone))
 
 
-async def write(driver: GraphDriver, embedder: EmbedderClient, changes: Changes, origin: str, advance: Advance) -> None:
+async def start(driver: GraphDriver, group_id: str) -> None:
+    """In an empty graph. No origin matches this marker, so a graph that stays unfinished is begun again."""
+    await driver.execute_query("CREATE (:Whilom {group_id: $group_id, revision: 0})", group_id=group_id)
+
+
+async def move_marker(driver: GraphDriver, account: AccountRow, origin: str, since: int) -> None:
+    """A server that restarted during the writes may have lost the marker, and all that was written before."""
+    records, _, _ = await driver.execute_query(
+        "MATCH (n:Whilom {group_id: $group_id, revision: $since}) "
+        "SET n.origin = $origin, n.revision = $at, n.generation = $of RETURN 1",
+        group_id=account.group_id,
+        since=since,
+        origin=origin,
+        at=account.revision,
+        of=account.generation,
+    )
+    if not records:
+        raise Outage("The graph database lost a graph while it was being written.")
+
+
+async def write(
+    driver: GraphDriver, embedder: EmbedderClient, changes: Changes, vectors: Mapping[int, bytes], advance: Advance
+) -> None:
+    """`vectors` are those that the journal has of the facts already, by id."""
     group_id = changes.account.group_id
     for entities in batched(changes.entities, _WRITTEN_AT_ONCE):
         names = await embedder.create_batch([entity.name for entity in entities])
         nodes = [_node(group_id, entity, name) for entity, name in zip(entities, names, strict=True)]
         await add_nodes_and_edges_bulk(driver, [], [], nodes, [], embedder)
         advance(len(nodes))
+    for episodes in batched(_episodes(changes), _WRITTEN_AT_ONCE):
+        mentions = [mention for _, its in episodes for mention in its]
+        await add_nodes_and_edges_bulk(driver, [episode for episode, _ in episodes], mentions, [], [], embedder)
+        advance(len(episodes))
+    for facts in batched(changes.facts, _WRITTEN_AT_ONCE):
+        made = iter(await embedder.create_batch([fact.text for fact in facts if fact.id not in vectors]))
+        rows = (np.frombuffer(vectors[f.id], np.float32).tolist() if f.id in vectors else next(made) for f in facts)
+        edges = [edge_of(group_id, fact, row) for fact, row in zip(facts, rows, strict=True)]
+        await add_nodes_and_edges_bulk(driver, [], [], [], edges, embedder)
+        advance(len(edges))
+
+
+def _episodes(changes: Changes) -> Iterator[tuple[EpisodicNode, list[EpisodicEdge]]]:
+    group_id = changes.account.group_id
     stated: dict[int, list[Fact]] = defaultdict(list)
     for fact in changes.facts:
         for source in fact.sources:
             stated[source].append(fact)
-    for messages in batched(changes.episodes, _WRITTEN_AT_ONCE):
-        episodes, mentions = [], []
-        for message in messages:
-            episode = episode_of(group_id, message)
-            episode.valid_at = message.said_at
-            episode.entity_edges = [fact.uuid for fact in stated[message.id]]
-            mentioned = {end for fact in stated[message.id] for end in (fact.subject, fact.object)}
-            mentioned |= set() if message.kind is Kind.HEARD else {user_node(group_id)}
-            episodes.append(episode)
-            mentions += _mentions(group_id, episode.uuid, mentioned)
-        await add_nodes_and_edges_bulk(driver, episodes, mentions, [], [], embedder)
-        advance(len(episodes))
-    for facts in batched(changes.facts, _WRITTEN_AT_ONCE):
-        texts = await embedder.create_batch([fact.text for fact in facts])
-        edges = [edge_of(group_id, fact, text) for fact, text in zip(facts, texts, strict=True)]
-        await add_nodes_and_edges_bulk(driver, [], [], [], edges, embedder)
-        advance(len(edges))
-    mark = "MERGE (n:Whilom {group_id: $group_id}) SET n.origin = $origin, n.revision = $at, n.generation = $of"
-    reached = {"at": changes.account.revision, "of": changes.account.generation}
-    await driver.execute_query(mark, group_id=group_id, origin=origin, **reached)
+    for message in changes.episodes:
+        episode = episode_of(group_id, message)
+        episode.valid_at = message.said_at
+        episode.entity_edges = [fact.uuid for fact in stated[message.id]]
+        mentioned = {end for fact in stated[message.id] for end in (fact.subject, fact.object)}
+        mentioned |= set() if message.kind is Kind.HEARD else {user_node(group_id)}
+        yield episode, _mentions(group_id, episode.uuid, mentioned)
 
 
 def _node(group_id: str, entity: Entity, vector: list[float]) -> EntityNode:
@@ -132,9 +159,11 @@ def _mentions(group_id: str, episode: str, entities: Iterable[str]) -> list[Epis
 
 
 def _storable(attributes: Mapping[str, Any]) -> dict[str, Any]:
-    """A property is a plain value or a list of strings. The journal keeps the rest."""
-    return {
-        name: value
-        for name, value in attributes.items()
-        if isinstance(value, str | int | float) or (isinstance(value, list) and all(isinstance(v, str) for v in value))
-    }
+    """What both databases take as properties. The journal keeps the rest."""
+    return {name: value for name, value in attributes.items() if name.isidentifier() and _is_plain(value)}
+
+
+def _is_plain(value: object) -> bool:
+    if isinstance(value, int | float):
+        return abs(value) < 2**63
+    return isinstance(value, str) or (isinstance(value, list) and all(isinstance(each, str) for each in value))

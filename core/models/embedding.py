@@ -22,6 +22,7 @@ type Vectors = NDArray[np.float32]
 MAX_EMBEDDED_CHARS = 2000
 _API_SECONDS = 10
 _MOST_TOKENS = 256
+_FEWEST_CUT_CHARS = 64
 _RECENT_VECTORS = 1024
 
 
@@ -117,22 +118,33 @@ class ServedEmbedder:
         return await self._recent.embed(texts)
 
     async def _ask(self, texts: list[str]) -> Vectors:
-        inputs = [text.strip() or "." for text in texts]
-        timeout = _API_SECONDS * (1 if len(texts) == 1 else 6)
         try:
-            answer = await self._client.embeddings.create(
-                model=self.name, input=inputs, encoding_format="float", timeout=timeout
-            )
-            # Some servers leave out an index of 0.
-            rows = _unit([row.embedding for row in sorted(answer.data, key=lambda row: row.index or 0)])
+            rows = _unit(await self._rows([text.strip() or "." for text in texts]))
             if len(rows) != len(texts) or not rows.size or not np.isfinite(rows).all():
                 raise ValueError
-            return rows
         except Exception as error:
             raise Outage(
                 f"The model server gave no vectors ({type(error).__name__}), so recall goes by keywords. "
                 "Check WHILOM_EMBEDDING_MODEL."
             ) from None
+        return rows
+
+    async def _rows(self, texts: list[str]) -> list[list[float]]:
+        """A text that is too long for the model is cut shorter, or it would hold up all those after it."""
+        from core.models.failures import is_too_long
+
+        timeout = _API_SECONDS * (1 if len(texts) == 1 else 6)
+        try:
+            answer = await self._client.embeddings.create(
+                model=self.name, input=texts, encoding_format="float", timeout=timeout
+            )
+        except Exception as error:
+            if not is_too_long(error) or len("".join(texts)) < _FEWEST_CUT_CHARS:
+                raise
+            singly = texts if len(texts) > 1 else [texts[0][: len(texts[0]) // 2]]
+            return [row for text in singly for row in await self._rows([text])]
+        # Some servers leave out an index of 0.
+        return [row.embedding for row in sorted(answer.data, key=lambda row: row.index or 0)]
 
 
 def choose_embedder(settings: Settings) -> Embedder | None:

@@ -14,7 +14,7 @@ from core.models.features import Feature, Refused, named_in
 REPORTED = "The model server reported an error in place of its answer."
 _LONGEST_PAUSE = 600
 _TOO_LONG = re.compile(
-    r"context[ _](length|size|window)|maximum context|too many tokens|prompt is too long|input.{0,20}too long",
+    r"context[ _](length|size|window)|maximum context|too many tokens|prompt is too long|input.{0,20}too (long|large)",
     re.IGNORECASE,
 )
 
@@ -27,6 +27,12 @@ def may_pass(error: BaseException) -> bool:
     if isinstance(error, openai.APIStatusError):
         return error.status_code in (408, 409, 429) or error.status_code >= 500
     return isinstance(error, openai.APIConnectionError)
+
+
+def is_too_long(error: BaseException) -> bool:
+    if not isinstance(error, openai.APIStatusError) or error.status_code not in (400, 413, 422, 500):
+        return False
+    return error.status_code == 413 or bool(_TOO_LONG.search(str(error.body or error.message)))
 
 
 def pause_asked_for(error: openai.APIStatusError) -> float:
@@ -62,12 +68,15 @@ def meaning(error: Exception, endpoint: Endpoint, used: list[Feature]) -> Except
 def _meaning_of_status(error: openai.APIStatusError, endpoint: Endpoint, used: list[Feature]) -> Exception:
     status, complaint = error.status_code, str(error.body or error.message)
     named = named_in(complaint, used)
-    if status in (400, 413, 422, 500) and (status == 413 or _TOO_LONG.search(complaint)):
+    if is_too_long(error):
         return PromptTooLong("The prompt is longer than the model's context. Lower WHILOM_CONTEXT_TOKENS.")
+    # Unlike other 429s, this one does not pass: the request alone is more than a minute's quota.
+    if status == 429 and "request too large" in complaint.lower():
+        return PromptTooLong("The request is larger than the quota of tokens a minute. Lower WHILOM_CONTEXT_TOKENS.")
+    if status in (400, 403) and re.search(r"content.(filter|policy|management)|flagged", complaint, re.IGNORECASE):
+        return ModelFailure("The model server's content filter refused the request.")
     if status in (401, 403) or re.search(r"(invalid|incorrect).{0,3}api.key|api.key not valid", complaint, re.I):
         return Outage(f"The model server refused the key (HTTP {status}). Correct {endpoint.key_setting}.")
-    if status == 400 and re.search(r"content.(filter|policy|management)", complaint, re.IGNORECASE):
-        return ModelFailure("The model server's content filter refused the request.")
     if named and status in (400, 404, 422, 500, 501):
         return Refused(f"The model server refused the request (HTTP {status}).", named[0])
     if status == 404 or re.search(r"model.{0,80}(not found|not exist)|(invalid|unknown) model", complaint, re.I):

@@ -4,8 +4,11 @@ import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from sqlalchemy import update
 
 from core.graph import projection
+from core.installation import open_store
+from core.journal import schema
 from tests.support.bot import Bot
 from tests.support.graph import Graph, embedded_server_pid
 from tests.support.model import CutOff, extract
@@ -123,6 +126,7 @@ async def test_the_same_words_from_an_earlier_time_keep_their_date_and_only_one_
 
     assert bot.facts() == [("User lives in Seoul", False), ("User lives in Seoul", True)]
     assert "Ann lives in Seoul (2026-01-10, fact" in await bot.say("/recall Seoul as of 2026-03-01")
+    assert "outdated" not in await bot.say("/recall Seoul")
 
 
 async def test_a_row_of_dates_that_the_model_leaves_out_shifts_no_other(bot, graph, model):
@@ -251,6 +255,33 @@ async def test_a_graph_that_was_lost_is_remade_from_the_journal_without_the_mode
     await bot.tell("thanks")
 
     assert await graph.facts("ann") == before
+
+
+async def test_a_graph_that_is_lost_between_two_writes_is_not_taken_for_whole(bot, graph, monkeypatch):
+    await bot.tell("I live in Seoul")
+    write = projection.write
+
+    async def lose_then_write(*args):
+        monkeypatch.setattr(projection, "write", write)
+        await graph.database.drop(graph.group("ann"))
+        await write(*args)
+
+    monkeypatch.setattr(projection, "write", lose_then_write)
+    await bot.tell("I like tea")
+
+    assert set(await graph.facts("ann")) == {"User lives in Seoul", "User likes tea"}
+
+
+async def test_attributes_that_a_database_would_refuse_stay_out_of_it(bot, graph):
+    await bot.tell("I like tea")
+    awkward = {"cups": 3, "leaves": 10**30, "heat": 1e300, "a`b": 1, "": 1, "blend": {"mint": 1}}
+    async with open_store(bot.settings) as store:
+        await store.journal.write(lambda db: db.execute(update(schema.facts).values(attributes=awkward)))
+    await graph.database.drop(graph.group("ann"))
+
+    await bot.tell("thanks")
+
+    assert await graph.query("ann", "()-[n:RELATES_TO]->()", "RETURN n.cups, n.leaves, n.heat") == [(3, None, None)]
 
 
 async def test_a_fact_is_still_found_after_a_log_rewrite_a_kill_and_a_restart(bot, graph, server):

@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from core.errors import SetupError
+from core.errors import Outage, SetupError
 from core.graph.store import open_database
 from tests.support import falkor
 from tests.support.bot import Bot
@@ -54,6 +54,34 @@ async def test_a_falkordb_server_that_crashes_and_comes_back_empty_loses_nothing
         await bot.learned()
 
         assert bot.facts() == [("User lives in Seoul", True), ("User lives in Busan", False)]
+
+
+async def test_a_servers_cap_on_rows_hides_nothing_from_an_erasure(tmp_path, model, falkor_server):
+    async with Bot(tmp_path, **model.env, **falkor_server.env) as bot, Graph.open(bot.settings) as graph:
+        await bot.tell("I like tea. I like jazz. I like chess", "I moved to Zorblax")
+        await graph.redis.execute_command("GRAPH.CONFIG", "SET", "RESULTSET_SIZE", 1)
+
+        await bot.say(f"/forget {bot.id_of('Zorblax')}")
+
+        assert await graph.size("ann") == {"episodes": 1, "entities": 4, "facts": 3, "mentions": 4}
+
+
+async def test_a_slow_query_outlasts_a_servers_default_timeout_and_names_a_hard_one(tmp_path, falkor_server):
+    slow = "UNWIND range(1, $most) AS a UNWIND range(1, $most) AS b RETURN count(a * b) AS products"
+    async with Graph.open(Bot(tmp_path, **falkor_server.env).settings) as graph:
+        driver = graph.database.driver("g")
+        await graph.redis.execute_command("GRAPH.CONFIG", "SET", "TIMEOUT", 1)
+        assert (await driver.execute_query(slow, most=1000))[0] == [{"products": 1_000_000}]
+
+        await graph.redis.execute_command("GRAPH.CONFIG", "SET", "TIMEOUT_MAX", 1)
+        with pytest.raises(Outage, match="TIMEOUT_MAX"), graph.database.reporting_outages():
+            await driver.execute_query(slow, most=1_000_000)
+
+
+async def test_a_neo4j_database_that_has_gone_is_an_outage(tmp_path, neo4j_server):
+    async with Graph.open(Bot(tmp_path, **neo4j_server.env).settings) as graph:
+        with pytest.raises(Outage, match="DatabaseNotFound"), graph.database.reporting_outages():
+            await graph.database.driver("g").client.execute_query("RETURN 1", database_="gone")
 
 
 @pytest.mark.parametrize("login", [":hunter2@", "nobody:hunter2@", ""])

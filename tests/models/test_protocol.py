@@ -156,8 +156,9 @@ async def test_a_refusal_is_the_answer_to_a_person_and_fails_an_extraction(wire)
         (lambda: stream(delta(content="Half of"), {"error": {"message": "The stream broke"}}), Outage),
         (lambda: stream(delta(content="Half of"), delta("error")), Outage),
         (lambda: stream({"error": {"message": "maximum context length"}}), PromptTooLong),
+        (lambda: status(403, "Your input was flagged."), ModelFailure),
     ],
-    ids=["filtered", "filtered midway", "prompt filtered", "error midway", "ends in error", "too long"],
+    ids=["filtered", "filtered midway", "prompt filtered", "error midway", "ends in error", "too long", "flagged"],
 )
 async def test_a_failure_of_one_request_is_no_answer_and_no_reason_for_plainer_requests(wire, response, error):
     with pytest.raises(error):
@@ -186,6 +187,11 @@ async def test_nothing_is_sent_during_a_long_pause_that_the_server_asked_for(wir
             await wire.answer(status(429, headers=headers))
 
     assert len(wire.requests) == 1
+
+
+async def test_a_request_that_no_minutes_quota_can_hold_is_not_waited_for(wire):
+    with pytest.raises(PromptTooLong):
+        await wire.extract(*(status(429, "Request too large for m on tokens per min (TPM)") for _ in range(2)))
 
 
 async def test_a_prompt_is_not_sent_again_after_an_erasure(wire):
@@ -227,6 +233,16 @@ async def test_served_vectors_are_put_in_order_and_asked_for_once(wire):
     assert (await embedder.embed(["tea", "", "tea"])).tolist() == [[1, 0], [0, 1], [1, 0]]
     assert (await embedder.embed(["tea"])).tolist() == [[1, 0]]
     assert [request["input"] for request in wire.requests] == [["tea", "."]]
+
+
+async def test_a_text_that_is_too_long_for_the_embedding_model_is_cut_and_the_others_are_not(wire):
+    def too_long():
+        return status(400, "the input length exceeds the context length")
+
+    wire.responses += [too_long(), vectors((0, [1, 0])), too_long(), vectors((0, [0, 1]))]
+
+    assert (await ServedEmbedder("e", wire.chat.endpoint).embed(["tea", "차" * 800])).tolist() == [[1, 0], [0, 1]]
+    assert [request["input"] for request in wire.requests[1:]] == [["tea"], ["차" * 800], ["차" * 400]]
 
 
 @pytest.mark.parametrize("rows", [[], [(0, [1, 0])], [(0, []), (1, [])], [(0, [None, 1]), (1, [1, 0])]])

@@ -230,6 +230,16 @@ async def test_a_new_move_ends_a_restored_home_too(ann):
     assert await ann.recalled(TIMES[4]) == {"Tokyo"}
 
 
+async def test_erasing_a_restored_home_leaves_the_one_before_it_ended(ann):
+    for town, time in zip(TOWNS[:3], TIMES, strict=False):
+        await ann.check(ann.say(town, time), [])
+    await ann.check(ann.restore(ann.listed[1]))
+
+    await ann.check(ann.erase(ann.history.moves[1]))
+
+    assert await ann.recalled(TIMES[3]) == {"Tokyo"}
+
+
 def last_told(new, new_said, old, old_said):
     return Ending(old.uuid, new.uuid, new.message_id, new.valid_at)
 
