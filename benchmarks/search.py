@@ -23,8 +23,7 @@ from core.graph.store import Database, open_database
 from core.journal.facts import changes_after
 from core.models.embedding import LocalEmbedder
 from core.settings import DEFAULT_EMBEDDING_MODEL
-from tests.support.stock import for_searching
-from tests.support.waiting import eventually
+from tests.support.stock import for_searching, until_indexed
 
 TARGETS = {100: 1.0, 10_000: 0.25}
 WARM_UP = 5
@@ -40,12 +39,7 @@ async def stock_on_the_graph_of(person: Person, database: Database) -> tuple[Gra
     await projection.write(database.driver(group), embedder, changes, {}, lambda count: None)
     driver = FalkorDriver(falkor_db=database.driver(group).client, database=group)
     await driver.build_indices_and_constraints()
-
-    async def indexed() -> bool:
-        rows, _, _ = await driver.execute_query("CALL db.indexes()")
-        return all(row["status"] == "OPERATIONAL" for row in rows)
-
-    await eventually(indexed)
+    await until_indexed(driver)
     # An embedder of its own, since Whilom's would remember each question.
     return for_searching(driver, LocalEmbedder(DEFAULT_EMBEDDING_MODEL)), group
 

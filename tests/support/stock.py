@@ -7,6 +7,7 @@ from graphiti_core.llm_client import LLMConfig
 from graphiti_core.llm_client.openai_generic_client import OpenAIGenericClient
 
 from core.graph.clients import GraphEmbedder, KeepOrder
+from tests.support.waiting import eventually
 
 GROUP = "ann"
 
@@ -21,6 +22,16 @@ async def stock_graphiti(driver, model, embedder):
         )
     finally:
         await client.client.close()
+
+
+async def until_indexed(driver):
+    """FalkorDB builds an index in the background, and does without it meanwhile."""
+
+    async def indexed():
+        rows, _, _ = await driver.execute_query("CALL db.indexes()")
+        return all(row["status"] == "OPERATIONAL" for row in rows)
+
+    await eventually(indexed)
 
 
 async def add_episode(graphiti, text, time, **options):

@@ -4,7 +4,7 @@ from graphiti_core.driver.falkordb_driver import FalkorDriver
 from core.graph.clients import SpellingEmbedder
 from core.graph.store import open_database
 from tests.support.bot import Bot
-from tests.support.stock import GROUP, stock_graphiti
+from tests.support.stock import GROUP, stock_graphiti, until_indexed
 
 
 @pytest.fixture
@@ -12,6 +12,7 @@ async def stock(falkor_server, model):
     """Stock Graphiti, with the stock driver and indexes, on a server of its own."""
     driver = FalkorDriver(**falkor_server.address, database=GROUP)
     await driver._init_task
+    await until_indexed(driver)
     async with stock_graphiti(driver, model, SpellingEmbedder()) as graphiti:
         yield graphiti
     await driver.close()
@@ -24,4 +25,5 @@ async def whilom(tmp_path, embedded_graph):
     bot.data.mkdir()
     async with open_database(bot.settings) as database:
         await database.reset(GROUP)
+        await until_indexed(database.driver(GROUP))
         yield database.driver(GROUP)

@@ -22,7 +22,7 @@ from core.graph import embedded, falkor
 from core.graph.candidates import search_words
 from tests.support.bot import Bot
 from tests.support.graph import Graph, embedded_server_pid
-from tests.support.stock import GROUP
+from tests.support.stock import GROUP, until_indexed
 from tests.support.waiting import eventually
 
 VECTOR = [1.0, 0.0]
@@ -56,7 +56,7 @@ async def test_stock_indexes_crash_the_server_on_an_entity_named_will(stock, fal
     with pytest.raises(RedisError):
         await EntityNode.get_by_names(stock.driver, ["User", "Will"], [GROUP])
 
-    assert falkor_server.process.wait(10) == -signal.SIGSEGV
+    assert falkor_server.process.wait(60) == -signal.SIGSEGV
 
 
 async def test_whiloms_indexes_take_an_entity_named_will(whilom):
@@ -79,6 +79,7 @@ async def test_stock_edge_indexes_match_nothing_after_a_snapshot_load_and_whilom
 
         for driver in (stock.driver, ours):
             await driver.client.connection.connection_pool.disconnect()
+            await until_indexed(driver)
         assert await by_vector(stock.driver) == []
         assert await by_vector(ours) == ["User lives in Seoul"]
 
