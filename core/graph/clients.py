@@ -80,7 +80,7 @@ class SpellingEmbedder:
     related = 0.5
     _SIZE = 256
 
-    async def embed(self, texts: Sequence[str], *, query: bool = False) -> Vectors:
+    async def embed(self, texts: Sequence[str]) -> Vectors:
         rows = np.zeros((len(texts), self._SIZE), np.float32)
         for row, text in zip(rows, texts, strict=True):
             padded = f"  {text.casefold()} "

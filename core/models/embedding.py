@@ -32,7 +32,7 @@ class Embedder(Protocol):
     related: float
     """The cosine from which two texts are about the same thing, for this model."""
 
-    async def embed(self, texts: Sequence[str], *, query: bool = False) -> Vectors:
+    async def embed(self, texts: Sequence[str]) -> Vectors:
         """One row a text. Raises `Outage` while the model is not to be had."""
 
 
@@ -79,7 +79,7 @@ class LocalEmbedder:
         self._download = Download(name, self._model.file, self._load, without_it)
         self._recent = _Recent(self._encode)
 
-    async def embed(self, texts: Sequence[str], *, query: bool = False) -> Vectors:
+    async def embed(self, texts: Sequence[str]) -> Vectors:
         return await self._recent.embed(texts)
 
     async def _encode(self, texts: list[str]) -> Vectors:
@@ -114,7 +114,7 @@ class ServedEmbedder:
         self._client = openai.AsyncOpenAI(base_url=endpoint.url, api_key=endpoint.key, max_retries=0)
         self._recent = _Recent(self._ask)
 
-    async def embed(self, texts: Sequence[str], *, query: bool = False) -> Vectors:
+    async def embed(self, texts: Sequence[str]) -> Vectors:
         return await self._recent.embed(texts)
 
     async def _ask(self, texts: list[str]) -> Vectors:
