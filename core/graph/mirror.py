@@ -1,13 +1,13 @@
 """Keeping each graph in step with the journal, which needs no chat model."""
 
-from collections.abc import Collection
-from contextlib import AbstractContextManager
+from collections.abc import AsyncIterator, Collection
+from contextlib import AbstractContextManager, asynccontextmanager
 from dataclasses import replace
 from typing import Protocol
 
 from graphiti_core.driver.driver import GraphDriver
 
-from core.errors import Outage
+from core.errors import Outage, SourcesChanged
 from core.graph import projection
 from core.graph.clients import GraphEmbedder, SpellingEmbedder
 from core.identity import USER_LABEL, user_node
@@ -47,6 +47,18 @@ class Mirror:
             with self._database.reporting_outages():
                 await self._follow(account_id, embedder, advance, remake=True)
 
+    @asynccontextmanager
+    async def reading(self, account: AccountRow) -> AsyncIterator[None]:
+        """Raises `SourcesChanged` if the graph fell back meanwhile: a server can restart with less, unnoticed."""
+        driver, origin = self._database.driver(account.group_id), _origin(account, await self.embedder())
+        with self._database.reporting_outages():
+            if (before := await projection.read_marker(driver, account.group_id, origin)) is None:
+                raise SourcesChanged
+            yield
+            after = await projection.read_marker(driver, account.group_id, origin)
+        if after is None or after.revision < before.revision:
+            raise SourcesChanged
+
     async def purge(self, account_ids: Collection[int]) -> None:
         """After an erasure. A graph that cannot be mended is dropped, and remade when it is next needed."""
         for account_id in account_ids:
@@ -76,7 +88,7 @@ class Mirror:
 
     async def _follow(self, account_id: int, embedder: Embedder, advance: projection.Advance, *, remake: bool) -> bool:
         account = await self._journal.read(accounts.get, account_id)
-        origin = f"{account.origin} {embedder.name}"
+        origin = _origin(account, embedder)
         driver = self._database.driver(account.group_id)
         marker = await projection.read_marker(driver, account.group_id, origin)
         changes, stored, kept = await self._journal.read(_since, account_id, marker, embedder.name)
@@ -97,6 +109,10 @@ class Mirror:
 
 def user_entity(account: AccountRow) -> Entity:
     return Entity(user_node(account.group_id), USER_LABEL, ["Entity", "Person"], {})
+
+
+def _origin(account: AccountRow, embedder: Embedder) -> str:
+    return f"{account.origin} {embedder.name}"
 
 
 def _since(

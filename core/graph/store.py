@@ -70,7 +70,7 @@ class GraphStore:
 
         group_id, extractor = account.group_id, Extractor(self._model, self._priority)
         graphiti = await self.graphiti(group_id, extractor)
-        with self._database.reporting_outages():
+        async with self._mirror.reading(account):
             context_tokens = self._model.endpoint.context_tokens
             entities, found = await extraction.extract(
                 graphiti.clients, self._ontology, group_id, new, turns, context_tokens
