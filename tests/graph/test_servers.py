@@ -58,7 +58,6 @@ async def test_a_falkordb_server_that_crashes_and_comes_back_empty_loses_nothing
         assert bot.facts() == [("User lives in Seoul", True), ("User lives in Busan", False)]
 
 
-<<<<<<< ours
 async def test_a_servers_cap_on_rows_hides_nothing_from_an_erasure(tmp_path, model, falkor_server):
     async with Bot(tmp_path, **model.env, **falkor_server.env) as bot, Graph.open(bot.settings) as graph:
         await bot.tell("I like tea. I like jazz. I like chess", "I moved to Zorblax")
@@ -85,7 +84,8 @@ async def test_a_neo4j_database_that_has_gone_is_an_outage(tmp_path, neo4j_serve
     async with Graph.open(Bot(tmp_path, **neo4j_server.env).settings) as graph:
         with pytest.raises(Outage, match="DatabaseNotFound"), graph.database.reporting_outages():
             await graph.database.driver("g").client.execute_query("RETURN 1", database_="gone")
-=======
+
+
 @pytest.mark.parametrize("step", ["core.graph.resolution.resolve", "core.graph.projection.write"])
 async def test_nor_does_one_that_is_back_before_the_next_query(tmp_path, model, falkor_server, monkeypatch, step):
     async def after_a_restart(*args, **kwargs):
@@ -102,7 +102,6 @@ async def test_nor_does_one_that_is_back_before_the_next_query(tmp_path, model, 
 
         assert bot.facts() == [("User lives in Seoul", True), ("User lives in Busan", False)]
         assert (await graph.size("ann"))["episodes"] == 2
->>>>>>> theirs
 
 
 @pytest.mark.parametrize("login", [":hunter2@", "nobody:hunter2@", ""])
