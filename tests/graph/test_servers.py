@@ -87,7 +87,9 @@ async def test_a_neo4j_database_that_has_gone_is_an_outage(tmp_path, neo4j_serve
 
 
 @pytest.mark.parametrize("step", ["core.graph.resolution.resolve", "core.graph.projection.write"])
-async def test_nor_does_one_that_is_back_before_the_next_query(tmp_path, model, falkor_server, monkeypatch, step):
+async def test_a_server_that_is_back_empty_by_the_next_query_loses_nothing(
+    tmp_path, model, falkor_server, monkeypatch, step
+):
     async def after_a_restart(*args, **kwargs):
         monkeypatch.undo()
         falkor_server.kill()
