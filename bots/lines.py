@@ -35,7 +35,7 @@ async def read_lines(stream: BinaryIO) -> AsyncIterator[str]:
                 raise InputError(
                     f"Line {number} of the input is not UTF-8 text. Save it as UTF-8, and send it again from there."
                 )
-            yield line
+            yield line[:LONGEST_LINE]
         if not chunk:
             return
         chunk = await _read(stream)

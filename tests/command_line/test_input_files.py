@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from bots.lines import read_lines
+from bots.lines import LONGEST_LINE, read_lines
 from core import InputError, SetupError
 from core.settings import Settings
 from tests.support.process import OUTSIDE_SETTINGS
@@ -100,6 +100,12 @@ async def test_piped_lines_read_the_same_however_they_were_written(tmp_path, enc
     lines = ["café", "", "부산" * 30_000, "the last, with no end"]
 
     assert await lines_of(end.join(lines).encode(encoding), tmp_path) == lines
+
+
+async def test_the_rest_of_an_endless_line_is_skipped_and_the_next_line_is_read(tmp_path):
+    first, second = await lines_of(b"x" * 10 * LONGEST_LINE + b"\ntea\n", tmp_path)
+
+    assert (len(first), second) == (LONGEST_LINE, "tea")
 
 
 async def test_a_piped_line_in_another_encoding_is_refused_by_its_number(tmp_path):

@@ -35,6 +35,9 @@ async def test_an_mcp_client_shares_one_persons_memory_with_a_running_bot(instal
         assert "my editor is Zorblax" in [memory["text"] for memory in installation.recall("ann", "editor")]
         assert "I find no m1" in await call("forget", ids=["m1"])
         assert (await client.call_tool("forget", {"ids": ["everything"]})).is_error
+        assert (await client.call_tool("forget", {"ids": [note] * 101})).is_error
+        for tool, argument in (("recall", "query"), ("remember", "text"), ("timeline", "words")):
+            assert "40,000 characters" in await call(tool, **{argument: "x" * 40_001})
         assert "Erased" in await call("forget", ids=[note])
         assert files_holding(installation.data, "Zorblax") == []
 

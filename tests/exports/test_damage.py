@@ -78,6 +78,7 @@ def test_an_export_that_was_only_saved_again_reads_the_same(saved):
         (changed(4, id=7), "Line 4 should have the id 1"),
         (changed(4, time="2026-03-01 09:30"), "Line 4 has a wrong time"),
         (changed(4, time="0001-01-01T00:00:00+09:00"), "Line 4 has a wrong time"),
+        (changed(4, time="0002-01-01T00:00:00+09:00"), "Line 4 has a wrong time"),
         (changed(4, account=2), "Line 4 names in its field account"),
         (changed(4, audience=0), "Line 4 names in its field audience"),
         (changed(4, link="file:///notes"), "Line 4 has a wrong link"),

@@ -15,6 +15,7 @@ MAX_MESSAGE_CHARS = 2_000_000
 MAX_FACT_CHARS = 10_000
 MAX_NAME_CHARS = 1000
 """These lie above all that Whilom stores."""
+_EARLIEST, _LATEST = datetime(MINYEAR + 1, 1, 1, tzinfo=UTC), datetime(MAXYEAR, 1, 1, tzinfo=UTC)
 _OWN = ("uuid", "name", "group_id", "attributes", "created_at")
 _OWN_OF_NODES = (*_OWN, "labels", "summary", "name_embedding")
 _OWN_OF_EDGES = (
@@ -25,7 +26,7 @@ _OWN_LABELS = ("Episodic", "Community", "Whilom")
 
 
 def _in_range(time: datetime) -> datetime:
-    if not MINYEAR < time.year < MAXYEAR:
+    if not _EARLIEST <= time < _LATEST:
         raise ValueError("the year is out of range")
     return time.astimezone(UTC)
 

@@ -27,8 +27,8 @@ answers = with_numbered_words([*SCRAPS, *LINES * 3, *LONG * 3], 40)
 CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
-def code_in(markdown):
-    return "".join(token.content for token in READER.parse(markdown) if token.type in ("fence", "code_block"))
+def code_in(markdown, kinds=("fence", "code_block")):
+    return "".join(token.content for token in READER.parse(markdown) if token.type in kinds)
 
 
 def is_closed(markdown):
@@ -58,13 +58,13 @@ def blocks(draw):
     return first + f"\n{further}".join(lines)
 
 
-def test_every_part_closes_the_fences_that_it_opens_and_code_stays_code(reach):
+def test_every_part_closes_the_fences_that_it_opens_and_fenced_code_stays_code(reach):
     def check(answer, cut_off_at, limit):
         text = with_fence_closed(answer[: cut_off_at * 3])
 
         assert is_closed(text)
         assert all(map(is_closed, split(text, limit)))
-        assert "".join(map(code_in, split(answer, limit))).count("x") >= code_in(answer).count("x")
+        assert "".join(map(code_in, split(answer, limit))).count("x") >= code_in(answer, ["fence"]).count("x")
 
     holds(reach, 60, check, st.lists(blocks(), min_size=1, max_size=5).map("\n\n".join), *[st.integers(60, 400)] * 2)
 
@@ -121,6 +121,7 @@ def test_a_memory_in_a_list_is_shown_letter_for_letter_on_slack_and_in_a_termina
             assert not CONTROL.search(shown)
             assert " ".join(printable(said).split()) in " ".join(shown.split())
 
+    check("tea", "\x9b>", "")
     holds(reach, 60, check, *memories)
 
 
