@@ -40,7 +40,7 @@ def _detach(duplicate):
     return duplicate.detach()
 
 
-def _main(args, streams, cwd, env):
+def _main(args, streams, cwd, env, prelude):
     for number, (name, stream) in enumerate(zip(("stdin", "stdout", "stderr"), streams, strict=True)):
         os.dup2(stream, number)
         os.close(stream)
@@ -49,6 +49,7 @@ def _main(args, streams, cwd, env):
     os.environ.clear()
     os.environ.update(env)
     sys.argv = args
+    exec(prelude, {})
     from bots.cli import main
 
     main()
@@ -57,11 +58,11 @@ def _main(args, streams, cwd, env):
 class Forked:
     """The part of `subprocess.Popen` that the tests use. stdin is a pipe, and the other two are files."""
 
-    def __init__(self, args, *, stdin, stdout, stderr, cwd, env):
+    def __init__(self, args, *, stdin, stdout, stderr, cwd, env, prelude=""):
         assert stdin == subprocess.PIPE
         reading, writing = os.pipe()
         streams = [_Descriptor(number) for number in (reading, stdout.fileno(), stderr.fileno())]
-        self._process = _context.Process(target=_main, args=(args, streams, cwd, env))
+        self._process = _context.Process(target=_main, args=(args, streams, cwd, env, prelude))
         self._process.start()
         os.close(reading)
         self.args, self.pid, self.stdin = args, self._process.pid, os.fdopen(writing, "wb")

@@ -3,13 +3,17 @@
 import itertools
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import psycopg
+
+from tests.support.waiting import wait_until
 
 PASSWORD = "p@ss word"
 _numbers = itertools.count(1)
@@ -27,7 +31,7 @@ def missing():
 
 class PostgresServer:
     def __init__(self, folder, durable):
-        self._folder = folder
+        self._folder, self._process = folder, None
         # PostgreSQL refuses to run as root.
         self._user = {"user": "nobody", "group": "nogroup"} if os.geteuid() == 0 else {}
         with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -53,12 +57,36 @@ class PostgresServer:
         self._execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
 
     def start(self):
-        self._run("pg_ctl", "start", "-l", "server.log")
+        """Start on the same port and data as before, and return once it answers."""
+        with (self._folder / "server.log").open("ab") as log:
+            streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, "start_new_session": True}
+            command = [binaries() / "postgres", "-D", "data"]
+            self._process = subprocess.Popen(command, cwd=self._folder, **streams, **self._user)
+        wait_until(self._answers)
 
     def kill(self):
-        """End the server as a crash would."""
-        if (self._folder / "data" / "postmaster.pid").exists():
-            self._run("pg_ctl", "stop", "-m", "immediate")
+        """kill -9 of all its processes."""
+        server = psutil.Process(self._process.pid)
+        server.suspend()  # So that it starts no more of them.
+        wait_until(lambda: server.status() == psutil.STATUS_STOPPED)
+        children = server.children()
+        for process in (server, *children):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        self._process.wait()
+        wait_until(lambda: all(map(_has_ended, children)))
+
+    def stop(self):
+        """At once, but it gives its shared memory back."""
+        if self._process:
+            self._process.send_signal(signal.SIGQUIT)
+            self._process.wait()
+
+    def _answers(self):
+        assert self._process.poll() is None, (self._folder / "server.log").read_text()
+        with suppress(psycopg.OperationalError):
+            self._execute("SELECT 1")
+            return True
 
     def _execute(self, statement):
         with psycopg.connect(self.url("postgres"), autocommit=True) as db:
@@ -70,6 +98,13 @@ class PostgresServer:
         assert done.returncode == 0, done.stdout + done.stderr
 
 
+def _has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 @contextmanager
 def postgres_server(*, durable=False):
     # Not under pytest's own folder, which another user cannot enter.
@@ -79,4 +114,4 @@ def postgres_server(*, durable=False):
             server.start()
             yield server
         finally:
-            server.kill()
+            server.stop()

@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -28,7 +29,7 @@ class Installation:
         self.data = self.folder / "data"
         self.env = {"WHILOM_DATA_DIR": str(self.data), "WHILOM_TIMEZONE": "UTC"} | journals.env_for(self.data)
         self.env |= {"WHILOM_STOP_SECONDS": "5", "WHILOM_MONITOR_ADDRESS": "0"} | env
-        self._started = []
+        self._started, self._prelude = [], ""
 
     def __enter__(self):
         return self
@@ -58,7 +59,8 @@ class Installation:
     def spawn(self, args, env, out, err):
         """Afresh if a variable is set that Python or a library reads at its own start."""
         only_settings = all(name.startswith(OUTSIDE_SETTINGS[:-2]) and name != "OPENAI_LOG" for name in self.env | env)
-        start = forked.Forked if only_settings and forked.is_enabled() else subprocess.Popen
+        forks = only_settings and forked.is_enabled()
+        start = partial(forked.Forked, prelude=self._prelude) if forks else subprocess.Popen
         command, environment = [COMMAND, *map(str, args)], self.environment(**env)
         return start(command, stdin=subprocess.PIPE, stdout=out, stderr=err, cwd=self.folder, env=environment)
 
@@ -92,6 +94,12 @@ class Installation:
         site.mkdir(exist_ok=True)
         (site / "sitecustomize.py").write_text(code)
         self.env["PYTHONPATH"] = str(site)
+
+    def patch(self, code):
+        """As `before_start`, but the libraries may have been imported by then, which is quicker."""
+        self._prelude = code
+        if not forked.is_enabled():
+            self.before_start(code)
 
     def texts(self):
         """The text of every stored message, note and reply."""
