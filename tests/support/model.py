@@ -122,8 +122,6 @@ class ScriptedModel:
         self.streams = True
         self.stream_seconds = 0
         """How long a streamed answer takes from its first words to its last."""
-        self.holds_end = False
-        """While true, a streamed answer stops before its last piece of text."""
         self.models = ["scripted"]
         self.key = None
         self.usage = None
@@ -223,13 +221,11 @@ class ScriptedModel:
         choices.append({"index": 0, "delta": {}, "finish_reason": finish})
         events = [json.dumps(head | {"object": "chat.completion.chunk", "choices": [choice]}) for choice in choices]
         lines = [f"data: {event}\n\n" for event in [*events, "[DONE]"]]
-        if not (self.stream_seconds or self.holds_end):
+        if not self.stream_seconds:
             return web.Response(text="".join(lines), content_type="text/event-stream")
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         await response.prepare(request)
-        for number, line in enumerate(lines):
-            while self.holds_end and number == len(lines) - 3:
-                await asyncio.sleep(0.02)
+        for line in lines:
             await response.write(line.encode())
             await asyncio.sleep(self.stream_seconds / len(lines))
         return response
