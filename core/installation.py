@@ -25,7 +25,7 @@ from core.worker import Worker, in_background
 if TYPE_CHECKING:
     from core.agent.graph import Agent
     from core.graph.mirror import Database
-    from core.memory.learner import Learner
+    from core.memory.learning.learner import Learner
 
 log = logging.getLogger(__name__)
 
@@ -103,7 +103,7 @@ def eraser_of(store: Store, database: "Database | None") -> Eraser:
 async def open_learning(store: Store, *, learns: bool = True, checks_model: bool = False) -> AsyncIterator[Learning]:
     from core.graph.ontology import load_ontology
     from core.graph.store import NO_GRAPH, GraphStore, open_database
-    from core.memory.learner import Learner
+    from core.memory.learning.learner import Learner
     from core.models.chat import ChatModel
     from core.operating.budgets import Budgets
 

@@ -99,4 +99,4 @@ async def learning_bot(tmp_path, model, embedded_graph):
 
 @pytest.fixture
 def quick_retries(monkeypatch):
-    monkeypatch.setattr("core.memory.learner.RETRY_SECONDS", (0, 0, 0))
+    monkeypatch.setattr("core.memory.learning.learner.RETRY_SECONDS", (0, 0, 0))

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 
+from bots.cli.people import require_met
 from bots.cli.progress import busy
 from core.audience import ONLY_THE_PERSON
 from core.errors import InputError, SetupError, WhilomError
@@ -12,7 +13,7 @@ from core.identity import Account
 from core.installation import Store, eraser_of, open_store
 from core.journal import accounts, messages
 from core.memory.forget import Eraser, Targets
-from core.memory.known import Asker, look_up, read_ids
+from core.memory.listing.known import Asker, look_up, read_ids
 from core.settings import Settings
 
 
@@ -28,9 +29,7 @@ async def erase(settings: Settings, user: str, ids: Sequence[str], confirmed: bo
 
 
 async def _targets(store: Store, account: Account, typed: Sequence[str]) -> tuple[Targets, str]:
-    known = await store.journal.read(accounts.find, account)
-    if known is None:
-        raise InputError(f"--user: Whilom has not met {account.key} in this WHILOM_DATA_DIR. Check the name.")
+    known = await require_met(store.journal, account)
     if not typed:
         person = await store.journal.read(accounts.of_person, known.id)
         everything = Targets(accounts=[each.id for each in person], up_to=await store.journal.read(messages.last_id))

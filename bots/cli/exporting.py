@@ -5,11 +5,11 @@ import logging
 import sys
 from collections.abc import Iterable
 
+from bots.cli.people import require_met
 from bots.cli.progress import busy
-from core.errors import InputError, WhilomError
+from core.errors import WhilomError
 from core.identity import Account
 from core.installation import open_store
-from core.journal import accounts
 from core.memory.exports import writing
 from core.memory.imports.limits import MAX_FILE_BYTES, MAX_LINES, MEGABYTE
 from core.settings import Settings
@@ -20,9 +20,7 @@ log = logging.getLogger(__name__)
 async def export(settings: Settings, user: str) -> None:
     account = Account.parse(user)
     async with open_store(settings) as store:
-        known = await store.journal.read(accounts.find, account)
-        if known is None:
-            raise InputError(f"--user: Whilom has not met {account.key} in this WHILOM_DATA_DIR. Check the name.")
+        known = await require_met(store.journal, account)
         with busy("Gathering"):
             memory = await writing.take(store.journal, known.id)
     sizes = await asyncio.to_thread(_print, writing.lines_of(memory))

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from bots.cli.progress import busy, progress
-from bots.cli.serving import take_seat
+from bots.cli.people import take_seat
+from bots.cli.progress import busy, counting, progress
 from core.errors import InputError, WhilomError
 from core.identity import Account
 from core.installation import Store, open_store
@@ -70,15 +70,9 @@ def _read(file: Path, choices: Choices, report: Report) -> Contents:
 async def _make_vectors(store: Store) -> None:
     if store.embedder is None:
         return
-    done, total = 0, await store.journal.read(without_vectors, store.embedder.name)
+    total = await store.journal.read(without_vectors, store.embedder.name)
     try:
-        with progress("Indexing") as report:
-
-            def advance(count: int) -> None:
-                nonlocal done
-                done = min(done + count, total)
-                report(done, total)
-
+        with counting("Indexing", total) as advance:
             await EmbeddingBacklog(store.journal, store.embedder).work_off(advance)
     except WhilomError as error:
         log.warning(

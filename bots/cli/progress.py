@@ -32,6 +32,20 @@ def progress(doing: str) -> Iterator[Callable[[int, int], None]]:
 
 
 @contextmanager
+def counting(doing: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Gives a function to call with how much more is done."""
+    done = 0
+    with progress(doing) as report:
+
+        def advance(count: int) -> None:
+            nonlocal done
+            done = min(done + count, total)
+            report(done, total)
+
+        yield advance
+
+
+@contextmanager
 def busy(doing: str) -> Iterator[None]:
     """A spinner, on a terminal only."""
     with Console(stderr=True).status(doing) if sys.stderr.isatty() else nullcontext():

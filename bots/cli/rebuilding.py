@@ -4,13 +4,13 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bots.cli.progress import busy, progress
+from bots.cli.progress import busy, counting, progress
 from core.errors import InputError, Outage, SetupError
 from core.installation import NO_MODEL, Store, eraser_of, open_store
 from core.journal import Db, accounts, copies, facts, rebuilding
-from core.memory import lenders
 from core.memory.embedding_backlog import EmbeddingBacklog
 from core.memory.imports import batches
+from core.memory.provenance import lenders
 from core.models import endpoint
 from core.settings import Settings
 
@@ -78,13 +78,8 @@ async def _remake(store: Store, database: "Database | None") -> None:
     everyone = await store.journal.read(accounts.everyone)
     mirror = database and Mirror(database, store.journal, store.embedder)
     try:
-        done, total = 0, await store.journal.read(rebuilding.size)
-        with progress("Writing the graph") as report:
-
-            def advance(count: int) -> None:
-                nonlocal done
-                report(done := min(done + count, total), total)
-
+        total = await store.journal.read(rebuilding.size)
+        with counting("Writing the graph", total) as advance:
             for account in everyone:
                 if mirror:
                     await mirror.catch_up(account.id, advance)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import AsyncIterator
 from datetime import datetime
 
-from bots.cli.serving import take_seat
+from bots.cli.people import take_seat
 from bots.lines import read_lines
 from bots.terminal.seat import as_plain_text
 from core.clock import local, now

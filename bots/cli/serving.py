@@ -2,16 +2,14 @@
 
 import asyncio
 import gc
-import getpass
 import logging
 import sys
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 
+from bots.cli.people import take_seat
 from bots.cli.progress import busy
-from bots.terminal.seat import Seat
-from core.errors import InputError, SetupError
-from core.identity import Account, fold_name
+from core.errors import SetupError
 from core.installation import Learning, open_assistant, open_learning, open_store
 from core.settings import Settings
 
@@ -79,7 +77,7 @@ def _spare_the_collector() -> None:
 
 
 async def chat(settings: Settings, user: str | None, room: str | None, moderator: bool) -> None:
-    seat = replace(take_seat(_login_name() if user is None else user, room), moderator=moderator)
+    seat = replace(take_seat(user, room), moderator=moderator)
     if sys.stdin.isatty() and sys.stdout.isatty():
         from bots.terminal.interactive import chat
     else:
@@ -97,19 +95,6 @@ async def mcp(settings: Settings, user: str) -> None:
     seat = take_seat(user, None)
     async with open_assistant(settings) as (assistant, _):
         await serve(assistant, seat.account, seat.name)
-
-
-def take_seat(user: str, room: str | None) -> Seat:
-    account = Account.parse(user)
-    name = user.strip().removeprefix("terminal:") if account.platform == "terminal" else ""
-    return Seat(account, name, None if room is None else fold_name(room.strip().removeprefix("#"), "--room"))
-
-
-def _login_name() -> str:
-    try:
-        return getpass.getuser()
-    except (OSError, KeyError):
-        raise InputError("This account has no login name. Say who you are with --user NAME.") from None
 
 
 async def _let_learn(learning: Learning, seconds: float) -> None:

@@ -18,8 +18,8 @@ from core.errors import JournalOutage, ModelFailure, Outage, PromptTooLong
 from core.journal import Db, accounts, exchanges, messages
 from core.journal.records import Kind, Message
 from core.memory.forget import proposals
-from core.memory.items import Lister
-from core.memory.known import Asker, Known
+from core.memory.listing.items import Lister
+from core.memory.listing.known import Asker, Known
 from core.memory.recall import Memory
 from core.memory.text import storable
 from core.messages import Text

@@ -7,7 +7,7 @@ from core.agent.turn import Turn
 from core.agent.web import Page
 from core.journal import Db, confirmations, exchanges, locking, messages
 from core.journal.records import Kind, Message
-from core.memory import carriers, traces
+from core.memory.provenance import carriers, traces
 from core.memory.recall import words
 from core.results import Action, Item, Result, to_json
 

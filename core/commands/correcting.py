@@ -4,7 +4,7 @@ from core.audience import may_use
 from core.commands.request import Refusal, Request
 from core.journal import Db, corrections, exchanges, facts, messages, rooms
 from core.journal.records import Fact, Kind, Message
-from core.memory.known import id_of
+from core.memory.listing.known import id_of
 from core.results import Result
 
 

@@ -9,7 +9,7 @@ from core.journal import Db, accounts, confirmations, jobs, messages
 from core.journal.records import Kind
 from core.memory import forget as erasing
 from core.memory.forget import Targets, proposals
-from core.memory.known import Named, id_of, read_ids
+from core.memory.listing.known import Named, id_of, read_ids
 from core.results import Result
 
 _EVERYTHING = re.compile(r"(?:everything|all|me|전부|모두)[.!]*(?:\s+(.*))?", re.IGNORECASE)

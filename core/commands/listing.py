@@ -8,8 +8,8 @@ from core.commands.paging import paged, split_page
 from core.commands.request import Request
 from core.journal.imports import ImportRow
 from core.journal.records import Fact, Kind, Message
-from core.memory.items import Lister, with_buttons
-from core.memory.known import Known, id_of
+from core.memory.listing.items import Lister, with_buttons
+from core.memory.listing.known import Known, id_of
 from core.results import Item, Result
 
 _GROUPS = {

@@ -11,7 +11,7 @@ from core.errors import InputError
 from core.journal import Db, accounts, confirmations, exchanges, messages, overheard
 from core.journal.records import Kind
 from core.journal.schema import prompt_sources
-from core.memory.items import with_buttons
+from core.memory.listing.items import with_buttons
 from core.memory.recall.moments import read_moment
 from core.messages import MAX_MESSAGE_CHARS
 from core.results import Result, from_json

@@ -8,7 +8,7 @@ from core.clock import day
 from core.commands.paging import paged, split_page
 from core.commands.request import Request
 from core.journal.records import Fact
-from core.memory.items import Lister, with_buttons
+from core.memory.listing.items import Lister, with_buttons
 from core.memory.picture.outline import outline
 from core.results import File, Item, Result
 

@@ -11,8 +11,8 @@ from core.audience import ONLY_THE_PERSON, Audience, RoomKind
 from core.journal import Db, Journal, jobs
 from core.journal.records import Fact, Job, Message
 from core.memory.forget import Eraser
-from core.memory.items import Lister
-from core.memory.known import Asker, Known, Named, look_up, read_ids
+from core.memory.listing.items import Lister
+from core.memory.listing.known import Asker, Known, Named, look_up, read_ids
 from core.memory.recall import Query, Recall
 from core.messages import Attachment, Fetch, Overheard
 from core.results import Result

@@ -7,7 +7,7 @@ from core.commands.paging import paged, split_page
 from core.commands.request import Refusal, Request
 from core.journal import Db, accounts, messages, room_notes
 from core.journal.records import Kind
-from core.memory.items import of_message, with_buttons
+from core.memory.listing.items import of_message, with_buttons
 from core.results import Item, Result
 
 MOST_CHARS = 2000

@@ -5,7 +5,7 @@ from core.commands.request import Refusal, Request
 from core.journal import Db, accounts, jobs, messages, rooms
 from core.journal.records import Fact, Kind, Message
 from core.memory import audiences
-from core.memory.known import id_of, look_up
+from core.memory.listing.known import id_of, look_up
 from core.results import Result
 
 

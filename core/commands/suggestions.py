@@ -4,9 +4,9 @@ from core.audience import ONLY_THE_PERSON
 from core.clock import day
 from core.identity import Account
 from core.journal import Db, accounts, facts, messages
-from core.memory.items import of_message
-from core.memory.known import Asker, id_of, look_up, read_ids
-from core.memory.rewording import with_name
+from core.memory.listing.items import of_message
+from core.memory.listing.known import Asker, id_of, look_up, read_ids
+from core.memory.provenance.rewording import with_name
 from core.results import Item
 
 MOST = 25

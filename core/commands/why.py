@@ -8,8 +8,8 @@ from core.commands.paging import paged, split_page
 from core.commands.request import Refusal, Request
 from core.journal import Db, accounts, messages, room_notes
 from core.journal.records import Fact, Kind, Message
-from core.memory.items import Lister, of_message, with_buttons
-from core.memory.known import id_of
+from core.memory.listing.items import Lister, of_message, with_buttons
+from core.memory.listing.known import id_of
 from core.memory.recall import words
 from core.results import Item, Result
 

@@ -13,9 +13,9 @@ from graphiti_core.nodes import EntityNode
 from graphiti_core.search.search_config import EdgeReranker, EdgeSearchConfig, EdgeSearchMethod, SearchConfig
 from graphiti_core.search.search_filters import ComparisonOperator, DateFilter, SearchFilters
 
+from core.graph.topics import Link, bear_on_each_other, topics_of
 from core.identity import user_node
 from core.journal.records import Entity
-from core.memory.topics import Link, bear_on_each_other, topics_of
 
 _PER_SEARCH = 8
 _MOST_SEARCH_WORDS = 40

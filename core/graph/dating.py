@@ -7,7 +7,7 @@ from typing import Any
 from graphiti_core.prompts.extract_edges import extract_timestamps_batch
 from graphiti_core.prompts.models import Message
 
-from core.memory.tense import is_timeless
+from core.graph.tense import is_timeless
 
 type Ask = Callable[[list[Message]], Awaitable[dict[str, Any]]]
 

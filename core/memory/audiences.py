@@ -4,8 +4,8 @@ from core.audience import Audience, may_use
 from core.journal import Db, accounts, facts, messages, rooms
 from core.journal.records import Fact, Kind, Message
 from core.journal.schema import extraction_sources
-from core.memory import carriers, traces
-from core.memory.rewording import as_note
+from core.memory.provenance import carriers, traces
+from core.memory.provenance.rewording import as_note
 
 
 def share(db: Db, entry: Message | Fact, audience: Audience) -> None:

@@ -5,10 +5,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from core.audience import ONLY_THE_PERSON
+from core.graph.tense import is_timeless
+from core.graph.topics import Link, bear_on_each_other
 from core.journal.records import Fact, Kind, Message
-from core.memory.small_talk import is_small_talk
-from core.memory.tense import is_timeless
-from core.memory.topics import Link, bear_on_each_other
+from core.memory.learning.small_talk import is_small_talk
 from core.memory.validity import settle
 
 NOW = datetime(2026, 3, 1, 12, tzinfo=UTC)

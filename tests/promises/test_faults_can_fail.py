@@ -69,7 +69,7 @@ async def silent_without_a_reply(*args):
 Answering._turn = silent_without_a_reply
 """
 NO_WAITING_OUT = """
-from core.memory import learner
+from core.memory.learning import learner
 async def never(self, error): ...
 learner.Learner._outage_behind, learner.RETRY_SECONDS = never, ()
 """

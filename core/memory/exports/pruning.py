@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from core.journal.exports.lines import EndingLine, EntityLine, Export, FactLine, MessageLine
-from core.memory import traces
+from core.memory.provenance import traces
 
 
 def with_dependents(export: Export, ids: Collection[int]) -> set[int]:

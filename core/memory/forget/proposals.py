@@ -6,8 +6,8 @@ from dataclasses import asdict, replace
 
 from core.journal import Db, confirmations, messages
 from core.journal.records import Fact, Kind, Message
-from core.memory.items import Lister
-from core.memory.known import Asker, Named, id_of
+from core.memory.listing.items import Lister
+from core.memory.listing.known import Asker, Named, id_of
 from core.results import Action, Item, Result
 
 SHOWN = 10

@@ -7,8 +7,8 @@ from core.identity import USER_LABEL
 from core.journal import Db, accounts, erasure, exchanges, facts, messages
 from core.journal.erasure import Targets
 from core.journal.records import Entity, Fact
-from core.memory import carriers, lenders, traces
-from core.memory.rewording import as_note
+from core.memory.provenance import carriers, lenders, traces
+from core.memory.provenance.rewording import as_note
 
 AT_ONCE = 200
 """Messages in one transaction, so that other people's messages are stored in between."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from core.audience import ONLY_THE_PERSON
 from core.journal.imports import Imported
 from core.journal.records import Kind, Message
-from core.memory.small_talk import is_small_talk
+from core.memory.learning.small_talk import is_small_talk
 
 MOST_TURNS = 8
 MOST_CHARS = 3000

@@ -10,9 +10,9 @@ import networkx
 
 from core.identity import USER_LABEL
 from core.journal.records import Fact
-from core.memory import traces
-from core.memory.items import Lister
+from core.memory.listing.items import Lister
 from core.memory.picture.outline import PERSON, ends_of
+from core.memory.provenance import traces
 from core.memory.recall import words
 
 _NAMED_AFTER = 3

@@ -11,9 +11,9 @@ from datetime import datetime
 from itertools import batched, chain, islice, zip_longest
 
 from core.journal.records import Fact
-from core.memory.items import Lister
+from core.memory.listing.items import Lister
+from core.memory.provenance.rewording import with_name
 from core.memory.recall import words
-from core.memory.rewording import with_name
 
 MOST_FACTS = 64
 PERSON = "person"

@@ -7,10 +7,10 @@ import numpy as np
 
 from core.audience import Audience, RoomKind
 from core.journal.records import Fact, Kind
+from core.memory.provenance.rewording import with_name
 from core.memory.recall.ends import Ends
 from core.memory.recall.index import FACT, KINDS, Index, Mask, Positions, Scores
 from core.memory.recall.query import Memory
-from core.memory.rewording import with_name
 
 _PAUSE_SECONDS = 3600
 """A conversation that runs over midnight with no longer pause keeps its neighbours."""

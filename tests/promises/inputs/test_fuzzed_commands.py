@@ -7,7 +7,7 @@ from core.commands import COMMANDS, read
 from core.commands.paging import split_page
 from core.memory.imports import Choices
 from core.memory.imports.options import read_options
-from core.memory.known import read_ids
+from core.memory.listing.known import read_ids
 from tests.exports.conftest import PLAIN
 from tests.exports.moving import carry_in
 from tests.exports.test_damage import FILE

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from core.journal import Db, erasure, facts, messages, overheard
 from core.journal.records import Fact, Kind, Message
-from core.memory import traces
+from core.memory.provenance import traces
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from core.journal import Db, messages
 from core.journal.records import Kind, Message
-from core.memory.small_talk import asks
+from core.memory.learning.small_talk import asks
 
 _MOST_CHARS = 400
 _SENTENCE = re.compile(r"[^.!?。！？؟\n]+[.!?。！？؟]?")

@@ -8,7 +8,7 @@ from core.identity import USER_LABEL
 from core.journal import Db, accounts, facts, messages
 from core.journal.records import Fact, Kind, Message
 from core.journal.schema import prompt_sources
-from core.memory import lenders
+from core.memory.provenance import lenders
 
 _THE_USER = re.compile(rf"(?<![A-Za-z]){USER_LABEL}(?![A-Za-z]| [A-Z])")
 

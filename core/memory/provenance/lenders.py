@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from core.journal import Db, messages
 from core.journal.records import Fact, Kind, Message
 from core.journal.schema import extraction_sources, prompt_sources
-from core.memory import carriers, traces
+from core.memory.provenance import carriers, traces
 
 
 def of(db: Db, fact: Fact) -> list[Message]:

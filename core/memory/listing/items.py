@@ -5,8 +5,8 @@ from datetime import datetime
 
 from core.clock import day
 from core.journal.records import Fact, Kind, Message
-from core.memory.known import Known, id_of
-from core.memory.rewording import with_name
+from core.memory.listing.known import Known, id_of
+from core.memory.provenance.rewording import with_name
 from core.results import Action, Item, Result
 
 LISTED_CHARS = 300

@@ -10,8 +10,8 @@ from core.errors import LeaseLost, ModelFailure, Outage, SourcesChanged, describ
 from core.graph.store import GraphStore
 from core.journal import Journal, accounts, facts, jobs, stalls
 from core.journal.records import AccountRow, Job, Kind, Lesson, Message
-from core.memory.context import with_context
-from core.memory.small_talk import is_small_talk
+from core.memory.learning.context import with_context
+from core.memory.learning.small_talk import is_small_talk
 from core.models import guard
 from core.models.failures import Trouble
 from core.operating import metrics

@@ -1,0 +1,1 @@
+"""Turning each exchange into facts, in the background."""

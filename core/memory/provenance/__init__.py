@@ -1,0 +1,1 @@
+"""Following words from the message that said them into facts, notes and replies."""
