@@ -3,6 +3,7 @@ import sys
 from functools import cache
 
 import pytest
+from hypothesis.internal.conjecture import providers
 
 from core.graph import embedded
 from core.models.embedding import LocalEmbedder
@@ -23,6 +24,10 @@ def pytest_configure():
         signal.signal(signal.SIGINT, signal.default_int_handler)
     if sys.platform == "linux":
         forked.enable()
+    # Hypothesis draws on the constants of the modules imported so far, so a seed's examples would depend on which
+    # tests had run before in the same process.
+    assert providers._get_local_constants
+    providers._get_local_constants = providers.Constants
 
 
 @pytest.hookimpl(tryfirst=True)
