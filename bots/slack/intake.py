@@ -62,7 +62,9 @@ class Intake:
             words = render(Result("not_stored", locale=(await install.profiles.by(new_deadline(), user)).locale))
             thread = event.get("thread_ts") or (None if in_dm else event["ts"])
             place: Json = {"channel": event["channel"], "thread_ts": thread, **NO_PREVIEWS}
-            await call(install.client.chat_postMessage(markdown_text=words, **place))
+            # Without a mark, it would be taken for a draft that a crash has left.
+            mark: Json = {"event_type": "whilom_apology", "event_payload": {"message": event["ts"]}}
+            await call(install.client.chat_postMessage(markdown_text=words, metadata=mark, **place))
         return True
 
     async def journal(self, install: Install, deadline: float, arrival: Arrival, channel_type: str = "") -> None:

@@ -45,6 +45,22 @@ def test_the_author_is_told_once_of_a_message_that_slack_has_tried_for_the_last_
     assert ("could not store" in told.text, told.thread, bot.stored(ann)) == (True, mention.ts, [])
 
 
+def test_an_answer_that_is_tried_again_does_not_take_such_an_apology_for_its_draft(start, monkeypatch):
+    bot = start()
+    slack, ann = bot.slack, bot.slack.member("Ann")
+    slack.fail("chat.postMessage", status=503)
+    slack.fail("conversations.history", times=1000, status=503)
+    first = slack.say(ann, slack.dm(ann), "I like tea")
+    wait_until(lambda: "conversations.history" in dict(slack.calls))
+    monkeypatch.setattr("tests.slack.socket_mode.ACK_SECONDS", 0.1)
+    monkeypatch.setattr("tests.slack.socket_mode.RETRY_PAUSES", (0, 0, 0))
+    with failing_journal(bot):
+        second = slack.say(ann, slack.dm(ann), "I like durian")
+        wait_until(lambda: second.acked)
+    slack.recover()
+    assert ["could not store" in post.text for post in bot.answers(first)] == [True, False]
+
+
 def test_the_bot_moves_to_a_new_socket_when_slack_asks_and_leaves_no_gap(bot, slack, ann):
     gaps = slack.socket.gaps
     with reconnection(slack):
