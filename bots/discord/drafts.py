@@ -9,6 +9,7 @@ import discord
 
 from bots.background import Background
 from bots.discord.parts import Part, draft_of
+from bots.discord.places import key
 from bots.discord.sending import UNKNOWN_MESSAGE, edit, nonce, post, refused
 from core import Assistant, Delivery
 
@@ -111,6 +112,8 @@ class Draft:
                 if text in ("", shown):
                     pause = FIRST_SECONDS
                     continue
+                if self._post_id and await self._drafts.assistant.conversation_of(key(self._post_id)):
+                    return  # Another process has finished it, while this one stood still.
                 try:
                     await self._draft(text)
                     shown = text

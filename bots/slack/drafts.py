@@ -86,7 +86,7 @@ class Draft:
         return None
 
     async def discard(self) -> None:
-        if ts := await self._locate():
+        if (ts := await self._locate()) and not await self._is_an_answer(ts):
             with suppress(Refused):
                 await self._stop_stream(ts)
                 await call(self._install.client.chat_delete(channel=self._address.channel, ts=ts))
@@ -112,12 +112,14 @@ class Draft:
         return self._ended.is_set()
 
     async def _put(self, text: str) -> bool:
-        """False if the room may not see it."""
+        """False if the room may not see it, or another process has finished it while this one stood still."""
         if not self._shown and not await self._may_show():
             return False
         if not (ts := await self._locate()):
             await self._begin(text)
             return True
+        if await self._is_an_answer(ts):
+            return False
         appends = self._appends and text.startswith(self._shown)
         if self._install.pace.take(APPEND if appends else UPDATE):
             try:

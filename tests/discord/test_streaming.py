@@ -1,9 +1,12 @@
 """An answer shows while it is written. The loopback holds every draft to the rate limit, and to no ping or preview."""
 
+import time
 from itertools import pairwise
 
 import pytest
 
+from bots.discord.drafts import EDIT_SECONDS
+from bots.discord.places import key
 from tests.discord.loopback.world import BOT
 from tests.support.model import Status
 from tests.support.waiting import wait_until
@@ -38,6 +41,19 @@ def test_a_draft_grows_with_its_fence_closed_and_becomes_the_first_part(stage, d
     assert all(text.count("```") in (0, 2) for _, text in first.versions)
     assert first.text.removesuffix("```") + second.text.removeprefix("```python\n") == f"{opening}{code}\n```"
     assert not stage.installation.rows("SELECT 1 FROM kept WHERE key LIKE '%draft%'")
+
+
+def test_a_draft_that_another_process_has_made_its_answer_gets_no_more_edits(stage, discord, model, ann, dm):
+    question = discord.say(ann, dm, "tell me")
+    draft = draft_in(dm)
+    stage.installation.rows("INSERT INTO sent_parts SELECT ?, max(id) FROM messages", key(draft.id))
+    on_their_way = len(draft.versions) + 1
+
+    time.sleep(3 * EDIT_SECONDS)
+
+    assert len([text for _, text in draft.versions if text != WORDS]) <= on_their_way
+    model.stream_seconds = 0
+    discord.answers(question)
 
 
 def test_drafts_in_one_channel_share_its_rate_limit(discord, model, general):

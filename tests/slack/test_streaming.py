@@ -16,6 +16,8 @@ from bots.slack.installs import Installs
 from bots.slack.replies import Replies
 from bots.slack.settings import SlackSettings
 from core import Delivery, Done, Result, RoomKind, Text
+from core.assistant import Whilom
+from core.errors import LeaseLost
 from tests.slack.limits import RATES
 from tests.slack.server import LoopbackSlack
 from tests.slack.workspace import BOT, TEAM
@@ -138,6 +140,26 @@ async def test_a_draft_ends_as_one_whole_answer_whatever_the_model_does(rig, roo
     long = "\n\n".join(f"Paragraph {number} " + "😀" * 400 for number in range(20))
     await rig.answer(long[:500], long[:-9], long)
     assert "\n".join(rig.texts).split() == long.split()
+
+
+@pytest.mark.parametrize("room", ["channel", "dm"])
+async def test_a_process_that_stood_still_leaves_alone_the_answer_made_of_its_draft(rig, monkeypatch, room):
+    async def is_known(assistant, part_id):
+        return "a conversation"
+
+    def finished_elsewhere():
+        [post] = rig.slack.posts(rig.channel)
+        post.text, post.streaming = "The whole answer", False
+        monkeypatch.setattr(Whilom, "conversation_of", is_known)
+
+    def finds_out():
+        raise LeaseLost
+
+    rig.ask(room)
+    with pytest.raises(LeaseLost):
+        await rig.answer("One", finished_elsewhere, "One two", finds_out, "One two three")
+
+    assert rig.texts == ["The whole answer"]
 
 
 async def test_a_stream_that_slack_ends_midway_goes_on_by_edits(rig):

@@ -117,7 +117,7 @@ class Learner:
         return None
 
     async def _wait_out(self, job: Job, outage: Outage) -> None:
-        if self._outage_since is None:
+        if self._outage_since is None or isinstance(outage, _Nonsense) != isinstance(self.outage, _Nonsense):
             log.warning("Learning waits, and nothing is lost. %s", outage)
             self._outage_since = time.monotonic()
         self.outage = outage
