@@ -74,7 +74,7 @@ async def remember(store: Store, statements: Sequence[Statement], report: Callab
 
 
 def _learn_next(db: Db, statements: Sequence[Statement]) -> int:
-    for job in jobs.claim(db, jobs.LEARN, "benchmark", [], 1):
+    for job in jobs.claim(db, jobs.LEARN, "benchmark", [], 1, 0):
         account, lesson = accounts.get(db, job.account_id), Lesson()
         for message in messages.by_ids(db, job.payload["messages"]):
             stated = statements[int(message.source_id or "")]

@@ -67,13 +67,13 @@ class Worker:
 
     async def _take_ready(self) -> None:
         """A job that was added for this worker begins without a claim, which is a write."""
-        own, others = await self._journal.read(jobs.ready, *self._asking(), self._last_left)
+        own, others = await self._journal.read(jobs.ready, *self._asking())
         self._begin(own)
         if others:
             self._begin(await self._journal.write(jobs.claim, *self._asking()))
 
-    def _asking(self) -> tuple[str, str, list[int], int]:
-        return self._queue, self.id, list(self._running), self._concurrency - len(self._running)
+    def _asking(self) -> tuple[str, str, list[int], int, int]:
+        return self._queue, self.id, list(self._running), self._concurrency - len(self._running), self._last_left
 
     def _begin(self, taken: list[Job]) -> None:
         self._running |= {job.id: asyncio.create_task(self._do(job)) for job in taken}

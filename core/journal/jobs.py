@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, bindparam, delete, exists, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, bindparam, case, delete, exists, func, insert, or_, select, update
 
 from core.clock import now
 from core.errors import LeaseLost
@@ -35,10 +35,11 @@ _READY = (
     .limit(bindparam("most"))
 )
 _READY_AND_LOCKED = _READY.with_for_update(skip_locked=True, of=jobs)
+_IS_UNTRIED = (jobs.c.worker == bindparam("claimant")) & (jobs.c.id > bindparam("after"))
 _CLAIM = (
     update(jobs)
     .where(jobs.c.id.in_(bindparam("ids", expanding=True)))
-    .values(claims=jobs.c.claims + 1)
+    .values(claims=jobs.c.claims + case((_IS_UNTRIED, 0), else_=1))
     .returning(*_FIELDS)
 )
 _ADD = insert(jobs)
@@ -98,9 +99,11 @@ def _asking(queue: str, worker: str, running: Collection[int], most: int) -> dic
 
 
 @concurrent
-def claim(db: Db, queue: str, worker: str, running: Collection[int], most: int) -> list[Job]:
+def claim(db: Db, queue: str, worker: str, running: Collection[int], most: int, after: int) -> list[Job]:
+    """One of the worker's own after that id only has its lease renewed: nobody has begun it."""
     ids = db.scalars(_READY_AND_LOCKED, _asking(queue, worker, running, most)).all()
-    rows = db.execute(_CLAIM, {"ids": ids, "worker": worker, "leased_until": now() + LEASE})
+    lease = {"worker": worker, "leased_until": now() + LEASE}
+    rows = db.execute(_CLAIM, {"ids": ids, "claimant": worker, "after": after} | lease)
     return sorted((Job(*row) for row in rows), key=lambda job: job.id)
 
 

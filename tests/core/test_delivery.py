@@ -1,9 +1,11 @@
 """A journalled message is answered once."""
 
 import asyncio
+from datetime import timedelta
 
 from core import Account, Undeliverable
 from core.errors import LeaseLost
+from core.journal import jobs
 from tests.support.bot import GENERAL
 
 
@@ -79,6 +81,19 @@ async def test_only_an_attempt_that_follows_another_is_told_so(bot):
         await bot.say(text)
 
     assert attempts == [False, False, True, False, True]
+
+
+async def test_a_message_that_waits_past_its_lease_in_a_busy_process_is_still_a_first_attempt(bot, monkeypatch):
+    attempts = []
+
+    async def note(delivery):
+        attempts.append(delivery.again)
+
+    monkeypatch.setattr(jobs, "LEASE", timedelta())
+    bot.before_send = note
+    await bot.say("hello")
+
+    assert attempts == [False]
 
 
 async def test_messages_that_are_handed_in_together_are_stored_in_that_order(bot):

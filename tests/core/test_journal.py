@@ -20,7 +20,7 @@ async def journal(tmp_path):
 
 
 async def claimed(journal, worker):
-    return await journal.write(jobs.claim, "q", worker, [], 10)
+    return await journal.write(jobs.claim, "q", worker, [], 10, 0)
 
 
 async def test_the_migrations_build_exactly_todays_schema(journal):

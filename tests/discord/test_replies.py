@@ -122,6 +122,7 @@ def test_a_failing_model_gets_an_honest_reply_and_loses_nothing(stage, discord, 
 
 
 def test_a_model_that_cuts_its_json_off_still_answers_and_the_exchange_is_recalled(stage, discord, model, ann, dm):
+    stage.settle()
     working, model.extraction = model.extraction, lambda call: CutOff('{"extracted_entities": [{"na')
 
     discord.ask(ann, dm, "I live in Turku.")
