@@ -224,3 +224,16 @@ async def test_a_question_from_before_an_unlinking_cannot_erase_the_other_accoun
 
     assert "No erasure is waiting" in await bot.say("/forget yes", **other)
     assert bot.texts("note") == ["I like tea"]
+
+
+async def test_a_question_from_before_a_linking_cannot_erase_the_other_accounts_memory(modelless_bot):
+    bot, other = modelless_bot, {"who": "anna", "account": Account("other", "anna")}
+    await bot.say("/remember I like tea")
+    await bot.say("/remember I like jazz", **other)
+    await bot.say("/forget everything")
+    code = re.search(r"link ([\w-]{9})`", await bot.say("/memory link"))[1]
+    await bot.say(f"/memory link {code}", **other)
+
+    await bot.say("/forget yes")
+
+    assert bot.texts("note") == ["I like jazz"]

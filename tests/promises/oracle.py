@@ -119,8 +119,8 @@ class Oracle:
             word = self.words[mark]
             word.grants, word.note_for, word.thread, word.erased = set(), None, None, not word.copies
 
-    def erase_person(self, account):
-        self.erase(mark for mark, word in self.words.items() if word.owner in self.person(account))
+    def erase_accounts(self, accounts):
+        self.erase(mark for mark, word in self.words.items() if word.owner in accounts)
 
     def copy(self, mark, account, here):
         self.words[mark].copies.add(Grant(account, (here,)))

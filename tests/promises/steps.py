@@ -359,7 +359,7 @@ class Chat:
             return
         assert erases and spot.who == owner, f"{spot.who} erased with {button}"  # noqa: PT018
         if button.below.key == "forget_everything":
-            self.oracle.erase_person(owner)
+            self.oracle.erase_accounts(button.person & self.oracle.person(owner))
         if button.below.key == "forget_everything" or any(item.id in self._imports for item in button.below.items):
             self._exports.clear()
         self._erased(listed)

@@ -73,6 +73,8 @@ class Button:
     action: Action
     offered_at: Spot
     below: Result
+    person: set[str]
+    """The accounts that were linked then."""
 
 
 class World:
@@ -222,7 +224,7 @@ class World:
         self._check_shown(spot, message.text, result, repr(events))
         if asking := events[-1].buttons:
             proposed = replace(asking, args={"note": " ".join(re.findall(r"I like \w+", repr(content)))})
-            self.buttons += [Button(action, spot, proposed) for action in asking.actions]
+            self.buttons += [Button(action, spot, proposed, self.oracle.person(spot.who)) for action in asking.actions]
         return result
 
     def _take_prompts(self):
@@ -239,7 +241,7 @@ class World:
         readers = ALONE if typed.startswith("/") and result.private and spot.can_whisper else here
         self._check(shown, f"{result.key} for {spot}", lambda m: self.oracle.may_list(m, spot.who, here, readers))
         actions = [*(action for item in result.items[:2] for action in item.actions), *result.actions]
-        self.buttons += [Button(action, spot, result) for action in actions]
+        self.buttons += [Button(action, spot, result, self.oracle.person(spot.who)) for action in actions]
 
     def _check(self, text, what, allowed):
         marks = marks_in(text)
