@@ -17,11 +17,6 @@ log = logging.getLogger(__name__)
 
 
 async def run(settings: Settings, *, serves: bool = True, learns: bool = True) -> None:
-    if settings.database_url and settings.whilom_embedded_graph and not (settings.neo4j_uri or settings.falkordb_url):
-        log.warning(
-            "The journal is in PostgreSQL, but the graph is embedded, where only this machine can erase from it. "
-            "With several machines, set NEO4J_URI or FALKORDB_URL."
-        )
     await (_serve(settings, learns) if serves else _learn(settings))
 
 

@@ -38,6 +38,11 @@ def routes(slack: SlackSettings, discord: DiscordSettings) -> dict[str, Route]:
 async def watched(
     monitor: Monitor, settings: Settings, learning: Learning, platforms: Mapping[str, Route]
 ) -> AsyncIterator[None]:
+    if settings.database_url and settings.whilom_embedded_graph and not (settings.neo4j_uri or settings.falkordb_url):
+        log.warning(
+            "The journal is in PostgreSQL, but the graph is embedded, where only this machine can erase from it. "
+            "With several machines, set NEO4J_URI or FALKORDB_URL."
+        )
     operator = None
     if settings.whilom_operator:
         account = Account.parse(settings.whilom_operator)

@@ -11,7 +11,7 @@ def test_learn_exits_with_0_only_when_nothing_is_left(installation, model, embed
     model.intercept = lambda call: Status(503)
     in_an_outage = installation.run("learn")
     model.reset()
-    installation.change("UPDATE jobs SET attempts = 99")
+    installation.rows("UPDATE jobs SET attempts = 99")
     model.extraction = lambda call: "no JSON" if "Seoul" in call.prompt else extract(call)
     on_nonsense = installation.run("learn")
     model.reset()

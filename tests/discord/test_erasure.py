@@ -110,7 +110,7 @@ def test_after_its_grace_a_removal_erases_the_server_and_leaves_dms(stage, disco
 
     discord.remove_bot(guild)
     wait_until(stage.removals)
-    stage.installation.change("UPDATE jobs SET due_at = (SELECT min(said_at) FROM messages) WHERE lane LIKE 'removal%'")
+    stage.installation.rows("UPDATE jobs SET due_at = (SELECT min(said_at) FROM messages) WHERE lane LIKE 'removal%'")
 
     wait_until(lambda: not stage.removals())
     assert stage.erased("thrumbleweed")

@@ -113,7 +113,7 @@ async def test_a_refusal_names_an_option_that_works_in_the_chat(away):
     done = await send(away, file, "—date-order DMY --speaker “mary ann”", name="talk.csv")
     assert "the speaker Mary Ann" in done
     assert "masked it" in done
-    assert away.rows("SELECT kind, substr(said_at, 1, 10) FROM messages")[0] == ("said", "2026-02-01")
+    assert away.rows("SELECT kind, substr(CAST(said_at AS TEXT), 1, 10) FROM messages")[0] == ("said", "2026-02-01")
 
 
 @pytest.mark.parametrize(

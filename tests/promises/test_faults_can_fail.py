@@ -125,6 +125,7 @@ BREAKS = {
 
 
 @pytest.mark.parametrize("rule", share(BREAKS, in_ci=1))
+@pytest.mark.sqlite_only
 def test_a_broken_rule_is_caught(tmp_path, embedded_graph, rule):
     code, trouble, faults = BREAKS[rule]
     chance = random.Random(0)

@@ -73,6 +73,7 @@ def kill_under_load(rig, victims, reach):
     audit.require_no_fault()
 
 
+@pytest.mark.sqlite_only
 def test_nothing_is_lost_or_doubled_on_the_embedded_default(tmp_path, embedded_graph, reach):
     with rigged(tmp_path) as rig:
         kill_under_load(rig, {"Whilom": Role(rig, "whilom"), "the embedded graph": EmbeddedGraph(rig)}, reach)

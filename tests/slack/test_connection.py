@@ -2,6 +2,8 @@
 
 from contextlib import contextmanager
 
+import pytest
+
 from tests.slack.workspace import BOT
 from tests.support.waiting import wait_until
 
@@ -45,6 +47,7 @@ def test_the_author_is_told_once_of_a_message_that_slack_has_tried_for_the_last_
     assert ("could not store" in told.text, told.thread, bot.stored(ann)) == (True, mention.ts, [])
 
 
+@pytest.mark.sqlite_only
 def test_an_answer_that_is_tried_again_does_not_take_such_an_apology_for_its_draft(start, monkeypatch):
     bot = start()
     slack, ann = bot.slack, bot.slack.member("Ann")

@@ -143,6 +143,7 @@ def test_removal_waits_for_its_grace_and_a_new_install_calls_it_off(start, publi
     assert removals(bot) == ["slack:T0ONE"]
 
 
+@pytest.mark.sqlite_only
 def test_uninstalling_erases_members_guests_and_outsiders_from_the_disk(start):
     bot = start(WHILOM_REMOVAL_GRACE_HOURS="0")
     slack = bot.slack

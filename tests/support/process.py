@@ -3,10 +3,9 @@
 import json
 import os
 import signal
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -83,10 +82,6 @@ class Installation:
     def rows(self, sql, *parameters):
         """Look into the journal, to show what is or is not stored."""
         return journals.rows(self.data, self.env.get("WHILOM_DATABASE_URL"), sql, *parameters)
-
-    def change(self, sql, *parameters):
-        with closing(sqlite3.connect(self.data / "journal.db", timeout=30)) as db, db:
-            db.execute(sql, parameters)
 
     def before_start(self, code):
         """Have Python run this code first in every command."""
