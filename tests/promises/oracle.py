@@ -107,9 +107,8 @@ class Oracle:
         grants = {Grant(owner, (*grant.places, here)) for word in old for grant in word.grants}
         echoes = {Echo(owner, conversation, here)} if any(grant.covers(here) for grant in grants) else set()
         fleeting = not old[0].note_for and (old[0].fleeting or owner in self.paused)
-        new = Word(owner, grants, echoes, note_for=old[0].note_for and here, thread=old[0].thread, fleeting=fleeting)
-        self.erase(old_marks)
-        return self._add(new)
+        note_for = old[0].note_for and here
+        return self._add(Word(owner, grants, echoes, note_for=note_for, thread=old[0].thread, fleeting=fleeting))
 
     def repeated(self, mark, account, conversation, here):
         self.words[mark].echoes.add(Echo(account, conversation, here))

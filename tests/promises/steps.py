@@ -254,8 +254,9 @@ class Chat:
         await self.world.bot.assistant.edit(post.id, post.text, datetime.now(UTC), self.world.room(spot))
         if post in self.world.stored().values() and not self.oracle.words[mark].note_for:
             await self.world.check_recalled(Spot(spot.who), [mark])
+        # The new words are recalled at once. The old ones go with an erasure, for which the event waits only briefly.
         await self.world.erasure_done()
-        self.world.check_disk()
+        self._erased(old if is_held else [])
 
     # Erasing
 
