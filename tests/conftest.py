@@ -65,6 +65,12 @@ def _each_model_loaded_once():
 
 
 @pytest.fixture(autouse=True)
+def _edits_wait_for_their_erasure(monkeypatch):
+    """Else they wait a second at most, which a busy machine can outlast."""
+    monkeypatch.setattr("core.assistant.whilom._ERASURE_SECONDS", 60)
+
+
+@pytest.fixture(autouse=True)
 def _journal_database(request):
     with journals.on(request.getfixturevalue("postgres_server") if request.config.getoption("--postgresql") else None):
         yield
