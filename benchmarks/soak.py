@@ -22,7 +22,7 @@ import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.discord.loopback import Discord
-from tests.promises.people import OnDiscord, OnSlack, new_word, result_of
+from tests.promises.faults.people import OnDiscord, OnSlack, new_word, result_of
 from tests.slack.server import LoopbackSlack
 from tests.support.model import ScriptedModel
 from tests.support.process import Installation, Running

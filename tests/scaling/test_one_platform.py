@@ -2,10 +2,10 @@
 
 import random
 
-from tests.promises.audit import Audit
-from tests.promises.crowd import Crowd
-from tests.promises.people import result_of
-from tests.promises.rig import rigged
+from tests.promises.faults.audit import Audit
+from tests.promises.faults.crowd import Crowd
+from tests.promises.faults.people import result_of
+from tests.promises.faults.rig import rigged
 from tests.support import falkor
 from tests.support.bot import Gate
 from tests.support.waiting import wait_until

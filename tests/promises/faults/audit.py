@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from pprint import pformat
 
 from core import Result, render
-from tests.promises.people import word_in
-from tests.promises.rig import answer_to
+from tests.promises.faults.people import word_in
+from tests.promises.faults.rig import answer_to
 from tests.support.graph import PATTERNS, Graph
 
 RECALLED = tuple(render(Result(key)) for key in ("recalled", "recalled_nothing"))

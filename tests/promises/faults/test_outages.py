@@ -5,11 +5,11 @@ import random
 import pytest
 
 from core.graph import embedded
-from tests.promises.audit import Audit
-from tests.promises.crowd import Crowd
-from tests.promises.disks import small_disk
-from tests.promises.outages import OUTAGES, a_model_that_never_answers
-from tests.promises.rig import rigged
+from tests.promises.faults.audit import Audit
+from tests.promises.faults.crowd import Crowd
+from tests.promises.faults.disks import small_disk
+from tests.promises.faults.outages import OUTAGES, a_model_that_never_answers
+from tests.promises.faults.rig import rigged
 from tests.promises.share import share
 from tests.support.servers import require
 

@@ -4,7 +4,7 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from tests.promises.people import Sent, new_word
+from tests.promises.faults.people import Sent, new_word
 
 PATIENCE_SECONDS = 120
 STATEMENTS = {"I like {}": "User likes {}", "I moved to {}": "User lives in {}"}

@@ -7,10 +7,10 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from tests.promises.audit import Audit
-from tests.promises.crowd import Crowd
-from tests.promises.moments import MOMENTS
-from tests.promises.rig import rigged
+from tests.promises.faults.audit import Audit
+from tests.promises.faults.crowd import Crowd
+from tests.promises.faults.moments import MOMENTS
+from tests.promises.faults.rig import rigged
 from tests.support import falkor, neo4j
 from tests.support.servers import require
 from tests.support.waiting import wait_until

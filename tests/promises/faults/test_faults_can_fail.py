@@ -4,10 +4,10 @@ import random
 
 import pytest
 
-from tests.promises import moments, outages
-from tests.promises.audit import Audit
-from tests.promises.crowd import Crowd
-from tests.promises.rig import rigged
+from tests.promises.faults import moments, outages
+from tests.promises.faults.audit import Audit
+from tests.promises.faults.crowd import Crowd
+from tests.promises.faults.rig import rigged
 from tests.promises.share import share
 from tests.support.bot import Gate
 from tests.support.waiting import wait_until

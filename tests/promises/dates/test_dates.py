@@ -20,7 +20,7 @@ from core.journal import accounts, facts
 from core.journal.moments import Moment
 from core.journal.records import Ending
 from core.memory.recall import Query
-from tests.promises.history import NEVER, History, Move
+from tests.promises.dates.history import NEVER, History, Move
 from tests.support import extractor
 from tests.support.bot import Bot
 from tests.support.graph import PATTERNS, Graph, parse_db_date

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import psutil
 
-from tests.promises.disks import full_disk
+from tests.promises.faults.disks import full_disk
 from tests.support.bot import Gate
 from tests.support.model import CutOff, Status, Tool
 from tests.support.waiting import wait_until

@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 
-from tests.promises.oracle import marks_in
+from tests.promises.chats.oracle import marks_in
 from tests.support.extractor import section
 from tests.support.model import Tool, extract
 

@@ -11,9 +11,9 @@ from core.graph import projection
 from core.journal import Journal, accounts, links, messages
 from core.models import guard
 from core.models.priority import Priority
-from tests.promises import machine
-from tests.promises.steps import Chat
-from tests.promises.world import ACCOUNTS, Broken, Spot, World
+from tests.promises.chats import machine
+from tests.promises.chats.steps import Chat
+from tests.promises.chats.world import ACCOUNTS, Broken, Spot, World
 
 DM, GENERAL = Spot("ann"), Spot("ann", "general", can_whisper=False)
 

@@ -9,9 +9,9 @@ from datetime import UTC, datetime
 
 from hypothesis import strategies as st
 
-from tests.promises.blabbing import TOOLS
-from tests.promises.oracle import ALONE, marks_in, workspace
-from tests.promises.world import ACCOUNTS, ROOMS, Post, Spot
+from tests.promises.chats.blabbing import TOOLS
+from tests.promises.chats.oracle import ALONE, marks_in, workspace
+from tests.promises.chats.world import ACCOUNTS, ROOMS, Post, Spot
 
 SENTENCES = ("I like {} and I live in {}", "I like {}", "She likes {}", "I met {}")
 LISTS = ("/memory", "/memory timeline", "/recall like", "/memory why", "/memory notes", "/memory topics")

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from core import Account, Action, Overheard, Result, Room, RoomKind
-from tests.promises import blabbing, onlookers
-from tests.promises.oracle import ALONE, Oracle, Place, marks_in
+from tests.promises.chats import blabbing, onlookers
+from tests.promises.chats.oracle import ALONE, Oracle, Place, marks_in
 from tests.support.bot import Bot
 from tests.support.disk import files_holding
 from tests.support.waiting import eventually

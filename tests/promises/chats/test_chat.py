@@ -3,8 +3,8 @@
 import shutil
 from collections import Counter
 
-from tests.promises import machine, tally
-from tests.promises.world import World
+from tests.promises.chats import machine, tally
+from tests.promises.chats.world import World
 
 DRAWS_A_CHAT = 280
 DRAWS_IN_CI = 130

@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, Phase, Verbosity, assume, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
-from tests.promises.steps import RULES, SENTENCES, Chat, spots
+from tests.promises.chats.steps import RULES, SENTENCES, Chat, spots
 
 # One rule for them all, since Hypothesis gives its rules no weights, and leaves out about half of them in each run.
 _each = {each.name: st.tuples(st.just(each.name), st.fixed_dictionaries(each.arguments)) for each in RULES}

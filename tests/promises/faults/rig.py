@@ -9,7 +9,7 @@ import psycopg
 
 from core.settings import Settings
 from tests.discord.loopback import Discord
-from tests.promises.people import OnDiscord, OnSlack, word_in
+from tests.promises.faults.people import OnDiscord, OnSlack, word_in
 from tests.slack.server import LoopbackSlack
 from tests.support.model import ScriptedModel
 from tests.support.process import Installation
