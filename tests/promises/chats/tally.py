@@ -1,4 +1,4 @@
-"""The record of a long run, a line for each chat. `python -m tests.promises.chats.tally FILE...` adds up such records."""
+"""A long run's record, a line for each chat. `python -m tests.promises.chats.tally FILE...` adds up such records."""
 
 import json
 import os
