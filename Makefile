@@ -10,7 +10,7 @@ ON_BOTH_JOURNALS := tests/core/test_journal.py tests/core/test_agent.py tests/co
 unexport PYTHONDONTWRITEBYTECODE
 MAKEFLAGS += --no-print-directory
 
-.PHONY: help chat run test lint format setup install install-neo4j install-ollama test-real-model constraints
+.PHONY: help chat run test promises lint format setup install install-neo4j install-ollama test-real-model constraints
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-16s %s\n", $$1, $$2 }' Makefile
@@ -25,6 +25,16 @@ test: lint ## Run the checks and the tests; pytest's options go in ARGS
 	@echo "Ollama's tests are not part of this run: see make test-real-model." >&2
 	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
 	$(if $(ARGS),,$(BIN)/pytest -n 3 --dist loadgroup --postgresql $(ON_BOTH_JOURNALS))
+
+promises: setup install-neo4j ## Check the five promises in full; takes about three hours
+	PROMISES_TIMES=400 PROMISES_SEED=1 $(BIN)/pytest tests/promises/chats
+	PROMISES_TIMES=27 PROMISES_SEED=1 $(BIN)/pytest tests/promises/faults/test_kills.py
+	PROMISES_TIMES=10 PROMISES_SEED=3 PROMISES_GRAPH=neo4j $(BIN)/pytest tests/promises/faults/test_kills.py -k servers
+	PROMISES_TIMES=2 PROMISES_SEED=1 $(BIN)/pytest tests/promises/faults --ignore tests/promises/faults/test_kills.py
+	PROMISES_TIMES=30 PROMISES_SEED=1 $(BIN)/pytest tests/promises/dates
+	PROMISES_TIMES=20 PROMISES_SEED=2 PROMISES_GRAPH=neo4j $(BIN)/pytest tests/promises/dates tests/promises/inputs/test_syntax.py
+	PROMISES_TIMES=50 PROMISES_SEED=2 $(BIN)/pytest tests/promises/inputs
+	$(BIN)/python -m benchmarks.soak
 
 lint: setup ## Check style, types and import boundaries
 	$(BIN)/ruff check .
