@@ -14,6 +14,7 @@ from core.journal.locking import concurrent
 from core.journal.moments import Moment
 from core.journal.records import AccountRow, Ending, Entity, Fact, Job, Lesson, Message
 from core.journal.schema import endings, entities, extraction_sources, fact_sources, facts
+from core.journal.upserts import insert_or_ignore
 
 _STORED = Fact.__slots__[:-2]
 
@@ -99,15 +100,12 @@ def _link(db: Db, lesson: Lesson, uuids: set[str]) -> None:
 
 
 def add_source(db: Db, fact_id: int, message_id: int) -> None:
-    pair = {"fact_id": fact_id, "message_id": message_id}
-    if db.execute(select(fact_sources).filter_by(**pair)).first() is None:
-        db.execute(insert(fact_sources).values(pair))
+    db.execute(insert_or_ignore(db, fact_sources), {"fact_id": fact_id, "message_id": message_id})
 
 
 def add_ending(db: Db, fact_id: int, by_fact_id: int, message_id: int, at: datetime, *, undone: bool = False) -> None:
-    pair = {"fact_id": fact_id, "by_fact_id": by_fact_id}
-    if db.execute(select(endings).filter_by(**pair)).first() is None:
-        db.execute(insert(endings).values(message_id=message_id, at=at, undone=undone, **pair))
+    row = {"fact_id": fact_id, "by_fact_id": by_fact_id, "message_id": message_id, "at": at, "undone": undone}
+    db.execute(insert_or_ignore(db, endings), row)
 
 
 def change(db: Db, ids: Iterable[int], **values: object) -> None:

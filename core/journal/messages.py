@@ -61,8 +61,8 @@ def add(
     return int(db.execute(_ADD, row).scalar_one())
 
 
-def where(db: Db, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Message]:
-    return _read(db.execute(_ALL.where(*conditions).limit(limit)))
+def where(db: Db, *conditions: ColumnElement[bool]) -> list[Message]:
+    return _read(db.execute(_ALL.where(*conditions)))
 
 
 def _read(rows: Iterable[Sequence[Any]]) -> list[Message]:
