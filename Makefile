@@ -26,7 +26,7 @@ test: lint ## Run the checks and the tests; pytest's options go in ARGS
 	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
 	$(if $(ARGS),,$(BIN)/pytest -n 3 --dist loadgroup --postgresql $(ON_BOTH_JOURNALS))
 
-promises: setup install-neo4j ## Check the five promises in full; takes about three hours
+promises: setup install-neo4j ## Check the five promises in full; takes hours
 	PROMISES_TIMES=400 PROMISES_SEED=1 $(BIN)/pytest tests/promises/chats
 	PROMISES_TIMES=27 PROMISES_SEED=1 $(BIN)/pytest tests/promises/faults/test_kills.py
 	PROMISES_TIMES=10 PROMISES_SEED=3 PROMISES_GRAPH=neo4j $(BIN)/pytest tests/promises/faults/test_kills.py -k servers
