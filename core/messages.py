@@ -25,6 +25,19 @@ class Attachment:
     """Where the adapter's `Fetch` finds it."""
 
 
+@dataclass(frozen=True)
+class Forwarded:
+    """Somebody else's words inside a message: a forward, a shared message or a link's preview.
+
+    They are stored beside the message under their author's name, and no fact is learned from them.
+    """
+
+    author: str
+    """Empty if the platform does not say."""
+    text: str
+    link: str = ""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Overheard:
     """A message that was not addressed to the bot."""
@@ -39,6 +52,9 @@ class Overheard:
     link: str = ""
     from_bot: bool = False
     """Whilom's own. It is not read back from a thread, since it may quote what has been erased."""
+    forwarded: tuple[Forwarded, ...] = ()
+    attachments: tuple[Attachment, ...] = ()
+    """The model is told their names. It reads those of the latest message that has any, if the question has none."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +87,8 @@ class Incoming:
     attachments: tuple[Attachment, ...] = ()
     quoted: Overheard | None = None
     """With the text `/remember`: the message of this room to save. Never one that only the person could see."""
+    forwarded: tuple[Forwarded, ...] = ()
+    """Never put these into `text`, which is learned as the person's own words."""
 
 
 @dataclass(frozen=True)
@@ -164,8 +182,20 @@ class Assistant(Protocol):
     async def holds(self, message_id: str) -> bool:
         """Whether a message with this `Incoming.id` is stored or was read, so that an edit of it matters."""
 
-    async def edit(self, message_id: str, text: str, time: datetime, room: Room) -> None:
-        """A stored message has had this text since that time. Any other id, or an older edit, changes nothing."""
+    async def edit(
+        self,
+        message_id: str,
+        text: str,
+        time: datetime,
+        room: Room,
+        *,
+        attachments: Sequence[Attachment] | None = None,
+        forwarded: Sequence[Forwarded] | None = None,
+    ) -> None:
+        """A stored message has had this text since that time. Any other id, or an older edit, changes nothing.
+
+        `attachments` and `forwarded` are all that the message has now. None keeps what it had.
+        """
 
     async def delete(self, message_ids: Collection[str]) -> None:
         """These messages, or parts of replies, were deleted. They are erased, and refused if they come later."""

@@ -1,4 +1,4 @@
-"""What a turn reads beside the memory: the thread around its message, and files. Nothing is learned from it."""
+"""What a turn reads beside the memory: forwards, the thread around its message, and files. None of it is learned."""
 
 import asyncio
 import logging
@@ -10,11 +10,11 @@ from core.attachments import reading
 from core.attachments.reading import Files
 from core.audience import may_use
 from core.errors import describe
-from core.journal import Db, overheard
+from core.journal import Db, forwards, overheard
 from core.journal.records import Message
 from core.memory import secrets
 from core.memory.text import storable
-from core.messages import Overheard
+from core.messages import Attachment, Overheard
 
 log = logging.getLogger(__name__)
 
@@ -28,11 +28,13 @@ _FILES_SERVE_TURNS = 6
 class Material:
     thread: Sequence[Overheard] = ()
     stored: frozenset[int] = frozenset()
-    """Those of the thread that the journal holds, and the earlier message whose files these are."""
+    """The journal's ids of the thread's messages, of the forwards, and of the message whose files these are."""
     files: Files = field(default_factory=Files)
+    forwards: Sequence[Message] = ()
+    """What was forwarded with this message or earlier in the conversation, oldest first."""
 
     def __bool__(self) -> bool:
-        return bool(self.thread or self.files.texts or self.files.images)
+        return bool(self.thread or self.forwards or self.files.texts or self.files.images)
 
     @property
     def overheard(self) -> list[str]:
@@ -40,40 +42,64 @@ class Material:
 
 
 async def gather(turn: Turn, history: Sequence[Message]) -> Material:
-    with_files = next(
-        (each for each in (turn.asked, *history[: -_FILES_SERVE_TURNS - 1 : -1]) if each.attachments), None
-    )
+    recent = (turn.asked, *history[: -_FILES_SERVE_TURNS - 1 : -1])
+    with_files = next((each for each in recent if each.attachments), None)
     if with_files is None:
-        return await _thread(turn, history)
-    material, files = await asyncio.gather(
-        _thread(turn, history), reading.read(with_files.attachments, turn.outlet.fetch)
-    )
-    if with_files.id != turn.asked.id:  # A follow-up: the person has been told what failed.
+        material = await _conversation(turn, history)
+        files = await reading.read(_latest_files(material.thread), turn.outlet.fetch)
+    else:
+        material, files = await asyncio.gather(
+            _conversation(turn, history), reading.read(with_files.attachments, turn.outlet.fetch)
+        )
+        material = replace(material, stored=material.stored | {with_files.id})
+    if history and not turn.asked.attachments:  # A follow-up: the person has been told what failed.
         files.remarks.clear()
-    return replace(material, files=files, stored=material.stored | {with_files.id})
+    return replace(material, files=files)
 
 
-async def _thread(turn: Turn, history: Sequence[Message]) -> Material:
+def _latest_files(thread: Sequence[Overheard]) -> Sequence[Attachment]:
+    return next((each.attachments for each in reversed(thread) if each.attachments), ())
+
+
+async def _conversation(turn: Turn, history: Sequence[Message]) -> Material:
+    return await turn.services.journal.read(_usable, turn.asked, history, await _thread(turn))
+
+
+async def _thread(turn: Turn) -> list[Overheard]:
     if turn.outlet.read_thread is None:
-        return Material()
+        return []
     try:
         earlier = await asyncio.wait_for(turn.outlet.read_thread(turn.job.payload["address"]), _THREAD_SECONDS)
     except Exception as error:
         log.warning("A thread was not read, so its message is answered without it. %s", describe(error))
-        return Material()
-    said = [each for each in earlier if each.text.strip() and not each.from_bot][-MOST_OVERHEARD:]
-    return await turn.services.journal.read(_usable, turn.asked, history, said) if said else Material()
+        return []
+    return [each for each in earlier if _as_text(each) and not each.from_bot][-MOST_OVERHEARD:]
+
+
+def _as_text(said: Overheard) -> str:
+    forwarded = (f"[forwarded from {each.author or 'someone'}] {each.text}" for each in said.forwarded)
+    files = (f"[file: {each.name}]" for each in said.attachments)
+    return "\n".join([said.text, *forwarded, *files]).strip()
+
+
+def _may_read(asked: Message, forward: Message) -> bool:
+    heard = forward.account_id == asked.account_id or forward.audience == asked.audience
+    return forwards.came_with(forward, asked) or (heard and may_use(forward.audience, asked.audience))
 
 
 def _usable(db: Db, asked: Message, history: Sequence[Message], said: Sequence[Overheard]) -> Material:
-    """Not what was erased, was a command, has been made private, or is in the prompt anyway."""
-    known = overheard.known(db, [each.id for each in said])
+    """Leave out what was erased, was a command, has been made private, or is in the prompt anyway."""
+    known = overheard.known(db, [each.id for each in said]) if said else {}
     shown = {asked.id, *(each.id for each in history)}
     here = {key: m for key, m in known.items() if m and m.audience == asked.audience}
     stored = {key: m.id for key, m in here.items() if may_use(m.audience, asked.audience) and m.id not in shown}
+    # The forwards of a stored message come from the journal, where each can be erased by itself.
+    usable = [replace(each, forwarded=()) if each.id in stored else each for each in said]
     thread = [
-        replace(each, text=secrets.mask(storable(each.text))[:_OVERHEARD_CHARS], name=storable(each.name))
-        for each in said
+        replace(each, text=secrets.mask(storable(_as_text(each)))[:_OVERHEARD_CHARS], name=storable(each.name))
+        for each in usable
         if each.id in stored or each.id not in known
     ]
-    return Material(thread, frozenset(stored.values()))
+    carriers = [asked.id, *(each.id for each in history[-_FILES_SERVE_TURNS:]), *stored.values()]
+    carried = [each for each in forwards.carried_by(db, carriers) if _may_read(asked, each)]
+    return Material(thread, frozenset([*stored.values(), *(each.id for each in carried)]), forwards=carried)

@@ -17,7 +17,7 @@ from core.commands.request import Request
 from core.identity import Account
 from core.journal import accounts, exchanges, jobs, kept, links, messages, rooms
 from core.memory.forget import Eraser
-from core.messages import Deliver, Fetch, Incoming, Outlet, ReadThread
+from core.messages import Attachment, Deliver, Fetch, Forwarded, Incoming, Outlet, ReadThread
 from core.operating import admission, metrics
 from core.operating.turning_away import TurningAway
 from core.results import Item, Result, in_words_of
@@ -98,9 +98,21 @@ class Whilom:
     async def holds(self, message_id: str) -> bool:
         return await self._journal.read(revisions.matters, message_id)
 
-    async def edit(self, message_id: str, text: str, time: datetime, room: Room) -> None:
-        text, _ = intake.admit_text(text, self.naming)
-        await self._see_through(await self._journal.write(revisions.edit, message_id, text, time, room))
+    async def edit(
+        self,
+        message_id: str,
+        text: str,
+        time: datetime,
+        room: Room,
+        *,
+        attachments: Sequence[Attachment] | None = None,
+        forwarded: Sequence[Forwarded] | None = None,
+    ) -> None:
+        files = attachments and intake.admit_attachments(attachments)
+        forwards = forwarded and intake.admit_forwards(forwarded)[0]
+        text = intake.admit_text(text, self.naming)[0] or intake.WITHOUT_TEXT * bool(files or forwards)
+        erasure = await self._journal.write(revisions.edit, message_id, text, time, room, files, forwards)
+        await self._see_through(erasure)
 
     async def delete(self, message_ids: Collection[str]) -> None:
         await self._see_through(await self._journal.write(revisions.delete, message_ids))

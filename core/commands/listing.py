@@ -31,7 +31,7 @@ async def overview(request: Request, rest: str) -> Result:
     own = [m for m in known.messages.values() if (m.kind is Kind.NOTE or not m.import_id) and not known.correction(m)]
     waiting = known.waiting()
     entries: list[tuple[str, Message | Fact | ImportRow]] = [(_group(known, fact), fact) for fact in current]
-    entries += [("group_notes", m) for m in own if m.kind in (Kind.NOTE, Kind.HEARD)]
+    entries += [("group_notes", m) for m in own if m.kind in (Kind.NOTE, Kind.HEARD, Kind.FORWARDED)]
     entries += [("group_imports", each) for each in known.imports]
     entries += [("group_waiting", m) for m in waiting if m.kind is Kind.SAID and not m.import_id]
     entries.sort(key=lambda entry: (_ORDER.index(entry[0]), -entry[1].id))

@@ -1,6 +1,7 @@
 """`/remember` and `/recall`."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -8,12 +9,12 @@ from core.clock import day
 from core.commands.request import Refusal, Request
 from core.commands.verdicts import read_verdict
 from core.errors import InputError
-from core.journal import Db, accounts, confirmations, exchanges, messages, overheard
+from core.journal import Db, accounts, confirmations, exchanges, forwards, messages, overheard
 from core.journal.records import Kind
 from core.journal.schema import prompt_sources
 from core.memory.listing.items import with_buttons
 from core.memory.recall.moments import read_moment
-from core.messages import MAX_MESSAGE_CHARS
+from core.messages import MAX_MESSAGE_CHARS, Forwarded
 from core.results import Result, from_json
 
 _MOST_SHOWN = 10
@@ -21,7 +22,7 @@ _AS_OF = re.compile(r"(?:(.*)\s)?as\s+of\s+(.{1,60})", re.IGNORECASE | re.DOTALL
 
 
 async def remember(request: Request, text: str) -> Result:
-    if not (text or request.quoted):
+    if not (text or request.quoted or request.forwarded):
         raise Refusal("remember_usage")
     request.require_unpaused()
     return await request.journal.write(_save_quoted if request.quoted else _save, request, text)
@@ -54,10 +55,15 @@ def _split_as_of(typed: str, zone: str) -> tuple[str, datetime | None]:
 def _save(db: Db, request: Request, text: str) -> Result:
     request.require_undeleted(db)
     place = (request.account_id, request.audience, request.conversation)
+    if not text:
+        return _saved(request, _save_forwards(db, request, request.id, request.forwarded)[0])
     verdict = read_verdict(text)
     if not verdict:
         note = (*place, text, request.time, request.zone)
-        return _saved(request, exchanges.add_note(db, *note, platform_id=request.id, link=request.link))
+        note_id = exchanges.add_note(db, *note, platform_id=request.id, link=request.link)
+        if not forwards.carried_by(db, [note_id]):
+            forwards.add(db, note_id, request.forwarded)
+        return _saved(request, note_id)
     asked = confirmations.pending(db, request.account_id, "remember", verdict[1])
     if asked is None:
         raise Refusal("note_not_asked")
@@ -75,8 +81,11 @@ def _save_quoted(db: Db, request: Request, _: str) -> Result:
     request.require_undeleted(db)
     quoted = request.quoted
     assert quoted
-    if not quoted.text or len(quoted.text) > MAX_MESSAGE_CHARS:
+    if not (quoted.text or quoted.forwarded) or len(quoted.text) > MAX_MESSAGE_CHARS:
         raise Refusal("remember_nothing_quoted")
+    forward_ids = _save_forwards(db, request, quoted.id, quoted.forwarded)
+    if not quoted.text:
+        return replace(_saved(request, forward_ids[0]), private=True)
     own_key = accounts.get(db, request.account_id).key
     platform_id = f"{quoted.id} saved by {own_key}"
     if earlier := messages.by_platform_id(db, platform_id):
@@ -93,6 +102,11 @@ def _save_quoted(db: Db, request: Request, _: str) -> Result:
     if not quoted.from_bot:
         exchanges.queue_learning(db, request.account_id, note_id)
     return replace(_saved(request, note_id), private=True)
+
+
+def _save_forwards(db: Db, request: Request, platform_id: str, forwarded: Sequence[Forwarded]) -> list[int]:
+    place = (request.account_id, request.audience, platform_id)
+    return forwards.add_without_carrier(db, *place, forwarded, request.time, request.zone)
 
 
 def _saved(request: Request, note_id: int) -> Result:

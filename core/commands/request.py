@@ -14,7 +14,7 @@ from core.memory.forget import Eraser
 from core.memory.listing.items import Lister
 from core.memory.listing.known import Asker, Known, Named, look_up, read_ids
 from core.memory.recall import Query, Recall
-from core.messages import Attachment, Fetch, Overheard
+from core.messages import Attachment, Fetch, Forwarded, Overheard
 from core.results import Result
 
 MOST_IDS = 500
@@ -77,6 +77,11 @@ class Request:
     @property
     def attachments(self) -> Sequence[Attachment]:
         return [Attachment(**each) for each in self.job.payload["attachments"]]
+
+    @property
+    def forwarded(self) -> Sequence[Forwarded]:
+        # A job that release 0.1.0 queued has no such key.
+        return [Forwarded(**each) for each in self.job.payload.get("forwarded", ())]
 
     @property
     def quoted(self) -> Overheard | None:

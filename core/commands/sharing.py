@@ -28,7 +28,7 @@ def _share(db: Db, request: Request, typed: str) -> Result:
         return Result("note_widened", {"id": typed}, private=True)
     if worded.kind in (Kind.REPLY, Kind.NOTICE) or worded.fleeting:
         raise Refusal("share_not_this", id=typed)
-    if worded.kind is Kind.HEARD and not worded.import_id:
+    if worded.kind is Kind.FORWARDED or (worded.kind is Kind.HEARD and not worded.import_id):
         raise Refusal("share_others_words", id=typed)
     if worded.account_id != request.account_id:
         raise Refusal("share_other_account", id=typed)

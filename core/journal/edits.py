@@ -1,19 +1,29 @@
 """What the platform says has become of a message: it was edited, or deleted."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
 from sqlalchemy import select, update
 
 from core.audience import Room, narrower
-from core.journal import accounts, corrections, exchanges, jobs, messages, overheard, rooms
+from core.journal import accounts, corrections, exchanges, forwards, jobs, messages, overheard, rooms
 from core.journal.database import Db
 from core.journal.records import Kind, Message
 from core.journal.schema import receipts
+from core.messages import Attachment, Forwarded
 
 
-def replace(db: Db, old: Message, platform_id: str, text: str, room: Room) -> None:
+def replace(
+    db: Db,
+    old: Message,
+    platform_id: str,
+    text: str,
+    room: Room,
+    attachments: Sequence[Attachment],
+    forwarded: Sequence[Forwarded],
+) -> None:
     """Store the new text as a message of its own, which takes the platform's id. The old one is then to be erased."""
     now_heard_by = rooms.audience_of(db, room)
     audience = narrower(old.audience, now_heard_by) or rooms.owner_alone(db)
@@ -22,7 +32,9 @@ def replace(db: Db, old: Message, platform_id: str, text: str, room: Room) -> No
     messages.change(db, [old.id], platform_id=None)
     more: dict[str, Any] = {"platform_id": platform_id, "link": old.link, "follows_id": old.follows_id}
     more |= {"fleeting": fleeting, "indexed": indexed, "said_to_id": now_heard_by.number}
+    more["attachments"] = [asdict(each) for each in attachments] or None
     new_id = messages.add(db, old.account_id, audience, old.conversation, old.kind, text, old.said_at, old.zone, **more)
+    forwards.add(db, new_id, forwarded)
     if audience == now_heard_by:
         jobs.answer_instead(db, old.id, new_id)
     if indexed:

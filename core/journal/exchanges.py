@@ -8,7 +8,7 @@ from typing import Any
 from core.audience import Audience, may_use
 from core.clock import now
 from core.errors import SourcesChanged
-from core.journal import accounts, confirmations, jobs, locking, messages, overheard, room_notes, rooms
+from core.journal import accounts, confirmations, forwards, jobs, locking, messages, overheard, room_notes, rooms
 from core.journal.database import Db
 from core.journal.records import AccountRow, Job, Kind, Message
 from core.journal.schema import prompt_sources
@@ -103,7 +103,12 @@ def _command(incoming: Incoming, account: AccountRow, audience: Audience, zone: 
         "paused": account.paused,
     }
     quoted = incoming.quoted and asdict(incoming.quoted) | {"time": incoming.quoted.time.isoformat()}
-    return {"command": command, "attachments": [asdict(each) for each in incoming.attachments], "quoted": quoted}
+    return {
+        "command": command,
+        "attachments": [asdict(each) for each in incoming.attachments],
+        "forwarded": [asdict(each) for each in incoming.forwarded],
+        "quoted": quoted,
+    }
 
 
 def _add_said(db: Db, incoming: Incoming, account: AccountRow, audience: Audience, zone: str) -> int:
@@ -113,6 +118,7 @@ def _add_said(db: Db, incoming: Incoming, account: AccountRow, audience: Audienc
     message_id = messages.add(
         db, account.id, audience, *said, fleeting=account.paused, indexed=not account.paused, **more
     )
+    forwards.add(db, message_id, incoming.forwarded)
     if not account.paused:
         queue_learning(db, account.id, message_id, _ANSWER_WAIT)
     return message_id
@@ -150,7 +156,8 @@ def require_usable(db: Db, asked: Message, sources: Collection[int], read: Colle
         if source.kind is Kind.ROOM_NOTE:
             return source in notes
         heard = source.account_id in person or source.audience == asked.audience
-        return source.id == asked.id or (heard and may_use(source.audience, asked.audience))
+        is_asked = source.id == asked.id or forwards.came_with(source, asked)
+        return is_asked or (heard and may_use(source.audience, asked.audience))
 
     deleted = read and None in overheard.known(db, read).values()
     if deleted or sum(map(usable, found)) != len({asked.id, *sources}):

@@ -35,6 +35,8 @@ class Kind(StrEnum):
     """A note that everyone in its room can use. It enters neither its author's index nor their graph."""
     HEARD = "heard"
     """A third party's words in an import."""
+    FORWARDED = "forwarded"
+    """Somebody else's words that came inside the person's message. They are recalled, but never learned."""
     DOCUMENT = "document"
     """A passage of an imported text."""
     RECORD = "record"

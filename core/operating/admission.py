@@ -74,7 +74,7 @@ def _as_leaving(db: Db, incoming: Incoming, reading: Reading) -> Incoming:
     text = confirmed if confirmed and not reading.is_command else incoming.text
     if not commands.is_for_leaving(text):
         raise NotAllowed
-    return replace(incoming, text=text, name="", zone="", attachments=(), quoted=None)
+    return replace(incoming, text=text, name="", zone="", attachments=(), forwarded=(), quoted=None)
 
 
 def _past_rate(db: Db, account_id: int, settings: Settings) -> str:

@@ -16,7 +16,7 @@ from tests.support.waiting import eventually
 
 
 def conversation(call):
-    return [message["content"] for message in call.body["messages"][1:]]
+    return [message["content"].rpartition("</context>\n\n")[2] for message in call.body["messages"][1:]]
 
 
 async def test_what_was_said_a_moment_ago_is_recalled_in_another_thread_without_any_tool_call(bot):

@@ -33,7 +33,7 @@ async def test_a_send_that_fails_is_tried_again_with_the_journalled_text(bot, mo
 
     assert await bot.say("hello") == "first wording"
     await bot.say("and now?")
-    assert [each["content"] for each in model.replies[-1].body["messages"][1:]] == [
+    assert [each["content"].split("\n\n")[-1] for each in model.replies[-1].body["messages"][1:]] == [
         "hello",
         "first wording",
         "and now?",

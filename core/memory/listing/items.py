@@ -10,7 +10,7 @@ from core.memory.provenance.rewording import with_name
 from core.results import Action, Item, Result
 
 LISTED_CHARS = 300
-_LABELLED = (Kind.NOTE, Kind.ROOM_NOTE, Kind.REPLY)
+_LABELLED = (Kind.NOTE, Kind.ROOM_NOTE, Kind.FORWARDED, Kind.REPLY)
 
 
 def of_message(message: Message, zone: str, most: int = LISTED_CHARS) -> Item:

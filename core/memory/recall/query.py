@@ -14,7 +14,8 @@ MAX_QUERY_CHARS = 2000
 
 @dataclass(frozen=True, kw_only=True)
 class Query:
-    account_id: int
+    account_id: int | None
+    """None for a person who is not stored, and so can recall only the room's notes."""
     here: Audience
     room: Audience | None = None
     """Where it is asked, if the notes for that room are wanted too."""
@@ -55,7 +56,8 @@ class Memory:
     """When the fact ends, or when a fact of this message did."""
 
     def as_item(self, now: datetime, zone: str) -> Item:
-        labels = [Result(f"label_{self.kind}")] if self.kind in ("fact", "note", "room_note", "reply") else []
+        labelled = self.kind in ("fact", "note", "room_note", "forwarded", "reply")
+        labels = [Result(f"label_{self.kind}")] if labelled else []
         if self.end:
             key = "label_outdated" if self.kind != "fact" else "label_ended" if self.end <= now else "label_ends"
             labels.append(Result(key, {"date": day(self.end, zone)}))
