@@ -2,13 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Collection
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from core.errors import Outage, describe
+from core.graph import availability, embedded
 from core.journal import Db, Journal, jobs, stalls
 from core.memory.embedding_backlog import EmbeddingBacklog
 from core.memory.forget import Eraser
@@ -43,9 +44,9 @@ class Store:
     recall: Recall
 
 
-@dataclass(frozen=True)
+@dataclass
 class Learning:
-    """The learner at work, or the reason why there is none."""
+    """The learner at work, or the reason why there is none. While the graph database compiles, there is neither."""
 
     journal: Journal
     priority: Priority
@@ -86,8 +87,8 @@ async def open_store(settings: Settings) -> AsyncIterator[Store]:
 
 
 def eraser_of(store: Store, database: "Database | None") -> Eraser:
-    from core.graph import embedded
     from core.graph.mirror import Mirror
+    from core.graph.store import open_database
 
     mirror = database and Mirror(database, store.journal, store.embedder)
 
@@ -95,6 +96,11 @@ def eraser_of(store: Store, database: "Database | None") -> Eraser:
         await asyncio.to_thread(embedded.discard_unless_used, store.settings)
         if mirror:
             await mirror.purge(account_ids)
+            return
+        # The embedded database may have been installed, and written to by any process, since this one looked.
+        async with open_database(store.settings) as installed:
+            if installed:
+                await Mirror(installed, store.journal, store.embedder).purge(account_ids)
 
     return Eraser(store.journal, purge)
 
@@ -102,7 +108,7 @@ def eraser_of(store: Store, database: "Database | None") -> Eraser:
 @asynccontextmanager
 async def open_learning(store: Store, *, learns: bool = True, checks_model: bool = False) -> AsyncIterator[Learning]:
     from core.graph.ontology import load_ontology
-    from core.graph.store import NO_GRAPH, GraphStore, open_database
+    from core.graph.store import GraphStore, open_database
     from core.memory.learning.learner import Learner
     from core.models.chat import ChatModel
     from core.operating.budgets import Budgets
@@ -114,26 +120,73 @@ async def open_learning(store: Store, *, learns: bool = True, checks_model: bool
     priority = Priority(interrupts=bool(extraction and shared and extraction.is_local) if yields is None else yields)
     ontology = load_ontology(settings.whilom_types_file)
     async with AsyncExitStack() as stack:
-        database = await stack.enter_async_context(open_database(settings))
+        may_appear, missing = availability.may_appear(settings), availability.why_missing(settings)
+        database = None if missing else await stack.enter_async_context(open_database(settings))
         eraser = await stack.enter_async_context(eraser_of(store, database).working())
         await stack.enter_async_context(retention.enforced(store.journal, eraser, settings.whilom_retention_days))
+        learning = Learning(store.journal, priority, eraser)
         if not learns:
-            yield Learning(store.journal, priority, eraser)
+            yield learning
             return
         if store.embedder:
             await stack.enter_async_context(in_background(EmbeddingBacklog(store.journal, store.embedder).run))
-        if database is None or extraction is None:
-            yield Learning(store.journal, priority, eraser, why_not=NO_MODEL if database else NO_GRAPH)
-            return
-        model = ChatModel(extraction, concurrency=settings.whilom_extraction_concurrency, retries=0)
-        stack.push_async_callback(model.close)
-        if checks_model or not shared:
-            await model.check()
-        graph = GraphStore(database, store.journal, model, priority, store.embedder, ontology)
-        learner = Learner(store.journal, graph, Budgets(store.journal, settings))
-        worker = Worker(store.journal, jobs.LEARN, learner.handle, settings.whilom_extraction_concurrency)
-        async with worker.working():
-            yield Learning(store.journal, priority, eraser, learner, worker)
+        model = None
+        if extraction:
+            model = ChatModel(extraction, concurrency=settings.whilom_extraction_concurrency, retries=0)
+            stack.push_async_callback(model.close)
+            if (checks_model or not shared) and missing in ("", availability.BUILDING):
+                await model.check()
+
+        @asynccontextmanager
+        async def learning_into(database: "Database | None") -> AsyncIterator[None]:
+            if database is None or model is None:
+                learning.why_not = NO_MODEL if database else availability.NO_GRAPH
+                yield
+                return
+            graph = GraphStore(database, store.journal, model, priority, store.embedder, ontology)
+            learner = Learner(store.journal, graph, Budgets(store.journal, settings))
+            worker = Worker(store.journal, jobs.LEARN, learner.handle, settings.whilom_extraction_concurrency)
+            async with worker.working():
+                learning.learner, learning.worker, learning.why_not = learner, worker, ""
+                yield
+
+        if not missing:
+            await stack.enter_async_context(learning_into(database))
+        elif missing == availability.BUILDING:
+            # The set-up has told the user already, so this is only for the log of `whilom run`.
+            log.info("%s", missing)
+            learning.why_not = "" if model else NO_MODEL
+        else:
+            learning.why_not = missing
+        if missing == availability.BUILDING or (missing and may_appear):
+            await stack.enter_async_context(
+                in_background(lambda: _learn_once_installed(settings, learning, missing, learning_into))
+            )
+        yield learning
+
+
+async def _learn_once_installed(
+    settings: Settings,
+    learning: Learning,
+    missing: str,
+    learning_into: "Callable[[Database | None], AbstractAsyncContextManager[None]]",
+) -> None:
+    """Follow the embedded database's installation, through failures and retries, then learn until cancelled."""
+    from core.graph.store import open_database
+
+    while missing := await availability.next_state(settings, missing):
+        if missing == availability.BUILDING:
+            log.info("%s", missing)
+        else:
+            log.warning("%s", missing)
+            learning.why_not = missing
+    try:
+        async with open_database(settings) as database, learning_into(database):
+            log.info("The graph database is ready.")
+            await asyncio.Future()
+    except Exception as error:
+        learning.why_not = describe(error)
+        log.error("Learning could not start. Fix this, then restart Whilom: %s", learning.why_not)
 
 
 @asynccontextmanager

@@ -1,14 +1,25 @@
 """`whilom learn`."""
 
-from bots.cli.progress import progress
+import asyncio
+import sys
+import time
+from contextlib import suppress
+
+from bots.cli.progress import busy, progress
 from core.errors import WhilomError
+from core.graph import availability
 from core.installation import Learning, open_learning, open_store
 from core.journal import jobs, spending, stalls
+from core.models import endpoint
 from core.operating.budgets import is_used_up
 from core.settings import Settings
 
+_PROGRESS_SECONDS = 20
+
 
 async def learn(settings: Settings, retry: bool) -> None:
+    if endpoint.for_extraction(settings):
+        await wait_for_graph(settings)
     # The operator has asked for this work, so only the installation's budget bounds it.
     async with open_store(settings.model_copy(update={"whilom_person_tokens_per_day": None})) as store:
         if retry:
@@ -36,8 +47,22 @@ async def learn(settings: Settings, retry: bool) -> None:
     print(summary)
 
 
+async def wait_for_graph(settings: Settings) -> None:
+    """If the embedded graph database is being compiled, say so and wait until that succeeds or fails."""
+    if availability.why_missing(settings) != availability.BUILDING:
+        return
+    print("Waiting for the graph database, which is being compiled in the background...", file=sys.stderr, flush=True)
+    started = time.monotonic()
+    with busy("Compiling"):
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(availability.next_state(settings, availability.BUILDING), _PROGRESS_SECONDS)
+                return
+            print(f"  still compiling, after {time.monotonic() - started:.0f} s", file=sys.stderr, flush=True)
+
+
 async def _obstacle(learning: Learning, settings: Settings) -> str:
     if learning.learner is None or learning.learner.outage:
-        return str(learning.learner.outage) if learning.learner else learning.why_not
+        return str(learning.learner.outage) if learning.learner else learning.why_not or availability.BUILDING
     spent = await learning.journal.read(spending.today, [spending.EVERYONE])
     return stalls.TOTAL_SPENT if is_used_up(spent, settings.whilom_total_tokens_per_day, "learning") else ""

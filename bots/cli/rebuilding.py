@@ -4,8 +4,10 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bots.cli.learning import learn, wait_for_graph
 from bots.cli.progress import busy, counting, progress
 from core.errors import InputError, Outage, SetupError
+from core.graph import availability
 from core.installation import NO_MODEL, Store, eraser_of, open_store
 from core.journal import Db, accounts, copies, facts, rebuilding
 from core.memory.embedding_backlog import EmbeddingBacklog
@@ -21,14 +23,14 @@ log = logging.getLogger(__name__)
 
 
 async def rebuild(settings: Settings, relearn: bool) -> None:
-    from bots.cli.learning import learn
-    from core.graph.store import NO_GRAPH, open_database
+    from core.graph.store import open_database
 
     if relearn and endpoint.for_extraction(settings) is None:
         raise SetupError(f"--relearn needs a model, so nothing was changed. {NO_MODEL}")
+    await wait_for_graph(settings)
     async with open_store(settings) as store, open_database(settings) as database:
         if relearn and database is None:
-            raise SetupError(f"--relearn needs a graph, so nothing was changed. {NO_GRAPH}")
+            raise SetupError(f"--relearn needs a graph, so nothing was changed. {availability.why_missing(settings)}")
         for account in await store.journal.read(accounts.everyone) if relearn else ():
             await store.journal.write(_unlearn, account.id)
         if await store.journal.write(rebuilding.begin):
@@ -67,7 +69,12 @@ async def restore(settings: Settings, file: Path) -> None:
                 f"Cannot read {file} ({error.strerror}). Name a file that `whilom backup` wrote."
             ) from None
         print(f"Restored {count} messages from {file}.", flush=True)
-        await _remake(store, database)
+        if database:
+            await _remake(store, database)
+            return
+        await wait_for_graph(settings)
+        async with open_database(settings) as compiled:
+            await _remake(store, compiled)
 
 
 async def _remake(store: Store, database: "Database | None") -> None:
@@ -92,6 +99,8 @@ async def _remake(store: Store, database: "Database | None") -> None:
     except Outage as outage:
         log.warning("Missing vectors are made once the embedding model answers. %s", outage)
     await store.journal.write(rebuilding.end)
+    if not mirror and availability.may_appear(store.settings):
+        log.warning("%s", availability.why_missing(store.settings))
     print(
         f"Rebuilt the {'graphs and ' if mirror else ''}indexes of {len(everyone)} account{'s' * (len(everyone) != 1)}."
     )

@@ -1,6 +1,5 @@
 """The graph as the learner uses it, on whichever database the settings name."""
 
-import logging
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import replace
@@ -17,13 +16,6 @@ from core.models.chat import ChatModel
 from core.models.embedding import Embedder
 from core.models.priority import Priority
 from core.settings import Settings
-
-log = logging.getLogger(__name__)
-
-NO_GRAPH = (
-    "There is no graph database, so Whilom recalls messages but learns no facts yet. To add one, run Neo4j 5.26+ and "
-    "set NEO4J_URI and NEO4J_PASSWORD, or run FalkorDB and set FALKORDB_URL; what is said until then is learned after."
-)
 
 
 @asynccontextmanager

@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 
 from core.clock import local, now
 from core.errors import Outage
+from core.graph import availability
 from core.identity import Account
 from core.journal import Db, Journal, accounts, census, jobs, stalls
 from core.results import Result, to_json
@@ -38,7 +39,8 @@ async def watch(journal: Journal, settings: Settings, operator: Operator | None,
             # Time for which Whilom was off does not count.
             if since and since != reported and now() - max(since, started) >= patience:
                 if operator:
-                    await journal.write(_tell, operator, since, settings.whilom_timezone, why_not)
+                    cause = availability.why_missing(settings) or why_not
+                    await journal.write(_tell, operator, since, settings.whilom_timezone, cause)
                 log.warning(
                     "Nothing has been learned for %g min. `whilom doctor` says why.", settings.whilom_stall_minutes
                 )

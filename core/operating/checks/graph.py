@@ -1,13 +1,14 @@
 """The graph database."""
 
 from core.errors import SetupError
-from core.graph import probes
-from core.graph.store import NO_GRAPH
+from core.graph import availability, probes
 from core.operating.checks import Caveat
 from core.settings import Settings
 
 
 async def database(settings: Settings) -> str:
+    if missing := availability.why_missing(settings):
+        raise Caveat(missing)
     try:
         found = await probes.reach_database(settings)
     except (SetupError, OSError):
@@ -18,5 +19,5 @@ async def database(settings: Settings) -> str:
             "or set NEO4J_URI or FALKORDB_URL, or WHILOM_EMBEDDED_GRAPH=false."
         ) from None
     if found is None:
-        raise Caveat(NO_GRAPH)
+        raise Caveat(availability.NO_GRAPH)
     return found
