@@ -10,23 +10,27 @@ ON_BOTH_JOURNALS := tests/core/test_journal.py tests/core/test_agent.py tests/co
 unexport PYTHONDONTWRITEBYTECODE
 MAKEFLAGS += --no-print-directory
 
-.PHONY: help chat run test promises lint format setup install install-neo4j install-ollama test-real-model constraints
+.PHONY: help init chat run test promises lint format setup install install-neo4j install-ollama test-real-model \
+	constraints setup-start setup-lint setup-test
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-16s %s\n", $$1, $$2 }' Makefile
 
-chat: setup ## Talk to Whilom in this terminal; options go in ARGS="--user ann"
+init: setup-start ## Choose a model and platforms, and write .env; options go in ARGS
+	@exec $(BIN)/whilom init $(ARGS)
+
+chat: setup-start ## Talk to Whilom in this terminal; options go in ARGS="--user ann"
 	@exec $(BIN)/whilom chat $(ARGS)
 
-run: setup ## Serve Slack and Discord with the tokens in .env
+run: setup-start ## Serve Slack and Discord with the tokens in .env
 	@exec $(BIN)/whilom run $(ARGS)
 
-test: lint ## Run the checks and the tests; pytest's options go in ARGS
+test: lint setup-test ## Run the checks and the tests; pytest's options go in ARGS
 	@echo "Ollama's tests are not part of this run: see make test-real-model." >&2
 	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
 	$(if $(ARGS),,$(BIN)/pytest -n 3 --dist loadgroup --postgresql $(ON_BOTH_JOURNALS))
 
-promises: setup install-neo4j ## Check the five promises in full; takes hours
+promises: setup-test install-neo4j ## Check the five promises in full; takes hours
 	PROMISES_TIMES=400 PROMISES_SEED=1 $(BIN)/pytest tests/promises/chats
 	PROMISES_TIMES=27 PROMISES_SEED=1 $(BIN)/pytest tests/promises/faults/test_kills.py
 	PROMISES_TIMES=10 PROMISES_SEED=3 PROMISES_GRAPH=neo4j $(BIN)/pytest tests/promises/faults/test_kills.py -k servers
@@ -36,29 +40,33 @@ promises: setup install-neo4j ## Check the five promises in full; takes hours
 	PROMISES_TIMES=50 PROMISES_SEED=2 $(BIN)/pytest tests/promises/inputs
 	$(BIN)/python -m benchmarks.soak
 
-lint: setup ## Check style, types and import boundaries
+lint: setup-lint ## Check style, types and import boundaries
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/mypy scripts
 	$(BIN)/lint-imports
 
-format: setup ## Format the code and sort its imports
+format: setup-lint ## Format the code and sort its imports
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
-setup:
-	@$(SETUP)
+setup: ## Install everything, and wait for the graph database; retries one that failed
+	@$(SETUP) setup
 
-install: ## Check the installation in .venv again, and retry the embedded graph database
-	@$(SETUP) --again
+install: ## As setup, but also check what is already in .venv
+	@$(SETUP) reinstall
+
+# Each installs only what its commands need: see GOALS in scripts/install.py.
+setup-start setup-lint setup-test:
+	@$(SETUP) $(@:setup-%=%)
 
 install-neo4j: ## Fetch the Neo4j that the tests start (needs a JDK and Maven)
 	@command -v mvn >/dev/null || { echo "Maven is missing: install it and a JDK (17 or 21), then run this again." >&2; exit 1; }
 	@echo "Fetching Neo4j's jars with Maven..." >&2
 	@mvn -B -q -f tests/support/java/pom.xml dependency:build-classpath "-Dmdep.outputFile=$$PWD/.cache/neo4j.classpath" >&2
 
-install-ollama: setup ## Fetch Ollama, unless it is on PATH, and a tiny model
+install-ollama: setup-test ## Fetch Ollama, unless it is on PATH, and a tiny model
 	@$(BIN)/python -m tests.support.ollama >&2
 
 test-real-model: install-ollama ## Run the tests that talk to a real model server
@@ -66,5 +74,5 @@ test-real-model: install-ollama ## Run the tests that talk to a real model serve
 
 # Needs no set-up: the old pins may contradict the new pyproject.toml.
 constraints: ## Pin what pyproject.toml now needs; ARGS=--upgrade moves the existing pins too
-	@"$$(command -v $(BIN)/uv || echo uv)" pip compile pyproject.toml --all-extras --universal --python-version 3.12 \
+	@"$$(command -v $(BIN)/uv || command -v .cache/uv || echo uv)" pip compile pyproject.toml --all-extras --universal --python-version 3.12 \
 		--no-annotate --custom-compile-command "make constraints" --quiet -o constraints.txt $(ARGS)

@@ -5,14 +5,30 @@ import fcntl
 import hashlib
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from embedded_graph import install_embedded_graph
+import embedded_graph
+from environment import SITE_PACKAGES, VENV, pip_install
 
-VENV = Path(".venv")
 STAMP = VENV / "whilom-installed"
 # The stamp's first line while no package is half-written. An environment's scripts name their folder.
 WHOLE = f"{Path.cwd()}\n"
+# The stamp's last line once the development tools are installed too.
+WITH_TOOLS = "dev\n"
+GOALS = {
+    "start": "what the first answer needs; a compile of the graph database goes on in the background",
+    "lint": "the packages and the development tools",
+    "test": "those, and the graph database if it can be had, whatever the settings say",
+    "setup": "everything; retries the graph database, and fails without it",
+    "reinstall": "as setup, but checks what is installed already",
+}
+COMPILING = "Compiling the graph database, which has no wheel for this system (a few minutes, the first time)."
+COMPILING_IN_BACKGROUND = (
+    "The graph database is being compiled in the background (a few minutes, the first time).\n"
+    "You can use Whilom meanwhile: it learns facts from all that was said once the database is ready."
+)
 
 
 def fingerprint() -> str:
@@ -20,13 +36,21 @@ def fingerprint() -> str:
     return f"{WHOLE}{hashlib.sha256(inputs).hexdigest()}\n"
 
 
-def is_current() -> bool:
+def has_packages(goal: str) -> bool:
     python, whilom = VENV / "bin/python", VENV / "bin/whilom"
     return (
         all(path.exists() for path in (STAMP, python, whilom))
-        and STAMP.read_text() == fingerprint()
+        and STAMP.read_text().startswith(fingerprint() + ("" if goal == "start" else WITH_TOOLS))
         and subprocess.run([python, "-c", ""], capture_output=True).returncode == 0
     )
+
+
+def is_current(goal: str) -> bool:
+    if goal == "reinstall" or not has_packages(goal):
+        return False
+    if goal == "start":
+        return not (embedded_graph.is_pending() and embedded_graph.is_wanted())
+    return goal == "lint" or (embedded_graph.is_installed() and not embedded_graph.is_under_way())
 
 
 def fault_of_environment() -> str | None:
@@ -47,48 +71,99 @@ def prepare_environment() -> None:
     subprocess.run([sys.executable, "-m", "venv", "--clear", "--without-pip", VENV], check=True)
 
 
-def install(uv: str) -> None:
-    prepare_environment()
-    print("Installing Whilom and its packages (the first time, about 150 MB to download)...")
-    pip_install = [uv, "pip", "install", "--python", str(VENV), "--constraint", "constraints.txt"]
-    overrides = ["--overrides", "scripts/without-falkordblite.txt"]
+def install_packages(uv: str, goal: str) -> None:
+    """Install all but the graph database."""
+    with_tools = goal != "start"
+    print(f"Installing Whilom and its packages{', with the development tools' * with_tools}...")
+    project = ["--editable", ".[dev]" if with_tools else "."]
 
     # While uv works, an interruption can leave a package that looks installed and is broken.
     STAMP.write_text("")
-    # Where Python may not write bytecode, it would otherwise compile every library at every start.
-    outcome = subprocess.run([*pip_install, *overrides, "--compile-bytecode", "--editable", ".[dev]"])
+    outcome = subprocess.run([*pip_install(uv), "--overrides", "scripts/without-falkordblite.txt", *project])
     if outcome.returncode >= 0:
         STAMP.write_text(WHOLE)
     outcome.check_returncode()
-
-    install_embedded_graph(uv, pip_install, VENV)
-    STAMP.write_text(fingerprint())
+    # A start compiles only the quarter of the files that it imports, so `make chat` is quicker without this.
+    if with_tools:
+        # Where Python may not write bytecode, it would otherwise compile those at every start.
+        print("Compiling the libraries to bytecode...")
+        subprocess.run([VENV / "bin/python", "-m", "compileall", "-qq", "-j0", SITE_PACKAGES], capture_output=True)
+    STAMP.write_text(fingerprint() + WITH_TOOLS * with_tools)
     print("Whilom is installed in .venv.")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--uv", default="uv", help="the uv to install with")
-    parser.add_argument("--again", action="store_true", help="install even if nothing has changed")
-    parser.add_argument("--is-current", action="store_true", help="only say so, by the exit status")
-    options = parser.parse_args()
-    if options.is_current:
-        sys.exit(not is_current())
+def start_graph(uv: str, goal: str, *, retry: bool) -> None:
+    """Fetch the graph database or start its compile, unless that is done or under way. `retry` is for a failed one."""
+    if embedded_graph.is_under_way():
+        if goal != "start":
+            print("Waiting for the graph database, which is being compiled in the background...")
+        return
+    if goal == "reinstall" and embedded_graph.is_installed():
+        embedded_graph.uninstall_if_broken(uv)
+    if embedded_graph.is_installed() or (embedded_graph.failure() and not retry):
+        return
+    if embedded_graph.start(uv, low_priority=goal == "start"):
+        print(COMPILING_IN_BACKGROUND if goal == "start" else COMPILING)
 
+
+def finish_graph(goal: str) -> None:
+    try:
+        embedded_graph.wait()
+    except KeyboardInterrupt:
+        sys.exit("The compile goes on in the background. `make setup` waits for it again.")
+    if embedded_graph.is_installed():
+        print("The graph database is ready.")
+        return
+    failure = embedded_graph.failure() or "The graph database's compile was interrupted. `make setup` starts it again."
+    print(f"{failure}\nWhilom still runs without it: it answers and recalls messages, but learns no facts.")
+    if goal != "test" and failure != embedded_graph.UNSUPPORTED:
+        sys.exit(1)
+
+
+@contextmanager
+def setup_lock() -> Iterator[None]:
     with Path(__file__).open() as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             print("Waiting for the set-up that is already running in this folder...")
             fcntl.flock(lock, fcntl.LOCK_EX)
-        if options.again or not is_current():
-            install(options.uv)
+        yield
+
+
+def install(uv: str, goal: str) -> None:
+    with setup_lock():
+        if changed := not has_packages("start"):
+            prepare_environment()
+        if goal == "reinstall" or not has_packages(goal):
+            install_packages(uv, goal)
+        if goal == "lint":
+            return
+        if goal != "test" and not embedded_graph.is_wanted():
+            if goal != "start":
+                print("The embedded graph database is left out: the settings name a graph server, or turn it off.")
+            return
+        start_graph(uv, goal, retry=changed or goal in ("setup", "reinstall"))
+    # Without the lock, so that `make chat` does not wait with this. Whilom itself reports a failure when it starts.
+    if goal != "start":
+        finish_graph(goal)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("goal", choices=GOALS, help=". ".join(f"{name}: {what}" for name, what in GOALS.items()))
+    parser.add_argument("--uv", default="uv", help="the uv to install with")
+    parser.add_argument("--is-current", action="store_true", help="only say by the exit status whether all is done")
+    options = parser.parse_args()
+    if options.is_current:
+        sys.exit(not is_current(options.goal))
+    install(options.uv, options.goal)
 
 
 if __name__ == "__main__":
     try:
         main()
     except subprocess.CalledProcessError:
-        sys.exit("The set-up failed for the reason above. Once that is mended, run the same command again.")
+        sys.exit("The set-up failed for the reason above. Once that is fixed, run the same command again.")
     except KeyboardInterrupt:
         sys.exit("The set-up was interrupted. The same command will finish it.")

@@ -1,5 +1,6 @@
 #!/bin/sh
 # Finds a Python that can run Whilom and a uv to install with, then hands over to install.py.
+# The one argument is the goal, which install.py explains.
 set -eu
 cd "$(dirname "$0")/.."
 # uv's own 30 s is too short for the largest packages on a slow line.
@@ -41,11 +42,14 @@ fetches_uv() {
     [ -x "$1" ] && "$1" -c 'import sys; sys.exit(sys.version_info < (3, 8))' 2>/dev/null || return 1
     scratch=$(mktemp -d)
     pip=$1
-    if "$1" -m venv "$scratch/venv" >/dev/null 2>&1; then pip=$scratch/venv/bin/python; fi
+    # Making an environment takes seconds, so it is only for a Python that has no pip of its own.
+    if ! "$1" -c 'import pip' 2>/dev/null && "$1" -m venv "$scratch/venv" >/dev/null 2>&1; then
+        pip=$scratch/venv/bin/python
+    fi
     if "$pip" -m pip --version >/dev/null 2>&1; then
         echo "Fetching the installer uv..." >&2
-        PIP_ROOT_USER_ACTION=ignore "$pip" -m pip install --quiet --disable-pip-version-check \
-            --target "$scratch/uv" "$(grep '^uv==' constraints.txt)" >&2 &&
+        PIP_ROOT_USER_ACTION=ignore PIP_REQUIRE_VIRTUALENV=false "$pip" -m pip install --quiet \
+            --disable-pip-version-check --target "$scratch/uv" "$(grep '^uv==' constraints.txt)" >&2 &&
             mkdir -p .cache && mv "$scratch/uv/bin/uv" ".cache/uv.$$" && mv ".cache/uv.$$" .cache/uv
         rm -rf "$scratch"
         return 0
@@ -54,7 +58,7 @@ fetches_uv() {
     return 1
 }
 
-if suitable .venv/bin/python && [ $# -eq 0 ] && .venv/bin/python scripts/install.py --is-current; then exit 0; fi
+if suitable .venv/bin/python && .venv/bin/python scripts/install.py --is-current "$@"; then exit 0; fi
 
 # The named versions come first because falkordblite has wheels for them.
 python=$({ echo .venv/bin/python; places python3.13 python3.12 python3.14 python3 python; } 2>/dev/null | first suitable)

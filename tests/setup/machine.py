@@ -11,9 +11,11 @@ from pathlib import Path
 from uv import find_uv_bin
 
 from tests.setup import toy_backend
+from tests.support.waiting import wait_until
 
 ROOT = Path(__file__).parents[2]
 PYTHON = Path(sys._base_executable).resolve()
+LOCK = ".venv/embedded-graph/lock"
 TOOLS = ["sh", "make", "cat", "dirname", "realpath", "grep", "mktemp", "mkdir", "mv", "rm", "uname"]
 ECHO_BOT = """#!python
 import sys
@@ -21,15 +23,21 @@ import helper
 for line in sys.stdin:
     print(*sys.argv[1:], "heard", line.strip())
 """
+# The two names through which the set-up asks Whilom whether the embedded graph database is wanted.
+TOY_CORE = {
+    "core/settings.py": "class Settings:\n    load_what_is_valid = lambda: (None, {})",
+    "core/graph/availability.py": "import os\nuses_embedded = lambda settings: 'NEO4J_URI' not in os.environ",
+}
 READY = "echo '* Ready to accept connections unix'"
 
 
-def write_project(folder, name, dependencies, files):
+def write_project(folder, name, dependencies, files, tools=()):
     folder.mkdir(parents=True, exist_ok=True)
     shutil.copy(toy_backend.__file__, folder)
     (folder / "pyproject.toml").write_text(
         '[build-system]\nrequires = []\nbuild-backend = "toy_backend"\nbackend-path = ["."]\n'
         f'[project]\nname = "{name}"\nversion = "1"\ndependencies = {json.dumps(dependencies)}\n'
+        f"[project.optional-dependencies]\ndev = {json.dumps(tools)}\n"
         "[tool.files]\n" + "".join(f"{json.dumps(path)} = {json.dumps(text)}\n" for path, text in files.items())
     )
 
@@ -48,13 +56,15 @@ class Machine:
             "UV_PYTHON_DOWNLOADS": "never",
             "UV_OFFLINE": "1",
         }
-        write_project(self.clone, "whilom", ["helper", "falkordblite"], {"whilom-1.data/scripts/whilom": ECHO_BOT})
+        files = {"whilom-1.data/scripts/whilom": ECHO_BOT} | TOY_CORE
+        write_project(self.clone, "whilom", ["helper", "falkordblite"], files, tools=["linter"])
         shutil.copy(ROOT / "Makefile", self.clone)
         shutil.copytree(ROOT / "scripts", self.clone / "scripts")
         (self.clone / "constraints.txt").write_text("helper==1\nuv==1\n")
         (self.clone / "uv.toml").write_text(f'no-index = true\nfind-links = ["{self.packages}"]\n')
         for version in "12":
             toy_backend.write_wheel(self.packages, "helper", version, {"helper.py": f"VERSION = {version}"})
+        toy_backend.write_wheel(self.packages, "linter", "1", {"linter.py": ""})
         self.offer_falkordblite_wheel(READY)
         for tool in filter(shutil.which, TOOLS):
             self.link(f"bin/{tool}", shutil.which(tool))
@@ -85,8 +95,8 @@ class Machine:
         launcher = f'#!/bin/sh\nexec "{find_uv_bin()}" "$@"\n'
         toy_backend.write_wheel(self.packages, "uv", "1", {"uv-1.data/scripts/uv": launcher})
 
-    def offer_falkordblite_wheel(self, server):
-        toy_backend.write_wheel(self.packages, "falkordblite", "1", _server_files(server))
+    def offer_falkordblite_wheel(self, server, version="1"):
+        toy_backend.write_wheel(self.packages, "falkordblite", version, _server_files(server))
 
     def offer_falkordblite_source_only(self):
         self.remove("packages/falkordblite-1-py3-none-any.whl")
@@ -95,6 +105,37 @@ class Machine:
         write_project(source, "falkordblite", [], _server_files(READY))
         with tarfile.open(self.packages / "falkordblite-1.tar.gz", "w:gz") as archive:
             archive.add(source, source.name)
+
+    def chat_while_compiling(self):
+        """Returns what the set-up reported. The compile goes on until `finish_compile`."""
+        self.offer_falkordblite_source_only()
+        report = self.chat(TOY_COMPILE="waits")
+        wait_until((self.home / "compiling").exists)
+        return report
+
+    def is_compiling(self):
+        import fcntl  # Windows has none, and imports this module.
+
+        try:
+            with (self.clone / LOCK).open() as lock:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
+
+    def finish_compile(self):
+        (self.home / "finish").touch()
+        wait_until(lambda: not self.is_compiling())
+
+    def compiler(self):
+        return int((self.clone / LOCK).read_text())
+
+    def kill_compile(self, how):
+        os.killpg(self.compiler(), how)
+        wait_until(lambda: not self.is_compiling())
+
+    def niceness_of_compiles(self):
+        return [int(line) for line in (self.home / "compiles").read_text().split()]
 
     def installed(self, path):
         return next(self.clone.glob(f".venv/lib/*/site-packages/{path}"), None)

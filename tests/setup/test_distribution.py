@@ -14,8 +14,9 @@ from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
 from core.graph.embedded import binaries
-from tests.setup.machine import PYTHON, ROOT
+from tests.setup.machine import LOCK, PYTHON, ROOT
 from tests.support.servers import require
+from tests.support.waiting import wait_until
 
 # With an empty cache, the first install compiles falkordblite.
 pytestmark = [pytest.mark.timeout(900), pytest.mark.skipif(sys.platform == "win32", reason="needs make and sh")]
@@ -85,11 +86,13 @@ def test_make_chat_in_a_new_clone_still_knows_you_after_a_restart(clone, install
     command = ["make", "chat", "ARGS=--user ann"]
 
     first = chat(installation, command, "/remember My dog is called Miso")
+    wait_until(lambda: not (clone / LOCK).exists() or (clone / LOCK).with_name("failure").exists(), seconds=800)
     second = chat(installation, command, "/recall dog")
 
     assert first.stdout.startswith("Noted.")
     assert "Whilom is installed" in first.stderr
-    assert "not available" not in first.stderr
+    assert "no graph database" not in first.stderr + second.stderr
+    assert any(clone.glob(".venv/lib/*/site-packages/redislite/bin/falkordb.so"))
     assert "My dog is called Miso" in second.stdout
     assert "Installing" not in second.stderr
     assert run("git", "status", "--porcelain", cwd=clone).stdout == ""

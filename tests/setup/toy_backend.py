@@ -28,12 +28,19 @@ def compile_as_told():
     leftover = Path("half-written.o")
     if leftover.exists():
         raise SystemExit("half-written.o: file truncated")
+    home = Path(os.environ["HOME"])
+    with (home / "compiles").open("a") as compiles:
+        print(os.nice(0), file=compiles)
     if os.environ.get("TOY_COMPILE") == "fails":
         raise SystemExit("gcc: out of memory")
-    if os.environ.get("TOY_COMPILE") == "hangs":
+    if os.environ.get("TOY_COMPILE") == "waits":
         leftover.touch()
-        Path(os.environ["HOME"], "compiling").touch()
-        time.sleep(120)
+        (home / "compiling").touch()
+        for _ in range(2400):
+            if (home / "finish").exists():
+                break
+            time.sleep(0.05)
+        leftover.unlink()
 
 
 def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
@@ -42,7 +49,8 @@ def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
     if project["name"] == "falkordblite":
         compile_as_told()
     files = description["tool"]["files"]
-    return write_wheel(wheel_directory, project["name"], project["version"], files, project["dependencies"])
+    tools = [f"{name}; extra == 'dev'" for name in project["optional-dependencies"]["dev"]]
+    return write_wheel(wheel_directory, project["name"], project["version"], files, project["dependencies"] + tools)
 
 
 build_editable = build_wheel
