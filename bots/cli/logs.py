@@ -2,30 +2,60 @@
 
 import json
 import logging
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from logging.handlers import BufferingHandler
 
 from core.errors import describe
 
+_PLACEHOLDER = re.compile(r"%(?:\((?P<name>[^)]*)\))?(?P<format>[-#0 +]*\d*(?:\.\d+)?[diouxXeEfFgGcrsa%])")
+_OMITTED = "[omitted]"
+
 
 class _Stderr(logging.Handler):
-    """Whilom's own records as they are. A library's may quote a person, so only their format string is shown."""
+    """Print Whilom's own records as they are, and a library's without the values that could quote a person."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._settings_warnings: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
+        if record.name == "core.configuration":
+            # A command may read the same settings several times.
+            if record.getMessage() in self._settings_warnings:
+                return
+            self._settings_warnings.add(record.getMessage())
         if record.name.partition(".")[0] not in ("core", "bots"):
             error = record.exc_info and record.exc_info[1]
-            gist = str(record.msg) if record.args else f"a message from line {record.lineno} of {record.filename}"
-            record.msg, record.args = (
-                f"{record.name}: {gist}" + (f" ({describe(error)})" if error else ""),
-                (),
-            )
+            cause = f" ({describe(error)})" if error else ""
+            record.msg, record.args = f"{record.name}: {_without_text(record)}{cause}", ()
         record.exc_info = record.exc_text = None
         # Looked up each time, because the prompt and progress bars put their own stream in its place.
         with suppress(OSError):
             print(self.format(record), file=sys.stderr, flush=True)
+
+
+def _without_text(record: logging.LogRecord) -> str:
+    """Fill a record's format string with its numbers, and mark each other value as omitted."""
+    if not record.args:
+        # The values may have been formatted into the message already.
+        return f"a message from line {record.lineno} of {record.filename}"
+    named = record.args if isinstance(record.args, Mapping) else {}
+    in_order = iter(record.args if isinstance(record.args, tuple) else [record.args])
+
+    def fill(placeholder: re.Match[str]) -> str:
+        if placeholder["format"] == "%":
+            return "%"
+        value = named.get(placeholder["name"], "") if placeholder["name"] else next(in_order, "")
+        if value is None or isinstance(value, int | float):
+            with suppress(TypeError, ValueError, OverflowError):
+                return f"%{placeholder['format']}" % (value,)
+        return _OMITTED
+
+    return _PLACEHOLDER.sub(fill, str(record.msg))
 
 
 class _Json(logging.Formatter):
