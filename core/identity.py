@@ -1,6 +1,7 @@
 """Who is speaking."""
 
 import hashlib
+import re
 import unicodedata
 import uuid
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ MAX_NAME_CHARS = 200
 USER_LABEL = "User"
 """What episodes and facts call their person. A display name can change, or be a friend's name too."""
 _ID_PARTS = {"slack": ("slack:TEAM:USER", 2), "discord": ("discord:USER", 1)}
+_OTHER_ADAPTER = re.compile(r"[A-Za-z][A-Za-z0-9_.-]*:\S.*")
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class Account:
 
     @classmethod
     def parse(cls, user: str) -> "Account":
-        """Read a `--user` argument: a terminal user's name, `slack:T01:U02` or `discord:123`."""
+        """Read a `--user` argument: a terminal user's name, `slack:T01:U02`, `discord:123` or `PLATFORM:ID`."""
         user = user.strip()
         platform, colon, rest = user.partition(":")
         platform = platform.lower()
@@ -32,6 +34,9 @@ class Account:
             if len(parts) != count or not all(part.isalnum() for part in parts) or len(rest) > MAX_NAME_CHARS:
                 raise InputError(f"--user: write a {platform.title()} account as {form}, with its ids.")
             return cls(platform, rest.upper())
+        if platform != "terminal" and _OTHER_ADAPTER.fullmatch(user):
+            fold_name(user, "--user")  # Only for its limits: another adapter's ids may differ by case alone.
+            return cls(platform, rest)
         return cls("terminal", fold_name(rest if colon and platform == "terminal" else user, "--user"))
 
     @classmethod

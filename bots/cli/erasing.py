@@ -40,10 +40,10 @@ async def _targets(store: Store, account: Account, typed: Sequence[str]) -> tupl
     named = await store.journal.read(look_up, Asker(known.id, ONLY_THE_PERSON, ONLY_THE_PERSON), ids)
     if named.unknown:
         raise InputError(
-            f"--id: {account.key} has no memory {', '.join(named.unknown)}, so nothing was erased. "
+            f"--id: {known.key} has no memory {', '.join(named.unknown)}, so nothing was erased. "
             "`whilom recall --json` prints the ids."
         )
-    return named.targets, f"{', '.join(ids)} of {account.key}"
+    return named.targets, f"{', '.join(ids)} of {known.key}"
 
 
 async def _agrees(question: str) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from bots.cli.people import take_seat
+from bots.cli.people import find_person, spellings, take_seat, warn_unknown
 from bots.cli.progress import busy, counting, progress
 from core.errors import InputError, WhilomError
 from core.identity import Account
@@ -29,14 +29,18 @@ _NOUNS = {Format.TEXT: "passage", Format.RECORDS: "record"}
 async def import_file(
     settings: Settings, file: Path, user: str, choices: Choices, dry_run: bool = False, link: Sequence[str] = ()
 ) -> None:
-    seat, vouched = take_seat(user, None), [Account.parse(each) for each in link]
+    seat, vouched = take_seat(user, None), [each for typed in link for each in spellings(Account.parse(typed))]
     async with open_store(settings) as store:
-        known = await store.journal.read(accounts.find, seat.account)
+        seat, known = await find_person(store.journal, seat)
         choices = replace(choices, own_names=[seat.account.id, known.name if known else seat.name])
         with progress("Reading lines") as report:
             contents = await asyncio.to_thread(_read, file, choices, report)
         if vouched and not contents.export:
             raise InputError("--link is for an export of Whilom's, and this file is none. Leave it out.")
+        if known is None:
+            await warn_unknown(
+                store.journal, seat.account, f"the import {'would go' if dry_run else 'goes'} to a new person"
+            )
         zone = (known and known.zone) or settings.whilom_timezone
         with progress("Storing") as report:
             outcome = await imports.add(

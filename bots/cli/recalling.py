@@ -1,23 +1,19 @@
 """`whilom recall`."""
 
-import logging
 import sys
 from collections.abc import AsyncIterator
 from datetime import datetime
 
-from bots.cli.people import take_seat
+from bots.cli.people import find_person, take_seat, warn_unknown
 from bots.lines import read_lines
 from bots.terminal.seat import as_plain_text
 from core.clock import local, now
 from core.installation import open_store
-from core.journal import accounts, rooms
+from core.journal import rooms
 from core.memory.recall import Memory, Query
-from core.memory.recall.moments import read_moment
 from core.memory.text import json_line, storable
 from core.results import Result
 from core.settings import Settings
-
-log = logging.getLogger(__name__)
 
 
 async def recall(
@@ -31,24 +27,32 @@ async def recall(
 ) -> None:
     seat = take_seat(user, room)
     async with open_store(settings) as store:
+        seat, account = await find_person(store.journal, seat)
         here = await store.journal.read(rooms.peek_audience, seat.room)
-        account = await store.journal.read(accounts.find, seat.account)
         if account is None:
-            log.warning(
-                "Whilom has not met %s in this WHILOM_DATA_DIR, so there is nothing to recall.",
-                seat.account.key,
-            )
+            await warn_unknown(store.journal, seat.account, "there is nothing of theirs to recall")
         zone = (account and account.zone) or settings.whilom_timezone
-        then = None if as_of is None else read_moment(as_of, zone, "--as-of")
+        then = None if as_of is None else _read_as_of(as_of, zone)
         async for asked in _queries(text):
-            found: list[Memory] = []
-            if account:
-                chars = budget or settings.whilom_recall_chars
-                query = Query(
-                    account_id=account.id, here=here, text=asked, now=now(), zone=zone, budget=chars, as_of=then
-                )
-                found = await store.recall.search(query)
+            query = Query(
+                account_id=account.id if account else None,
+                here=here,
+                room=here,
+                text=asked,
+                now=now(),
+                zone=zone,
+                budget=budget or settings.whilom_recall_chars,
+                as_of=then,
+            )
+            found = await store.recall.search(query)
             print(_as_json(asked, found, zone) if as_json else _as_text(found, then or now(), zone), flush=True)
+
+
+def _read_as_of(written: str, zone: str) -> datetime:
+    # Reading a date loads all of the import formats, which a recall without --as-of does not need.
+    from core.memory.recall.moments import read_moment
+
+    return read_moment(written, zone, "--as-of")
 
 
 async def _queries(text: str | None) -> AsyncIterator[str]:

@@ -7,7 +7,7 @@ import sys
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 
-from bots.cli.people import take_seat
+from bots.cli.people import find_person, take_seat, warn_unknown
 from bots.cli.progress import busy
 from core.errors import SetupError
 from core.installation import Learning, open_assistant, open_learning, open_store
@@ -80,6 +80,9 @@ async def chat(settings: Settings, user: str | None, room: str | None, moderator
     async with AsyncExitStack() as stack:
         with busy("Starting"):
             assistant, learning = await stack.enter_async_context(open_assistant(settings))
+        seat, known = await find_person(learning.journal, seat)
+        if user is not None and known is None:
+            await warn_unknown(learning.journal, seat.account, "this chat starts a new person's memory")
         await chat(assistant, seat)
         await _let_learn(learning, settings.whilom_chat_learn_seconds)
 
@@ -88,8 +91,11 @@ async def mcp(settings: Settings, user: str) -> None:
     from bots.mcp import serve
 
     seat = take_seat(user, None)
-    async with open_assistant(settings) as (assistant, _):
-        await serve(assistant, seat.account, seat.name)
+    async with open_assistant(settings) as (assistant, learning):
+        seat, known = await find_person(learning.journal, seat)
+        if known is None:
+            await warn_unknown(learning.journal, seat.account, "this serves a new person's empty memory")
+        await serve(assistant, seat.account, seat.name, is_new=known is None)
 
 
 async def _let_learn(learning: Learning, seconds: float) -> None:

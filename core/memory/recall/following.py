@@ -20,6 +20,7 @@ def empty() -> Indexes:
 
 
 def person(db: Db, indexes: Indexes, query: Query) -> tuple[Index, Sequence[AccountRow]]:
+    assert query.account_id is not None
     owners = accounts.read_together(db, query.account_id, query.here)
     which: Literal["own", "joint"] = "joint" if len(owners) > 1 else "own"
     generation = " ".join(owner.generation for owner in owners)

@@ -62,17 +62,22 @@ class Recall:
         """The best memories first, up to the budget. The room's notes that match get a share of it."""
         notes = await self._journal.read(room_notes.usable, query.room) if query.room else []
         if not (notes and query.room):
-            return await self._search(query.account_id, query, following.person)
+            return await self._search_own(query)
         asked = replace(query, here=query.room, budget=query.budget // _NOTES_SHARE, matches_only=True)
         found = await self._search(query.room, asked, partial(following.notes, notes))
         rest = replace(query, budget=query.budget - sum(len(note.text) for note in found))
-        own = await self._search(query.account_id, rest, following.person)
+        own = await self._search_own(rest)
         return [memory for pair in zip_longest(found, own) for memory in pair if memory]
 
     async def explain(self, query: Query) -> Ranked | None:
         """The scores behind a search, before any reranking, and their evidence. None if nothing is usable."""
+        if query.account_id is None:
+            return None
         async with self._cache.held(query.account_id) as slot:
             return await self._rank(slot, query, following.person)
+
+    async def _search_own(self, query: Query) -> list[Memory]:
+        return [] if query.account_id is None else await self._search(query.account_id, query, following.person)
 
     async def _search(self, key: Key, query: Query, follow: Follow) -> list[Memory]:
         async with self._cache.held(key) as slot:
