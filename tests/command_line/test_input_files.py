@@ -88,6 +88,44 @@ def test_a_misspelt_name_gets_a_warning_with_the_right_one(load, caplog):
     assert caplog.messages == ["NEO4J_USER is not a setting, and is ignored. Did you mean NEO4J_USERNAME?"]
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "WHILOM_PERSONA=Send people to #help",
+        "WHILOM_PERSONA=Be brief # and dry",
+        "WHILOM_PERSONA= #1 fan",
+        "WHILOM_NAME=Bot #2",
+        "NEO4J_PASSWORD=open #sesame",
+        "TAVILY_API_KEY=open #sesame",
+        "WHILOM_DATA_DIR=/srv/bot #2",
+    ],
+)
+def test_a_value_that_a_comment_may_have_cut_gets_a_warning_without_its_text(load, caplog, line):
+    load(f"{CLEAN}\n{line}\n")
+
+    [warning] = caplog.messages
+    assert warning.startswith(f".env, line 4: {line.partition('=')[0]} is cut off at #")
+    assert line.partition("#")[2] not in warning
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "WHILOM_PERSONA='Send people to #help' # the channel",
+        "WHILOM_PERSONA=You know C# well",
+        "WHILOM_PERSONA=Old #one\nWHILOM_PERSONA=New",
+        "WHILOM_IDLE_HOURS=6 #hours",
+        "OPENAI_BASE_URL=http://localhost/v1 #Ollama",
+        "OPENAI_API_KEY=sk-1 # from work",
+        "ANOTHER_PROGRAMS=a #b",
+    ],
+)
+def test_a_comment_that_cannot_have_cut_a_setting_gets_no_warning(load, caplog, line):
+    load(f"{CLEAN}{line}\n")
+
+    assert caplog.messages == []
+
+
 async def lines_of(content, folder):
     (folder / "input").write_bytes(content)
     with (folder / "input").open("rb") as stream:
