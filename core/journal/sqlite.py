@@ -7,7 +7,6 @@ from contextlib import AbstractAsyncContextManager, AbstractContextManager, clos
 from pathlib import Path
 from typing import Any
 
-from filelock import AsyncFileLock, FileLock
 from sqlalchemy import URL, Connection, create_engine, event
 from sqlalchemy.exc import DBAPIError
 
@@ -39,6 +38,8 @@ class Sqlite:
 
     @contextmanager
     def migrating(self) -> Iterator[Connection]:
+        from filelock import FileLock
+
         # Two commands that start at once on a new folder would both switch it to WAL, and one would fail.
         with FileLock(self._locks / "migration", mode=0o600):
             # A table is altered by making it anew, and dropping the old one would delete all that refers to it.
@@ -53,6 +54,8 @@ class Sqlite:
         return _unusable(error.orig)
 
     def lock(self, name: str) -> AbstractAsyncContextManager[object]:
+        from filelock import AsyncFileLock
+
         return AsyncFileLock(self._locks / f"{zlib.crc32(name.encode()) % _LOCKS}", mode=0o600)
 
     def rewrite_text(self) -> None:

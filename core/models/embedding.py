@@ -3,9 +3,9 @@
 import asyncio
 import hashlib
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -15,6 +15,7 @@ from core.errors import Outage, SetupError
 from core.models import endpoint as endpoints
 from core.models.bert import WEIGHTS_FILE, Bert
 from core.models.local import Download, is_latin, known_as
+from core.models.onnx import OnnxEncoder
 from core.settings import DEFAULT_EMBEDDING_MODEL, Settings
 
 type Vectors = NDArray[np.float32]
@@ -87,20 +88,9 @@ class LocalEmbedder:
         return await asyncio.to_thread(lambda: _unit(encode(texts)))
 
     def _load(self, folder: str) -> Callable[[list[str]], list[Any]]:
-        if self._model.file == WEIGHTS_FILE:
-            bert = Bert(folder, _MOST_TOKENS)
-            return lambda texts: [bert.mean(text) for text in texts]
-
-        from fastembed import TextEmbedding
-        from fastembed.common.model_description import ModelSource, PoolingType
-
-        name = f"whilom/{self.name}"
-        with suppress(ValueError):  # Registered by an earlier load.
-            source = ModelSource(hf=self.name)
-            TextEmbedding.add_custom_model(name, PoolingType.MEAN, True, source, self._model.size, self._model.file)
-        model = TextEmbedding(name, cache_dir=folder, specific_model_path=folder, threads=1, cuda=False)
-        # One at a time: an int8 model scales each batch as a whole, so a text's vector would depend on its company.
-        return lambda texts: list(model.embed(texts, batch_size=1))
+        file = self._model.file
+        encoder = Bert(folder, _MOST_TOKENS) if file == WEIGHTS_FILE else OnnxEncoder(Path(folder), file)
+        return lambda texts: [encoder.mean(text) for text in texts]
 
 
 class ServedEmbedder:

@@ -30,6 +30,14 @@ def is_latin(text: str) -> bool:
     return 2 * sum(max(word) < "\u0250" for word in found) > len(found)
 
 
+def _cached_folder(repository: str) -> Path:
+    """Find a model in Hugging Face's cache by its documented layout. The library's look-up imports an HTTP stack."""
+    from huggingface_hub import constants
+
+    root = Path(constants.HF_HUB_CACHE) / f"models--{repository.replace('/', '--')}"
+    return root / "snapshots" / (root / "refs" / "main").read_text(encoding="utf-8").strip()
+
+
 class Download[T]:
     """Loads a model in the background. Until it is there, or if it cannot be had, `get` raises `Outage`."""
 
@@ -62,13 +70,12 @@ class Download[T]:
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
         os.environ.setdefault("HF_HUB_VERBOSITY", "error")
         try:
+            with suppress(Exception):
+                if ((folder := _cached_folder(self._repository)) / self._file).exists():
+                    return self._load(str(folder))
             from huggingface_hub import snapshot_download
 
             files = [self._file, *_TOKENISER_FILES]
-            with suppress(Exception):
-                folder = snapshot_download(self._repository, allow_patterns=files, local_files_only=True)
-                if (Path(folder) / self._file).exists():
-                    return self._load(folder)
             log.warning("Downloading %s from huggingface.co; this is needed once.", self._repository)
             return self._load(snapshot_download(self._repository, allow_patterns=files))
         except Exception as error:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import MAXYEAR, MINYEAR, date, timedelta
+from functools import cache
 
 from dateutil.relativedelta import relativedelta
 
@@ -53,8 +54,8 @@ def periods_in(text: str, today: date) -> tuple[list[Period], str]:
     found: list[Period] = []
     present = set(re.findall("[a-z]+", text.lower()))
     present.update([_NUMBER] if re.search(r"\d", text) else [], [] if text.isascii() else [_UNSPACED])
-    for needs, pattern, read in _PATTERNS:
-        for match in () if needs.isdisjoint(present) else pattern.finditer(text):
+    for needs, pattern, read in _READERS:
+        for match in () if present.isdisjoint(needs) else _compiled(pattern).finditer(text):
             with suppress(ValueError, OverflowError, KeyError):  # 31 February, or 5,000 years ago.
                 found += [_plausible(period) for period in read(match, today)]
                 text = text[: match.start()] + " " * len(match[0]) + text[match.end() :]
@@ -192,4 +193,9 @@ _READERS: list[tuple[Collection[str], str, _Reader]] = [
     ([_UNSPACED], r"(先|去|昨|上个|上|今|这个|这|本|来|明|下个|下)(週末|周末|週|周|星期|月|年)", _stepped),
     ([_UNSPACED, *(each.split()[-1] for each in _DAYS)], rf"(?<![a-z가-힣])({_any(_DAYS)})(?![a-z])", _near_day),
 ]
-_PATTERNS = [(frozenset(needs), re.compile(pattern, re.IGNORECASE), read) for needs, pattern, read in _READERS]
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    """Compile on first use: most queries name no period, and a command should not start by compiling them all."""
+    return re.compile(pattern, re.IGNORECASE)
