@@ -1,7 +1,18 @@
 """The `whilom` command. Each subcommand imports its libraries when it runs, so that `--help` needs none."""
 
-from bots.cli.app import app
+import gc
+import os
 
 
 def main() -> None:
-    app(prog_name="whilom")
+    gc.disable()  # Imports make many objects and little garbage. `running.as_command` turns collection on again.
+    # Else each of NumPy's threads spins for about a tenth of a second after its import.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
+    # Else Pydantic reads the metadata of every installed package in search of plugins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    from bots.cli.app import app
+
+    try:
+        app(prog_name="whilom")
+    finally:
+        gc.freeze()  # Spares the collections at shutdown, which would walk every library's objects.

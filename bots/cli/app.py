@@ -1,13 +1,14 @@
 """The subcommands and their options."""
 
+from collections.abc import Awaitable, Callable
 from enum import StrEnum
-from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from bots.cli.running import execute
+if TYPE_CHECKING:
+    from core.settings import Settings
 
 app = typer.Typer(
     help="A Slack and Discord bot that remembers each person. Settings come from the environment, then from .env.",
@@ -17,7 +18,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-_WHO = "A terminal user's name, or a platform identity such as slack:T01:U02 or discord:123."
+_WHO = "A terminal user's name, or an account such as slack:T01:U02, discord:123 or telegram:7."
+_FROM_ENV = "env:NAME reads it from that environment variable."
 User = Annotated[str, typer.Option(metavar="NAME", help=_WHO)]
 Room = Annotated[str | None, typer.Option(metavar="NAME", help="An open channel of this name, instead of a DM.")]
 
@@ -27,14 +29,31 @@ class Platform(StrEnum):
     DISCORD = "discord"
 
 
+class PlatformToSetUp(StrEnum):
+    SLACK = "slack"
+    DISCORD = "discord"
+    NONE = "none"
+
+
 class Role(StrEnum):
     ALL = "all"
     BOTS = "bots"
     LEARNER = "learner"
 
 
+def execute(
+    command: "Callable[[Settings], Awaitable[None]]", log_level: str = "warning", *, reads_settings: bool = True
+) -> None:
+    """Run a subcommand. The core is imported only here, so that `--help` and usage errors do not wait for it."""
+    from bots.cli import running
+
+    running.execute(command, log_level, reads_settings=reads_settings)
+
+
 def _show_version(asked: bool) -> None:
     if asked:
+        from importlib.metadata import version
+
         print(f"whilom {version('whilom')}")
         raise typer.Exit
 
@@ -46,6 +65,44 @@ def options(
     ] = False,
 ) -> None:
     pass
+
+
+@app.command()
+def init(
+    provider: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Such as openai, anthropic, gemini or ollama; other for any other server."),
+    ] = None,
+    base_url: Annotated[str | None, typer.Option(metavar="URL", help="Default: the provider's usual one.")] = None,
+    api_key: Annotated[str | None, typer.Option(metavar="KEY", help=f"The provider's key. {_FROM_ENV}")] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="Default: an inexpensive one.")] = None,
+    platform: Annotated[
+        list[PlatformToSetUp] | None,
+        typer.Option(case_sensitive=False, help="Can be repeated. Default: those whose tokens are given."),
+    ] = None,
+    slack_app_token: Annotated[str | None, typer.Option(metavar="TOKEN", help=f"xapp-... {_FROM_ENV}")] = None,
+    slack_bot_token: Annotated[str | None, typer.Option(metavar="TOKEN", help=f"xoxb-... {_FROM_ENV}")] = None,
+    discord_token: Annotated[str | None, typer.Option(metavar="TOKEN", help=f"The bot's token. {_FROM_ENV}")] = None,
+    no_input: Annotated[bool, typer.Option("--no-input", help="Ask nothing, even in a terminal.")] = False,
+    no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the links.")] = False,
+    no_check: Annotated[bool, typer.Option("--no-check", help="Save keys and tokens without trying them.")] = False,
+) -> None:
+    """Choose a model and platforms, try their keys and tokens, and save them in .env."""
+    from bots.cli import running
+    from bots.cli.init import init
+    from bots.cli.init.session import Session
+
+    given = {
+        "openai_base_url": base_url,
+        "openai_api_key": api_key,
+        "whilom_model": model,
+        "slack_app_token": slack_app_token,
+        "slack_bot_token": slack_bot_token,
+        "discord_token": discord_token,
+    }
+    with running.as_command():
+        session = Session(given, asks=not no_input, checks=not no_check, opens_links=not no_browser)
+        init(session, provider, [each.value for each in platform or []])
 
 
 @app.command()

@@ -7,17 +7,14 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 
 import typer
 
 from bots.cli import logs
 from core.errors import WhilomError, describe
-
-if TYPE_CHECKING:
-    from core.settings import Settings
+from core.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -27,22 +24,30 @@ _INTERRUPTED = 130
 
 
 def execute(
-    command: "Callable[[Settings], Awaitable[None]]", log_level: str = "warning", *, reads_settings: bool = True
+    command: Callable[[Settings], Awaitable[None]], log_level: str = "warning", *, reads_settings: bool = True
 ) -> None:
-    from core.settings import Settings
-
-    status = 0
-    os.umask(0o077)
-    gc.set_threshold(10_000)  # Python's default has it collect all through the imports and each turn.
-    try:
-        for stream in (sys.stdout, sys.stderr):
-            stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
-        logs.start(log_level, timed=False, as_json=os.environ.get("WHILOM_LOG_FORMAT", "").strip().lower() == "json")
+    """Run an asynchronous subcommand with the settings, until it ends or is terminated."""
+    with as_command(log_level):
         with logs.held_back():
             settings = Settings.load() if reads_settings else Settings()
             as_json = settings.whilom_log_format == "json"
             logs.start(settings.whilom_log_level or log_level, timed=log_level == "info", as_json=as_json)
         asyncio.run(_until_terminated(command(settings), settings.whilom_stop_seconds + CLOSING_SECONDS))
+
+
+@contextmanager
+def as_command(log_level: str = "warning") -> Iterator[None]:
+    """Set up the process and its logs, show an error as one line, and exit with the status."""
+    status = 0
+    os.umask(0o077)
+    gc.freeze()  # What has been imported so far stays, so no collection needs to walk it.
+    gc.set_threshold(10_000)  # Python's default has it collect all through the later imports and each turn.
+    gc.enable()
+    try:
+        for stream in (sys.stdout, sys.stderr):
+            stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+        logs.start(log_level, timed=False, as_json=os.environ.get("WHILOM_LOG_FORMAT", "").strip().lower() == "json")
+        yield
     except* WhilomError as errors:
         logs.last_words(describe(errors))
         status = 1

@@ -1,4 +1,6 @@
-"""What `whilom doctor` asks Discord. It spends none of the day's logins, and registers no command."""
+"""What `whilom doctor` and `whilom init` ask Discord. It spends no login of the day's, and registers no command."""
+
+from dataclasses import dataclass
 
 from bots.discord import sdk
 from bots.discord.login import NO_CONTENT, Logins, plan_shards, starting
@@ -7,7 +9,19 @@ from bots.discord.shard import Shard
 from core import Account, SetupError
 
 
+@dataclass(frozen=True)
+class Identity:
+    """The bot that a token belongs to."""
+
+    application_id: str
+    description: str
+
+
 async def check(settings: DiscordSettings, _operator: Account | None) -> str:
+    return (await identify(settings)).description
+
+
+async def identify(settings: DiscordSettings) -> Identity:
     assert settings.discord_token
     sdk.prepare(settings)
     client = Shard(settings, logins := Logins())
@@ -22,4 +36,4 @@ async def check(settings: DiscordSettings, _operator: Account | None) -> str:
         flags.gateway_message_content or flags.gateway_message_content_limited
     ):
         raise SetupError(NO_CONTENT)
-    return f"the token is that of {client.user}"
+    return Identity(str(client.application_id), f"the token is that of {client.user}")

@@ -6,8 +6,29 @@ from importlib.metadata import version
 
 import pytest
 
-HEAVY = {"graphiti_core", "neo4j", "falkordb", "redis", "langgraph", "langchain_core", "langchain_openai", "openai"}
-HEAVY |= {"fastembed", "onnxruntime", "numpy", "sqlalchemy", "discord", "slack_bolt", "slack_sdk", "prompt_toolkit"}
+NOT_FOR_RECALL = {"graphiti_core", "neo4j", "falkordb", "redis", "langgraph", "langchain_core", "langchain_openai"}
+NOT_FOR_RECALL |= {
+    "openai",
+    "discord",
+    "slack_bolt",
+    "slack_sdk",
+    "prompt_toolkit",
+    "mcp",
+    "aiohttp",
+    "httpx",
+    "httpx2",
+}
+NOT_FOR_RECALL |= {
+    "requests",
+    "fastembed",
+    "PIL",
+    "alembic",
+    "psycopg",
+    "sqlalchemy.dialects.postgresql",
+    "rich.console",
+}
+NOT_FOR_STATUS = NOT_FOR_RECALL | {"numpy", "onnxruntime", "tokenizers", "huggingface_hub", "filelock"}
+NOT_FOR_HELP = NOT_FOR_STATUS - {"rich.console"} | {"core", "sqlalchemy", "pydantic", "asyncio"}
 
 
 def the_one_line(done):
@@ -25,14 +46,32 @@ def closed_port():
         yield held.getsockname()[1]
 
 
-def test_help_imports_no_graph_model_or_chat_library(installation):
-    done = installation.run("--help", PYTHONPROFILEIMPORTTIME="1")
+def run_and_list_imports(installation, *command):
+    done = installation.run(*command, PYTHONPROFILEIMPORTTIME="1")
+    assert done.returncode == 0, done.stderr
+    return done.stdout, {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
 
-    imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
-    assert done.returncode == 0
-    assert all(command in done.stdout for command in ("run", "chat", "learn", "recall", "manifest"))
+
+def test_help_imports_nothing_of_the_core(installation):
+    printed, imported = run_and_list_imports(installation, "--help")
+
+    assert all(command in printed for command in ("init", "run", "chat", "learn", "recall", "manifest"))
     assert "typer" in imported
-    assert imported & HEAVY == set()
+    assert imported & NOT_FOR_HELP == set()
+
+
+@pytest.mark.sqlite_only
+def test_status_and_recall_import_only_the_libraries_that_they_use(installation):
+    assert installation.run("import", "-", "--user", "ann", input="I like green tea").returncode == 0
+
+    people, by_status = run_and_list_imports(installation, "status")
+    memories, by_recall = run_and_list_imports(installation, "recall", "--user", "ann", "tea")
+
+    assert "terminal:ann" in people
+    assert "green tea" in memories
+    assert "sqlalchemy" in by_status & by_recall
+    assert by_status & NOT_FOR_STATUS == set()
+    assert by_recall & NOT_FOR_RECALL == set()
 
 
 def test_the_version_shows_even_with_bad_settings(installation):
