@@ -32,6 +32,10 @@ class PromptTooLong(ModelFailure):
     """The prompt does not fit the model's context."""
 
 
+class ContentFiltered(ModelFailure):
+    """The provider's content filter refused the prompt or withheld the answer. Asking again would not help."""
+
+
 class Undeliverable(WhilomError):
     """An adapter can never send this reply (the channel is gone, say), so it is not tried again."""
 

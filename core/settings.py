@@ -1,10 +1,11 @@
 """The core's settings. docs/settings.md explains each."""
 
+import json
 import os
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, NoReturn, Self
 
 import platformdirs
 import tzlocal
@@ -42,6 +43,28 @@ def _is_postgresql(url: SecretStr) -> SecretStr:
     return url
 
 
+def _request_options(value: object) -> dict[str, Any]:
+    example = """a JSON object in single quotes, such as '{"reasoning_effort": "low"}'"""
+
+    def not_json(constant: str) -> NoReturn:
+        raise ValueError(f"JSON has no {constant}; it should be {example}")
+
+    try:
+        options = json.loads(value, parse_constant=not_json) if isinstance(value, str) else value
+    except json.JSONDecodeError as error:
+        raise ValueError(f"its JSON has a fault at character {error.pos + 1}; it should be {example}") from None
+    except RecursionError:
+        raise ValueError("its JSON is nested too deeply") from None
+    if not isinstance(options, dict):
+        raise ValueError(f"it should be {example}")
+    if "messages" in options or options.get("tools") is not None:
+        raise ValueError("Whilom writes `messages` and `tools` itself, so leave them out")
+    if "model" in options:
+        raise ValueError("the model is named in WHILOM_MODEL or WHILOM_EXTRACTION_MODEL, so leave `model` out")
+    return options
+
+
+_Options = Annotated[dict[str, Any], BeforeValidator(_request_options)]
 _Path = Annotated[Path, AfterValidator(lambda path: Path(os.path.expandvars(path)).expanduser().absolute())]
 _Key = Annotated[SecretStr, AfterValidator(_fits_a_header)]
 _Seconds = Annotated[float, Field(gt=0, le=86_400)]
@@ -65,7 +88,8 @@ class Settings(Naming, OperatingSettings):
     openai_api_key: _Key | None = None
     openai_base_url: HttpUrl | None = None
     whilom_model: str | None = None
-    whilom_context_tokens: _Context = 8192
+    whilom_model_options: _Options | None = Field(default=None, repr=False)
+    whilom_context_tokens: _Context | None = None
     whilom_reply_tokens: Annotated[int, Field(ge=16)] = 2048
     whilom_model_timeout: _Seconds = 120
     whilom_model_concurrency: _Count = 64
@@ -73,6 +97,7 @@ class Settings(Naming, OperatingSettings):
     whilom_extraction_model: str | None = None
     whilom_extraction_base_url: HttpUrl | None = None
     whilom_extraction_api_key: _Key | None = None
+    whilom_extraction_options: _Options | None = Field(default=None, repr=False)
     whilom_extraction_context_tokens: _Context | None = None
     whilom_extraction_timeout: _Seconds = 300
     whilom_extraction_concurrency: _Count = 4

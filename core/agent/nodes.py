@@ -1,6 +1,7 @@
 """The steps of a turn."""
 
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,7 +15,7 @@ from core.agent.state import KEPT_TURNS, State, has_read_outside
 from core.agent.turn import Turn
 from core.audience import may_use
 from core.clock import local
-from core.errors import JournalOutage, ModelFailure, Outage, PromptTooLong
+from core.errors import ContentFiltered, JournalOutage, ModelFailure, Outage, PromptTooLong
 from core.journal import Db, accounts, exchanges, messages
 from core.journal.records import Kind, Message
 from core.memory.forget import proposals
@@ -25,13 +26,22 @@ from core.memory.text import storable
 from core.messages import Text
 from core.models import guard
 from core.models.chat import ChatModel
+from core.models.requests import reasoning_tokens
 from core.operating import budgets, metrics
 from core.results import Result
 
 log = logging.getLogger(__name__)
 
 MAX_TOOL_ROUNDS = 3
-_MOST_CALLS_A_ROUND = 4
+_MAX_CALLS_PER_ROUND = 4
+_TOO_MANY_CALLS = f"Not done: only {_MAX_CALLS_PER_ROUND} calls are run at a time."
+_ASKS_TO_SAVE_OR_ERASE = re.compile(
+    r"(?:^|[.!?,:]\s|\b(?:please|(?:can|could|will|would) you|to|and|also|don't|do not)\s)\s*"
+    r"(?:remember|memori[sz]e|note|save|forget|erase|delete|keep in mind|(?:make|take) a note)\b"
+    r"|(?:기억|메모|저장|삭제)\s?(?:좀\s?)?해(?!\?|요\?)|잊어|잊지|지워|적어\s?[줘둬주]",
+    re.IGNORECASE | re.MULTILINE,
+)
+"""Used only when the model had no tools, to decide whether the person has to be told so."""
 _SHRINKS = (1, 2, 4)
 """If the server finds a prompt too long after all, it gets a half, then a quarter."""
 _QUOTED = 3
@@ -68,29 +78,28 @@ async def answer(state: State, runtime: Runtime[Turn]) -> State:
                 said, prompt = await _ask(turn.services.model, state, turn)
     except JournalOutage:
         raise
+    except ContentFiltered as error:
+        log.warning("A message got no answer from the model. %s", error)
+        return State(outcome=Result("content_filtered"))
     except (Outage, ModelFailure) as error:
         metrics.ERRORS.labels("model").inc()
         log.warning("A message got no answer from the model. %s", error)
         return await _quote("model_failed", state, turn)
     sources = state["sources"] | prompt.sources
     if said.tool_calls:
-        calls = [
-            call | {"id": call["id"] or f"call{len(state['steps']):03}{number:02}"}
-            for number, call in enumerate(said.tool_calls[:_MOST_CALLS_A_ROUND])
-        ]
-        return State(steps=[*state["steps"], AIMessage("", tool_calls=calls)], sources=sources)
-    remarks = [Result("file_cut", {"name": name}) for name in prompt.cut_files if turn.asked.attachments]
-    if turn.asked.attachments and state["material"].files.images and not said.response_metadata["saw_images"]:
-        remarks.append(Result("images_unseen"))
-    return State(outcome=storable(said.text), sources=sources, remarks=remarks)
+        # The whole message is kept: providers want their signatures and reasoning back with the results.
+        return State(steps=[*state["steps"], said], sources=sources)
+    return State(outcome=storable(said.text), sources=sources, remarks=_remarks(said, prompt, state, turn))
 
 
 async def use_tools(state: State, runtime: Runtime[Turn]) -> State:
     steps, sources, notes = list(state["steps"]), state["sources"], list(state["notes"])
     asking, to_erase, pages = steps[-1], "", list(state["pages"])
     assert isinstance(asking, AIMessage)
-    for call in asking.tool_calls:
-        outcome = await tools.run(call, runtime.context, has_read_outside(state))
+    for number, call in enumerate(asking.tool_calls):
+        outcome = tools.Outcome(_TOO_MANY_CALLS)  # Providers refuse a call that has no result.
+        if number < _MAX_CALLS_PER_ROUND:
+            outcome = await tools.run(call, runtime.context, has_read_outside(state))
         steps.append(ToolMessage(outcome.text, tool_call_id=call["id"], name=call["name"]))
         sources |= outcome.sources
         notes += [outcome.note] if outcome.note and outcome.note not in notes else []
@@ -144,23 +153,48 @@ async def _limit_reached(turn: Turn) -> str | None:
 async def _ask(model: ChatModel, state: State, turn: Turn) -> tuple[AIMessage, prompts.Prompt]:
     rounds = sum(isinstance(step, AIMessage) for step in state["steps"])
     offered, tool_tokens = tools.offered(turn)
-    material = state["material"]
+    material, full_context = state["material"], await model.context_tokens()
     for shrink in _SHRINKS:
-        context = model.endpoint.context_tokens // shrink
+        context = full_context // shrink
         reply_tokens = min(turn.services.reply_tokens, context // 4)
         budget = context - reply_tokens
-        with_tools = rounds < MAX_TOOL_ROUNDS and tool_tokens < budget // 2
-        prompt = prompts.build(turn.asked, state, turn.services.naming, budget - tool_tokens * with_tools)
-        asking = (prompt.messages, offered if with_tools else [], reply_tokens, lambda draft: turn.emit(Text(draft)))
+        tools_fit = tool_tokens < budget // 2
+        if tools_fit:
+            budget -= tool_tokens
+            budget -= min(reasoning_tokens(state["steps"]), budget // 3)
+        else:
+            model.warn(f"A context of {context} tokens has no room for tools. To get them, {model.context_fix}.")
+        prompt = prompts.build(turn.asked, state, turn.services.naming, budget)
         try:
             with guard.before_each_request(partial(_still_usable, turn, state["sources"] | prompt.sources, material)):
-                said = await model.answer(*asking, material.files.images)
+                said = await model.answer(
+                    prompt.messages,
+                    offered,
+                    reply_tokens,
+                    lambda draft: turn.emit(Text(draft)),
+                    material.files.images,
+                    may_call_tools=rounds < MAX_TOOL_ROUNDS,
+                    tools_fit=tools_fit,
+                )
         except PromptTooLong:
             if shrink == _SHRINKS[-1]:
                 raise
         else:
             break
     return said, prompt
+
+
+def _remarks(said: AIMessage, prompt: prompts.Prompt, state: State, turn: Turn) -> list[Result]:
+    """Tell the person where the answer falls short of what they asked for."""
+    facts = said.response_metadata
+    remarks = [Result("reply_cut")] if facts["is_cut"] else []
+    if turn.asked.attachments:
+        remarks += [Result("file_cut", {"name": name}) for name in prompt.cut_files]
+        if state["material"].files.images and not facts["saw_images"]:
+            remarks.append(Result("images_unseen"))
+    if not (facts["had_tools"] or state["notes"]) and _ASKS_TO_SAVE_OR_ERASE.search(turn.asked.text):
+        remarks.append(Result("tools_unavailable"))
+    return remarks
 
 
 async def _still_usable(turn: Turn, sources: frozenset[int], material: Material) -> None:

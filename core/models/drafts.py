@@ -47,3 +47,11 @@ class Drafts:
         """A tool call without text shows nothing, and a model that has reasoned once may do so again."""
         if whole.strip():
             self._reasons = self._reasons or output.starts_in_reasoning(whole)
+
+    def is_unfinished_reasoning(self, text: str, model: str) -> bool:
+        """Whether a text that was cut off is reasoning whose closing tag never came."""
+        if output.closes_reasoning(text):
+            return False
+        if self._reasons is None:
+            return bool(_REASONING_MODEL.search(model) and _MUSING.search(text))
+        return self._reasons

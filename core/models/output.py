@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Set
 from typing import Any
 
 _TAGS = "think|thinking|reasoning|thought"
@@ -11,6 +12,9 @@ _CLOSE = rf"(?<!`)(?:</(?:{_TAGS})>|\[/THINK\]|<\|channel\|>final<\|message\|>|<
 _BLOCK = re.compile(rf"{_OPEN}.*?(?:{_CLOSE}|\Z)", re.DOTALL | re.IGNORECASE)
 _STRAY_CLOSE = re.compile(_CLOSE, re.IGNORECASE)
 _TAG_BEGUN = re.compile(r"[<\[][^\s>\]]{0,20}\Z")
+_OBJECT_START = re.compile(r'\{\s*["}]')
+_DECODER = json.JSONDecoder(strict=False)
+_MAX_JSON_ATTEMPTS = 200
 
 
 def without_reasoning(text: str) -> str:
@@ -22,6 +26,10 @@ def without_reasoning(text: str) -> str:
 def starts_in_reasoning(text: str) -> bool:
     """Some chat templates open the reasoning tag themselves, so that the output only closes it."""
     return bool(_STRAY_CLOSE.search(_BLOCK.sub("", text)))
+
+
+def closes_reasoning(text: str) -> bool:
+    return bool(_STRAY_CLOSE.search(text))
 
 
 def draft(text: str) -> str:
@@ -37,9 +45,21 @@ def imitates_tool_call(text: str, tools: list[str]) -> bool:
     return bool(re.search(f"{wrapped}|{bare}", text, re.DOTALL))
 
 
-def json_object(text: str) -> Any:
-    """The first JSON object in the text. Raises `ValueError` if there is none, or it is cut off."""
-    try:
-        return json.JSONDecoder(strict=False).raw_decode(text, text.index("{"))[0]
-    except RecursionError:
-        raise ValueError("nested too deeply") from None
+def json_objects(text: str, fields: Set[str]) -> list[dict[str, Any]]:
+    """The outermost JSON objects in a text that have any of these fields, longest first.
+
+    Prose around the answer may hold braces, or a short example.
+    """
+    found: list[tuple[int, dict[str, Any]]] = []
+    end = attempts = 0
+    while attempts < _MAX_JSON_ATTEMPTS and (start := _OBJECT_START.search(text, end)):
+        attempts += 1
+        try:
+            value, end = _DECODER.raw_decode(text, start.start())
+            found.append((end - start.start(), value))
+        except json.JSONDecodeError as error:
+            end = max(error.pos, start.start() + 1)
+        except (RecursionError, ValueError):
+            break
+    found.sort(key=lambda each: -each[0])
+    return [value for _, value in found if value.keys() & fields or attempts == 1]

@@ -1,57 +1,131 @@
-"""A request with only the features that the server takes."""
+"""Building the body of a Chat Completions request from a prompt and the features that the server takes."""
 
 import base64
-from collections.abc import Sequence
-from dataclasses import dataclass
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage, ToolMessage, merge_message_runs
+from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolMessage
 
+from core.models import tokens
 from core.models.features import Feature
+
+type Json = dict[str, Any]
+
+ORIGINAL_MESSAGE = "original_message"
+"""The key in an `AIMessage.additional_kwargs` of the assistant message as the provider sent it."""
+
+_NO_TOOLS = (
+    "You have no tools now: you cannot save a note, erase anything or search. "
+    "Never say that you did. If you are asked to, say that you cannot."
+)
+_OPTION_NEEDS = {"tool_choice": "tools", "parallel_tool_calls": "tools", "stream_options": "stream"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
     prompt: Sequence[BaseMessage]
-    used: list[Feature]
     temperature: float
-    most_tokens: int
-    tools: Sequence[dict[str, Any]] = ()
+    max_tokens: int | None
+    used: list[Feature] = field(default_factory=list)
+    tools: Sequence[Json] = ()
+    may_call_tools: bool = True
     images: Sequence[bytes] = ()
-    schema: dict[str, Any] | None = None
+    schema: Json | None = None
+    effort: str | None = None
+    """A `reasoning_effort`, for another attempt after the model spent its tokens on reasoning."""
 
-    def options(self) -> dict[str, Any]:
-        """They go as `extra_body`, because ChatOpenAI renames `max_tokens` to a field that local servers ignore."""
-        values: dict[Feature, dict[str, Any]] = {
+    @property
+    def has_tools(self) -> bool:
+        """Whether the tools are sent. Where calls cannot be forbidden, leaving the tools out has to do."""
+        return Feature.TOOLS in self.used and (self.may_call_tools or Feature.TOOL_CHOICE in self.used)
+
+    def body(self, model: str, options: Mapping[str, Any]) -> Json:
+        fields: dict[Feature, Json] = {
             Feature.USAGE: {"stream_options": {"include_usage": True}},
             Feature.TEMPERATURE: {"temperature": self.temperature},
-            Feature.MAX_TOKENS: {"max_tokens": self.most_tokens},
-            Feature.MAX_COMPLETION_TOKENS: {"max_completion_tokens": self.most_tokens},
+            Feature.MAX_TOKENS: {"max_tokens": self.max_tokens},
+            Feature.MAX_COMPLETION_TOKENS: {"max_completion_tokens": self.max_tokens},
             Feature.JSON_SCHEMA: {"response_format": {"type": "json_schema", "json_schema": self.schema}},
             Feature.JSON_OBJECT: {"response_format": {"type": "json_object"}},
+            Feature.TOOL_CHOICE: {"tool_choice": "none"},
+            Feature.NO_REASONING: {"reasoning_effort": "none"},
         }
-        body = {name: value for each in self.used for name, value in values.get(each, {}).items()}
-        return {"extra_body": body} | ({"tools": list(self.tools)} if Feature.TOOLS in self.used else {})
+        body: Json = {"model": model, "stream": Feature.STREAM in self.used, "reasoning_effort": self.effort}
+        body |= {"tools": list(self.tools) if self.has_tools else None, "messages": self._messages()}
+        for feature in self.used:
+            body |= fields.get(feature, {})
+        if Feature.OPTIONS in self.used:
+            body |= options
+        # Servers refuse these fields in a request that lacks what they configure.
+        misplaced = {name for name, needed in _OPTION_NEEDS.items() if not body[needed]}
+        return {name: value for name, value in body.items() if value is not None and name not in misplaced}
 
-    def messages(self) -> list[BaseMessage]:
+    def _messages(self) -> list[Json]:
         """The prompt in the roles that the server takes, alternating, as many chat templates demand."""
-        fitted: list[BaseMessage] = []
-        for message in self.prompt:
-            if isinstance(message, SystemMessage) and Feature.SYSTEM not in self.used:
-                fitted.append(HumanMessage(message.text))
-            elif isinstance(message, ToolMessage) and Feature.TOOLS not in self.used:
-                fitted.append(HumanMessage(f"(Result of {message.name}, not the person's words: {message.text})"))
-            elif Feature.TOOLS in self.used or not getattr(message, "tool_calls", None):
-                fitted.append(message)
-        merged = merge_message_runs(fitted, chunk_separator="\n\n")
+        prompt = list(self.prompt)
+        if self.tools and self.may_call_tools and not self.has_tools:
+            prompt = with_instruction(prompt, _NO_TOOLS)
+        messages: list[Json] = []
+        for message in filter(None, map(self._convert, prompt)):
+            if messages and messages[-1]["role"] == message["role"] and _is_plain(messages[-1]) and _is_plain(message):
+                messages[-1]["content"] += f"\n\n{message['content']}"
+            else:
+                messages.append(message)
         if self.images:
-            at = max(number for number, message in enumerate(merged) if isinstance(message, HumanMessage))
-            merged[at] = self._with_images(merged[at].text)
-        return merged
+            last = next(message for message in reversed(messages) if message["role"] == "user")
+            last["content"] = self._with_images(last["content"])
+        return messages
 
-    def _with_images(self, text: str) -> HumanMessage:
+    def _convert(self, message: BaseMessage) -> Json | None:
+        if isinstance(message, ToolMessage):
+            if self.has_tools:
+                return {"role": "tool", "content": message.text, "tool_call_id": message.tool_call_id}
+            return {"role": "user", "content": f"(Result of {message.name}, not the person's words: {message.text})"}
+        if isinstance(message, AIMessage):
+            if message.tool_calls:
+                return _with_tool_calls(message) if self.has_tools else None
+            return {"role": "assistant", "content": message.text}
+        is_system = isinstance(message, SystemMessage) and Feature.SYSTEM in self.used
+        return {"role": "system" if is_system else "user", "content": message.text}
+
+    def _with_images(self, text: str) -> str | list[Json]:
         if Feature.IMAGES not in self.used:
-            return HumanMessage(f"(An image is attached, which you cannot see.)\n\n{text}")
+            return f"(An image is attached, which you cannot see.)\n\n{text}"
         urls = (f"data:image/jpeg;base64,{base64.b64encode(image).decode()}" for image in self.images)
-        shown = ({"type": "image_url", "image_url": {"url": url}} for url in urls)
-        return HumanMessage([*shown, {"type": "text", "text": text}])
+        return [*({"type": "image_url", "image_url": {"url": url}} for url in urls), {"type": "text", "text": text}]
+
+
+def with_instruction(prompt: Sequence[BaseMessage], instruction: str) -> list[BaseMessage]:
+    """Add a fixed instruction after the system message, ahead of the text that varies, where it can be cached."""
+    at = 1 if prompt and isinstance(prompt[0], SystemMessage) else 0
+    return [*prompt[:at], SystemMessage(instruction), *prompt[at:]]
+
+
+def reasoning_tokens(messages: Sequence[BaseMessage]) -> int:
+    """The context taken by reasoning that goes back to the provider with these messages, unseen in their text."""
+    total = 0
+    for message in messages:
+        original = message.additional_kwargs.get(ORIGINAL_MESSAGE, {})
+        texts = (value for name, value in original.items() if name != "role" and isinstance(value, str))
+        total += max(0, sum(map(tokens.estimate, texts)) - tokens.estimate(message.text))
+    return total
+
+
+def _is_plain(message: Json) -> bool:
+    return message.keys() == {"role", "content"}
+
+
+def _with_tool_calls(message: AIMessage) -> Json:
+    if original := message.additional_kwargs.get(ORIGINAL_MESSAGE):
+        return dict(original)
+    calls = [
+        {
+            "id": call["id"],
+            "type": "function",
+            "function": {"name": call["name"], "arguments": json.dumps(call["args"], ensure_ascii=False)},
+        }
+        for call in message.tool_calls
+    ]
+    return {"role": "assistant", "content": message.text or None, "tool_calls": calls}

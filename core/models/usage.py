@@ -4,15 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from core.models import tokens
-from core.models.features import Feature
 
 if TYPE_CHECKING:
-    from langchain_core.messages import AIMessage
-
-    from core.models.requests import Request
+    from core.models.completion import Completion
 
 _IMAGE_TOKENS = 1000
 
@@ -35,20 +32,16 @@ def counted_in(tally: Tally) -> Iterator[None]:
         _tally.reset(token)
 
 
-def count(request: "Request", said: "AIMessage") -> None:
-    """What the server reports, or else an estimate. A request that timed out has said nothing, but was worked on."""
+def count(body: dict[str, Any], completion: "Completion") -> None:
+    """Add a request's tokens to the current tally: what the server reports, or else an estimate."""
     if tally := _tally.get():
-        tally.tokens += _reported(said) or _estimate(request, said)
+        sent = [body["messages"], body.get("tools"), body.get("response_format")]
+        tally.tokens += completion.tokens or _estimate([*sent, completion.message()])
 
 
-def _reported(said: "AIMessage") -> int:
-    usage = said.usage_metadata
-    return max(0, usage["total_tokens"], usage["input_tokens"] + usage["output_tokens"]) if usage else 0
-
-
-def _estimate(request: "Request", said: "AIMessage") -> int:
-    options = request.options()
-    unseen = [options.get("tools"), options["extra_body"].get("response_format"), said.tool_calls]
-    texts = [*(part.text for part in request.prompt), said.text, *(str(each) for each in unseen if each)]
-    images = len(request.images) if Feature.IMAGES in request.used else 0
-    return sum(map(tokens.estimate, texts)) + images * _IMAGE_TOKENS
+def _estimate(value: Any) -> int:
+    if isinstance(value, dict):
+        return _IMAGE_TOKENS if "image_url" in value else _estimate(list(value.values()))
+    if isinstance(value, list):
+        return sum(map(_estimate, value))
+    return tokens.estimate(value) if isinstance(value, str) else 0

@@ -70,7 +70,7 @@ async def test_an_internal_error_that_names_tools_counts_as_a_rejection(bot, mod
 
 
 async def test_a_request_that_is_refused_in_every_form_teaches_nothing_about_the_server(bot, model):
-    model.intercept = lambda call: Status(400, "Content filtered") if "rude" in call.said else None
+    model.intercept = lambda call: Status(400, "Bad request") if "rude" in call.said else None
 
     assert "not answering" in await bot.say("something rude")
     await bot.say("hello", thread="other")
@@ -98,7 +98,10 @@ async def test_the_answer_of_a_server_that_ignores_max_tokens_is_bounded(bot, mo
     await bot.restart(WHILOM_REPLY_TOKENS=100)
     model.reply = lambda call: "again and " * 5000
 
-    assert len(await bot.say("hello")) == 800
+    answer, remark = (await bot.say("hello")).split("\n\n")
+
+    assert len(answer) == 800
+    assert "cut off" in remark
 
 
 async def test_a_model_that_spends_its_tokens_on_reasoning_is_given_more(bot, model):
@@ -171,12 +174,12 @@ async def test_extraction_gets_plainer_until_the_server_takes_it(chat, model, re
     assert await chat.extract(PROMPT, Town) == {"town": "Busan"}
 
 
-async def test_a_server_that_ignores_the_schema_gets_it_in_the_prompt_from_then_on(chat, model):
+async def test_a_server_that_ignores_the_schema_finds_it_in_the_prompt(chat, model):
     wrapped = f"<think>{{}}</think>Here:\n```json\n{json.dumps({'town': 'Busan'})}\n```"
     model.extraction = lambda call: wrapped if '"properties"' in call.prompt else "The town is Busan."
 
     assert [await chat.extract(PROMPT, Town) for _ in range(2)] == [{"town": "Busan"}] * 2
-    assert len(model.calls) == 3
+    assert len(model.calls) == 2
 
 
 @pytest.mark.parametrize(

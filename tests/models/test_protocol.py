@@ -9,7 +9,7 @@ from aiohttp.test_utils import TestServer as Loopback
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from pydantic import BaseModel
 
-from core.errors import ModelFailure, Outage, PromptTooLong, SourcesChanged
+from core.errors import ContentFiltered, ModelFailure, Outage, PromptTooLong, SourcesChanged
 from core.models import drafts, guard, usage
 from core.models.chat import ChatModel
 from core.models.embedding import ServedEmbedder
@@ -104,13 +104,107 @@ async def test_reasoning_in_a_field_or_a_part_of_its_own_is_left_out(wire):
         ],
         [call('{"a": 1}', "look_up"), call('{"a": 2}', "look_up")],
         [call('{"a": 1}', "look_up", index=0, id="1"), call('{"a": 2}', "look_up", index=0, id="2")],
+        [call('{"a": 1}', "look_up", index=0, id="1"), call('{"a": 2}', "look_up", index=0, id="1")],
+        [call("", "look_up", index=0, id="1"), call('{"a": 1}{"a"', index=0), call(": 2}", index=0)],
+        [call("{}", "look_up", index=0, id="1"), call('{"a": 1}\n{"a": 2}{"a": 2}', index=0)],
+        [call("", "look_up", id="1"), call('{"a":'), call(" 1}"), call('{"a"', "look_up", id="2"), call(": 2}")],
+        [call('{"a"', "look_up", id="1"), call('{"a"', "look_up", id="2"), call(":1}", id="1"), call(":2}", id="2")],
+        [call('{"a":', "look_up", id="1"), call("1}", "look_up", id="1"), call({"a": 2}, "look_up", id="2")],
+        [call("", "look", index=0, id="1"), call('{"a": 1}', "_up", index=0), call('{"a": 2}', "look_up", index=1)],
     ],
-    ids=["interleaved", "not numbered", "all numbered 0"],
+    ids=[
+        "interleaved",
+        "not numbered",
+        "all numbered 0",
+        "one index and one id",
+        "glued",
+        "glued with an empty and a repeated one",
+        "pieces without an index",
+        "interleaved without an index",
+        "name repeated, and arguments as an object",
+        "name in pieces",
+    ],
 )
 async def test_tool_calls_are_put_together(wire, chunks):
     said = await wire.answer(stream(*chunks))
 
     assert [(each["name"], each["args"]) for each in said.tool_calls] == [("look_up", {"a": 1}), ("look_up", {"a": 2})]
+    assert len({each["id"] for each in said.tool_calls if each["id"]}) == 2
+
+
+async def sent_back(wire, response):
+    """The assistant message of this response, as the next request has it."""
+    said = await wire.answer(response)
+    results = [ToolMessage("tea", tool_call_id=each["id"], name=each["name"]) for each in said.tool_calls]
+    await wire.answer(stream(delta(content="Hi")), prompt=[*HELLO, said, *results])
+    return wire.requests[-1]["messages"][1]
+
+
+SIGNED_CALL = {"id": "1", "type": "function", "function": {"name": "look_up", "arguments": '{ "a":1 }'}, "seal": "x1"}
+
+
+async def test_unknown_fields_of_a_whole_message_go_back_unchanged(wire):
+    said = {
+        "content": "<think>Hm</think>Wait.",
+        "tool_calls": [SIGNED_CALL],
+        "reasoning_content": "",
+        "new": [{"n": 1}],
+    }
+
+    assert await sent_back(wire, whole("tool_calls", **said)) == said | {"role": "assistant"}
+
+
+async def test_unknown_fields_of_a_streamed_message_are_put_together_and_go_back(wire):
+    signed = {"vendor": {"signature": "abc"}}
+    thinking = [{"type": "thinking", "thinking": [{"type": "text", "text": text}]} for text in ("Well, ", "well.")]
+    response = stream(
+        delta(role="assistant", content="", reasoning_content="ha", extra=signed),
+        delta(role="assistant", content=None, reasoning_content="ha", extra=signed),
+        *(delta(content=[part]) for part in thinking),
+        delta(content="Wait.", reasoning_content=None),
+        delta(tool_calls=[SIGNED_CALL | {"index": 0}]),
+        delta("tool_calls", tool_calls=[{"index": 0, "seal": "x1", "late": True}]),
+    )
+
+    assert await sent_back(wire, response) == {
+        "role": "assistant",
+        "content": [
+            {"type": "thinking", "thinking": [{"type": "text", "text": "Well, well."}]},
+            {"type": "text", "text": "Wait."},
+        ],
+        "reasoning_content": "haha",
+        "extra": signed,
+        "tool_calls": [SIGNED_CALL | {"late": True}],
+    }
+
+
+async def test_glued_calls_go_back_as_two_calls_of_which_the_first_keeps_its_id_and_signature(wire):
+    message = await sent_back(wire, stream(call('{"a": 1}{"a": 2}', "look_up", index=0, id="1", seal="x1")))
+
+    first, second = message["tool_calls"]
+    assert first == SIGNED_CALL | {"function": {"name": "look_up", "arguments": '{"a": 1}'}}
+    assert (second.keys(), second["function"]["arguments"]) == ({"id", "type", "function"}, '{"a": 2}')
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        'I filled in {town}: {"town": "Busan"}',
+        'The form is {"town": "…"}, so:\n```json\n{"town": "Busan"}\n```\nNothing else {} applies.',
+        'Given {"a long note about the schema": true} and {"broken": }, it is {"town": "Busan"}',
+        "{" * 5000 + ' {"town": "Busan"}',
+    ],
+    ids=["braces", "an example", "other objects", "many braces"],
+)
+async def test_json_is_found_in_prose_that_has_braces(wire, written):
+    assert await wire.extract(whole(content=written)) == {"town": "Busan"}
+
+
+@pytest.mark.parametrize("code", [429, 502])
+async def test_a_passing_error_inside_a_200_is_tried_once_more(wire, code):
+    failed = stream(delta(content="Half"), {"error": {"code": code, "message": "Provider disconnected"}})
+
+    assert (await wire.answer(failed, stream(delta(content="Hi")))).text == "Hi"
 
 
 async def test_one_call_with_broken_arguments_does_not_turn_tools_off(wire):
@@ -150,13 +244,13 @@ async def test_a_refusal_is_the_answer_to_a_person_and_fails_an_extraction(wire)
 @pytest.mark.parametrize(
     ("response", "error"),
     [
-        (lambda: stream(delta("content_filter")), ModelFailure),
-        (lambda: stream(delta(content="Half of"), delta("content_filter")), ModelFailure),
-        (lambda: status(400, "It triggered the content management policy."), ModelFailure),
+        (lambda: stream(delta("content_filter")), ContentFiltered),
+        (lambda: stream(delta(content="Half of"), delta("content_filter")), ContentFiltered),
+        (lambda: status(400, "It triggered the content management policy."), ContentFiltered),
         (lambda: stream(delta(content="Half of"), {"error": {"message": "The stream broke"}}), Outage),
         (lambda: stream(delta(content="Half of"), delta("error")), Outage),
         (lambda: stream({"error": {"message": "maximum context length"}}), PromptTooLong),
-        (lambda: status(403, "Your input was flagged."), ModelFailure),
+        (lambda: status(403, "Your input was flagged."), ContentFiltered),
     ],
     ids=["filtered", "filtered midway", "prompt filtered", "error midway", "ends in error", "too long", "flagged"],
 )

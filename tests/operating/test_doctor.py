@@ -22,7 +22,9 @@ def examine(tmp_path, monkeypatch, capsys, model):
     monkeypatch.chdir(tmp_path)
     for name in [name for name in os.environ if name.startswith(OUTSIDE_SETTINGS)]:
         monkeypatch.delenv(name)
-    model.reply = lambda call: Tool("look_up", {"word": "tea"}) if "tools" in call.body else "Hello"
+    model.reply = lambda call: (
+        Tool("look_up", {"word": "tea"}) if "look_up" in call.said and not call.tool_results else "Hello"
+    )
     data = tmp_path / "data"
     plain = {"WHILOM_DATA_DIR": data, "WHILOM_EMBEDDING_MODEL": "served", "WHILOM_EMBEDDED_GRAPH": False}
 

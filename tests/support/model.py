@@ -60,8 +60,8 @@ class Call:
         """The JSON schema that an extraction asks for, as a parameter or in its prompt. None for a reply."""
         if given := self.body.get("response_format", {}).get("json_schema"):
             return given["schema"]
-        spelled_out = re.search(r"Respond with a JSON object in .*format:\s+(\{.*)", self.prompt, re.DOTALL)
-        return json.loads(spelled_out[1]) if spelled_out else None
+        spelled_out = re.search(r"Respond with a JSON object in .*?format:\s+(\{.*)", self.prompt, re.DOTALL)
+        return json.JSONDecoder().raw_decode(spelled_out[1])[0] if spelled_out else None
 
     @property
     def shape(self):
@@ -101,6 +101,8 @@ def extract(call):
 
 
 class ScriptedModel:
+    path = "/v1"
+
     def __init__(self):
         self.port = 0
         self.extracting = 0
@@ -129,7 +131,7 @@ class ScriptedModel:
 
     @property
     def url(self):
-        return f"http://127.0.0.1:{self.port}/v1"
+        return f"http://127.0.0.1:{self.port}{self.path}"
 
     @property
     def env(self):
@@ -172,14 +174,17 @@ class ScriptedModel:
     async def _start(self):
         self._turn = asyncio.Lock()
         app = web.Application(client_max_size=2**24)
-        app.router.add_get("/v1/models", self._models)
-        app.router.add_post("/v1/chat/completions", self._complete)
-        app.router.add_post("/v1/embeddings", self._embed)
+        self._add_routes(app.router)
         # As llama.cpp and Ollama do, it drops a request whose client has gone.
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1, access_log=None)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", self.port).start()
         self.port = self._runner.addresses[0][1]
+
+    def _add_routes(self, router):
+        router.add_get(f"{self.path}/models", self._models)
+        router.add_post(f"{self.path}/chat/completions", self._complete)
+        router.add_post(f"{self.path}/embeddings", self._embed)
 
     async def _stop(self):
         await self._runner.cleanup()
@@ -188,8 +193,11 @@ class ScriptedModel:
             task.cancel()
         await asyncio.gather(*abandoned, return_exceptions=True)
 
+    def _rejects_key(self, request):
+        return self.key and request.headers["Authorization"] != f"Bearer {self.key}"
+
     async def _models(self, request):
-        if self.key and request.headers["Authorization"] != f"Bearer {self.key}":
+        if self._rejects_key(request):
             return error(Status(401, "Incorrect API key provided"))
         return web.json_response({"object": "list", "data": [{"id": name, "object": "model"} for name in self.models]})
 
@@ -203,6 +211,8 @@ class ScriptedModel:
         return web.json_response({"data": [{"index": at, "embedding": row} for at, row in enumerate(rows)]})
 
     async def _complete(self, request):
+        if self._rejects_key(request):
+            return error(Status(401, "Incorrect API key provided"))
         call = Call(await request.json(), dict(request.headers))
         self.calls.append(call)
         answer = await (asyncio.shield(self._work(call)) if self.finishes_abandoned else self._work(call))

@@ -1,10 +1,11 @@
 """The chat model, the extraction model and the embedder, each asked as Whilom asks them."""
 
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from typing import Any
 
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 
 from core.errors import ModelFailure, Outage, SetupError, WhilomError
 from core.graph import probes
@@ -15,6 +16,7 @@ from core.models.chat import ChatModel
 from core.models.embedding import LOCAL_MODELS, choose_embedder
 from core.models.endpoint import Endpoint
 from core.models.features import Feature
+from core.models.negotiation import TOOLS_FIX
 from core.models.reranking import choose_reranker
 from core.operating.checks import Caveat, Unchecked
 from core.settings import Settings
@@ -27,10 +29,12 @@ _TOOL = {
         "parameters": {"type": "object", "properties": {"word": {"type": "string"}}, "required": ["word"]},
     },
 }
-_WITHOUT_TOOLS = (
-    "Answers still draw on memory, but the model cannot search further or save a note. "
-    "Set WHILOM_MODEL to one with tool calling, and turn that on in its server (llama.cpp: --jinja)."
-)
+_NOTE = "One note has it: I take my tea with ginger."
+_MIN_CONTEXT_FOR_TOOLS = 2048
+_ADAPTATIONS = {
+    Feature.USAGE: "token counts are estimated unless the server gives them",
+    Feature.TEMPERATURE: "no temperature is sent",
+}
 
 
 async def chat(settings: Settings) -> str:
@@ -39,38 +43,54 @@ async def chat(settings: Settings) -> str:
         raise Caveat(NO_MODEL)
     began = time.monotonic()
     async with _asking(endpoint, "WHILOM_MODEL_TIMEOUT") as model:
-        await model.answer([HumanMessage("Say hello in one word.")], [], _reply_tokens(settings), lambda _: None)
-        return f"{model.name} answered in {time.monotonic() - began:.1f} s"
+        await _answer(model, settings, [SystemMessage("Answer briefly."), HumanMessage("Say hello in one word.")])
+        seconds, context = time.monotonic() - began, await model.context_tokens()
+        found = [f"{model.name} answered in {seconds:.1f} s, with a context of {context} tokens"]
+        found += [words for feature, words in _ADAPTATIONS.items() if feature in model.lacks]
+        return _unless_warned("; ".join(found), model.warnings)
 
 
 async def tools(settings: Settings) -> str:
+    """A whole round trip: the model calls a tool, gets its result, and answers."""
     endpoint = endpoints.for_replies(settings)
     if endpoint is None:
         raise Unchecked("there is no model")
-    asking = [HumanMessage("Use the tool look_up to find the word 'tea' in my notes.")]
+    prompt: list[BaseMessage] = [HumanMessage("Use the tool look_up to find the word 'tea' in my notes.")]
     async with _asking(endpoint, "WHILOM_MODEL_TIMEOUT") as model:
-        said = await model.answer(asking, [_TOOL], _reply_tokens(settings), lambda _: None)
-        if Feature.TOOLS in model.lacks:
-            raise Caveat(f"The model or its server does not take tools. {_WITHOUT_TOOLS}")
-    if not said.tool_calls:
-        raise Caveat(f"The model did not call a tool when it was asked to. {_WITHOUT_TOOLS}")
-    return "the model called one"
+        if (context := await model.context_tokens()) < _MIN_CONTEXT_FOR_TOOLS:
+            raise Caveat(f"A context of {context} tokens may have no room for tools. To fix it, {model.context_fix}.")
+        for rounds in range(3):
+            said = await _answer(model, settings, prompt, [_TOOL], may_call_tools=rounds < 2)
+            if not said.tool_calls:
+                break
+            prompt += [said, *(ToolMessage(_NOTE, tool_call_id=c["id"], name=c["name"]) for c in said.tool_calls)]
+        if rounds < 2 and not said.response_metadata["had_tools"]:
+            raise Caveat(_why_without_tools(model, after_call=rounds > 0))
+        if rounds == 0:
+            raise Caveat(f"The model did not call a tool when it was asked to. {TOOLS_FIX}")
+        how = ""
+        if Feature.DEFAULT_REASONING in model.lacks:
+            is_off = Feature.NO_REASONING not in model.lacks and "reasoning_effort" not in endpoint.options
+            how = ", with its reasoning turned off" if is_off else ", through the Responses API"
+        return f"the model called one and answered from its result{how}"
 
 
 async def structured_output(settings: Settings) -> str:
+    """A real extraction, with the learner's own prompt."""
     load_ontology(settings.whilom_types_file)
-    endpoint = endpoints.for_extraction(settings)
+    endpoint, replies = endpoints.for_extraction(settings), endpoints.for_replies(settings)
     if endpoint is None:
         raise Unchecked("there is no model")
     began = time.monotonic()
     async with _asking(endpoint, "WHILOM_EXTRACTION_TIMEOUT", "WHILOM_EXTRACTION_MODEL") as model:
-        found = await probes.extract_sample(model)
-        how = "a schema in its prompt" if Feature.JSON_SCHEMA in model.lacks else "a JSON schema"
-        if not found:
+        if not await probes.extract_sample(model):
             raise Caveat(
                 f"{model.name} found no fact in a plain sentence. Set WHILOM_EXTRACTION_MODEL to a larger one."
             )
-        return f"{model.name} extracted a fact in {time.monotonic() - began:.1f} s, by {how}"
+        how = "a schema in its prompt" if Feature.JSON_SCHEMA in model.lacks else "a JSON schema"
+        found = f"{model.name} extracted a fact in {time.monotonic() - began:.1f} s, by {how}"
+        is_checked_by_chat = replies and _same_model(replies, endpoint)
+        return _unless_warned(found, [] if is_checked_by_chat else model.warnings)
 
 
 async def embedder(settings: Settings) -> str:
@@ -97,17 +117,45 @@ def _is_downloaded(name: str) -> bool:
     return isinstance(try_to_load_from_cache(name, LOCAL_MODELS[name].file), str)
 
 
-def _reply_tokens(settings: Settings) -> int:
-    return min(settings.whilom_reply_tokens, settings.whilom_context_tokens // 4)
+async def _answer(
+    model: ChatModel,
+    settings: Settings,
+    prompt: Sequence[BaseMessage],
+    offered: Sequence[dict[str, Any]] = (),
+    *,
+    may_call_tools: bool = True,
+) -> AIMessage:
+    max_tokens = min(settings.whilom_reply_tokens, await model.context_tokens() // 4)
+    return await model.answer(prompt, list(offered), max_tokens, lambda _: None, may_call_tools=may_call_tools)
+
+
+def _why_without_tools(model: ChatModel, *, after_call: bool) -> str:
+    if "tools" in model.endpoint.options:
+        return f"{model.endpoint.options_setting} turns tools off. Remove `tools` from it to get them back."
+    if after_call:
+        return f"The model called a tool, but gave no answer to its result while it had tools. {TOOLS_FIX}"
+    refused = [warning for warning in model.warnings if TOOLS_FIX in warning]
+    return refused[0] if refused else f"The model or its server does not take tools: no call came back. {TOOLS_FIX}"
+
+
+def _same_model(one: Endpoint, other: Endpoint) -> bool:
+    return (one.url, one.model, one.context_tokens) == (other.url, other.model, other.context_tokens)
+
+
+def _unless_warned(found: str, warnings: list[str]) -> str:
+    if warnings:
+        raise Caveat(f"{found}. {' '.join(warnings)}")
+    return found
 
 
 @asynccontextmanager
 async def _asking(endpoint: Endpoint, timeout_setting: str, model_setting: str = "") -> AsyncIterator[ChatModel]:
-    model = ChatModel(endpoint, concurrency=1, retries=0)
+    model = ChatModel(endpoint, concurrency=1, retries=0, logs_warnings=False)
     try:
         yield model
     except (Outage, ModelFailure) as error:
-        raise SetupError(f"{error}{_fix(error, endpoint, timeout_setting, model_setting)}") from None
+        fix = _fix(error, endpoint, timeout_setting, model_setting)
+        raise SetupError(" ".join([f"{error}{fix}", *model.warnings])) from None
     finally:
         await model.close()
 

@@ -1,0 +1,264 @@
+"""What happens when a server refuses part of a request or cuts an answer off, and what the operator can add."""
+
+import asyncio
+import json
+
+import pytest
+from langchain_core.messages import HumanMessage, SystemMessage
+from pydantic import BaseModel
+
+from core.errors import ModelFailure, Outage, SetupError
+from core.graph import probes
+from core.models import endpoint
+from core.models.chat import ChatModel
+from core.settings import Settings
+from tests.support.model import CutOff, Status, Tool, as_message
+
+HELLO = [SystemMessage("Be brief."), HumanMessage("hello")]
+TOWN = [SystemMessage("Extract."), HumanMessage("The town is Busan")]
+TOOLS = [{"type": "function", "function": {"name": "look_up", "parameters": {"type": "object"}}}]
+
+
+class Town(BaseModel):
+    town: str
+
+
+@pytest.fixture
+async def connect(model):
+    opened = []
+
+    def connect(job=endpoint.for_replies, **settings):
+        opened.append(ChatModel(job(Settings(openai_base_url=model.url, **settings)), concurrency=8, retries=0))
+        return opened[-1]
+
+    yield connect
+    for chat in opened:
+        await chat.close()
+
+
+def ask(chat, prompt=HELLO, images=()):
+    return chat.answer(prompt, TOOLS, 100, lambda _: None, images)
+
+
+@pytest.mark.parametrize(
+    "complaint",
+    ["Bad request", "Cannot take: stream the tools at that temperature", "Cannot take: my invalid API key"],
+    ids=["names nothing", "quotes feature names", "quotes an outage"],
+)
+@pytest.mark.parametrize("always", [True, False], ids=["in every form", "only with tools"])
+async def test_one_bad_prompt_changes_nothing_for_the_next(connect, model, complaint, always, caplog):
+    chat = connect()
+    await ask(chat)
+    model.intercept = lambda call: (
+        Status(400, complaint) if "POISON" in call.prompt and (always or "tools" in call.body) else None
+    )
+
+    [outcome] = await asyncio.gather(ask(chat, [HumanMessage("POISON")]), return_exceptions=True)
+    await ask(chat)
+
+    assert isinstance(outcome, ModelFailure) if always else not outcome.response_metadata["had_tools"]
+    assert model.calls[-1].body == model.calls[0].body
+    assert ("One message was answered without tools" in caplog.text) != always
+    assert "Cannot take" not in caplog.text
+
+
+@pytest.mark.parametrize("complaint", ["Bad request", "Could not decode the image"])
+async def test_one_bad_image_costs_only_that_message_its_images(connect, model, complaint, caplog):
+    chat = connect()
+    model.intercept = lambda call: Status(400, complaint) if any("YmFk" in url for url in call.images) else None
+
+    bad, good = [(await ask(chat, images=[image])).response_metadata for image in (b"bad", b"good")]
+
+    assert (bad["saw_images"], bad["had_tools"], good["saw_images"]) == (False, True, True)
+    assert "without its images" in caplog.text
+
+
+async def test_a_refusal_that_does_not_recur_costs_nothing(connect, model):
+    once = [Status(400, "Failed to call a function")]
+    model.intercept = lambda call: once.pop() if once else None
+
+    await ask(connect())
+
+    assert model.calls[-1].body == model.calls[0].body
+
+
+async def test_an_answer_that_looks_like_a_tool_call_leaves_tools_on(connect, model):
+    chat = connect()
+    model.reply = lambda call: "Write <tool_call> first." if "syntax" in call.said else "Hi"
+
+    await ask(chat, [HumanMessage("What is the syntax?")])
+
+    assert (await ask(chat)).response_metadata["had_tools"]
+
+
+async def test_a_refused_tool_result_keeps_the_note_and_leaves_tools_on_for_others(bot, model):
+    model.intercept = lambda call: Status(400, "Invalid tools history") if call.tool_results else None
+    model.reply = lambda call: Tool("save_episode", {"text": "Gate 4711"}) if "tools" in call.body else "Noted."
+
+    assert await bot.say("remember my gate code") == "Noted."
+    assert await bot.say("remember my gate code", who="bob") == "Noted."
+    assert bot.texts("note") == ["Gate 4711"] * 2
+
+
+async def test_without_tools_the_operator_the_model_and_a_person_who_needs_them_are_told(bot, model, caplog):
+    model.intercept = lambda call: Status(400, "tiny does not support tools") if "tools" in call.body else None
+    model.reply = lambda call: "Sure."
+
+    for text in ("hello", "do you remember my dog?", "I always forget my keys", "내 생일 기억해?"):
+        assert await bot.say(text) == "Sure."
+    for text in ("Remember that I like tea", "can you forget my address", "생일을 기억해 줘"):
+        assert "`/remember " in await bot.say(text)
+
+    assert "You have no tools now" in model.replies[-1].body["messages"][0]["content"]
+    [warning] = [each for each in caplog.messages if "tools" in each]
+    assert "Set WHILOM_MODEL" in warning
+    assert 'The server said: "tiny does not support tools' in warning
+
+
+async def test_a_context_without_room_for_tools_gets_a_warning(bot, model, caplog):
+    await bot.restart(WHILOM_CONTEXT_TOKENS=1024)
+
+    assert "I have not saved a note" in await bot.say("remember that I like tea")
+    assert "no room for tools. To get them, raise WHILOM_CONTEXT_TOKENS" in caplog.text
+
+
+async def test_requests_that_are_refused_together_share_one_test(connect, model):
+    chat = connect()
+    model.intercept = lambda call: Status(400, "temperature is unsupported") if "temperature" in call.body else None
+
+    await asyncio.gather(*(ask(chat) for _ in range(5)))
+
+    assert len([call for call in model.calls if "hello" not in call.prompt]) == 2
+
+
+async def test_a_gateway_that_hides_why_it_refuses_tools_still_gets_them_without_reasoning(connect, model):
+    refused = lambda body: "max_tokens" in body or ("tools" in body and body.get("reasoning_effort") != "none")  # noqa: E731
+    model.intercept = lambda call: Status(400, "Upstream error") if refused(call.body) else None
+
+    await ask(connect())
+
+    assert {"tools", "temperature", "stream_options", "max_completion_tokens"} <= model.calls[-1].body.keys()
+
+
+async def test_every_call_gets_a_result_and_every_round_has_the_same_beginning(bot, model, monkeypatch):
+    def with_six_calls(answer):
+        message, finish = as_message(answer)
+        calls = [call | {"index": n, "id": f"call{n}"} for call in message.get("tool_calls", ()) for n in range(6)]
+        return message | {"tool_calls": calls}, finish
+
+    monkeypatch.setattr("tests.support.model.as_message", with_six_calls)
+    model.reply = lambda call: "At last." if "tool_choice" in call.body else Tool("get_memory", {"query": "x"})
+
+    assert await bot.say("hello") == "At last."
+
+    first, second, *_, last = model.replies
+    assert [result.startswith("Not done") for result in second.tool_results] == [False] * 4 + [True] * 2
+    assert (last.body["tools"], last.body["tool_choice"]) == (first.body["tools"], "none")
+    assert last.body["messages"][: len(second.body["messages"])] == second.body["messages"]
+
+
+async def test_extractions_begin_alike_with_the_schema_and_the_instructions(connect, model):
+    chat = connect()
+    for words in ("I live in Lisbon.", "Miso can't eat chicken."):
+        await probes.extract_sample(chat, words=words)
+
+    one, other = (call for call in model.calls if call.shape == "CombinedExtraction")
+    shared = one.prompt[: next(at for at, char in enumerate(one.prompt) if char != other.prompt[at])]
+    assert json.dumps(one.schema) in shared
+    assert len(shared) > 0.9 * len(one.prompt)
+
+
+async def test_a_reply_that_is_cut_off_says_so(bot, model):
+    model.reply = lambda call: CutOff("```\nfirst step")
+
+    reply = await bot.say("how?")
+
+    assert reply.startswith("```\nfirst step\n```")
+    assert "cut off" in reply
+    assert bot.texts("reply") == ["```\nfirst step"]
+
+
+async def test_untagged_reasoning_that_is_cut_off_is_not_the_reply(connect, model):
+    answers = [CutOff("Okay, the user greets me, so"), "A greeting.</think>Hi"]
+    model.reply = lambda call: answers.pop(0)
+
+    assert (await ask(connect(whilom_model="qwen3"))).text == "Hi"
+    assert [call.body["max_tokens"] for call in model.calls] == [100, 400]
+
+
+@pytest.mark.parametrize("context", [None, 64_000])
+async def test_cut_off_json_is_asked_for_again_with_more_room(connect, model, context):
+    model.extraction = lambda call: '{"town": "Busan"}' if call.body["max_tokens"] > 9000 else CutOff('{"town": "Bu')
+
+    assert await connect(whilom_context_tokens=context).extract(TOWN, Town) == {"town": "Busan"}
+    assert len(model.calls) == 2
+
+
+@pytest.mark.parametrize("effort", ["none", "low"])
+async def test_with_no_more_room_cut_off_json_is_asked_for_with_less_reasoning(connect, model, effort):
+    answers = {None: CutOff('Perhaps {"town": "Seoul"}, but'), effort: '{"town": "Busan"}'}
+    model.extraction = lambda call: answers.get(call.body.get("reasoning_effort"), Status(400, "No such effort"))
+    chat = connect(whilom_context_tokens=4096)
+
+    assert await chat.extract(TOWN, Town) == {"town": "Busan"}
+    assert max(call.body["max_tokens"] for call in model.calls) < 4096
+    assert chat.lacks == set()
+
+
+async def test_options_add_override_and_remove_fields(connect, model):
+    options = '{"top_k": 5, "max_completion_tokens": 900, "temperature": null, "stream": false, "tool_choice": "auto"}'
+
+    await ask(connect(whilom_model_options=options))
+
+    sent = {name: value for name, value in model.calls[0].body.items() if name not in ("model", "messages", "tools")}
+    assert sent == {"top_k": 5, "max_completion_tokens": 900, "stream": False, "tool_choice": "auto"}
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({}, {"seed": 1}),
+        ({"whilom_extraction_options": '{"top_k": 2}'}, {"top_k": 2}),
+        ({"whilom_extraction_options": "{}"}, {}),
+        ({"whilom_extraction_model": "another"}, {}),
+    ],
+)
+async def test_extraction_has_its_own_options_or_those_of_the_same_model(connect, model, settings, expected):
+    await connect(endpoint.for_extraction, whilom_model_options='{"seed": 1}', **settings).extract(TOWN, Town)
+
+    assert {name: value for name, value in model.calls[0].body.items() if name in ("seed", "top_k")} == expected
+
+
+@pytest.mark.parametrize("complaint", ["Unknown field top_k", "Bad request"])
+async def test_a_refused_option_is_an_error_that_names_it_and_is_never_left_out(connect, model, complaint):
+    model.intercept = lambda call: Status(400, complaint) if "top_k" in call.body else None
+    chat = connect(whilom_model_options='{"top_k": 5}')
+
+    with pytest.raises(Outage, match=r"refuses WHILOM_MODEL_OPTIONS \(`top_k`\)"):
+        await ask(chat)
+    with pytest.raises(Outage, match=r"refuses WHILOM_EXTRACTION_OPTIONS \(`top_k`\)"):
+        await connect(endpoint.for_extraction, whilom_extraction_options='{"top_k": 5}').extract(TOWN, Town)
+
+    assert all("top_k" in call.body for call in model.calls if "connection test" not in call.prompt)
+    assert chat.lacks == set()
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        ("{top_k: 5}", "fault at character 2"),
+        ("[1]", "should be a JSON object"),
+        ("null", "should be a JSON object"),
+        ('{"temperature": NaN}', "JSON has no NaN"),
+        ('{"model": "other"}', "leave `model` out"),
+        ('{"messages": []}', "leave them out"),
+        ("[" * 100_000, "nested too deeply"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_malformed_options_name_the_setting_and_the_fix(value, expected, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("WHILOM_MODEL_OPTIONS", value)
+
+    with pytest.raises(SetupError, match=f"WHILOM_MODEL_OPTIONS is not valid: .*{expected}"):
+        Settings.load()

@@ -1,0 +1,518 @@
+"""Loopback servers that enforce the rules of real model providers, as their docs and their users' reports give them.
+
+Each is a `ScriptedModel`, so `reply`, `extraction` and `calls` work in the same way:
+
+    with Gemini() as model:
+        model.reply = lambda call: "Done." if call.tool_results else Tool("save_episode", {"text": "Gate 4711"})
+        ...run Whilom with model.env...
+        assert model.refusals == []
+
+A refused request is listed in `refusals`, and not in `calls`.
+"""
+
+import json
+import re
+import secrets
+from typing import ClassVar
+
+from aiohttp import web
+
+from tests.support.model import Call, ScriptedModel, Status, as_message, text_of
+
+THINKING = "Pondering the zebrafinch. "
+"""What every model here thinks. It must never be shown or stored."""
+
+
+class Refusal(Exception):
+    def __init__(self, message, status=400, **details):
+        super().__init__(message)
+        self.status = status
+        self.details = details
+
+
+def require(condition, message, status=400, **details):
+    if not condition:
+        raise Refusal(message, status, **details)
+
+
+def halves(text):
+    return [text[: len(text) // 2], text[len(text) // 2 :]]
+
+
+def event_stream(events):
+    lines = "".join(f"data: {json.dumps(event)}\n\n" for event in events)
+    return web.Response(text=f": keep-alive\n\n{lines}data: [DONE]\n\n", content_type="text/event-stream")
+
+
+class StrictProvider(ScriptedModel):
+    """The rules of Chat Completions that all providers share. A subclass adds its own."""
+
+    id = ""
+    model = ""
+    api_key = "test-key"
+
+    def reset(self):
+        super().reset()
+        self.key = self.api_key
+        self.refusals = []
+        self.issued = {}
+        """Each assistant message that called a tool, by the call's id."""
+        self.listing = {}
+        """Further fields of the model's entry in `/models`."""
+
+    @property
+    def env(self):
+        return super().env | ({"OPENAI_API_KEY": self.api_key, "WHILOM_MODEL": self.model} if self.api_key else {})
+
+    def check(self, body):
+        """Raise a `Refusal` if the provider would refuse this request."""
+        require(body["model"] == self.model, f"The model `{body['model']}` does not exist", 404)
+        require("tools" in body or "tool_choice" not in body, "'tool_choice' is only allowed with 'tools'")
+        require(body.get("stream") or "stream_options" not in body, "'stream_options' is only allowed with 'stream'")
+        unanswered = []
+        for message in body["messages"]:
+            if message["role"] == "tool":
+                require(message["tool_call_id"] in unanswered, "A message with role 'tool' must answer a call")
+                unanswered.remove(message["tool_call_id"])
+                continue
+            require(not unanswered, "Each of an assistant message's 'tool_calls' must be followed by its result")
+            unanswered = [call["id"] for call in message.get("tool_calls", ())]
+            if unanswered:
+                require(unanswered[0] in self.issued, "Unknown id in 'tool_calls'")
+                self.check_returned(message, self.issued[unanswered[0]])
+
+    def check_returned(self, message, issued):
+        """Compare an assistant message in a request with the one that the provider sent."""
+        require(message.keys() <= issued.keys(), f"Unknown message fields: {message.keys() - issued.keys()}")
+
+    def finish(self, message, body):
+        """Add what the provider puts on an assistant message."""
+
+    def deltas(self, message):
+        """The message in the pieces in which the provider streams it."""
+        yield {"role": "assistant", "content": ""}
+        for name, value in message.items():
+            if name not in ("role", "tool_calls") and value:
+                yield from ({name: piece} for piece in (halves(value) if isinstance(value, str) else [value]))
+        for index, call in enumerate(message.get("tool_calls", ())):
+            yield {"tool_calls": [call | {"index": index, "function": call["function"] | {"arguments": ""}}]}
+            for piece in halves(call["function"]["arguments"]):
+                yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
+
+    def chunks(self, message, finish_reason):
+        for delta in self.deltas(message):
+            yield {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
+        yield {"choices": [{"index": 0, "delta": {}, "finish_reason": finish_reason}]}
+
+    def error(self, refusal):
+        return web.json_response({"error": {"message": str(refusal)} | refusal.details}, status=refusal.status)
+
+    def new_call_id(self):
+        return f"call_{secrets.token_hex(8)}"
+
+    async def _models(self, request):
+        if self._rejects_key(request):
+            return self.error(self._wrong_key())
+        return web.json_response({"object": "list", "data": [{"id": self.model, "object": "model"} | self.listing]})
+
+    def _wrong_key(self):
+        return Refusal("Incorrect API key provided", 401)
+
+    async def _complete(self, request):
+        body = await request.json()
+        try:
+            if self._rejects_key(request):
+                raise self._wrong_key()
+            self.check(body)
+            message, finish_reason = await self._generate(Call(body, dict(request.headers)))
+        except Refusal as refusal:
+            self.refusals.append(str(refusal))
+            return self.error(refusal)
+        if body.get("stream"):
+            return event_stream(self.chunks(message, finish_reason))
+        return web.json_response({"choices": [{"index": 0, "message": message, "finish_reason": finish_reason}]})
+
+    async def _generate(self, call):
+        self.calls.append(call)
+        answer = await self._work(call)
+        if isinstance(answer, Status):
+            raise Refusal(answer.message, answer.code)
+        message, finish_reason = as_message(answer)
+        if "tool_calls" in message and ("tools" not in call.body or call.body.get("tool_choice") == "none"):
+            message, finish_reason = as_message("I cannot use a tool now.")
+        for tool_call in message.get("tool_calls", ()):
+            del tool_call["index"]
+            tool_call["id"] = self.new_call_id()
+            self.issued[tool_call["id"]] = message
+        self.finish(message, call.body)
+        return message, finish_reason
+
+
+def check_openai_reasoning_model(body, efforts=("none", "low", "medium", "high")):
+    effort = body.get("reasoning_effort", "medium")
+    require(
+        "max_tokens" not in body,
+        "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.",
+    )
+    require(effort in efforts, f"Unsupported value: 'reasoning_effort' does not support '{effort}' with this model.")
+    require(
+        effort == "none" or "tools" not in body,
+        f"Function tools with reasoning_effort are not supported for {body['model']} in /v1/chat/completions. "
+        "To use function tools, use /v1/responses or set reasoning_effort to 'none'.",
+    )
+    require(effort == "none" or "temperature" not in body, "Unsupported value: 'temperature' must be the default.")
+
+
+class Gateway(StrictProvider):
+    """OpenAI's model under its own name, on Chat Completions alone."""
+
+    id = "gateway"
+    model = "gpt-6-luna"
+    efforts = ("none", "low", "medium", "high")
+
+    def check(self, body):
+        super().check(body)
+        check_openai_reasoning_model(body, self.efforts)
+
+
+class OpenAI(Gateway):
+    """With the Responses API, which takes tools while the model reasons."""
+
+    id = "openai"
+    _RESPONSES_FIELDS = "model input tools tool_choice stream store include max_output_tokens reasoning text"
+
+    def _add_routes(self, router):
+        super()._add_routes(router)
+        router.add_post(f"{self.path}/responses", self._respond)
+
+    async def _respond(self, request):
+        body = await request.json()
+        try:
+            for name in body:
+                require(name in self._RESPONSES_FIELDS.split(), f"Unsupported parameter: '{name}'.")
+            require(body["store"] is False, "This test's organisation does not allow 'store'.")
+            require(all("name" in tool for tool in body["tools"]), "Missing required parameter: 'tools[0].name'.")
+            chat = body | {"messages": list(self._as_messages(body["input"]))}
+            message, finish_reason = await self._generate(Call(chat, dict(request.headers)))
+        except Refusal as refusal:
+            self.refusals.append(str(refusal))
+            return self.error(refusal)
+        output = [{"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": THINKING}]
+        for call in message.get("tool_calls", ()):
+            output.append({"type": "function_call", "id": "fc_1", "call_id": call["id"]} | call["function"])
+        events = []
+        if text := message["content"]:
+            output.append({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]})
+            events += [{"type": "response.output_text.delta", "delta": piece} for piece in halves(text)]
+        response = {"output": output, "usage": {"input_tokens": 7, "output_tokens": 2, "total_tokens": 9}}
+        if finish_reason == "length":
+            response["incomplete_details"] = {"reason": "max_output_tokens"}
+        last = {"type": f"response.{'incomplete' if finish_reason == 'length' else 'completed'}", "response": response}
+        return event_stream([*events, last]) if body["stream"] else web.json_response(response)
+
+    def _as_messages(self, items):
+        for before, item in zip([{}, *items], items, strict=False):
+            if item.get("type") == "function_call":
+                require(before.get("encrypted_content") == THINKING, "A 'function_call' lacks its 'reasoning' item.")
+            elif item.get("type") == "function_call_output":
+                require(item["call_id"] in self.issued, "No call was found for this output.")
+                yield {"role": "tool", "content": item["output"]}
+            elif "role" in item:
+                parts = item["content"] if isinstance(item["content"], list) else ()
+                require(all(re.match("(in|out)put_", part["type"]) for part in parts), "Invalid type of content.")
+                yield item
+
+
+class OpenAIAlwaysReasoning(OpenAI):
+    model = "gpt-6-astra"
+    efforts = ("low", "medium", "high")
+
+
+class Azure(Gateway):
+    """The deployment's name says nothing of the model, and is not in `/models`."""
+
+    id = "azure"
+    path = "/openai/v1"
+    model = "team-chat"
+
+    def chunks(self, message, finish_reason):
+        yield {"choices": [], "prompt_filter_results": [{"prompt_index": 0, "content_filter_results": {}}]}
+        yield from super().chunks(message, finish_reason)
+
+    def check(self, body):
+        super().check(body)
+        is_harmless = "FORBIDDEN" not in text_of(body["messages"][-1]).split("\n\n")[-1]
+        require(is_harmless, "The response was filtered due to the prompt.", code="content_filter", param="prompt")
+
+    async def _models(self, request):
+        self.listing = {"id": "gpt-6-luna"}
+        return await super()._models(request)
+
+
+class Anthropic(StrictProvider):
+    id = "anthropic"
+    model = "claude-haiku-5-5"
+
+    def check(self, body):
+        super().check(body)
+        has_calls = any("tool_calls" in message for message in body["messages"])
+        require("tools" in body or not has_calls, "Requests with `tool_use` blocks must define `tools`.")
+        body.pop("response_format", None)  # It is ignored.
+
+    def finish(self, message, body):
+        if message["content"].startswith("{"):
+            message["content"] = f"I filled in each {{field}}:\n```json\n{message['content']}\n```\nEmpty is {{}}."
+
+    async def _models(self, request):
+        if request.headers.get("x-api-key") != self.key:
+            return self.error(Refusal("Invalid bearer token", 401))
+        return await super()._models(request)
+
+
+class Gemini(StrictProvider):
+    """Signs each tool call, and refuses the turn's next request without the signature."""
+
+    id = "gemini"
+    path = "/v1beta/openai"
+    model = "gemini-3.5-flash-lite"
+
+    def reset(self):
+        super().reset()
+        self.listing = {"id": f"models/{self.model}"}
+
+    def finish(self, message, body):
+        for call in message.get("tool_calls", ()):
+            call["extra_content"] = {"google": {"thought_signature": secrets.token_urlsafe(48)}}
+
+    def check_returned(self, message, issued):
+        super().check_returned(message, issued)
+        require(
+            message["tool_calls"][0].get("extra_content") == issued["tool_calls"][0]["extra_content"],
+            "Function call is missing a thought_signature in functionCall parts. "
+            "This is required for tools to work correctly.",
+        )
+
+    def chunks(self, message, finish_reason):
+        if "tool_calls" in message:  # Whole calls, without an index, and not the usual finish reason.
+            return [{"choices": [{"index": 0, "delta": message, "finish_reason": "stop"}]}]
+        return super().chunks(message, finish_reason)
+
+    def error(self, refusal):
+        error = {"code": refusal.status, "message": str(refusal), "status": "INVALID_ARGUMENT"}
+        return web.json_response([{"error": error}], status=refusal.status)
+
+    def _wrong_key(self):
+        return Refusal("API key not valid. Please pass a valid API key.")
+
+
+class DeepSeek(StrictProvider):
+    id = "deepseek"
+    model = "deepseek-flash"
+
+    def check(self, body):
+        super().check(body)
+        kind = body.get("response_format", {}).get("type")
+        require(kind != "json_schema", "This response_format type is unavailable now")
+        has_word = "json" in " ".join(map(text_of, body["messages"])).lower()
+        require(kind is None or has_word, "Prompt must contain the word 'json' to use 'response_format'.")
+
+    def finish(self, message, body):
+        message["reasoning_content"] = THINKING * 2
+
+    def check_returned(self, message, issued):
+        super().check_returned(message, issued)
+        is_returned = message.get("reasoning_content") == issued["reasoning_content"]
+        require(is_returned, "The `reasoning_content` in the thinking mode must be passed back to the API.")
+
+
+class OpenRouter(Gateway):
+    """Its list of models is public, and it reports the errors of the vendor behind it inside a 200."""
+
+    id = "openrouter"
+    path = "/api/v1"
+    model = "openai/gpt-6-luna"
+
+    def finish(self, message, body):
+        message["reasoning"] = THINKING
+        message["reasoning_details"] = [
+            {"type": "reasoning.text", "text": THINKING, "index": 0, "format": "v1", "signature": "signed"},
+            {"type": "reasoning.encrypted", "data": secrets.token_urlsafe(24), "index": 1, "format": "v1"},
+        ]
+
+    def deltas(self, message):
+        text, encrypted = message["reasoning_details"]
+        for piece in halves(text["text"]):
+            yield {"reasoning_details": [text | {"text": piece, "signature": None}]}
+        yield {"reasoning_details": [text | {"text": ""}]}
+        yield {"reasoning_details": [encrypted]}
+        yield from super().deltas(message | {"reasoning_details": None})
+
+    def check_returned(self, message, issued):
+        super().check_returned(message, issued)
+        require(message.get("reasoning_details") == issued["reasoning_details"], "The reasoning blocks were modified.")
+
+    def error(self, refusal):
+        if refusal.status == 401:
+            return super().error(refusal)
+        error = {"code": refusal.status, "message": "Provider returned error", "metadata": {"raw": str(refusal)}}
+        return web.json_response({"error": error})
+
+    async def _models(self, request):
+        return web.json_response({"data": [{"id": self.model, "context_length": 1_000_000, "pricing": {}}]})
+
+
+class Mistral(StrictProvider):
+    """Refuses every field that it does not know."""
+
+    id = "mistral"
+    model = "mistral-small-latest"
+    _KNOWN: ClassVar = {
+        "body": "model messages temperature top_p max_tokens stream response_format tools tool_choice safe_prompt",
+        "message": "role content tool_calls tool_call_id name prefix",
+        "call": "id type function index",
+    }
+
+    def check(self, body):
+        calls = [call for message in body["messages"] for call in message.get("tool_calls", ())]
+        for kind, objects in (("body", [body]), ("message", body["messages"]), ("call", calls)):
+            extra = [(name, each) for each in objects for name in each if name not in self._KNOWN[kind].split()]
+            faults = [{"type": "extra_forbidden", "loc": [kind, name], "input": each[name]} for name, each in extra]
+            require(not faults, f"Extra inputs are not permitted: {[name for name, _ in extra]}", 422, detail=faults)
+        require(all(re.fullmatch("[a-zA-Z0-9]{9}", call["id"]) for call in calls), "An id must have a length of 9.")
+        roles = " ".join(message["role"] for message in body["messages"])
+        require("tool user" not in roles, "Unexpected role 'user' after role 'tool'")
+        super().check(body)
+
+    def new_call_id(self):
+        return secrets.token_hex(5)[:9]
+
+    def error(self, refusal):
+        message = refusal.details or str(refusal)
+        return web.json_response({"object": "error", "message": message}, status=refusal.status)
+
+
+class LocalServer(StrictProvider):
+    """Takes no key, serves one model, and has a chat template that wants the system message first."""
+
+    api_key = None
+    context = 16_384
+
+    def check(self, body):
+        super().check(body)
+        roles = [message["role"] for message in body["messages"]]
+        require("system" not in roles[1:], "System message must be at the beginning.")
+
+
+class Ollama(LocalServer):
+    """Loads its model on demand, and drops the oldest messages that do not fit without an error."""
+
+    id = "ollama"
+    model = "qwen3:8b"
+    context = 4096
+
+    def reset(self):
+        super().reset()
+        self.listing = {"owned_by": "library"}
+        self.is_loaded = False
+        self.capabilities = ["completion", "tools", "thinking"]
+        self.truncated = 0
+
+    def check(self, body):
+        super().check(body)
+        self.is_loaded = True
+        body.pop("tool_choice", None)  # It is ignored.
+        while len(json.dumps(body, ensure_ascii=False)) / 4 > self.context and len(body["messages"]) > 1:
+            del body["messages"][0]
+            self.truncated += 1
+
+    def finish(self, message, body):
+        message["reasoning"] = THINKING
+
+    def _add_routes(self, router):
+        super()._add_routes(router)
+        router.add_get("/api/ps", self._running)
+        router.add_post("/api/show", self._show)
+        router.add_post("/api/generate", self._load)
+
+    async def _running(self, request):
+        entry = {"name": self.model, "model": self.model, "context_length": self.context}
+        return web.json_response({"models": [entry] if self.is_loaded else []})
+
+    async def _show(self, request):
+        return web.json_response({"model_info": {"qwen3.context_length": 40_960}, "capabilities": self.capabilities})
+
+    async def _load(self, request):
+        self.is_loaded = await request.json() == {"model": self.model, "stream": False}
+        return web.json_response({"done": True, "done_reason": "load"})
+
+
+class VLLM(LocalServer):
+    id = "vllm"
+    model = "Qwen/Qwen3-8B"
+    has_tool_parser = True
+
+    def reset(self):
+        super().reset()
+        self.listing = {"owned_by": "vllm", "max_model_len": self.context}
+
+    def check(self, body):
+        super().check(body)
+        require(
+            self.has_tool_parser or "tools" not in body or body.get("tool_choice") == "none",
+            '"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser to be set',
+        )
+        needed = len(json.dumps(body["messages"])) // 4 + body.get("max_tokens", 0)
+        require(needed <= self.context, f"This model's maximum context length is {self.context} tokens.")
+
+    def finish(self, message, body):
+        message["reasoning"] = THINKING
+
+
+class LlamaCpp(LocalServer):
+    id = "llamacpp"
+    model = "model.gguf"
+
+    def reset(self):
+        super().reset()
+        self.listing = {"owned_by": "llamacpp", "meta": {"n_ctx_train": 131_072}}
+
+    def finish(self, message, body):
+        message["reasoning_content"] = THINKING
+
+    def _add_routes(self, router):
+        super()._add_routes(router)
+        router.add_get("/props", self._props)
+
+    async def _props(self, request):
+        return web.json_response({"default_generation_settings": {"n_ctx": self.context}})
+
+
+class LMStudio(LocalServer):
+    """Leaves the model's thinking in the text."""
+
+    id = "lmstudio"
+    model = "qwen/qwen3-8b"
+
+    def reset(self):
+        super().reset()
+        self.listing = {"owned_by": "organization_owner"}
+
+    def check(self, body):
+        super().check(body)
+        kind = body.get("response_format", {}).get("type")
+        require(kind != "json_object", "'response_format.type' must be 'json_schema' or 'text'")
+
+    def finish(self, message, body):
+        message["content"] = f'<think>{THINKING} {{"edges": []}}</think>\n\n{message["content"]}'
+
+    def _add_routes(self, router):
+        super()._add_routes(router)
+        router.add_get("/api/v0/models", self._native_models)
+
+    async def _native_models(self, request):
+        entry = {"id": self.model, "max_context_length": 32_768, "loaded_context_length": self.context}
+        return web.json_response({"data": [entry]})
+
+
+HOSTED = [OpenAI, OpenAIAlwaysReasoning, Gateway, Azure, Anthropic, Gemini, DeepSeek, OpenRouter, Mistral]
+LOCAL = [Ollama, VLLM, LlamaCpp, LMStudio]
