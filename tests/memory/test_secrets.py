@@ -1,7 +1,14 @@
 """Every key here is made up, and put together at run time so that no scanner takes it for a real one."""
 
+import base64
+import gzip
+import json
+import random
+from collections import Counter
+
 import pytest
 
+from benchmarks import masking
 from core.memory.secrets import mask
 from tests.support.disk import files_holding
 
@@ -14,7 +21,7 @@ KEY = f"sk-proj-{NOISE}"
     [
         *(
             ("use ", prefix + NOISE, " now")
-            for prefix in ("sk-", "sk-ant-api03-", "sk_live_", "ghp_", "github_pat_", "hf_")
+            for prefix in ("sk-", "sk-ant-api03-", "sk_live_", "ghp_", "github_pat_", "hf_", "acme_")
         ),
         ("키는 ", KEY, "입니다"),
         ("`", f"xox{'b'}-1234567890-{NOISE}", "`"),
@@ -28,6 +35,31 @@ KEY = f"sk-proj-{NOISE}"
         ("MY_API_KEY=", NOISE, ""),
         ('{"access_token": "', NOISE, '"}'),
         ("my password is ", "hunter2222", "."),
+        ("my password is ", "hunter2", ", don't tell"),
+        ("my password is ", "swordfish", ""),
+        ("wifi pw: ", "correcthorse", ""),
+        ("the password for the old NAS is ", "Tr0ub4dor&3", "."),
+        ('the wifi password is "', "blue elephant 42", '"'),
+        ("my passphrase is ", "correct horse battery staple", "."),
+        ("I changed my password to ", "Summer2024!", " yesterday"),
+        ("", "hunter2", " is my password"),
+        ("user ann pass: ", "hunter2", ""),
+        ("my pin is ", "4821", ""),
+        ("**Password:** ||", "hunter2", "||"),
+        ("<password>", "hunter2", "</password>"),
+        ("User Id=sa;Password=", "S3cret!x", ";Encrypt=true"),
+        ("PGPASSWORD=", "postgres", " psql"),
+        ("curl -u admin:", "hunter2", " localhost"),
+        ("Authorization: Basic ", base64.b64encode(b"ann:hunter2").decode(), ""),
+        ("API_KEY=", "abc123def456", ""),
+        ("SECRET_KEY='", "django-insecure-4f$k2(9x!m@7z#q0w8e)r5", "'"),
+        ("the S3 secret key is ", NOISE, "."),
+        ("GET /items?token=", NOISE, "&page=2"),
+        ("비밀번호는 ", "hunter2", "입니다"),
+        ("비번: ", "1234", ""),
+        ("비밀번호를 ", "qwer1234!", "로 바꿨어"),
+        ("API 키는 ", NOISE, "예요"),
+        ("redis://:", "p4ss@w0rd", "@host:6379"),
         ("postgres://ann:", "s3cret", "@db/app"),
         ("card ", "4111 1111 1111 1111", " 12 27"),
         ("card 2 ", "5555-5555-5555-4444", "."),
@@ -40,20 +72,56 @@ def test_a_secret_is_masked_and_the_words_around_it_stay(before, secret, after):
     assert mask(f"{before}[masked]{after}") == f"{before}[masked]{after}"
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "my secret is chocolate, and the token was 2024-03-01",
-        "I use sk-learn-compatible-estimators-only at work",
-        "call +82 10-1234-5678 or 4111 1111 1111 1112",
-        "message 1234567890123456785 at 1700000000.123456, order 9780306406157",
-        "commit 3f786850e387550fdab836ed7e6dc881de23001b, id 550e8400-e29b-41d4-a716-446655440000",
-        "see https://example.com:8080/a@b and a basic understanding",
-        "pi is 3.4111111111111111",
-    ],
-)
-def test_ordinary_text_is_left_alone(text):
-    assert mask(text) == text
+def test_ordinary_sentences_are_stored_as_typed():
+    sentences = list(masking.read_messages(masking.ORDINARY_SENTENCES))
+
+    assert "the token is ERC-1155" in sentences
+    assert [text for text in sentences if mask(text) != text] == []
+
+
+def test_the_words_after_a_private_key_without_its_last_line_stay():
+    text = f"-----BEGIN {'PRIVATE'} KEY-----\n{NOISE}\n{NOISE}\n\nwhy is it refused?"
+
+    assert mask(text) == "[masked]\n\nwhy is it refused?"
+
+
+def test_almost_no_generated_secret_is_missed():
+    samples = list(masking.generate_samples(seed=7, repeats=2))
+
+    missed = Counter(sample.group for sample in samples if sample.leaks_in(mask(sample.text)))
+
+    assert all(sample.leaks_in(sample.text) for sample in samples)
+    for group, total in Counter(sample.group for sample in samples).items():
+        assert missed[group] <= 0.02 * total, group
+
+
+def test_masking_twice_is_masking_once():
+    rng = random.Random(3)
+    scraps = [sample.text for sample in masking.generate_samples(seed=3, repeats=1)][::7]
+    scraps += [
+        "password",
+        "pw:",
+        "key",
+        "token=",
+        " is ",
+        '"',
+        "[masked]",
+        "4111 1111 1111 1111",
+        "://a:b@c",
+        "비번",
+    ] * 20
+
+    for _ in range(1500):
+        once = mask(rng.choice(["", " ", "\n"]).join(rng.choices(scraps, k=4)))
+        assert mask(once) == once
+
+
+def test_the_benchmark_reads_the_messages_of_each_kind_of_file(tmp_path):
+    (tmp_path / "a.json").write_text(json.dumps([{"id": "1", "content": {"parts": ["one"]}}]))
+    (tmp_path / "b.jsonl.gz").write_bytes(gzip.compress(b'{"messages": [{"speaker": "Ann", "text": "two"}]}\n'))
+    (tmp_path / "c.txt").write_text("three\n\nfour\n")
+
+    assert list(masking.read_messages(tmp_path)) == ["one", "two", "three", "four"]
 
 
 async def test_a_secret_reaches_neither_the_disk_nor_the_model_and_the_person_is_told(learning_bot, model):
