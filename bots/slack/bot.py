@@ -13,6 +13,7 @@ from bots.slack.dispatch import Dispatch
 from bots.slack.home import Home
 from bots.slack.http_server import listening
 from bots.slack.installs import Installs
+from bots.slack.intake import Intake
 from bots.slack.manifest import INSTALL_PATH
 from bots.slack.oauth import OAuth
 from bots.slack.replies import Replies
@@ -28,9 +29,15 @@ async def serve(assistant: Assistant, settings: SlackSettings) -> None:
     async with AsyncExitStack() as stack:
         background = await stack.enter_async_context(aclosing(Background("Slack")))
         installs = await stack.enter_async_context(aclosing(Installs(assistant, settings, background)))
+        # Background work uses the installs' connections, so it has to stop before they close.
+        stack.push_async_callback(background.aclose)
         workspaces = await installs.open()
         home = Home(assistant, settings, background)
-        app = Dispatch(assistant, settings, installs, home).app()
+        intake = Intake(assistant, settings, installs.outlet, background)
+        for workspace in workspaces:
+            if install := await installs.find(workspace.team):
+                await intake.backlog.resume(install)
+        app = Dispatch(assistant, settings, installs, home, intake).app()
         connection = None
         if not settings.uses_http:
             connection = Connection(app, settings.slack_app_token.get_secret_value(), background)
@@ -39,11 +46,11 @@ async def serve(assistant: Assistant, settings: SlackSettings) -> None:
             oauth = OAuth(assistant, settings, installs) if settings.uses_oauth else None
             await stack.enter_async_context(listening(app, settings, oauth))
         deliver = opening_dms(installs, Replies(assistant, settings, installs, home).deliver)
-        fetch = partial(files.fetch, settings, installs)
+        fetch = partial(files.fetch, installs)
         if not settings.uses_oauth and (organisation := workspaces[0].enterprise):
             # Where a DM waits whose account names the organisation.
             await stack.enter_async_context(assistant.answering(f"slack:{organisation}", deliver))
-        async with assistant.answering(installs.outlet, deliver, fetch, partial(threads.read, installs)):
+        async with assistant.answering(installs.outlet, deliver, fetch, partial(threads.read, assistant, installs)):
             _report(settings, workspaces)
             await (connection.keep_open() if connection else asyncio.Event().wait())
 

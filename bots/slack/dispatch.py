@@ -30,11 +30,13 @@ type Handler = Callable[[Install, Json], Awaitable[None]]
 class Dispatch:
     """Each handler returns once the ack may be sent, and raises if Slack should deliver the request again."""
 
-    def __init__(self, assistant: Assistant, settings: SlackSettings, installs: Installs, home: Home) -> None:
+    def __init__(
+        self, assistant: Assistant, settings: SlackSettings, installs: Installs, home: Home, intake: Intake
+    ) -> None:
         self._settings = settings
         self._installs = installs
         self._home = home
-        self._intake = Intake(assistant, settings, installs.outlet)
+        self._intake = intake
         self._interactions = Interactions(self._intake, assistant.naming)
         self._revisions = Revisions(assistant, self._intake, home)
 
@@ -107,7 +109,9 @@ class Dispatch:
                 install.profiles.changed(event["user"]["id"])
                 await install.guests.note(event["user"])
             case "member_joined_channel", _:
-                await install.guests.joined(event["user"])
+                await install.guests.joined(event["channel"], event["user"])
+            case "member_left_channel", _:
+                await install.guests.left(event["channel"], event["user"])
             case "app_home_opened", _:
                 self._home.opened(install, event)
             case _ if _is_removal(install, body):

@@ -1,48 +1,190 @@
 """Files that people attach. The bot token goes with each request, so none goes to a host that is not Slack's."""
 
 import asyncio
+import html
+import re
 from contextlib import suppress
+from dataclasses import dataclass, field
+from html.parser import HTMLParser
 
 from bots.downloads import FileHosts
-from bots.slack.api import Json, SlackError, call
+from bots.slack import markup
+from bots.slack.api import Json, Refused, SlackError, call
+from bots.slack.blocks import OMITTED, join, objects, string
+from bots.slack.content import Content
 from bots.slack.install import Install
 from bots.slack.installs import Installs
-from bots.slack.settings import SlackSettings
-from core import Attachment, Unfetchable
+from core import Attachment, Forwarded, Unfetchable
+
+MAX_FILES = 20
+MAX_TRANSCRIPT_BYTES = 1_000_000
 
 _HOSTS = ("https://files.slack.com", "https://files-origin.slack.com", "https://files.slack-gov.com")
+_CLIPS = ("slack_audio", "slack_video")
+_HTML_FILETYPES = ("quip", "canvas", "email")
+_AS_HTML = " html"
+"""Ends the `source` of a file that Slack serves as a web page."""
 
 
-async def attachments(install: Install, deadline: float, message: Json) -> tuple[Attachment, ...]:
-    files = await asyncio.gather(*(_described(install, deadline, file) for file in message.get("files") or []))
-    return tuple(
-        Attachment(
-            name=file.get("name") or file.get("title") or file.get("id", ""),
-            size=file.get("size") or 0,
-            source=f"{install.workspace.team} {file.get('url_private_download') or file.get('url_private') or ''}",
-        )
-        for file in files
-        if file.get("mode") != "tombstone"
-    )
+@dataclass
+class Files:
+    """What a message's files add to it. All text is in Slack's markup."""
+
+    spoken: list[str] = field(default_factory=list)
+    """Transcripts of the clips that the message's author recorded."""
+    forwarded: list[Forwarded] = field(default_factory=list)
+    """Emails, and transcripts of other recordings."""
+    attachments: list[Attachment] = field(default_factory=list)
+    incomplete: bool = False
+    """Whether Slack may have more to give in a moment, such as a transcript that it is still making."""
 
 
-async def fetch(settings: SlackSettings, installs: Installs, attachment: Attachment, most: int) -> bytes:
+async def read(install: Install, deadline: float, content: Content, author: str) -> Files:
+    files = [*content.files, *content.shared_files][:MAX_FILES]
+    described = await asyncio.gather(*(_describe(install, deadline, file) for file in files))
+    transcripts = await asyncio.gather(*(_transcript(install, deadline, file) for file, _ in described))
+    result = Files()
+    for index, ((file, is_current), (transcript, is_whole)) in enumerate(zip(described, transcripts, strict=True)):
+        is_clip, owner = file.get("subtype") in _CLIPS, string(file, "user")
+        result.incomplete |= not (is_current and is_whole)
+        if transcript and is_clip and index < len(content.files) and owner in ("", author):
+            result.spoken.append(markup.escape(transcript))
+        elif transcript:
+            speaker = f"<@{owner}>" if is_clip and owner else ""
+            result.forwarded.append(Forwarded(speaker, markup.escape(transcript), string(file, "permalink")))
+        elif file.get("filetype") == "email":
+            result.forwarded.append(_email(file))
+            enclosed = objects(file.get("attachments"))
+            result.attachments += [
+                _attachment(install, each) for each in [file] * ("plain_text" not in file) + enclosed
+            ]
+        else:
+            result.attachments.append(_attachment(install, file))
+    return result
+
+
+def transcription_status(file: Json) -> str:
+    return join(string(each, "status") for each in objects([file.get("transcription")]))
+
+
+async def fetch(installs: Installs, attachment: Attachment, max_bytes: int) -> bytes:
     team, _, source = attachment.source.partition(" ")
     install = await installs.find(team)
-    if install is None or not settings.whilom_slack_files:
-        raise Unfetchable("Whilom does not read files in this workspace.")
-    headers = {"Authorization": f"Bearer {install.token}"}
-    return await hosts(settings.slack_api_url).download(source, most, headers, install.client.proxy)
+    if install is None:
+        raise Unfetchable("Whilom is not installed in this workspace.")
+    data = await _download(install, source.removesuffix(_AS_HTML), max_bytes)
+    return await asyncio.to_thread(_page_text, data) if source.endswith(_AS_HTML) else data
 
 
 def hosts(api_url: str) -> FileHosts:
     return FileHosts("Slack", (*_HOSTS, api_url))
 
 
-async def _described(install: Install, deadline: float, file: Json) -> Json:
-    """In a Slack Connect channel, the event has no more than the file's id."""
-    if file.get("file_access") == "check_file_info":
-        with suppress(SlackError, TimeoutError):
+async def _download(install: Install, url: str, max_bytes: int) -> bytes:
+    if not install.settings.whilom_slack_files:
+        raise Unfetchable("Whilom does not read files in this workspace.")
+    headers = {"Authorization": f"Bearer {install.token}"}
+    return await hosts(install.settings.slack_api_url).download(url, max_bytes, headers, install.client.proxy)
+
+
+def _attachment(install: Install, file: Json) -> Attachment:
+    url = string(file, "list_csv_download_url", "url_private_download", "url_private", "url")
+    name, size = string(file, "name", "title", "filename", "id"), file.get("size")
+    if file.get("filetype") in _HTML_FILETYPES:
+        url, name = (string(file, "url_private") or url) + _AS_HTML, string(file, "title") or name
+    return Attachment(name, size if isinstance(size, int) else 0, f"{install.workspace.team} {url}")
+
+
+async def _describe(install: Install, deadline: float, file: Json) -> tuple[Json, bool]:
+    """The file's latest description, and whether it is final. In Slack Connect, an event has only the file's id."""
+    if not install.settings.whilom_slack_files or not _is_unfinished(file):
+        return file, True
+    try:
+        async with asyncio.timeout_at(deadline):
+            file = dict((await call(install.hasty_client.files_info(file=file["id"])))["file"])
+    except (SlackError, TimeoutError) as error:
+        return file, isinstance(error, Refused)
+    return file, not _is_being_transcribed(file)
+
+
+def _is_unfinished(file: Json) -> bool:
+    return "id" in file and (file.get("file_access") == "check_file_info" or _is_being_transcribed(file))
+
+
+def _is_being_transcribed(file: Json) -> bool:
+    return file.get("subtype") in _CLIPS and transcription_status(file) == "processing"
+
+
+async def _transcript(install: Install, deadline: float, file: Json) -> tuple[str, bool]:
+    """Slack's transcript of a recording, and False if a slow download left only its beginning."""
+    if transcription_status(file) != "complete":
+        return "", True
+    preview = next(iter(objects([file["transcription"].get("preview")])), {})
+    text = string(preview, "content")
+    if text and not preview.get("has_more"):
+        return text, True
+    beginning = text and f"{text} {OMITTED}"
+    try:
+        with suppress(Unfetchable):
             async with asyncio.timeout_at(deadline):
-                return dict((await call(install.client.files_info(file=file["id"])))["file"])
-    return file
+                captions = await _download(install, string(file, "vtt"), MAX_TRANSCRIPT_BYTES)
+            return _caption_text(captions.decode(errors="replace")) or beginning, True
+    except TimeoutError:
+        return beginning, False
+    return beginning, True
+
+
+def _caption_text(webvtt: str) -> str:
+    """The spoken words of a WebVTT file: in each cue, the lines after its timing."""
+    cues = re.split(r"\n{2,}", webvtt.replace("\r\n", "\n"))
+    lines = [line for cue in cues for line in cue.partition("-->")[2].splitlines()[1:]]
+    return html.unescape(join((re.sub(r"<[^<>]*>", "", line).removeprefix("- ").strip() for line in lines), " "))
+
+
+def _email(file: Json) -> Forwarded:
+    def people(key: str) -> str:
+        return join((string(each, "original", "name", "address") for each in objects(file.get(key))), ", ")
+
+    headers = {"To": people("to"), "Cc": people("cc"), "Subject": string(file, "subject", "title")}
+    text = join([*(f"{name}: {value}" for name, value in headers.items() if value), string(file, "plain_text")])
+    return Forwarded(markup.escape(people("from")), markup.escape(text), string(file, "permalink"))
+
+
+def _page_text(page: bytes) -> bytes:
+    parser = _PageText()
+    parser.feed(page.decode(errors="replace"))
+    parser.close()
+    return join(" ".join(line.split()) for line in "".join(parser.parts).splitlines()).encode()
+
+
+class _PageText(HTMLParser):
+    """Collects the visible text of a canvas or an email, with a line for each paragraph, list item and table row."""
+
+    _LINE_TAGS = frozenset({"br", "div", "p", "pre", "blockquote", "tr", "h1", "h2", "h3", "h4", "h5", "h6"})
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.parts: list[str] = []
+        self._hidden = False
+        self._in_cell = False
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        self._hidden = tag in ("script", "style")
+        if tag == "li":
+            self.parts.append("\n[x] " if "checked" in (dict(attrs).get("class") or "").split() else "\n• ")
+        elif tag in ("td", "th"):
+            self._in_cell = True
+            self.parts.append(" | ")
+        elif tag in self._LINE_TAGS:
+            self.parts.append(" " if self._in_cell and tag != "tr" else "\n")
+
+    def handle_endtag(self, tag: str) -> None:
+        self._hidden = False
+        if tag in ("td", "th", "table"):
+            self._in_cell = False
+        elif tag in self._LINE_TAGS and not self._in_cell:
+            self.parts.append("\n")
+
+    def handle_data(self, data: str) -> None:
+        if not self._hidden:
+            self.parts.append(data)

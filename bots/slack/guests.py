@@ -3,6 +3,8 @@
 import asyncio
 import time
 from contextlib import suppress
+from dataclasses import dataclass
+from itertools import batched
 
 from slack_sdk.web.async_client import AsyncWebClient
 
@@ -13,13 +15,26 @@ from bots.slack.workspace import Workspace
 from core import Assistant
 
 PAGE = 1_000
-MOST_ASKED_SINGLY = 20
+MAX_SINGLE_CHECKS = 20
+"""With more unchecked members than this, listing the whole workspace takes fewer calls than asking about each."""
 ROSTER_SECONDS = 3_600
 LARGE_CHANNEL_SECONDS = 600
+_JUST_NOW_SECONDS = 3
+
+
+@dataclass
+class _MemberList:
+    """The members of a large channel, which take too long to list for every message."""
+
+    listing: asyncio.Task[set[str]]
+    size: int
+    """The member count that Slack should report: that at the listing, adjusted for the joins and leaves since."""
+    guest_state: object
+    expires: float
 
 
 class Guests:
-    """The guests' ids stand in the journal, where every process sees them. Memory holds only who has been checked."""
+    """The guests' ids are in the journal, where every process sees them. Memory holds only who has been checked."""
 
     def __init__(
         self, assistant: Assistant, client: AsyncWebClient, workspace: Workspace, background: Background
@@ -28,49 +43,81 @@ class Guests:
         self._client = client
         self._background = background
         self._prefix = f"{workspace.space}:guest:"
+        self._join_prefix = f"{workspace.space}:guest-joined:"
         self._checked: set[str] = set()
         self._roster: asyncio.Task[None] | None = None
         self._roster_expires = 0.0
-        self._large: dict[str, tuple[object, float, asyncio.Task[set[str]]]] = {}
+        self._large: dict[str, _MemberList] = {}
+        self._interrupted_at: dict[str, float] = {}
 
-    async def any_in(self, channel: str, size: int) -> bool:
+    async def any_in(self, channel: str, size: int | None) -> bool:
+        """`size` is the channel's current member count, if Slack gave it. False only once every member is checked."""
         roster = self.read_roster()
-        members = await (self._of_large(channel, size) if size > PAGE else self._members(channel))
-        if len(members - self._checked) > MOST_ASKED_SINGLY:
-            await asyncio.shield(roster)
-        unchecked = list(members - self._checked)
-        await asyncio.gather(*map(self._check, unchecked[:MOST_ASKED_SINGLY]))
-        if members & (await self._stored()).keys():
-            return True
-        if len(unchecked) > MOST_ASKED_SINGLY:  # So many have joined since the roster was read.
-            self._roster_expires = 0
-            return await self.any_in(channel, size)
-        return False
+        takes_long = is_large = size is None or size > PAGE
+        try:
+            members = await (self._members_of_large(channel, size) if is_large else self._members(channel))
+            if members & await self._stored():
+                return True
+            if len(members - self._checked) > MAX_SINGLE_CHECKS:
+                takes_long = True
+                if roster.done():  # Many have joined the workspace since it was listed.
+                    self._roster_expires = 0
+                await asyncio.shield(self.read_roster())
+                if is_large:  # Any guest that the roster has turned up outdates the member list.
+                    members = await self._members_of_large(channel, size)
+            for batch in batched(members - self._checked, MAX_SINGLE_CHECKS):
+                await asyncio.gather(*map(self._check, batch))
+            return bool(members & await self._stored())
+        except asyncio.CancelledError:
+            if takes_long:
+                self._interrupted_at[channel] = time.monotonic()
+            raise
+
+    def needed_more_time(self, channel: str) -> bool:
+        """Whether a deadline has just cut short a long check of this channel, whose listings keep running."""
+        return channel in self._interrupted_at and time.monotonic() < self._interrupted_at[channel] + _JUST_NOW_SECONDS
 
     def read_roster(self) -> asyncio.Task[None]:
-        """In the background, unless it is recent. This catches what changed while no event arrived."""
+        """List the workspace in the background, unless that is recent. This catches changes that came with no event."""
         if self._roster is None or (self._roster.done() and self._is_stale(self._roster)):
             self._roster_expires = time.monotonic() + ROSTER_SECONDS
             self._roster = self._background.start(self._read_roster(), "listing a workspace's guests")
         return self._roster
 
     async def note(self, user: Json) -> None:
-        """The stored value is new each time, which has every process list its large channels again."""
-        key = self._prefix + user["id"]
-        if is_guest(user):
-            await self._assistant.keep(key, f"{time.time():.6f}")
-        elif await self.include(user["id"]):
-            await self._assistant.keep(key, None)
+        """Record whether this user is a guest."""
+        if is_guest(user) != await self.include(user["id"]):
+            await self._assistant.keep(self._prefix + user["id"], "guest" if is_guest(user) else None)
         self._checked.add(user["id"])
 
     async def include(self, user: str) -> bool:
         key = self._prefix + user
         return key in await self._assistant.kept(key)
 
-    async def joined(self, user: str) -> None:
-        if user not in self._checked or await self.include(user):
+    async def joined(self, channel: str, user: str) -> None:
+        self._adjust(channel, user, is_member=True)
+        if user not in self._checked:
             with suppress(Refused):  # Asking again would not help, and `any_in` checks whoever is left.
                 await self._check(user)
+        if await self.include(user):
+            # Only one process gets this event. The new value makes the others list the channel again.
+            await self._assistant.keep(self._join_prefix + channel, f"{time.time():.6f}")
+
+    async def left(self, channel: str, user: str) -> None:
+        if await self.include(user):
+            # Events can come out of order, so only a new listing may show that the last guest has gone.
+            self._large.pop(channel, None)
+        else:
+            self._adjust(channel, user, is_member=False)
+
+    def _adjust(self, channel: str, user: str, *, is_member: bool) -> None:
+        known = self._large.get(channel)
+        if known is None or not known.listing.done() or _failed(known.listing):
+            return
+        members = known.listing.result()
+        if is_member != (user in members):
+            members ^= {user}
+            known.size += 1 if is_member else -1
 
     def _is_stale(self, roster: asyncio.Task[None]) -> bool:
         return _failed(roster) or time.monotonic() > self._roster_expires
@@ -85,23 +132,29 @@ class Guests:
     async def _check(self, user: str) -> None:
         await self.note((await call(self._client.users_info(user=user)))["user"])
 
-    async def _stored(self) -> dict[str, str]:
-        kept = await self._assistant.kept(self._prefix)
-        return {key.removeprefix(self._prefix): value for key, value in kept.items()}
+    async def _stored(self) -> set[str]:
+        return {key.removeprefix(self._prefix) for key in await self._assistant.kept(self._prefix)}
 
     async def _members(self, channel: str) -> set[str]:
         return {
             user async for user in pages(self._client.conversations_members, "members", channel=channel, limit=PAGE)
         }
 
-    async def _of_large(self, channel: str, size: int) -> set[str]:
-        """Listing it takes too long for every message, so the list holds until its size or a guest changes."""
-        state = (size, await self._stored())
-        listed_at, expires, listing = self._large.get(channel, (None, 0.0, None))
-        if listing is None or listed_at != state or time.monotonic() > expires or _failed(listing):
+    async def _members_of_large(self, channel: str, size: int | None) -> set[str]:
+        """Reuse the last listing while it accounts for the channel's size and no guest has appeared since."""
+        guest_state = (await self._stored(), await self._assistant.kept(self._join_prefix + channel))
+        known = self._large.get(channel)
+        if (
+            known is None
+            or known.guest_state != guest_state
+            or (known.listing.done() if size is None else known.size != size)
+            or time.monotonic() > known.expires
+            or _failed(known.listing)
+        ):
             listing = self._background.start(self._members(channel), "listing a channel's members")
-            self._large[channel] = (state, time.monotonic() + LARGE_CHANNEL_SECONDS, listing)
-        return await asyncio.shield(listing)
+            expires = time.monotonic() + LARGE_CHANNEL_SECONDS
+            known = self._large[channel] = _MemberList(listing, size or 0, guest_state, expires)
+        return set(await asyncio.shield(known.listing))
 
 
 def _failed(task: asyncio.Task[object]) -> bool:

@@ -1,27 +1,54 @@
 """Reading back a thread or a channel. What is read here is looked at and never kept."""
 
-from collections.abc import AsyncIterator
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from decimal import Decimal
 from functools import partial
 
 from slack_sdk.web.async_client import AsyncWebClient
 
 from bots.slack.api import Json, pages
+from bots.slack.profiles import Profiles
 
 PAGE = 200
+SYSTEM_USERS = {"USLACKBOT": "Slackbot", "USLACK": "Slack"}
+"""The senders of Slack's own notices. Nothing in their events or profiles marks them as bots."""
 
-_SPEECH = (None, "file_share", "thread_broadcast", "me_message")
+_PERSON_SUBTYPES = (None, "file_share", "thread_broadcast", "me_message")
+_APP_SUBTYPES = ("bot_message", "slackbot_response", "huddle_thread", "document_comment_root")
+_TS_STEP = Decimal("0.000001")
 
 
-def is_speech(message: Json) -> bool:
-    """A person's or an app's, and no join, edit, deletion or other notice."""
-    return message.get("subtype") in (*_SPEECH, "bot_message")
+def has_content(message: Json) -> bool:
+    """Whether a person or an app said something, as opposed to a join, an edit, a deletion or a similar notice."""
+    return message.get("subtype") in (*_PERSON_SUBTYPES, *_APP_SUBTYPES)
 
 
-def human_speaker(message: Json) -> str | None:
-    """Who said this; None for a bot, and for a notice."""
-    if message.get("subtype") not in _SPEECH or message.get("bot_id") or message.get("user") == "USLACKBOT":
-        return None
-    return message.get("user")
+def possible_speaker(message: Json) -> str | None:
+    """The message's user, unless the message alone shows that no person wrote it."""
+    user: str | None = message.get("user")
+    bot_user = (message.get("bot_profile") or {}).get("user_id")
+    return None if message.get("subtype") not in _PERSON_SUBTYPES or user in (*SYSTEM_USERS, bot_user) else user
+
+
+async def speakers(profiles: Profiles, deadline: float, messages: Sequence[Json]) -> list[str | None]:
+    """For each message, the person who wrote it, or None for a bot or a notice.
+
+    A post that an app made with a person's token has a `bot_id` just as a bot's has, so its user is looked up.
+    """
+    users = [possible_speaker(each) for each in messages]
+    unsure = list({user for user, each in zip(users, messages, strict=True) if user and each.get("bot_id")})
+    found = await asyncio.gather(*(profiles.by(deadline, user) for user in unsure))
+    people = {user for user, profile in zip(unsure, found, strict=True) if profile.is_person}
+    return [
+        user if user in people or not each.get("bot_id") else None for user, each in zip(users, messages, strict=True)
+    ]
+
+
+async def message(client: AsyncWebClient, channel: str, thread: str, ts: str) -> Json | None:
+    """One message, or None if it has been deleted."""
+    found = messages(client, channel, thread, oldest=str(Decimal(ts) - _TS_STEP), latest=str(Decimal(ts) + _TS_STEP))
+    return next(iter([each async for each in found if each["ts"] == ts and possible_speaker(each)]), None)
 
 
 async def messages(

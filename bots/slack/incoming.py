@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 
 from bots.slack.address import HOME, Address
 from bots.slack.install import Install
-from core import Assistant, Attachment, Incoming, Overheard, RoomKind
+from bots.slack.names import Viewer
+from core import Assistant, Incoming, Overheard, RoomKind
 
 LOOKUP_SECONDS = 2.0
 """Of Slack's three seconds; the last is the journal's."""
@@ -27,12 +28,20 @@ class Arrival:
     """The thread whose messages are answered in order. Without one, the channel's."""
     response_url: str = ""
     click: str = ""
-    attachments: tuple[Attachment, ...] = ()
     quoted: Overheard | None = None
 
 
-def new_deadline() -> float:
-    return asyncio.get_running_loop().time() + LOOKUP_SECONDS
+def new_deadline(seconds: float = LOOKUP_SECONDS) -> float:
+    return asyncio.get_running_loop().time() + seconds
+
+
+def viewer_of(channel: str, user: str, channel_type: str) -> Viewer:
+    return Viewer(channel, user, RoomKind.DM if channel_type == "im" else None)
+
+
+def is_still_checking(install: Install, channel: str, kind: RoomKind) -> bool:
+    """Whether the room's kind is unknown only because the search for guests needs more time."""
+    return kind is RoomKind.UNKNOWN and install.guests.needed_more_time(channel)
 
 
 async def kind_of(install: Install, deadline: float, channel: str, user: str, channel_type: str = "") -> RoomKind:
@@ -83,7 +92,6 @@ async def incoming(
         locale=profile.locale,
         link=workspace.link(channel, arrival.ts, arrival.thread) if arrival.ts else "",
         moderator=profile.moderator,
-        attachments=arrival.attachments,
         quoted=arrival.quoted,
     )
 

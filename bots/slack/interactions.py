@@ -8,11 +8,16 @@ from bots.slack.address import HOME
 from bots.slack.api import Json, SlackError, respond
 from bots.slack.buttons import ADD, REPLACE, Click
 from bots.slack.home import SEARCH
-from bots.slack.incoming import Arrival, kind_of, new_deadline
+from bots.slack.incoming import LOOKUP_SECONDS, Arrival, kind_of, new_deadline
 from bots.slack.install import Install
 from bots.slack.intake import Intake
 from bots.slack.manifest import SHORTCUT
+from bots.slack.names import Viewer
+from bots.slack.reader import read_text
 from core import SLASH_COMMANDS, Naming, Result, RoomKind, render
+
+_READING_SECONDS = LOOKUP_SECONDS / 2
+"""Looking up names must leave time to learn who can read the room."""
 
 
 class Interactions:
@@ -25,9 +30,10 @@ class Interactions:
         if body["command"].lower() not in self._commands:  # The core would take it for something said to the room.
             await _tell(install, deadline, body["user_id"], body, "slack_old_command")
             return
+        typed = f"{body['command']} {body.get('text') or ''}"
         async with self._intake.turn(install.workspace.id(channel)):
-            text = await install.profiles.words(deadline, f"{body['command']} {body.get('text') or ''}")
-            await self._intake.journal(install, deadline, _arrival(body, channel, body["user_id"], text))
+            text = await read_text(install, new_deadline(_READING_SECONDS), typed, Viewer(channel, body["user_id"]))
+            await self._intake.command(install, deadline, _arrival(body, channel, body["user_id"], text))
 
     async def click(self, install: Install, body: Json) -> None:
         deadline, user, action, container = new_deadline(), body["user"]["id"], body["actions"][0], body["container"]
@@ -50,7 +56,7 @@ class Interactions:
         arrival = replace(
             arrival, thread=click.thread, conversation=click.thread, click=ADD if seen_by_others else click.effect
         )
-        await self._intake.journal(install, deadline, arrival)
+        await self._intake.command(install, deadline, arrival)
 
     async def shortcut(self, install: Install, body: Json) -> None:
         deadline, channel, message = new_deadline(), body["channel"]["id"], body["message"]
@@ -59,9 +65,10 @@ class Interactions:
         if message.get("is_ephemeral"):
             await _tell(install, deadline, body["user"]["id"], body, "slack_only_you_see_it")
             return
-        quoted = await threads.overheard(install, deadline, channel, message)
+        viewer = Viewer(channel, body["user"]["id"])
+        [quoted] = await threads.overheard(install, new_deadline(_READING_SECONDS), [message], viewer)
         arrival = replace(_arrival(body, channel, body["user"]["id"], "/remember"), quoted=quoted)
-        await self._intake.journal(install, deadline, arrival)
+        await self._intake.command(install, deadline, arrival)
 
 
 def _arrival(body: Json, channel: str, user: str, text: str) -> Arrival:

@@ -30,8 +30,10 @@ _ALWAYS = _Needs(
 )
 _BY_SETTING = {
     "whilom_slack_channels": _Needs(
-        "app_mentions:read channels:history channels:read groups:history groups:read mpim:history mpim:read",
-        "app_mention channel_id_changed member_joined_channel message.channels message.groups message.mpim",
+        "app_mentions:read channels:history channels:read groups:history groups:read mpim:history mpim:read "
+        "usergroups:read",
+        "app_mention channel_id_changed member_joined_channel member_left_channel "
+        "message.channels message.groups message.mpim",
     ),
     "whilom_slack_files": _Needs("files:read files:write"),
     "whilom_slack_home": _Needs(events="app_home_opened"),

@@ -8,13 +8,11 @@ from dataclasses import dataclass, replace
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from bots.slack import markup
-from bots.slack.api import Json, RateLimited, SlackError, call
+from bots.slack.api import Json, RateLimited, Refused, SlackError, call
 from bots.slack.workspace import Workspace
 
 PROFILE_SECONDS = 300
 MAX_PROFILES = 5_000
-MAX_NAMED_MENTIONS = 10
 
 
 @dataclass(frozen=True)
@@ -24,6 +22,8 @@ class Profile:
     locale: str = ""
     team: str = ""
     is_bot: bool = False
+    is_person: bool | None = None
+    """None if Slack has not answered yet. False for a bot, and for a user that Slack will not describe."""
     full_member: bool = False
     """Of this workspace: no guest, and no outsider."""
     moderator: bool = False
@@ -46,6 +46,8 @@ class Profiles:
         try:
             async with asyncio.timeout_at(deadline):
                 info = await self._ask(deadline, user)
+        except Refused:
+            return replace(known, is_person=bool(known.is_person), full_member=False, moderator=False)
         except (SlackError, TimeoutError):
             return replace(known, full_member=False, moderator=False)
         profile = self._profile_of(info.get("user") or {})
@@ -58,13 +60,6 @@ class Profiles:
     def changed(self, user: str) -> None:
         if user in self._known:
             self._known[user] = (0.0, self._known[user][1])
-
-    async def words(self, deadline: float, text: str) -> str:
-        """As typed, with people's names, and without the bot's."""
-        text = markup.without_mention(text, self._workspace.bot_user)
-        users = markup.mentioned(text)[:MAX_NAMED_MENTIONS]
-        profiles = await asyncio.gather(*(self.by(deadline, user) for user in users))
-        return markup.as_typed(text, {user: each.name for user, each in zip(users, profiles, strict=True)})
 
     async def _ask(self, deadline: float, user: str) -> AsyncSlackResponse:
         """A rate limit is sat out only if it ends in time. When many speak at once, the message goes on without."""
@@ -81,12 +76,14 @@ class Profiles:
         names = user.get("profile") or {}
         teams = [user.get("team_id"), *((user.get("enterprise_user") or {}).get("teams") or [])]
         full_member = self._workspace.team in teams and not is_guest(user) and not user.get("is_stranger")
+        is_bot = bool(user.get("is_bot") or user.get("is_workflow_bot"))
         return Profile(
             name=names.get("display_name") or names.get("real_name") or user.get("name") or "",
             zone=user.get("tz") or "",
             locale=user.get("locale") or "",
             team=self._workspace.team if self._workspace.team in teams else user.get("team_id") or "",
-            is_bot=bool(user.get("is_bot")),
+            is_bot=is_bot,
+            is_person=not is_bot,
             full_member=full_member,
             moderator=full_member and bool(user.get("is_admin") or user.get("is_owner")),
         )

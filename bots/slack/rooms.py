@@ -28,7 +28,7 @@ class Rooms:
             described = await self._described(channel)
             kind = _kind_of(described, user)
             inside = kind in (RoomKind.OPEN, RoomKind.CLOSED)
-            if inside and await self._guests.any_in(channel, described.get("num_members") or 0):
+            if inside and await self._guests.any_in(channel, described.get("num_members")):
                 return RoomKind.OUTSIDERS
         except Refused:
             return RoomKind.UNKNOWN
@@ -40,7 +40,7 @@ class Rooms:
             async with asyncio.timeout_at(deadline):
                 return await self.kind(channel, user)
         except (SlackError, TimeoutError) as error:
-            log.warning("Slack did not say who can read %s (%r), so no memory is used there.", channel, error)
+            log.warning("Slack did not say in time who can read %s (%r).", channel, error)
             return RoomKind.UNKNOWN
 
     async def _described(self, channel: str) -> Json:

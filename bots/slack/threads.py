@@ -9,19 +9,21 @@ from datetime import UTC, datetime
 from bots.slack import history
 from bots.slack.address import Address
 from bots.slack.api import Json, SlackError
-from bots.slack.defusing import BREAK
+from bots.slack.content import app_name
+from bots.slack.follow_ups import has_others
 from bots.slack.incoming import new_deadline
 from bots.slack.install import Install
 from bots.slack.installs import Installs
-from bots.slack.profiles import Profile
-from core import Overheard
+from bots.slack.names import Viewer
+from bots.slack.reader import read_messages
+from core import Assistant, Overheard, RoomKind
 
 log = logging.getLogger(__name__)
 
 MAX_MESSAGES = 30
 
 
-async def read(installs: Installs, where: Mapping[str, str]) -> Sequence[Overheard]:
+async def read(assistant: Assistant, installs: Installs, where: Mapping[str, str]) -> Sequence[Overheard]:
     """The thread's first message, and the latest ones before the question."""
     address = Address(**where)
     install = await installs.find(address.team)
@@ -29,36 +31,42 @@ async def read(installs: Installs, where: Mapping[str, str]) -> Sequence[Overhea
         return []
     first: list[Json] = []
     latest: deque[Json] = deque(maxlen=MAX_MESSAGES - 1)
+    by_speaker: dict[str | None, Json] = {}
     try:
         async for message in history.messages(install.hasty_client, address.channel, address.thread, latest=address.ts):
-            if not history.is_speech(message):
-                continue
-            if message["ts"] == address.thread:
-                first = [message]
-            else:
-                latest.append(message)
+            if history.has_content(message):
+                by_speaker[history.possible_speaker(message)] = message
+                (first if message["ts"] == address.thread else latest).append(message)
     except SlackError as error:
         log.warning("Slack did not show a thread (%s), so it is answered without the earlier messages.", error)
         return []
-    deadline, earlier = new_deadline(), [*first, *latest]
-    speakers = set(filter(None, map(history.human_speaker, earlier)))
-    await asyncio.gather(*(install.profiles.by(deadline, user) for user in speakers))
-    return [await overheard(install, deadline, address.channel, message) for message in earlier]
+    deadline = new_deadline()
+    # Recorded here so that a later follow-up can be judged even if Slack will not show the thread then.
+    if await has_others(install, deadline, list(by_speaker.values()), address.user):
+        await assistant.mark_shared(install.workspace.id(address.channel, address.thread))
+    viewer = Viewer(address.channel, address.user, RoomKind(address.kind))
+    return await overheard(install, deadline, [*first, *latest], viewer)
 
 
-async def overheard(install: Install, deadline: float, channel: str, message: Json) -> Overheard:
-    workspace, user = install.workspace, history.human_speaker(message)
-    app = Profile(name=(message.get("bot_profile") or {}).get("name") or message.get("username") or "")
-    profile = await install.profiles.by(deadline, user) if user else app
-    # An app often says everything in attachments.
-    fallbacks = [each.get("fallback") or "" for each in message.get("attachments") or [] if not user]
-    markup = "\n".join(filter(None, [message.get("text"), *fallbacks]))
-    return Overheard(
-        id=workspace.id(channel, message["ts"]),
-        account=workspace.account(user) if user else None,
-        name=profile.name,
-        text=(await install.profiles.words(deadline, markup)).replace(BREAK, ""),
-        time=datetime.fromtimestamp(float(message["ts"]), UTC),
-        link=workspace.link(channel, message["ts"], message.get("thread_ts") or ""),
-        from_bot=workspace.wrote(message),
+async def overheard(install: Install, deadline: float, messages: list[Json], viewer: Viewer) -> list[Overheard]:
+    workspace = install.workspace
+    users = list({user for each in messages if not workspace.wrote(each) and (user := history.possible_speaker(each))})
+    rendered, profiles = await asyncio.gather(
+        read_messages(install, deadline, messages, viewer),
+        asyncio.gather(*(install.profiles.by(deadline, user) for user in users)),
     )
+    names = history.SYSTEM_USERS | {user: profile.name for user, profile in zip(users, profiles, strict=True)}
+    return [
+        Overheard(
+            id=workspace.id(viewer.channel, message["ts"]),
+            account=workspace.account(each.speaker) if each.speaker else None,
+            name=("" if each.speaker else app_name(message)) or names.get(message.get("user", ""), ""),
+            text=each.text,
+            time=datetime.fromtimestamp(float(message["ts"]), UTC),
+            link=workspace.link(viewer.channel, message["ts"], message.get("thread_ts") or ""),
+            from_bot=workspace.wrote(message),
+            forwarded=each.forwarded,
+            attachments=each.attachments,
+        )
+        for message, each in zip(messages, rendered, strict=True)
+    ]

@@ -13,6 +13,9 @@ from core import Account, Room, RoomKind, SetupError
 
 log = logging.getLogger(__name__)
 
+GROUPS_SCOPE = "usergroups:read"
+"""Only gives user groups their names, so an app that was installed without it works all the same."""
+
 _ADD_SCOPES = "Give the app the manifest that `whilom manifest` prints, and reinstall it."
 
 
@@ -91,6 +94,9 @@ async def sign_in(client: AsyncWebClient, scopes: list[str], *, needs_all: bool 
             "SLACK_BOT_TOKEN is that of a whole organisation. Install the app to one workspace, and use that token."
         ) from None
     missing = [scope for scope in scopes if granted and scope not in granted]
+    if GROUPS_SCOPE in missing:
+        missing.remove(GROUPS_SCOPE)
+        log.info("SLACK_BOT_TOKEN lacks %s, so some user groups are read without a name. %s", GROUPS_SCOPE, _ADD_SCOPES)
     if "chat:write" in missing or (missing and needs_all):
         raise SetupError(f"SLACK_BOT_TOKEN lacks the scopes {', '.join(missing)}. {_ADD_SCOPES}")
     if missing:

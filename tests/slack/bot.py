@@ -49,9 +49,14 @@ class Bot:
         return [post for post in self.slack.posts(message.channel) if post in messages[messages.index(message) :]]
 
     def settle(self, *envelopes):
-        """An ack means journalled, so once no answer is queued, nothing more will be posted."""
+        """An ack means journalled, so once no message waits and no answer is queued, nothing more is posted."""
         wait_until(lambda: all(envelope.acked for envelope in envelopes))
+        wait_until(lambda: not self.waiting())
         wait_until(lambda: not self.installation.rows("SELECT 1 FROM jobs WHERE queue LIKE 'slack%'"))
+
+    def waiting(self):
+        """The messages that were acknowledged, and wait for something more from Slack."""
+        return self.installation.rows("SELECT key FROM kept WHERE key LIKE 'slack:%:waiting:%'")
 
     def facts(self, member):
         learning = "SELECT 1 FROM jobs WHERE NOT set_aside AND queue != 'held'"

@@ -9,7 +9,7 @@ from slack_sdk.models.views import View
 from tests.slack import screen
 
 _A_MINUTE = {
-    20: "chat.startStream chat.stopStream reactions.remove users.list",
+    20: "chat.startStream chat.stopStream reactions.remove usergroups.list users.list",
     50: "agents.sessions.setStatus apps.connections.open chat.delete chat.update conversations.history "
     "conversations.info conversations.open conversations.replies reactions.add users.conversations",
     100: "assistant.threads.setSuggestedPrompts auth.test chat.appendStream chat.postEphemeral conversations.members "

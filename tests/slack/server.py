@@ -60,6 +60,8 @@ class LoopbackSlack:
         self.scopes = set(self.manifest["oauth_config"]["scopes"]["bot"])
         self.rate_limits = rate_limits
         self.members, self.channels = {}, {}
+        self.user_groups = {}
+        """Each user group's handle, by id."""
         self.api, self.socket = WebApi(self), SocketMode()
         self.calls = []
         """Each call's method and arguments."""
@@ -111,11 +113,17 @@ class LoopbackSlack:
         self.announce(message)
         return message
 
-    def edit(self, message, text):
+    def edit(self, message, text, **fields):
         """An edited mention comes as `app_mention` again."""
         before, message.text = message.json(), text
-        message.fields["edited"] = {"user": message.user, "ts": self._next_ts()}
+        message.fields |= fields | {"edited": {"user": message.user, "ts": self._next_ts()}}
         return self._mention(message) + self.changed(message, before)
+
+    def amend(self, message, **fields):
+        """Slack itself changes the message, as when it adds a link preview."""
+        before = message.json()
+        message.fields |= fields
+        return self.changed(message, before)
 
     def changed(self, message, before, **more):
         event = {"subtype": "message_changed", "ts": self._next_ts(), "previous_message": before}
@@ -172,6 +180,10 @@ class LoopbackSlack:
     def join(self, member, channel):
         channel.members.add(member.id)
         return self.tell({"type": "member_joined_channel", "user": member.id, "channel": channel.id}, "channels:read")
+
+    def leave(self, member, channel):
+        channel.members.remove(member.id)
+        return self.tell({"type": "member_left_channel", "user": member.id, "channel": channel.id}, "channels:read")
 
     def uninstall(self, team=TEAM):
         self.tokens |= {token: None for token, its_team in self.tokens.items() if its_team == team}

@@ -91,14 +91,6 @@ def test_a_follow_up_that_opens_with_another_name_is_not_for_the_bot(bot, ann, b
     assert bot.stored(ann) == ["hello", "what would @Bob say?"]
 
 
-def test_a_follow_up_whose_thread_cannot_be_read_yet_is_taken_at_slacks_retry(bot, slack, ann, general):
-    thread = bot.ask(ann, general, f"{BOT} hello")
-    slack.fail("conversations.replies", status=503)
-    follow_up = slack.say(ann, general, "and?", thread=thread)
-    assert len(bot.answers(follow_up)) == 1
-    assert follow_up.envelopes[0].attempts > 1
-
-
 def test_talk_in_the_channel_is_neither_answered_nor_kept_nor_looked_into(bot, slack, ann, general):
     chatter = slack.say(ann, general, "wombats, <!channel>")
     assert bot.hears(ann, general, "more wombats", thread=chatter) == []

@@ -49,14 +49,17 @@ def recalled(*texts):
         ("ask <@U1>, <@U2|bo> or <@U3>", "ask @Ann, @bo or @U3"),
         ("in <#C1|general> or <#C2|>", "in #general or #C2"),
         ("<!here> <!channel|channel> <!subteam^S1|@devs>", "@here @channel @devs"),
-        ("<!date^1392734382^{date}|February 18th>", "February 18th"),
+        ("<!subteam^S2> <!subteam^S3>", "@oncall @user-group"),
+        ("<!date^1392734382^{date_pretty} at {time}^https://a.example|today>", "February 18, 2014 at 14:39 UTC"),
+        ("<!date^1392734382^{date_num} {0.__class__}>", "2014-02-18 {0.__class__}"),
+        ("<!date^99999999999999999999^{date}|some day>", "some day"),
         ("<https://a.example/?x=1&amp;y=2>", "https://a.example/?x=1&y=2"),
         ("<https://a.example|the wiki>", "the wiki (https://a.example)"),
         ("<http://a.example|a.example> <mailto:a@b.example|a@b.example>", "a.example a@b.example"),
     ],
 )
 def test_a_message_is_read_as_it_was_typed(delivered, typed):
-    assert as_typed(delivered, {"U1": "Ann"}) == typed
+    assert as_typed(delivered, {"U1": "Ann", "S2": "oncall"}) == typed
 
 
 @pytest.mark.parametrize(

@@ -54,6 +54,10 @@ class WebApi:
         members = [member.json() for member in list(self._slack.members.values()) if member.team == self._team]
         return _paged("members", members, arguments, 1000)
 
+    def usergroups_list(self, arguments):
+        self._needs("usergroups:read")
+        return {"usergroups": [{"id": key, "handle": handle} for key, handle in self._slack.user_groups.items()]}
+
     def users_conversations(self, arguments):
         if int(arguments.get("limit", 100)) > 999:
             raise Violation("invalid_limit")

@@ -50,6 +50,7 @@ class Channel:
     id: str
     type: str = "channel"
     shared: bool = False
+    name: str = "general"
     has_bot: bool = True
     archived: bool = False
     member: Member | None = None
@@ -65,6 +66,7 @@ class Channel:
             return {"id": self.id, "is_im": True, "user": self.member.id}
         return {
             "id": self.id,
+            "name": self.name,
             "is_im": False,
             "is_mpim": self.type == "mpim",
             "is_private": self.type != "channel",
