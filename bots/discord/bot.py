@@ -8,9 +8,10 @@ from functools import partial
 import discord
 
 from bots.background import Background
-from bots.discord import commands, files, history, sdk
+from bots.discord import commands, files, sdk
 from bots.discord.arrivals import Arrivals
 from bots.discord.direct import opening_dms
+from bots.discord.history import History
 from bots.discord.inbox import OUTLET, Inbox
 from bots.discord.login import NO_CONTENT, NO_GATEWAY, START_SECONDS, Logins, explain_close, plan_shards, starting
 from bots.discord.replies import Replies
@@ -41,12 +42,11 @@ async def serve(assistant: Assistant, settings: DiscordSettings) -> None:
             async with starting():
                 await shards[-1].login(token)
         replies, arrivals = Replies(first, assistant, background), Arrivals(background)
+        history = History(shards, settings.discord_member_role)
         for shard_id, shard in zip(ids, shards, strict=True):
-            shard.serve(shard_id, count, Inbox(shard, assistant, settings, replies, background, arrivals))
+            shard.serve(shard_id, count, Inbox(shard, assistant, settings, replies, background, arrivals, history))
         fetch = partial(files.fetch, settings.discord_api_url)
-        async with assistant.answering(
-            OUTLET, opening_dms(first, replies.deliver), fetch, partial(history.read, first)
-        ):
+        async with assistant.answering(OUTLET, opening_dms(first, replies.deliver), fetch, history.read):
             await _listen(shards)
     finally:
         await _shut_down(shards, background)

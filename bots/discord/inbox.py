@@ -11,6 +11,8 @@ import discord
 
 from bots.background import Background
 from bots.discord.arrivals import Arrivals
+from bots.discord.history import History
+from bots.discord.names import NameResolver
 from bots.discord.places import Place, Where
 from bots.discord.replies import Replies
 from bots.discord.settings import DiscordSettings
@@ -28,6 +30,7 @@ class Inbox:
     replies: Replies
     background: Background
     arrivals: Arrivals
+    history: History
 
     def add(self, where: Where, store: Callable[[Place], Awaitable[object]], asked: Incoming | None = None) -> None:
         """This does not wait, so it reads a room as it was at the event. The author of `asked` hears of a failure."""
@@ -51,6 +54,9 @@ class Inbox:
         guild = self.client.get_guild(where.guild_id or 0)
         channel = guild and guild.get_channel_or_thread(where.channel_id)
         return where.place(channel, self.settings.discord_member_role)
+
+    def names(self, where: Where, place: Place) -> NameResolver:
+        return NameResolver(self.client, where, place, self.settings.discord_member_role)
 
     async def _look_up(self, channel_id: int) -> object:
         """A channel that the gateway has not described, such as a thread woken from the archive."""

@@ -7,13 +7,14 @@ from functools import partial
 
 import discord
 
-from bots.discord import history
+from bots.discord import content, history
+from bots.discord.content import Content
 from bots.discord.inbox import OUTLET, Inbox
-from bots.discord.markup import readable, without_address
+from bots.discord.markup import Names, without_address
+from bots.discord.names import Payload
 from bots.discord.places import Place, Where, key, moderates
-from core import Account, Attachment, Incoming, Result
+from core import Account, Incoming, Result
 
-_SPEECH = (discord.MessageType.default, discord.MessageType.reply)
 _MAX_HINTED = 10_000
 
 
@@ -24,29 +25,38 @@ class Intake:
         self._assistant = inbox.assistant
         self._hinted: set[int] = set()
 
-    def hear(self, message: discord.Message) -> None:
-        author, where = message.author, Where.of_message(message)
-        if author.bot or author.system or message.webhook_id or message.type not in _SPEECH:
+    def hear(self, message: discord.Message, payload: Payload) -> None:
+        if not content.is_by_a_person(payload):
             return
+        where = Where.of_message(message)
         if not self._is_addressed(message):
+            self._inbox.history.note_unaddressed(message, payload)
             if self._may_follow_up(message):
-                self._inbox.add(where, partial(self._follow_up, message, self._incoming(message)))
+                self._inbox.add(where, partial(self._follow_up, message, payload, self._envelope(message)))
         elif self._is_withheld(message):
             self._explain_blank(message)
         else:
-            incoming = self._incoming(message)
-            self._inbox.add(where, partial(self._receive, message, incoming), incoming)
+            envelope = self._envelope(message)
+            self._inbox.add(where, partial(self._receive, message, payload, envelope), envelope)
 
-    def edited(self, message: discord.Message) -> None:
-        """A link preview or a pin is an update too, but not an edit."""
+    def edited(self, message: discord.Message, payload: Payload) -> None:
+        """Pass an edit to the core. A link preview or a pin is an update too, but has no new edit time."""
         edited_at = message.edited_at
         if edited_at is None or message.author == self._client.user:
             return
-        text = self._text(message) if self._is_addressed(message) or self._may_follow_up(message) else ""
+        is_for_me = self._is_addressed(message) or self._may_follow_up(message)
 
         async def revise(place: Place) -> None:
             if await self._assistant.holds(key(message.id)):
-                await self._assistant.edit(key(message.id), text, edited_at, place.room)
+                shown = await self._render(message, payload, place) if is_for_me else Content()
+                await self._assistant.edit(
+                    key(message.id),
+                    shown.text,
+                    edited_at,
+                    place.room,
+                    attachments=shown.attachments,
+                    forwarded=shown.forwarded,
+                )
 
         self._inbox.add(Where.of_message(message), revise)
 
@@ -73,13 +83,18 @@ class Intake:
         replying = message.type is discord.MessageType.reply
         return post.id if replying and isinstance(post, discord.Message) and post.author == self._client.user else None
 
-    def _text(self, message: discord.Message) -> str:
+    async def _render(self, message: discord.Message, payload: Payload, place: Place) -> Content:
         role = message.guild.self_role if message.guild else None
         me = self._client.user
-        text = without_address(message.content, me.id if me else 0, role.id if role else None)
-        return readable(text, {person.id: person.display_name for person in message.mentions}, message.guild)
+        payload = {
+            **payload,
+            "content": without_address(message.content, me.id if me else 0, role.id if role else None),
+        }
+        names = await self._inbox.names(Where.of_message(message), place).for_messages([payload])
+        return content.render(payload, names, place.thread)
 
-    def _incoming(self, message: discord.Message) -> Incoming:
+    def _envelope(self, message: discord.Message) -> Incoming:
+        """The message without its content, which can be rendered only once its room is known."""
         place = self._inbox.place(Where.of_message(message))
         return Incoming(
             id=key(message.id),
@@ -87,31 +102,39 @@ class Intake:
             name=message.author.display_name,
             room=place.room,
             conversation=place.conversation,
-            text=self._text(message),
+            text="",
             time=message.created_at,
             outlet=OUTLET,
             address=_address(message),
             link=message.jump_url,
             moderator=moderates(message.author),
-            attachments=tuple(Attachment(file.filename, file.size, file.url) for file in message.attachments),
         )
 
-    async def _receive(self, message: discord.Message, incoming: Incoming, place: Place) -> None:
+    async def _receive(self, message: discord.Message, payload: Payload, envelope: Incoming, place: Place) -> None:
         conversation = place.conversation
         if place.side_by_side and (answered := self._post_answered(message)):
             conversation = await self._assistant.conversation_of(key(answered)) or conversation
-        address = {**incoming.address, **history.way_back(message, place)}
-        await self._assistant.receive(replace(incoming, room=place.room, conversation=conversation, address=address))
+        shown = await self._render(message, payload, place)
+        incoming = replace(
+            envelope,
+            room=place.room,
+            conversation=conversation,
+            address={**envelope.address, **self._inbox.history.address_for(message, payload, place)},
+            text=shown.text,
+            forwarded=shown.forwarded,
+            attachments=shown.attachments,
+        )
+        await self._assistant.receive(incoming)
 
-    async def _follow_up(self, message: discord.Message, incoming: Incoming, place: Place) -> None:
-        """It is for the bot while its author is the only person in a thread that the bot was called into."""
-        asker = await self._assistant.sole_asker(place.conversation) if place.in_thread else None
+    async def _follow_up(self, message: discord.Message, payload: Payload, envelope: Incoming, place: Place) -> None:
+        """Answer a message without a mention while its author is alone with the bot in a thread."""
+        asker = await self._assistant.sole_asker(place.conversation) if place.thread else None
         if asker is None:
             return
-        if asker != incoming.account or re.match(r"\s*<@", message.content):
+        if asker != envelope.account or re.match(r"\s*<@", message.content):
             await self._assistant.mark_shared(place.conversation)
-        elif (incoming.text or incoming.attachments) and await history.is_alone_with_bot(self._client, message):
-            await self._receive(message, incoming, place)
+        elif content.render(payload, Names()) and await history.is_alone_with_bot(self._client, message):
+            await self._receive(message, payload, envelope, place)
 
     def _explain_blank(self, message: discord.Message) -> None:
         by_role = _mentions_role(message)

@@ -1,19 +1,20 @@
 """Takes in slash commands, "Remember this" and clicks, and completes ids as they are typed."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import discord
 from discord import app_commands
 
-from bots.discord import buttons, commands, history
+from bots.discord import buttons, commands, content, history
 from bots.discord.inbox import OUTLET, Inbox
 from bots.discord.markup import clipped, readable
+from bots.discord.names import Payload
 from bots.discord.places import Place, Where, key, moderates
 from bots.discord.sending import acknowledge
-from core import Account, Attachment, Incoming, Item, Overheard, Result, RoomKind, render
+from core import Account, Incoming, Item, Result, RoomKind, render
 
 _SUGGESTION_SECONDS = 2
 _MOST_CHOICES = 25
@@ -35,25 +36,25 @@ class Interactions:
             case discord.InteractionType.application_command:
                 self._command(interaction, data)
 
-    def _command(self, interaction: discord.Interaction, data: Mapping[str, Any]) -> None:
+    def _command(self, interaction: discord.Interaction, data: Payload) -> None:
         resolved = data.get("resolved", {})
-        members = resolved.get("members", {})
-        people = {
-            int(user_id): members.get(user_id, {}).get("nick") or history.name_of(user)
-            for user_id, user in resolved.get("users", {}).items()
-        }
-        text = readable(commands.typed(data, self._inbox.assistant.naming), people, interaction.guild)
-        files = (
-            Attachment(file["filename"], file["size"], file["url"]) for file in resolved.get("attachments", {}).values()
-        )
-        self._take(interaction, text, attachments=tuple(files))
 
-    def _remember_this(self, interaction: discord.Interaction, posted: history.Posted) -> None:
-        if posted.get("flags", 0) & discord.MessageFlags.ephemeral.flag:
+        async def with_arguments(command: Incoming, where: Where, place: Place) -> Incoming:
+            names = await self._inbox.names(where, place).for_command(command.text, resolved)
+            files = tuple(map(content.attachment, resolved.get("attachments", {}).values()))
+            return replace(command, text=readable(command.text, names), attachments=files)
+
+        self._take(interaction, commands.typed(data, self._inbox.assistant.naming), complete=with_arguments)
+
+    def _remember_this(self, interaction: discord.Interaction, message: Payload) -> None:
+        async def with_message(command: Incoming, where: Where, place: Place) -> Incoming:
+            names = await self._inbox.names(where, place).for_messages([message])
+            return replace(command, quoted=history.overheard(self._inbox.client, message, where, names, place.thread))
+
+        if message.get("flags", 0) & discord.MessageFlags.ephemeral.flag:
             self._refuse(interaction, "discord_remember_ephemeral")
         else:
-            quoted = history.overheard(self._inbox.client, posted, interaction.guild_id)
-            self._take(interaction, "/remember", quoted=quoted)
+            self._take(interaction, "/remember", complete=with_message)
 
     def _click(self, interaction: discord.Interaction, data: Mapping[str, Any]) -> None:
         click = buttons.read(data)
@@ -72,9 +73,9 @@ class Interactions:
         text: str,
         *,
         in_place: bool = False,
-        attachments: tuple[Attachment, ...] = (),
-        quoted: Overheard | None = None,
+        complete: Callable[[Incoming, Where, Place], Awaitable[Incoming]] | None = None,
     ) -> None:
+        """Acknowledge the interaction and queue its command. `complete` adds what depends on the room."""
         self._inbox.replies.defer(interaction, in_place=in_place)
         where, user = Where.of_interaction(interaction), interaction.user
         place = self._inbox.place(where)
@@ -95,12 +96,11 @@ class Interactions:
             },
             locale=str(interaction.locale.value),
             moderator=moderates(user),
-            attachments=attachments,
-            quoted=quoted,
         )
 
         async def receive(place: Place) -> None:
-            await self._inbox.assistant.receive(replace(incoming, room=place.room, conversation=place.conversation))
+            command = replace(incoming, room=place.room, conversation=place.conversation)
+            await self._inbox.assistant.receive(await complete(command, where, place) if complete else command)
 
         self._inbox.add(where, receive, incoming)
 

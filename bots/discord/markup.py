@@ -1,15 +1,43 @@
-"""Turns Discord's markup for people, roles and channels into the words that its reader sees."""
+"""Replace the tags in Discord's message text, such as mentions and timestamps, with what a reader sees."""
 
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 
-import discord
-
-from bots.discord.places import kind_of
 from bots.markdown import units
-from core import RoomKind
 
-_TAG = re.compile(r"<(?P<sign>@&|@!|@|#)(?P<id>[0-9]{1,20})>|<a?(?P<emoji>:\w{1,32}:)[0-9]{1,20}>")
+MENTION = re.compile(r"<(?P<sign>@&|@!|@|\#)(?P<id>[0-9]{1,20})>")
+_TAG = re.compile(
+    rf"""
+      (?P<literal> \\. | ```.+?``` | ``.+?`` | `[^`]+` )  # Discord shows escaped text and code as typed.
+    | {MENTION.pattern}
+    | <a?(?P<emoji>:\w{{1,32}}:)[0-9]{{1,20}}>
+    | <t:(?P<seconds>-?[0-9]{{1,17}})(?::[tTdDfFsSR])?>
+    | <(?P<command>/[^\s<>:`]{{1,32}}(?:\ [^\s<>:`]{{1,32}}){{0,2}}):[0-9]{{1,20}}>
+    | <id:linked-roles:(?P<linked_role>[0-9]{{1,20}})>
+    | <id:(?P<page>customize|browse|guide|home|linked-roles)>
+    | <(?P<item>@\$|sound:[0-9]{{1,20}}:)[0-9]{{1,20}}>
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_SERVER_PAGES = {
+    "customize": "Channels & Roles",
+    "browse": "Browse Channels",
+    "guide": "Server Guide",
+    "home": "Server Guide",
+    "linked-roles": "Linked Roles",
+}
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Names:
+    """The names that a message's readers may see, by id."""
+
+    users: Mapping[int, str] = field(default_factory=dict)
+    roles: Mapping[int, str] = field(default_factory=dict)
+    channels: Mapping[int, str] = field(default_factory=dict)
 
 
 def without_address(text: str, bot_id: int, role_id: int | None) -> str:
@@ -18,14 +46,14 @@ def without_address(text: str, bot_id: int, role_id: int | None) -> str:
     return re.sub(rf"\A(?:\s*{mention}[,:]?)+|{mention}\Z", "", text.strip()).strip()
 
 
-def readable(text: str, people: Mapping[int, str], guild: discord.Guild | None) -> str:
-    def words(tag: re.Match[str]) -> str:
-        if tag["emoji"]:
-            return tag["emoji"]
-        name = _name(tag["sign"], int(tag["id"]), people, guild)
-        return tag["sign"][0] + name if name else tag[0]
+def readable(text: str, names: Names) -> str:
+    return _TAG.sub(lambda tag: _render_tag(tag, names), text)
 
-    return _TAG.sub(words, text)
+
+def format_time(time: datetime) -> str:
+    """Format a time in full and in UTC: Discord does not tell a bot its readers' time zones."""
+    time = time.astimezone(UTC)
+    return f"{time:%A %Y-%m-%d %H:%M}{f':{time:%S}' if time.second else ''} UTC"
 
 
 def clipped(text: str, most: int) -> str:
@@ -36,14 +64,32 @@ def clipped(text: str, most: int) -> str:
     return text.encode("utf-16-le", "ignore")[: 2 * (most - 1)].decode("utf-16-le", "ignore").rstrip() + "…"
 
 
-def _name(sign: str, target: int, people: Mapping[int, str], guild: discord.Guild | None) -> str | None:
-    if sign in ("@", "@!"):
-        return people.get(target)
-    if guild is None:
-        return None
+def _render_tag(tag: re.Match[str], names: Names) -> str:
+    match tag.lastgroup:
+        case "id":
+            return _render_mention(tag["sign"], int(tag["id"]), names)
+        case "emoji":
+            return tag["emoji"]
+        case "seconds":
+            try:
+                return format_time(_EPOCH + timedelta(seconds=int(tag["seconds"])))
+            except OverflowError:
+                return tag[0]
+        case "command":
+            # The backticks keep a message that starts with a command's mention from running that command.
+            return f"`{tag['command']}`"
+        case "linked_role":
+            return _render_mention("@&", int(tag["linked_role"]), names)
+        case "page":
+            return f"#{_SERVER_PAGES[tag['page']]}"
+        case "item":
+            return "[Game]" if tag["item"] == "@$" else "[Sound]"
+    return tag[0]
+
+
+def _render_mention(sign: str, target: int, names: Names) -> str:
+    if sign == "#":
+        return "#" + names.channels.get(target, "unknown-channel")
     if sign == "@&":
-        role = guild.get_role(target)
-        return role.name.removeprefix("@") if role else None
-    # Anybody can type the id of a channel that is hidden from them.
-    channel = guild.get_channel(target)
-    return channel.name if channel and kind_of(channel) is RoomKind.OPEN else None
+        return "@" + names.roles.get(target, "unknown-role").removeprefix("@")
+    return "@" + names.users.get(target, "unknown-user")

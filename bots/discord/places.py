@@ -20,7 +20,7 @@ class Place:
     conversation: str
     side_by_side: bool = False
     """Whether several conversations run here, as in a plain channel, so that a reply picks one."""
-    in_thread: bool = False
+    thread: discord.Thread | None = None
     ruled_by: GuildChannel | None = None
     """The channel whose permissions hold here, if Discord has described it."""
 
@@ -62,9 +62,9 @@ class Where:
         if channel.is_private():
             # Whoever reads its channel can be invited to it.
             kind = RoomKind.CLOSED if kind is RoomKind.OPEN else kind
-            return Place(Room(space, here, kind), here, in_thread=True, ruled_by=channel.parent)
+            return Place(Room(space, here, kind), here, thread=channel, ruled_by=channel.parent)
         # Whoever reads a channel reads its public threads, so they are one room.
-        return Place(Room(space, key(channel.parent_id), kind), here, in_thread=True, ruled_by=channel.parent)
+        return Place(Room(space, key(channel.parent_id), kind), here, thread=channel, ruled_by=channel.parent)
 
 
 def kind_of(channel: object, member_roles: Collection[str] = ()) -> RoomKind:

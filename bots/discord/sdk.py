@@ -10,9 +10,11 @@ from discord.gateway import DiscordWebSocket
 from discord.http import Route
 from yarl import URL
 
+from bots.discord.names import Payload
 from bots.discord.settings import DiscordSettings
 
 LONGEST_PAUSE_SECONDS = 20.0
+_RICH_CONTENT = ("attachments", "embeds", "components", "poll", "sticker_items", "message_snapshots", "reactions")
 
 
 def prepare(settings: DiscordSettings) -> None:
@@ -23,6 +25,18 @@ def prepare(settings: DiscordSettings) -> None:
     # At DEBUG it logs every payload, and so what people say.
     logging.getLogger("discord").setLevel(logging.WARNING)
     logging.getLogger("discord.client").addFilter(_is_no_reconnect_traceback)
+
+
+def without_rich_content(message: Payload) -> Payload:
+    """Leave out the parts of a message that `content` reads from its JSON.
+
+    The SDK drops some of what people see in them. One that it cannot parse, such as a voice message with a damaged
+    waveform, would end the connection.
+    """
+    plain = {name: value for name, value in message.items() if name not in _RICH_CONTENT}
+    if replied_to := message.get("referenced_message"):
+        plain["referenced_message"] = without_rich_content(replied_to)
+    return plain
 
 
 class Backoff:

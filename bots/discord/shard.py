@@ -6,15 +6,19 @@ A plain client for each shard resumes.
 
 import asyncio
 import logging
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import discord
 
+from bots.discord import sdk
 from bots.discord.inbox import Inbox
 from bots.discord.intake import Intake
 from bots.discord.interactions import Interactions
 from bots.discord.invite import invite_url_of
 from bots.discord.login import Logins
+from bots.discord.names import Payload
 from bots.discord.places import member_roles_of
 from bots.discord.sending import NO_PINGS
 from bots.discord.servers import Servers
@@ -35,6 +39,16 @@ class Shard(discord.Client):
         self.first_try = asyncio.Event()
         self.ever_connected = False
         self._online = False
+        self._payload: Payload = {}
+        """The JSON of the message that is being dispatched."""
+        parsers = self._connection.parsers
+        for event in ("MESSAGE_CREATE", "MESSAGE_UPDATE"):
+            parsers[event] = partial(self._parse_message, parsers[event])
+
+    def _parse_message(self, parse: Callable[[Any], None], payload: Payload) -> None:
+        self._payload = payload
+        parse(sdk.without_rich_content(payload))
+        self._payload = {}
 
     def serve(self, shard_id: int, shard_count: int, inbox: Inbox) -> None:
         """The count is known only after a login, so it cannot be given to the SDK's constructor."""
@@ -57,9 +71,9 @@ class Shard(discord.Client):
     def _hear(self, event: str, about: Any) -> None:
         match event:
             case "message":
-                self._intake.hear(about)
+                self._intake.hear(about, self._payload)
             case "raw_message_edit":
-                self._intake.edited(about.message)
+                self._intake.edited(about.message, self._payload)
             case "raw_message_delete":
                 self._intake.deleted(about.channel_id, [about.message_id])
             case "raw_bulk_message_delete":

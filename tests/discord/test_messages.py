@@ -43,7 +43,7 @@ def test_people_roles_channels_and_emoji_are_read_by_name_but_a_hidden_channel_i
 
     answer = discord.ask(ann, general, markup)
 
-    assert answer.text == f"You said: @Bob of @members met @Whilom in #general or {hidden} :wave:"
+    assert answer.text == "You said: @Bob of @members met @Whilom in #general or #unknown-channel :wave:"
 
 
 def test_a_mention_of_the_bots_role_is_answered_if_its_text_arrives(discord, ann, general, monkeypatch):

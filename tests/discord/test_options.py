@@ -3,7 +3,18 @@
 import pytest
 
 from tests.discord.loopback.gateway import MESSAGE_CONTENT
-from tests.discord.loopback.world import BOT, HISTORY, SEND, SEND_IN_THREADS, THREAD_STARTER, VIEW, Role, snowflake
+from tests.discord.loopback.world import (
+    BOT,
+    FORUM,
+    HISTORY,
+    SEND,
+    SEND_IN_THREADS,
+    THREAD_STARTER,
+    VIEW,
+    Role,
+    snowflake,
+)
+from tests.discord.shapes import ALERT, POLL
 from tests.discord.stage import staged
 
 TOLD, ASKED = "Call me Pip, that is my nickname.", "what is my nickname?"
@@ -120,6 +131,62 @@ def test_a_reply_chain_is_read_without_the_chatter_around_it(stage, discord, ann
     assert "chatter" not in prompt
 
 
+def test_an_alert_and_the_reactions_to_it_are_read_on_the_server_of_either_shard(stage, discord, ann):
+    even = snowflake() & ~(1 << 22) | 1 << 21
+    reactions = [{"emoji": {"id": None, "name": "👀"}, "count": 3, "me": False}]
+    for shard in (0, 1):
+        guild = discord.server(id=even + (shard << 22))
+        alerts = discord.channel(guild, name="alerts")
+        details = {"embeds": [ALERT], "webhook": True, "extra": {"reactions": reactions}}
+        alert = discord.say(discord.person("Grafana", bot=True), alerts, f"{guild.members} see {alerts}", **details)
+
+        prompt = stage.prompt_for(ann, alerts, f"{BOT} what broke?", reply_to=alert)
+
+        for words in ("Grafana", "@members see #alerts", "Disk almost full", "Host: db-3", "[Reactions: 👀 3]"):
+            assert words in prompt
+
+
+def test_a_poll_in_a_thread_is_read_with_its_votes(stage, discord, ann, bob, general):
+    thread = discord.thread(general, name="Friday lunch")
+    discord.say(bob, thread, "", poll=POLL)
+
+    prompt = stage.prompt_for(ann, thread, "what is winning?")
+
+    assert prompt.index("[Thread: Friday lunch]") < prompt.index("Ramen (votes: 4)")
+
+
+def test_a_long_forum_post_is_read_from_its_title_and_first_message(stage, discord, ann, bob):
+    post = discord.thread(discord.channel(type=FORUM), name="Why is the build slow?")
+    discord.say(bob, post, "It takes nine minutes.", id=post.id)
+    for number in range(55):
+        discord.say(bob, post, f"bump {number}")
+
+    prompt = stage.prompt_for(ann, post, "any idea?")
+
+    assert prompt.index("Why is the build slow?") < prompt.index("nine minutes") < prompt.index("bump 54")
+
+
+def test_a_reply_in_a_thread_is_about_the_file_replied_to_and_not_a_later_one(stage, discord, ann, bob, general):
+    thread = discord.thread(general)
+    wanted = discord.say(bob, thread, "", files=[discord.upload("march.txt", b"Sales were 412.")])
+    discord.say(bob, thread, "", files=[discord.upload("april.txt", b"Sales were 977.")])
+
+    prompt = stage.prompt_for(ann, thread, f"{BOT} how were sales?", reply_to=wanted)
+
+    assert ("were 412" in prompt, "april.txt" in prompt, "were 977" in prompt) == (True, True, False)
+
+
+def test_the_comment_on_a_forward_in_a_channel_is_answered_with_the_forward(discord, model, ann, bob, general):
+    original = discord.say(bob, discord.channel(), "The ferry leaves from Hundested.")
+    discord.say(ann, general, "", forwards=original)
+    unrelated = discord.say(bob, general, f"{BOT} what time is it?")
+    discord.say(ann, general, f"{BOT} where does it leave from?")
+    discord.answers(unrelated, 2)
+
+    assert "Hundested" not in model.reply_to("what time").prompt
+    assert "Hundested" in model.reply_to("leave from").prompt
+
+
 @pytest.mark.parametrize(("kept_out", "announced"), [("the bot", True), ("the asker", True), ("the asker", False)])
 def test_history_that_either_may_not_read_is_not_read(stage, discord, ann, bob, kept_out, announced):
     thread = discord.thread(discord.channel(deny={BOT if kept_out == "the bot" else ann: HISTORY}), announced=announced)
@@ -132,7 +199,7 @@ def test_behind_the_member_role_channels_are_open_and_the_lobby_has_outsiders(st
     verified = Role("Verified", VIEW | SEND | HISTORY | SEND_IN_THREADS)
     guild = discord.server(everyone_may=0, roles=[verified])
     lobby = discord.channel(guild, allow={guild.everyone: VIEW})
-    by_overwrite = discord.channel(guild, deny={guild.everyone: VIEW}, allow={verified: VIEW, BOT: VIEW})
+    by_overwrite = discord.channel(guild, name="lounge", deny={guild.everyone: VIEW}, allow={verified: VIEW, BOT: VIEW})
     staff = discord.channel(guild, deny={verified: VIEW})
     discord.ask(ann, by_overwrite, TOLD)
     discord.ask(ann, staff, "My other nickname is Zed.")
@@ -140,6 +207,8 @@ def test_behind_the_member_role_channels_are_open_and_the_lobby_has_outsiders(st
     among_members = stage.prompt_for(ann, discord.channel(guild), ASKED)
 
     assert ("Pip" in among_members, "Zed" in among_members) == (True, False)
+    assert "#lounge" in stage.prompt_for(ann, staff, f"what is {by_overwrite} for?")
+    assert "lounge" not in stage.prompt_for(ann, lobby, f"what is {by_overwrite} for?")
     assert "Pip" not in stage.prompt_for(ann, lobby, ASKED)
     assert "Pip" not in stage.prompt_for(ann, discord.thread(lobby), ASKED)
 

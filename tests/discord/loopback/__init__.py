@@ -4,6 +4,7 @@ import asyncio
 import re
 import threading
 from contextlib import contextmanager
+from urllib.parse import quote
 
 from aiohttp import web
 
@@ -38,6 +39,8 @@ class Discord:
         """Files by id, and the headers of each request for one."""
         self.role_mentions_show_text = False
         """Whether Discord does so is not documented, so the bot has to cope with either."""
+        self.replies_show_their_target = False
+        """Whether a reply that pings the bot comes with the content of the message replied to. Not documented."""
         self.seconds_to_acknowledge = 600
         """Discord allows three, but no test may depend on the machine's speed."""
         self.rest, self.gateway = Rest(self), Gateway(self)
@@ -62,7 +65,7 @@ class Discord:
     async def _start(self):
         app = web.Application()
         app.add_routes([*self.rest.routes(), web.get("/{host:gateway|resume}", self.gateway.handle)])
-        app.add_routes([web.get("/attachments/{id}", self._download)])
+        app.add_routes([web.get("/attachments/{id}/{name}", self._download)])
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
@@ -109,7 +112,9 @@ class Discord:
 
     def upload(self, name, content, **details):
         upload = Upload(name, content, **details)
-        upload.url = upload.url or f"{self.api_url.removesuffix(API)}/attachments/{upload.id}?ex=1&hm=a%2Fb"
+        upload.url = (
+            upload.url or f"{self.api_url.removesuffix(API)}/attachments/{upload.id}/{quote(name)}?ex=1&hm=a%2Fb"
+        )
         self.uploads[upload.id] = upload
         return upload
 
@@ -280,7 +285,9 @@ class Discord:
 
     async def publish(self, message, edited=False):
         self.messages[message.id] = message
-        await self._tell(message.channel, "MESSAGE_UPDATE" if edited else "MESSAGE_CREATE", message.json(self.reveals))
+        shows_target = self.replies_show_their_target and BOT in message.mentions
+        data = message.json(lambda each: shows_target or self.reveals(each))
+        await self._tell(message.channel, "MESSAGE_UPDATE" if edited else "MESSAGE_CREATE", data)
 
     async def remove(self, messages):
         channel, ids = messages[0].channel, [str(message.id) for message in messages]

@@ -10,6 +10,7 @@ from tests.discord.loopback.world import (
     DM,
     EPHEMERAL,
     GROUP_DM,
+    HAS_SNAPSHOT,
     SUPPRESS_EMBEDS,
     Channel,
     Role,
@@ -20,6 +21,11 @@ from tests.discord.loopback.world import (
 )
 from tests.support.bot import INTRODUCTION
 
+_SNAPSHOT_FIELDS = (
+    *("type", "content", "embeds", "attachments", "timestamp", "edited_timestamp", "flags"),
+    *("mentions", "mention_roles", "sticker_items", "components"),
+)
+
 
 @dataclass(eq=False)
 class Upload:
@@ -28,11 +34,14 @@ class Upload:
     url: str = ""
     size: int | None = None
     """What Discord says of it, if that is not its length."""
+    extra: dict = field(default_factory=dict)
+    """Further fields of its JSON, such as `description`."""
     id: int = field(default_factory=snowflake)
 
     def json(self):
         size = len(self.content) if self.size is None else self.size
-        return {"id": str(self.id), "filename": self.name, "size": size, "url": self.url, "proxy_url": self.url}
+        urls = {"url": self.url, "proxy_url": self.url}
+        return {"id": str(self.id), "filename": self.name, "size": size, **urls, **self.extra}
 
 
 @dataclass(eq=False)
@@ -49,6 +58,11 @@ class Message:
     webhook: bool = False
     files: list = field(default_factory=list)
     rows: list = field(default_factory=list)
+    embeds: list = field(default_factory=list)
+    poll: dict | None = None
+    forwards: "Message | None" = None
+    extra: dict = field(default_factory=dict)
+    """Further fields of its JSON, which need no intent, such as `sticker_items`."""
     edited_at: str | None = None
     versions: list = field(default_factory=list)
     """Each text that the bot has given it, with the time."""
@@ -87,7 +101,8 @@ class Message:
             "author": self.author.json(),
             "content": self.content if shown else "",
             "attachments": [file.json() for file in self.files if shown],
-            "components": self.rows,
+            "embeds": self.embeds if shown else [],
+            "components": self.rows if shown else [],
             "timestamp": now(),
             "edited_timestamp": self.edited_at,
             "flags": self.flags,
@@ -99,6 +114,15 @@ class Message:
             data |= {"guild_id": str(guild.id), "member": member_json(self.author)}
         if self.webhook:
             data["webhook_id"] = str(self.author.id)
+        if self.poll and shown:
+            data["poll"] = self.poll
+        if self.forwards:
+            original = self.forwards.json(lambda message: shown)
+            source = {name: original[name] for name in ("channel_id", "guild_id") if name in original}
+            snapshot = {name: original[name] for name in _SNAPSHOT_FIELDS if name in original}
+            data["flags"] |= HAS_SNAPSHOT
+            data["message_reference"] = {"type": 1, "message_id": original["id"], **source}
+            data["message_snapshots"] = [{"message": snapshot}]
         if self.reply_to:
             data["message_reference"] = {
                 "message_id": str(self.reply_to.id),
@@ -106,7 +130,7 @@ class Message:
             }
             if not nested:
                 data["referenced_message"] = self.reply_to.json(reveals, nested=True)
-        return data
+        return data | self.extra
 
 
 @dataclass(eq=False)

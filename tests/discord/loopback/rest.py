@@ -21,6 +21,7 @@ from tests.discord.loopback.world import (
     SEND,
     SEND_IN_THREADS,
     VIEW,
+    member_json,
     snowflake,
 )
 
@@ -86,6 +87,8 @@ class Rest:
         hook = "/webhooks/{application}/{token}"
         table = [
             ("GET", "/users/@me", self._me),
+            ("GET", "/users/{user:[0-9]+}", self._get_user),
+            ("GET", "/guilds/{guild}/members/{user}", self._get_member),
             ("GET", "/oauth2/applications/@me", self._application),
             ("GET", "/gateway/bot", self._gateway),
             ("GET", "/applications/{application}/commands", self._get_commands),
@@ -153,6 +156,17 @@ class Rest:
 
     async def _me(self, path, body):
         return BOT.json()
+
+    async def _get_user(self, path, body):
+        if user := self._discord.users.get(int(path["user"])):
+            return user.json()
+        raise Refusal(404, 10013, "Unknown User")
+
+    async def _get_member(self, path, body):
+        user = self._discord.users[int(path["user"])]
+        if any(guild.id == int(path["guild"]) and user not in guild.strangers for guild in self._discord.guilds):
+            return member_json(user)
+        raise Refusal(404, 10007, "Unknown Member")
 
     async def _application(self, path, body):
         about = {"id": str(BOT.id), "name": BOT.name, "description": "", "icon": None, "verify_key": ""}
@@ -238,8 +252,11 @@ class Rest:
         said = [
             each for each in self._discord.messages.values() if each.channel is channel and channel.bot_may(HISTORY)
         ]
-        earlier = [each for each in reversed(said) if each.id < int(body["before"])]
-        return [each.json(self._discord.reveals) for each in earlier[: int(body["limit"])]]
+        if "after" in body:
+            page = [each for each in said if each.id > int(body["after"])][: int(body["limit"])]
+        else:
+            page = [each for each in said if each.id < int(body["before"])][-int(body["limit"]) :]
+        return [each.json(self._discord.reveals) for each in reversed(page)]
 
     async def _get_message(self, path, body):
         if not self._channel(path).bot_may(HISTORY):

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 VIEW, SEND, HISTORY, CONNECT, SEND_IN_THREADS = 1 << 10, 1 << 11, 1 << 16, 1 << 20, 1 << 38
 ADMINISTRATOR, MANAGE_MESSAGES = 1 << 3, 1 << 13
 TEXT, DM, VOICE, GROUP_DM, PUBLIC_THREAD, PRIVATE_THREAD, FORUM = 0, 1, 2, 3, 11, 12, 15
-SUPPRESS_EMBEDS, EPHEMERAL = 1 << 2, 1 << 6
+SUPPRESS_EMBEDS, EPHEMERAL, VOICE_MESSAGE, HAS_SNAPSHOT, COMPONENTS_V2 = 1 << 2, 1 << 6, 1 << 13, 1 << 14, 1 << 15
 DEFAULT, PIN_NOTICE, THREAD_NOTICE, REPLY, THREAD_STARTER = 0, 6, 18, 19, 21
 COMMAND, CLICK, AUTOCOMPLETE = 2, 3, 4
 
@@ -70,6 +70,8 @@ class Guild:
         self.members = Role("members", VIEW | SEND | HISTORY)
         self.roles = [self.everyone, self.bot_role, self.members, *roles]
         self.channels = []
+        self.strangers = []
+        """The users who are not members."""
 
     def json(self):
         told = [channel for channel in self.channels if channel.announced]
@@ -99,6 +101,8 @@ class Channel:
     deny: dict = field(default_factory=dict)
     """With `allow`, the overwrites: permissions by role or user."""
     nsfw: bool = False
+    tags: dict = field(default_factory=dict)
+    """Names by id: those that a forum offers, or that a post has."""
     recipient: User | None = None
     announced: bool = True
     """Whether the gateway has described it."""
@@ -132,6 +136,7 @@ class Channel:
         if self.parent:
             metadata = {"archived": False, "auto_archive_duration": 1440, "archive_timestamp": now()}
             counts = {"message_count": 0, "member_count": 2}
+            common["applied_tags"] = list(map(str, self.tags))
             return common | counts | {"parent_id": str(self.parent.id), "owner_id": "1", "thread_metadata": metadata}
         overwrites = [
             {
@@ -142,5 +147,8 @@ class Channel:
             }
             for target in self.allow | self.deny
         ]
+        if self.type == FORUM:
+            unadorned = {"moderated": False, "emoji_id": None, "emoji_name": None}
+            common["available_tags"] = [{"id": str(id), "name": name, **unadorned} for id, name in self.tags.items()]
         voice = {"bitrate": 64_000, "user_limit": 0} if self.type == VOICE else {}
         return common | voice | {"position": 0, "nsfw": self.nsfw, "permission_overwrites": overwrites}
