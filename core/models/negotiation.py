@@ -106,8 +106,7 @@ class Negotiator:
                 dropped[unusable.without] = str(unusable)
             except Refused as refusal:
                 if not tested and Feature.IMAGES not in refusal.suspects:
-                    tested = True
-                    await self._test_server(request, wanted)
+                    tested = await self._test_server(request, wanted - dropped.keys())
                     continue
                 suspects = [each for each in refusal.suspects if each not in (Feature.OPTIONS, *WAYS_TO_CALL_TOOLS)]
                 suspects += [each for each in _DEPENDS_ON_PROMPT if each in request.used]
@@ -122,11 +121,14 @@ class Negotiator:
     def _with(self, request: Request, wanted: Set[Feature], lacking: Set[Feature]) -> Request:
         return replace(request, used=features.usable(wanted, lacking, self._endpoint.options))
 
-    async def _test_server(self, refused: Request, wanted: Set[Feature]) -> None:
-        """Send a fixed prompt with the features of a refused request, and remember those that have to be left out."""
+    async def _test_server(self, refused: Request, wanted: Set[Feature]) -> bool:
+        """Send a fixed prompt with the features of a refused request, and remember those that have to be left out.
+
+        Returns False, without a test, if another request's test has changed those features meanwhile.
+        """
         async with self._testing:
             if self._with(refused, wanted, self.lacks).used != refused.used:
-                return  # Another request has found out meanwhile, or this one has already gone without something.
+                return False
             test = replace(refused, prompt=_TEST_PROMPT, images=())
             if refused.schema:
                 test = replace(test, prompt=_JSON_TEST_PROMPT, schema={"name": "Test", "schema": _TEST_SCHEMA})
@@ -137,6 +139,7 @@ class Negotiator:
         self._found |= dict.fromkeys(found, time.monotonic())
         for feature, refusal in found.items():
             self._report_missing(feature, refusal)
+        return True
 
     async def _missing(self, test: Request, wanted: Set[Feature]) -> dict[Feature, Refused]:
         """The features without which the server accepts the test request, each with the refusal that it caused."""

@@ -140,7 +140,7 @@ async def test_a_model_that_only_calls_tools_is_made_to_answer(bot, model):
     model.reply = lambda call: Tool("get_memory", {"query": "x"}) if "tools" in call.body else "At last."
 
     assert await bot.say("hello") == "At last."
-    assert len(model.replies) == MAX_TOOL_ROUNDS + 1
+    assert len(model.replies) == MAX_TOOL_ROUNDS + 2  # This server ignores `tool_choice`.
     assert {message["role"] for message in model.replies[-1].body["messages"]} == {"system", "user"}
 
 

@@ -101,9 +101,9 @@ async def test_a_model_whose_every_json_is_cut_off_is_sent_the_exchange_no_more_
 
     model.extraction = lambda call: CutOff('{"extracted_entities": [')
     await learning_bot.say("I live in Seoul")
-    await eventually(lambda: tries("Good morning") >= 3)
+    await eventually(lambda: tries("Good morning") >= 7)
 
-    assert tries("Seoul") == 1
+    assert tries("Seoul") == 3  # One attempt: as it is, with more room, and with less reasoning.
     model.extraction = extract
     await learning_bot.learned()
     assert learning_bot.facts() == [("User lives in Seoul", False)]

@@ -7,7 +7,7 @@ import pytest
 from langchain_core.messages import HumanMessage, SystemMessage
 from pydantic import BaseModel
 
-from core.errors import ModelFailure, Outage, SetupError
+from core.errors import ContentFiltered, ModelFailure, Outage, SetupError
 from core.graph import probes
 from core.models import endpoint
 from core.models.chat import ChatModel
@@ -131,6 +131,17 @@ async def test_requests_that_are_refused_together_share_one_test(connect, model)
     assert len([call for call in model.calls if "hello" not in call.prompt]) == 2
 
 
+async def test_a_refused_image_does_not_stop_whilom_from_finding_out_how_to_get_tools(connect, model):
+    def refuse(call):
+        if call.images:
+            return Status(400, "Could not decode the image")
+        return None if "reasoning_effort" in call.body else Status(400, "For tools, set reasoning_effort to 'none'")
+
+    model.intercept = refuse
+
+    assert (await ask(connect(), images=[b"bad"])).response_metadata["had_tools"]
+
+
 async def test_a_gateway_that_hides_why_it_refuses_tools_still_gets_them_without_reasoning(connect, model):
     refused = lambda body: "max_tokens" in body or ("tools" in body and body.get("reasoning_effort") != "none")  # noqa: E731
     model.intercept = lambda call: Status(400, "Upstream error") if refused(call.body) else None
@@ -203,6 +214,14 @@ async def test_with_no_more_room_cut_off_json_is_asked_for_with_less_reasoning(c
     assert await chat.extract(TOWN, Town) == {"town": "Busan"}
     assert max(call.body["max_tokens"] for call in model.calls) < 4096
     assert chat.lacks == set()
+
+
+async def test_a_filtered_extraction_is_not_sent_again(connect, model):
+    model.intercept = lambda call: Status(400, "It triggered the content management policy.")
+
+    with pytest.raises(ContentFiltered):
+        await connect().extract(TOWN, Town)
+    assert len(model.calls) == 1
 
 
 async def test_options_add_override_and_remove_fields(connect, model):

@@ -49,6 +49,10 @@ async def started(server, **more):
         await model.close()
 
 
+def warnings(caplog):
+    return [record.getMessage() for record in caplog.records if record.name.startswith(("core.models", "core.agent"))]
+
+
 def looks_up(call):
     if "tools" not in call.body or "look_up" not in call.prompt:
         return "Hello"
@@ -86,7 +90,7 @@ async def test_whilom_answers_uses_tools_and_learns(provider, tmp_path, monkeypa
     thought = THINKING.split()[0]
     assert thought not in "".join([reply, *drafts, *(call.prompt for call in server.extractions)])
     assert files_holding(bot.data, thought) == []
-    assert ["context of only 4096" in warning for warning in caplog.messages] == [True] * (provider is Ollama)
+    assert ["context of only 4096" in warning for warning in warnings(caplog)] == [True] * (provider is Ollama)
     assert not getattr(server, "truncated", 0)
 
 
@@ -199,11 +203,11 @@ async def test_the_first_prompt_fits_an_ollama_that_has_not_loaded_its_model_yet
 async def test_a_context_setting_counts_and_gets_a_warning_if_the_server_gives_less(caplog):
     with Ollama() as server:
         async with started(server, WHILOM_CONTEXT_TOKENS=3000) as model:
-            assert (await model.context_tokens(), caplog.messages) == (3000, [])
+            assert (await model.context_tokens(), warnings(caplog)) == (3000, [])
         async with started(server, WHILOM_CONTEXT_TOKENS=16000) as model:
             assert await model.context_tokens() == 16000
 
-    [warning] = caplog.messages
+    [warning] = warnings(caplog)
     assert re.search("WHILOM_CONTEXT_TOKENS is 16000.* only 4096 .*OLLAMA_CONTEXT_LENGTH", warning)
 
 

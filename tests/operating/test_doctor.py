@@ -23,7 +23,7 @@ def examine(tmp_path, monkeypatch, capsys, model):
     for name in [name for name in os.environ if name.startswith(OUTSIDE_SETTINGS)]:
         monkeypatch.delenv(name)
     model.reply = lambda call: (
-        Tool("look_up", {"word": "tea"}) if "look_up" in call.said and not call.tool_results else "Hello"
+        Tool("look_up", {"word": "tea"}) if "tools" in call.body and not call.tool_results else "Hello"
     )
     data = tmp_path / "data"
     plain = {"WHILOM_DATA_DIR": data, "WHILOM_EMBEDDING_MODEL": "served", "WHILOM_EMBEDDED_GRAPH": False}
@@ -136,6 +136,22 @@ async def test_a_model_without_tools_is_a_warning_and_one_without_json_a_failure
     assert found["tools"].startswith("warning: The model or its server does not take tools")
     assert failed(found) == {"structured output"}
     assert "WHILOM_EXTRACTION_MODEL" in found["structured output"]
+
+
+async def test_features_that_the_server_lacks_are_reported(examine, model):
+    def refuse(call):
+        if call.images:
+            return Status(400, "image input is not supported")
+        return Status(400, "stream is not supported") if call.body["stream"] else None
+
+    assert (await examine())["chat"].endswith("with a context of 8192 tokens; it takes images")
+    model.intercept = refuse
+
+    found = await examine()
+
+    assert found["chat"].startswith("warning")
+    assert "it takes no images. The model server does not stream" in found["chat"]
+    assert found["tools"] == "ok: the model called one and answered from its result"
 
 
 async def test_what_was_set_aside_fails_the_backlog_with_its_cause(examine, bot_with):

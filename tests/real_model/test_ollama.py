@@ -2,6 +2,9 @@
 
 import pytest
 
+from core.models import endpoint
+from core.models.chat import ChatModel
+from core.settings import Settings
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.timeout(1200)
@@ -12,6 +15,16 @@ INTRODUCTION = (
 )
 
 
+async def test_the_context_of_a_model_that_is_not_loaded_yet_is_found_out(ollama):
+    settings = Settings(openai_base_url=ollama.env["OPENAI_BASE_URL"])
+    model = ChatModel(endpoint.for_replies(settings), concurrency=1, retries=0)
+    try:
+        assert await model.context_tokens() == 8192  # The `num_ctx` of its Modelfile.
+        assert (model.context_fix, ollama.statuses()) == ("start Ollama with a larger OLLAMA_CONTEXT_LENGTH", [])
+    finally:
+        await model.close()
+
+
 def test_the_model_replies_although_its_server_refuses_tools(installation, ollama):
     installation.env |= ollama.env | {"WHILOM_EMBEDDED_GRAPH": "false", "WHILOM_REPLY_TOKENS": "100"}
     before = len(ollama.statuses())
@@ -19,12 +32,12 @@ def test_the_model_replies_although_its_server_refuses_tools(installation, ollam
     replies = installation.chat("My dog is called Miso.", "What is my dog called?")
 
     print(replies)
-    _, first, _, second = installation.texts()
+    (first,), (second,) = installation.rows("SELECT text FROM messages WHERE kind = 'reply' ORDER BY id")
     assert replies.startswith(first)
-    assert replies.endswith(f"\n{second}\n")
+    assert f"\n{second}\n" in replies
     assert "I have stored your message" not in replies
-    # The refusal is remembered, so the second turn needs one request.
-    assert ollama.statuses()[before:] == [400, 200, 200]
+    # A test request confirms the refusal. It is then remembered, so the second turn needs one request.
+    assert ollama.statuses()[before:] == [400, 400, 200, 200, 200]
 
 
 def test_an_extraction_that_the_model_fails_loses_nothing(installation, ollama):

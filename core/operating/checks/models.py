@@ -1,5 +1,6 @@
 """The chat model, the extraction model and the embedder, each asked as Whilom asks them."""
 
+import io
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -15,7 +16,7 @@ from core.models import endpoint as endpoints
 from core.models.chat import ChatModel
 from core.models.embedding import LOCAL_MODELS, choose_embedder
 from core.models.endpoint import Endpoint
-from core.models.features import Feature
+from core.models.features import WAYS_TO_CALL_TOOLS, Feature, usable
 from core.models.negotiation import TOOLS_FIX
 from core.models.reranking import choose_reranker
 from core.operating.checks import Caveat, Unchecked
@@ -31,6 +32,10 @@ _TOOL = {
 }
 _NOTE = "One note has it: I take my tea with ginger."
 _MIN_CONTEXT_FOR_TOOLS = 2048
+_HOW_TOOLS_ARE_CALLED = {
+    Feature.NO_REASONING: ", with its reasoning turned off",
+    Feature.RESPONSES_API: ", through the Responses API",
+}
 _ADAPTATIONS = {
     Feature.USAGE: "token counts are estimated unless the server gives them",
     Feature.TEMPERATURE: "no temperature is sent",
@@ -47,6 +52,7 @@ async def chat(settings: Settings) -> str:
         seconds, context = time.monotonic() - began, await model.context_tokens()
         found = [f"{model.name} answered in {seconds:.1f} s, with a context of {context} tokens"]
         found += [words for feature, words in _ADAPTATIONS.items() if feature in model.lacks]
+        found.append(await _try_image(model, settings))
         return _unless_warned("; ".join(found), model.warnings)
 
 
@@ -68,10 +74,8 @@ async def tools(settings: Settings) -> str:
             raise Caveat(_why_without_tools(model, after_call=rounds > 0))
         if rounds == 0:
             raise Caveat(f"The model did not call a tool when it was asked to. {TOOLS_FIX}")
-        how = ""
-        if Feature.DEFAULT_REASONING in model.lacks:
-            is_off = Feature.NO_REASONING not in model.lacks and "reasoning_effort" not in endpoint.options
-            how = ", with its reasoning turned off" if is_off else ", through the Responses API"
+        used = usable({Feature.TOOLS, Feature.OPTIONS, *WAYS_TO_CALL_TOOLS}, model.lacks, endpoint.options)
+        how = "".join(_HOW_TOOLS_ARE_CALLED.get(feature, "") for feature in used)
         return f"the model called one and answered from its result{how}"
 
 
@@ -123,10 +127,23 @@ async def _answer(
     prompt: Sequence[BaseMessage],
     offered: Sequence[dict[str, Any]] = (),
     *,
+    images: Sequence[bytes] = (),
     may_call_tools: bool = True,
 ) -> AIMessage:
     max_tokens = min(settings.whilom_reply_tokens, await model.context_tokens() // 4)
-    return await model.answer(prompt, list(offered), max_tokens, lambda _: None, may_call_tools=may_call_tools)
+    return await model.answer(prompt, list(offered), max_tokens, lambda _: None, images, may_call_tools=may_call_tools)
+
+
+async def _try_image(model: ChatModel, settings: Settings) -> str:
+    """Many good models take no images, so this never fails the check."""
+    from PIL import Image
+
+    Image.new("RGB", (64, 64), "red").save(jpeg := io.BytesIO(), "JPEG")
+    try:
+        said = await _answer(model, settings, [HumanMessage("Name this colour in one word.")], images=[jpeg.getvalue()])
+    except (ModelFailure, Outage):
+        return "a request with an image failed"
+    return "it takes images" if said.response_metadata["saw_images"] else "it takes no images"
 
 
 def _why_without_tools(model: ChatModel, *, after_call: bool) -> str:
