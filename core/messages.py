@@ -54,7 +54,7 @@ class Overheard:
     """Whilom's own. It is not read back from a thread, since it may quote what has been erased."""
     forwarded: tuple[Forwarded, ...] = ()
     attachments: tuple[Attachment, ...] = ()
-    """The model is told their names. It reads those of the latest message that has any, if the question has none."""
+    """The model is told their names. If the question has no file, it reads those of the latest message with any."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,7 +14,7 @@ from core.journal import Db, forwards, overheard
 from core.journal.records import Message
 from core.memory import secrets
 from core.memory.text import storable
-from core.messages import Attachment, Overheard
+from core.messages import Overheard
 
 log = logging.getLogger(__name__)
 
@@ -42,27 +42,21 @@ class Material:
 
 
 async def gather(turn: Turn, history: Sequence[Message]) -> Material:
-    recent = (turn.asked, *history[: -_FILES_SERVE_TURNS - 1 : -1])
-    with_files = next((each for each in recent if each.attachments), None)
-    if with_files is None:
-        material = await _conversation(turn, history)
-        files = await reading.read(_latest_files(material.thread), turn.outlet.fetch)
-    else:
-        material, files = await asyncio.gather(
-            _conversation(turn, history), reading.read(with_files.attachments, turn.outlet.fetch)
-        )
-        material = replace(material, stored=material.stored | {with_files.id})
-    if history and not turn.asked.attachments:  # A follow-up: the person has been told what failed.
+    journal, fetch = turn.services.journal, turn.outlet.fetch
+    material = await journal.read(_usable, turn.asked, history, await _thread(turn))
+    if turn.asked.attachments:
+        return replace(material, files=await reading.read(turn.asked.attachments, fetch))
+    own = next((each for each in reversed(history[-_FILES_SERVE_TURNS:]) if each.attachments), None)
+    others = next((each for each in reversed(material.thread) if each.attachments), None)
+    files = await reading.read([file for each in (others, own) if each for file in each.attachments], fetch)
+    # The person has been told what is wrong with a file that an earlier reply read.
+    if others is None or await journal.read(_was_read, others, history):
         files.remarks.clear()
-    return replace(material, files=files)
+    return replace(material, files=files, stored=material.stored | ({own.id} if own else set()))
 
 
-def _latest_files(thread: Sequence[Overheard]) -> Sequence[Attachment]:
-    return next((each.attachments for each in reversed(thread) if each.attachments), ())
-
-
-async def _conversation(turn: Turn, history: Sequence[Message]) -> Material:
-    return await turn.services.journal.read(_usable, turn.asked, history, await _thread(turn))
+def _was_read(db: Db, said: Overheard, history: Sequence[Message]) -> bool:
+    return not {each.id for each in history}.isdisjoint(overheard.readers(db, said.id))
 
 
 async def _thread(turn: Turn) -> list[Overheard]:

@@ -189,3 +189,15 @@ async def test_a_reply_to_a_message_that_is_only_a_file_reads_the_file(bot, mode
 
     assert json.dumps({"from": "CI", "text": "[file: log.txt]"}) in model.replies[-1].prompt
     assert "disk full on db-2" in model.replies[-1].prompt
+
+
+async def test_a_file_that_is_replied_to_is_read_beside_an_earlier_one_and_its_failure_is_told_once(bot, model):
+    await bot.say("mine", attachments=(bot.attach("mine.txt", b"my own plan"),))
+    files = (bot.attach("log.txt", b"disk full on db-2"), bot.attach("scan.pdf", b"no PDF"))
+    bot.thread = [Overheard(id="test:log", account=None, name="CI", text="", time=datetime.now(UTC), attachments=files)]
+
+    assert "scan.pdf" in await bot.say("what broke?")
+    assert "disk full on db-2" in model.replies[-1].prompt
+    assert "my own plan" in model.replies[-1].prompt
+    model.reply = lambda call: "Free some space."
+    assert await bot.say("and now?") == "Free some space."
