@@ -37,6 +37,10 @@ async def require_met(journal: Journal, account: Account) -> AccountRow:
     return known
 
 
+async def is_anyone_stored(journal: Journal) -> bool:
+    return await journal.read(lambda db: bool(accounts.everyone(db)))
+
+
 async def warn_unknown(journal: Journal, account: Account, consequence: str) -> None:
     """Say that nobody is stored under this account, what follows from that, and who may have been meant."""
     log.warning("%s", await journal.read(_describe_unknown, account, f", so {consequence}"))

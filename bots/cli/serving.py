@@ -7,11 +7,10 @@ import sys
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 
-from bots.cli.people import find_person, take_seat, warn_unknown
+from bots.cli.people import find_person, is_anyone_stored, take_seat, warn_unknown
 from bots.cli.progress import busy
 from core.errors import SetupError
 from core.installation import Learning, open_assistant, open_learning, open_store
-from core.journal import accounts
 from core.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -83,7 +82,7 @@ async def chat(settings: Settings, user: str | None, room: str | None, moderator
             assistant, learning = await stack.enter_async_context(open_assistant(settings))
         seat, known = await find_person(learning.journal, seat)
         # The first person of an installation cannot be a typo for another, and the bot introduces itself anyway.
-        if user is not None and known is None and await learning.journal.read(accounts.everyone):
+        if user is not None and known is None and await is_anyone_stored(learning.journal):
             await warn_unknown(learning.journal, seat.account, "this chat starts a new person's memory")
         await chat(assistant, seat)
         await _let_learn(learning, settings.whilom_chat_learn_seconds)
