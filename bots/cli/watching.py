@@ -50,6 +50,6 @@ async def watched(
             operator = stall_watch.Operator(account, *platforms[account.platform](account))
         elif platforms:
             log.warning("WHILOM_OPERATOR is on %s, which this process does not serve.", account.platform.title())
-    async with in_background(lambda: stall_watch.watch(learning.journal, settings, operator, learning.why_not)):
+    async with in_background(lambda: stall_watch.watch(learning.journal, settings, operator, lambda: learning.why_not)):
         with monitor.serving(learning.journal, platforms):
             yield

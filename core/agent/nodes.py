@@ -2,6 +2,7 @@
 
 import logging
 import re
+from bisect import insort
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,7 +12,7 @@ from langgraph.runtime import Runtime
 
 from core.agent import material, prompts, recording, tools
 from core.agent.material import Material
-from core.agent.state import KEPT_TURNS, State, has_read_outside
+from core.agent.state import KEPT_TURNS, MAX_TURNS, State
 from core.agent.turn import Turn
 from core.audience import may_use
 from core.clock import local
@@ -99,7 +100,7 @@ async def use_tools(state: State, runtime: Runtime[Turn]) -> State:
     for number, call in enumerate(asking.tool_calls):
         outcome = tools.Outcome(_TOO_MANY_CALLS)  # Providers refuse a call that has no result.
         if number < _MAX_CALLS_PER_ROUND:
-            outcome = await tools.run(call, runtime.context, has_read_outside(state))
+            outcome = await tools.run(call, runtime.context, state)
         steps.append(ToolMessage(outcome.text, tool_call_id=call["id"], name=call["name"]))
         sources |= outcome.sources
         notes += [outcome.note] if outcome.note and outcome.note not in notes else []
@@ -126,7 +127,8 @@ async def record(state: State, runtime: Runtime[Turn]) -> State:
     turn, history = runtime.context, state["history"]
     reply = state["reply"] or await turn.services.journal.write(recording.record, state, turn)
     exchange = [turn.asked.id, reply.id] if reply.kind is Kind.REPLY else [turn.asked.id]
-    return State(reply=reply, turns=[*(each.id for each in history), *exchange][-KEPT_TURNS:])
+    turns = [*(each.id for each in history), *exchange]
+    return State(reply=reply, turns=turns[-KEPT_TURNS:] if len(turns) > MAX_TURNS else turns)
 
 
 def _load(db: Db, ids: Sequence[int], turn: Turn) -> tuple[Message | None, list[Message], dict[int, str]]:
@@ -134,6 +136,10 @@ def _load(db: Db, ids: Sequence[int], turn: Turn) -> tuple[Message | None, list[
     reply = messages.answer_to(db, asked.id)
     found = {each.id: each for each in messages.by_ids(db, ids)}
     earlier = [found[each] for each in ids if each in found and each not in (asked.id, reply and reply.id)]
+    if len(found) < len(ids):  # An edit erases a message, and stores its new text under a new id.
+        for edited in messages.edited_before(db, asked, min(ids), asked.said_at - turn.services.idle):
+            if edited.id not in found:
+                insort(earlier, edited, key=lambda each: each.said_at)
     if earlier and asked.said_at - earlier[-1].said_at > turn.services.idle:
         earlier = []
     history = [
@@ -188,11 +194,13 @@ def _remarks(said: AIMessage, prompt: prompts.Prompt, state: State, turn: Turn) 
     """Tell the person where the answer falls short of what they asked for."""
     facts = said.response_metadata
     remarks = [Result("reply_cut")] if facts["is_cut"] else []
+    if turn.asked.id in prompt.cut_forwards:
+        remarks.append(Result("forward_too_long"))
     if turn.asked.attachments:
         remarks += [Result("file_cut", {"name": name}) for name in prompt.cut_files]
         if state["material"].files.images and not facts["saw_images"]:
             remarks.append(Result("images_unseen"))
-    if not (facts["had_tools"] or state["notes"]) and _ASKS_TO_SAVE_OR_ERASE.search(turn.asked.text):
+    if not (facts["had_tools"] or state["steps"]) and _ASKS_TO_SAVE_OR_ERASE.search(turn.asked.text):
         remarks.append(Result("tools_unavailable"))
     return remarks
 

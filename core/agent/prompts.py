@@ -58,6 +58,8 @@ class Prompt:
     messages: list[BaseMessage]
     sources: frozenset[int]
     cut_files: list[str]
+    cut_forwards: set[int | None]
+    """The ids of the messages whose forwards did not fit whole."""
 
 
 def build(asked: Message, state: State, naming: Naming, budget: int) -> Prompt:
@@ -92,7 +94,7 @@ def build(asked: Message, state: State, naming: Naming, budget: int) -> Prompt:
     left -= _size(tail[0])
     tail += _fitted_steps(steps, left * 2 // 3 if not state["material"] else left // 3)
     left -= sum(map(_size, tail[1:]))
-    material, cut_files = _material(state["material"], left * 3 // 4)
+    material, cut = _material(state["material"], left * 3 // 4)
     left -= sum(map(_size, material))
     reserved = min(left // 2, sum(tokens.estimate(turn.text) + 2 * _TOKENS_A_MESSAGE for turn in history))
     in_material = {f"m{each.id}" for each in state["material"].forwards}
@@ -104,7 +106,9 @@ def build(asked: Message, state: State, naming: Naming, budget: int) -> Prompt:
         del recent[0]
     sources = frozenset(turn.id for turn in recent).union(*(memory.drew_on for memory in shown))
     conversation = [spoken(turn, left // 3) for turn in recent]
-    return Prompt([rules, *conversation, context(shown), *material, *tail], sources, cut_files)
+    cut_files = [each for each in cut if isinstance(each, str)]
+    cut_forwards = {each.follows_id for each in cut if isinstance(each, Message)}
+    return Prompt([rules, *conversation, context(shown), *material, *tail], sources, cut_files, cut_forwards)
 
 
 def lines(memories: Iterable[Memory], moment: datetime, zone: str) -> str:
@@ -141,10 +145,10 @@ def _fitted_steps(steps: Sequence[BaseMessage], budget: int) -> list[BaseMessage
     ]
 
 
-def _material(material: Material, budget: int) -> tuple[list[BaseMessage], list[str]]:
+def _material(material: Material, budget: int) -> tuple[list[BaseMessage], list[Message | str]]:
     """The thread's first message, which is its subject, and its latest; then forwards and files.
 
-    Also returns the names of the files that were cut.
+    Also returns the forwards, and the names of the files, that were cut.
     """
     texts = [({"from": _origin(each.kind, each.speaker)}, each.text) for each in material.forwards]
     texts += [({"file": name}, text) for name, text in material.files.texts]
@@ -159,8 +163,8 @@ def _material(material: Material, budget: int) -> tuple[list[BaseMessage], list[
     for at, (about, text) in sorted(enumerate(texts), key=lambda each: len(each[1][1])):
         fitted[at] = _entry(about, text, left // (len(texts) - len(fitted)))
         left -= tokens.estimate(fitted[at]) + 1
-        if "file" in about and fitted[at].endswith(f'{_CUT}"}}'):
-            cut.append(about["file"])
+        if fitted[at].endswith(f'{_CUT}"}}'):
+            cut.append(about["file"] if "file" in about else material.forwards[at])
     entries += [line for _, line in sorted(fitted.items())]
     return [HumanMessage(_MATERIAL.format("\n".join(entries)))] if entries else [], cut
 

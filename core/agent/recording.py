@@ -1,11 +1,11 @@
-"""The transaction that ends a turn: its reply, its notes and its remarks."""
+"""What a turn writes to the journal: the notes that the model saves, and at the end its reply and remarks."""
 
 from collections.abc import Sequence
 
 from core.agent.state import State, has_read_outside
 from core.agent.turn import Turn
 from core.agent.web import Page
-from core.journal import Db, confirmations, exchanges, locking, messages
+from core.journal import Db, confirmations, exchanges, jobs, locking, messages
 from core.journal.records import Kind, Message
 from core.memory.provenance import carriers, traces
 from core.memory.recall import words
@@ -15,10 +15,30 @@ _ECHO_SHARE = 0.6
 
 
 @locking.concurrent
+def save_note(db: Db, state: State, turn: Turn, note: str) -> bool:
+    """Store a note that the model wrote. Returns False, storing nothing, if others' words may have prompted it."""
+    asked = turn.asked
+    jobs.hold(db, turn.job)
+    exchanges.require_usable(db, asked, state["sources"])
+    sources = messages.by_ids(db, state["sources"])
+    # A note is erased with what it took words from, and not with all that happened to be in the prompt.
+    quoted = traces.lenders(note, [asked.text], carriers.with_their_facts(db, sources))
+    if any(each.kind is Kind.ROOM_NOTE for each in sources) or any(each.kind is Kind.FORWARDED for each in quoted):
+        return False
+    # A turn that starts again after a crash may have saved it already.
+    earlier = messages.by_ids(db, messages.dependents(db, [asked.id]))
+    if not any((each.kind, each.text) == (Kind.NOTE, note) for each in earlier):
+        place = (asked.account_id, asked.audience, asked.conversation)
+        source_ids = {asked.id, *(each.id for each in quoted)}
+        exchanges.add_note(db, *place, note, asked.said_at, asked.zone, link=asked.link, sources=source_ids)
+    return True
+
+
+@locking.concurrent
 def record(db: Db, state: State, turn: Turn) -> Message:
     asked, outcome, history = turn.asked, state["outcome"], state["history"]
     sources = messages.by_ids(db, state["sources"] | state["material"].stored)
-    borrowed = has_read_outside(state) or any(source.kind is Kind.ROOM_NOTE for source in sources)
+    borrowed = has_read_outside(state) or bool(state["notes"]) or any(each.kind is Kind.ROOM_NOTE for each in sources)
     fleeting = asked.fleeting or any(each.fleeting for each in history)
     is_reply = isinstance(outcome, str)
     answer = exchanges.Answer(
@@ -26,7 +46,6 @@ def record(db: Db, state: State, turn: Turn) -> Message:
         text=outcome if isinstance(outcome, str) else to_json(outcome),
         sources=state["sources"] | state["material"].stored,
         overheard=state["material"].overheard,
-        notes={} if borrowed else {note: _quoted_in(db, note, asked, sources) for note in state["notes"]},
         follows_id=history[-1].id if history else None,
         borrowed=borrowed,
         indexed=isinstance(outcome, str) and not (borrowed or fleeting or _echoes(outcome, state)),
@@ -34,7 +53,7 @@ def record(db: Db, state: State, turn: Turn) -> Message:
     reply = exchanges.add_answer(db, turn.job, asked, answer)
     for remark in [*state["material"].files.remarks, *state["remarks"], *_citations(outcome, state["pages"])]:
         exchanges.add_remark(db, reply, to_json(remark))
-    if borrowed and state["notes"]:
+    if state["notes"]:
         proposal = Result("note_proposed", items=tuple(Item("", note, "") for note in state["notes"]))
         proposal_id = exchanges.add_remark(db, reply, to_json(proposal))
         number = confirmations.ask(db, asked.account_id, asked.audience, "remember", {"proposal": proposal_id})
@@ -51,11 +70,6 @@ def _citations(outcome: str | Result, pages: Sequence[Page]) -> list[Result]:
     return [
         Result("sources", items=tuple(Item("", p.title or p.host, "", link=p.url, link_text=p.host) for p in unique))
     ]
-
-
-def _quoted_in(db: Db, note: str, asked: Message, sources: Sequence[Message]) -> list[int]:
-    """A note is erased with what it took words from, and not with all that happened to be in the prompt."""
-    return [each.id for each in traces.lenders(note, [asked.text], carriers.with_their_facts(db, sources))]
 
 
 def _echoes(reply: str, state: State) -> bool:

@@ -12,6 +12,8 @@ from core.memory.recall import Memory
 from core.results import Result
 
 KEPT_TURNS = 20
+MAX_TURNS = 30
+"""Old turns are dropped ten at a time, because each drop changes the prompt's beginning and so misses the cache."""
 
 
 class State(TypedDict, total=False):
@@ -25,6 +27,7 @@ class State(TypedDict, total=False):
     sources: Annotated[frozenset[int], UntrackedValue]
     pages: Annotated[list[Page], UntrackedValue]
     notes: Annotated[list[str], UntrackedValue]
+    """Notes that the model wants to save, and that the person has to confirm first."""
     to_erase: Annotated[str, UntrackedValue]
     """The words of an erasure that the model proposes."""
     remarks: Annotated[list[Result], UntrackedValue]

@@ -9,7 +9,8 @@ from langchain_core.messages import ToolCall
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from core.agent import prompts
+from core.agent import prompts, recording
+from core.agent.state import State, has_read_outside
 from core.agent.turn import Turn
 from core.agent.web import Page, Web
 from core.errors import InputError, Outage
@@ -72,14 +73,13 @@ def offered(turn: Turn) -> tuple[list[dict[str, Any]], int]:
     return (_WITH_WEB, _WITH_WEB_TOKENS) if turn.services.web else (_OWN, _OWN_TOKENS)
 
 
-async def run(call: ToolCall, turn: Turn, must_ask: bool) -> Outcome:
-    """With `must_ask`, a note waits for the person's confirmation."""
+async def run(call: ToolCall, turn: Turn, state: State) -> Outcome:
     try:
         match call["name"]:
             case "get_memory":
                 return await _get_memory(GetMemory.model_validate(call["args"]), turn)
             case "save_episode":
-                return _save(SaveEpisode.model_validate(call["args"]), turn, must_ask)
+                return await _save(SaveEpisode.model_validate(call["args"]), turn, state)
             case "propose_erasure":
                 words = storable(ProposeErasure.model_validate(call["args"]).words)
                 return Outcome("The person is asked.", to_erase=words)
@@ -102,12 +102,13 @@ async def _get_memory(arguments: GetMemory, turn: Turn) -> Outcome:
     return Outcome(prompts.lines(found, query.moment, query.zone) or "Nothing matches.", sources)
 
 
-def _save(arguments: SaveEpisode, turn: Turn, must_ask: bool) -> Outcome:
-    """The note is journalled with the reply, so that a turn that starts again saves it once."""
+async def _save(arguments: SaveEpisode, turn: Turn, state: State) -> Outcome:
     if turn.asked.fleeting:
         return Outcome("Not saved: the person has paused their memory. `/memory resume` ends the pause.")
-    said = "Not saved yet: the person will be asked to confirm it." if must_ask else "Saved."
-    return Outcome(said, note=secrets.mask(storable(arguments.text)))
+    note = secrets.mask(storable(arguments.text))
+    if not has_read_outside(state) and await turn.services.journal.write(recording.save_note, state, turn, note):
+        return Outcome("Saved.")
+    return Outcome("Not saved yet: the person will be asked to confirm it.", note=note)
 
 
 async def _search(arguments: WebSearch, web: Web) -> Outcome:

@@ -1,7 +1,7 @@
 """The transactions of an exchange: a message comes in, is answered, and the answer is sent."""
 
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import asdict, astuple, dataclass, field, replace
+from collections.abc import Callable, Collection
+from dataclasses import asdict, astuple, dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -25,8 +25,6 @@ class Answer:
     sources: Collection[int] = ()
     """Every message that was in the prompt, itself or through a fact."""
     overheard: Collection[str] = ()
-    notes: Mapping[str, Collection[int]] = field(default_factory=dict)
-    """Each with the messages that it took words from."""
     follows_id: int | None = None
     borrowed: bool = False
     indexed: bool = False
@@ -166,15 +164,13 @@ def require_usable(db: Db, asked: Message, sources: Collection[int], read: Colle
 
 @locking.concurrent
 def add_answer(db: Db, job: Job, asked: Message, answer: Answer) -> Message:
-    """Journal the answer and its notes, if all that it drew on may still be used."""
+    """Journal the answer, if all that it drew on may still be used."""
     jobs.hold(db, job)
     if earlier := messages.answer_to(db, asked.id):
         return earlier
     sources = {asked.id, *answer.sources}
     require_usable(db, asked, sources, answer.overheard)
     place = (asked.account_id, asked.audience, asked.conversation)
-    for note, quoted in answer.notes.items():
-        add_note(db, *place, note, asked.said_at, asked.zone, link=asked.link, sources={asked.id, *quoted})
     standing: dict[str, Any] = {"answers_id": asked.id, "borrowed": answer.borrowed, "indexed": answer.indexed}
     standing["fleeting"] = asked.fleeting
     answer_id = messages.add(db, *place, answer.kind, answer.text, now(), asked.zone, **standing)

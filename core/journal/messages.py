@@ -92,6 +92,13 @@ def by_platform_id(db: Db, platform_id: str) -> Message | None:
     return next(iter(where(db, messages.c.platform_id == platform_id)), None)
 
 
+def edited_before(db: Db, asked: Message, after_id: int, since: datetime) -> list[Message]:
+    """The earlier messages of the conversation that an edit has stored again since `after_id`."""
+    same = (messages.c.conversation == asked.conversation, messages.c.kind == Kind.SAID)
+    edited = (messages.c.id > after_id, messages.c.said_to_id.is_not(None))
+    return where(db, *same, *edited, messages.c.said_at >= since, messages.c.said_at < asked.said_at)
+
+
 def of_accounts(db: Db, account_ids: Collection[int]) -> list[Message]:
     return where(db, messages.c.account_id.in_(account_ids))
 

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -29,8 +29,8 @@ class Operator:
     address: Mapping[str, str]
 
 
-async def watch(journal: Journal, settings: Settings, operator: Operator | None, why_not: str = "") -> None:
-    """`why_not` is the reason why this process cannot learn, if it knows one."""
+async def watch(journal: Journal, settings: Settings, operator: Operator | None, why_not: Callable[[], str]) -> None:
+    """`why_not` gives the reason why this process cannot learn, if it knows one."""
     started, patience = now(), timedelta(minutes=settings.whilom_stall_minutes)
     reported = None
     while True:
@@ -39,7 +39,7 @@ async def watch(journal: Journal, settings: Settings, operator: Operator | None,
             # Time for which Whilom was off does not count.
             if since and since != reported and now() - max(since, started) >= patience:
                 if operator:
-                    cause = availability.why_missing(settings) or why_not
+                    cause = availability.why_missing(settings) or why_not()
                     await journal.write(_tell, operator, since, settings.whilom_timezone, cause)
                 log.warning(
                     "Nothing has been learned for %g min. `whilom doctor` says why.", settings.whilom_stall_minutes

@@ -7,7 +7,7 @@ import pytest
 
 from core import Done, Text, Working
 from core.agent.nodes import MAX_TOOL_ROUNDS
-from core.agent.state import KEPT_TURNS
+from core.agent.state import MAX_TURNS
 from core.errors import JournalOutage
 from core.models import tokens
 from tests.support.bot import GENERAL, Bot, Gate
@@ -61,10 +61,10 @@ def checkpoint_rows(bot):
 
 async def test_the_checkpointer_keeps_one_checkpoint_of_ids_and_no_text(bot, model):
     model.reply = lambda call: "Walrus." if call.tool_results else Tool("get_memory", {"query": "narwhal"})
-    for number in range(KEPT_TURNS):
+    for number in range(MAX_TURNS):
         await bot.say(f"narwhal {number}")
 
-    assert len(conversation(model.replies[-2])) == KEPT_TURNS + 1
+    assert len(conversation(model.replies[-2])) == MAX_TURNS + 1
     stored = checkpoint_rows(bot)
     assert [len(rows) for rows in stored[:2]] == [1, 0]
     assert all(len(rows) <= 2 for rows in stored)
@@ -125,6 +125,33 @@ async def test_get_memory_gives_ended_facts_only_on_request(learning_bot, model)
         [result] = model.replies[-1].tool_results
         assert "Ann lives in Busan" in result
         assert ('"Ann lives in Seoul", "ended": "' in result) == ended
+
+
+async def test_a_note_is_on_the_disk_when_the_model_is_told_that_it_is_saved(bot, model):
+    def reply(call):
+        if not call.tool_results:
+            return Tool("save_episode", {"text": "Gate 4711"})
+        return f"{call.tool_results[0]} {bot.texts('note')}"
+
+    model.reply = reply
+
+    assert await bot.say("remember gate 4711") == "Saved. ['Gate 4711']"
+
+
+async def test_a_turn_that_starts_again_after_a_crash_saves_its_note_once(bot, model):
+    saving = Tool("save_episode", {"text": "Gate 4711"})
+    gate = Gate(lambda call: "Done.")
+    model.reply = lambda call: gate(call) if call.tool_results else saving
+    message = bot.message("remember gate 4711")
+    await bot.assistant.receive(message)
+    await eventually(lambda: gate.reached)
+
+    await bot.crash()
+    gate.is_open = True
+    await bot.__aenter__()
+
+    assert await bot.answer_to(message) == "Done."
+    assert bot.texts("note") == ["Gate 4711"]
 
 
 async def test_save_episode_saves_one_note_with_the_rooms_audience(bot, model):

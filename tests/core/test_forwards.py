@@ -11,6 +11,7 @@ from core.memory.imports import Choices
 from core.messages import MAX_MESSAGE_CHARS
 from tests.support.bot import GENERAL, Bot, channel
 from tests.support.disk import files_holding
+from tests.support.model import Tool
 
 FROM_BOB = (Forwarded("Bob", "I live in Zanzibar. The launch is on 9 May.", "https://chat.example/9"),)
 
@@ -131,7 +132,9 @@ async def test_an_edit_keeps_the_files_and_forwards_of_a_message(bot, model):
 
     assert bot.texts("said") == ["look at this"]
     assert bot.texts("forwarded") == [FROM_BOB[0].text]
-    assert bot.rows("SELECT count(attachments) FROM messages") == [(1,)]
+    await bot.say("and the gate?")
+    assert "on the fridge" in model.replies[-1].prompt
+    assert model.replies[-1].body["messages"][1]["content"].startswith("look at this")
 
 
 async def test_an_edit_that_changes_nothing_visible_keeps_the_reply(bot):
@@ -176,6 +179,7 @@ async def test_a_forward_is_masked_and_cut_and_the_person_is_told(bot):
 
     assert "masked" in reply
     assert "kept only the first part" in reply
+    assert "answered from its first part" in reply
     assert bot.texts("forwarded")[0] == "Pay with [masked]"
     assert sum(map(len, bot.texts("forwarded"))) == MAX_MESSAGE_CHARS
     assert files_holding(bot.data, "javascript") == []
@@ -201,3 +205,12 @@ async def test_a_file_that_is_replied_to_is_read_beside_an_earlier_one_and_its_f
     assert "my own plan" in model.replies[-1].prompt
     model.reply = lambda call: "Free some space."
     assert await bot.say("and now?") == "Free some space."
+
+
+async def test_a_note_that_repeats_a_recalled_forward_waits_for_the_persons_consent(bot, model):
+    await bot.say("look", forwarded=FROM_BOB)
+    saving = Tool("save_episode", {"text": "I live in Zanzibar"})
+    model.reply = lambda call: call.tool_results[0] if call.tool_results else saving
+
+    assert "Not saved yet" in await bot.say("when is the launch?", thread="another")
+    assert bot.texts("note") == []

@@ -109,6 +109,15 @@ async def test_a_model_whose_every_json_is_cut_off_is_sent_the_exchange_no_more_
     assert learning_bot.facts() == [("User lives in Seoul", False)]
 
 
+async def test_an_exchange_that_a_content_filter_refuses_is_not_sent_again(learning_bot, model):
+    filtered = Status(400, "The prompt triggered the content management policy.")
+    model.extraction = lambda call: filtered if "poison" in call.prompt else extract(call)
+
+    await learning_bot.tell("I like poison ivy")
+
+    assert learning_bot.rows("SELECT set_aside, attempts FROM jobs") == [(1, 1)]
+
+
 @pytest.mark.parametrize("failure", [Status(429), Status(500), Status(503), Status(401), "I cannot.", None])
 async def test_an_outage_sets_nothing_aside_and_the_backlog_drains_after_it(learning_bot, model, failure):
     if failure:

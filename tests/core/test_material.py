@@ -176,7 +176,7 @@ async def test_an_image_goes_to_a_model_that_takes_it_and_one_that_does_not_stil
     reply = await bot.say("and this?", attachments=(photo,))
 
     assert reply.startswith("Dark.")
-    assert "does not take images" in reply
+    assert "could not take the images" in reply
     assert "tools" in model.replies[-1].body
 
 

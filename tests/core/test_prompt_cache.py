@@ -20,3 +20,11 @@ async def test_a_request_begins_with_all_of_the_one_before_except_its_last_messa
     earlier, later = (call.body["messages"] for call in model.replies[-2:])
     assert len(earlier) == 6
     assert later[: len(earlier) - 1] == earlier[:-1]
+
+
+async def test_a_long_conversation_keeps_its_beginning_for_several_turns_at_a_time(bot, model):
+    for number in range(22):
+        await bot.say(f"message {number}")
+
+    openings = [call.body["messages"][1]["content"] for call in model.replies[1:]]
+    assert list(dict.fromkeys(openings)) == ["message 0", "message 6"]

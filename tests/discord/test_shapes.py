@@ -170,7 +170,7 @@ def test_an_edit_keeps_the_messages_files_and_previews_until_they_are_removed(st
     wait_until(lambda: "what is on this menu?" in stage.installation.texts())
     stage.settle()
 
-    prompt = stage.prompt_for(ann, dm, "and the price?", reply_to=said)
+    prompt = stage.prompt_for(ann, dm, "and the price?")
     assert ("Lapsang costs four." in prompt, "Quillhaven" in prompt) == (True, True)
 
     said.files, said.embeds = [], []

@@ -26,7 +26,9 @@ async def warnings(bot, expected):
 
     async with AsyncExitStack() as stack:
         for _ in range(3):
-            await stack.enter_async_context(in_background(lambda: watch(bot.learning.journal, bot.settings, OPERATOR)))
+            await stack.enter_async_context(
+                in_background(lambda: watch(bot.learning.journal, bot.settings, OPERATOR, str))
+            )
         await eventually(lambda: len(sent()) >= expected)
         await asyncio.sleep(4 * STALL_SECONDS)
     await bot.assistant.answered("test")

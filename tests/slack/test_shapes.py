@@ -243,9 +243,7 @@ def test_an_edit_keeps_the_table_the_forward_and_the_file(bot, slack, model, ann
     bot.settle(*slack.edit(said, "the plan", blocks=typed("the plan")))
     wait_until(lambda: bot.stored(ann) == ["the plan\n| Basic | 9 |"])
     bot.dm(ann, "when do we leave?")
-    assert missing(last_prompt(model), "| Basic | 9 |", "The tide turns at five") == []
-    [(files,)] = bot.installation.rows("SELECT attachments FROM messages WHERE text LIKE 'the plan%'")
-    assert "plan.txt" in files
+    assert missing(last_prompt(model), "| Basic | 9 |", "The tide turns at five", "We sail at dawn.") == []
 
 
 @pytest.mark.parametrize("word", ["Quillfeather", "Marrowgate"], ids=["table", "forward"])

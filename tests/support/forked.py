@@ -10,7 +10,7 @@ import subprocess
 import sys
 from multiprocessing import reduction
 
-_LIBRARIES = """aiohttp alembic.command discord falkordb.asyncio graphiti_core langchain_openai
+_LIBRARIES = """aiohttp alembic.command discord falkordb.asyncio graphiti_core openai
 langgraph.checkpoint.sqlite.aio langgraph.graph neo4j numpy openai.resources.chat psycopg rich.progress
 slack_bolt.async_app sqlalchemy.dialects.postgresql sqlalchemy.dialects.sqlite typer"""
 _context = None

@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 
 from core.clock import now
-from core.errors import LeaseLost, ModelFailure, Outage, SourcesChanged, describe
+from core.errors import ContentFiltered, LeaseLost, ModelFailure, Outage, SourcesChanged, describe
 from core.graph.store import GraphStore
 from core.journal import Journal, accounts, facts, jobs, stalls
 from core.journal.records import AccountRow, Job, Kind, Lesson, Message
@@ -129,7 +129,7 @@ class Learner:
 
     async def _retry_or_set_aside(self, job: Job, error: Exception) -> None:
         failure = describe(error)
-        if job.attempts < len(RETRY_SECONDS):
+        if job.attempts < len(RETRY_SECONDS) and not isinstance(error, ContentFiltered):
             log.info("Learning an exchange failed, and will be tried again. %s", failure)
             await self._journal.write(jobs.postpone, job, RETRY_SECONDS[job.attempts], failure)
         else:

@@ -14,6 +14,7 @@ PAGE = Path(__file__).parents[3] / "docs" / "limits.md"
 _FILES, _IMPORTS = "core.attachments.limits:", "core.memory.imports.limits:"
 CONSTANTS = {
     "a message, or a command": "core.messages:MAX_MESSAGE_CHARS",
+    "the forwards": "core.assistant.intake:_MAX_FORWARDS MAX_MESSAGE_CHARS",
     "the name of a person": "core.identity:MAX_NAME_CHARS",
     "the words that are searched": "core.memory.recall.query:MAX_QUERY_CHARS",
     "ids in one command": "core.commands.request:MOST_IDS",
