@@ -28,15 +28,15 @@ from bots.cli.learning import learn
 from bots.cli.progress import progress
 from bots.terminal.seat import Seat
 from core import Account, Delivery, Done, render
-from core.errors import WhilomError
-from core.graph.clients import SpellingEmbedder
-from core.graph.store import open_database
-from core.installation import open_assistant, open_store
-from core.journal import jobs
-from core.models import endpoint
-from core.models.chat import ChatModel
-from core.models.embedding import choose_embedder
-from core.settings import Settings
+from core.app import open_assistant, open_store
+from core.config.settings import Settings
+from core.domain.errors import WhilomError
+from core.llm import endpoint
+from core.llm.chat import ChatModel
+from core.llm.embedding import choose_embedder
+from core.storage.graph.clients import TrigramEmbedder
+from core.storage.graph.store import open_database
+from core.storage.journal import jobs
 from tests.support.stock import for_searching
 
 CATEGORIES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}
@@ -131,7 +131,7 @@ async def examine(
     async with open_database(settings) as database:
         assert database is not None
         driver = database.driver(Account.parse(person).group_id)
-        graphiti = for_searching(driver, choose_embedder(settings) or SpellingEmbedder())
+        graphiti = for_searching(driver, choose_embedder(settings) or TrigramEmbedder())
         with progress(f"Asking about {conversation.name}") as report:
             for done, question in enumerate(conversation.questions, 1):
                 answers = {
@@ -186,7 +186,7 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep what is learned here, for the next run")
     options = parser.parse_args()
     # Each copy of a memory would say that it has no graph.
-    logging.getLogger("core.installation").setLevel(logging.ERROR)
+    logging.getLogger("core.app").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as scratch:
         try:
             asyncio.run(run(options, (options.keep or Path(scratch)).absolute()))

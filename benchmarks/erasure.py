@@ -15,12 +15,12 @@ from pathlib import Path
 from benchmarks import facts
 from bots.cli.progress import progress
 from core import Account
-from core.graph.mirror import Mirror
-from core.graph.store import open_database
-from core.installation import open_store
-from core.journal import Db, messages
-from core.journal.records import Kind
-from core.journal.schema import prompt_sources
+from core.app import open_store
+from core.domain.records import MessageKind
+from core.storage.graph.store import open_database
+from core.storage.graph.sync import GraphSync
+from core.storage.journal import Db, messages
+from core.storage.journal.schema import prompt_sources
 from tests.support.bot import Bot
 from tests.support.disk import files_holding
 from tests.support.model import ScriptedModel
@@ -35,7 +35,14 @@ def add_replies(db: Db, account_id: int, chance: random.Random) -> list[str]:
     """Each message gets a reply that drew on 30 earlier ones and on its conversation's last reply."""
     said, last = messages.of_accounts(db, [account_id]), {}
     for at, message in enumerate(said):
-        reply = (message.audience, message.conversation, Kind.REPLY, "I see. " * 30, message.said_at, message.zone)
+        reply = (
+            message.audience,
+            message.conversation,
+            MessageKind.REPLY,
+            "I see. " * 30,
+            message.said_at,
+            message.zone,
+        )
         reply_id = messages.add(db, account_id, *reply, answers_id=message.id, indexed=False)
         recalled = [each.id for each in chance.sample(said[:at], min(at, SOURCES_A_REPLY))]
         earlier = [last[message.conversation]] if message.conversation in last else []
@@ -53,7 +60,7 @@ async def fill(bot: Bot, count: int) -> dict[str, str]:
         with progress(f"Storing {count:,} messages") as report:
             person = await facts.remember(store, statements, report)
         ids = await store.journal.write(add_replies, person.account_id, chance)
-        await Mirror(database, store.journal, store.embedder).catch_up(person.account_id)
+        await GraphSync(database, store.journal, store.embedder).sync_account(person.account_id)
     marks = [each.object for each in statements]
     return {id_: mark for id_, mark in zip(ids, marks, strict=True) if marks.count(mark) == 1}
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from benchmarks.memory import Person, add_person
-from core.clock import now
-from core.identity import USER_LABEL, stable_uuid, user_node
-from core.installation import Store
-from core.journal import Db, accounts, facts, jobs, messages
-from core.journal.records import Entity, Fact, Lesson
-from core.memory.embedding_backlog import EmbeddingBacklog
+from core.app import Store
+from core.domain.accounts import USER_LABEL, stable_uuid, user_node_uuid
+from core.domain.clock import now
+from core.domain.records import Entity, ExtractionResult, Fact
+from core.memory.learning.embeddings import EmbeddingBacklog
+from core.storage.journal import Db, accounts, facts, jobs, messages
 
 _START = datetime(2024, 1, 1, 9, tzinfo=UTC)
 _SYLLABLES = [first + second for first in "bdgklmnprstv" for second in "aeiou"]
@@ -69,13 +69,13 @@ async def remember(store: Store, statements: Sequence[Statement], report: Callab
         done += learned
         report(done, len(statements))
     if store.embedder:
-        await EmbeddingBacklog(store.journal, store.embedder).work_off()
+        await EmbeddingBacklog(store.journal, store.embedder).drain()
     return person
 
 
 def _learn_next(db: Db, statements: Sequence[Statement]) -> int:
     for job in jobs.claim(db, jobs.LEARN, "benchmark", [], 1, 0):
-        account, lesson = accounts.get(db, job.account_id), Lesson()
+        account, lesson = accounts.get(db, job.account_id), ExtractionResult()
         for message in messages.by_ids(db, job.payload["messages"]):
             stated = statements[int(message.source_id or "")]
             ends = [_entity(account.group_id, name) for name in (stated.subject, stated.object)]
@@ -94,11 +94,11 @@ def _learn_next(db: Db, statements: Sequence[Statement]) -> int:
             lesson.entities.extend(ends)
             lesson.facts.append(fact)
             lesson.sources.append((fact.uuid, message.id))
-        facts.add_lesson(db, job, account, job.payload["messages"], lesson)
+        facts.add_extraction(db, job, account, job.payload["messages"], lesson)
         jobs.finish(db, job)
         return len(lesson.facts)
     return 0
 
 
 def _entity(group_id: str, name: str) -> Entity:
-    return Entity(user_node(group_id) if name == USER_LABEL else stable_uuid(group_id, name), name, ["Entity"], {})
+    return Entity(user_node_uuid(group_id) if name == USER_LABEL else stable_uuid(group_id, name), name, ["Entity"], {})

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from core.memory.recall.service import Ranked
+from core.memory.recall.search import Ranking
 from core.memory.recall.weights import Weights
 
 _STEPS = 150
@@ -25,7 +25,7 @@ class Example:
     """Each entry's share of the evidence."""
 
 
-def example(ranked: Ranked, evidence: Collection[str], weights: Weights) -> Example:
+def example(ranked: Ranking, evidence: Collection[str], weights: Weights) -> Example:
     wanted = np.array([getattr(entry, "source_id", None) in evidence for entry in ranked.view.index.entries], "f4")
     return Example(
         np.array([ranked.evidence.signals[name] for name in weights.signals], "f4"),

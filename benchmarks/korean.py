@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from benchmarks.memory import add_person, fresh_store
-from core.settings import DEFAULT_EMBEDDING_MODEL
+from core.config.settings import DEFAULT_EMBEDDING_MODEL
 
 _BUDGET = 4000
 

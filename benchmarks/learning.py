@@ -22,8 +22,8 @@ from graphiti_core.errors import GroupsEdgesNotFoundError
 from tokenizers import Tokenizer
 
 from bots.cli.progress import progress
-from core.graph.store import open_database
-from core.models.embedding import choose_embedder
+from core.llm.embedding import choose_embedder
+from core.storage.graph.store import open_database
 from tests.support.bot import Bot
 from tests.support.graph import Graph
 from tests.support.model import Call, ScriptedModel

@@ -11,8 +11,8 @@ import numpy as np
 from benchmarks import fitting, locomo_peers
 from benchmarks.locomo_data import BUDGETS, TOP, Conversation, load, share_found
 from benchmarks.memory import Person, add_person, fresh_store
+from core.config.settings import DEFAULT_EMBEDDING_MODEL
 from core.memory.recall.weights import Weights
-from core.settings import DEFAULT_EMBEDDING_MODEL
 
 type Row = list[float]
 """For one question: its category, the share found in the top turns and in each budget, and any time taken."""

@@ -8,15 +8,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks.locomo_data import Conversation
-from core.memory.recall import words
-from core.settings import DEFAULT_EMBEDDING_MODEL
+from core.config.settings import DEFAULT_EMBEDDING_MODEL
+from core.domain import words
 
 type Rankings = list[list[str]]
 
 
 def bm25(conversation: Conversation) -> Rankings:
     """Okapi BM25 (k1 1.2, b 0.75) over Whilom's own stems and stop list."""
-    turns = {turn: Counter(words.terms(conversation.spoken(turn))) for turn in conversation.turns}
+    turns = {turn: Counter(words.tokenize(conversation.spoken(turn))) for turn in conversation.turns}
     held = Counter(term for counts in turns.values() for term in counts)
     rarity = {term: math.log(1 + (len(turns) - count + 0.5) / (count + 0.5)) for term, count in held.items()}
     mean = sum(counts.total() for counts in turns.values()) / len(turns)
@@ -29,7 +29,7 @@ def bm25(conversation: Conversation) -> Rankings:
 
         return sorted(turns, key=score, reverse=True)
 
-    return [ranked(set(words.terms(question.text))) for question in conversation.questions]
+    return [ranked(set(words.tokenize(question.text))) for question in conversation.questions]
 
 
 def mem0(conversations: Sequence[Conversation], python: Path) -> list[Rankings]:

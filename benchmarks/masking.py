@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from core.memory import secrets
+from core.domain import secrets
 
 ORDINARY_SENTENCES = Path(__file__).with_name("masking_ordinary.txt")
 MAX_FALSE_RATE = 1 / 10_000
@@ -287,7 +287,7 @@ def main() -> None:
     parser.add_argument("--secret", type=re.compile, metavar="REGEX", help="the form of real secrets in the chats")
     options = parser.parse_args()
     try:
-        mask = runpy.run_path(str(options.rules))["mask"] if options.rules else secrets.mask
+        mask = runpy.run_path(str(options.rules))["mask"] if options.rules else secrets.mask_secrets
         chats = list(dict.fromkeys(text for path in options.paths for text in read_messages(path)))
     except (OSError, ValueError, zipfile.BadZipFile) as error:
         raise SystemExit(f"Cannot read a file ({error}). Give JSON, JSON Lines, a zip of JSON, or text.") from None

@@ -9,15 +9,15 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from core.audience import ONLY_THE_PERSON
-from core.clock import now
-from core.identity import Account
-from core.installation import Store, open_store
-from core.journal import accounts
-from core.memory import imports
-from core.memory.embedding_backlog import EmbeddingBacklog
+from core.app import Store, open_store
+from core.config.settings import Settings
+from core.domain.accounts import Account
+from core.domain.audience import PRIVATE_AUDIENCE
+from core.domain.clock import now
+from core.memory import transfer
+from core.memory.learning.embeddings import EmbeddingBacklog
 from core.memory.recall import Memory, Query
-from core.settings import Settings
+from core.storage.journal import accounts
 
 ZONE = "UTC"
 
@@ -28,7 +28,7 @@ class Person:
     account_id: int
 
     def query(self, text: str, budget: int) -> Query:
-        return Query(account_id=self.account_id, here=ONLY_THE_PERSON, text=text, now=now(), zone=ZONE, budget=budget)
+        return Query(account_id=self.account_id, here=PRIVATE_AUDIENCE, text=text, now=now(), zone=ZONE, budget=budget)
 
     async def recall(self, text: str, budget: int) -> tuple[list[Memory], float]:
         """The memories, and the milliseconds that they took."""
@@ -52,10 +52,12 @@ async def fresh_store(embedding: str, reranker: str | None = None) -> AsyncItera
 
 async def add_person(store: Store, user: str, transcript: Iterable[Mapping[str, str]], speaker: str) -> Person:
     """The steps of `whilom import`."""
-    contents = imports.read("\n".join(map(json.dumps, transcript)).encode(), imports.Choices(speaker=speaker))
-    await imports.add(store.journal, Account.parse(user), contents, ZONE, name=user)
+    contents = transfer.parse_file(
+        "\n".join(map(json.dumps, transcript)).encode(), transfer.ParseOptions(speaker=speaker)
+    )
+    await transfer.store_import(store.journal, Account.parse(user), contents, ZONE, name=user)
     if store.embedder:
-        await EmbeddingBacklog(store.journal, store.embedder).work_off()
+        await EmbeddingBacklog(store.journal, store.embedder).drain()
     return await find_person(store, user)
 
 

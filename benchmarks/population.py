@@ -22,12 +22,12 @@ from benchmarks import facts
 from benchmarks.memory import Person
 from bots.cli.progress import progress
 from core import Account
-from core.graph.mirror import Mirror
-from core.graph.store import open_database
-from core.installation import open_store
-from core.journal import Db
-from core.journal.schema import metadata
+from core.app import open_store
 from core.memory.recall import Recall
+from core.storage.graph.store import open_database
+from core.storage.graph.sync import GraphSync
+from core.storage.journal import Db
+from core.storage.journal.schema import metadata
 from tests.support.bot import Bot
 from tests.support.model import ScriptedModel
 from tests.support.neo4j import neo4j_server
@@ -74,7 +74,7 @@ async def populate(bot: Bot, people: int, statements: list[facts.Statement]) -> 
     async with open_store(bot.settings) as store, open_database(bot.settings) as database:
         assert database
         person = await facts.remember(store, statements, lambda done, total: None)
-        await Mirror(database, store.journal, store.embedder).catch_up(person.account_id)
+        await GraphSync(database, store.journal, store.embedder).sync_account(person.account_id)
         await store.journal.write(copy_the_person, people)
         group = Account.parse("ann").group_id
         for first in range(2, people + 1, 200):

@@ -18,10 +18,10 @@ from pathlib import Path
 from benchmarks.locomo_data import load
 from benchmarks.memory import find_person, settings_for
 from bots.cli.importing import import_file
-from core.installation import open_store
-from core.memory.imports import Choices
+from core.app import open_store
+from core.config.settings import DEFAULT_EMBEDDING_MODEL, Settings
 from core.memory.recall.cues import SENTENCE
-from core.settings import DEFAULT_EMBEDDING_MODEL, Settings
+from core.memory.transfer import ParseOptions
 
 type Figures = dict[str, float]
 
@@ -43,7 +43,7 @@ def transcript(sentences: Sequence[str], count: int) -> Iterator[str]:
 def do_import(settings: Settings, user: str, file: Path) -> Figures:
     sys.stdout = sys.stderr
     began, worked = time.perf_counter(), time.process_time()
-    asyncio.run(import_file(settings, file, user, Choices()))
+    asyncio.run(import_file(settings, file, user, ParseOptions()))
     taken = {"import, s": time.perf_counter() - began, "import, CPU s": time.process_time() - worked}
     return taken | {"import, peak MB": _peak_megabytes()}
 

@@ -17,26 +17,27 @@ from graphiti_core.driver.falkordb_driver import FalkorDriver
 from benchmarks import facts
 from benchmarks.memory import Person, fresh_store
 from bots.cli.progress import progress
-from core.graph import projection
-from core.graph.clients import GraphEmbedder
-from core.graph.store import Database, open_database
-from core.journal.facts import changes_after
-from core.models.embedding import LocalEmbedder
-from core.settings import DEFAULT_EMBEDDING_MODEL
+from core.config.settings import DEFAULT_EMBEDDING_MODEL
+from core.llm.embedding import LocalEmbedder
+from core.storage.graph import projection
+from core.storage.graph.clients import GraphEmbedder
+from core.storage.graph.store import open_database
+from core.storage.graph.sync import GraphBackend
+from core.storage.journal.facts import changes_after
 from tests.support.stock import for_searching, until_indexed
 
 TARGETS = {100: 1.0, 10_000: 0.25}
 WARM_UP = 5
 
 
-async def stock_on_the_graph_of(person: Person, database: Database) -> tuple[Graphiti, str]:
+async def stock_on_the_graph_of(person: Person, database: GraphBackend) -> tuple[Graphiti, str]:
     """At its quickest: with its own indexes, and a driver that it need not clone for each search."""
     assert person.store.embedder is not None
     embedder = GraphEmbedder(person.store.embedder)
     changes = await person.store.journal.read(changes_after, person.account_id, 0)
     group = changes.account.group_id
     await database.reset(group)
-    await projection.write(database.driver(group), embedder, changes, {}, lambda count: None)
+    await projection.write_changes(database.driver(group), embedder, changes, {}, lambda count: None)
     driver = FalkorDriver(falkor_db=database.driver(group).client, database=group)
     await driver.build_indices_and_constraints()
     await until_indexed(driver)

@@ -1,7 +1,7 @@
 """Installs falkordblite, the embedded graph database. Whilom runs without it, and starts to learn when it appears.
 
 A wheel is fetched at once. A compile is left to a detached process, which runs this file as a script.
-core/graph/availability.py reads the files in STATE, so that a running Whilom knows how the compile stands.
+core/storage/graph/availability.py reads the files in STATE, so that a running Whilom knows how the compile stands.
 """
 
 import fcntl
@@ -38,8 +38,8 @@ UNSUPPORTED = (
 )
 _UNWANTED_STATUS = 3
 _ASK_WHILOM = f"""
-from core.graph.availability import uses_embedded
-from core.settings import Settings
+from core.storage.graph.availability import uses_embedded
+from core.config.settings import Settings
 raise SystemExit(0 if uses_embedded(Settings.load_what_is_valid()[0]) else {_UNWANTED_STATUS})
 """
 

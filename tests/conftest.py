@@ -5,8 +5,8 @@ from functools import cache
 import pytest
 from hypothesis.internal.conjecture import providers
 
-from core.graph import embedded
-from core.models.embedding import LocalEmbedder
+from core.llm.embedding import LocalEmbedder
+from core.storage.graph import embedded
 from tests.support import forked, journals, neo4j, postgres
 from tests.support.bot import Bot
 from tests.support.model import ScriptedModel
@@ -67,7 +67,7 @@ def _each_model_loaded_once():
 @pytest.fixture(autouse=True)
 def _edits_wait_for_their_erasure(monkeypatch):
     """Else they wait a second at most, which a busy machine can outlast."""
-    monkeypatch.setattr("core.assistant.whilom._ERASURE_SECONDS", 60)
+    monkeypatch.setattr("core.chat.assistant._ERASURE_SECONDS", 60)
 
 
 @pytest.fixture(autouse=True)
@@ -98,7 +98,7 @@ async def bot(tmp_path, model):
 
 @pytest.fixture
 def embedded_graph():
-    require("The embedded FalkorDB", None if embedded.binaries() else "falkordblite is not installed")
+    require("The embedded FalkorDB", None if embedded.find_embedded_binaries() else "falkordblite is not installed")
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ import pytest
 from typer.main import get_command
 
 from bots.cli.app import app
-from core.catalogues import catalogue
-from core.commands import COMMANDS
+from core.chat.commands import COMMANDS
+from core.chat.results import catalogue
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

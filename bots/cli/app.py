@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 if TYPE_CHECKING:
-    from core.settings import Settings
+    from core.config.settings import Settings
 
 app = typer.Typer(
     help="A Slack and Discord bot that remembers each person. Settings come from the environment, then from .env.",
@@ -167,9 +167,11 @@ def import_file(
 ) -> None:
     """Add a history or a document to a person's memory. Twice adds nothing."""
     from bots.cli import importing
-    from core.memory.imports import Choices, Format
+    from core.memory.transfer import ImportFormat, ParseOptions
 
-    choices = Choices(speaker, date_order=date_order, encoding=encoding, format=Format(format) if format else None)
+    choices = ParseOptions(
+        speaker, date_order=date_order, encoding=encoding, format=ImportFormat(format) if format else None
+    )
     execute(lambda settings: importing.import_file(settings, file, user, choices, dry_run, link or []))
 
 

@@ -11,10 +11,10 @@ from bots.discord import checks as discord_checks
 from bots.discord.settings import DiscordSettings
 from bots.slack import checks as slack_checks
 from bots.slack.settings import SlackSettings
-from core.errors import SetupError, WhilomError, describe
-from core.identity import Account
-from core.operating.checks import Caveat, Unchecked, graph, models, storage
-from core.settings import Settings
+from core.config.settings import Settings
+from core.domain.accounts import Account
+from core.domain.errors import SetupError, WhilomError, describe
+from core.ops.checks import CheckSkipped, CheckWarning, graph, models, storage
 
 OK, WARNING, FAILED, SKIPPED = "ok", "warning", "FAILED", "skipped"
 _JOURNAL = ("WHILOM_DATA_DIR", "WHILOM_DATABASE_URL")
@@ -56,27 +56,27 @@ async def doctor() -> None:
 
 
 def _checks() -> Iterator[Check]:
-    yield Check("data folder", storage.folder, ("WHILOM_DATA_DIR",))
-    yield Check("disk space", storage.disk, ("WHILOM_DATA_DIR",))
-    yield Check("journal", storage.journal, _JOURNAL)
-    yield Check("graph", graph.database, ("NEO4J_", "FALKORDB_", "WHILOM_EMBEDDED_GRAPH"))
-    yield Check("backlog", storage.backlog, _JOURNAL)
+    yield Check("data folder", storage.check_data_folder, ("WHILOM_DATA_DIR",))
+    yield Check("disk space", storage.check_disk_space, ("WHILOM_DATA_DIR",))
+    yield Check("journal", storage.check_journal, _JOURNAL)
+    yield Check("graph", graph.check_graph_database, ("NEO4J_", "FALKORDB_", "WHILOM_EMBEDDED_GRAPH"))
+    yield Check("backlog", storage.check_backlog, _JOURNAL)
     yield Check("Slack", partial(_platform, SlackSettings, slack_checks.check))
     yield Check("Discord", partial(_platform, DiscordSettings, discord_checks.check))
     yield Check("operator", _operator, ("WHILOM_OPERATOR",))
-    yield Check("embedder", models.embedder, ("OPENAI_",))
-    yield Check("chat", models.chat, _MODEL)
-    yield Check("tools", models.tools, _MODEL, after="chat")
-    yield Check("structured output", models.structured_output, (*_MODEL, "WHILOM_EXTRACTION_"))
+    yield Check("embedder", models.check_embedder, ("OPENAI_",))
+    yield Check("chat", models.check_chat_model, _MODEL)
+    yield Check("tools", models.check_tool_calling, _MODEL, after="chat")
+    yield Check("structured output", models.check_structured_output, (*_MODEL, "WHILOM_EXTRACTION_"))
 
 
 async def _outcome(check: Check, settings: Settings) -> tuple[str, str]:
     try:
         found = await asyncio.to_thread(check.run, settings)
         return OK, await found if inspect.isawaitable(found) else found
-    except Caveat as caveat:
+    except CheckWarning as caveat:
         return WARNING, str(caveat)
-    except Unchecked as reason:
+    except CheckSkipped as reason:
         return SKIPPED, str(reason)
     except WhilomError as error:
         return FAILED, str(error)
@@ -89,20 +89,20 @@ async def _platform[S: (SlackSettings, DiscordSettings)](
 ) -> str:
     own = group.load()
     if not own.configured:
-        raise Unchecked("it has no tokens")
+        raise CheckSkipped("it has no tokens")
     return await check(own, Account.parse(settings.whilom_operator) if settings.whilom_operator else None)
 
 
 def _operator(settings: Settings) -> str:
     if settings.whilom_operator is None:
-        raise Unchecked("set WHILOM_OPERATOR to get a DM when learning stalls")
+        raise CheckSkipped("set WHILOM_OPERATOR to get a DM when learning stalls")
     operator = Account.parse(settings.whilom_operator)
     try:
         served = (SlackSettings if operator.platform == "slack" else DiscordSettings).load().configured
     except SetupError:
-        raise Unchecked(f"fix {operator.platform.title()} first") from None
+        raise CheckSkipped(f"fix {operator.platform.title()} first") from None
     if not served:
-        raise Caveat(
+        raise CheckWarning(
             f"WHILOM_OPERATOR is on {operator.platform.title()}, which has no tokens here. Set them, or name another."
         )
     return f"{operator.key} gets a DM when learning stalls"

@@ -7,14 +7,15 @@ from contextlib import AsyncExitStack
 
 from bots.cli.people import require_met
 from bots.cli.progress import busy
-from core.audience import ONLY_THE_PERSON
-from core.errors import InputError, SetupError, WhilomError
-from core.identity import Account
-from core.installation import Store, eraser_of, open_store
-from core.journal import accounts, messages
-from core.memory.forget import Eraser, Targets
-from core.memory.listing.known import Asker, look_up, read_ids
-from core.settings import Settings
+from core.app import Store, build_eraser, open_store
+from core.config.settings import Settings
+from core.domain.accounts import Account
+from core.domain.audience import PRIVATE_AUDIENCE
+from core.domain.errors import InputError, SetupError, WhilomError
+from core.memory.erasure import Eraser
+from core.memory.visible import Viewer, parse_ids, resolve_ids
+from core.storage.journal import accounts, messages
+from core.storage.journal.erasure import Targets
 
 
 async def erase(settings: Settings, user: str, ids: Sequence[str], confirmed: bool) -> None:
@@ -31,13 +32,13 @@ async def erase(settings: Settings, user: str, ids: Sequence[str], confirmed: bo
 async def _targets(store: Store, account: Account, typed: Sequence[str]) -> tuple[Targets, str]:
     known = await require_met(store.journal, account)
     if not typed:
-        person = await store.journal.read(accounts.of_person, known.id)
+        person = await store.journal.read(accounts.linked_accounts, known.id)
         everything = Targets(accounts=[each.id for each in person], up_to=await store.journal.read(messages.last_id))
         return everything, f"the whole memory of {' and '.join(each.key for each in person)}"
-    ids = read_ids(" ".join(typed))
+    ids = parse_ids(" ".join(typed))
     if ids is None:
         raise InputError("--id: give ids such as m12, f3 or i1, as `whilom recall --json` prints them.")
-    named = await store.journal.read(look_up, Asker(known.id, ONLY_THE_PERSON, ONLY_THE_PERSON), ids)
+    named = await store.journal.read(resolve_ids, Viewer(known.id, PRIVATE_AUDIENCE, PRIVATE_AUDIENCE), ids)
     if named.unknown:
         raise InputError(
             f"--id: {known.key} has no memory {', '.join(named.unknown)}, so nothing was erased. "
@@ -54,12 +55,12 @@ async def _agrees(question: str) -> bool:
 
 
 async def _erase(store: Store, targets: Targets) -> None:
-    from core.graph.store import open_database
+    from core.storage.graph.store import open_database
 
     async with AsyncExitStack() as stack:
         why_not = "The graph database is away."
         try:
-            eraser = eraser_of(store, await stack.enter_async_context(open_database(store.settings)))
+            eraser = build_eraser(store, await stack.enter_async_context(open_database(store.settings)))
         except SetupError as error:
             eraser, why_not = Eraser(store.journal, None), str(error)
         async with eraser.working():

@@ -7,12 +7,12 @@ from collections.abc import Iterable
 
 from bots.cli.people import require_met
 from bots.cli.progress import busy
-from core.errors import WhilomError
-from core.identity import Account
-from core.installation import open_store
-from core.memory.exports import writing
-from core.memory.imports.limits import MAX_FILE_BYTES, MAX_LINES, MEGABYTE
-from core.settings import Settings
+from core.app import open_store
+from core.config.settings import Settings
+from core.domain.accounts import Account
+from core.domain.errors import WhilomError
+from core.memory.transfer.exports import writing
+from core.memory.transfer.limits import MAX_FILE_BYTES, MAX_LINES, MEGABYTE
 
 log = logging.getLogger(__name__)
 
@@ -22,8 +22,8 @@ async def export(settings: Settings, user: str) -> None:
     async with open_store(settings) as store:
         known = await require_met(store.journal, account)
         with busy("Gathering"):
-            memory = await writing.take(store.journal, known.id)
-    sizes = await asyncio.to_thread(_print, writing.lines_of(memory))
+            memory = await writing.create_export(store.journal, known.id)
+    sizes = await asyncio.to_thread(_print, writing.serialize_export(memory))
     if sum(sizes) > MAX_FILE_BYTES or len(sizes) > MAX_LINES:
         log.warning(
             "The export is whole, but past the %d MB or %s lines that `whilom import` reads. "

@@ -9,25 +9,25 @@ from pathlib import Path
 
 from bots.cli.people import find_person, spellings, take_seat, warn_unknown
 from bots.cli.progress import busy, counting, progress
-from core.errors import InputError, WhilomError
-from core.identity import Account
-from core.installation import Store, open_store
-from core.journal import accounts
-from core.journal.imports import Report, without_vectors
-from core.memory import imports
-from core.memory.embedding_backlog import EmbeddingBacklog
-from core.memory.imports import Choices, Contents, Format, Outcome
-from core.models import endpoint
-from core.settings import Settings
+from core.app import Store, open_store
+from core.config.settings import Settings
+from core.domain.accounts import Account
+from core.domain.errors import InputError, WhilomError
+from core.llm import endpoint
+from core.memory import transfer
+from core.memory.learning.embeddings import EmbeddingBacklog
+from core.memory.transfer import ImportFormat, ImportResult, ParsedFile, ParseOptions
+from core.storage.journal import accounts
+from core.storage.journal.imports import ProgressCallback, count_without_vectors
 
 log = logging.getLogger(__name__)
 
 _MOST_LISTED = 8
-_NOUNS = {Format.TEXT: "passage", Format.RECORDS: "record"}
+_NOUNS = {ImportFormat.TEXT: "passage", ImportFormat.RECORDS: "record"}
 
 
 async def import_file(
-    settings: Settings, file: Path, user: str, choices: Choices, dry_run: bool = False, link: Sequence[str] = ()
+    settings: Settings, file: Path, user: str, choices: ParseOptions, dry_run: bool = False, link: Sequence[str] = ()
 ) -> None:
     seat, vouched = take_seat(user, None), [each for typed in link for each in spellings(Account.parse(typed))]
     async with open_store(settings) as store:
@@ -43,7 +43,7 @@ async def import_file(
             )
         zone = (known and known.zone) or settings.whilom_timezone
         with progress("Storing") as report:
-            outcome = await imports.add(
+            outcome = await transfer.store_import(
                 store.journal,
                 seat.account,
                 contents,
@@ -61,10 +61,10 @@ async def import_file(
             await _write_graph(store, seat.account)
 
 
-def _read(file: Path, choices: Choices, report: Report) -> Contents:
+def _read(file: Path, choices: ParseOptions, report: ProgressCallback) -> ParsedFile:
     try:
         with sys.stdin.buffer if str(file) == "-" else file.open("rb") as stream:
-            return imports.read(stream.read(imports.MAX_FILE_BYTES + 1), choices, file.name, report)
+            return transfer.parse_file(stream.read(transfer.MAX_FILE_BYTES + 1), choices, file.name, report)
     except OSError as error:
         raise InputError(f"Cannot read {file} ({error.strerror}). Name a file that you can read.") from None
     except InputError as error:
@@ -74,10 +74,10 @@ def _read(file: Path, choices: Choices, report: Report) -> Contents:
 async def _make_vectors(store: Store) -> None:
     if store.embedder is None:
         return
-    total = await store.journal.read(without_vectors, store.embedder.name)
+    total = await store.journal.read(count_without_vectors, store.embedder.name)
     try:
         with counting("Indexing", total) as advance:
-            await EmbeddingBacklog(store.journal, store.embedder).work_off(advance)
+            await EmbeddingBacklog(store.journal, store.embedder).drain(advance)
     except WhilomError as error:
         log.warning(
             "The import is stored and is found by its words. Search by meaning follows once the embedding model "
@@ -87,22 +87,22 @@ async def _make_vectors(store: Store) -> None:
 
 
 async def _write_graph(store: Store, account: Account) -> None:
-    from core.graph.mirror import Mirror
-    from core.graph.store import open_database
+    from core.storage.graph.store import open_database
+    from core.storage.graph.sync import GraphSync
 
     known = await store.journal.read(accounts.find, account)
     assert known
     try:
         with busy("Writing the graph"):
             async with open_database(store.settings) as database:
-                for each in await store.journal.read(accounts.of_person, known.id):
+                for each in await store.journal.read(accounts.linked_accounts, known.id):
                     if database:
-                        await Mirror(database, store.journal, store.embedder).catch_up(each.id)
+                        await GraphSync(database, store.journal, store.embedder).sync_account(each.id)
     except WhilomError as error:
         log.warning("The facts are stored and recalled. The graph follows when the person is next learned. %s", error)
 
 
-def _carried(contents: Contents, outcome: Outcome) -> Iterator[str]:
+def _carried(contents: ParsedFile, outcome: ImportResult) -> Iterator[str]:
     if outcome.facts:
         yield f"Facts that come with it, and need no learning: {outcome.facts}."
     if not outcome.added:
@@ -120,7 +120,7 @@ def _carried(contents: Contents, outcome: Outcome) -> Iterator[str]:
         yield "What looked like a key, a token or a card number is masked. The file itself still holds it."
 
 
-def _counts(contents: Contents, outcome: Outcome, dry_run: bool) -> str:
+def _counts(contents: ParsedFile, outcome: ImportResult, dry_run: bool) -> str:
     noun = _NOUNS.get(contents.format, "message")
     added = f"{'Would add' if dry_run else 'Added'} {outcome.added} {noun}{'s' * (outcome.added != 1)}"
     parts = [added + f" as import {outcome.short_id}" * bool(outcome.short_id), f"{outcome.known} already known"]
@@ -131,8 +131,8 @@ def _counts(contents: Contents, outcome: Outcome, dry_run: bool) -> str:
     return "; ".join(parts) + "."
 
 
-def _speakers(contents: Contents, outcome: Outcome) -> str:
-    if not outcome.added or contents.format is not Format.TRANSCRIPT:
+def _speakers(contents: ParsedFile, outcome: ImportResult) -> str:
+    if not outcome.added or contents.format is not ImportFormat.TRANSCRIPT:
         return ""
     others = contents.has_third_parties
     if contents.person:
@@ -140,17 +140,17 @@ def _speakers(contents: Contents, outcome: Outcome) -> str:
     return "No speaker is the person, so all are third parties. --speaker NAME says who the person is." * others
 
 
-def _unread(contents: Contents) -> str:
+def _unread(contents: ParsedFile) -> str:
     listed = ", ".join(map(repr, contents.unread[:_MOST_LISTED])) + ", ..." * (len(contents.unread) > _MOST_LISTED)
     return listed and f"Fields that a transcript does not keep: {listed}. --format records keeps every field."
 
 
-def _cost(outcome: Outcome, settings: Settings) -> str:
-    if not outcome.calls.fewest:
+def _cost(outcome: ImportResult, settings: Settings) -> str:
+    if not outcome.calls.min_calls:
         return "Expect 0 model calls: there is nothing new to learn."
     has_model = endpoint.for_extraction(settings)
     when = "in `whilom run`, or now with `whilom learn`" if has_model else "once a model is set"
     return (
-        f"Expect about {outcome.calls.likely} model calls ({outcome.calls.fewest} if no fact is found) "
+        f"Expect about {outcome.calls.expected_calls} model calls ({outcome.calls.min_calls} if no fact is found) "
         f"as the graph is learned, {when}."
     )

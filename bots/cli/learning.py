@@ -6,13 +6,13 @@ import time
 from contextlib import suppress
 
 from bots.cli.progress import busy, progress
-from core.errors import WhilomError
-from core.graph import availability
-from core.installation import Learning, open_learning, open_store
-from core.journal import jobs, spending, stalls
-from core.models import endpoint
-from core.operating.budgets import is_used_up
-from core.settings import Settings
+from core.app import LearningRuntime, open_learning, open_store
+from core.config.settings import Settings
+from core.domain.errors import WhilomError
+from core.llm import endpoint
+from core.storage.budgets import is_budget_spent
+from core.storage.graph import availability
+from core.storage.journal import jobs, spending, stalls
 
 _PROGRESS_SECONDS = 20
 
@@ -23,8 +23,8 @@ async def learn(settings: Settings, retry: bool) -> None:
     # The operator has asked for this work, so only the installation's budget bounds it.
     async with open_store(settings.model_copy(update={"whilom_person_tokens_per_day": None})) as store:
         if retry:
-            await store.journal.write(jobs.take_up, jobs.LEARN)
-        await store.journal.write(jobs.hasten, jobs.LEARN)
+            await store.journal.write(jobs.requeue_set_aside, jobs.LEARN)
+        await store.journal.write(jobs.make_due, jobs.LEARN)
         before = left = await store.journal.read(jobs.backlog, jobs.LEARN)
         total = before.waiting
         async with open_learning(store) as learning:
@@ -36,7 +36,7 @@ async def learn(settings: Settings, retry: bool) -> None:
                     if not left.waiting or (stopped_by := await _obstacle(learning, settings)):
                         break
                     # A `whilom run` beside this one has put off what a person's budget does not cover.
-                    await store.journal.write(jobs.hasten, jobs.LEARN)
+                    await store.journal.write(jobs.make_due, jobs.LEARN)
                     learning.wake()
     learned = max(0, total - left.waiting - (left.set_aside - before.set_aside))
     summary = f"Learned {learned}, waiting {left.waiting}, set aside {left.set_aside}."
@@ -49,20 +49,27 @@ async def learn(settings: Settings, retry: bool) -> None:
 
 async def wait_for_graph(settings: Settings) -> None:
     """If the embedded graph database is being compiled, say so and wait until that succeeds or fails."""
-    if availability.why_missing(settings) != availability.BUILDING:
+    if availability.unavailable_reason(settings) != availability.BUILDING_MESSAGE:
         return
     print("Waiting for the graph database, which is being compiled in the background...", file=sys.stderr, flush=True)
     started = time.monotonic()
     with busy("Compiling"):
         while True:
             with suppress(TimeoutError):
-                await asyncio.wait_for(availability.next_state(settings, availability.BUILDING), _PROGRESS_SECONDS)
+                await asyncio.wait_for(
+                    availability.wait_for_availability_change(settings, availability.BUILDING_MESSAGE),
+                    _PROGRESS_SECONDS,
+                )
                 return
             print(f"  still compiling, after {time.monotonic() - started:.0f} s", file=sys.stderr, flush=True)
 
 
-async def _obstacle(learning: Learning, settings: Settings) -> str:
+async def _obstacle(learning: LearningRuntime, settings: Settings) -> str:
     if learning.learner is None or learning.learner.outage:
-        return str(learning.learner.outage) if learning.learner else learning.why_not or availability.BUILDING
-    spent = await learning.journal.read(spending.today, [spending.EVERYONE])
-    return stalls.TOTAL_SPENT if is_used_up(spent, settings.whilom_total_tokens_per_day, "learning") else ""
+        return (
+            str(learning.learner.outage)
+            if learning.learner
+            else learning.disabled_reason or availability.BUILDING_MESSAGE
+        )
+    spent = await learning.journal.read(spending.today, [spending.GLOBAL_ACCOUNT_ID])
+    return stalls.TOTAL_BUDGET_SPENT if is_budget_spent(spent, settings.whilom_total_tokens_per_day, "learning") else ""

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from logging.handlers import BufferingHandler
 
-from core.errors import describe
+from core.domain.errors import describe
 
 _PLACEHOLDER = re.compile(r"%(?:\((?P<name>[^)]*)\))?(?P<format>[-#0 +]*\d*(?:\.\d+)?[diouxXeEfFgGcrsa%])")
 _OMITTED = "[omitted]"
@@ -23,7 +23,7 @@ class _Stderr(logging.Handler):
         self._settings_warnings: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        if record.name == "core.configuration":
+        if record.name == "core.config.loader":
             # A command may read the same settings several times.
             if record.getMessage() in self._settings_warnings:
                 return

@@ -6,10 +6,10 @@ import logging
 from dataclasses import replace
 
 from bots.terminal.seat import Seat
-from core.errors import InputError
-from core.identity import Account, fold_name
-from core.journal import Db, Journal, accounts
-from core.journal.records import AccountRow
+from core.domain.accounts import Account, normalize_name
+from core.domain.errors import InputError
+from core.domain.records import AccountRow
+from core.storage.journal import Db, Journal, accounts
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ def take_seat(user: str | None, room: str | None) -> Seat:
     user = _login_name() if user is None else user
     account = Account.parse(user)
     name = user.strip().removeprefix("terminal:") if account.platform == "terminal" else ""
-    return Seat(account, name, None if room is None else fold_name(room.strip().removeprefix("#"), "--room"))
+    return Seat(account, name, None if room is None else normalize_name(room.strip().removeprefix("#"), "--room"))
 
 
 async def find_person(journal: Journal, seat: Seat) -> tuple[Seat, AccountRow | None]:
@@ -38,7 +38,7 @@ async def require_met(journal: Journal, account: Account) -> AccountRow:
 
 
 async def is_anyone_stored(journal: Journal) -> bool:
-    return await journal.read(lambda db: bool(accounts.everyone(db)))
+    return await journal.read(lambda db: bool(accounts.list_all(db)))
 
 
 async def warn_unknown(journal: Journal, account: Account, consequence: str) -> None:
@@ -53,7 +53,7 @@ def spellings(account: Account) -> list[Account]:
     """
     if account.platform in ("terminal", "slack", "discord"):
         return [account]
-    return [account, Account("terminal", fold_name(account.key, "--user"))]
+    return [account, Account("terminal", normalize_name(account.key, "--user"))]
 
 
 def _find(db: Db, account: Account) -> AccountRow | None:
@@ -65,7 +65,7 @@ def _find(db: Db, account: Account) -> AccountRow | None:
 
 def _describe_unknown(db: Db, account: Account, consequence: str) -> str:
     keys: dict[str, list[str]] = {}
-    for row in accounts.everyone(db):
+    for row in accounts.list_all(db):
         for name in {row.key.removeprefix("terminal:"), row.key.rpartition(":")[2], row.name}:
             keys.setdefault(name.casefold(), []).append(row.key)
     close = difflib.get_close_matches(account.key.removeprefix("terminal:").casefold(), keys, _MAX_SUGGESTIONS)

@@ -7,13 +7,13 @@ from datetime import datetime
 from bots.cli.people import find_person, take_seat, warn_unknown
 from bots.lines import read_lines
 from bots.terminal.seat import as_plain_text
-from core.clock import local, now
-from core.installation import open_store
-from core.journal import rooms
+from core.app import open_store
+from core.chat.results import Result
+from core.config.settings import Settings
+from core.domain.clock import local, now
+from core.domain.text import json_line, make_storable
 from core.memory.recall import Memory, Query
-from core.memory.text import json_line, storable
-from core.results import Result
-from core.settings import Settings
+from core.storage.journal import rooms
 
 
 async def recall(
@@ -50,14 +50,14 @@ async def recall(
 
 def _read_as_of(written: str, zone: str) -> datetime:
     # Reading a date loads all of the import formats, which a recall without --as-of does not need.
-    from core.memory.recall.moments import read_moment
+    from core.domain.dates import parse_as_of
 
-    return read_moment(written, zone, "--as-of")
+    return parse_as_of(written, zone, "--as-of")
 
 
 async def _queries(text: str | None) -> AsyncIterator[str]:
     if text is not None:
-        yield storable(text)
+        yield make_storable(text)
         return
     async for line in read_lines(sys.stdin.buffer):
         if line.strip():

@@ -13,8 +13,8 @@ from contextlib import contextmanager, suppress
 import typer
 
 from bots.cli import logs
-from core.errors import WhilomError, describe
-from core.settings import Settings
+from core.config.settings import Settings
+from core.domain.errors import WhilomError, describe
 
 log = logging.getLogger(__name__)
 

@@ -9,9 +9,9 @@ from dataclasses import replace
 
 from bots.cli.people import find_person, is_anyone_stored, take_seat, warn_unknown
 from bots.cli.progress import busy
-from core.errors import SetupError
-from core.installation import Learning, open_assistant, open_learning, open_store
-from core.settings import Settings
+from core.app import LearningRuntime, open_assistant, open_learning, open_store
+from core.config.settings import Settings
+from core.domain.errors import SetupError
 
 log = logging.getLogger(__name__)
 
@@ -22,15 +22,15 @@ async def run(settings: Settings, *, serves: bool = True, learns: bool = True) -
 
 async def _learn(settings: Settings) -> None:
     from bots.cli.watching import watched
-    from core.operating.monitor import Monitor
+    from core.ops.monitor import Monitor
 
     async with (
         Monitor.open(settings.whilom_monitor_address) as monitor,
         open_store(settings) as store,
         open_learning(store, checks_model=True) as learning,
     ):
-        if learning.why_not:
-            raise SetupError(f"--role learner has nothing to do. {learning.why_not}")
+        if learning.disabled_reason:
+            raise SetupError(f"--role learner has nothing to do. {learning.disabled_reason}")
         async with watched(monitor, settings, learning, {}):
             _spare_the_collector()
             log.info("Learning.")
@@ -41,7 +41,7 @@ async def _serve(settings: Settings, learns: bool) -> None:
     from bots.cli.watching import routes, watched
     from bots.discord.settings import DiscordSettings
     from bots.slack.settings import SlackSettings
-    from core.operating.monitor import Monitor
+    from core.ops.monitor import Monitor
 
     slack, discord = SlackSettings.load(), DiscordSettings.load()
     if not (slack.configured or discord.configured):
@@ -99,7 +99,7 @@ async def mcp(settings: Settings, user: str) -> None:
         await serve(assistant, seat.account, seat.name, is_new=known is None)
 
 
-async def _let_learn(learning: Learning, seconds: float) -> None:
+async def _let_learn(learning: LearningRuntime, seconds: float) -> None:
     left = 0
     with suppress(TimeoutError), busy(f"Learning, for at most {seconds:g} s. Ctrl-C leaves it for later."):
         async with asyncio.timeout(seconds):

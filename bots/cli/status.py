@@ -8,10 +8,10 @@ from datetime import datetime
 
 from rich.cells import cell_len
 
-from core.clock import local, span
-from core.journal.spending import Spent
-from core.operating.status import RECENT_DAYS, Member, Status, read_status
-from core.settings import Settings
+from core.config.settings import Settings
+from core.domain.clock import format_duration, local
+from core.ops.status import RECENT_DAYS, AccountStatus, Status, read_status
+from core.storage.journal.spending import TokenUsage
 
 
 async def status(settings: Settings, as_json: bool) -> None:
@@ -30,7 +30,7 @@ def _people(found: Status) -> list[str]:
     return _table([head, *map(_person, found.people)])
 
 
-def _person(member: Member) -> Sequence[str | int]:
+def _person(member: AccountStatus) -> Sequence[str | int]:
     remarks = [*["paused"] * member.paused, *(f"linked with {key}" for key in member.linked_with)]
     spent = (_total(member.tokens.today), _total(member.tokens.last_30_days))
     return (member.id, member.name, member.messages, member.facts, *spent, ", ".join(remarks))
@@ -52,7 +52,7 @@ def _backlog(found: Status, settings: Settings) -> list[str]:
             name.replace("_", " ").capitalize(),
             each.waiting,
             each.set_aside,
-            span(each.oldest_seconds) * bool(each.waiting),
+            format_duration(each.oldest_seconds) * bool(each.waiting),
         )
         for name, each in found.backlog.items()
     ]
@@ -67,7 +67,7 @@ def _backlog(found: Status, settings: Settings) -> list[str]:
     return lines
 
 
-def _total(spent: Spent) -> int:
+def _total(spent: TokenUsage) -> int:
     return spent.answers + spent.learning
 
 

@@ -7,12 +7,12 @@ from functools import partial
 
 from bots.discord.settings import DiscordSettings
 from bots.slack.settings import SlackSettings
-from core.identity import Account
-from core.installation import Learning
-from core.operating import stall_watch
-from core.operating.monitor import Monitor
-from core.settings import Settings
-from core.worker import in_background
+from core.app import LearningRuntime
+from core.config.settings import Settings
+from core.domain.accounts import Account
+from core.ops import stall_alerts
+from core.ops.monitor import Monitor
+from core.storage.queue import in_background
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ def routes(slack: SlackSettings, discord: DiscordSettings) -> dict[str, Route]:
 
 @asynccontextmanager
 async def watched(
-    monitor: Monitor, settings: Settings, learning: Learning, platforms: Mapping[str, Route]
+    monitor: Monitor, settings: Settings, learning: LearningRuntime, platforms: Mapping[str, Route]
 ) -> AsyncIterator[None]:
     if settings.database_url and settings.whilom_embedded_graph and not (settings.neo4j_uri or settings.falkordb_url):
         log.warning(
@@ -47,9 +47,11 @@ async def watched(
     if settings.whilom_operator:
         account = Account.parse(settings.whilom_operator)
         if account.platform in platforms:
-            operator = stall_watch.Operator(account, *platforms[account.platform](account))
+            operator = stall_alerts.OperatorContact(account, *platforms[account.platform](account))
         elif platforms:
             log.warning("WHILOM_OPERATOR is on %s, which this process does not serve.", account.platform.title())
-    async with in_background(lambda: stall_watch.watch(learning.journal, settings, operator, lambda: learning.why_not)):
+    async with in_background(
+        lambda: stall_alerts.watch_for_stalls(learning.journal, settings, operator, lambda: learning.disabled_reason)
+    ):
         with monitor.serving(learning.journal, platforms):
             yield

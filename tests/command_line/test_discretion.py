@@ -5,8 +5,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from core.models.embedding import choose_embedder
-from core.settings import Settings
+from core.config.settings import Settings
+from core.llm.embedding import choose_embedder
 from tests.support.model import Status, extract, repeat_memories
 
 # It refuses the connection as well, so that a failing test sends nothing either.

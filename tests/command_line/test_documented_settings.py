@@ -8,7 +8,7 @@ from pydantic import SecretStr
 
 from bots.discord.settings import DiscordSettings
 from bots.slack.settings import SlackSettings
-from core.settings import Settings
+from core.config.settings import Settings
 
 ROOT = Path(__file__).parents[2]
 GROUPS = (Settings, SlackSettings, DiscordSettings)

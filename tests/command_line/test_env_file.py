@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from core import SetupError
-from core.env_file import EnvFile
+from core.config.env_file import EnvFile
 
 BEFORE = "# café\nexport WHILOM_MODEL=old # the small one\n\nOPENAI_API_KEY=\nEDITOR='two\nlines'\n#DISCORD_TOKEN=\nA=1"
 AFTER = (

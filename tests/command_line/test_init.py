@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from core.env_file import EnvFile
+from core.config.env_file import EnvFile
 from tests.command_line.test_keyboard import CTRL_C, ENTER, Terminal
 from tests.discord.loopback import Discord
 from tests.slack.server import LoopbackSlack

@@ -6,7 +6,7 @@ import pytest
 
 from bots.lines import LONGEST_LINE, read_lines
 from core import InputError, SetupError
-from core.settings import Settings
+from core.config.settings import Settings
 from tests.support.process import OUTSIDE_SETTINGS
 
 CLEAN = "OPENAI_API_KEY=sk-1\nWHILOM_MODEL=llama\n"

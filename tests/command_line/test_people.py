@@ -7,7 +7,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from core import Account
-from core.journal import Journal, accounts
+from core.storage.journal import Journal, accounts
 from tests.support.process import COMMAND
 
 
@@ -48,7 +48,7 @@ async def test_another_adapters_account_is_found_and_a_terminal_user_of_that_nam
     assert sorted(texts(installation.recall("telegram:7", "tea"))) == ["I brew tea", "I drink tea"]
 
     async with Journal.open(installation.data, installation.env.get("WHILOM_DATABASE_URL")) as journal:
-        await journal.write(accounts.meet, Account("telegram", "7"))
+        await journal.write(accounts.upsert, Account("telegram", "7"))
     both = tell(installation, "telegram:7", "I hate tea")
 
     assert "give terminal:telegram:7" in both.stderr

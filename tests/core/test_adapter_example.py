@@ -6,7 +6,7 @@ import socket
 from contextlib import suppress
 from pathlib import Path
 
-from core.worker import in_background
+from core.storage.queue import in_background
 from tests.support.waiting import eventually
 
 

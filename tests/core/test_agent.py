@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from core import Done, Text, Working
-from core.agent.nodes import MAX_TOOL_ROUNDS
-from core.agent.state import MAX_TURNS
-from core.errors import JournalOutage
-from core.models import tokens
+from core.chat.agent.nodes import MAX_TOOL_ROUNDS
+from core.chat.agent.state import MAX_TURNS
+from core.domain.errors import JournalOutage
+from core.llm import tokens
 from tests.support.bot import GENERAL, Bot, Gate
 from tests.support.model import Status, Tool
 from tests.support.waiting import eventually
@@ -200,7 +200,7 @@ async def test_prompts_fit_the_context_setting_with_room_for_the_answer(bot, mod
         await bot.say(text)
 
     for call in model.replies:
-        assert tokens.estimate(call.prompt + str(call.body["tools"])) + call.body["max_tokens"] <= 2048
+        assert tokens.estimate_tokens(call.prompt + str(call.body["tools"])) + call.body["max_tokens"] <= 2048
     assert model.replies[-1].said == "and tea?"
 
 
@@ -230,7 +230,8 @@ async def test_with_the_model_down_the_reply_is_honest_and_nothing_is_lost(bot, 
 
 
 @pytest.mark.parametrize(
-    "step", ["core.agent.graph.Agent.reply_to", "core.models.guard.check", "core.journal.spending.add"]
+    "step",
+    ["core.chat.agent.graph.Agent.reply_to", "core.llm.hooks.run_request_guard", "core.storage.journal.spending.add"],
 )
 async def test_a_turn_that_meets_an_outage_of_the_database_is_answered_after_it(bot, model, monkeypatch, step):
     def away(*_):
@@ -246,7 +247,7 @@ async def test_a_turn_that_meets_an_outage_of_the_database_is_answered_after_it(
 async def test_a_fault_inside_a_turn_gets_an_honest_reply_and_the_conversation_goes_on(bot, model, monkeypatch, caplog):
     await bot.say("first")
     with monkeypatch.context() as patched:
-        patched.setattr("core.agent.prompts.build", lambda asked, *_: {}[asked.text])
+        patched.setattr("core.chat.agent.prompts.build_prompt", lambda asked, *_: {}[asked.text])
         assert "Something went wrong on my side" in await bot.say("my secret is kumquat")
 
     assert "KeyError" in caplog.text

@@ -3,13 +3,13 @@
 import pytest
 
 from core import RoomKind
-from core.audience import ONLY_THE_PERSON, Audience, may_use
+from core.domain.audience import PRIVATE_AUDIENCE, Audience, may_use
 from tests.support.bot import GENERAL, channel
 from tests.support.model import Tool
 
 PLACES = {
     "dm": Audience(1, "acme", RoomKind.DM),
-    "whisper": ONLY_THE_PERSON,
+    "whisper": PRIVATE_AUDIENCE,
     "closed": Audience(2, "acme", RoomKind.CLOSED),
     "other closed": Audience(3, "acme", RoomKind.CLOSED),
     "outsiders": Audience(4, "acme", RoomKind.OUTSIDERS),

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from core import Item, Result, RoomKind, render
-from core.messages import MAX_MESSAGE_CHARS
+from core.domain.messages import MAX_MESSAGE_CHARS
 from tests.support.bot import channel
 
 

@@ -4,8 +4,8 @@ import asyncio
 from datetime import timedelta
 
 from core import Account, Undeliverable
-from core.errors import LeaseLost
-from core.journal import jobs
+from core.domain.errors import LeaseLost
+from core.storage.journal import jobs
 from tests.support.bot import GENERAL
 
 

@@ -7,8 +7,8 @@ import pytest
 
 from bots.cli import exporting, importing, rebuilding
 from core import Account, Forwarded, Overheard, RoomKind
-from core.memory.imports import Choices
-from core.messages import MAX_MESSAGE_CHARS
+from core.domain.messages import MAX_MESSAGE_CHARS
+from core.memory.transfer import ParseOptions
 from tests.support.bot import GENERAL, Bot, channel
 from tests.support.disk import files_holding
 from tests.support.model import Tool
@@ -59,7 +59,7 @@ async def test_a_forward_is_not_learned_after_an_export_or_a_rebuild(tmp_path, m
     await exporting.export(old.settings, "ann")
     (tmp_path / "ann.jsonl").write_bytes(capfdbinary.readouterr().out)
     new = Bot(tmp_path / "new", **model.env)
-    await importing.import_file(new.settings, tmp_path / "ann.jsonl", "ann", Choices())
+    await importing.import_file(new.settings, tmp_path / "ann.jsonl", "ann", ParseOptions())
     await rebuilding.rebuild(new.settings, relearn=True)
 
     async with new:

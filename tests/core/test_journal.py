@@ -6,16 +6,16 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from core import Account
-from core.errors import LeaseLost, Outage, SetupError
-from core.journal import Journal, accounts, jobs
-from core.journal.schema import metadata
+from core.domain.errors import LeaseLost, Outage, SetupError
+from core.storage.journal import Journal, accounts, jobs
+from core.storage.journal.schema import metadata
 from tests.support import journals
 
 
 @pytest.fixture
 async def journal(tmp_path):
     async with Journal.open(tmp_path / "data", journals.url_for(tmp_path / "data")) as opened:
-        await opened.write(accounts.meet, Account("test", "ann"))
+        await opened.write(accounts.upsert, Account("test", "ann"))
         yield opened
 
 
@@ -32,7 +32,7 @@ async def test_several_commands_can_open_a_new_folder_at_once(tmp_path):
 
     async def meet(name):
         async with Journal.open(tmp_path, url) as journal:
-            return (await journal.write(accounts.meet, Account("test", name))).id
+            return (await journal.write(accounts.upsert, Account("test", name))).id
 
     assert sorted(await asyncio.gather(*map(meet, "abcd"))) == [1, 2, 3, 4]
 
@@ -76,4 +76,4 @@ async def test_a_job_whose_lease_ran_out_passes_on_and_its_old_holder_can_no_lon
 
     assert taken.id == stalled.id
     with pytest.raises(LeaseLost):
-        await journal.write(jobs.hold, stalled)
+        await journal.write(jobs.update_leased, stalled)

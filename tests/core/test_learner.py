@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from core.models import tokens
+from core.llm import tokens
 from tests.support.bot import Bot, Gate
 from tests.support.model import CutOff, ScriptedModel, Status, extract
 from tests.support.waiting import eventually
@@ -186,7 +186,7 @@ async def test_a_long_message_is_read_whole_in_prompts_that_fit(learning_bot, mo
 
     assert learning_bot.facts() == [("User likes tea", False), ("User lives in Seoul", False)]
     assert len(read_by_extraction(model)) > 1
-    assert all(tokens.estimate(call.prompt) + call.body["max_tokens"] <= 4096 for call in model.extractions)
+    assert all(tokens.estimate_tokens(call.prompt) + call.body["max_tokens"] <= 4096 for call in model.extractions)
 
 
 @pytest.mark.parametrize("embedder", ["none", "served-embedder"])

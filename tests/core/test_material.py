@@ -10,8 +10,8 @@ from PIL import Image
 from pypdf import PdfWriter
 
 from core import Account, Attachment, Overheard, RoomKind
-from core.attachments import limits
-from core.models import tokens
+from core.chat.attachments import convert
+from core.llm import tokens
 from tests.support.bot import GENERAL, Bot, channel
 from tests.support.disk import files_holding
 from tests.support.model import Status, Tool
@@ -153,7 +153,7 @@ async def test_a_file_that_cannot_be_read_gets_a_clear_reply_and_the_text_is_ans
 
 
 async def test_files_past_the_limits_are_not_fetched_and_a_long_one_is_cut_to_the_context(bot, model):
-    huge, gone = Attachment("huge.txt", limits.MOST_BYTES + 1, "huge"), Attachment("gone.txt", 5, "gone")
+    huge, gone = Attachment("huge.txt", convert.MAX_ATTACHMENT_BYTES + 1, "huge"), Attachment("gone.txt", 5, "gone")
     files = [bot.attach(f"{number}.txt", b'a "word"\n<' * 30_000) for number in range(4)]
 
     reply = await bot.say("sum up", attachments=(huge, gone, *files))
@@ -162,7 +162,7 @@ async def test_files_past_the_limits_are_not_fetched_and_a_long_one_is_cut_to_th
         words in reply for words in ("huge.txt: it is too large", "download gone.txt", "start of 2.txt", "first 5")
     )
     assert "3.txt" not in model.replies[0].prompt
-    assert 3000 < tokens.estimate(model.replies[0].prompt) < 8192 - 2048
+    assert 3000 < tokens.estimate_tokens(model.replies[0].prompt) < 8192 - 2048
 
 
 async def test_an_image_goes_to_a_model_that_takes_it_and_one_that_does_not_still_answers(bot, model):

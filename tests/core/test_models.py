@@ -7,10 +7,10 @@ from langchain_core.messages import HumanMessage, SystemMessage
 from pydantic import BaseModel
 
 from core import Text
-from core.errors import ModelFailure, Outage, SetupError
-from core.models import endpoint, output, tokens
-from core.models.chat import ChatModel
-from core.settings import Settings
+from core.config.settings import Settings
+from core.domain.errors import ModelFailure, Outage, SetupError
+from core.llm import endpoint, output, tokens
+from core.llm.chat import ChatModel
 from tests.support.bot import Gate
 from tests.support.disk import files_holding
 from tests.support.model import CutOff, Status
@@ -230,7 +230,7 @@ def test_the_key_of_one_server_is_not_sent_to_the_other():
 
 @pytest.mark.parametrize("text", ["One two. Three four five! " * 40, "부산으로" * 300, "x" * 5000, "12345 " * 200])
 def test_a_long_text_is_cut_into_pieces_that_fit_and_lose_nothing(text):
-    pieces = tokens.pieces(text, 50)
+    pieces = tokens.split_by_tokens(text, 50)
 
     assert "".join(pieces) == text
-    assert max(map(tokens.estimate, pieces)) <= 50
+    assert max(map(tokens.estimate_tokens, pieces)) <= 50

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from core import Naming, SetupError, render
-from core.catalogues import catalogue, languages, sentence
+from core.chat.results import catalogue, languages, translate
 from tests.support.bot import Bot
 
 
@@ -27,8 +27,8 @@ def test_a_translation_keeps_each_sentences_arguments_and_commands(language):
 
 def test_korean_is_complete_and_any_other_locale_gets_english():
     assert catalogue("ko").keys() == catalogue("en").keys()
-    assert {sentence("fresh", locale) for locale in ("ko", "ko-KR", "KO_kr.UTF-8")} == {catalogue("ko")["fresh"]}
-    assert {sentence("fresh", locale) for locale in ("", "pt-BR", "../en")} == {catalogue("en")["fresh"]}
+    assert {translate("fresh", locale) for locale in ("ko", "ko-KR", "KO_kr.UTF-8")} == {catalogue("ko")["fresh"]}
+    assert {translate("fresh", locale) for locale in ("", "pt-BR", "../en")} == {catalogue("en")["fresh"]}
 
 
 async def test_results_labels_and_buttons_follow_the_platforms_locale(bot, model):
@@ -68,7 +68,7 @@ def test_bad_command_names_are_refused_with_the_settings_name(tmp_path, monkeypa
 def test_a_catalogue_that_cannot_be_read_is_named(tmp_path, monkeypatch, content):
     (tmp_path / "locales/fr").mkdir(parents=True)
     (tmp_path / "locales/fr/memory.toml").write_bytes(content)
-    monkeypatch.setattr("core.catalogues.resources", SimpleNamespace(files=lambda package: tmp_path))
+    monkeypatch.setattr("core.chat.results.resources", SimpleNamespace(files=lambda package: tmp_path))
 
-    with pytest.raises(SetupError, match=r"core/locales/fr/memory\.toml cannot be read"):
+    with pytest.raises(SetupError, match=r"core/chat/locales/fr/memory\.toml cannot be read"):
         catalogue("fr")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.commands import COMMANDS
+from core.chat.commands import COMMANDS
 from tests.discord.loopback.world import ADMINISTRATOR, BOT, GROUP_DM, MANAGE_MESSAGES, Channel, Guild, Role
 from tests.discord.stage import id_in
 from tests.support.waiting import wait_until

@@ -3,23 +3,23 @@
 import json
 
 from core import Account
-from core.journal import accounts
-from core.memory import imports
-from core.memory.exports import writing
-from core.memory.exports.checks import check_of
+from core.memory import transfer
+from core.memory.transfer.exports import writing
+from core.memory.transfer.exports.checks import line_checksum
+from core.storage.journal import accounts
 from tests.imports.files import read
 
 
 async def export(bot, who="ann"):
     journal = bot.learning.journal
     account = await journal.read(accounts.find, Account("test", who))
-    return b"".join(writing.lines_of(await writing.take(journal, account.id)))
+    return b"".join(writing.serialize_export(await writing.create_export(journal, account.id)))
 
 
 async def carry_in(bot, file, who="ann", link=(), **options):
     vouched = [Account("test", each) for each in link]
     options |= {"name": who.title(), "vouched": vouched}
-    return await imports.add(bot.learning.journal, Account("test", who), read(file), "UTC", **options)
+    return await transfer.store_import(bot.learning.journal, Account("test", who), read(file), "UTC", **options)
 
 
 async def send(bot, file, options="", name="file.jsonl", **where):
@@ -41,7 +41,7 @@ def with_new_checks(values):
     check, written = "", []
     for line in values:
         line = {name: value for name, value in line.items() if name != "check"}
-        check = check_of(line, check)
+        check = line_checksum(line, check)
         written.append(json.dumps(line | {"check": check}))
     return "\n".join(written).encode()
 

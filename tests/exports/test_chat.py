@@ -3,9 +3,9 @@ import json
 import pytest
 
 from core import Attachment, InputError
-from core.commands import transfer
-from core.memory.imports import Choices, Format
-from core.memory.imports.options import read_options
+from core.chat.commands import transfer
+from core.chat.commands.import_options import parse_import_options
+from core.memory.transfer import ImportFormat, ParseOptions
 from tests.exports.conftest import PLAIN
 from tests.exports.moving import export, lines, send
 from tests.imports.files import conversation, json_lines, node, transcript, zipped
@@ -43,7 +43,7 @@ async def test_an_export_is_a_private_file_and_is_refused_where_others_would_see
     assert (result.private, result.file.name[-6:]) == (True, ".jsonl")
     assert [line["text"] for line in lines(result.file.content, "message")] == ["I like tea"]
 
-    monkeypatch.setattr(transfer, "ZIPPED_FROM_BYTES", 10)
+    monkeypatch.setattr(transfer, "ZIP_THRESHOLD_BYTES", 10)
     await away.say("/memory export")
     packed = last_result(away).file
     assert "New entries: 1" in await send(away, packed.content, name=packed.name, who="bob")
@@ -125,9 +125,9 @@ async def test_a_secret_in_a_document_or_a_record_is_mentioned_but_a_mask_that_w
 
 
 def test_options_are_read_as_people_type_them():
-    assert read_options("speaker=Ann Lee date_order: mdy -format TEXT") == Choices(
-        "Ann Lee", (), "mdy", None, Format.TEXT
+    assert parse_import_options("speaker=Ann Lee date_order: mdy -format TEXT") == ParseOptions(
+        "Ann Lee", (), "mdy", None, ImportFormat.TEXT
     )
     for wrong in ("please", "--date-order 1", "--speaker", "--speaker Ann --dry-run", "--format export"):
         with pytest.raises(InputError):
-            read_options(wrong)
+            parse_import_options(wrong)

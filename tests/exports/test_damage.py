@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from core import InputError
-from core.journal.exports.ledger import key_of_platform_id
-from core.journal.exports.lines import TYPES
-from core.memory.exports.writing import zipped
+from core.memory.transfer.exports.writing import zip_file
+from core.storage.journal.exports.ledger import export_key
+from core.storage.journal.exports.lines import LINE_TYPES
 from tests.exports.moving import carry_in, export, send, size_of, with_new_checks
 from tests.imports.files import read
 
@@ -48,7 +48,7 @@ def less(*numbers):
         codecs.BOM_UTF8 + FILE.replace(b"\n", b"\r\n\r\n"),
         FILE.decode().encode("utf-16"),
         json.dumps([json.loads(line) for line in FILE.splitlines()], indent=2, sort_keys=True).encode(),
-        zipped("memory.jsonl", FILE),
+        zip_file("memory.jsonl", FILE),
         b"```json\n" + FILE + b"\n```\n",
     ],
     ids=["windows", "utf-16", "reformatted", "zip", "code block"],
@@ -122,10 +122,10 @@ async def test_an_export_takes_over_no_message_and_no_tombstone_of_another_perso
     await away.assistant.delete(["test:buried"])
     bobs = await export(away, "bob")
     for claimed in ("test:kept", "test:buried"):
-        outcome = await carry_in(away, changed(4, platform_id=claimed, key=key_of_platform_id(claimed)))
+        outcome = await carry_in(away, changed(4, platform_id=claimed, key=export_key(claimed)))
         assert (outcome.added, outcome.erased) == (2, 0)
         await away.say(f"/forget {outcome.short_id}")
-    await send(away, changed(4, platform_id="test:later", key=key_of_platform_id("test:later")))
+    await send(away, changed(4, platform_id="test:later", key=export_key("test:later")))
     assert await export(away, "bob") == bobs
     assert not await away.assistant.receive(away.message("hello", "bob", id="test:buried"))
     assert await away.assistant.receive(away.message("hello", "bob", id="test:later"))
@@ -141,4 +141,4 @@ async def test_a_secret_in_an_export_is_masked_and_an_empty_text_harms_no_recall
 def test_the_docs_example_reads_and_every_field_is_documented():
     page = (Path(__file__).parents[2] / "docs" / "export.md").read_text(encoding="utf-8")
     assert read(page.split("```json\n")[1].split("```")[0]).export.accounts[0].name == "Ann"
-    assert [each.name for shape in TYPES.values() for each in fields(shape) if f"`{each.name}`" not in page] == []
+    assert [each.name for shape in LINE_TYPES.values() for each in fields(shape) if f"`{each.name}`" not in page] == []

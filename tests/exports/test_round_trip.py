@@ -1,8 +1,8 @@
 import re
 
 from core import Account, Overheard, RoomKind
-from core.clock import now
-from core.journal import schema
+from core.domain.clock import now
+from core.storage.journal import schema
 from tests.exports.moving import carry_in, export, lines, link, send, size_of
 from tests.imports.files import transcript
 from tests.support.bot import GENERAL, Bot, channel
@@ -43,7 +43,7 @@ async def test_an_empty_installation_with_no_model_gives_the_same_memory_and_the
     }
 
     outcome = await carry_in(away, file)
-    assert (outcome.calls.fewest, outcome.linked, outcome.room_notes) == (0, ["test:annie"], 1)
+    assert (outcome.calls.min_calls, outcome.linked, outcome.room_notes) == (0, ["test:annie"], 1)
     assert away.rows("SELECT 1 FROM jobs") == []
     assert await export(away) == file
     kept = ", ".join(column.name for column in schema.messages.c if column.name not in OF_AN_INSTALLATION)
@@ -124,7 +124,7 @@ async def test_only_what_was_not_learned_is_learned_and_its_facts_can_follow_lat
     await send(away, transcript("Ann: I like tea", "assistant: Noted.", "Ann: I like jazz"))
     outcome = await carry_in(home, await export(away))
     await home.learned()
-    assert outcome.calls.fewest == 2
+    assert outcome.calls.min_calls == 2
     assert sorted(home.facts()) == [(f"User {fact}", False) for fact in ("likes jazz", "likes tea", "lives in Seoul")]
     back = await carry_in(away, await export(home))
     assert (back.added, back.facts, sorted(away.facts())) == (0, 3, sorted(home.facts()))

@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlalchemy import update
 
-from core.graph import projection
-from core.installation import open_store
-from core.journal import schema
+from core.app import open_store
+from core.storage.graph import projection
+from core.storage.journal import schema
 from tests.support.bot import Bot
 from tests.support.graph import Graph, embedded_server_pid
 from tests.support.model import CutOff, extract
@@ -259,14 +259,14 @@ async def test_a_graph_that_was_lost_is_remade_from_the_journal_without_the_mode
 
 async def test_a_graph_that_is_lost_between_two_writes_is_not_taken_for_whole(bot, graph, monkeypatch):
     await bot.tell("I live in Seoul")
-    write = projection.write
+    write = projection.write_changes
 
     async def lose_then_write(*args):
-        monkeypatch.setattr(projection, "write", write)
+        monkeypatch.setattr(projection, "write_changes", write)
         await graph.database.drop(graph.group("ann"))
         await write(*args)
 
-    monkeypatch.setattr(projection, "write", lose_then_write)
+    monkeypatch.setattr(projection, "write_changes", lose_then_write)
     await bot.tell("I like tea")
 
     assert set(await graph.facts("ann")) == {"User lives in Seoul", "User likes tea"}

@@ -4,19 +4,19 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from core.audience import ONLY_THE_PERSON
-from core.graph.tense import is_timeless
-from core.graph.topics import Link, bear_on_each_other
-from core.journal.records import Fact, Kind, Message
+from core.domain.audience import PRIVATE_AUDIENCE
+from core.domain.records import Fact, Message, MessageKind
+from core.domain.timeline import resolve_contradiction
 from core.memory.learning.small_talk import is_small_talk
-from core.memory.validity import settle
+from core.storage.graph.candidates import FactRelation, may_conflict
+from core.storage.graph.dates import is_timeless
 
 NOW = datetime(2026, 3, 1, 12, tzinfo=UTC)
 LABELS = {"Seoul": ["Entity", "Place"], "Busan": ["Entity", "Place"], "cat": ["Entity"], "nurse": ["Entity"]}
 
 
-def message(text, kind=Kind.SAID):
-    return Message(1, 1, ONLY_THE_PERSON, "c", kind, None, "", text, NOW, "UTC", None, False, None)
+def message(text, kind=MessageKind.SAID):
+    return Message(1, 1, PRIVATE_AUDIENCE, "c", kind, None, "", text, NOW, "UTC", None, False, None)
 
 
 @pytest.mark.parametrize(
@@ -38,13 +38,13 @@ def test_a_short_message_with_any_other_word_is_learned(text):
 @pytest.mark.parametrize("answer", ["yes", "no", "Nice", "네"])
 @pytest.mark.parametrize("question", ["Where do you live?", "Tell me where you live.", "أين تسكن؟"])
 def test_a_reaction_is_an_answer_after_a_question(question, answer):
-    assert not is_small_talk(message(answer), message(question, Kind.REPLY))
-    assert is_small_talk(message(answer), message("Done.", Kind.REPLY))
+    assert not is_small_talk(message(answer), message(question, MessageKind.REPLY))
+    assert is_small_talk(message(answer), message("Done.", MessageKind.REPLY))
 
 
 def test_thanks_is_no_answer_and_a_note_is_never_small_talk():
-    assert is_small_talk(message("thanks"), message("Anything else?", Kind.REPLY))
-    assert not is_small_talk(message("thanks", Kind.NOTE), None)
+    assert is_small_talk(message("thanks"), message("Anything else?", MessageKind.REPLY))
+    assert not is_small_talk(message("thanks", MessageKind.NOTE), None)
 
 
 @pytest.mark.parametrize(
@@ -70,10 +70,10 @@ def test_thanks_is_no_answer_and_a_note_is_never_small_talk():
     ],
 )
 def test_which_facts_can_end_each_other(one, other, may_end):
-    links = [Link(relation, frozenset({a, b})) for a, relation, b in (one.split(), other.split())]
+    links = [FactRelation(relation, frozenset({a, b})) for a, relation, b in (one.split(), other.split())]
 
-    assert bear_on_each_other(*links, "User", LABELS) is may_end
-    assert bear_on_each_other(*reversed(links), "User", LABELS) is may_end
+    assert may_conflict(*links, "User", LABELS) is may_end
+    assert may_conflict(*reversed(links), "User", LABELS) is may_end
 
 
 @pytest.mark.parametrize("text", ["User lives in Seoul", "User has a dog named Rex.", "Rex cannot eat chicken"])
@@ -110,14 +110,14 @@ def test_the_later_fact_ends_the_earlier_whichever_is_learned_first():
     then = NOW - timedelta(days=90)
     seoul, busan = fact("Seoul", then), fact("Busan", NOW)
 
-    for ending in (settle(busan, NOW, seoul, then), settle(seoul, then, busan, NOW)):
+    for ending in (resolve_contradiction(busan, NOW, seoul, then), resolve_contradiction(seoul, then, busan, NOW)):
         assert (ending.fact, ending.by_fact, ending.at) == ("Seoul", "Busan", NOW)
 
 
 def test_a_move_dated_at_midnight_still_ends_what_was_said_that_morning():
     evening = NOW + timedelta(hours=8)
 
-    ending = settle(fact("Busan", NOW.replace(hour=0)), evening, fact("Seoul", NOW), NOW)
+    ending = resolve_contradiction(fact("Busan", NOW.replace(hour=0)), evening, fact("Seoul", NOW), NOW)
 
     assert (ending.fact, ending.at) == ("Seoul", evening)
 
@@ -125,4 +125,4 @@ def test_a_move_dated_at_midnight_still_ends_what_was_said_that_morning():
 def test_a_fact_that_had_ended_by_itself_is_not_ended_again():
     paris = fact("Paris", NOW - timedelta(days=900), until=NOW - timedelta(days=500))
 
-    assert settle(paris, NOW, fact("Seoul", NOW), NOW) is None
+    assert resolve_contradiction(paris, NOW, fact("Seoul", NOW), NOW) is None

@@ -6,8 +6,8 @@ from pkgutil import resolve_name
 
 import pytest
 
-from core.errors import Outage, SetupError
-from core.graph.store import open_database
+from core.domain.errors import Outage, SetupError
+from core.storage.graph.store import open_database
 from tests.support import falkor
 from tests.support.bot import Bot
 from tests.support.graph import Graph
@@ -76,17 +76,19 @@ async def test_a_slow_query_outlasts_a_servers_default_timeout_and_names_a_hard_
         assert (await driver.execute_query(slow, most=1000))[0] == [{"products": 1_000_000}]
 
         await graph.redis.execute_command("GRAPH.CONFIG", "SET", "TIMEOUT_MAX", 1)
-        with pytest.raises(Outage, match="TIMEOUT_MAX"), graph.database.reporting_outages():
+        with pytest.raises(Outage, match="TIMEOUT_MAX"), graph.database.translate_outages():
             await driver.execute_query(slow, most=1_000_000)
 
 
 async def test_a_neo4j_database_that_has_gone_is_an_outage(tmp_path, neo4j_server):
     async with Graph.open(Bot(tmp_path, **neo4j_server.env).settings) as graph:
-        with pytest.raises(Outage, match="DatabaseNotFound"), graph.database.reporting_outages():
+        with pytest.raises(Outage, match="DatabaseNotFound"), graph.database.translate_outages():
             await graph.database.driver("g").client.execute_query("RETURN 1", database_="gone")
 
 
-@pytest.mark.parametrize("step", ["core.graph.resolution.resolve", "core.graph.projection.write"])
+@pytest.mark.parametrize(
+    "step", ["core.storage.graph.resolution.resolve_facts", "core.storage.graph.projection.write_changes"]
+)
 async def test_a_server_that_is_back_empty_by_the_next_query_loses_nothing(
     tmp_path, model, falkor_server, monkeypatch, step
 ):

@@ -4,7 +4,7 @@ import io
 import json
 import zipfile
 
-from core.memory import imports
+from core.memory import transfer
 
 TRIP = [
     {"id": "m1", "conversation": "trip", "time": "2026-03-25T09:30:00", "speaker": "Ann", "text": "I live in Seoul."},
@@ -31,7 +31,7 @@ def transcript(*turns):
 
 
 def read(file, name="", **choices):
-    return imports.read(file.encode() if isinstance(file, str) else file, imports.Choices(**choices), name)
+    return transfer.parse_file(file.encode() if isinstance(file, str) else file, transfer.ParseOptions(**choices), name)
 
 
 def texts(file, name="", **choices):

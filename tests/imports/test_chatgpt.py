@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from core.errors import InputError
-from core.journal.records import Kind
+from core.domain.errors import InputError
+from core.domain.records import MessageKind
 from tests.imports.files import NOON, conversation, node, read, texts, zipped
 
 PLANS = conversation(
@@ -22,8 +22,8 @@ EXPORT = json.dumps([PLANS])
 
 def test_only_the_words_of_the_kept_branch_are_read_with_their_dates():
     assert [(entry.kind, entry.text, entry.time.timestamp()) for entry in read(EXPORT).entries] == [
-        (Kind.SAID, "I moved to Busan.", NOON),
-        (Kind.REPLY, "Try Haeundae.", NOON + 5),
+        (MessageKind.SAID, "I moved to Busan.", NOON),
+        (MessageKind.REPLY, "Try Haeundae.", NOON + 5),
     ]
 
 

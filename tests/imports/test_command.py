@@ -7,7 +7,7 @@ from tests.imports.files import TRIP, TRIP_CSV, json_lines, transcript
 KILLED_WHILE_STORING = """
 import os, signal
 from bots.cli import main
-from core.journal import jobs
+from core.storage.journal import jobs
 jobs.add = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 main()
 """

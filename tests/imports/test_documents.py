@@ -3,9 +3,9 @@ from datetime import date
 
 import pytest
 
-from core.errors import InputError
-from core.journal.records import Kind
-from core.memory.imports import Format
+from core.domain.errors import InputError
+from core.domain.records import MessageKind
+from core.memory.transfer import ImportFormat
 from tests.imports.files import TRIP, TRIP_CSV, json_lines, read, texts
 
 NOTES = """# Rex
@@ -33,7 +33,7 @@ Vet
 
 
 def test_markdown_becomes_paragraphs_under_their_headings():
-    assert {entry.kind for entry in read(NOTES).entries} == {Kind.DOCUMENT}
+    assert {entry.kind for entry in read(NOTES).entries} == {MessageKind.DOCUMENT}
     assert texts(NOTES) == [
         "# Rex\n## Food\nHe can't eat chicken.",
         "# Rex\n## Food\nTo buy:\n- salmon\n- rice",
@@ -71,14 +71,16 @@ def test_a_long_paragraph_is_cut_between_sentences_and_loses_nothing(sentence):
     ],
 )
 def test_text_that_only_resembles_json_or_csv_is_text(text):
-    assert read(text).format is Format.TEXT
+    assert read(text).format is ImportFormat.TEXT
 
 
 @pytest.mark.parametrize("write", [json.dumps, json_lines, lambda rows: json.dumps(rows, indent=2)])
 def test_other_json_becomes_a_record_each(write):
     pets = [{"id": 7, "name": "Rex", "date": "1 March 2020", "tags": ["dog"]}, {"name": "Soup", "time": 45000}]
     first, second = read(write(pets)).entries
-    assert [(entry.kind, json.loads(entry.text)) for entry in (first, second)] == [(Kind.RECORD, pet) for pet in pets]
+    assert [(entry.kind, json.loads(entry.text)) for entry in (first, second)] == [
+        (MessageKind.RECORD, pet) for pet in pets
+    ]
     assert (first.source_id, first.time.date(), second.time) == ("7", date(2020, 3, 1), None)
 
 
@@ -92,7 +94,7 @@ def test_other_json_becomes_a_record_each(write):
     ],
 )
 def test_json_that_only_resembles_a_history_is_records(value):
-    assert read(json.dumps(value)).format is Format.RECORDS
+    assert read(json.dumps(value)).format is ImportFormat.RECORDS
 
 
 def test_a_list_on_each_line_is_a_record_each():
@@ -114,10 +116,10 @@ def test_a_table_that_is_no_transcript_is_imported_only_when_asked():
     table = "Pets\nname;kind\nRex;dog\n"
     with pytest.raises(InputError, match="--format records"):
         read(table, "pets.csv")
-    assert texts(table, "pets.csv", format=Format.RECORDS) == ['{"name": "Rex", "kind": "dog"}']
+    assert texts(table, "pets.csv", format=ImportFormat.RECORDS) == ['{"name": "Rex", "kind": "dog"}']
 
 
-@pytest.mark.parametrize("format", [Format.TEXT, Format.RECORDS])
+@pytest.mark.parametrize("format", [ImportFormat.TEXT, ImportFormat.RECORDS])
 def test_a_named_format_overrules_the_content(format):
     assert read(json_lines(TRIP), format=format).format is format
 

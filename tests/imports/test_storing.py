@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from core import Account
-from core.journal import Journal, jobs
-from core.memory import imports
+from core.memory import transfer
+from core.storage.journal import Journal, jobs
 from tests.imports.files import NOON, TRIP, TRIP_CSV, conversation, json_lines, node, read, transcript
 from tests.support.bot import GENERAL
 
@@ -16,7 +16,7 @@ TABLES = ("accounts", "imports", "messages", "receipts", "jobs")
 
 async def add(bot, file, who="ann", zone="UTC", **options):
     contents = read(file, own_names=[who])
-    return await imports.add(bot.learning.journal, Account("test", who), contents, zone, **options)
+    return await transfer.store_import(bot.learning.journal, Account("test", who), contents, zone, **options)
 
 
 def counts(bot):
@@ -40,7 +40,7 @@ async def test_twice_adds_nothing_but_another_person_gets_their_own(bot, file):
     stored = counts(bot)
     second = await add(bot, file)
     assert (first.added, first.short_id) == (3, "i1")
-    assert (second.added, second.known, second.short_id, second.calls.likely) == (0, 3, "", 0)
+    assert (second.added, second.known, second.short_id, second.calls.expected_calls) == (0, 3, "", 0)
     assert counts(bot) == stored
     assert (await add(bot, file, "bob")).added == 3
 
@@ -106,7 +106,9 @@ async def test_a_message_that_arrives_while_another_process_stores_is_answered(b
         go_on.wait(60)
 
     async with Journal.open(bot.data, bot.settings.database_url) as other:
-        adding = asyncio.create_task(imports.add(other, Account("test", "bob"), read(TRIP_CSV), "UTC", report=pause))
+        adding = asyncio.create_task(
+            transfer.store_import(other, Account("test", "bob"), read(TRIP_CSV), "UTC", report=pause)
+        )
         await asyncio.to_thread(storing.wait, 60)
         saying = asyncio.create_task(bot.say("hello"))
         await asyncio.sleep(0.3)
@@ -149,7 +151,7 @@ async def test_the_fewest_calls_are_those_made_when_no_fact_is_found(learning_bo
     turns = [f"Ann: The weather was odd on day {n}." for n in range(16)] + ["Ann: thanks!"] * 16
     outcome = await add(learning_bot, transcript(*turns))
     await learning_bot.learned()
-    assert len(model.extractions) == outcome.calls.fewest == 2
+    assert len(model.extractions) == outcome.calls.min_calls == 2
 
 
 async def test_the_likely_calls_are_near_those_made_for_an_ordinary_conversation(learning_bot, model):
@@ -157,4 +159,4 @@ async def test_the_likely_calls_are_near_those_made_for_an_ordinary_conversation
     turns = [f"Ann: {line.split(' | ')[0]}" for line in lines if " | " in line and not line.startswith("#")]
     outcome = await add(learning_bot, transcript(*turns))
     await learning_bot.learned()
-    assert len(model.extractions) == pytest.approx(outcome.calls.likely, rel=0.25)
+    assert len(model.extractions) == pytest.approx(outcome.calls.expected_calls, rel=0.25)

@@ -4,9 +4,9 @@ from datetime import datetime
 
 import pytest
 
-from core.errors import InputError
-from core.journal.records import Kind
-from core.memory.imports import Format
+from core.domain.errors import InputError
+from core.domain.records import MessageKind
+from core.memory.transfer import ImportFormat
 from tests.imports.files import TRIP, TRIP_CSV, json_lines, read, texts, transcript
 
 LINES = json_lines(TRIP)
@@ -42,7 +42,7 @@ def test_a_transcript_gives_each_message_with_its_speaker_time_and_id():
     entries = read(LINES, speaker="ann").entries
     assert [(e.kind, e.speaker, e.text, e.time.isoformat(), e.source_id, e.conversation) for e in entries] == [
         (kind, row["speaker"], row["text"], row["time"], row["id"], "trip")
-        for kind, row in zip([Kind.SAID, Kind.HEARD, Kind.REPLY], TRIP, strict=True)
+        for kind, row in zip([MessageKind.SAID, MessageKind.HEARD, MessageKind.REPLY], TRIP, strict=True)
     ]
 
 
@@ -64,7 +64,7 @@ def test_a_variant_reads_like_the_clean_file_whatever_its_name(variant):
 )
 def test_the_person_is_the_named_speaker_or_else_the_obvious_one(speakers, choices, person):
     entries = read(transcript(*(f"{name}: hello" for name in speakers)), **choices).entries
-    assert [entry.speaker for entry in entries if entry.kind is Kind.SAID] == [person] * bool(person)
+    assert [entry.speaker for entry in entries if entry.kind is MessageKind.SAID] == [person] * bool(person)
 
 
 @pytest.mark.parametrize(("speaker", "cause"), [("Anne", "names nobody"), ("assistant", "is the bot")])
@@ -129,7 +129,7 @@ def test_a_damaged_transcript_passes_for_neither_text_nor_records(file, message)
 
 def test_a_speaker_has_one_name_however_it_is_spelt():
     entries = read(transcript("Zoe\u0308: a", "ZOË: b", "ｚｏë: c")).entries
-    assert {(entry.speaker, entry.kind) for entry in entries} == {("Zoë", Kind.SAID)}
+    assert {(entry.speaker, entry.kind) for entry in entries} == {("Zoë", MessageKind.SAID)}
 
 
 def test_a_named_encoding_is_used():
@@ -143,7 +143,7 @@ def test_a_cell_keeps_its_lines_and_may_be_long():
 
 def test_what_is_left_out_is_counted_and_named():
     contents = read("time,speaker,text,mood\n2026-03-01,Ann,hi,glad\n2026-03-01,Ann\n")
-    assert (contents.format, contents.without_text, contents.unread) == (Format.TRANSCRIPT, 1, ["mood"])
+    assert (contents.format, contents.without_text, contents.unread) == (ImportFormat.TRANSCRIPT, 1, ["mood"])
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,9 @@ from dataclasses import replace
 
 import pytest
 
-from core.journal import Journal, compaction
-from core.memory.forget import Targets, removal
+from core.memory import erasure as removal
+from core.storage.journal import Journal, sqlite
+from core.storage.journal.erasure import Targets
 from tests.support.bot import GENERAL, Gate
 from tests.support.disk import files_holding
 from tests.support.graph import Graph
@@ -247,9 +248,9 @@ async def test_erasure_holds_with_the_model_down_and_after_a_redelivery(learning
 @pytest.mark.parametrize(
     "step",
     [
-        "core.memory.forget.removal.remove",
-        pytest.param("core.journal.compaction.rewrite_text", marks=pytest.mark.sqlite_only),
-        "core.graph.projection.prune",
+        "core.memory.erasure.erase_messages",
+        pytest.param("core.storage.journal.sqlite.rewrite_text", marks=pytest.mark.sqlite_only),
+        "core.storage.graph.projection.prune_graph",
     ],
 )
 async def test_an_erasure_that_stopped_halfway_is_finished_after_the_restart(learning_bot, monkeypatch, step):
@@ -273,7 +274,7 @@ async def test_an_erasure_that_stopped_halfway_is_finished_after_the_restart(lea
 
 
 async def test_forgetting_everything_asks_once_more_and_spares_others_and_what_comes_next(learning_bot, monkeypatch):
-    monkeypatch.setattr(removal, "AT_ONCE", 2)
+    monkeypatch.setattr(removal, "ERASE_BATCH_SIZE", 2)
     bot = learning_bot
     await bot.tell(f"I work at {MARK}", "I live in Seoul", "I moved to Busan", name=f"Ann {MARK}")
     await bot.tell(f"/memory note ask {MARK}", "I like rain", room=GENERAL, name="")
@@ -354,11 +355,11 @@ async def test_the_copies_that_sqlite_leaves_of_a_moved_row_are_cleared(tmp_path
         gone = numbers[::2]
         db.executemany("DELETE FROM jobs WHERE id = ?", [(n,) for n in gone])
         marks = [f"<{n:04}>" for n in gone]
-        compaction.empty_log(db)
+        sqlite.empty_log(db)
         assert files_holding(tmp_path, *marks) == ["journal.db"]
 
-        compaction.rewrite_text(db)
-        compaction.empty_log(db)
+        sqlite.rewrite_text(db)
+        sqlite.empty_log(db)
 
         assert files_holding(tmp_path, *marks) == []
         assert db.execute("SELECT count(*) FROM jobs").fetchone() == (1000,)

@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 
 from benchmarks import masking
-from core.memory.secrets import mask
+from core.domain.secrets import mask_secrets
 from tests.support.disk import files_holding
 
 NOISE = "q7Zr2LmX9tVb4NcK8pWd3HsJ6yFg5AeU1oTi0B"
@@ -68,27 +68,27 @@ KEY = f"sk-proj-{NOISE}"
     ],
 )
 def test_a_secret_is_masked_and_the_words_around_it_stay(before, secret, after):
-    assert mask(before + secret + after) == f"{before}[masked]{after}"
-    assert mask(f"{before}[masked]{after}") == f"{before}[masked]{after}"
+    assert mask_secrets(before + secret + after) == f"{before}[masked]{after}"
+    assert mask_secrets(f"{before}[masked]{after}") == f"{before}[masked]{after}"
 
 
 def test_ordinary_sentences_are_stored_as_typed():
     sentences = list(masking.read_messages(masking.ORDINARY_SENTENCES))
 
     assert "the token is ERC-1155" in sentences
-    assert [text for text in sentences if mask(text) != text] == []
+    assert [text for text in sentences if mask_secrets(text) != text] == []
 
 
 def test_the_words_after_a_private_key_without_its_last_line_stay():
     text = f"-----BEGIN {'PRIVATE'} KEY-----\n{NOISE}\n{NOISE}\n\nwhy is it refused?"
 
-    assert mask(text) == "[masked]\n\nwhy is it refused?"
+    assert mask_secrets(text) == "[masked]\n\nwhy is it refused?"
 
 
 def test_almost_no_generated_secret_is_missed():
     samples = list(masking.generate_samples(seed=7, repeats=2))
 
-    missed = Counter(sample.group for sample in samples if sample.leaks_in(mask(sample.text)))
+    missed = Counter(sample.group for sample in samples if sample.leaks_in(mask_secrets(sample.text)))
 
     assert all(sample.leaks_in(sample.text) for sample in samples)
     for group, total in Counter(sample.group for sample in samples).items():
@@ -112,8 +112,8 @@ def test_masking_twice_is_masking_once():
     ] * 20
 
     for _ in range(1500):
-        once = mask(rng.choice(["", " ", "\n"]).join(rng.choices(scraps, k=4)))
-        assert mask(once) == once
+        once = mask_secrets(rng.choice(["", " ", "\n"]).join(rng.choices(scraps, k=4)))
+        assert mask_secrets(once) == once
 
 
 def test_the_benchmark_reads_the_messages_of_each_kind_of_file(tmp_path):

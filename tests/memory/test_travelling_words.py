@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import pytest
 
 from core import Account, Overheard, RoomKind
-from core.commands import COMMANDS, notes
+from core.chat.commands import COMMANDS, notes
 from tests.support.bot import GENERAL, channel
 from tests.support.disk import files_holding
 from tests.support.extractor import section

@@ -7,11 +7,11 @@ import pytest
 from langchain_core.messages import HumanMessage, SystemMessage
 from pydantic import BaseModel
 
-from core.errors import ContentFiltered, ModelFailure, Outage, SetupError
-from core.graph import probes
-from core.models import endpoint
-from core.models.chat import ChatModel
-from core.settings import Settings
+from core.config.settings import Settings
+from core.domain.errors import ContentFiltered, ModelFailure, Outage, SetupError
+from core.llm import endpoint
+from core.llm.chat import ChatModel
+from core.storage.graph import probes
 from tests.support.model import CutOff, Status, Tool, as_message
 
 HELLO = [SystemMessage("Be brief."), HumanMessage("hello")]

@@ -9,11 +9,12 @@ from aiohttp.test_utils import TestServer as Loopback
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from pydantic import BaseModel
 
-from core.errors import ContentFiltered, ModelFailure, Outage, PromptTooLong, SourcesChanged
-from core.models import drafts, guard, usage
-from core.models.chat import ChatModel
-from core.models.embedding import ServedEmbedder
-from core.models.endpoint import Endpoint
+from core.domain.errors import ContentFiltered, ModelFailure, Outage, PromptTooLong, SourcesChanged
+from core.llm import hooks
+from core.llm import output as drafts
+from core.llm.chat import ChatModel
+from core.llm.embedding import ApiEmbedder
+from core.llm.endpoint import Endpoint
 
 HELLO = [HumanMessage("hello")]
 TOOLS = [{"type": "function", "function": {"name": "look_up", "parameters": {"type": "object"}}}]
@@ -81,7 +82,7 @@ async def wire():
 async def test_chunks_without_a_choice_are_read_for_their_usage(wire):
     counted = {"choices": [], "usage": {"prompt_tokens": 7, "completion_tokens": 2, "total_tokens": 9}}
 
-    with usage.counted_in(tally := usage.Tally()):
+    with hooks.track_usage(tally := hooks.TokenCounter()):
         said = await wire.answer(stream({"choices": []}, delta(content="Hi") | {"usage": None}, delta("stop"), counted))
 
     assert (said.text, tally.tokens) == ("Hi", 9)
@@ -293,7 +294,7 @@ async def test_a_prompt_is_not_sent_again_after_an_erasure(wire):
         if wire.requests:
             raise SourcesChanged
 
-    with guard.before_each_request(erased_meanwhile), pytest.raises(SourcesChanged):
+    with hooks.before_each_request(erased_meanwhile), pytest.raises(SourcesChanged):
         await wire.answer(status(503), stream(delta(content="Hi")))
 
 
@@ -321,7 +322,7 @@ def vectors(*rows):
 
 
 async def test_served_vectors_are_put_in_order_and_asked_for_once(wire):
-    embedder = ServedEmbedder("e", wire.chat.endpoint)
+    embedder = ApiEmbedder("e", wire.chat.endpoint)
     wire.responses.append(vectors((1, [0, 2]), (0, [3, 0])))
 
     assert (await embedder.embed(["tea", "", "tea"])).tolist() == [[1, 0], [0, 1], [1, 0]]
@@ -335,7 +336,7 @@ async def test_a_text_that_is_too_long_for_the_embedding_model_is_cut_and_the_ot
 
     wire.responses += [too_long(), vectors((0, [1, 0])), too_long(), vectors((0, [0, 1]))]
 
-    assert (await ServedEmbedder("e", wire.chat.endpoint).embed(["tea", "차" * 800])).tolist() == [[1, 0], [0, 1]]
+    assert (await ApiEmbedder("e", wire.chat.endpoint).embed(["tea", "차" * 800])).tolist() == [[1, 0], [0, 1]]
     assert [request["input"] for request in wire.requests[1:]] == [["tea"], ["차" * 800], ["차" * 400]]
 
 
@@ -344,4 +345,4 @@ async def test_missing_or_broken_vectors_are_an_outage(wire, rows):
     wire.responses.append(vectors(*rows))
 
     with pytest.raises(Outage, match="WHILOM_EMBEDDING_MODEL"):
-        await ServedEmbedder("e", wire.chat.endpoint).embed(["tea", "jazz"])
+        await ApiEmbedder("e", wire.chat.endpoint).embed(["tea", "jazz"])

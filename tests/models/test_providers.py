@@ -9,12 +9,12 @@ import pytest
 from langchain_core.messages import HumanMessage
 
 from core import Text
-from core.errors import SetupError
-from core.models import endpoint, providers
-from core.models.chat import ChatModel
-from core.operating.checks import Caveat
-from core.operating.checks import models as checks
-from core.settings import Settings
+from core.config.settings import Settings
+from core.domain.errors import SetupError
+from core.llm import endpoint, providers
+from core.llm.chat import ChatModel
+from core.ops.checks import CheckWarning
+from core.ops.checks import models as checks
 from tests.support.bot import Bot
 from tests.support.disk import files_holding
 from tests.support.model import CutOff, Tool
@@ -50,7 +50,7 @@ async def started(server, **more):
 
 
 def warnings(caplog):
-    return [record.getMessage() for record in caplog.records if record.name.startswith(("core.models", "core.agent"))]
+    return [record.getMessage() for record in caplog.records if record.name.startswith(("core.llm", "core.chat.agent"))]
 
 
 def looks_up(call):
@@ -100,9 +100,9 @@ async def test_the_doctor_passes_each_provider_at_an_address_that_does_not_give_
         server.reply = looks_up
         settings = settings_for(server)
 
-        assert "answered from its result" in await checks.tools(settings)
+        assert "answered from its result" in await checks.check_tool_calling(settings)
         assert "ginger" in server.replies[-1].tool_results[0]
-        assert "extracted a fact" in await checks.structured_output(settings)
+        assert "extracted a fact" in await checks.check_structured_output(settings)
 
 
 @pytest.mark.parametrize("provider", HOSTED)
@@ -118,9 +118,9 @@ async def test_a_key_alone_selects_a_current_model_that_openai_refuses_nothing_o
         server.reply = looks_up
         settings = Settings(openai_api_key=server.key)
 
-        assert "with a context of 32768 tokens" in await checks.chat(settings)
-        assert "reasoning turned off" in await checks.tools(settings)
-        assert "extracted a fact" in await checks.structured_output(settings)
+        assert "with a context of 32768 tokens" in await checks.check_chat_model(settings)
+        assert "reasoning turned off" in await checks.check_tool_calling(settings)
+        assert "extracted a fact" in await checks.check_structured_output(settings)
         assert server.refusals == []
 
 
@@ -128,7 +128,9 @@ async def test_a_reasoning_effort_of_the_operators_takes_the_responses_api():
     with OpenAI() as server:
         server.reply = looks_up
 
-        found = await checks.tools(settings_for(server, WHILOM_MODEL_OPTIONS='{"reasoning_effort": "high"}'))
+        found = await checks.check_tool_calling(
+            settings_for(server, WHILOM_MODEL_OPTIONS='{"reasoning_effort": "high"}')
+        )
 
     assert "Responses API" in found
     assert server.replies[-1].body["reasoning"] == {"effort": "high"}
@@ -136,7 +138,7 @@ async def test_a_reasoning_effort_of_the_operators_takes_the_responses_api():
 
 async def test_a_reasoning_effort_that_a_gateway_cannot_combine_with_tools_is_named():
     with Gateway() as server, pytest.raises(SetupError, match=r"refuses WHILOM_MODEL_OPTIONS \(`reasoning_effort`\)"):
-        await checks.tools(settings_for(server, WHILOM_MODEL_OPTIONS='{"reasoning_effort": "high"}'))
+        await checks.check_tool_calling(settings_for(server, WHILOM_MODEL_OPTIONS='{"reasoning_effort": "high"}'))
 
 
 @pytest.mark.parametrize("options", ["{}", '{"stream": false}'])
@@ -152,8 +154,8 @@ async def test_the_responses_api_takes_images_and_tells_of_a_cut_answer(options)
 async def test_a_model_that_always_reasons_has_no_tools_on_chat_completions_alone_and_the_doctor_says_why():
     with Gateway() as server:
         server.efforts = OpenAIAlwaysReasoning.efforts
-        with pytest.raises(Caveat, match=r"does not take tools.*use /v1/responses"):
-            await checks.tools(settings_for(server))
+        with pytest.raises(CheckWarning, match=r"does not take tools.*use /v1/responses"):
+            await checks.check_tool_calling(settings_for(server))
 
 
 async def test_the_doctor_finds_a_server_that_refuses_a_tools_result():
@@ -161,15 +163,15 @@ async def test_the_doctor_finds_a_server_that_refuses_a_tools_result():
         server.reply = looks_up
         server.check_returned = lambda message, issued: Gemini.check_returned(server, message | {"new": 1}, issued)
 
-        with pytest.raises(Caveat, match="called a tool, but gave no answer to its result"):
-            await checks.tools(settings_for(server))
+        with pytest.raises(CheckWarning, match="called a tool, but gave no answer to its result"):
+            await checks.check_tool_calling(settings_for(server))
 
 
 async def test_vllm_without_a_tool_parser_is_reported_with_its_fix():
     with VLLM() as server:
         server.has_tool_parser = False
-        with pytest.raises(Caveat, match=r"The server said: .*requires --enable-auto-tool-choice"):
-            await checks.tools(settings_for(server))
+        with pytest.raises(CheckWarning, match=r"The server said: .*requires --enable-auto-tool-choice"):
+            await checks.check_tool_calling(settings_for(server))
 
 
 async def test_a_filtered_prompt_is_explained_to_the_person_and_not_sent_again(tmp_path):
@@ -229,12 +231,12 @@ async def test_an_image_is_not_sent_to_an_ollama_model_that_cannot_see():
     ],
 )
 async def test_the_doctor_warns_of_a_shutdown_date(name, listed, expected, monkeypatch):
-    monkeypatch.setattr("core.models.discovery.now", lambda: datetime(2026, 12, 29, tzinfo=UTC))
+    monkeypatch.setattr("core.llm.discovery.now", lambda: datetime(2026, 12, 29, tzinfo=UTC))
     with Gateway() as server:
         server.model, server.listing = name, {"shutdown_date": listed}
 
-        with pytest.raises(Caveat, match=f"{expected}. Set WHILOM_MODEL"):
-            await checks.chat(settings_for(server))
+        with pytest.raises(CheckWarning, match=f"{expected}. Set WHILOM_MODEL"):
+            await checks.check_chat_model(settings_for(server))
 
 
 @pytest.mark.parametrize("provider", providers.PROVIDERS, ids=lambda provider: provider.id)

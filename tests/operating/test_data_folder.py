@@ -1,7 +1,7 @@
 import pytest
 
-from core.errors import SetupError
-from core.operating.data_folder import make_private
+from core.domain.errors import SetupError
+from core.ops.data_folder import restrict_permissions
 
 
 def open_to_others(folder):
@@ -26,7 +26,7 @@ def test_neither_a_link_nor_a_folder_of_the_operators_is_followed(tmp_path):
     theirs.chmod(0o644)
     (data / "link").symlink_to(theirs)
 
-    make_private(data)
+    restrict_permissions(data)
 
     assert (data.stat().st_mode & 0o777, theirs.stat().st_mode & 0o777) == (0o700, 0o644)
 
@@ -35,5 +35,5 @@ def test_a_folder_that_all_users_share_is_refused_untouched(tmp_path):
     tmp_path.chmod(0o1777)
 
     with pytest.raises(SetupError, match=r"WHILOM_DATA_DIR.*a folder of its own"):
-        make_private(tmp_path)
+        restrict_permissions(tmp_path)
     assert tmp_path.stat().st_mode & 0o7777 == 0o1777

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from bots.cli.running import CLOSING_SECONDS
-from core.settings import Settings
+from core.config.settings import Settings
 from tests.support.process import COMMAND
 
 ROOT = Path(__file__).parents[2]

@@ -6,7 +6,7 @@ from collections import namedtuple
 import pytest
 
 from bots.cli.doctor import doctor
-from core.errors import WhilomError
+from core.domain.errors import WhilomError
 from tests.discord.loopback import Discord
 from tests.slack.server import LoopbackSlack
 from tests.support import journals
@@ -117,7 +117,7 @@ async def test_every_failure_is_shown_in_one_run_with_its_fix(examine, model, tm
 
 
 async def test_a_bad_url_keeps_the_key_from_going_to_the_default_server(examine, monkeypatch, model):
-    monkeypatch.setattr("core.models.endpoint.OPENAI_URL", model.url)
+    monkeypatch.setattr("core.llm.endpoint.OPENAI_URL", model.url)
 
     found = await examine(OPENAI_BASE_URL="localhost", OPENAI_API_KEY="secret", WHILOM_MODEL="small")
 

@@ -2,8 +2,8 @@ import aiohttp
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from core.errors import Outage
-from core.operating.monitor import Monitor
+from core.domain.errors import Outage
+from core.ops.monitor import Monitor
 from tests.support.model import Status
 
 

@@ -3,8 +3,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from bots.cli.importing import import_file
-from core.memory.imports import Choices
-from core.operating import retention
+from core.memory.transfer import ParseOptions
+from core.ops import retention
 from tests.support.waiting import eventually
 
 
@@ -33,11 +33,11 @@ async def test_what_has_expired_leaves_the_disk_with_its_facts_and_the_rest_stay
 
 async def test_a_running_bot_erases_in_portions_and_counts_an_import_from_its_day(bot_with, tmp_path, monkeypatch):
     monkeypatch.setattr(retention, "SWEEP_SECONDS", 0.2)
-    monkeypatch.setattr(retention, "AT_ONCE", 1)
+    monkeypatch.setattr(retention, "RETENTION_BATCH_SIZE", 1)
     history = tmp_path / "history.jsonl"
     history.write_text('{"time": "2001-03-01T09:30:00Z", "speaker": "ann", "text": "I rowed at school"}\n')
     async with bot_with(WHILOM_RETENTION_DAYS=30) as bot:
-        await import_file(bot.settings, history, "ann", Choices(None))
+        await import_file(bot.settings, history, "ann", ParseOptions(None))
         await bot.say("/remember one")
         await bot.say("/remember two")
         bot.rows("UPDATE messages SET said_at = '2020-01-01 00:00:00.000000' WHERE import_id IS NULL")

@@ -1,8 +1,7 @@
 import pytest
 
-from core.errors import SetupError
-from core.operating.settings import listening_address
-from core.settings import Settings
+from core.config.settings import Settings, parse_listen_address
+from core.domain.errors import SetupError
 
 
 @pytest.fixture
@@ -31,7 +30,7 @@ def test_none_lifts_a_limit(load, name):
     [("9000", ("127.0.0.1", 9000)), (":9000", ("127.0.0.1", 9000)), ("[::1]:80", ("::1", 80)), ("OFF", None)],
 )
 def test_monitoring_is_on_loopback_unless_a_host_is_named(load, written, address):
-    assert listening_address(load("WHILOM_MONITOR_ADDRESS", written)) == address
+    assert parse_listen_address(load("WHILOM_MONITOR_ADDRESS", written)) == address
 
 
 @pytest.mark.parametrize(

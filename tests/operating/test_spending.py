@@ -6,8 +6,8 @@ import pytest
 from bots.cli.learning import learn
 from bots.terminal.seat import Seat
 from core import Account
-from core.errors import WhilomError
-from core.journal import spending, stalls
+from core.domain.errors import WhilomError
+from core.storage.journal import spending, stalls
 from tests.support.model import Status
 from tests.support.waiting import eventually
 
@@ -133,7 +133,9 @@ async def test_learning_waits_for_a_budget_leaves_some_for_answers_and_is_done_o
         await bot.tell("/remember I live in Seoul")
         await bot.say("/remember I work at Acme")
         await bot.say("/remember I like tea")
-        await eventually(lambda: bot.rows("SELECT 1 FROM jobs WHERE failure = ? AND attempts = 0", stalls.PERSON_SPENT))
+        await eventually(
+            lambda: bot.rows("SELECT 1 FROM jobs WHERE failure = ? AND attempts = 0", stalls.PERSON_BUDGET_SPENT)
+        )
         assert [backlog.waiting async for backlog in bot.learning.progress()] == [2]
         assert len(bot.facts()) == 1
         assert spent(bot) == (0, 1000 * len(model.extractions))

@@ -4,14 +4,14 @@ from contextlib import AsyncExitStack
 import pytest
 
 from core import Account, render
-from core.journal import stalls
-from core.operating.stall_watch import Operator, watch
-from core.worker import in_background
+from core.ops.stall_alerts import OperatorContact, watch_for_stalls
+from core.storage.journal import stalls
+from core.storage.queue import in_background
 from tests.support.bot import Gate
 from tests.support.model import Status, extract
 from tests.support.waiting import eventually
 
-OPERATOR = Operator(Account("test", "op"), "test", {})
+OPERATOR = OperatorContact(Account("test", "op"), "test", {})
 STALL_SECONDS = 0.3
 WATCHED = {"WHILOM_EMBEDDED_GRAPH": True, "WHILOM_STALL_MINUTES": STALL_SECONDS / 60}
 _FAILING = "SELECT 1 FROM jobs WHERE failure IS NOT NULL"
@@ -27,7 +27,7 @@ async def warnings(bot, expected):
     async with AsyncExitStack() as stack:
         for _ in range(3):
             await stack.enter_async_context(
-                in_background(lambda: watch(bot.learning.journal, bot.settings, OPERATOR, str))
+                in_background(lambda: watch_for_stalls(bot.learning.journal, bot.settings, OPERATOR, str))
             )
         await eventually(lambda: len(sent()) >= expected)
         await asyncio.sleep(4 * STALL_SECONDS)
@@ -57,7 +57,7 @@ async def test_learning_in_which_every_exchange_is_set_aside_is_a_stall(bot_with
     model.extraction = gate = Gate(lambda call: "no JSON" if "Seoul" in call.prompt else extract(call))
     async with bot_with(**WATCHED) as bot:
         await bot.say("I live in Seoul")
-        await bot.learning.journal.write(stalls.begin_or_end)
+        await bot.learning.journal.write(stalls.update_stall)
         gate.is_open = True
         await bot.learned()
 
@@ -72,4 +72,4 @@ async def test_waiting_for_one_persons_budget_is_logged_but_is_no_stall(bot_with
         await eventually(lambda: bot.rows(_FAILING))
 
         assert await warnings(bot, 0) == []
-        assert caplog.messages.count(stalls.PERSON_SPENT) == 1
+        assert caplog.messages.count(stalls.PERSON_BUDGET_SPENT) == 1

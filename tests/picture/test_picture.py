@@ -5,8 +5,8 @@ import threading
 import pytest
 from PIL import Image, ImageColor
 
-from core.memory.picture import drawing, fonts
-from core.memory.picture.layout import SCALE
+from core.chat.picture import drawing, fonts
+from core.chat.picture.layout import SCALE
 from tests.picture.graphs import KOREAN, SMALL, large, teach
 from tests.support.bot import GENERAL
 from tests.support.servers import require
@@ -17,7 +17,7 @@ IN_A_ROOM = {"room": GENERAL, "can_whisper": False}
 @pytest.fixture
 def drawn(monkeypatch):
     """The boxes of the last picture."""
-    boxes, arrange = [], drawing.arrange
+    boxes, arrange = [], drawing.lay_out
 
     def watched(*args):
         assert threading.current_thread() is not threading.main_thread()
@@ -25,7 +25,7 @@ def drawn(monkeypatch):
         boxes[:] = [box for tree in trees for box in tree.with_descendants()]
         return trees
 
-    monkeypatch.setattr(drawing, "arrange", watched)
+    monkeypatch.setattr(drawing, "lay_out", watched)
     return boxes
 
 
@@ -109,7 +109,7 @@ async def test_a_room_sees_no_entitys_name_and_no_private_fact(away, drawn):
 
 
 async def test_korean_is_drawn_in_a_font_that_has_it(away, drawn):
-    require("A Korean font", None if fonts.Fonts().can_write("한글") else "install Debian's fonts-noto-cjk")
+    require("A Korean font", None if fonts.Fonts().can_render("한글") else "install Debian's fonts-noto-cjk")
     await teach(away, KOREAN)
     assert "글꼴" not in await away.say("/memory graph", locale="ko")
     assert {"김민아", "따뜻한 녹차"} <= set(words(drawn))
@@ -119,7 +119,7 @@ async def test_korean_is_drawn_in_a_font_that_has_it(away, drawn):
 
 
 async def test_without_a_font_the_picture_still_comes_and_the_reply_names_what_to_install(away, drawn, monkeypatch):
-    monkeypatch.setattr(fonts, "CANDIDATES", ())
+    monkeypatch.setattr(fonts, "FONT_CANDIDATES", ())
     await teach(away, SMALL)
     await teach(away, KOREAN, "bob")
     assert "fonts-noto-cjk" not in await away.say("/memory graph", locale="ko")

@@ -2,9 +2,9 @@
 
 import pytest
 
-from core.models import endpoint
-from core.models.chat import ChatModel
-from core.settings import Settings
+from core.config.settings import Settings
+from core.llm import endpoint
+from core.llm.chat import ChatModel
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.timeout(1200)

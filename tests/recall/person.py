@@ -6,12 +6,12 @@ from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
 
 from core import Account
-from core.audience import ONLY_THE_PERSON
-from core.installation import open_store
-from core.journal import accounts
-from core.memory import imports
-from core.memory.embedding_backlog import EmbeddingBacklog
+from core.app import open_store
+from core.domain.audience import PRIVATE_AUDIENCE
+from core.memory import transfer
+from core.memory.learning.embeddings import EmbeddingBacklog
 from core.memory.recall import Query
+from core.storage.journal import accounts
 from tests.support.bot import Bot
 
 ANN = Account("test", "ann")
@@ -53,7 +53,7 @@ class Person:
 
     async def recall(self, text, budget=4000, **more):
         account = await self.store.journal.read(accounts.find, ANN)
-        fields = {"here": ONLY_THE_PERSON, "now": NOW, "zone": "UTC"} | more
+        fields = {"here": PRIVATE_AUDIENCE, "now": NOW, "zone": "UTC"} | more
         return await self.store.recall.search(Query(account_id=account.id, text=text, budget=budget, **fields))
 
     async def best(self, text, **more):
@@ -69,7 +69,9 @@ class Person:
         ]
 
     async def _add(self, lines):
-        contents = imports.read("\n".join(map(json.dumps, lines)).encode(), imports.Choices(own_names=["Ann"]))
-        await imports.add(self.store.journal, ANN, contents, "UTC", name="Ann")
+        contents = transfer.parse_file(
+            "\n".join(map(json.dumps, lines)).encode(), transfer.ParseOptions(own_names=["Ann"])
+        )
+        await transfer.store_import(self.store.journal, ANN, contents, "UTC", name="Ann")
         if self.store.embedder:
-            await EmbeddingBacklog(self.store.journal, self.store.embedder).work_off()
+            await EmbeddingBacklog(self.store.journal, self.store.embedder).drain()

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from core.memory.recall import passages
-from core.memory.recall.standing import Topic, topics_of
+from core.memory.recall import index
+from core.memory.recall.cues import ProfileTopic, profile_topics
 from tests.recall.person import chatter, texts
 
 ALWAYS = ["Call me Annie", "Please answer in Korean", "I'm vegetarian", "Keep your answers short"]
@@ -39,15 +39,15 @@ async def test_only_the_sentence_that_always_matters_is_taken_from_a_longer_mess
 @pytest.mark.parametrize(
     ("text", "topics"),
     [
-        ("I'm Sam", Topic.NAME),
-        ("hi, my name is Sam and I’m a strict vegan", Topic.NAME | Topic.DIET),
-        ("I'm vegan, what can I cook?", Topic.DIET),
-        ("I have a nut allergy", Topic.DIET),
-        ("I don't eat pork", Topic.DIET),
-        ("I prefer short answers", Topic.STYLE),
-        ("I only speak Spanish", Topic.LANGUAGE),
-        ("저는 채식주의자예요", Topic.DIET),
-        ("한국어로 대답해 줘", Topic.LANGUAGE),
+        ("I'm Sam", ProfileTopic.NAME),
+        ("hi, my name is Sam and I’m a strict vegan", ProfileTopic.NAME | ProfileTopic.DIET),
+        ("I'm vegan, what can I cook?", ProfileTopic.DIET),
+        ("I have a nut allergy", ProfileTopic.DIET),
+        ("I don't eat pork", ProfileTopic.DIET),
+        ("I prefer short answers", ProfileTopic.STYLE),
+        ("I only speak Spanish", ProfileTopic.LANGUAGE),
+        ("저는 채식주의자예요", ProfileTopic.DIET),
+        ("한국어로 대답해 줘", ProfileTopic.LANGUAGE),
         ("Am I vegetarian?", 0),
         ("My sister is vegetarian", 0),
         ("동생은 땅콩 알레르기가 있어요", 0),
@@ -57,7 +57,7 @@ async def test_only_the_sentence_that_always_matters_is_taken_from_a_longer_mess
     ],
 )
 def test_only_what_people_say_of_themselves_always_matters(text, topics):
-    assert topics_of(text) == topics
+    assert profile_topics(text) == topics
 
 
 @pytest.mark.parametrize("budget", [60, 300, 4000])
@@ -81,7 +81,7 @@ async def test_the_middle_of_a_long_message_is_found_by_meaning_after_a_restart(
 @settings(derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from(["word ", "End. ", "\n", "끝。", "x" * 250, "?!", " " * 90]), max_size=80).map("".join))
 def test_passages_cover_a_text_exactly_and_none_is_too_long(text):
-    parts = passages.split(text)
+    parts = index.split_passages(text)
 
     assert "".join(parts) == text
-    assert max(map(len, parts)) <= passages.PASSAGE_CHARS
+    assert max(map(len, parts)) <= index.MAX_PASSAGE_CHARS

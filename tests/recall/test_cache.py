@@ -1,6 +1,6 @@
 import pytest
 
-from core.memory.recall import cache
+from core.memory.recall import index_sync as cache
 
 
 async def use(slots, key, entries=0):
@@ -12,21 +12,21 @@ async def use(slots, key, entries=0):
 
 
 async def test_an_idle_index_is_dropped_unless_it_is_slow_to_build(monkeypatch):
-    slots = cache.Cache()
-    await use(slots, 1, cache.QUICK_TO_BUILD)
+    slots = cache.IndexCache()
+    await use(slots, 1, cache.MIN_ENTRIES_TO_KEEP_IDLE)
     await use(slots, 2, 5)
     await use(slots, 3, 5)
     assert await use(slots, 2) == 5
 
     monkeypatch.setattr(cache, "IDLE_SECONDS", 0)
 
-    assert [await use(slots, key) for key in (1, 2, 3)] == [cache.QUICK_TO_BUILD, 0, 0]
+    assert [await use(slots, key) for key in (1, 2, 3)] == [cache.MIN_ENTRIES_TO_KEEP_IDLE, 0, 0]
 
 
 @pytest.mark.parametrize(("bound", "most"), [("MOST_ENTRIES", 9), ("MOST_SLOTS", 2)])
 async def test_past_a_bound_the_index_that_was_used_longest_ago_goes(monkeypatch, bound, most):
     monkeypatch.setattr(cache, bound, most)
-    slots = cache.Cache()
+    slots = cache.IndexCache()
     for key, entries in ((1, 5), (2, 5), (1, 0), (3, 5)):
         await use(slots, key, entries)
 
@@ -34,7 +34,7 @@ async def test_past_a_bound_the_index_that_was_used_longest_ago_goes(monkeypatch
 
 
 async def test_an_index_whose_update_failed_is_built_anew():
-    slots = cache.Cache()
+    slots = cache.IndexCache()
     await use(slots, 1, 5)
 
     with pytest.raises(ZeroDivisionError):

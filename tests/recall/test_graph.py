@@ -1,7 +1,7 @@
 import json
 from datetime import UTC, datetime
 
-from core.journal import rooms
+from core.storage.journal import rooms
 from tests.recall.person import Person, chatter, texts
 from tests.support.bot import GENERAL
 

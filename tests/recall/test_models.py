@@ -1,9 +1,9 @@
 import pytest
 
-from core.errors import SetupError
-from core.journal import vectors
-from core.memory.embedding_backlog import EmbeddingBacklog
-from core.models.local import Download
+from core.domain.errors import SetupError
+from core.llm.local import ModelLoader
+from core.memory.learning.embeddings import EmbeddingBacklog
+from core.storage.journal import vectors
 from tests.recall.person import chatter, texts
 
 MULTILINGUAL = "paraphrase-multilingual-MiniLM-L12-v2"
@@ -14,7 +14,7 @@ PUPPY = "My puppy chewed the carpet"
 @pytest.fixture
 def patient(monkeypatch):
     """A first download takes longer than a reply would wait."""
-    monkeypatch.setattr(Download.get, "__defaults__", (200,))
+    monkeypatch.setattr(ModelLoader.get, "__defaults__", (200,))
 
 
 async def test_a_change_of_model_leaves_no_gap_while_the_new_vectors_are_made(person, model):
@@ -23,7 +23,7 @@ async def test_a_change_of_model_leaves_no_gap_while_the_new_vectors_are_made(pe
 
     assert PUPPY in texts(await ann.recall("trouble with a dog", matches_only=True))
 
-    await EmbeddingBacklog(ann.store.journal, ann.store.embedder).work_off()
+    await EmbeddingBacklog(ann.store.journal, ann.store.embedder).drain()
     await ann.store.journal.write(vectors.drop_other_models, "served-embedder")
     assert await ann.best("carpet") == PUPPY
     assert len(await ann.store.journal.read(vectors.load, "message", "served-embedder", range(100))) == 41

@@ -2,9 +2,9 @@ from datetime import date
 
 import pytest
 
-from core.errors import InputError
-from core.memory.recall.moments import read_moment
-from core.memory.recall.periods import periods_in
+from core.domain.dates import parse_as_of
+from core.domain.errors import InputError
+from core.domain.periods import find_periods
 
 WEDNESDAY = date(2026, 6, 17)
 
@@ -29,7 +29,9 @@ WEDNESDAY = date(2026, 6, 17)
 )
 def test_a_period_is_read_however_it_is_named(phrases, first, last):
     for phrase in phrases.split("|"):
-        found = [(str(each.first), str(each.last)) for each in periods_in(phrase, WEDNESDAY)[0] if each.likeliest]
+        found = [
+            (str(each.first), str(each.last)) for each in find_periods(phrase, WEDNESDAY)[0] if each.is_most_likely
+        ]
         assert found == [(first, last)], phrase
 
 
@@ -37,7 +39,7 @@ def test_a_period_is_read_however_it_is_named(phrases, first, last):
     "text", ["may I march?", "ask April", "2026-13-45", "9999-12-31", "room 2023", "13월", "the last word"]
 )
 def test_what_only_looks_like_a_date_is_none(text):
-    assert periods_in(text, WEDNESDAY) == ([], text)
+    assert find_periods(text, WEDNESDAY) == ([], text)
 
 
 @pytest.mark.parametrize(
@@ -54,10 +56,10 @@ def test_what_only_looks_like_a_date_is_none(text):
     ],
 )
 def test_a_plain_date_means_the_end_of_that_day_in_the_persons_zone(written, moment):
-    assert read_moment(written, "Asia/Seoul", "--as-of").isoformat(timespec="seconds") == moment
+    assert parse_as_of(written, "Asia/Seoul", "--as-of").isoformat(timespec="seconds") == moment
 
 
 @pytest.mark.parametrize(("written", "cause"), [("soon", "cannot be read"), ("", "cannot"), ("3/4/2026", "ambiguous")])
 def test_a_date_that_cannot_be_read_is_refused_with_an_example(written, cause):
     with pytest.raises(InputError, match=f"--as-of: .*{cause}.* like 2026-03-01"):
-        read_moment(written, "UTC", "--as-of")
+        parse_as_of(written, "UTC", "--as-of")

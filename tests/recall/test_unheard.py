@@ -7,17 +7,15 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from core.audience import Audience, RoomKind, may_use
-from core.journal.records import Ending, Entity, Fact, Kind, Message
+from core.domain.audience import Audience, RoomKind, may_use
+from core.domain.records import Ending, Entity, Fact, Message, MessageKind
 from core.memory.recall import Query
-from core.memory.recall.choosing import Chooser
-from core.memory.recall.index import Index
-from core.memory.recall.meaning import Probe
-from core.memory.recall.ranking import rank
-from core.memory.recall.signals import gather
-from core.memory.recall.vector_table import VectorTable
-from core.memory.recall.view import View
-from core.memory.recall.wanted import read
+from core.memory.recall.index import RecallIndex, VectorTable
+from core.memory.recall.parsed_query import parse_query
+from core.memory.recall.ranking import collect_evidence, rank
+from core.memory.recall.selection import MemorySelector
+from core.memory.recall.semantic import QueryEmbedding
+from core.memory.recall.view import AudienceView
 from core.memory.recall.weights import Weights
 from tests.recall.person import NOW
 
@@ -34,7 +32,11 @@ def sentence(chance, most=6):
 def memory_of(chance):
     messages, facts = [], []
     for number in range(1, 41):
-        place = (chance.choice(AUDIENCES), chance.choice("ab"), chance.choice([Kind.SAID, Kind.REPLY, Kind.HEARD]))
+        place = (
+            chance.choice(AUDIENCES),
+            chance.choice("ab"),
+            chance.choice([MessageKind.SAID, MessageKind.REPLY, MessageKind.HEARD]),
+        )
         said = (chance.choice(["", "", *NAMES]), sentence(chance, chance.choice([6] * 9 + [300])))
         time = NOW - timedelta(hours=7 * (40 - number))
         messages.append(Message(number, 1, *place, None, *said, time, "UTC", None, False, None))
@@ -70,18 +72,20 @@ def vector(text):
 
 
 def outcomes(messages, facts, entity_names, queries):
-    index, table, weights = Index(""), VectorTable(), Weights()
+    index, table, weights = RecallIndex(""), VectorTable(), Weights()
     entities = [Entity(uuid, name, [], {}) for uuid, name in zip(["user", *NAMES], entity_names, strict=True)]
     index.extend(messages, entities, facts)
     size = len(index.entries)
     table.put(0, np.array([vector(index.passage(at)) for at in range(size)]), size)
     for query in queries:
-        view = View(index, query.here, ["user"], query.as_of)
-        wanted = read(query, view, weights)
-        evidence = gather(view, wanted, [Probe(vector(wanted.topic), table, 0.6)], query.zone, weights)
+        view = AudienceView(index, query.here, ["user"], query.as_of)
+        wanted = parse_query(query, view, weights)
+        evidence = collect_evidence(
+            view, wanted, [QueryEmbedding(vector(wanted.topic), table, 0.6)], query.zone, weights
+        )
         scores = rank(view, wanted, evidence, query.moment, weights)
-        chosen = Chooser(view, query, wanted, "Ann", weights).choose(scores, wanted.open)
-        yield scores[view.usable].tolist(), evidence.good[view.usable].tolist(), chosen
+        chosen = MemorySelector(view, query, wanted, "Ann", weights).choose(scores, wanted.open)
+        yield scores[view.usable].tolist(), evidence.is_match[view.usable].tolist(), chosen
 
 
 @pytest.mark.parametrize("seed", range(40))

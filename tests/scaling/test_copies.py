@@ -10,10 +10,10 @@ from dataclasses import replace
 import pytest
 
 from bots.cli import rebuilding
-from core.errors import InputError, SetupError
-from core.graph import projection
-from core.journal import Journal, migrations
-from core.journal.schema import metadata
+from core.domain.errors import InputError, SetupError
+from core.storage.graph import projection
+from core.storage.journal import Journal, migrations
+from core.storage.journal.schema import metadata
 from tests.support import journals
 from tests.support.bot import GENERAL, Bot
 from tests.support.disk import files_holding
@@ -126,7 +126,7 @@ async def test_restore_refuses_memories_a_foreign_file_and_a_newer_format_and_ch
 
 async def test_a_rebuild_needs_no_model_resumes_and_brings_back_nothing_erased(lived, model, monkeypatch):
     before, calls, written = await facts_in_graph(lived), len(model.calls), []
-    write = projection.write
+    write = projection.write_changes
 
     async def stopping_at_bob(driver, embedder, changes, *more):
         written.append(changes.account.key)
@@ -134,7 +134,7 @@ async def test_a_rebuild_needs_no_model_resumes_and_brings_back_nothing_erased(l
             raise KeyError
         await write(driver, embedder, changes, *more)
 
-    monkeypatch.setattr(projection, "write", stopping_at_bob)
+    monkeypatch.setattr(projection, "write_changes", stopping_at_bob)
     with pytest.raises(KeyError):
         await rebuilding.rebuild(lived.settings, relearn=False)
     await rebuilding.rebuild(lived.settings, relearn=False)

@@ -11,9 +11,9 @@ import pytest
 
 from benchmarks import facts
 from core import Account
-from core.installation import open_store
-from core.journal import jobs
-from core.memory import imports
+from core.app import open_store
+from core.memory import transfer
+from core.storage.journal import jobs
 from tests.support import falkor
 from tests.support.bot import GENERAL, Bot, Gate
 from tests.support.graph import Graph
@@ -99,8 +99,8 @@ async def test_a_large_import_takes_turns_with_another_persons_learning(tmp_path
     )
     gate = model.extraction = Gate(extract)
     async with Bot(tmp_path, **shared, WHILOM_EXTRACTION_CONCURRENCY=1) as bot:
-        contents = imports.read(lines.encode(), imports.Choices(speaker="ann"))
-        await imports.add(bot.learning.journal, Account("test", "ann"), contents, "UTC")
+        contents = transfer.parse_file(lines.encode(), transfer.ParseOptions(speaker="ann"))
+        await transfer.store_import(bot.learning.journal, Account("test", "ann"), contents, "UTC")
         await eventually(lambda: gate.reached)
         await bot.say("I like tea", who="bob")
         gate.is_open = True

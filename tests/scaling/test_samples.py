@@ -8,8 +8,8 @@ import pytest
 
 from bots.cli import importing, rebuilding
 from core import Account
-from core.journal.migrations import HEAD
-from core.memory.imports import Choices
+from core.memory.transfer import ParseOptions
+from core.storage.journal.migrations import HEAD
 from tests.support.bot import GENERAL, Bot
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -34,7 +34,7 @@ async def test_a_stored_sample_opens_with_its_facts_dates_audiences_and_backlog(
     if url:
         await rebuilding.restore(bot.settings, file)
     elif way == "from its export":
-        await importing.import_file(bot.settings, sample / "export.jsonl", "ann", Choices())
+        await importing.import_file(bot.settings, sample / "export.jsonl", "ann", ParseOptions())
 
     async with bot:
         await bot.learned()

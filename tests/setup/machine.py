@@ -25,8 +25,8 @@ for line in sys.stdin:
 """
 # The two names through which the set-up asks Whilom whether the embedded graph database is wanted.
 TOY_CORE = {
-    "core/settings.py": "class Settings:\n    load_what_is_valid = lambda: (None, {})",
-    "core/graph/availability.py": "import os\nuses_embedded = lambda settings: 'NEO4J_URI' not in os.environ",
+    "core/config/settings.py": "class Settings:\n    load_what_is_valid = lambda: (None, {})",
+    "core/storage/graph/availability.py": "import os\nuses_embedded = lambda settings: 'NEO4J_URI' not in os.environ",
 }
 READY = "echo '* Ready to accept connections unix'"
 

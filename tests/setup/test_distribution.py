@@ -13,7 +13,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
-from core.graph.embedded import binaries
+from core.storage.graph.embedded import find_embedded_binaries
 from tests.setup.machine import LOCK, PYTHON, ROOT
 from tests.support.servers import require
 from tests.support.waiting import wait_until
@@ -80,7 +80,7 @@ def chat(installation, command, *lines):
 
 
 def test_make_chat_in_a_new_clone_still_knows_you_after_a_restart(clone, installation):
-    require("Embedded FalkorDB", None if binaries() else "run `make install`")
+    require("Embedded FalkorDB", None if find_embedded_binaries() else "run `make install`")
     uv("venv", "--python", PYTHON, clone / ".venv")
     installation.folder = clone
     command = ["make", "chat", "ARGS=--user ann"]
@@ -105,7 +105,7 @@ def test_the_wheel_holds_every_file_of_the_packages_and_no_other(clone, wheel):
 
 
 def test_installed_from_a_wheel_it_answers_and_learns(install, wheel, installation, model):
-    require("Embedded FalkorDB", None if binaries() else "run `make install`")
+    require("Embedded FalkorDB", None if find_embedded_binaries() else "run `make install`")
     installation.env |= model.env | {"WHILOM_CHAT_LEARN_SECONDS": "120"}
 
     done = chat(

@@ -15,7 +15,7 @@ from tests.support.waiting import wait_until
 FAILURE = "The embedded graph database could not be installed: its compile failed (gcc: out of memory)."
 HIDE_THE_BINARIES = """
 from pathlib import Path
-from core.graph import availability, embedded
+from core.storage.graph import availability, embedded
 availability.STATE_FOLDER = folder = Path({folder!r})
 availability.POLL_SECONDS = 0.05
 binaries = embedded.binaries

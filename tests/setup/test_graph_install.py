@@ -13,7 +13,7 @@ import pytest
 if sys.platform == "win32":
     pytest.skip("the Makefile is for Linux and macOS", allow_module_level=True)
 
-from core.graph import availability
+from core.storage.graph import availability
 from tests.setup.machine import LOCK, READY, ROOT, Machine
 from tests.support.waiting import wait_until
 

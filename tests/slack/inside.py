@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 
 from bots.slack.bot import serve
 from bots.slack.settings import SlackSettings
-from core.installation import open_assistant
-from core.settings import Settings
+from core.app import open_assistant
+from core.config.settings import Settings
 from tests.slack.bot import Bot
 from tests.support.process import Installation
 

@@ -13,8 +13,8 @@ from bots.slack.checks import check
 from bots.slack.direct import route_to
 from bots.slack.settings import SlackSettings
 from core import Account, Result, SetupError
-from core.journal import jobs
-from core.results import to_json
+from core.chat.results import to_json
+from core.storage.journal import jobs
 from tests.slack.inside import Inside, reserved_port
 from tests.slack.request_urls import signed
 from tests.slack.server import LoopbackSlack

@@ -16,8 +16,8 @@ from bots.slack.installs import Installs
 from bots.slack.replies import Replies
 from bots.slack.settings import SlackSettings
 from core import Delivery, Done, Result, RoomKind, Text
-from core.assistant import Whilom
-from core.errors import LeaseLost
+from core.chat.assistant import Whilom
+from core.domain.errors import LeaseLost
 from tests.slack.limits import RATES
 from tests.slack.server import LoopbackSlack
 from tests.slack.workspace import BOT, TEAM

@@ -6,8 +6,8 @@ from contextlib import AsyncExitStack
 from datetime import UTC, datetime
 
 from core import Account, Attachment, Done, Incoming, Result, Room, RoomKind, Unfetchable, render
-from core.installation import open_assistant
-from core.settings import Settings
+from core.app import open_assistant
+from core.config.settings import Settings
 from tests.support import journals
 from tests.support.waiting import eventually
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 
 import redis
 
-from core.graph import embedded
+from core.storage.graph import embedded
 from tests.support.waiting import wait_until
 
 
@@ -25,7 +25,7 @@ class FalkorServer:
 
     def start(self):
         """Start on the same port and data as before, and return once it answers."""
-        server, module = embedded.binaries()
+        server, module = embedded.find_embedded_binaries()
         command = [server, "--bind", "127.0.0.1", "--port", str(self.port), "--requirepass", self.password]
         command += ["--crash-log-enabled", "no", *(["--loadmodule", module] if self._with_module else [])]
         with (self.folder / "server.log").open("ab") as log:

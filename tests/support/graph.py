@@ -9,9 +9,9 @@ from graphiti_core.helpers import parse_db_date
 from graphiti_core.search.search_config import EdgeSearchConfig, EdgeSearchMethod, SearchConfig
 
 from core import Account
-from core.errors import Outage
-from core.graph.store import open_database
-from core.models.embedding import choose_embedder
+from core.domain.errors import Outage
+from core.llm.embedding import choose_embedder
+from core.storage.graph.store import open_database
 from tests.support.stock import for_searching
 from tests.support.waiting import eventually
 
@@ -92,7 +92,7 @@ class Graph:
             await asyncio.to_thread(neo4j_server.start)
 
         async def answers():
-            with suppress(Outage), self.database.reporting_outages():
+            with suppress(Outage), self.database.translate_outages():
                 return await self.size("nobody")
 
         await eventually(answers)

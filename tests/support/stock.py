@@ -6,7 +6,7 @@ from graphiti_core import Graphiti
 from graphiti_core.llm_client import LLMConfig
 from graphiti_core.llm_client.openai_generic_client import OpenAIGenericClient
 
-from core.graph.clients import GraphEmbedder, KeepOrder
+from core.storage.graph.clients import GraphEmbedder, NoOpReranker
 from tests.support.waiting import eventually
 
 GROUP = "ann"
@@ -18,7 +18,7 @@ async def stock_graphiti(driver, model, embedder):
     client = OpenAIGenericClient(LLMConfig(api_key="none", base_url=model.url, model=model.models[0]))
     try:
         yield Graphiti(
-            graph_driver=driver, llm_client=client, embedder=GraphEmbedder(embedder), cross_encoder=KeepOrder()
+            graph_driver=driver, llm_client=client, embedder=GraphEmbedder(embedder), cross_encoder=NoOpReranker()
         )
     finally:
         await client.client.close()
@@ -41,4 +41,6 @@ async def add_episode(graphiti, text, time, **options):
 def for_searching(driver, embedder):
     """Graphiti without a model."""
     unused = OpenAIGenericClient(client=object())
-    return Graphiti(graph_driver=driver, llm_client=unused, embedder=GraphEmbedder(embedder), cross_encoder=KeepOrder())
+    return Graphiti(
+        graph_driver=driver, llm_client=unused, embedder=GraphEmbedder(embedder), cross_encoder=NoOpReranker()
+    )

@@ -7,12 +7,12 @@ from bots.cli.init import platforms, provider
 from bots.cli.init.session import Session, Skipped
 from bots.discord.settings import DiscordSettings
 from bots.slack.settings import SlackSettings
-from core import env_file
-from core.configuration import environment
-from core.env_file import Changes, EnvFile
-from core.errors import InputError, SetupError, WhilomError
-from core.models.providers import Provider
-from core.settings import Settings
+from core.config import env_file
+from core.config.env_file import Changes, EnvFile
+from core.config.loader import environment
+from core.config.settings import Settings
+from core.domain.errors import InputError, SetupError, WhilomError
+from core.llm.providers import Provider
 
 _NO_ANSWERS = (
     "There is no terminal to ask in, so give the answers as options, such as "

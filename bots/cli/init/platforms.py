@@ -12,7 +12,7 @@ from bots.discord.settings import PORTAL, DiscordSettings
 from bots.slack.manifest import manifest_for
 from bots.slack.settings import SlackSettings
 from core import Naming, SetupError
-from core.env_file import Changes
+from core.config.env_file import Changes
 
 _CREATE_SLACK_APP = "https://api.slack.com/apps?new_app=1&manifest_json="
 _BOT_TOKEN, _APP_TOKEN, _SIGNING_SECRET = "slack_bot_token", "slack_app_token", "slack_signing_secret"

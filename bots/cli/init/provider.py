@@ -5,11 +5,11 @@ from functools import partial
 from urllib.parse import urlsplit
 
 from bots.cli.init.session import Question, Session, Skipped
-from core.configuration import environment
-from core.env_file import Changes, EnvFile
-from core.errors import InputError
-from core.models.providers import BY_ID, PROVIDERS, Provider, hosted_at
-from core.settings import Settings
+from core.config.env_file import Changes, EnvFile
+from core.config.loader import environment
+from core.config.settings import Settings
+from core.domain.errors import InputError
+from core.llm.providers import BY_ID, PROVIDERS, Provider, hosted_at
 
 URL, KEY, MODEL = "openai_base_url", "openai_api_key", "whilom_model"
 _UNREADABLE = "unreadable"
@@ -104,21 +104,21 @@ def _check(session: Session, changes: Changes) -> Callable[[], Coroutine[None, N
 
 
 async def _chat(settings: Settings) -> str:
-    from core.operating.checks import models
+    from core.ops.checks import models
 
-    return await models.chat(settings)
+    return await models.check_chat_model(settings)
 
 
 def _tied_to(old_url: str, current: Mapping[str, str]) -> list[str]:
     """List the other settings that were meant for the earlier server, and would reach the new one or mislead it."""
-    from core.models.embedding import LOCAL_MODELS
-    from core.models.local import known_as
+    from core.llm.embedding import LOCAL_MODELS
+    from core.llm.local import match_repository
 
     names = [*_FOR_THE_MODEL]
     if _origin(current.get(_EXTRACTION_URL, old_url)) == _origin(old_url):
         names += [_EXTRACTION_URL, *_FOR_EXTRACTION]
     embedder = current.get("whilom_embedding_model", "none")
-    if embedder.lower() != "none" and not known_as(embedder, LOCAL_MODELS):
+    if embedder.lower() != "none" and not match_repository(embedder, LOCAL_MODELS):
         names.append("whilom_embedding_model")
     return [name for name in names if name in current]
 

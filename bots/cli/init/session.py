@@ -12,10 +12,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from bots.cli.progress import busy
-from core.configuration import HOW_TO_CORRECT, SettingsGroup, environment
-from core.env_file import Changes, EnvFile
-from core.errors import InputError, WhilomError
-from core.operating.checks import Caveat
+from core.config.env_file import Changes, EnvFile
+from core.config.loader import HOW_TO_CORRECT, SettingsGroup, environment
+from core.domain.errors import InputError, WhilomError
+from core.ops.checks import CheckWarning
 
 OPTIONS = {
     "openai_base_url": "--base-url",
@@ -151,7 +151,7 @@ class Session:
         try:
             with busy(f"Trying {what}"):
                 found = asyncio.run(trial())
-        except Caveat as caveat:
+        except CheckWarning as caveat:
             found = f"it works, with a warning. {str(caveat).removesuffix('.')}"
         print(f"{what}: {found}.", flush=True)
 

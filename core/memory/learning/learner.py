@@ -2,20 +2,21 @@
 
 import asyncio
 import logging
+import re
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
-from core.clock import now
-from core.errors import ContentFiltered, LeaseLost, ModelFailure, Outage, SourcesChanged, describe
-from core.graph.store import GraphStore
-from core.journal import Journal, accounts, facts, jobs, stalls
-from core.journal.records import AccountRow, Job, Kind, Lesson, Message
-from core.memory.learning.context import with_context
-from core.memory.learning.small_talk import is_small_talk
-from core.models import guard
-from core.models.failures import Trouble
-from core.operating import metrics
-from core.operating.budgets import Budgets, renewed_at
+from core.config import metrics
+from core.domain.clock import now
+from core.domain.errors import ContentFiltered, LeaseLost, ModelFailure, Outage, SourcesChanged, describe
+from core.domain.records import AccountRow, ExtractionResult, Job, Message, MessageKind
+from core.llm import hooks
+from core.llm.failures import Trouble
+from core.memory.learning.small_talk import contains_question, is_small_talk
+from core.storage.budgets import Budgets, next_budget_reset
+from core.storage.graph.store import GraphStore
+from core.storage.journal import Db, Journal, accounts, facts, jobs, messages, stalls
 
 log = logging.getLogger(__name__)
 
@@ -52,14 +53,14 @@ class Learner:
         except (SourcesChanged, LeaseLost):
             return
         except _BudgetSpent as spent:
-            wait = min((renewed_at() - now()).total_seconds(), _LONGEST_BUDGET_WAIT)
-            await self._journal.write(stalls.wait, job, wait, str(spent))
-            if self._budget_notice != (notice := (str(spent), renewed_at())):
+            wait = min((next_budget_reset() - now()).total_seconds(), _LONGEST_BUDGET_WAIT)
+            await self._journal.write(stalls.postpone_with_cause, job, wait, str(spent))
+            if self._budget_notice != (notice := (str(spent), next_budget_reset())):
                 self._budget_notice = notice
                 log.warning("%s", spent)
         except Exception as error:
             metrics.ERRORS.labels("learning").inc()
-            async with self._budgets.charged(job.account_id, "learning"):
+            async with self._budgets.charge_usage(job.account_id, "learning"):
                 outage = await self._outage_behind(error)
             await (self._wait_out(job, outage) if outage else self._retry_or_set_aside(job, error))
         else:
@@ -68,35 +69,39 @@ class Learner:
     async def _learn(self, job: Job) -> None:
         """The journal takes the lesson first and the graph follows it, so a second attempt adds nothing."""
         account = await self._journal.read(accounts.get, job.account_id)
-        turns = await self._journal.read(with_context, job.payload["messages"])
-        new = [t for t in turns if t.id in job.payload["messages"] and t.kind is not Kind.REPLY and t.learned is None]
+        turns = await self._journal.read(load_with_context, job.payload["messages"])
+        new = [
+            t
+            for t in turns
+            if t.id in job.payload["messages"] and t.kind is not MessageKind.REPLY and t.learned is None
+        ]
         if new:
             lesson = await self._extract(account, new, turns)
-            await self._journal.write(facts.add_lesson, job, account, [turn.id for turn in new], lesson)
-        await self._graph.catch_up(account)
+            await self._journal.write(facts.add_extraction, job, account, [turn.id for turn in new], lesson)
+        await self._graph.sync_account(account)
 
-    async def _extract(self, account: AccountRow, new: Sequence[Message], turns: Sequence[Message]) -> Lesson:
+    async def _extract(self, account: AccountRow, new: Sequence[Message], turns: Sequence[Message]) -> ExtractionResult:
         before = dict(zip((turn.id for turn in turns[1:]), turns, strict=False))
         telling = [turn for turn in new if not is_small_talk(turn, before.get(turn.id))]
         if not telling:
-            return Lesson()
+            return ExtractionResult()
         if budget := await self._budgets.spent(account.id, "learning"):
-            raise _BudgetSpent(stalls.PERSON_SPENT if budget == "person_budget" else stalls.TOTAL_SPENT)
-        await self._graph.catch_up(account)
+            raise _BudgetSpent(stalls.PERSON_BUDGET_SPENT if budget == "person_budget" else stalls.TOTAL_BUDGET_SPENT)
+        await self._graph.sync_account(account)
         began = time.monotonic()
-        async with self._budgets.charged(account.id, "learning"):
+        async with self._budgets.charge_usage(account.id, "learning"):
             if isinstance(self.outage, _Nonsense):
                 await self._try_model()
-            with guard.before_each_request(lambda: self._journal.read(accounts.require_generation, account)):
+            with hooks.before_each_request(lambda: self._journal.read(accounts.require_generation, account)):
                 lesson = await self._graph.extract(account, telling, turns)
-        metrics.LEARNING.observe(time.monotonic() - began)
-        await self._journal.write(stalls.end)
+        metrics.LEARNING_SECONDS.observe(time.monotonic() - began)
+        await self._journal.write(stalls.clear_stall)
         self._end_outage()
         return lesson
 
     async def _try_model(self) -> None:
         try:
-            await self._graph.try_model()
+            await self._graph.probe_model()
         except ModelFailure as failure:
             raise _Nonsense(str(failure)) from None
 
@@ -123,7 +128,7 @@ class Learner:
         self.outage = outage
         longest = _LONGEST_NONSENSE_WAIT if isinstance(outage, _Nonsense) else _LONGEST_OUTAGE_WAIT
         wait = min(1 + (time.monotonic() - self._outage_since) / 2, longest)
-        await self._journal.write(stalls.wait, job, wait, str(outage))
+        await self._journal.write(stalls.postpone_with_cause, job, wait, str(outage))
         # Keeping the slot spares the service a request for every account that is waiting.
         await asyncio.sleep(wait)
 
@@ -140,3 +145,35 @@ class Learner:
                 failure,
             )
             await self._journal.write(jobs.set_aside, job, failure)
+
+
+_MOST_CHARS = 400
+_SENTENCE = re.compile(r"[^.!?。！？؟\n]+[.!?。！？؟]?")
+
+
+def load_with_context(db: Db, ids: Sequence[int]) -> list[Message]:
+    """The messages, after the turns that led up to them. Of the bot's words, only its questions are kept."""
+    found = messages.by_ids(db, ids)
+    before: list[Message] = []
+    if found and found[0].follows_id:
+        before = messages.by_ids(db, [found[0].follows_id])
+        if before and before[0].kind is MessageKind.REPLY and (asked := messages.question_of(db, before[0].id)):
+            before.insert(0, asked)
+    same_room = [
+        replace(turn, text=turn.text[-_MOST_CHARS:])
+        for turn in before
+        if (turn.account_id, turn.audience) == (found[0].account_id, found[0].audience)
+        and not (turn.borrowed or turn.fleeting)
+    ]
+    turns = [
+        replace(turn, text=_questions(turn.text)) if turn.kind is MessageKind.REPLY else turn
+        for turn in same_room + found
+    ]
+    return [turn for turn in turns if turn.text]
+
+
+def _questions(reply: str) -> str:
+    questions = [
+        sentence.strip() for sentence in _SENTENCE.findall(reply[-_MOST_CHARS:]) if contains_question(sentence)
+    ]
+    return " ".join(questions[-2:])

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from core.journal.records import Kind, Message
+from core.domain.records import Message, MessageKind
 
 _PLEASANTRIES = """
 thanks, thank you, thx, ty, cheers, many thanks, much appreciated, appreciate it, you're welcome, no problem, np,
@@ -37,16 +37,18 @@ _NEVER_AN_ANSWER = _any_of(_PLEASANTRIES, _FILLERS)
 _NO_NEWS = _any_of(_PLEASANTRIES, _FILLERS, _REACTIONS)
 
 
-def asks(text: str) -> bool:
+def contains_question(text: str) -> bool:
     return bool(_ASKING.search(text))
 
 
 def is_small_talk(message: Message, before: Message | None) -> bool:
     """Whether it is only greetings, thanks and the like. After another's question, even "yes" or "Nice" is news."""
-    if message.kind not in (Kind.SAID, Kind.HEARD) or len(message.text) > _MOST_CHARS:
+    if message.kind not in (MessageKind.SAID, MessageKind.HEARD) or len(message.text) > _MOST_CHARS:
         return False
     asked = (
-        before is not None and (before.kind, before.speaker) != (message.kind, message.speaker) and asks(before.text)
+        before is not None
+        and (before.kind, before.speaker) != (message.kind, message.speaker)
+        and contains_question(before.text)
     )
     plain = unicodedata.normalize("NFKC", message.text).casefold().replace("’", "'")
     words = " ".join(re.findall(r"[^\W_]+(?:'\w+)?", re.sub(r":[a-z_+-]+1?:", " ", plain)))

@@ -1,6 +1,10 @@
-"""What the shape of a text tells: whether it asks or tells, and of whom."""
+"""What the wording of a text shows: whether it is a question, whom it is about, and whether it belongs in a profile."""
 
 import re
+from enum import IntFlag
+
+from core.domain.accounts import USER_LABEL
+from core.domain.records import Fact
 
 SENTENCE = re.compile(r"(?=[^\n])(?:[^.!?。！？\n]+|[.!?]++(?=\S))*+[.!?。！？]*")
 
@@ -41,14 +45,14 @@ _LEANS_BACK = re.compile(
 _NAME = re.compile(r" (?<=[^\W\d_] )([A-Z][^\W\d_]{2,})")
 
 
-def asking_share(text: str) -> float:
+def question_ratio(text: str) -> float:
     """How much of the text is questions, from 0 to 1. Of "I am vegan, so what can I cook?", only the end is."""
     sentences = SENTENCE.findall(text)
     asked = sum(len(each) - len(_told_first(each)) for each in sentences if _asks(each))
     return asked / max(1, sum(map(len, sentences)))
 
 
-def only_asks(sentence: str) -> bool:
+def is_pure_question(sentence: str) -> bool:
     return _asks(sentence) and not _told_first(sentence)
 
 
@@ -61,11 +65,11 @@ def _told_first(question: str) -> str:
     return told[0] if told else ""
 
 
-def speaks_of_self(text: str) -> bool:
+def is_first_person(text: str) -> bool:
     return bool(_SELF.search(text))
 
 
-def asks_for_the_bots_words(text: str) -> bool:
+def asks_for_bot_reply(text: str) -> bool:
     return bool(_BOTS_WORDS.search(text))
 
 
@@ -81,10 +85,92 @@ def asks_for_a_name(text: str) -> bool:
     return bool(_WHICH.search(text))
 
 
-def leans_on_what_came_before(text: str) -> bool:
+def is_follow_up(text: str) -> bool:
     return bool(_LEANS_BACK.search(text))
 
 
-def names_in(text: str) -> list[str]:
+def find_proper_names(text: str) -> list[str]:
     """The capitalised words that follow another word."""
     return _NAME.findall(text)
+
+
+class ProfileTopic(IntFlag):
+    NAME = 1
+    LANGUAGE = 2
+    DIET = 4
+    STYLE = 8
+
+
+_LANGUAGES = (
+    "english|korean|japanese|chinese|mandarin|cantonese|spanish|french|german|italian|portuguese|dutch|russian|"
+    "ukrainian|polish|czech|turkish|arabic|hebrew|persian|hindi|bengali|tamil|urdu|thai|vietnamese|indonesian|"
+    "swedish|norwegian|danish|finnish|greek|romanian|hungarian|tagalog|swahili"
+)
+_DIETS = (
+    r"vegetarian|vegan|pesc[ae]tarian|allergic|allerg(?:y|ies)|(?:lactose|gluten|dairy)[ -](?:intolerant|free)|"
+    r"c(?:o)?eliac|diabetic|halal|kosher|keto|teetotal"
+)
+_HEDGES = (
+    r"(?:(?:a|an|am|is|also|now|still|not|no longer|\w+ly|very|strict|severe|been|gone|went|became|turned|have|has"
+    r"|only|eats?|keeps?|follows?|on|stopped being) ){0,4}"
+)
+_I = rf"\b(?:i|i'm|im|i've|{USER_LABEL})"
+_MY = rf"\b(?:my|{USER_LABEL}'s)"
+_ANSWERS = r"(?:answers?|repl(?:y|ies)|responses?|explanations?)"
+_MANNER = r"(?:short|brief|concise|terse|long|detailed|formal|informal|casual|simple|plain|direct|bullet)"
+_ORDER = r"(?:^\W*|\b(?:please|always|never|only|now on,?) )"
+_NOT_KIN = r"^(?!.*(?:친구|동생|언니|누나|오빠|형|엄마|아빠|아내|남편|아들|딸|강아지|고양이))"
+_PATTERNS = {
+    ProfileTopic.NAME: rf"{_MY} (?:(?:first|full|real|nick) ?)?name(?: is|'s)\b|{_MY} pronouns"
+    rf"|{_I} (?:go|goes) by (?-i:[A-Z])"
+    rf"|\bcall me (?-i:[A-Z])(?!\w+day)|{_I} (?:am |is )?(?:called|named) (?-i:[A-Z])\w+\W*$"
+    rf"|^(?:(?:hi|hello|hey)\W+)?(?:i'm|i am) (?-i:[A-Z][a-z]+)(?:[.,!]|$)"
+    r"|\b[내제] 이름은|[라이]고 불러|私の名前は|と呼んで|我叫|我的名字",
+    ProfileTopic.LANGUAGE: rf"{_I} (?:only |don't |do not |does not |prefers? to )?(?:speaks?|prefers?) "
+    rf"(?:{_LANGUAGES})\b"
+    rf"|{_MY} (?:native|first|mother|preferred) (?:language|tongue)"
+    rf"|(?:{_ORDER}(?:answer|reply|respond|speak|talk|write to me)|{_ANSWERS})(?: to| with)?(?: me)?(?: only)?"
+    rf" in (?:{_LANGUAGES})\b|(?:어|말)로만? (?:대답|답변|답|말)해|모국어는|語で(?:答え|話し|返事)|用.文回答",
+    ProfileTopic.DIET: rf"{_I} {_HEDGES}(?:\w+ (?=allerg))?(?:{_DIETS})\b|{_MY} (?:\w+ )?(?:diet is|allerg)"
+    rf"|{_I} (?:don't|do not|does not|doesn't|can't|cannot|never|no longer|must not) (?:eats?|drinks?)\b"
+    rf"|{_I} (?:now |started )?eat(?:s|ing)? (?:meat|fish)\b"
+    rf"|{_NOT_KIN}.*(?:채식|비건|알레르기|알러지|못 먹|안 먹어)"
+    r"|(?:私は|我).*(?:ベジタリアン|ビーガン|アレルギー|素食|吃素|过敏)",
+    ProfileTopic.STYLE: rf"(?:{_I} (?:\w+ )?(?:prefer|like|want|hate|dislike)s?|\bkeep|\bgive me) (?:\S+ ){{0,3}}"
+    rf"(?:{_MANNER}\b.{{0,20}} {_ANSWERS}|{_ANSWERS} .{{0,20}}{_MANNER}|bullet points|metric units)"
+    rf"|{_ORDER}(?:answer|reply|respond)(?: to)?(?: me)? (?:in |with )?{_MANNER}|{_ORDER}be (?:brief|concise)"
+    r"|\b(?:no|don't use|do not use|never use|stop using) (?:emojis?|markdown|bullet points|jargon)"
+    r"|(?:짧게|간단히|간결하게|자세히) (?:대답|답변|답)|(?:답변|대답)은 .*(?:짧게|간단|자세)"
+    r"|(?:반말|존댓말)로|短く答え",
+}
+_COMPILED = {topic: re.compile(pattern, re.IGNORECASE) for topic, pattern in _PATTERNS.items()}
+_MAY_HOLD_ONE = re.compile(
+    rf"[\u3040-\ud7a3]|\b(?:name|nickname|pronouns|call|go(?:es)? by|i'm \w+(?:[.,!]|$)|i am"
+    r"|language|tongue|diet|eat|drink"
+    rf"|answer|repl|respon|explanation|bullet|metric|brief|concise|emoji|markdown|jargon|{_DIETS}|{_LANGUAGES})"
+)
+
+
+def find_profile_statements(text: str) -> list[tuple[int, int, int]]:
+    """The topics, start and stop of each sentence in which the speaker says such a thing of themselves."""
+    text = text.replace("’", "'")
+    if not _MAY_HOLD_ONE.search(text.lower()):
+        return []
+    found: list[tuple[int, int, int]] = []
+    for sentence in SENTENCE.finditer(text):
+        topics = sum(topic for topic, pattern in _COMPILED.items() if pattern.search(sentence[0].strip()))
+        if topics and not is_pure_question(sentence[0]):
+            found.append((topics, *sentence.span()))
+    return found
+
+
+def profile_topics(text: str) -> int:
+    topics = 0
+    for each, _, _ in find_profile_statements(text):
+        topics |= each
+    return topics
+
+
+def profile_topics_of_fact(fact: Fact) -> int:
+    """They count only where the fact is about the user node, which is for the reader to check."""
+    return profile_topics(fact.text) | (ProfileTopic.NAME if fact.relation == "IS_CALLED" else 0)

@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from core.audience import Audience
-from core.clock import day
-from core.results import Item, Result
+from core.chat.results import Item, Result
+from core.domain.audience import Audience
+from core.domain.clock import format_date
 
 MAX_QUERY_CHARS = 2000
 """A longer message is searched by its start and its end."""
@@ -28,7 +28,7 @@ class Query:
     """The turns that led up to the query, oldest first."""
     skip: Collection[int] = ()
     """Messages that are in the prompt anyway."""
-    with_ended: bool = False
+    include_ended: bool = False
     matches_only: bool = False
     """Leave out what only fills the budget: weak matches, and what always matters about the person."""
     as_of: datetime | None = None
@@ -60,5 +60,5 @@ class Memory:
         labels = [Result(f"label_{self.kind}")] if labelled else []
         if self.end:
             key = "label_outdated" if self.kind != "fact" else "label_ended" if self.end <= now else "label_ends"
-            labels.append(Result(key, {"date": day(self.end, zone)}))
-        return Item(self.id, self.text, day(self.time, zone), self.speaker, tuple(labels))
+            labels.append(Result(key, {"date": format_date(self.end, zone)}))
+        return Item(self.id, self.text, format_date(self.time, zone), self.speaker, tuple(labels))

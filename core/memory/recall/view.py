@@ -1,43 +1,118 @@
-"""An index as one audience may hear it. Ranking takes every count and link from here, so nothing else can sway it."""
+"""An index filtered for one audience. Ranking takes all its counts from here, so hidden memories cannot affect it."""
 
 from collections.abc import Collection
 from datetime import datetime
 
 import numpy as np
 
-from core.audience import Audience, RoomKind
-from core.journal.records import Fact, Kind
-from core.memory.provenance.rewording import with_name
-from core.memory.recall.ends import Ends
-from core.memory.recall.index import FACT, KINDS, Index, Mask, Positions, Scores
+from core.domain.audience import Audience, RoomKind
+from core.domain.records import Fact, Message, MessageKind
+from core.domain.timeline import fact_end_time
+from core.memory.provenance import personalize_fact
+from core.memory.recall.index import FACT_CODE, KIND_CODES, Mask, Positions, RecallIndex, Scores
 from core.memory.recall.query import Memory
+
+
+class FactEndings:
+    """It holds until a fact is added or changed, whatever the time and however many messages follow."""
+
+    def __init__(self, index: RecallIndex, heard: Mask) -> None:
+        self._index, self._heard = index, heard
+        self.fact_changes = index.fact_changes
+        self.of: dict[int, tuple[datetime, Fact | Message]] = {}
+        """By the position of a fact, or of a passage that states it: the fact that ended, or the correction."""
+        replaced: list[tuple[int, int]] = []
+        for uuid in sorted(index.facts_with_endings):
+            fact, at = index.facts[uuid], index.fact_at[uuid]
+            if heard[at] and (end := fact_end_time(fact, index.facts, self.may_hear)):
+                ended = {at: end}
+                # A fact that the same words took over from has not made its messages untrue.
+                if untrue := fact_end_time(fact, index.facts, self.may_hear, past_repeats=True):
+                    ended |= dict.fromkeys(self._outdated(fact, untrue), untrue)
+                for each, time in ended.items():
+                    if each not in self.of or time < self.of[each][0]:
+                        self.of[each] = (time, fact)
+                replaced += [(old, new) for new in self._successors(fact) for old in ended]
+        for message in index.corrected:
+            if message.corrected_by_id in index.message_at and self.may_hear(message.corrected_by_id):
+                note, wrong = index.message(message.corrected_by_id), index.passages_of(index.message_at[message.id])
+                self.of |= dict.fromkeys(wrong, (note.said_at, note))
+                replaced += [(old, index.message_at[note.id]) for old in wrong]
+        self.positions = np.fromiter(self.of, np.intp)
+        self.times = np.array([end.timestamp() for end, _ in self.of.values()])
+        self.old, self.new = np.array(replaced, np.intp).reshape(-1, 2).T
+
+    def may_hear(self, message_id: int) -> bool:
+        return bool(self._heard[self._index.message_at[message_id]])
+
+    def source_ids(self, fact: Fact | Message) -> set[int]:
+        """The messages from which the fact's end is known."""
+        if isinstance(fact, Message):
+            return {fact.id}
+        heard: set[int] = set()
+
+        def note(message_id: int) -> bool:
+            if self.may_hear(message_id):
+                heard.add(message_id)
+            return message_id in heard
+
+        fact_end_time(fact, self._index.facts, note, past_repeats=True)
+        return heard
+
+    def _outdated(self, fact: Fact, end: datetime) -> list[int]:
+        found: list[int] = []
+        for source in filter(self.may_hear, fact.sources):
+            said_at = self._index.message(source).said_at
+            # "I lived in Paris until 2015" was said after its fact ended, and is as true as ever.
+            if said_at < end or (said_at == end and fact.endings):
+                found += self._index.passages_of(self._index.message_at[source])
+        return found
+
+    def _successors(self, fact: Fact) -> list[int]:
+        """The positions of the next facts down the chain of endings that may be heard."""
+        found, followed, chain = [], {fact.uuid}, list(fact.endings)
+        while chain:
+            ending = chain.pop()
+            if ending.by_fact not in followed:
+                followed.add(ending.by_fact)
+                at = self._index.fact_at[ending.by_fact]
+                if self._heard[at] and self.may_hear(ending.message_id):
+                    found.append(at)
+                else:
+                    chain += self._index.facts[ending.by_fact].endings
+        return found
+
 
 _PAUSE_SECONDS = 3600
 """A conversation that runs over midnight with no longer pause keeps its neighbours."""
 _ALL_QUESTION = 0.9
 
 
-class View:
+class AudienceView:
     """It holds until the index changes. A link to nothing is -1."""
 
     def __init__(
         self,
-        index: Index,
+        index: RecallIndex,
         here: Audience,
         user_nodes: Collection[str],
         as_of: datetime | None = None,
-        earlier: "View | None" = None,
+        earlier: "AudienceView | None" = None,
     ) -> None:
         self.index, self.here, self.as_of = index, here, as_of
         self.size, rows = len(index.entries), index.rows
         heard = index.heard(here)
         self.usable = heard & (rows["time"] <= as_of.timestamp()) if as_of else heard
         self.knows_entity_names = here.kind is RoomKind.DM
-        self.ends: Ends = earlier.ends if earlier and earlier._shares_ends(index, here) else Ends(index, heard)
-        self.is_fact: Mask = rows["kind"] == FACT
-        self.is_reply: Mask = rows["kind"] == KINDS[Kind.REPLY]
-        self.is_own: Mask = (rows["kind"] == KINDS[Kind.SAID]) | (rows["kind"] == KINDS[Kind.NOTE])
-        self.is_own_question: Mask = (rows["kind"] == KINDS[Kind.SAID]) & (rows["asking"] >= _ALL_QUESTION)
+        self.ends: FactEndings = (
+            earlier.ends if earlier and earlier._shares_ends(index, here) else FactEndings(index, heard)
+        )
+        self.is_fact: Mask = rows["kind"] == FACT_CODE
+        self.is_reply: Mask = rows["kind"] == KIND_CODES[MessageKind.REPLY]
+        self.is_own: Mask = (rows["kind"] == KIND_CODES[MessageKind.SAID]) | (
+            rows["kind"] == KIND_CODES[MessageKind.NOTE]
+        )
+        self.is_own_question: Mask = (rows["kind"] == KIND_CODES[MessageKind.SAID]) & (rows["asking"] >= _ALL_QUESTION)
         self.count = int(self.usable.sum())
         mean_terms = float(rows["terms"][self.usable].sum()) / max(self.count, 1)
         self.length: Scores = np.asarray(rows["terms"] / max(mean_terms, 1), np.float32)
@@ -48,7 +123,7 @@ class View:
         self.speaker_terms = {number: terms for number, terms in index.speaker_terms.items() if spoke[number]}
         self.name_terms = frozenset[str]().union(*self.speaker_terms.values())
 
-    def holds(self, index: Index, here: Audience, as_of: datetime | None) -> bool:
+    def holds(self, index: RecallIndex, here: Audience, as_of: datetime | None) -> bool:
         return self._shares_ends(index, here) and (self.size, self.as_of) == (len(index.entries), as_of)
 
     def stale(self, moment: datetime) -> Mask:
@@ -63,13 +138,13 @@ class View:
         end, ended = self.ends.of.get(at, (None, None))
         if end and end > moment and not isinstance(entry, Fact):
             end = ended = None
-        behind_end = self.ends.behind(ended) if ended else set()
+        behind_end = self.ends.source_ids(ended) if ended else set()
         if isinstance(entry, Fact):
             sources = [self.index.message(source) for source in entry.sources if self.ends.may_hear(source)]
             return Memory(
                 id=f"f{entry.id}",
                 kind="fact",
-                text=with_name(entry, name),
+                text=personalize_fact(entry, name),
                 time=entry.valid_at,
                 speaker="",
                 sources=tuple(source.source_id or f"m{source.id}" for source in sources),
@@ -87,7 +162,7 @@ class View:
             end=end,
         )
 
-    def _shares_ends(self, index: Index, here: Audience) -> bool:
+    def _shares_ends(self, index: RecallIndex, here: Audience) -> bool:
         return self.index is index and (self.here, self.ends.fact_changes) == (here, index.fact_changes)
 
     def _link_turns(self) -> None:
@@ -107,7 +182,7 @@ class View:
         """The turns that follow another's question, and the bot's replies."""
         other_voice = (rows["speaker"][a] != rows["speaker"][b]) | (self.is_reply[a] != self.is_reply[b])
         self.answers[b] = other_voice & ((rows["asking"][a] > 0) | self.is_reply[b])
-        self.sitting_terms = np.bincount(rows["sitting"][self.turns], rows["terms"][self.turns], minlength=1)
+        self.session_lengths = np.bincount(rows["sitting"][self.turns], rows["terms"][self.turns], minlength=1)
 
     def _link_facts(self, users: list[int]) -> None:
         rows = self.index.rows

@@ -36,48 +36,48 @@ class Weights:
     leanings: Mapping[str, float] = field(default_factory=lambda: LEANINGS)
 
     # BM25, and the share of a term that reaches the turns 0, 1, 2 and 3 steps away.
-    saturation: float = 0.9
-    length_share: float = 0.65
-    sitting_saturation: float = 1.5
+    bm25_k1: float = 0.9
+    bm25_b: float = 0.65
+    session_saturation: float = 1.5
     reach: tuple[float, ...] = (1, 0.8, 0.6, 0.3)
 
     # Words of the query that count less than the others.
     date_words: float = 0.3
     speaker_words: float = 0.05
     framing_words: float = 0.3
-    joined_words: float = 1
+    compound_words: float = 1
     earlier_words: float = 0.8
 
     # Dates: the same days in another year, and the days beside a period, which fade.
     other_years: float = 0.7
-    beside_period: float = 0.7
+    near_period: float = 0.7
     days_after: float = 7
 
     # The graph. An entity with more facts than `hub_facts` passes on less to each.
     graph: float = 0.45
     fact_to_source: float = 0.9
-    hub_facts: float = 8
-    named_in_best: float = 0.3
+    hub_degree: float = 8
+    shared_names: float = 0.3
 
     # Factors.
     near_user: float = 1.15
     reply: float = 0.6
     own_question: float = 0.4
-    further_question: float = 0.7
+    question_decay: float = 0.7
     stale: float = 0.6
-    twice_as_long: float = 0.97
+    length_factor: float = 0.97
     newest: float = 1.01
 
     # A good match is related in meaning or has most of the query's words, or has some and is faintly related,
     # or has about half where there is no vector to ask.
-    most_words: float = 0.6
-    half_the_words: float = 0.4
-    some_words: float = 0.3
-    faintly_related: float = 0.6
+    high_coverage: float = 0.6
+    medium_coverage: float = 0.4
+    low_coverage: float = 0.3
+    min_relatedness: float = 0.6
 
     # The reranker's share in the order of the best `reranked` memories.
     reranker: float = 0.5
-    reranked: int = 20
+    rerank_count: int = 20
 
     # The most of the budget that goes to what always matters about the person.
-    standing_share: float = 0.15
+    profile_share: float = 0.15

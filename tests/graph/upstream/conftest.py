@@ -1,8 +1,8 @@
 import pytest
 from graphiti_core.driver.falkordb_driver import FalkorDriver
 
-from core.graph.clients import SpellingEmbedder
-from core.graph.store import open_database
+from core.storage.graph.clients import TrigramEmbedder
+from core.storage.graph.store import open_database
 from tests.support.bot import Bot
 from tests.support.stock import GROUP, stock_graphiti, until_indexed
 
@@ -13,7 +13,7 @@ async def stock(falkor_server, model):
     driver = FalkorDriver(**falkor_server.address, database=GROUP)
     await driver._init_task
     await until_indexed(driver)
-    async with stock_graphiti(driver, model, SpellingEmbedder()) as graphiti:
+    async with stock_graphiti(driver, model, TrigramEmbedder()) as graphiti:
         yield graphiti
     await driver.close()
 

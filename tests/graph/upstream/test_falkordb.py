@@ -17,9 +17,9 @@ from graphiti_core.search.search_utils import edge_fulltext_search, edge_similar
 from redis import RedisError
 
 from core import Account
-from core.clock import now
-from core.graph import embedded, falkor
-from core.graph.candidates import search_words
+from core.domain.clock import now
+from core.storage.graph import embedded, falkor
+from core.storage.graph.candidates import to_fulltext_query
 from tests.support.bot import Bot
 from tests.support.graph import Graph, embedded_server_pid
 from tests.support.stock import GROUP, until_indexed
@@ -66,7 +66,7 @@ async def test_whiloms_indexes_take_an_entity_named_will(whilom):
 
 
 async def test_stock_edge_indexes_match_nothing_after_a_snapshot_load_and_whiloms_graph_is_whole(stock, falkor_server):
-    async with falkor.open_server(falkor_server.env["FALKORDB_URL"]) as database:
+    async with falkor.open_falkor_server(falkor_server.env["FALKORDB_URL"]) as database:
         await database.reset("whilom")
         ours = database.driver("whilom")
         for driver in (stock.driver, ours):
@@ -136,7 +136,7 @@ async def test_whiloms_launcher_logs_every_write_starts_one_server_and_ends_it(t
 
     with pytest.raises(ProcessLookupError):
         os.kill(pid, 0)
-    socket = embedded.EmbeddedServer(bot.data / "graph", *embedded.binaries()).socket
+    socket = embedded.EmbeddedServer(bot.data / "graph", *embedded.find_embedded_binaries()).socket
     socket.unlink(missing_ok=True)
     socket.parent.rmdir()
 
@@ -206,14 +206,14 @@ async def test_stock_full_text_raises_on_some_characters_and_whilom_leaves_them_
 
     with pytest.raises(RedisError):
         await by_words(stock.driver, query)
-    assert await by_words(stock.driver, search_words(query)) == ["User lives in Seoul"]
+    assert await by_words(stock.driver, to_fulltext_query(query)) == ["User lives in Seoul"]
 
 
 async def test_stock_full_text_finds_nothing_for_a_long_query_and_whilom_shortens_it(stock):
     await save(stock.driver)
 
     assert await by_words(stock.driver, WORDY) == []
-    assert await by_words(stock.driver, search_words(WORDY)) == ["User lives in Seoul"]
+    assert await by_words(stock.driver, to_fulltext_query(WORDY)) == ["User lives in Seoul"]
 
 
 async def test_stock_full_text_misses_korean_and_japanese_words_that_whiloms_recall_finds(stock, bot):

@@ -25,7 +25,7 @@ from tests.support.stock import GROUP, add_episode
 JANUARY = datetime(2026, 1, 10, 12, tzinfo=UTC)
 MARCH = datetime(2026, 3, 1, 12, tzinfo=UTC)
 TELEMETRY = """
-import os, core.graph
+import os, core.storage.graph
 from graphiti_core.telemetry.telemetry import is_telemetry_enabled
 print(is_telemetry_enabled())
 del os.environ["GRAPHITI_TELEMETRY_ENABLED"]

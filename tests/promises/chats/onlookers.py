@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 from PIL.ImageDraw import ImageDraw
 
-from core.memory.picture import drawing
+from core.chat.picture import drawing
 
 
 class Pictures:
@@ -19,17 +19,17 @@ class Pictures:
 
     @contextmanager
     def watched(self):
-        render, write = drawing.draw, ImageDraw.text
+        render, write = drawing.draw_picture, ImageDraw.text
 
         def draw(outline, *how):
             self._texts.append(repr(outline))
-            return render(outline, *how) if self.are_rendered else drawing.Picture(b"", lacks_letters=False)
+            return render(outline, *how) if self.are_rendered else drawing.Picture(b"", has_missing_glyphs=False)
 
         def text(pen, where, words, *how, **more):
             self._texts.append(words)
             write(pen, where, words, *how, **more)
 
-        with patch.object(drawing, "draw", draw), patch.object(ImageDraw, "text", text):
+        with patch.object(drawing, "draw_picture", draw), patch.object(ImageDraw, "text", text):
             yield
 
     def take(self):

@@ -4,13 +4,13 @@ import logging
 
 import pytest
 
-from core.assistant import intake
-from core.audience import ONLY_THE_PERSON, may_use
-from core.commands.request import Request
-from core.graph import projection
-from core.journal import Journal, accounts, links, messages
-from core.models import guard
-from core.models.priority import Priority
+from core.chat import intake
+from core.chat.commands.context import CommandContext
+from core.domain.audience import PRIVATE_AUDIENCE, may_use
+from core.llm import hooks as guard
+from core.llm.scheduler import RequestScheduler
+from core.storage.graph import projection
+from core.storage.journal import Journal, accounts, links, messages
 from tests.promises.chats import machine
 from tests.promises.chats.steps import Chat
 from tests.promises.chats.world import ACCOUNTS, Broken, Spot, World
@@ -50,7 +50,7 @@ def test_a_room_that_hears_an_import_is_caught(chat, no_audience_rule):
 
 def test_a_picture_of_what_was_said_in_a_dm_is_caught(chat, monkeypatch):
     chat.say(spot=DM, sentence="I like {}")
-    monkeypatch.setattr(Request, "readers", ONLY_THE_PERSON)
+    monkeypatch.setattr(CommandContext, "readers", PRIVATE_AUDIENCE)
 
     for rendered in (False, True):
         with pytest.raises(Broken, match=r"^Where you said it.*in graph"):
@@ -60,26 +60,26 @@ def test_a_picture_of_what_was_said_in_a_dm_is_caught(chat, monkeypatch):
 def test_a_button_that_works_for_anybody_is_caught(chat, monkeypatch):
     chat.say(spot=DM, sentence="I like {}")
     chat.list_memories(spot=Spot("ann", "general"), command="/memory")
-    monkeypatch.setattr(accounts, "read_together", lambda db, *_: [accounts.find(db, ACCOUNTS["ann"])])
+    monkeypatch.setattr(accounts, "readable_accounts", lambda db, *_: [accounts.find(db, ACCOUNTS["ann"])])
 
     with pytest.raises(Broken, match=r"^Where you said it.*in why"):
         chat.press(pick=1, who="bob")
 
 
 def test_a_message_in_the_debug_log_is_caught(chat, monkeypatch):
-    def admit(message, naming, admit=intake.admit):
+    def admit(message, naming, admit=intake.sanitize_incoming):
         logging.getLogger(intake.__name__).debug("Taking in %s", message.text)
         return admit(message, naming)
 
-    monkeypatch.setattr(intake, "admit", admit)
+    monkeypatch.setattr(intake, "sanitize_incoming", admit)
 
     with pytest.raises(Broken, match=r"^Where you said it.*in the log"):
         chat.say(spot=DM, sentence="I met {}")
 
 
 def test_an_answer_that_outlives_a_link_is_caught(chat, monkeypatch):
-    part = links.part
-    monkeypatch.setattr(links, "part", lambda db, account_id: part(db, account_id)[:0])
+    part = links.unlink_account
+    monkeypatch.setattr(links, "unlink_account", lambda db, account_id: part(db, account_id)[:0])
     chat.say(spot=DM, sentence="I met {}")
     chat.link(who="ann", other="anna")
     chat.ask(spot=Spot("anna"))
@@ -100,7 +100,7 @@ def test_a_note_that_outlives_the_message_it_quotes_is_caught(chat, monkeypatch)
 @pytest.mark.sqlite_only
 def test_deleted_rows_that_stay_in_the_files_are_caught(chat, monkeypatch):
     monkeypatch.setattr(Journal, "compact", nothing)
-    monkeypatch.setattr(Journal, "empty_log", nothing)
+    monkeypatch.setattr(Journal, "truncate_wal", nothing)
     chat.say(spot=DM, sentence="I met {}")
 
     with pytest.raises(Broken, match=r"^Yours.*journal.db"):
@@ -108,7 +108,7 @@ def test_deleted_rows_that_stay_in_the_files_are_caught(chat, monkeypatch):
 
 
 def test_a_fact_that_stays_in_the_graph_is_caught(chat, monkeypatch):
-    monkeypatch.setattr(projection, "prune", nothing)
+    monkeypatch.setattr(projection, "prune_graph", nothing)
     for _ in range(3):
         chat.say(spot=DM, sentence="I like {}")
 
@@ -117,9 +117,11 @@ def test_a_fact_that_stays_in_the_graph_is_caught(chat, monkeypatch):
 
 
 def test_an_extraction_that_goes_on_after_an_erasure_is_caught(chat, monkeypatch):
-    waiting, in_background = [], Priority.in_background
-    monkeypatch.setattr(Priority, "in_background", lambda *request: waiting.append(request) or in_background(*request))
-    monkeypatch.setattr(guard, "check", nothing)
+    waiting, in_background = [], RequestScheduler.in_background
+    monkeypatch.setattr(
+        RequestScheduler, "in_background", lambda *request: waiting.append(request) or in_background(*request)
+    )
+    monkeypatch.setattr(guard, "run_request_guard", nothing)
     chat.say(spot=DM, sentence="I like {}", learner_keeps_up=False)
     while not waiting:
         chat.list_memories(spot=DM, command="/memory")

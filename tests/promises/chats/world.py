@@ -161,7 +161,7 @@ class World:
         """The learner works off its backlog. At all other times the model seems too busy for it."""
         learning = self.bot.learning
         self._learner_held.close()
-        learning.priority.hurry()
+        learning.priority.skip_quiet_period()
         learning.wake()
         await self._until_done("SELECT 1 FROM jobs WHERE queue != 'held'")
         self._learner_held.enter_context(learning.priority.replying())

@@ -13,13 +13,13 @@ from functools import partial
 import pytest
 
 from core import Account
-from core.audience import ONLY_THE_PERSON
-from core.graph import conclusions
-from core.installation import open_store
-from core.journal import accounts, facts
-from core.journal.moments import Moment
-from core.journal.records import Ending
+from core.app import open_store
+from core.domain.audience import PRIVATE_AUDIENCE
+from core.domain.records import Ending
+from core.domain.timeline import StatementTime
 from core.memory.recall import Query
+from core.storage.graph import resolution as conclusions
+from core.storage.journal import accounts, facts
 from tests.promises.dates.history import NEVER, History, Move
 from tests.support import extractor
 from tests.support.bot import Bot
@@ -127,7 +127,7 @@ class Person:
         """The facts of `whilom recall --as-of`."""
         account = await self.store.journal.read(accounts.find, Account("test", self.who))
         asked = {"text": "Where do I live?", "now": datetime.now(UTC), "zone": "UTC", "budget": 8000, "as_of": time}
-        found = await self.store.recall.search(Query(account_id=account.id, here=ONLY_THE_PERSON, **asked))
+        found = await self.store.recall.search(Query(account_id=account.id, here=PRIVATE_AUDIENCE, **asked))
         return {town_of(memory.text) for memory in found if memory.kind == "fact"}
 
     async def check(self, step, recalled_at=LOOKED_AT):
@@ -248,7 +248,7 @@ def last_told(new, new_said, old, old_said):
     ("owner", "name", "broken", "order", "caught"),
     [
         (conclusions, "settle", last_told, (1, 0), "timeline has"),
-        (Moment, "follows", lambda *_: True, (2, 0), r"timeline has set\(\) in 2010"),
+        (StatementTime, "follows", lambda *_: True, (2, 0), r"timeline has set\(\) in 2010"),
         (facts, "_overtaken", lambda *_: set(), (0, 2, 1), "timeline has {'Busan'} in 2014"),
         (Query, "moment", property(lambda query: query.now), (0, 1), "Recall has"),
     ],

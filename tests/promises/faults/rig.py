@@ -7,7 +7,7 @@ from unittest.mock import patch
 import psutil
 import psycopg
 
-from core.settings import Settings
+from core.config.settings import Settings
 from tests.discord.loopback import Discord
 from tests.promises.faults.people import OnDiscord, OnSlack, word_in
 from tests.slack.server import LoopbackSlack

@@ -14,7 +14,7 @@ from tests.support.waiting import wait_until
 
 ACK_BEFORE_JOURNALLING = """
 import asyncio
-from core.assistant import Whilom
+from core.chat.assistant import Whilom
 receive = Whilom.receive
 async def later(self, message):
     await asyncio.sleep(600)
@@ -27,13 +27,13 @@ async def at_once(self, message):
 Whilom.receive = at_once
 """
 NO_DEDUPLICATION = """
-from core.journal import messages
+from core.storage.journal import messages
 take_receipt, add = messages.take_receipt, messages.add
 messages.take_receipt = lambda db, platform_id: take_receipt(db, platform_id) or True
 messages.add = lambda *args, **more: add(*args, **more | {"platform_id": None})
 """
 NO_TAKEOVER = """
-from core.journal import jobs
+from core.storage.journal import jobs
 jobs.LEASE *= 1000
 """
 NO_LOOK_FOR_AN_EARLIER_POST = """
@@ -43,13 +43,13 @@ sending._find = nothing
 """
 NO_LANES = """
 import uuid
-from core.journal import jobs
+from core.storage.journal import jobs
 add = jobs.add
 jobs.add = lambda db, queue, lane, *args, **more: add(db, queue, uuid.uuid4().hex, *args, **more)
 """
 NO_STABLE_IDS_IN_THE_GRAPH = """
 import uuid
-from core.graph import projection
+from core.storage.graph import projection
 add = projection.add_nodes_and_edges_bulk
 async def as_a_retry_would(driver, episodes, mentions, nodes, edges, embedder):
     await add(driver, episodes, mentions, nodes, edges, embedder)
@@ -59,8 +59,8 @@ async def as_a_retry_would(driver, episodes, mentions, nodes, edges, embedder):
 projection.add_nodes_and_edges_bulk = as_a_retry_would
 """
 NO_HONEST_ERROR = """
-from core.assistant.answering import Answering
-from core.errors import Undeliverable
+from core.chat.replies import Answering
+from core.domain.errors import Undeliverable
 turn = Answering._turn
 async def silent_without_a_reply(*args):
     if (reply := await turn(*args)).kind != "reply":

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from core.graph import embedded
+from core.storage.graph import embedded
 from tests.promises.faults.audit import Audit
 from tests.promises.faults.crowd import Crowd
 from tests.promises.faults.disks import small_disk
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.sqlite_only
 
 @pytest.fixture(scope="module")
 def patient_rig(tmp_path_factory):
-    require("The embedded FalkorDB", None if embedded.binaries() else "falkordblite is not installed")
+    require("The embedded FalkorDB", None if embedded.find_embedded_binaries() else "falkordblite is not installed")
     folder = tmp_path_factory.mktemp("outages")
     with small_disk(folder / "data"), rigged(folder) as rig:
         rig.start("whilom")

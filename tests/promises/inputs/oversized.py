@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from core import InputError
-from core.memory import imports
+from core.memory import transfer
 from tests.imports.files import conversation, node, zipped
 
 MB = 2**20
@@ -67,7 +67,7 @@ if __name__ == "__main__":
     file = file.encode() if isinstance(file, str) else file
     began = time.process_time()
     try:
-        imports.read(file, imports.Choices(most_unpacked=imports.limits.MAX_CHAT_UNPACKED_BYTES))
+        transfer.parse_file(file, transfer.ParseOptions(max_unpacked_bytes=transfer.limits.MAX_CHAT_UNPACKED_BYTES))
         outcome = "read"
     except InputError as refusal:
         outcome = str(refusal)

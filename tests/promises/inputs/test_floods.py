@@ -15,14 +15,15 @@ from bots.markdown import split
 from bots.slack import defusing, markup
 from bots.terminal import files
 from bots.terminal.seat import Seat
-from core import Account, InputError, commands, escape_markdown
-from core.commands.paging import split_page
-from core.memory.imports.options import read_options
-from core.memory.recall import words
-from core.memory.recall.moments import read_moment
-from core.memory.recall.periods import periods_in
-from core.memory.secrets import mask
-from core.memory.text import storable, with_fence_closed
+from core import Account, InputError, escape_markdown
+from core.chat import commands
+from core.chat.commands.import_options import parse_import_options
+from core.chat.items import split_page
+from core.domain import words
+from core.domain.dates import parse_as_of
+from core.domain.periods import find_periods
+from core.domain.secrets import mask_secrets
+from core.domain.text import close_code_fence, make_storable
 from tests.promises.inputs.oversized import FILES
 
 CHARS = 400_000
@@ -31,14 +32,14 @@ MOST_SECONDS = 30
 """Of the processor, whatever else it does. Each flood takes less than one."""
 SEAT = Seat(Account("terminal", "ann"), "Ann", None)
 READERS = {
-    "secrets": (mask, ["sk-", "1 ", "token=", "://a:", "eyJ"]),
-    "words": (lambda text: words.terms(storable(text)), ["\u0301\u0316"]),
-    "dates": (lambda text: read_moment(text, "UTC", "as of"), ["1", " "]),
-    "periods": (lambda text: periods_in(text, date(2026, 3, 1)), ["in "]),
-    "commands": (lambda text: (commands.read(f"/memory {text}"), split_page(text)), [" "]),
-    "options": (read_options, [" ", "-"]),
+    "secrets": (mask_secrets, ["sk-", "1 ", "token=", "://a:", "eyJ"]),
+    "words": (lambda text: words.tokenize(make_storable(text)), ["\u0301\u0316"]),
+    "dates": (lambda text: parse_as_of(text, "UTC", "as of"), ["1", " "]),
+    "periods": (lambda text: find_periods(text, date(2026, 3, 1)), ["in "]),
+    "commands": (lambda text: (commands.classify_text(f"/memory {text}"), split_page(text)), [" "]),
+    "options": (parse_import_options, [" ", "-"]),
     "paths": (lambda text: files.with_named_file(SEAT.says(""), f"/memory import a{text}"), [" "]),
-    "fences": (with_fence_closed, ["~", "`"]),
+    "fences": (close_code_fence, ["~", "`"]),
     "parts": (lambda text: split(text, 2000), ["`", " "]),
     "escaping": (lambda text: (escape_markdown(text), formatting.escape(text)), ["&", "http://"]),
     "from Slack": (lambda text: markup.as_typed(text, {}), ["<", "<a|"]),

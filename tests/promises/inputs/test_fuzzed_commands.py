@@ -3,11 +3,11 @@
 from hypothesis import strategies as st
 
 from core import InputError, Result, RoomKind, render
-from core.commands import COMMANDS, read
-from core.commands.paging import split_page
-from core.memory.imports import Choices
-from core.memory.imports.options import read_options
-from core.memory.listing.known import read_ids
+from core.chat.commands import COMMANDS, classify_text
+from core.chat.commands.import_options import parse_import_options
+from core.chat.items import split_page
+from core.memory.transfer import ParseOptions
+from core.memory.visible import parse_ids
 from tests.exports.conftest import PLAIN
 from tests.exports.moving import carry_in
 from tests.exports.test_damage import FILE
@@ -38,7 +38,9 @@ async def test_any_command_gets_a_result_of_its_own_and_reaches_neither_the_mode
         assert isinstance(result, Result)
         assert result.key != "command_failed"
         assert "quokka" not in render(result)
-        assert all(read(action.command).is_command for each in (result, *result.items) for action in each.actions)
+        assert all(
+            classify_text(action.command).is_command for each in (result, *result.items) for action in each.actions
+        )
         assert (bot.rows(_BOBS), model.calls) == (bobs, [])
 
     async with Bot(tmp_path, **model.env, **PLAIN, WHILOM_PERSON_MESSAGES_PER_MINUTE="none") as bot:
@@ -63,8 +65,8 @@ def test_ids_are_read_as_they_are_copied_from_a_list(reach):
     def check(listed, form, separator):
         typed = separator.join(map(form.format, listed))
 
-        assert read_ids(typed) == read_ids(typed.upper()) == listed
-        assert read_ids(f"{typed} tea") is None
+        assert parse_ids(typed) == parse_ids(typed.upper()) == listed
+        assert parse_ids(f"{typed} tea") is None
 
     holds(reach, 30, check, ids, st.sampled_from(["{}", "`{}`", "**{}**", "#{}"]), st.sampled_from([" ", ", ", "\n"]))
 
@@ -76,9 +78,9 @@ def test_the_options_of_an_import_are_read_in_any_order_and_anything_else_is_ref
         options = [f"{dash}speaker{gap}{quotes.format(name)}", f"{dash}date-order{gap}DMY"]
         typed = " ".join(options[::-1] if turned else options)
 
-        assert read_options(typed) == Choices(name, date_order="dmy")
+        assert parse_import_options(typed) == ParseOptions(name, date_order="dmy")
         try:
-            assert read_options(f"{typed} {more}").date_order == "dmy"
+            assert parse_import_options(f"{typed} {more}").date_order == "dmy"
         except InputError as refusal:
             assert "--" in str(refusal)  # noqa: PT017
 

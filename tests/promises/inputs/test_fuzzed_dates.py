@@ -5,10 +5,9 @@ from datetime import UTC, date, datetime, timedelta, timezone
 from hypothesis import strategies as st
 
 from core import InputError
-from core.clock import day
-from core.memory.imports.dates import is_time, read_times
-from core.memory.recall.moments import read_moment
-from core.memory.recall.periods import Period, periods_in
+from core.domain.clock import format_date
+from core.domain.dates import is_time, parse_as_of, parse_times
+from core.domain.periods import Period, find_periods
 from tests.promises.inputs.fuzzing import holds, made_of
 
 minutes = st.integers(0, 90 * 365 * 24 * 60).map(
@@ -50,7 +49,7 @@ def test_a_time_reads_back_with_its_offset_however_it_is_written(reach):
 
     def check(time, written_day, clock, zone, offset):
         time = time.replace(tzinfo=zone)
-        [found] = read_times([("Line 1", time.strftime(f"{written_day} {clock} {offset if zone else ''}"))], None)
+        [found] = parse_times([("Line 1", time.strftime(f"{written_day} {clock} {offset if zone else ''}"))], None)
 
         assert (found, found.utcoffset()) == (time, time.utcoffset())
 
@@ -62,9 +61,9 @@ def test_dates_in_numbers_are_read_in_their_own_order_or_ask_for_it(reach):
     def check(times, form):
         written = [("Line 1", time.strftime(f"{form} %H:%M")) for time in times]
 
-        assert read_times(written, IN_NUMBERS[form]) == times
+        assert parse_times(written, IN_NUMBERS[form]) == times
         try:
-            assert read_times(written, None) == times
+            assert parse_times(written, None) == times
         except InputError as refusal:
             assert f"--date-order {IN_NUMBERS[form]}" in str(refusal)  # noqa: PT017
 
@@ -74,10 +73,14 @@ def test_dates_in_numbers_are_read_in_their_own_order_or_ask_for_it(reach):
 def test_anything_else_is_refused_or_is_a_moment_that_every_zone_can_show(reach):
     def check(text, zone):
         try:
-            moment = read_moment(text, zone, "as of")
+            moment = parse_as_of(text, zone, "as of")
         except InputError:
             return
-        assert day(moment, "Etc/GMT+12") <= moment.astimezone(UTC).date().isoformat() <= day(moment, "Etc/GMT-14")
+        assert (
+            format_date(moment, "Etc/GMT+12")
+            <= moment.astimezone(UTC).date().isoformat()
+            <= format_date(moment, "Etc/GMT-14")
+        )
 
     holds(reach, 200, check, nonsense, st.sampled_from(["UTC", "Etc/GMT+12", "Etc/GMT-14"]))
 
@@ -85,14 +88,14 @@ def test_anything_else_is_refused_or_is_a_moment_that_every_zone_can_show(reach)
 def test_no_value_of_json_makes_the_reader_of_times_fail(reach):
     def check(value):
         if is_time(value):
-            assert all(1000 <= time.year < 9000 for time in read_times([("Line 1", value)], "ymd"))
+            assert all(1000 <= time.year < 9000 for time in parse_times([("Line 1", value)], "ymd"))
 
     holds(reach, 60, check, st.none() | st.booleans() | st.integers() | st.floats())
 
 
 def test_a_named_day_is_found_in_a_sentence_and_leaves_the_rest(reach):
     def check(named, today, form):
-        periods, rest = periods_in(f"tea {named.strftime(form)} with Ann", today)
+        periods, rest = find_periods(f"tea {named.strftime(form)} with Ann", today)
 
         assert (periods, rest.split()) == ([Period(named, named)], ["tea", "with", "Ann"])
 
@@ -103,7 +106,7 @@ def test_a_named_day_is_found_in_a_sentence_and_leaves_the_rest(reach):
 def test_a_relative_period_lies_where_counting_days_puts_it(reach):
     def check(today, count):
         def only(phrase):
-            [period] = periods_in(phrase, today)[0]
+            [period] = find_periods(phrase, today)[0]
             return period
 
         assert only(f"{count} days ago") == only(f"{count}일 전") == Period(*[today - timedelta(count)] * 2)
@@ -120,7 +123,7 @@ def test_a_relative_period_lies_where_counting_days_puts_it(reach):
 
 def test_any_text_has_only_sound_periods_and_keeps_all_but_their_words(reach):
     def check(text, today):
-        periods, rest = periods_in(text, today)
+        periods, rest = find_periods(text, today)
 
         assert all(period.first <= period.last for period in periods)
         assert all(kept in (sign, " ") for sign, kept in zip(text, rest, strict=True))

@@ -12,9 +12,9 @@ from datetime import UTC, datetime
 from hypothesis import strategies as st
 
 from core import InputError
-from core.journal.exports.lines import TYPES
-from core.journal.records import Kind
-from core.memory.imports import Format
+from core.domain.records import MessageKind
+from core.memory.transfer import ImportFormat
+from core.storage.journal.exports.lines import LINE_TYPES
 from tests.exports.conftest import PLAIN
 from tests.exports.moving import carry_in, export, lines, with_new_checks
 from tests.exports.test_damage import FILE, LINES
@@ -85,7 +85,7 @@ def test_a_history_reads_back_as_it_was_written_in_every_format(reach):
         assert [(entry.time, entry.speaker, entry.text) for entry in entries] == [
             (time, who, unicodedata.normalize("NFC", text.strip())) for time, who, text in said
         ]
-        assert [entry.kind is Kind.REPLY for entry in entries] == [who == "assistant" for _, who, _ in said]
+        assert [entry.kind is MessageKind.REPLY for entry in entries] == [who == "assistant" for _, who, _ in said]
 
     holds(reach, 80, check, turns, st.sampled_from(list(WRITERS)), encodings, line_ends, st.booleans())
 
@@ -95,7 +95,7 @@ def test_a_document_loses_no_word_and_keeps_their_order_in_short_passages(reach)
 
     def check(document):
         text, words = document
-        passages = texts(f"{text} end", format=Format.TEXT)
+        passages = texts(f"{text} end", format=ImportFormat.TEXT)
 
         whole = "".join("".join(passages).split())
         assert words == sorted(words, key=whole.index)
@@ -118,7 +118,7 @@ def test_a_record_becomes_short_ones_that_are_still_json_and_hold_every_value(re
     nested = st.recursive(plain, lambda inner: st.lists(inner, max_size=4) | st.dictionaries(keys, inner), max_leaves=9)
 
     def check(record):
-        parts = [json.loads(text) for text in texts(json.dumps(record), format=Format.RECORDS)]
+        parts = [json.loads(text) for text in texts(json.dumps(record), format=ImportFormat.RECORDS)]
 
         assert set(leaves(parts)) == set(leaves(record))
         assert len(list(leaves(parts))) >= len(list(leaves(record)))
@@ -157,7 +157,7 @@ def test_a_file_damaged_anywhere_is_read_or_refused_in_one_printable_line(reach)
         st.sampled_from([*EVERY_FORMAT.values(), FILE]),
         damage,
         st.sampled_from(["", "a.csv", "a.json"]),
-        st.none() | st.sampled_from(Format).filter(lambda format: format is not Format.EXPORT),
+        st.none() | st.sampled_from(ImportFormat).filter(lambda format: format is not ImportFormat.EXPORT),
         st.none() | st.sampled_from(["cp949", "utf-16", "utf-7", "idna", "hex", "unicode_escape", "punycode", "a\0"]),
     )
 
@@ -185,11 +185,11 @@ async def test_an_export_with_any_value_in_any_field_is_refused_or_works_and_is_
     named = [
         (at, field.name)
         for at, line in enumerate(LINES)
-        if line.get("type") in TYPES
-        for field in fields(TYPES[line["type"]])
+        if line.get("type") in LINE_TYPES
+        for field in fields(LINE_TYPES[line["type"]])
     ]
     likely = [0, 1, 2, True, [], [1], [2], [1, 1], [1, 2], "0002-01-01T00:00:00+23:00", "9998-12-31T23:59:59-23:00"]
-    values = st.sampled_from([*likely, *map(str, Kind), "open", "closed", "unknown", "Asia/Seoul", "../UTC"])
+    values = st.sampled_from([*likely, *map(str, MessageKind), "open", "closed", "unknown", "Asia/Seoul", "../UTC"])
     changes = st.lists(st.tuples(st.sampled_from(named), values | worded | json_values), min_size=1, max_size=2)
     people = (f"p{number}" for number in itertools.count())
 

@@ -16,7 +16,7 @@ from bots.slack.parts import parts_of as slack_parts
 from bots.terminal.formatting import formatted
 from bots.terminal.seat import as_plain_text, printable
 from core import Item, Result, render
-from core.memory.text import with_fence_closed
+from core.domain.text import close_code_fence
 from tests.promises.inputs.fuzzing import SCRAPS, awkward, holds, with_numbered_words, worded
 
 READER = MarkdownIt("commonmark").enable(["strikethrough", "table"])
@@ -60,7 +60,7 @@ def blocks(draw):
 
 def test_every_part_closes_the_fences_that_it_opens_and_fenced_code_stays_code(reach):
     def check(answer, cut_off_at, limit):
-        text = with_fence_closed(answer[: cut_off_at * 3])
+        text = close_code_fence(answer[: cut_off_at * 3])
 
         assert is_closed(text)
         assert all(map(is_closed, split(text, limit)))

@@ -9,12 +9,12 @@ from datetime import UTC, datetime
 import pytest
 
 from core import Account, Overheard
-from core.agent import prompts
-from core.agent.turn import Turn
-from core.audience import may_use
-from core.journal import jobs
-from core.memory import forget
-from core.memory.forget import proposals
+from core.chat import proposals
+from core.chat.agent import prompts
+from core.chat.agent.turn import Turn
+from core.domain.audience import may_use
+from core.memory.erasure import queue_erasure
+from core.storage.journal import jobs
 from tests.exports.conftest import PLAIN
 from tests.exports.moving import send
 from tests.imports.files import transcript
@@ -113,8 +113,8 @@ def searching(**instead):
     return Turn, "query", lambda turn, text, query=Turn.query: replace(query(turn, text), **instead)
 
 
-def erase_unasked(db, asker, lister, found, also=(), propose=proposals.propose):
-    forget.queue(db, found.targets)
+def erase_unasked(db, asker, lister, found, also=(), propose=proposals.create_erasure_proposal):
+    queue_erasure(db, found.targets)
     return propose(db, asker, lister, found, also)
 
 

@@ -6,28 +6,28 @@ from pkgutil import resolve_name
 
 import pytest
 
-from core.attachments import limits
-from core.commands.request import MOST_IDS
-from core.messages import MAX_MESSAGE_CHARS
+from core.chat.attachments import convert as limits
+from core.chat.commands.context import MAX_IDS
+from core.domain.messages import MAX_MESSAGE_CHARS
 
 PAGE = Path(__file__).parents[3] / "docs" / "limits.md"
-_FILES, _IMPORTS = "core.attachments.limits:", "core.memory.imports.limits:"
+_FILES, _IMPORTS = "core.chat.attachments.convert:", "core.memory.transfer.limits:"
 CONSTANTS = {
-    "a message, or a command": "core.messages:MAX_MESSAGE_CHARS",
-    "the forwards": "core.assistant.intake:_MAX_FORWARDS MAX_MESSAGE_CHARS",
-    "the name of a person": "core.identity:MAX_NAME_CHARS",
+    "a message, or a command": "core.domain.messages:MAX_MESSAGE_CHARS",
+    "the forwards": "core.chat.intake:_MAX_FORWARDS MAX_MESSAGE_CHARS",
+    "the name of a person": "core.domain.accounts:MAX_NAME_CHARS",
     "the words that are searched": "core.memory.recall.query:MAX_QUERY_CHARS",
-    "ids in one command": "core.commands.request:MOST_IDS",
-    "a room note": "core.commands.room_notes:MOST_CHARS",
-    "notes in one room": "core.commands.room_notes:MOST_IN_A_ROOM",
+    "ids in one command": "core.chat.commands.context:MOST_IDS",
+    "a room note": "core.chat.commands.room_notes:MOST_CHARS",
+    "notes in one room": "core.chat.commands.room_notes:MOST_IN_A_ROOM",
     "a button's value on Slack": "bots.slack.buttons:MAX_VALUE_CHARS",
     "a button's value on Discord": "bots.discord.buttons:MOST_CHARS",
     "mentions": "bots.slack.profiles:MAX_NAMED_MENTIONS",
     "a search in Slack": "bots.slack.home:MAX_SEARCH_CHARS",
     "a thread on Slack": "bots.slack.threads:MAX_MESSAGES",
     "a thread on Discord": "bots.discord.history:MOST_READ LONGEST_CHAIN",
-    "each of those": "core.agent.material:_OVERHEARD_CHARS",
-    "the wait for a thread": "core.agent.material:_THREAD_SECONDS",
+    "each of those": "core.chat.agent.external:_OVERHEARD_CHARS",
+    "the wait for a thread": "core.chat.agent.external:_THREAD_SECONDS",
     "files of one message": f"{_FILES}MOST_FILES",
     "an attachment": f"{_FILES}MOST_BYTES FETCH_SECONDS",
     "its text": f"{_FILES}MOST_CHARS",
@@ -43,28 +43,28 @@ CONSTANTS = {
     "their text": f"{_IMPORTS}MAX_TEXT_BYTES",
     "lines of text": f"{_IMPORTS}MAX_LINES",
     "one message": f"{_IMPORTS}MAX_ENTRY_CHARS",
-    "the speaker": "core.identity:MAX_NAME_CHARS",
+    "the speaker": "core.domain.accounts:MAX_NAME_CHARS",
     "cells": f"{_IMPORTS}MAX_CELLS",
     "values": f"{_IMPORTS}MAX_VALUES",
     "nesting": f"{_IMPORTS}MAX_DEPTH",
-    "a message of an export": "core.journal.exports.lines:MAX_MESSAGE_CHARS",
-    "a fact of an export": "core.journal.exports.lines:MAX_FACT_CHARS",
-    "a name or an id": "core.journal.exports.lines:MAX_NAME_CHARS",
-    "an answer": "core.models.chat:_MAX_CHARS_PER_TOKEN",
-    "a stream": "core.models.server:_MAX_STREAMED_CHARS_PER_TOKEN",
-    "tool calls": "core.agent.nodes:MAX_TOOL_ROUNDS _MAX_CALLS_PER_ROUND",
-    "a note that the model": "core.agent.tools:_MOST_NOTE_CHARS",
-    "an extraction": "core.models.chat:_MAX_JSON_TOKENS",
-    "an extracted name": "core.graph.extraction:_MOST_NAME_CHARS",
-    "an extracted fact": "core.graph.extraction:_MOST_FACT_CHARS",
-    "a web query": "core.agent.web:_QUERY_CHARS",
-    "web results": "core.agent.web:_RESULTS _PAGE_CHARS",
-    "the wait for a web": "core.agent.web:_SECONDS",
+    "a message of an export": "core.storage.journal.exports.lines:MAX_MESSAGE_CHARS",
+    "a fact of an export": "core.storage.journal.exports.lines:MAX_FACT_CHARS",
+    "a name or an id": "core.storage.journal.exports.lines:MAX_NAME_CHARS",
+    "an answer": "core.llm.chat:_MAX_CHARS_PER_TOKEN",
+    "a stream": "core.llm.server:_MAX_STREAMED_CHARS_PER_TOKEN",
+    "tool calls": "core.chat.agent.nodes:MAX_TOOL_ROUNDS _MAX_CALLS_PER_ROUND",
+    "a note that the model": "core.chat.agent.tools:_MOST_NOTE_CHARS",
+    "an extraction": "core.llm.chat:_MAX_JSON_TOKENS",
+    "an extracted name": "core.storage.graph.extraction:_MOST_NAME_CHARS",
+    "an extracted fact": "core.storage.graph.extraction:_MOST_FACT_CHARS",
+    "a web query": "core.chat.agent.web:_QUERY_CHARS",
+    "web results": "core.chat.agent.web:_RESULTS _PAGE_CHARS",
+    "the wait for a web": "core.chat.agent.web:_SECONDS",
     "a line on stdin": "bots.lines:LONGEST_LINE",
-    "the name in": "core.identity:MAX_NAME_CHARS",
+    "the name in": "core.domain.accounts:MAX_NAME_CHARS",
     "ids for MCP": "bots.mcp:MOST_IDS",
-    "`.env`": "core.env_file:MAX_BYTES",
-    "`WHILOM_TYPES_FILE`": "core.graph.ontology:MAX_FILE_BYTES",
+    "`.env`": "core.config.env_file:MAX_BYTES",
+    "`WHILOM_TYPES_FILE`": "core.storage.graph.ontology:MAX_FILE_BYTES",
     "an HTTP request": "bots.slack.http_server:MAX_REQUEST_BYTES",
 }
 """By the words with which a row of the page begins."""
@@ -98,7 +98,7 @@ async def test_a_message_or_command_one_character_too_long_is_refused_by_its_lim
 
 async def test_too_many_ids_are_refused_and_unknown_ones_are_not_all_repeated(bot):
     await bot.say("/remember I like tea")
-    ids = [f"m{number}" for number in range(1, MOST_IDS + 2)]
+    ids = [f"m{number}" for number in range(1, MAX_IDS + 2)]
 
     assert "up to 500 ids" in await bot.say(f"/forget {' '.join(ids)}")
     assert "m10, m11, … among" in await bot.say(f"/forget {' '.join(ids[:-1])}")
@@ -106,7 +106,7 @@ async def test_too_many_ids_are_refused_and_unknown_ones_are_not_all_repeated(bo
 
 
 async def test_a_file_that_is_cut_says_so_even_if_the_context_has_room(bot, model, monkeypatch):
-    monkeypatch.setattr(limits, "MOST_CHARS", 10)
+    monkeypatch.setattr(limits, "MAX_TEXT_CHARS", 10)
 
     assert "only the first" in await bot.say("read it", attachments=(bot.attach("a.txt", b"green tea, and quokkas"),))
     assert "green tea" in model.replies[0].prompt

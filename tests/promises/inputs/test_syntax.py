@@ -13,8 +13,9 @@ from markdown_it import MarkdownIt
 from bots.cli.recalling import recall
 from bots.cli.status import status
 from bots.terminal import seat
-from core import Account, results
-from core.memory.picture import drawing
+from core import Account
+from core.chat import results
+from core.chat.picture import drawing
 from tests.exports.moving import lines
 from tests.support.bot import Bot
 from tests.support.graph import Graph

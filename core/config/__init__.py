@@ -1,0 +1,1 @@
+"""Settings, the `.env` file, and the metrics that every layer above may count."""

@@ -1,0 +1,70 @@
+"""Who is speaking."""
+
+import hashlib
+import re
+import unicodedata
+import uuid
+from dataclasses import dataclass
+
+from core.domain.errors import InputError
+
+MAX_NAME_CHARS = 200
+USER_LABEL = "User"
+"""What episodes and facts call their person. A display name can change, or be a friend's name too."""
+_ID_PARTS = {"slack": ("slack:TEAM:USER", 2), "discord": ("discord:USER", 1)}
+_OTHER_ADAPTER = re.compile(r"[A-Za-z][A-Za-z0-9_.-]*:\S.*")
+
+
+@dataclass(frozen=True)
+class Account:
+    """One identity on one platform. `id` is made of the platform's ids, never of a display name."""
+
+    platform: str
+    id: str
+
+    @classmethod
+    def parse(cls, user: str) -> "Account":
+        """Read a `--user` argument: a terminal user's name, `slack:T01:U02`, `discord:123` or `PLATFORM:ID`."""
+        user = user.strip()
+        platform, colon, rest = user.partition(":")
+        platform = platform.lower()
+        if colon and platform in _ID_PARTS:
+            form, count = _ID_PARTS[platform]
+            parts = rest.split(":")
+            if len(parts) != count or not all(part.isalnum() for part in parts) or len(rest) > MAX_NAME_CHARS:
+                raise InputError(f"--user: write a {platform.title()} account as {form}, with its ids.")
+            return cls(platform, rest.upper())
+        if platform != "terminal" and _OTHER_ADAPTER.fullmatch(user):
+            normalize_name(user, "--user")  # Only for its limits: another adapter's ids may differ by case alone.
+            return cls(platform, rest)
+        return cls("terminal", normalize_name(rest if colon and platform == "terminal" else user, "--user"))
+
+    @classmethod
+    def from_key(cls, key: str) -> "Account":
+        return cls(*key.split(":", 1))
+
+    @property
+    def key(self) -> str:
+        return f"{self.platform}:{self.id}"
+
+    @property
+    def group_id(self) -> str:
+        # Letters and digits only: with a hyphen, FalkorDB's full-text search finds nothing.
+        return "g" + hashlib.sha256(self.key.encode()).hexdigest()[:32]
+
+
+def stable_uuid(group_id: str, name: str) -> str:
+    """The same UUID on every attempt, so that writing to the graph twice changes nothing."""
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, f"whilom:{group_id}:{name}"))
+
+
+def user_node_uuid(group_id: str) -> str:
+    return stable_uuid(group_id, "user")
+
+
+def normalize_name(name: str, option: str) -> str:
+    """One spelling for a typed name, so that `Ann` and `ann` are the same person."""
+    name = unicodedata.normalize("NFKC", name).strip().casefold()
+    if not name or len(name) > MAX_NAME_CHARS or not name.isprintable():
+        raise InputError(f"{option}: give a name of 1 to {MAX_NAME_CHARS} printable characters.")
+    return name

@@ -1,0 +1,135 @@
+"""The journal's rows as the rest of the core sees them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from core.domain.audience import Audience
+from core.domain.messages import Attachment
+
+
+@dataclass(frozen=True, slots=True)
+class AccountRow:
+    id: int
+    key: str
+    group_id: str
+    name: str
+    zone: str
+    locale: str
+    revision: int
+    generation: str
+    origin: str
+    person: str
+    zone_chosen: bool
+    paused: bool
+    introduced: bool
+
+
+class MessageKind(StrEnum):
+    SAID = "said"
+    """The person's own words."""
+    NOTE = "note"
+    ROOM_NOTE = "room_note"
+    """A note that everyone in its room can use. It enters neither its author's index nor their graph."""
+    HEARD = "heard"
+    """A third party's words in an import."""
+    FORWARDED = "forwarded"
+    """Somebody else's words that came inside the person's message. They are recalled, but never learned."""
+    DOCUMENT = "document"
+    """A passage of an imported text."""
+    RECORD = "record"
+    """An imported JSON record."""
+    REPLY = "reply"
+    """The model's answer."""
+    NOTICE = "notice"
+    """An answer in Whilom's own words, or a remark that follows one, as a `Result` in JSON. No prompt has it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    id: int
+    account_id: int
+    audience: Audience
+    conversation: str
+    kind: MessageKind
+    source_id: str | None
+    speaker: str
+    text: str
+    said_at: datetime
+    zone: str
+    follows_id: int | None
+    borrowed: bool
+    learned: int | None
+    link: str = ""
+    import_id: int | None = None
+    fleeting: bool = False
+    corrected_by_id: int | None = None
+    attachments: Sequence[Attachment] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Entity:
+    uuid: str
+    name: str
+    labels: list[str]
+    attributes: Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    """The fact `by_fact`, stated in `message_id`, ended `fact` at a time. Facts are named by UUID."""
+
+    fact: str
+    by_fact: str
+    message_id: int
+    at: datetime
+
+    @property
+    def is_correction(self) -> bool:
+        return self.fact == self.by_fact
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Fact:
+    id: int = 0
+    """Given by the journal."""
+    uuid: str
+    message_id: int
+    subject: str
+    relation: str
+    object: str
+    text: str
+    attributes: Mapping[str, Any]
+    valid_at: datetime
+    until: datetime | None
+    learned_at: datetime
+    sources: tuple[int, ...] = ()
+    endings: tuple[Ending, ...] = ()
+
+
+@dataclass(frozen=True)
+class ExtractionResult:
+    """What Graphiti made of some messages."""
+
+    entities: list[Entity] = field(default_factory=list)
+    facts: list[Fact] = field(default_factory=list)
+    sources: list[tuple[str, int]] = field(default_factory=list)
+    """Each fact, new or restated, by UUID, with a message that states it."""
+    endings: list[Ending] = field(default_factory=list)
+    read: frozenset[int] = frozenset()
+    """The messages that extraction read."""
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    id: int
+    lane: str
+    account_id: int
+    message_id: int | None
+    payload: Mapping[str, Any]
+    parts_sent: int
+    attempts: int
+    worker: str
+    claims: int

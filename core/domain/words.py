@@ -1,0 +1,119 @@
+"""Text as search terms, the same for every language and database."""
+
+import re
+import threading
+import unicodedata
+from functools import lru_cache
+from itertools import pairwise
+
+import Stemmer
+
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7a3"
+_WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0981-\u0dff])+(?:'[a-z]+)?)")
+_ASCII_WORD = re.compile(r"[A-Za-z0-9]+(?:'[a-z]+)?")
+_HAS_UNSPACED = re.compile(f"[{_UNSPACED}]")
+_HAN = re.compile("[\u3400-\u4dbf\u4e00-\u9fff]")
+_ACCENT = re.compile("[\u0300-\u036f]")
+
+STOP_WORDS = frozenset(
+    """a about after again all also am an and any are as at be because been before being both but by can could did do
+    does doing for from had has have having he her here hers him his how i if in into is it its just me might more my
+    myself no not now of on once only or other our ours out over own she should so some such than that the their
+    theirs them then there these they this those through to too up us very was we were what when where which while
+    who whom whose why will with would you your yours""".split()  # noqa: SIM905
+)
+_NAMES_TOO = frozenset({"will", "an", "do", "so", "he", "can"})
+_SAME_WORDS = """
+become became, begin began begun, break broke broken, bring brought, build built, buy bought, catch caught,
+child children kid kids, choose chose chosen, come came, draw drew drawn, drink drank, drive drove driven,
+eat ate eaten, fall fell fallen, favorite favourite favorites favourites fave fav, feed fed, feel felt, fight fought,
+find found, fly flew flown, foot feet, forget forgot forgotten, get got gotten, give gave given, go went gone goes,
+grow grew grown, hear heard, hold held, keep kept, know knew known, lead led, learn learnt, lend lent, lose lost,
+make made, man men, meet met, mother mom mum moms mums, father dad dads, pay paid, photo picture pictures pic pics,
+ride rode ridden, run ran, say said, see saw seen, sell sold, send sent, shoot shot, sing sang sung, sleep slept,
+speak spoke spoken, spend spent, steal stole stolen, swim swam, take took taken, teach taught, tell told,
+think thought, throw threw thrown, tooth teeth, wake woke, wear wore worn, win won, woman women, write wrote written,
+color colour colours
+"""
+"""Forms that the stemmer does not bring together."""
+_IRREGULAR = {form: forms.split()[0] for forms in _SAME_WORDS.split(",") for form in forms.split()[1:]}
+_HANGUL = re.compile("[\uac00-\ud7a3]+")
+_HIRAGANA = re.compile("[\u3040-\u309f]")
+_PARTICLES = "은는이가을를에의도와과로랑"
+_UNSPACED_STOP_WORDS = frozenset(
+    """내 나 난 제 저 전 너 네 그 이 뭐 뭘 왜 좀 뭐야 뭐였 뭐라 뭐예 뭐지 뭔가 무엇 무슨 어디 언제 누구 누가 어떤
+    어떻 우리 알려 했어 했지 했었 있어 있나 私 僕 何 誰 我 你 的 是 了 吗 呢 什 么 什么 哪 谁 在""".split()  # noqa: SIM905
+)
+_stemmer = Stemmer.Stemmer("english", 0)
+_stemmer_lock = threading.Lock()
+
+
+def tokenize(text: str) -> list[str]:
+    """Stems, and for scripts that glue words together, character pairs and the characters that can be words."""
+    if text.isascii():
+        return list(filter(None, map(_term, _ASCII_WORD.findall(text))))
+    found: list[str] = []
+    for unspaced, word in _words(text):
+        if unspaced:
+            found += (unspaced[at : at + 2] for at in range(len(unspaced) - 1))
+            found += _HAN.findall(unspaced) or unspaced[0]
+        elif term := _term(word):
+            found.append(term)
+    return found
+
+
+def query_terms(text: str) -> list[str]:
+    """As `terms`, but a query of nothing but common words or signs, such as `will` or `_`, still finds itself."""
+    return tokenize(text) or [word.casefold() for word in re.findall(r"\w+|\S", text)]
+
+
+def key_terms(text: str) -> set[str]:
+    """About one term a word: those by which a match is judged good or not."""
+    found: set[str] = set()
+    for unspaced, word in _words(text):
+        if _HANGUL.fullmatch(unspaced):
+            found.add(unspaced[0] if unspaced[1:] in _PARTICLES else unspaced[:2])
+        else:
+            found.update(term for term in tokenize(unspaced or word) if not _HIRAGANA.search(term))
+    common = {term for term in found if term in _UNSPACED_STOP_WORDS or (is_unspaced(term) and _is_glued(term))}
+    return found - common
+
+
+def _words(text: str) -> list[tuple[str, str]]:
+    """Each is a run of an unspaced script and nothing, or nothing and a word."""
+    return _WORD.findall(unicodedata.normalize("NFKC", text).replace("’", "'"))
+
+
+def _is_glued(pair: str) -> bool:
+    return bool(_HAN.match(pair)) and not _UNSPACED_STOP_WORDS.isdisjoint(pair)
+
+
+def compound_terms(text: str) -> set[str]:
+    """The terms of its words written together, such as "icecream" for "ice cream"."""
+    plain = [word for word in re.findall("[a-z]+", text.lower()) if word not in STOP_WORDS]
+    return {_term(first + second) for first, second in pairwise(plain)}
+
+
+def index_terms(text: str) -> list[str]:
+    return tokenize(text) or text.casefold().split()
+
+
+def is_unspaced(term: str) -> bool:
+    return bool(_HAS_UNSPACED.match(term))
+
+
+@lru_cache(maxsize=50_000)
+def _term(word: str) -> str:
+    word, _, ending = word.partition("'")
+    if ending == "t":
+        return ""
+    folded = word.casefold()
+    if folded in STOP_WORDS:
+        # A friend named Will, a job in IT.
+        is_name = (word.istitle() and folded in _NAMES_TOO) or (word.isupper() and len(word) > 1)
+        return folded if is_name else ""
+    if ending and ending not in ("s", "m", "d", "ll", "re", "ve"):
+        folded += ending
+    plain = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", folded)))
+    with _stemmer_lock:
+        return str(_stemmer.stemWord(_IRREGULAR.get(plain, plain)))

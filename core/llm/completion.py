@@ -1,0 +1,194 @@
+"""Assembling the assistant's message from a Chat Completions response, streamed or whole.
+
+Every field is kept, known or not. Providers put signatures and reasoning on a message that calls tools, and refuse the
+next request unless they come back. LangChain's `ChatOpenAI` drops such fields, and so is not used here.
+"""
+
+import json
+import re
+import secrets
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from langchain_core.messages import ToolCall
+
+from core.llm.failures import ErrorInBody
+from core.llm.requests import Json
+
+_TEXT_FIELD = re.compile(r"content|refusal|text|summary|reasoning|thinking|thought|(reasoning|thinking)_(content|text)")
+_TEXT_PARTS = ("text", "thinking", "reasoning.text", "reasoning.summary")
+_DECODER = json.JSONDecoder(strict=False)
+
+
+@dataclass
+class Completion:
+    fields: Json = field(default_factory=dict)
+    """The message's fields other than its role and its tool calls."""
+    text: str = ""
+    """The content, which may still hold reasoning in tags."""
+    finish_reason: str = ""
+    tokens: int = 0
+    """The prompt's and the answer's tokens, if the server reports them."""
+    size: int = 0
+    """The characters of text, reasoning and arguments that have arrived."""
+    is_readable: bool = False
+    _calls: list[Json] = field(default_factory=list)
+    _call_at: dict[int, Json] = field(default_factory=dict)
+
+    @property
+    def is_cut(self) -> bool:
+        return self.finish_reason in ("length", "max_tokens", "model_length")
+
+    @property
+    def is_filtered(self) -> bool:
+        return self.finish_reason.startswith(("content_filter", "safety", "prohibited_content"))
+
+    @property
+    def refusal(self) -> str:
+        return str(self.fields.get("refusal") or "")
+
+    def add(self, chunk: Json) -> None:
+        """Take in a chunk of a stream, or a whole response."""
+        choice = (chunk.get("choices") or [{}])[0]
+        if error := chunk.get("error") or choice.get("error"):
+            raise ErrorInBody(error)
+        if usage := chunk.get("usage"):  # Some servers put a running total into every chunk.
+            parts = (usage.get("prompt_tokens") or 0) + (usage.get("completion_tokens") or 0)
+            self.tokens = max(0, usage.get("total_tokens") or 0, parts)
+        if not choice or choice.get("index"):
+            return
+        self.is_readable = True
+        self.finish_reason = (choice.get("finish_reason") or self.finish_reason).lower()
+        if self.finish_reason == "error":
+            raise ErrorInBody({})
+        is_fragment = choice.get("delta") is not None
+        delta = dict(choice["delta"] if is_fragment else choice.get("message") or {})
+        delta.pop("role", None)
+        for call in delta.pop("tool_calls", None) or ():
+            self._add_call(dict(call), is_fragment)
+        if is_fragment and not delta.get("content"):
+            delta.pop("content", None)
+        self.text += _text_of(delta.get("content"))
+        self.size += sum(len(str(value)) for name, value in delta.items() if value and _TEXT_FIELD.fullmatch(name))
+        _merge(self.fields, delta)
+
+    def message(self) -> Json:
+        """The message as it goes back to the provider, with one JSON object and one id for each call."""
+        calls: list[Json] = []
+        for call in self._calls:
+            first, *glued = _argument_objects(call["function"]["arguments"])
+            calls.append(call | {"function": call["function"] | {"arguments": first}})
+            name = call["function"]["name"]
+            calls += ({"function": {"name": name, "arguments": arguments}} for arguments in glued)
+        ids: set[str] = set()
+        for call in calls:
+            if not call.get("id") or call["id"] in ids:
+                call["id"] = secrets.token_hex(5)[:9]  # Mistral's templates take exactly nine letters or digits.
+            ids.add(call["id"])
+            call.setdefault("type", "function")
+        return {"role": "assistant", "content": None} | self.fields | ({"tool_calls": calls} if calls else {})
+
+    def _add_call(self, fragment: Json, is_fragment: bool) -> None:
+        index, call_id = fragment.pop("index", None), fragment.pop("id", None)
+        function = dict(fragment.pop("function", None) or {})
+        name, arguments = function.pop("name", None) or "", function.pop("arguments", None) or ""
+        arguments = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+        call = self._continued_call(index, call_id, name, arguments) if is_fragment else None
+        if call is None:
+            self._calls.append(call := {"function": {"name": "", "arguments": ""}})
+        if index is not None:
+            self._call_at[index] = call
+        call["id"] = call.get("id") or call_id
+        if name != call["function"]["name"]:
+            call["function"]["name"] += name
+        call["function"]["arguments"] += arguments
+        _merge(call, fragment | {"function": function})
+        self.size += len(arguments) + 1
+
+    def _continued_call(self, index: int | None, call_id: str | None, name: str, arguments: str) -> Json | None:
+        """The call that a fragment continues. Servers leave out or repeat indexes and ids, so neither is enough."""
+        if index is not None:
+            call = self._call_at.get(index)
+        else:
+            same_id = [each for each in self._calls if call_id and each["id"] == call_id]
+            call = (same_id or self._calls)[-1] if self._calls else None
+        if call is None or not name:
+            return call
+        if call_id and call["id"] and call_id != call["id"]:
+            return None
+        so_far = call["function"]
+        if so_far["name"] and name != so_far["name"] and so_far["arguments"]:
+            return None
+        return None if arguments.lstrip().startswith("{") and _is_json(so_far["arguments"]) else call
+
+
+def tool_calls_of(message: Json) -> list[ToolCall]:
+    return [
+        ToolCall(id=call["id"], name=call["function"]["name"], args=_DECODER.decode(call["function"]["arguments"]))
+        for call in message.get("tool_calls", ())
+    ]
+
+
+def _argument_objects(arguments: str) -> list[str]:
+    """Split `{…}{…}`. Unreadable arguments become `{}`, so that the tool tells the model what it needs."""
+    objects, rest = [], arguments.strip()
+    with suppress(ValueError, RecursionError):
+        while rest.startswith("{"):
+            value, end = _DECODER.raw_decode(rest)
+            objects += [rest[:end]] if value else []
+            rest = rest[end:].lstrip(", \r\n\t")
+    return list(dict.fromkeys(objects)) or ["{}"]
+
+
+def _is_json(text: str) -> bool:
+    try:
+        _DECODER.decode(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _text_of(content: Any) -> str:
+    if isinstance(content, list):
+        return "".join(part.get("text") or "" for part in content if part.get("type") == "text")
+    return content or ""
+
+
+def _merge(whole: Json, more: Json) -> None:
+    for name, value in more.items():
+        if value is not None:
+            whole[name] = _joined(name, whole[name], value) if name in whole else value
+
+
+def _joined(name: str, old: Any, new: Any) -> Any:
+    """A field that arrives in several chunks. Text is continued, and a value that is only repeated is kept once."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        _merge(old, new)
+        return old
+    if isinstance(old, str) and isinstance(new, str):
+        return old if old == new and not _TEXT_FIELD.fullmatch(name) else old + new
+    if isinstance(old, list) or isinstance(new, list):
+        parts = _as_parts(old)
+        for part in _as_parts(new):
+            if parts and _continues(parts[-1], part):
+                _merge(parts[-1], part)
+            else:
+                parts.append(part)
+        return parts
+    return new
+
+
+def _as_parts(value: Any) -> list[Any]:
+    if isinstance(value, list):
+        return value
+    return [{"type": "text", "text": value}] if value else []
+
+
+def _continues(last: Any, part: Any) -> bool:
+    """Whether two entries of a list are pieces of one block of text, which a signature ends."""
+    if not (isinstance(last, dict) and isinstance(part, dict)) or last.get("signature"):
+        return False
+    same_id = not (last.get("id") and part.get("id")) or last["id"] == part["id"]
+    same_place = last.get("type") == part.get("type") and last.get("index") == part.get("index")
+    return same_id and same_place and last.get("type") in _TEXT_PARTS

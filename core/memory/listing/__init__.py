@@ -1,1 +1,0 @@
-"""A memory as its person sees it listed, with the ids that they type."""

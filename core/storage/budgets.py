@@ -1,0 +1,61 @@
+"""The daily token budgets of a person and of the installation."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime, time, timedelta
+from typing import Literal
+
+from core.config import metrics
+from core.config.settings import OperatingSettings
+from core.domain.clock import now
+from core.llm import hooks
+from core.storage.journal import Db, Journal, accounts, spending
+from core.storage.journal.spending import GLOBAL_ACCOUNT_ID, TokenUsage
+
+type Purpose = Literal["answers", "learning"]
+type Budget = Literal["person_budget", "total_budget"]
+
+LEARNING_SHARE = 0.75
+"""The most of a budget that learning takes, so that a large import leaves something for answers."""
+
+
+@dataclass(frozen=True)
+class Budgets:
+    journal: Journal
+    settings: OperatingSettings
+
+    async def spent(self, account_id: int, purpose: Purpose) -> Budget | None:
+        """The budget that leaves nothing for this today. Work under way is finished, and may overdraw it."""
+        return await self.journal.read(self._spent, account_id, purpose)
+
+    @asynccontextmanager
+    async def charge_usage(self, account_id: int, purpose: Purpose) -> AsyncIterator[None]:
+        """Counts the requests made meanwhile, also of work that fails."""
+        tally = hooks.TokenCounter()
+        try:
+            with hooks.track_usage(tally):
+                yield
+        finally:
+            if tally.tokens:
+                metrics.TOKENS.labels(purpose).inc(tally.tokens)
+                await self.journal.write(spending.add, account_id, TokenUsage(**{purpose: tally.tokens}))
+
+    def _spent(self, db: Db, account_id: int, purpose: Purpose) -> Budget | None:
+        if is_budget_spent(spending.today(db, [GLOBAL_ACCOUNT_ID]), self.settings.whilom_total_tokens_per_day, purpose):
+            return "total_budget"
+        person = spending.today(db, [each.id for each in accounts.linked_accounts(db, account_id)])
+        return "person_budget" if is_budget_spent(person, self.settings.whilom_person_tokens_per_day, purpose) else None
+
+
+def is_budget_spent(spent: TokenUsage, budget: int | None, purpose: Purpose) -> bool:
+    if budget is None:
+        return False
+    share = budget * LEARNING_SHARE
+    if purpose == "learning" and spent.learning >= share:
+        return True
+    return spent.answers + min(spent.learning, share) >= budget
+
+
+def next_budget_reset() -> datetime:
+    return datetime.combine(now().date() + timedelta(days=1), time(), UTC)

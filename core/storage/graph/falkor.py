@@ -1,0 +1,207 @@
+"""FalkorDB, embedded or on a server, with one graph for each group."""
+
+import asyncio
+import re
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import Any
+
+from falkordb.asyncio import FalkorDB
+from falkordb.asyncio.graph import AsyncGraph
+from graphiti_core.driver.driver import GraphDriver, GraphDriverSession, GraphProvider
+from graphiti_core.driver.falkordb_driver import FalkorDriver, FalkorDriverSession
+from graphiti_core.graph_queries import get_fulltext_indices
+from redis import ResponseError, exceptions
+from redis.asyncio import BlockingConnectionPool, UnixDomainSocketConnection
+
+from core.domain.errors import Outage, SetupError
+from core.storage.graph.embedded import EmbeddedServer
+
+# Graphiti fetches each result's vector with its other properties, and throws it away.
+_WITHOUT_VECTORS = {
+    "properties(e) AS attributes": "e {.*, fact_embedding: null} AS attributes",
+    "properties(n) AS attributes": "n {.*, name_embedding: null} AS attributes",
+}
+_VECTORS = ("fact_embedding", "name_embedding", "search_vector")
+_PATIENT_MILLISECONDS = 100_000
+
+
+class TunedFalkorDriver(FalkorDriver):
+    async def build_indices_and_constraints(self, delete_existing: bool = False) -> None:
+        """The stock driver runs this whenever one is made. `Falkor.reset` builds the safe indexes, once."""
+
+    def clone(self, database: str) -> GraphDriver:
+        return TunedFalkorDriver(falkor_db=self.client, database=database)
+
+    def session(self, database: str | None = None) -> GraphDriverSession:
+        return _Session(self._get_graph(database))
+
+    def _get_graph(self, graph_name: str | None) -> AsyncGraph:
+        return _Graph(self.client, graph_name or self._database)
+
+    async def execute_query(self, cypher_query_: str, **kwargs: Any) -> Any:
+        for stock, lean in _WITHOUT_VECTORS.items():
+            cypher_query_ = cypher_query_.replace(stock, lean)
+        return await super().execute_query(cypher_query_, **_with_literals(kwargs))
+
+
+class _Graph(AsyncGraph):  # type: ignore[misc]
+    async def query(self, q: str, params: dict[str, object] | None = None) -> Any:
+        """FalkorDB's Docker image ends a query after a second, unless the query asks for longer."""
+        try:
+            return await super().query(q, params)
+        except ResponseError as error:
+            if "Query timed out" not in str(error):
+                raise
+        return await super().query(q, params, _PATIENT_MILLISECONDS)
+
+
+class _Session(FalkorDriverSession):
+    async def run(self, query: str | list[Any], **kwargs: Any) -> None:
+        """A bulk write, which Graphiti sends even if it has no rows, and for entities as one query a row."""
+        batches: dict[tuple[str, str], list[Any]] = defaultdict(list)
+        for statement, parameters in query if isinstance(query, list) else [(query, kwargs)]:
+            [(name, rows)] = parameters.items()
+            batches[statement, name] += map(_with_literals, rows)
+        await super().run([(statement, {name: rows}) for (statement, name), rows in batches.items() if rows])
+
+
+class _Literal:
+    """A vector as Cypher. The client would walk its numbers three times, and write twice the digits that are kept."""
+
+    def __init__(self, vector: list[float]) -> None:
+        self._text = "[" + ("%.7f," * len(vector) % tuple(vector))[:-1] + "]"
+
+    def __str__(self) -> str:
+        return self._text
+
+
+def _with_literals(values: dict[str, Any]) -> dict[str, Any]:
+    return values | {name: _Literal(values[name]) for name in _VECTORS if values.get(name)}
+
+
+# Graphiti's default pool refuses a query when its connections are all in use; this one waits.
+_POOL: dict[str, Any] = {"max_connections": 16, "timeout": None, "decode_responses": True, "protocol": 2}
+_TIMEOUTS: dict[str, Any] = {"socket_connect_timeout": 5, "socket_timeout": 120}
+_START_SECONDS = 300
+_AWAY = (
+    exceptions.ConnectionError,
+    exceptions.TimeoutError,
+    exceptions.OutOfMemoryError,
+    exceptions.ReadOnlyError,
+)
+# Graphiti's range index on Entity.name crashes the server on a stop word such as "Will", and its range
+# indexes on edges match nothing once a snapshot has been loaded.
+_INDEXES = [
+    *(f"CREATE INDEX FOR (n:{label}) ON (n.uuid)" for label in ("Entity", "Episodic")),
+    *(index for index in get_fulltext_indices(GraphProvider.FALKORDB) if "RELATES_TO" in index),
+]
+
+
+class Falkor:
+    def __init__(self, client: FalkorDB, name: str, *, embedded: bool = False) -> None:
+        self._embedded = embedded
+        self._client = client
+        self._name = name
+
+    def driver(self, group_id: str) -> GraphDriver:
+        return TunedFalkorDriver(falkor_db=self._client, database=group_id)
+
+    async def drop(self, group_id: str) -> None:
+        await self._client.connection.delete(group_id)
+
+    async def compact(self) -> None:
+        """The append-only file holds every write until it is rewritten. A server's files are its operator's."""
+        if not self._embedded:
+            return
+        # A rewrite that is under way began with the text still there.
+        before = await self._log_at_rest()
+        with suppress(exceptions.ResponseError):  # Another process has just begun one, which serves as well.
+            await self._client.connection.bgrewriteaof()
+        after = await self._log_at_rest()
+        if after["aof_rewrites"] <= before["aof_rewrites"] or after["aof_last_bgrewrite_status"] != "ok":
+            raise Outage(f"{self._name} could not rewrite its log. Check the free space in WHILOM_DATA_DIR.")
+
+    async def _log_at_rest(self) -> dict[str, Any]:
+        while True:
+            state: dict[str, Any] = await self._client.connection.info("persistence")
+            if not (state["aof_rewrite_in_progress"] or state["aof_rewrite_scheduled"]):
+                return state
+            await asyncio.sleep(0.02)
+
+    async def reset(self, group_id: str) -> None:
+        await self.drop(group_id)
+        driver = self.driver(group_id)
+        for statement in _INDEXES:
+            await driver.execute_query(statement)
+
+    @contextmanager
+    def translate_outages(self) -> Iterator[None]:
+        try:
+            yield
+        except exceptions.RedisError as error:
+            if isinstance(error, _AWAY) or re.match("MISCONF|Max pending queries", str(error)):
+                raise Outage(f"{self._name} is away ({type(error).__name__}).") from None
+            if re.match("Query timed out|The query TIMEOUT|Query's mem consumption", str(error)):
+                limits = "TIMEOUT_MAX or QUERY_MEM_CAPACITY"
+                raise Outage(f"{self._name} ended a query at a limit of its own. Raise its {limits}.") from None
+            raise
+
+
+@asynccontextmanager
+async def open_falkor_server(url: str) -> AsyncIterator[Falkor]:
+    try:
+        pool = BlockingConnectionPool.from_url(re.sub("^falkor", "redis", url), **_POOL, **_TIMEOUTS)
+        client = await _connect(pool)
+    except exceptions.AuthenticationError:
+        raise SetupError("FalkorDB rejected the user or password in FALKORDB_URL. Correct them.") from None
+    except exceptions.ResponseError:
+        raise SetupError(
+            "The server at FALKORDB_URL does not serve graphs to this user. Name a FalkorDB server."
+        ) from None
+    except (exceptions.RedisError, ValueError):
+        raise SetupError("FalkorDB cannot be reached at FALKORDB_URL. Start the server, or correct the URL.") from None
+    try:
+        yield Falkor(client, "The graph server at FALKORDB_URL")
+    finally:
+        await pool.aclose()
+
+
+@asynccontextmanager
+async def open_embedded_falkor(server: EmbeddedServer) -> AsyncIterator[Falkor]:
+    pool = BlockingConnectionPool(
+        connection_class=UnixDomainSocketConnection,
+        path=str(server.socket),
+        **_POOL,
+        **_TIMEOUTS,
+    )
+    supervisor = None
+    try:
+        client = await _connect_when_up(server, pool)
+        supervisor = asyncio.create_task(server.supervise())
+        yield Falkor(client, "The embedded graph database", embedded=True)
+    finally:
+        if supervisor:
+            supervisor.cancel()
+        await pool.aclose()
+        await asyncio.to_thread(server.stop)
+
+
+async def _connect_when_up(server: EmbeddedServer, pool: BlockingConnectionPool) -> FalkorDB:
+    deadline = time.monotonic() + _START_SECONDS
+    while time.monotonic() < deadline:
+        server.require_alive()
+        server.start_unless_running()
+        with suppress(*_AWAY):
+            return await _connect(pool)
+        await asyncio.sleep(0.02)
+    raise SetupError("The embedded graph database in WHILOM_DATA_DIR does not answer. End its redis-server process.")
+
+
+async def _connect(pool: BlockingConnectionPool) -> FalkorDB:
+    # The constructor makes a blocking request.
+    client = await asyncio.to_thread(FalkorDB, connection_pool=pool)
+    await client.list_graphs()
+    return client

@@ -1,0 +1,105 @@
+"""Neo4j: all groups in one database, so every query names its group."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+
+from graphiti_core.driver.driver import GraphDriver
+from graphiti_core.driver.neo4j_driver import Neo4jDriver
+from neo4j import AsyncGraphDatabase, exceptions
+
+from core.config.settings import Settings
+from core.domain.errors import Outage, SetupError
+
+_OLDEST = (5, 26)
+_DELETED_AT_ONCE = 1000
+_AWAY = (exceptions.DriverError, exceptions.TransientError, exceptions.AuthError, OSError)
+_NOT_THE_QUERYS_FAULT = r"Neo\.\w+\.(Database|Routing|Security|Transaction)\."
+
+
+class _Driver(Neo4jDriver):
+    async def build_indices_and_constraints(self, delete_existing: bool = False) -> None:
+        """The stock driver starts this unawaited when it is made, before the server is known to be there."""
+
+
+class Neo4j:
+    def __init__(self, driver: GraphDriver) -> None:
+        self._driver = driver
+
+    def driver(self, group_id: str) -> GraphDriver:
+        return self._driver
+
+    async def reset(self, group_id: str) -> None:
+        await self.drop(group_id)
+
+    async def compact(self) -> None:
+        """A server's files are its operator's."""
+
+    async def drop(self, group_id: str) -> None:
+        for label in ("Whilom", "Episodic", "Entity"):
+            delete = f"MATCH (n:{label} {{group_id: $group_id}}) WITH n LIMIT $most DETACH DELETE n RETURN 1"
+            while (await self._driver.execute_query(delete, group_id=group_id, most=_DELETED_AT_ONCE))[0]:
+                pass
+
+    @contextmanager
+    def translate_outages(self) -> Iterator[None]:
+        try:
+            yield
+        except _AWAY as error:
+            raise Outage(f"The graph server at NEO4J_URI is away ({type(error).__name__}).") from None
+        except exceptions.Neo4jError as error:
+            if not re.match(_NOT_THE_QUERYS_FAULT, str(error.code)):
+                raise
+            raise Outage(f"The graph server at NEO4J_URI does not serve ({error.code}). See its log.") from None
+
+
+@asynccontextmanager
+async def open_neo4j_server(uri: str, settings: Settings, *, with_indexes: bool = True) -> AsyncIterator[Neo4j]:
+    password = settings.neo4j_password.get_secret_value() if settings.neo4j_password else ""
+    try:
+        driver = _Driver(uri, settings.neo4j_username, password, settings.neo4j_database)
+    except (exceptions.ConfigurationError, ValueError):
+        raise SetupError(
+            "NEO4J_URI is not valid. Write only its scheme, host and port, as in neo4j://host:7687."
+        ) from None
+    await driver.client.close()
+    driver.client = AsyncGraphDatabase.driver(
+        uri,
+        auth=(settings.neo4j_username, password),
+        connection_timeout=5,
+        max_transaction_retry_time=3,
+        # A hosted server's load balancer drops idle connections.
+        liveness_check_timeout=30,
+        notifications_min_severity="OFF",
+        telemetry_disabled=True,
+    )
+    try:
+        await _prepare(driver, settings, with_indexes)
+        yield Neo4j(driver)
+    finally:
+        await driver.close()
+
+
+async def _prepare(driver: Neo4jDriver, settings: Settings, with_indexes: bool) -> None:
+    try:
+        async with asyncio.timeout(15):
+            await driver.client.verify_connectivity()
+        records, _, _ = await driver.execute_query("CALL dbms.components() YIELD versions RETURN versions[0] AS v")
+        if tuple(int(part) for part in records[0]["v"].replace("-", ".").split(".")[:2]) < _OLDEST:
+            raise SetupError("The server at NEO4J_URI is too old. Upgrade it to Neo4j 5.26 or later.")
+        if not with_indexes:
+            return
+        await Neo4jDriver.build_indices_and_constraints(driver)
+        await driver.execute_query("CREATE INDEX whilom_group_id IF NOT EXISTS FOR (n:Whilom) ON (n.group_id)")
+        await driver.execute_query("CALL db.awaitIndexes()")
+    except exceptions.AuthError:
+        raise SetupError("Neo4j rejected NEO4J_USERNAME or NEO4J_PASSWORD. Correct them.") from None
+    except exceptions.Neo4jError as error:
+        if "DatabaseNotFound" in str(error.code):
+            raise SetupError(f"Neo4j has no database {settings.neo4j_database}. Correct NEO4J_DATABASE.") from None
+        raise SetupError(
+            f"Neo4j refused to build its indexes ({error.code}). Check the rights of NEO4J_USERNAME."
+        ) from None
+    except (*_AWAY, exceptions.GqlError, ValueError):
+        raise SetupError("Neo4j cannot be reached at NEO4J_URI. Start the server, or correct the URI.") from None

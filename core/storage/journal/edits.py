@@ -1,0 +1,106 @@
+"""Changes to stored messages: corrections by their owner, and edits and deletions on the platform."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import asdict
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import delete, select, update
+
+from core.domain.audience import Room, narrower_audience
+from core.domain.messages import Attachment, Forwarded
+from core.domain.records import Fact, Message, MessageKind
+from core.storage.journal import accounts, exchanges, facts, jobs, messages, rooms, schema, third_party
+from core.storage.journal.database import Db
+from core.storage.journal.schema import endings, receipts
+
+
+def apply_correction(db: Db, entry: Message | Fact, account_id: int, note_id: int) -> None:
+    """Nothing is destroyed: the fact is marked as never true, and the words that stated it as outdated."""
+    wrong = [entry] if isinstance(entry, Fact) else facts.by_primary_source(db, [entry.id])
+    messages.update_fields(
+        db, entry.sources if isinstance(entry, Fact) else [entry.id], corrected_by_id=note_id, settled=True
+    )
+    for fact in wrong:
+        db.execute(delete(endings).filter_by(fact_id=fact.id, by_fact_id=fact.id))
+        facts.add_ending(db, fact.id, fact.id, note_id, fact.valid_at)
+    _changed(db, account_id, wrong)
+
+
+def restore_memory(db: Db, entry: Message | Fact, account_id: int) -> None:
+    """Undo every ending and correction of the fact, or of the message and its facts."""
+    standing = [entry] if isinstance(entry, Fact) else facts.by_primary_source(db, [entry.id])
+    messages.update_fields(
+        db, entry.sources if isinstance(entry, Fact) else [entry.id], corrected_by_id=None, settled=True
+    )
+    ids = [fact.id for fact in standing]
+    db.execute(update(endings).where(endings.c.fact_id.in_(ids)).values(undone=True))
+    facts.update_fields(db, ids, until=None)
+    messages.update_fields(db, {ending.message_id for fact in standing for ending in fact.endings}, settled=True)
+    _changed(db, account_id, standing)
+
+
+def move_corrections(db: Db, note: Message, new_id: int) -> None:
+    """The note was edited. What it corrected stays corrected."""
+    wrong = schema.messages.c.corrected_by_id
+    if db.execute(update(schema.messages).where(wrong == note.id).values(corrected_by_id=new_id)).rowcount:
+        own = (endings.c.message_id == note.id, endings.c.fact_id == endings.c.by_fact_id)
+        moved = db.scalars(update(endings).where(*own).values(message_id=new_id).returning(endings.c.fact_id)).all()
+        _changed(db, note.account_id, facts.by_ids(db, moved))
+
+
+def _changed(db: Db, account_id: int, changed: list[Fact]) -> None:
+    facts.touch(db, account_id, [fact.id for fact in changed], accounts.bump_generation(db, account_id))
+    if changed:
+        jobs.add(db, jobs.PURGE, accounts.random_id(), 0, [{"graphs": [account_id]}])
+
+
+def store_edit(
+    db: Db,
+    old: Message,
+    platform_id: str,
+    text: str,
+    room: Room,
+    attachments: Sequence[Attachment],
+    forwarded: Sequence[Forwarded],
+) -> None:
+    """Store the new text as a message of its own, which takes the platform's id. The old one is then to be erased."""
+    now_heard_by = rooms.get_or_create_audience(db, room)
+    audience = narrower_audience(old.audience, now_heard_by) or rooms.private_audience(db)
+    fleeting = old.kind is not MessageKind.ROOM_NOTE and (old.fleeting or accounts.get(db, old.account_id).paused)
+    indexed = not fleeting and old.kind is not MessageKind.ROOM_NOTE
+    messages.update_fields(db, [old.id], platform_id=None)
+    more: dict[str, Any] = {"platform_id": platform_id, "link": old.link, "follows_id": old.follows_id}
+    more |= {"fleeting": fleeting, "indexed": indexed, "said_to_id": now_heard_by.number}
+    more["attachments"] = [asdict(each) for each in attachments] or None
+    new_id = messages.add(db, old.account_id, audience, old.conversation, old.kind, text, old.said_at, old.zone, **more)
+    third_party.add_forwards(db, new_id, forwarded)
+    if audience == now_heard_by:
+        jobs.reassign_reply(db, old.id, new_id)
+    if indexed:
+        move_corrections(db, old, new_id)
+        exchanges.queue_learning(db, old.account_id, new_id)
+
+
+def record_edit_time(db: Db, platform_id: str, time: datetime) -> bool:
+    """Note the time of an edit. False if this one, or a later one, has come before."""
+    receipt = receipts.c.platform_id == platform_id
+    before = db.scalar(select(receipts.c.edited_at).where(receipt))
+    if before and before >= time:
+        return False
+    db.execute(update(receipts).where(receipt).values(edited_at=time))
+    return True
+
+
+def add_tombstones(db: Db, platform_ids: Collection[str]) -> list[int]:
+    """Leave a tombstone for each id, seen or not. Returns what they name, and the replies that read them."""
+    found = []
+    for platform_id in platform_ids:
+        messages.add_receipt(db, platform_id)
+        said = messages.by_platform_id(db, platform_id)
+        found += [
+            said.id if said else messages.reply_of_part(db, platform_id),
+            *third_party.dependents_of_platform_id(db, platform_id),
+        ]
+        jobs.drop_command(db, platform_id)
+    return [number for number in found if number]

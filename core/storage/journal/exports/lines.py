@@ -1,0 +1,169 @@
+"""The lines of an export, as docs/export.md describes them. Their ids mean nothing outside the file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import MAXYEAR, MINYEAR, UTC, datetime
+from functools import partial
+from typing import Annotated, ClassVar
+
+from pydantic import AfterValidator, AwareDatetime, ConfigDict, Field, JsonValue
+
+from core.domain.audience import RoomKind
+from core.domain.records import MessageKind
+
+MAX_MESSAGE_CHARS = 2_000_000
+MAX_FACT_CHARS = 10_000
+MAX_NAME_CHARS = 1000
+"""These lie above all that Whilom stores."""
+_EARLIEST, _LATEST = datetime(MINYEAR + 1, 1, 1, tzinfo=UTC), datetime(MAXYEAR, 1, 1, tzinfo=UTC)
+_OWN = ("uuid", "name", "group_id", "attributes", "created_at")
+_OWN_OF_NODES = (*_OWN, "labels", "summary", "name_embedding")
+_OWN_OF_EDGES = (
+    *(*_OWN, "fact", "fact_embedding", "episodes", "valid_at", "invalid_at", "expired_at", "reference_time"),
+    *("source_node_uuid", "target_node_uuid"),
+)
+_OWN_LABELS = ("Episodic", "Community", "Whilom")
+
+
+def _in_range(time: datetime) -> datetime:
+    if not _EARLIEST <= time < _LATEST:
+        raise ValueError("the year is out of range")
+    return time.astimezone(UTC)
+
+
+def _fit_for_a_graph(own: Sequence[str], attributes: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    """Each becomes a property of a node or edge, beside those that say whose it is."""
+    if not all(name.isidentifier() and name not in own for name in attributes):
+        raise ValueError("an attribute has a name that the graph cannot take")
+    if any(isinstance(value, int | float) and not abs(value) < 2**63 for value in attributes.values()):
+        raise ValueError("an attribute has a number that the graph cannot take")
+    return attributes
+
+
+def _a_type(label: str) -> str:
+    if not (label.isascii() and label.isidentifier()) or label in _OWN_LABELS:
+        raise ValueError("it is no name of a type")
+    return label
+
+
+type Time = Annotated[AwareDatetime, AfterValidator(_in_range)]
+type Name = Annotated[str, Field(max_length=MAX_NAME_CHARS, pattern=r"^[^\x00]*$")]
+type NodeAttributes = Annotated[dict[str, JsonValue], AfterValidator(partial(_fit_for_a_graph, _OWN_OF_NODES))]
+type EdgeAttributes = Annotated[dict[str, JsonValue], AfterValidator(partial(_fit_for_a_graph, _OWN_OF_EDGES))]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Line:
+    __pydantic_config__: ClassVar[ConfigDict] = ConfigDict(extra="forbid")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class AccountLine(Line):
+    id: int
+    key: Annotated[str, Field(max_length=MAX_NAME_CHARS, pattern=r"^\w+:\P{Cc}+$")]
+    name: Name = ""
+    zone: Name = ""
+    zone_chosen: bool = False
+    locale: Name = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class AudienceLine(Line):
+    id: int
+    room: Name
+    space: Name
+    kind: RoomKind
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class MessageLine(Line):
+    id: int
+    key: Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
+    """The same in every export, from any installation."""
+    account: int
+    kind: MessageKind
+    time: Time
+    zone: Name
+    speaker: Name = ""
+    text: Annotated[str, Field(max_length=MAX_MESSAGE_CHARS)]
+    audience: int
+    said_to: int | None = None
+    conversation: Name
+    link: Annotated[str, Field(max_length=2000, pattern=r"^(https?://[^\s\x00()<>|]+)?$")] = ""
+    source_id: Name | None = None
+    platform_id: Name | None = None
+    parts: tuple[Name, ...] = ()
+    copies: tuple[Name, ...] = ()
+    answers: int | None = None
+    follows: int | None = None
+    corrected_by: int | None = None
+    drew_on: tuple[int, ...] = ()
+    read: tuple[int, ...] = ()
+    indexed: bool = True
+    learned: bool = False
+    settled: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class EntityLine(Line):
+    id: int
+    account: int
+    is_person: bool = False
+    name: Name
+    labels: tuple[Annotated[str, AfterValidator(_a_type)], ...]
+    attributes: NodeAttributes = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class FactLine(Line):
+    id: int
+    text: Annotated[str, Field(max_length=MAX_FACT_CHARS)]
+    subject: int
+    relation: Name
+    object: int
+    attributes: EdgeAttributes = field(default_factory=dict)
+    valid_at: Time
+    until: Time | None = None
+    learned_at: Time
+    message: int
+    sources: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class EndingLine(Line):
+    fact: int
+    by_fact: int
+    message: int
+    at: Time
+    undone: bool = False
+
+
+@dataclass(frozen=True)
+class Export:
+    accounts: Sequence[AccountLine]
+    audiences: Sequence[AudienceLine]
+    messages: Sequence[MessageLine]
+    entities: Sequence[EntityLine]
+    facts: Sequence[FactLine]
+    endings: Sequence[EndingLine]
+
+
+LINE_TYPES: dict[str, type[Line]] = {
+    "account": AccountLine,
+    "audience": AudienceLine,
+    "message": MessageLine,
+    "entity": EntityLine,
+    "fact": FactLine,
+    "ending": EndingLine,
+}
+"""In the order of the file, and of `Export`'s fields."""
+
+LINE_REFERENCES = {
+    "message": {"account": "account"}
+    | dict.fromkeys(("audience", "said_to"), "audience")
+    | dict.fromkeys(("answers", "follows", "corrected_by", "drew_on", "read"), "message"),
+    "entity": {"account": "account"},
+    "fact": {"subject": "entity", "object": "entity", "message": "message", "sources": "message"},
+    "ending": {"fact": "fact", "by_fact": "fact", "message": "message"},
+}
+"""For each type of line, the fields that hold ids, and of what."""

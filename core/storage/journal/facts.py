@@ -1,0 +1,208 @@
+"""The journal's copy of each graph: entities, facts, their sources and their endings."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from itertools import batched
+
+from sqlalchemy import ColumnElement, bindparam, delete, insert, select, update
+
+from core.domain.records import AccountRow, Ending, Entity, ExtractionResult, Fact, Job, Message
+from core.domain.timeline import StatementTime
+from core.storage.journal import accounts, jobs, messages, schema
+from core.storage.journal.database import Db, insert_or_ignore
+from core.storage.journal.locking import concurrent
+from core.storage.journal.schema import endings, entities, extraction_sources, fact_sources, facts
+
+_STORED = Fact.__slots__[:-2]
+
+
+@dataclass(frozen=True)
+class GraphChanges:
+    """What changed in an account's graph after some revision, up to `account.revision`."""
+
+    account: AccountRow
+    episodes: list[Message]
+    entities: list[Entity]
+    facts: list[Fact]
+
+
+@concurrent
+def add_extraction(db: Db, job: Job, account: AccountRow, learned: Collection[int], lesson: ExtractionResult) -> None:
+    """Copy in what Graphiti made of the messages, and mark them learned, if nothing it read has gone."""
+    jobs.update_leased(db, job)
+    accounts.require_generation(db, account)
+    messages.require(db, {*learned, *lesson.read})
+    stamp = {"account_id": account.id, "revision": accounts.bump_revision(db, account.id)}
+    for entity in lesson.entities:
+        row = asdict(entity) | stamp
+        if not db.execute(update(entities).where(entities.c.uuid == entity.uuid).values(row)).rowcount:
+            db.execute(insert(entities).values(row))
+    for fact in lesson.facts:
+        db.execute(insert(facts).values({name: getattr(fact, name) for name in _STORED[1:]} | stamp))
+    changed = {uuid for uuid, _ in lesson.sources} | {ending.fact for ending in lesson.endings}
+    db.execute(update(facts).where(facts.c.uuid.in_(changed)).values(revision=stamp["revision"]))
+    _link(db, lesson, changed | {ending.by_fact for ending in lesson.endings})
+    for message_id in learned:
+        messages.add_sources(db, extraction_sources, message_id, lesson.read)
+    db.execute(update(schema.messages).where(schema.messages.c.id.in_(learned)).values(learned=stamp["revision"]))
+    _learn_again(db, account.id, _overtaken(db, lesson))
+
+
+def _overtaken(db: Db, lesson: ExtractionResult) -> set[tuple[int, int]]:
+    """The restatements, by fact and message, that were said after an end which is learned only now."""
+    if not lesson.endings:
+        return set()
+    ended, by, restating, ending = facts.alias(), facts.alias(), schema.messages.alias(), schema.messages.alias()
+    rows = db.execute(
+        select(ended.c.uuid, by.c.uuid, ended.c.id, restating.c.id, restating.c.said_at)
+        .add_columns(by.c.valid_at, ending.c.said_at, ending.c.id)
+        .join_from(ended, fact_sources, fact_sources.c.fact_id == ended.c.id)
+        .join(restating, (restating.c.id == fact_sources.c.message_id) & (restating.c.id != ended.c.message_id))
+        .join(endings, endings.c.fact_id == ended.c.id)
+        .join(by, by.c.id == endings.c.by_fact_id)
+        .join(ending, (ending.c.id == by.c.message_id) & (ending.c.id != restating.c.id))
+        .where(ended.c.uuid.in_({each.fact for each in lesson.endings}))
+    )
+    new = {(each.fact, each.by_fact) for each in lesson.endings}
+    return {
+        (fact_id, message_id)
+        for uuid, by_uuid, fact_id, message_id, said_at, *end in rows
+        if (uuid, by_uuid) in new and StatementTime(said_at, said_at, message_id).follows(StatementTime(*end))
+    }
+
+
+def _learn_again(db: Db, account_id: int, restatements: set[tuple[int, int]]) -> None:
+    """They may tell of a return. Only a model can give them a wording and a date of their own."""
+    for fact_id, message_id in restatements:
+        db.execute(delete(fact_sources).filter_by(fact_id=fact_id, message_id=message_id))
+    again = sorted({message_id for _, message_id in restatements})
+    messages.update_fields(db, again, learned=None)
+    for message_id in again:
+        jobs.add(db, jobs.LEARN, str(account_id), account_id, [{"messages": [message_id]}], message_id=message_id)
+    if again:
+        accounts.bump_generation(db, account_id)
+
+
+def _link(db: Db, lesson: ExtractionResult, uuids: set[str]) -> None:
+    ids = {row.uuid: row.id for row in db.execute(select(*facts.c["uuid", "id"]).where(facts.c.uuid.in_(uuids)))}
+    for uuid, message_id in set(lesson.sources):
+        add_source(db, ids[uuid], message_id)
+    for ending in lesson.endings:
+        add_ending(db, ids[ending.fact], ids[ending.by_fact], ending.message_id, ending.at)
+    # The person may have corrected a message before it was learned.
+    notes = {each.id: each.corrected_by_id for each in messages.by_ids(db, {fact.message_id for fact in lesson.facts})}
+    for fact in lesson.facts:
+        if note_id := notes[fact.message_id]:
+            add_ending(db, ids[fact.uuid], ids[fact.uuid], note_id, fact.valid_at)
+
+
+def add_source(db: Db, fact_id: int, message_id: int) -> None:
+    db.execute(insert_or_ignore(db, fact_sources), {"fact_id": fact_id, "message_id": message_id})
+
+
+def add_ending(db: Db, fact_id: int, by_fact_id: int, message_id: int, at: datetime, *, undone: bool = False) -> None:
+    row = {"fact_id": fact_id, "by_fact_id": by_fact_id, "message_id": message_id, "at": at, "undone": undone}
+    db.execute(insert_or_ignore(db, endings), row)
+
+
+def update_fields(db: Db, ids: Iterable[int], **values: object) -> None:
+    for part in batched(ids, messages.IDS_PER_QUERY):
+        db.execute(update(facts).where(facts.c.id.in_(part)).values(values))
+
+
+def touch(db: Db, account_id: int, ids: Iterable[int], revision: int) -> None:
+    """Have those of the facts that are the account's written to its graph again."""
+    for part in batched(ids, messages.IDS_PER_QUERY):
+        db.execute(
+            update(facts).where(facts.c.account_id == account_id, facts.c.id.in_(part)).values(revision=revision)
+        )
+
+
+def reassign_to_note(db: Db, fact: Fact, note_id: int, revision: int) -> None:
+    """Let a note give the fact its wording, and so its audience. The earlier sources stay."""
+    update_fields(db, [fact.id], message_id=note_id, revision=revision)
+    add_source(db, fact.id, note_id)
+    ended = (endings.c.by_fact_id == fact.id, endings.c.fact_id != fact.id)
+    db.execute(update(endings).where(*ended).values(message_id=note_id))
+    messages.update_fields(db, [note_id], learned=revision)
+    messages.update_fields(db, [note_id, *fact.sources], settled=True)
+
+
+class _Reading:
+    """Facts with their sources and endings. Building the statements takes longer than answering them."""
+
+    def __init__(self, *conditions: ColumnElement[bool]) -> None:
+        by = facts.alias()
+        self._rows = select(*(facts.c[name] for name in _STORED)).where(*conditions).order_by(facts.c.id)
+        self._sources = select(fact_sources).join(facts).where(*conditions).order_by(fact_sources.c.message_id)
+        self._endings = (
+            select(facts.c.uuid, by.c.uuid, endings.c.message_id, endings.c.at)
+            .join_from(endings, facts, facts.c.id == endings.c.fact_id)
+            .join(by, by.c.id == endings.c.by_fact_id)
+            .where(~endings.c.undone, *conditions)
+        )
+
+    def __call__(self, db: Db, **values: object) -> list[Fact]:
+        if not (rows := db.execute(self._rows, values).all()):
+            return []
+        sources, ended = defaultdict(list), defaultdict(list)
+        for fact_id, message_id in db.execute(self._sources, values):
+            sources[fact_id].append(message_id)
+        for ending in db.execute(self._endings, values):
+            ended[ending[0]].append(Ending(*ending))
+        return [Fact(**row._asdict(), sources=tuple(sources[row.id]), endings=tuple(ended[row.uuid])) for row in rows]
+
+
+_BY_IDS = _Reading(facts.c.id.in_(bindparam("ids", expanding=True)))
+_REVISED = _Reading(facts.c.account_id == bindparam("account"), facts.c.revision > bindparam("after"))
+_REVISED_ENTITIES = select(*(entities.c[name] for name in Entity.__slots__)).where(
+    entities.c.account_id == bindparam("account"), entities.c.revision > bindparam("after")
+)
+
+
+def where(db: Db, *conditions: ColumnElement[bool]) -> list[Fact]:
+    return _Reading(*conditions)(db)
+
+
+def by_ids(db: Db, ids: Iterable[int]) -> list[Fact]:
+    return [row for part in batched(sorted(ids), messages.IDS_PER_QUERY) for row in _BY_IDS(db, ids=part)]
+
+
+def latest_containing(db: Db, account_ids: Collection[int], parts: Iterable[str], most: int) -> list[Fact]:
+    holding = (facts.c.text.icontains(part, autoescape=True) for part in parts)
+    chosen = select(facts.c.id).where(facts.c.account_id.in_(account_ids), *holding)
+    return by_ids(db, db.scalars(chosen.order_by(facts.c.id.desc()).limit(most)))[::-1]
+
+
+def by_primary_source(db: Db, message_ids: Iterable[int]) -> list[Fact]:
+    parts = batched(message_ids, messages.IDS_PER_QUERY)
+    return [row for part in parts for row in where(db, facts.c.message_id.in_(part))]
+
+
+def graph_contents(db: Db, account_id: int) -> tuple[set[int], set[str]]:
+    """All that the account's graph should hold: the ids of its learned messages, and its entities and facts."""
+    said = schema.messages.c
+    learned = select(said.id).where(said.account_id == account_id, said.learned.is_not(None))
+    tables = (select(table.c.uuid).where(table.c.account_id == account_id) for table in (entities, facts))
+    return set(db.scalars(learned)), {uuid for query in tables for uuid in db.scalars(query)}
+
+
+def revised_after(db: Db, account_id: int, revision: int) -> tuple[list[Entity], list[Fact]]:
+    since = {"account": account_id, "after": revision}
+    return [Entity(*row) for row in db.execute(_REVISED_ENTITIES, since)], _REVISED(db, **since)
+
+
+def changes_after(db: Db, account_id: int, revision: int) -> GraphChanges:
+    learned = (schema.messages.c.account_id == account_id, schema.messages.c.learned > revision)
+    return GraphChanges(
+        accounts.get(db, account_id), messages.where(db, *learned), *revised_after(db, account_id, revision)
+    )
+
+
+def with_primary_sources(db: Db, account_id: int, uuids: Collection[str]) -> dict[str, tuple[Fact, Message]]:
+    """Each of these facts with the message that gave it its wording."""
+    found = where(db, facts.c.account_id == account_id, facts.c.uuid.in_(uuids))
+    worded = {message.id: message for message in messages.by_ids(db, {fact.message_id for fact in found})}
+    return {fact.uuid: (fact, worded[fact.message_id]) for fact in found}

@@ -1,0 +1,209 @@
+"""The transaction of an import: its messages, their receipts and their learning, in bulk."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import batched
+from typing import Any
+
+from sqlalchemy import ColumnDefault, Table, bindparam, func, insert, select, update
+from sqlalchemy.exc import IntegrityError
+
+from core.domain.accounts import Account
+from core.domain.audience import Audience, Room, RoomKind
+from core.domain.clock import now
+from core.domain.errors import SourcesChanged
+from core.domain.records import MessageKind
+from core.storage.journal import accounts, jobs, locking, rooms
+from core.storage.journal.database import Db
+from core.storage.journal.messages import IDS_PER_QUERY
+from core.storage.journal.schema import imports, message_vectors, messages, prompt_sources, receipts
+
+type ProgressCallback = Callable[[int, int], None]
+"""Is told how much is done, and of how much. It is called off the event loop."""
+
+EXPORT_LEDGER_FORMAT = "sent"
+"""The format of a row that is no import, but stands for an account's exports: see `exports.ledger`."""
+_CACHE_KILOBYTES = 64_000
+_COPIED = ("platform_id", "conversation", "kind", "source_id", "speaker", "text", "said_at")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class ImportedMessage:
+    platform_id: str
+    conversation: str
+    kind: MessageKind
+    source_id: str | None
+    speaker: str
+    text: str
+    said_at: datetime
+    after: "ImportedMessage | None" = field(repr=False)
+    """The turn before it in its conversation."""
+
+
+@dataclass(frozen=True)
+class ImportPlan:
+    account: Account
+    name: str
+    format: str
+    zone: str
+    turns: Sequence[ImportedMessage]
+    """Only the new ones."""
+    rows: Sequence[tuple[Any, ...]]
+    """From `rows_of`."""
+    batches: Sequence[Sequence[ImportedMessage]]
+    seen: Mapping[str, int | None]
+    held: bool
+
+
+@dataclass(frozen=True)
+class ImportRow:
+    id: int
+    format: str
+    imported_at: datetime
+    messages: int
+
+
+def of_accounts(db: Db, account_ids: Collection[int]) -> list[ImportRow]:
+    size = select(func.count()).where(messages.c.import_id == imports.c.id).scalar_subquery()
+    rows = select(imports.c.id, imports.c.format, imports.c.imported_at, size).where(
+        imports.c.account_id.in_(account_ids), imports.c.format != EXPORT_LEDGER_FORMAT
+    )
+    return [ImportRow(*row) for row in db.execute(rows.order_by(imports.c.id))]
+
+
+def find_already_imported(db: Db, turns: Sequence[ImportedMessage]) -> dict[str, int | None]:
+    """The platform ids that have a receipt, each with its message's id, or None if that was erased."""
+    query = select(receipts.c.platform_id, messages.c.id)
+    query = query.outerjoin(messages, messages.c.platform_id == receipts.c.platform_id)
+    parts = batched((turn.platform_id for turn in turns), IDS_PER_QUERY)
+    return {key: number for part in parts for key, number in db.execute(query.where(receipts.c.platform_id.in_(part)))}
+
+
+def to_rows(db: Db, turns: Sequence[ImportedMessage]) -> list[tuple[Any, ...]]:
+    """The turns as the driver takes them, made before the write lock is taken."""
+    stored = messages.c.said_at.type.dialect_impl(db.dialect).bind_processor(db.dialect)
+    assert stored
+    return [
+        (
+            turn.platform_id,
+            turn.conversation,
+            turn.kind.value,
+            turn.source_id,
+            turn.speaker,
+            turn.text,
+            stored(turn.said_at),
+        )
+        for turn in turns
+    ]
+
+
+@locking.concurrent
+def add(db: Db, plan: ImportPlan, report: ProgressCallback) -> int:
+    """Store the turns for their person alone, and queue each batch for the learner. Returns the import's id.
+
+    Raises `SourcesChanged` if another import or an erasure has overtaken the plan.
+    """
+    locking.acquire_locks(db, f"account {plan.account.key}")
+    account = accounts.find(db, plan.account) or accounts.upsert(db, plan.account, plan.name)
+    accounts.bump_revision(db, account.id)  # First, so that no later id of the account is committed before these.
+    import_id = create(db, account.id, plan.format)
+    audience = audience_for(db, plan.account)
+    place = {"account_id": account.id, "audience_id": audience.number, "import_id": import_id, "zone": plan.zone}
+    try:
+        with _roomy_cache(db):
+            ids = _add_messages(db, place, plan.rows, report)
+            _link_replies(db, plan.turns, ids)
+            _link_batches(db, plan.batches, {**plan.seen, **ids})
+    except IntegrityError:
+        raise SourcesChanged from None
+    batches = [[ids[turn.platform_id] for turn in batch] for batch in plan.batches]
+    queue_learning(db, account.id, import_id, batches, plan.held)
+    return import_id
+
+
+def create(db: Db, account_id: int, format: str) -> int:
+    new = insert(imports).values(account_id=account_id, format=format, imported_at=now())
+    return int(db.execute(new.returning(imports.c.id)).scalar_one())
+
+
+def audience_for(db: Db, account: Account) -> Audience:
+    return rooms.get_or_create_audience(db, Room("import", f"import:{account.key}", RoomKind.DM))
+
+
+def queue_learning(db: Db, account_id: int, import_id: int, batches: Sequence[Sequence[int]], held: bool) -> None:
+    queue, lane = (jobs.HELD, import_id) if held else (jobs.LEARN, account_id)
+    jobs.add(db, queue, str(lane), account_id, [{"messages": batch} for batch in batches])
+
+
+def awaiting_consent(db: Db, account_ids: Collection[int]) -> list[int]:
+    """The imports whose learning waits for consent, oldest first."""
+    return [each.id for each in of_accounts(db, account_ids) if jobs.has_lane(db, jobs.HELD, str(each.id))]
+
+
+def existing_platform_ids(db: Db, table: Table, platform_ids: Collection[str]) -> set[str]:
+    column = table.c.platform_id
+    parts = batched(platform_ids, IDS_PER_QUERY)
+    return {each for part in parts for each in db.scalars(select(column).where(column.in_(part)))}
+
+
+def count_without_vectors(db: Db, model: str) -> int:
+    has_one = select(message_vectors.c.id).where(message_vectors.c.model == model)
+    return db.execute(select(func.count()).where(messages.c.indexed, messages.c.id.not_in(has_one))).scalar_one()
+
+
+@contextmanager
+def _roomy_cache(db: Db) -> Iterator[None]:
+    """Platform ids are digests, so they land all over their indexes, which SQLite's 2 MB would keep rewriting."""
+    if db.dialect.name != "sqlite":
+        yield
+        return
+    usual = db.exec_driver_sql("PRAGMA cache_size").scalar_one()
+    db.exec_driver_sql(f"PRAGMA cache_size = -{_CACHE_KILOBYTES}")
+    try:
+        yield
+    finally:
+        db.exec_driver_sql(f"PRAGMA cache_size = {usual}")
+
+
+def _add_messages(
+    db: Db, place: Mapping[str, Any], rows: Sequence[tuple[Any, ...]], report: ProgressCallback
+) -> dict[str, int]:
+    defaults = {column.name: column.default.arg for column in messages.c if isinstance(column.default, ColumnDefault)}
+    shared = {name: value for name, value in {**defaults, **place}.items() if name not in _COPIED}
+    rest = tuple(shared.values())
+    for done in range(0, len(rows), IDS_PER_QUERY):
+        part = rows[done : done + IDS_PER_QUERY]
+        insert_rows(db, messages, [*_COPIED, *shared], [row + rest for row in part])
+        report(done + len(part), len(rows))
+    stored = messages.c.import_id == place["import_id"]
+    taken = select(messages.c.platform_id, imports.c.imported_at).join(imports).where(stored)
+    db.execute(insert(receipts).from_select(["platform_id", "received_at"], taken))
+    return dict(db.execute(select(messages.c.platform_id, messages.c.id).where(stored)).all())
+
+
+def _link_replies(db: Db, turns: Sequence[ImportedMessage], ids: Mapping[str, int]) -> None:
+    """A reply may repeat what it answers, so it is erased with that message, as a live one is."""
+    pairs = [
+        (ids[turn.platform_id], ids[turn.after.platform_id])
+        for turn in turns
+        if turn.kind is MessageKind.REPLY and turn.after and turn.after.platform_id in ids
+    ]
+    insert_rows(db, prompt_sources, ["message_id", "source_id"], pairs)
+
+
+def _link_batches(db: Db, batches: Sequence[Sequence[ImportedMessage]], ids: Mapping[str, int | None]) -> None:
+    link = update(messages).where(messages.c.id == bindparam("first")).values(follows_id=bindparam("before"))
+    firsts = (batch[0] for batch in batches)
+    rows = ({"first": ids[turn.platform_id], "before": ids[turn.after.platform_id]} for turn in firsts if turn.after)
+    for part in batched(rows, IDS_PER_QUERY):
+        db.execute(link, list(part))
+
+
+def insert_rows(db: Db, table: Table, names: Sequence[str], rows: Sequence[tuple[Any, ...]]) -> None:
+    """Straight to the driver: SQLAlchemy's work on each row takes longer than the database's."""
+    columns = ", ".join(map(db.dialect.identifier_preparer.quote, names))
+    marks = ", ".join(["?" if db.dialect.paramstyle == "qmark" else "%s"] * len(names))
+    if rows:
+        db.exec_driver_sql(f"INSERT INTO {table.name} ({columns}) VALUES ({marks})", rows)

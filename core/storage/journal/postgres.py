@@ -1,0 +1,125 @@
+"""The journal in PostgreSQL, which several machines can share."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, contextmanager, suppress
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from sqlalchemy import Connection, Engine, create_engine, func, select
+from sqlalchemy.exc import DBAPIError
+
+from core.domain.errors import JournalOutage, Outage, SetupError
+from core.storage.journal.locking import advisory_lock_id
+
+_WRITES = advisory_lock_id("whilom writes")
+_LOST_A_RACE = ("40001", "40P01", "23505")
+"""A serialisation failure, a deadlock, and a row that another has just inserted."""
+_DEFAULTS = {"connect_timeout": 5, "application_name": "whilom", "keepalives_idle": 30, "tcp_user_timeout": 60_000}
+_FIXES = {
+    "password|authentication|role .* does not exist|pg_hba": "It refused the login. Correct the user and password.",
+    "database .* does not exist": "It has no such database. Create it, or correct its name.",
+    "permission denied": "Its user may not create or use Whilom's tables. Make that user the database's owner.",
+    "too many (clients|connections)|connection slots": "It has no free connection. Raise its max_connections.",
+    "disk full|no space": "Its disk is full.",
+}
+
+
+def connection_string(url: str) -> str:
+    try:
+        given = conninfo_to_dict(re.sub(r"^(postgres(?:ql)?)\+\w+", r"\1", url))
+        return make_conninfo("", **(_DEFAULTS | given | {"client_encoding": "UTF8"}))  # type: ignore[arg-type]
+    except psycopg.Error:
+        raise SetupError(
+            "WHILOM_DATABASE_URL is not valid. Write it as postgresql://USER:PASSWORD@HOST:5432/DATABASE, "
+            "with signs in the password percent-encoded."
+        ) from None
+
+
+def to_outage(error: BaseException | None) -> Outage:
+    """The server's own words may quote a row, so they are not passed on."""
+    fix = next((fix for words, fix in _FIXES.items() if re.search(words, str(error).partition("\n")[0], re.I)), None)
+    return JournalOutage(
+        f"PostgreSQL at WHILOM_DATABASE_URL cannot be used ({type(error).__name__}). "
+        + (fix or "Start the server, or correct the URL.")
+    )
+
+
+def require_utf8(db: Connection) -> None:
+    if db.exec_driver_sql("SHOW server_encoding").scalar() != "UTF8":
+        raise SetupError("The database at WHILOM_DATABASE_URL is not in UTF-8. Create it with ENCODING 'UTF8'.")
+
+
+class Postgres:
+    writers = 4
+
+    def __init__(self, url: str) -> None:
+        self._connection_string = connection_string(url)
+        self._reads = self._engine(isolation_level="REPEATABLE READ")
+        self._writes = self._engine(isolation_level="READ COMMITTED")
+        self._locks = self._engine(pool_size=2)
+
+    def reading(self) -> AbstractContextManager[Connection]:
+        return self._reads.begin()
+
+    @contextmanager
+    def writing(self, *, alone: bool) -> Iterator[Connection]:
+        with self._writes.begin() as db:
+            db.exec_driver_sql(f"SELECT pg_advisory_xact_lock{'' if alone else '_shared'}({_WRITES})")
+            yield db
+
+    @contextmanager
+    def migrating(self) -> Iterator[Connection]:
+        with self.writing(alone=True) as db:
+            require_utf8(db)
+            yield db
+
+    def is_conflict(self, error: DBAPIError) -> bool:
+        return getattr(error.orig, "sqlstate", None) in _LOST_A_RACE
+
+    def outage(self, error: DBAPIError) -> Outage:
+        return to_outage(error.orig)
+
+    @asynccontextmanager
+    async def lock(self, name: str) -> AsyncIterator[None]:
+        # In a thread of its own, so that the release follows a step that is still under way when this is cancelled.
+        thread, held, loop = ThreadPoolExecutor(1, "journal-lock"), ExitStack(), asyncio.get_running_loop()
+
+        def release() -> None:
+            with suppress(DBAPIError):  # The lock has gone with its connection.
+                held.close()
+
+        try:
+            db = await loop.run_in_executor(thread, lambda: held.enter_context(self._locks.connect()))
+            trying = select(func.pg_try_advisory_xact_lock(advisory_lock_id(name)))
+            while not await loop.run_in_executor(thread, db.scalar, trying):  # noqa: ASYNC110
+                await asyncio.sleep(0.05)
+            yield
+        except DBAPIError as error:
+            raise self.outage(error) from None
+        finally:
+            thread.submit(release)
+            thread.shutdown(wait=False)
+
+    def rewrite_text_tables(self) -> None:
+        """A server's files are its operator's."""
+
+    def truncate_wal(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        for engine in (self._reads, self._writes, self._locks):
+            engine.dispose()
+
+    def _engine(self, **options: Any) -> Engine:
+        return create_engine(
+            "postgresql+psycopg://",
+            creator=lambda: psycopg.connect(self._connection_string),
+            pool_pre_ping=True,
+            max_overflow=-1,
+            hide_parameters=True,
+            **options,
+        )

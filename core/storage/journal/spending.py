@@ -1,0 +1,75 @@
+"""Tokens spent and messages sent. Each change is one statement, so that several processes count as one."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import date
+from functools import cache
+
+from sqlalchemy import Double, Insert, bindparam, case, delete, func, select
+
+from core.domain.clock import now
+from core.storage.journal.database import Db, dialect_insert
+from core.storage.journal.locking import concurrent
+from core.storage.journal.schema import rates, spending
+
+GLOBAL_ACCOUNT_ID = 0
+"""In place of an account's id: the whole installation."""
+_MINUTE = 60
+_SUMS = (func.sum(spending.c.answers), func.sum(spending.c.learning))
+_ON_A_DAY = select(*_SUMS).where(
+    spending.c.day == bindparam("day"), spending.c.account_id.in_(bindparam("ids", expanding=True))
+)
+
+
+@dataclass(frozen=True)
+class TokenUsage:
+    answers: int = 0
+    learning: int = 0
+
+
+@concurrent
+def add(db: Db, account_id: int, more: TokenUsage) -> None:
+    row = {"day": now().date(), "answers": more.answers, "learning": more.learning}
+    db.execute(_adding(db.dialect.name), [row | {"account_id": whose} for whose in (account_id, GLOBAL_ACCOUNT_ID)])
+
+
+def today(db: Db, account_ids: Collection[int]) -> TokenUsage:
+    row = db.execute(_ON_A_DAY, {"day": now().date(), "ids": list(account_ids)}).one()
+    return TokenUsage(int(row[0] or 0), int(row[1] or 0))
+
+
+def by_account(db: Db, since: date) -> dict[int, TokenUsage]:
+    rows = db.execute(
+        select(spending.c.account_id, *_SUMS).where(spending.c.day >= since).group_by(spending.c.account_id)
+    )
+    return {row[0]: TokenUsage(int(row[1]), int(row[2])) for row in rows}
+
+
+@concurrent
+def drop_before(db: Db, day: date) -> None:
+    db.execute(delete(spending).where(spending.c.day < day))
+
+
+def try_acquire_rate_limit(db: Db, account_id: int, per_minute: int) -> bool:
+    """From a bucket that holds a minute's turns and refills evenly. False if it is empty."""
+    at, step = now().timestamp(), _MINUTE / per_minute
+    row = {"account_id": account_id, "full_at": at + step, "at": at, "step": step}
+    return db.execute(_taking(db.dialect.name), row).first() is not None
+
+
+@cache
+def _adding(dialect: str) -> Insert:
+    new = dialect_insert(dialect, spending)
+    sums = {name: spending.c[name] + new.excluded[name] for name in ("answers", "learning")}
+    return new.on_conflict_do_update(index_elements=["day", "account_id"], set_=sums)
+
+
+@cache
+def _taking(dialect: str) -> Insert:
+    at, step = bindparam("at", type_=Double), bindparam("step", type_=Double)
+    taken = dialect_insert(dialect, rates).on_conflict_do_update(
+        index_elements=["account_id"],
+        set_={"full_at": case((rates.c.full_at > at, rates.c.full_at), else_=at) + step},
+        where=rates.c.full_at <= at + _MINUTE - step,
+    )
+    return taken.returning(rates.c.account_id)

@@ -1,0 +1,123 @@
+"""The journal as a file in the data folder."""
+
+import sqlite3
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, create_engine, event
+from sqlalchemy.exc import DBAPIError
+
+from core.domain.errors import JournalOutage, Outage
+
+_BUSY_SECONDS = 30
+_LOCKS = 1024
+
+
+class Sqlite:
+    writers = 1
+
+    def __init__(self, folder: Path) -> None:
+        self._path, self._locks = folder / "journal.db", folder / "locks"
+        self._locks.mkdir(mode=0o700, exist_ok=True)
+        if not self._path.exists():
+            self._path.touch(mode=0o600)
+        url = URL.create("sqlite", database=str(self._path))
+        self._engine = create_engine(url, connect_args={"timeout": _BUSY_SECONDS}, hide_parameters=True)
+        event.listen(self._engine, "connect", _configure)
+
+    def reading(self) -> AbstractContextManager[Connection]:
+        return self._transaction("BEGIN")
+
+    def writing(self, *, alone: bool) -> AbstractContextManager[Connection]:
+        # IMMEDIATE waits for the write lock. A read that later turns into a write would fail at once.
+        return self._transaction("BEGIN IMMEDIATE")
+
+    @contextmanager
+    def migrating(self) -> Iterator[Connection]:
+        from filelock import FileLock
+
+        # Two commands that start at once on a new folder would both switch it to WAL, and one would fail.
+        with FileLock(self._locks / "migration", mode=0o600):
+            # A table is altered by making it anew, and dropping the old one would delete all that refers to it.
+            with self._transaction("PRAGMA foreign_keys=OFF", "BEGIN IMMEDIATE") as db:
+                yield db
+            self._engine.dispose()
+
+    def is_conflict(self, error: DBAPIError) -> bool:
+        return False
+
+    def outage(self, error: DBAPIError) -> Outage:
+        return _unusable(error.orig)
+
+    def lock(self, name: str) -> AbstractAsyncContextManager[object]:
+        from filelock import AsyncFileLock
+
+        return AsyncFileLock(self._locks / f"{zlib.crc32(name.encode()) % _LOCKS}", mode=0o600)
+
+    def rewrite_text_tables(self) -> None:
+        self._unmanaged(rewrite_text)
+
+    def truncate_wal(self) -> bool:
+        return self._unmanaged(empty_log)
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def _transaction(self, *opening: str) -> Iterator[Connection]:
+        with self._engine.begin() as db:
+            for statement in opening:
+                db.exec_driver_sql(statement)
+            yield db
+
+    def _unmanaged[T](self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """On a connection of its own, which enforces no foreign key."""
+        try:
+            with closing(sqlite3.connect(self._path, timeout=_BUSY_SECONDS, isolation_level=None)) as connection:
+                return work(connection)
+        except sqlite3.DatabaseError as error:
+            raise _unusable(error) from None
+
+
+def _unusable(cause: BaseException | None) -> Outage:
+    return JournalOutage(
+        f"The journal in WHILOM_DATA_DIR cannot be used ({cause}). "
+        "Check the folder's free space and permissions, or restore a backup into a new folder."
+    )
+
+
+def _configure(connection: sqlite3.Connection, _record: Any) -> None:
+    connection.isolation_level = None
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+_TABLES_WITH_TEXT = ("messages", "facts", "entities", "accounts", "jobs", "kept")
+_READER_WAIT_MS = 20
+
+
+def rewrite_text(connection: sqlite3.Connection) -> None:
+    """`secure_delete` zeroes a deleted row, but not the copies that it left behind when SQLite moved it.
+
+    VACUUM would clear those too, but it keeps every writer waiting while it copies the vectors and the
+    provenance, which are most of the file.
+    """
+    connection.execute("PRAGMA secure_delete=ON")
+    with connection:
+        connection.execute("BEGIN IMMEDIATE")
+        for table in _TABLES_WITH_TEXT:
+            connection.execute(f"CREATE TABLE rewritten AS SELECT * FROM {table}")
+            connection.execute(f"DELETE FROM {table}")
+            connection.execute(f"INSERT INTO {table} SELECT * FROM rewritten")
+            connection.execute("DROP TABLE rewritten")
+
+
+def empty_log(connection: sqlite3.Connection) -> bool:
+    """False if a reader still needs the write-ahead log. Writers wait behind this, so it gives up quickly."""
+    connection.execute(f"PRAGMA busy_timeout={_READER_WAIT_MS}")
+    connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
+    busy, _, _ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+    return not busy

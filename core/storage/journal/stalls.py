@@ -1,0 +1,73 @@
+"""Why learning waits, and for how long nothing has been learned."""
+
+from datetime import datetime
+
+from sqlalchemy import Select, delete, func, select, update
+
+from core.domain.clock import now
+from core.domain.records import Job
+from core.storage.journal import jobs, schema
+from core.storage.journal.database import Db, insert_or_ignore
+from core.storage.journal.locking import concurrent
+from core.storage.journal.schema import stalls
+
+PERSON_BUDGET_SPENT = (
+    "Learning's share of a person's WHILOM_PERSON_TOKENS_PER_DAY is spent. "
+    "It goes on at midnight UTC, or now with `whilom learn`."
+)
+TOTAL_BUDGET_SPENT = (
+    "Learning's share of WHILOM_TOTAL_TOKENS_PER_DAY is spent. Raise it, or learning goes on at midnight UTC."
+)
+
+_LEARNING = (schema.jobs.c.queue == jobs.LEARN, ~schema.jobs.c.set_aside)
+
+
+@concurrent
+def postpone_with_cause(db: Db, job: Job, seconds: float, cause: str) -> None:
+    """Postpone a job, with a cause that any process can show. It counts no attempt."""
+    jobs.postpone(db, job, seconds)
+    db.execute(update(schema.jobs).where(schema.jobs.c.id == job.id).values(failure=cause))
+
+
+def count_budget_blocked(db: Db, causes: tuple[str, ...] = (PERSON_BUDGET_SPENT, TOTAL_BUDGET_SPENT)) -> int:
+    """How many jobs wait for a budget, or behind one that does."""
+    lanes = _lanes_held_by(causes).where(schema.jobs.c.due_at > now())
+    return db.execute(select(func.count()).where(*_LEARNING, schema.jobs.c.lane.in_(lanes))).scalar_one()
+
+
+@concurrent
+def update_stall(db: Db) -> datetime | None:
+    """Since when nothing has been learned of what should be. Waiting for one person's budget is no stall."""
+    others = schema.jobs.c.lane.not_in(_lanes_held_by((PERSON_BUDGET_SPENT,)))
+    waits = db.scalar(select(schema.jobs.c.id).where(*_LEARNING, others).limit(1)) is not None
+    set_aside = jobs.backlog(db, jobs.LEARN).set_aside
+    stall = db.execute(select(stalls)).first()
+    if stall is None:
+        if waits:
+            db.execute(insert_or_ignore(db, stalls).values(id=1, since=now(), set_aside=set_aside))
+        return None
+    if not waits and set_aside <= stall.set_aside:
+        clear_stall(db)
+        return None
+    since: datetime = stall.since
+    return since
+
+
+def stall_started_at(db: Db) -> datetime | None:
+    began: datetime | None = db.scalar(select(stalls.c.since))
+    return began
+
+
+@concurrent
+def clear_stall(db: Db) -> None:
+    db.execute(delete(stalls))
+
+
+@concurrent
+def claim_stall_alert(db: Db, began: datetime) -> bool:
+    """True for one caller in each stall."""
+    return bool(db.execute(update(stalls).where(stalls.c.since == began, ~stalls.c.told).values(told=True)).rowcount)
+
+
+def _lanes_held_by(causes: tuple[str, ...]) -> Select[str]:
+    return select(schema.jobs.c.lane).where(*_LEARNING, schema.jobs.c.failure.in_(causes)).correlate(None)

@@ -1,0 +1,62 @@
+"""The vectors of messages and facts, by embedding model. They go when their text does."""
+
+from collections.abc import Mapping, Sequence
+from itertools import batched
+from typing import Literal
+
+from sqlalchemy import bindparam, delete, exists, func, select
+
+from core.domain.records import MessageKind
+from core.storage.journal.database import Db, insert_or_ignore
+from core.storage.journal.locking import concurrent
+from core.storage.journal.messages import IDS_PER_QUERY
+from core.storage.journal.schema import fact_vectors, facts, message_vectors, messages
+
+type VectorKind = Literal["message", "fact"]
+
+_TABLES = {"message": (messages, message_vectors), "fact": (facts, fact_vectors)}
+_LOAD = {
+    of: select(*table.c["id", "vector"]).where(
+        table.c.model == bindparam("model"), table.c.id.in_(bindparam("ids", expanding=True))
+    )
+    for of, (_, table) in _TABLES.items()
+}
+
+
+def load(db: Db, of: VectorKind, model: str, ids: Sequence[int]) -> dict[int, bytes]:
+    parts = (db.execute(_LOAD[of], {"model": model, "ids": part}) for part in batched(ids, IDS_PER_QUERY))
+    return {number: vector for rows in parts for number, vector in rows}
+
+
+@concurrent
+def save(db: Db, of: VectorKind, model: str, vectors: Mapping[int, bytes]) -> None:
+    owner, table = _TABLES[of]
+    stored = exists().where(table.c.id == owner.c.id, table.c.model == model)
+    wanted = db.scalars(select(owner.c.id).where(owner.c.id.in_(vectors), ~stored)).all()
+    if wanted:
+        db.execute(
+            insert_or_ignore(db, table),
+            [{"id": number, "model": model, "vector": vectors[number]} for number in wanted],
+        )
+
+
+def missing(db: Db, of: VectorKind, model: str, after_id: int, most: int) -> tuple[list[tuple[int, str]], int]:
+    """The next ids and texts that lack a vector, and the id after which to look on."""
+    owner, table = _TABLES[of]
+    stored = exists().where(table.c.id == owner.c.id, table.c.model == model)
+    query = select(*owner.c["id", "text"]).where(owner.c.id > after_id, ~stored)
+    if of == "message":
+        query = query.where(messages.c.indexed | (messages.c.kind == MessageKind.ROOM_NOTE))
+    rows = [(number, text) for number, text in db.execute(query.order_by(owner.c.id).limit(most))]
+    return rows, rows[-1][0] if rows else db.scalar(select(func.max(owner.c.id))) or after_id
+
+
+def other_models(db: Db, model: str, message_ids: Sequence[int]) -> list[str]:
+    query = select(message_vectors.c.model).where(message_vectors.c.id.in_(message_ids[:IDS_PER_QUERY]))
+    return list(db.scalars(query.where(message_vectors.c.model != model).distinct()))
+
+
+@concurrent
+def drop_other_models(db: Db, model: str) -> None:
+    for _, table in _TABLES.values():
+        db.execute(delete(table).where(table.c.model != model))

@@ -1,0 +1,115 @@
+"""Taking jobs from one queue of the journal, and keeping their leases alive."""
+
+import asyncio
+import logging
+import uuid
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+from core.domain.errors import LeaseLost, describe
+from core.domain.records import Job
+from core.storage.journal import Journal, jobs
+
+log = logging.getLogger(__name__)
+
+_LOOK_SECONDS = 0.5
+"""How soon a job that another process added, or one that was postponed, is seen."""
+_AFTER_ERROR_SECONDS = 2
+
+
+class Worker:
+    """`handle` finishes or postpones each job. One that it leaves, or fails on, is taken again."""
+
+    def __init__(
+        self, journal: Journal, queue: str, handle: Callable[[Job], Awaitable[None]], concurrency: int
+    ) -> None:
+        self.id = uuid.uuid4().hex
+        self._journal = journal
+        self._queue = queue
+        self._handle = handle
+        self._concurrency = concurrency
+        self._running: dict[int, asyncio.Task[None]] = {}
+        self._last_left = 0
+        """The highest id of a job that was broken off here. A second go at one has to be counted, as a claim."""
+        self._wake = asyncio.Event()
+
+    def wake(self) -> None:
+        self._wake.set()
+
+    @asynccontextmanager
+    async def working(self, grace: float = 0) -> AsyncIterator[None]:
+        """Works while open. On leaving, the jobs under way get `grace` seconds, and the rest are given back."""
+        taking, renewing = asyncio.create_task(self._take_jobs()), asyncio.create_task(self._renew_leases())
+        try:
+            yield
+        finally:
+            taking.cancel()
+            try:
+                if grace and self._running:
+                    await asyncio.wait(self._running.values(), timeout=grace)
+            finally:
+                await cancel(taking, renewing, *self._running.values())
+                with suppress(Exception):  # The leases then run out.
+                    await self._journal.write(jobs.release, self.id)
+
+    async def _take_jobs(self) -> None:
+        while True:
+            self._wake.clear()
+            try:
+                if len(self._running) < self._concurrency:
+                    await self._take_ready()
+            except Exception as error:
+                log.error("No job can be taken. %s", describe(error))
+                await asyncio.sleep(_AFTER_ERROR_SECONDS)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._wake.wait(), _LOOK_SECONDS)
+
+    async def _take_ready(self) -> None:
+        """A job that was added for this worker begins without a claim, which is a write."""
+        own, others = await self._journal.read(jobs.ready, *self._asking())
+        self._begin(own)
+        if others:
+            self._begin(await self._journal.write(jobs.claim, *self._asking()))
+
+    def _asking(self) -> tuple[str, str, list[int], int, int]:
+        return self._queue, self.id, list(self._running), self._concurrency - len(self._running), self._last_left
+
+    def _begin(self, taken: list[Job]) -> None:
+        self._running |= {job.id: asyncio.create_task(self._do(job)) for job in taken}
+
+    async def _do(self, job: Job) -> None:
+        try:
+            await self._handle(job)
+        except LeaseLost:
+            self._last_left = max(self._last_left, job.id)
+            log.debug("Job %d has passed to another process.", job.id)
+        except Exception as error:
+            self._last_left = max(self._last_left, job.id)
+            log.error("Job %d failed, and will be taken again. %s", job.id, describe(error))
+            await asyncio.sleep(_AFTER_ERROR_SECONDS)
+        finally:
+            del self._running[job.id]
+            self._wake.set()
+
+    async def _renew_leases(self) -> None:
+        while True:
+            await asyncio.sleep(jobs.LEASE.total_seconds() / 4)
+            with suppress(Exception):  # `_take_jobs` reports a journal that is away.
+                if await self._journal.read(jobs.has_leases, self.id):
+                    await self._journal.write(jobs.renew, self.id)
+
+
+async def cancel(*tasks: asyncio.Future[Any]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
+
+
+@asynccontextmanager
+async def in_background(work: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
+    task = asyncio.ensure_future(work())
+    try:
+        yield
+    finally:
+        await cancel(task)
