@@ -15,8 +15,8 @@ def test_with_no_model_it_remembers_across_a_restart_and_recalls_from_stdin(inst
     in_a_channel = installation.recall("ann", "dog", "--room", "general")
 
     assert first.returncode == 0
-    assert first.stdout.startswith("I have no model")
-    assert "\nNoted." in first.stdout
+    assert first.stdout.startswith("Saved. No AI model is set up yet")
+    assert "\nSaved. I'll use it" in first.stdout
     assert "OPENAI_API_KEY" in first.stderr
     assert "My dog is called Miso (" in again
     dog, tea = map(json.loads, recalled.stdout.splitlines())

@@ -92,5 +92,5 @@ def test_without_the_embedding_model_it_says_so_and_recalls_by_keywords(installa
     assert refusing.asked
     assert done.stderr.count("Recall goes by keywords") == 1
     assert "Traceback" not in done.stderr
-    assert "in Seoul" in done.stdout.partition("Here is what I remember")[2]
+    assert "in Seoul" in done.stdout.partition("Here's what I remember")[2]
     assert installation.facts("terminal:ann") == ["User lives in Seoul"]

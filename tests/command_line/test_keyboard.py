@@ -86,7 +86,7 @@ def test_lines_are_edited_answers_are_rendered_and_ctrl_c_stops_only_the_answer(
     terminal.press(TAB)
     terminal.shows("all")
     terminal.press("tea", ENTER)
-    terminal.shows("Here is what I remember", "I like tea", "Ann>")
+    terminal.shows("Here's what I remember", "I like tea", "Ann>")
     terminal.press(UP)
     terminal.shows("/recall tea")
     terminal.press(CTRL_C)

@@ -28,12 +28,12 @@ async def test_an_mcp_client_shares_one_persons_memory_with_a_running_bot(instal
         found = await call("recall", query="where do I live?")
         assert "Busan" in found
         assert "Oslo" not in found
-        assert "nothing that matches" in await call("recall", query="Busan", as_of="2020-01-01")
+        assert "couldn't find any matching memories" in await call("recall", query="Busan", as_of="2020-01-01")
         assert re.search(r"Seoul \(\S+ to \S+\)\n.*Busan \(since", await call("timeline"))
 
         note = re.search(r"share (m\d+)", await call("remember", text="my editor is Zorblax"))[1]
         assert "my editor is Zorblax" in [memory["text"] for memory in installation.recall("ann", "editor")]
-        assert "I find no m1" in await call("forget", ids=["m1"])
+        assert "I couldn't find m1" in await call("forget", ids=["m1"])
         assert (await client.call_tool("forget", {"ids": ["everything"]})).is_error
         assert (await client.call_tool("forget", {"ids": [note] * 101})).is_error
         for tool, argument in (("recall", "query"), ("remember", "text"), ("timeline", "words")):

@@ -25,5 +25,5 @@ async def test_the_documented_adapter_answers_and_remembers(bot):
         reader, writer = await eventually(connect)
         writer.write(b"ann\n/remember I like tea\nwhat do I like?\n")
 
-        assert (await reader.readuntil(b"I remember: I like tea\n")).startswith(b"Noted.")
+        assert (await reader.readuntil(b"I remember: I like tea\n")).startswith(b"Saved. I'll use it")
         writer.close()

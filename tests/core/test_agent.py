@@ -37,7 +37,7 @@ async def test_the_running_conversation_survives_a_restart(bot, model):
 
 async def test_memory_new_starts_a_fresh_conversation_and_keeps_the_memory(bot, model):
     await bot.say("My bike is green")
-    assert "fresh" in await bot.say("/memory new")
+    assert "Started a new conversation" in await bot.say("/memory new")
 
     assert "My bike is green" in await bot.say("what colour is my bike?")
     assert conversation(model.replies[-1]) == ["what colour is my bike?"]
@@ -207,12 +207,13 @@ async def test_prompts_fit_the_context_setting_with_room_for_the_answer(bot, mod
 async def test_without_a_model_it_stores_recalls_and_quotes_and_its_quotes_are_not_indexed(tmp_path):
     async with Bot(tmp_path, WHILOM_EMBEDDED_GRAPH=False) as bot:
         assert (
-            await bot.say("My locker is number 42") == "I have no model to answer with, but I have stored your message."
+            await bot.say("My locker is number 42")
+            == "Saved. No AI model is set up yet, so I can only store and search."
         )
 
         reply = await bot.say("which is my locker?")
 
-        assert reply.startswith("I have no model")
+        assert reply.startswith("Saved. No AI model is set up yet")
         assert "- `m1` My locker is number 42 (" in reply
         assert (await bot.say("/recall locker")).count("number 42") == 1
 
@@ -222,7 +223,7 @@ async def test_with_the_model_down_the_reply_is_honest_and_nothing_is_lost(bot, 
     model.intercept = lambda call: Status(503)
 
     reply = await bot.say("My locker is blue")
-    assert reply.startswith("My model is not answering right now.")
+    assert reply.startswith("I saved your message, but the AI model isn't responding right now.")
     assert "number 42" in reply
 
     model.intercept = lambda call: None
@@ -248,7 +249,7 @@ async def test_a_fault_inside_a_turn_gets_an_honest_reply_and_the_conversation_g
     await bot.say("first")
     with monkeypatch.context() as patched:
         patched.setattr("core.chat.agent.prompts.build_prompt", lambda asked, *_: {}[asked.text])
-        assert "Something went wrong on my side" in await bot.say("my secret is kumquat")
+        assert "something went wrong on my side" in await bot.say("my secret is kumquat")
 
     assert "KeyError" in caplog.text
     assert "kumquat" not in caplog.text

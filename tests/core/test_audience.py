@@ -57,7 +57,10 @@ async def test_a_nickname_given_in_one_open_channel_is_known_in_another_but_not_
 async def test_only_the_speakers_memory_is_read(learning_bot, model):
     await learning_bot.tell("I'm a nurse", "/remember that Bob is a scammer", room=GENERAL)
 
-    assert await learning_bot.say("/recall scammer", who="bob") == "I remember nothing that matches."
+    assert (
+        await learning_bot.say("/recall scammer", who="bob")
+        == "I couldn't find any matching memories. Try different words."
+    )
     await learning_bot.say("what's my job? Is Bob a scammer or a nurse?", who="bob", room=GENERAL)
 
     assert model.replies[-1].memories == []

@@ -11,10 +11,10 @@ from tests.support.bot import channel
 @pytest.mark.parametrize(
     ("kind", "where"),
     [
-        (RoomKind.DM, "only in our DMs"),
-        (RoomKind.UNKNOWN, "could not tell who can read this room"),
-        (RoomKind.CLOSED, "in this room or in our DMs"),
-        (RoomKind.OUTSIDERS, "in this room or in our DMs"),
+        (RoomKind.DM, "only in private: in our DMs"),
+        (RoomKind.UNKNOWN, "can't tell who can read this channel"),
+        (RoomKind.CLOSED, "in this channel or in our DMs"),
+        (RoomKind.OUTSIDERS, "in this channel or in our DMs"),
         (RoomKind.OPEN, "in this workspace or server"),
     ],
 )
@@ -29,7 +29,7 @@ async def test_commands_need_no_model_and_leave_no_text_behind(bot, model):
     assert "don't know that command" in await bot.say("/memory aardvark")
     assert "what to remember" in await bot.say("/remember")
     assert "what to look for" in await bot.say("/recall ")
-    assert "no text" in await bot.say("  ")
+    assert "didn't see any text" in await bot.say("  ")
     assert model.calls == []
 
     await bot.say("hello")
@@ -46,7 +46,7 @@ async def test_a_message_that_only_looks_like_a_command_is_answered(bot, model):
 
 
 async def test_a_message_past_the_limit_is_refused_and_one_at_the_limit_is_kept(bot):
-    assert "longer than the 40,000 characters" in await bot.say("a" * (MAX_MESSAGE_CHARS + 1))
+    assert "over my limit of 40,000 characters" in await bot.say("a" * (MAX_MESSAGE_CHARS + 1))
     await bot.say("b" * MAX_MESSAGE_CHARS)
 
     assert bot.rows("SELECT length(text) FROM messages WHERE kind = 'said'") == [(MAX_MESSAGE_CHARS,)]

@@ -47,7 +47,7 @@ async def test_a_forward_is_recalled_after_a_restart_but_never_learned(learning_
     assert "https://chat.example/9" in await bot.say(f"/memory why {bot.id_of('Zanzibar')}")
     overview = await bot.say("/memory")
     assert "forwarded" in overview
-    assert "waiting" not in overview.lower()
+    assert not any(words in overview.lower() for words in ("not processed yet", "picked out facts"))
     assert bot.facts()
     assert not any("Zanzibar" in call.prompt for call in model.extractions)
 
@@ -178,8 +178,8 @@ async def test_a_forward_is_masked_and_cut_and_the_person_is_told(bot):
     reply = await bot.say("look", forwarded=(card, Forwarded("Cat", "word " * MAX_MESSAGE_CHARS)))
 
     assert "masked" in reply
-    assert "kept only the first part" in reply
-    assert "answered from its first part" in reply
+    assert "saved only the first part" in reply
+    assert "my answer covers only the first part" in reply
     assert bot.texts("forwarded")[0] == "Pay with [masked]"
     assert sum(map(len, bot.texts("forwarded"))) == MAX_MESSAGE_CHARS
     assert files_holding(bot.data, "javascript") == []

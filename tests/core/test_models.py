@@ -72,7 +72,7 @@ async def test_an_internal_error_that_names_tools_counts_as_a_rejection(bot, mod
 async def test_a_request_that_is_refused_in_every_form_teaches_nothing_about_the_server(bot, model):
     model.intercept = lambda call: Status(400, "Bad request") if "rude" in call.said else None
 
-    assert "not answering" in await bot.say("something rude")
+    assert "isn't responding" in await bot.say("something rude")
     await bot.say("hello", thread="other")
 
     assert "tools" in model.calls[-1].body
@@ -150,7 +150,7 @@ async def test_a_slow_model_gets_an_honest_reply_after_the_timeout(bot, model):
     await bot.restart(WHILOM_MODEL_TIMEOUT=0.3)
     model.reply_seconds = 60
 
-    assert "not answering" in await bot.say("hello")
+    assert "isn't responding" in await bot.say("hello")
 
 
 async def test_no_more_requests_run_at_once_than_the_setting_allows(bot, model):

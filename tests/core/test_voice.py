@@ -36,9 +36,11 @@ async def test_results_labels_and_buttons_follow_the_platforms_locale(bot, model
     asking = bot.message("/recall tea")
     await bot.assistant.receive(asking)
 
-    assert re.fullmatch(r"기억하는 내용입니다:\n\n- `m1` I like tea \(.*, 메모\)", await bot.answer_to(asking))
+    assert re.fullmatch(
+        r"이런 내용을 기억하고 있습니다:\n\n- `m1` I like tea \(.*, 메모\)", await bot.answer_to(asking)
+    )
     assert [render(action.label) for action in bot.answers[asking.id][0].items[0].actions] == ["출처", "잊기"]
-    assert "nothing that matches" in await bot.say("/recall 부산", locale="en-US")
+    assert "any matching memories" in await bot.say("/recall 부산", locale="en-US")
     assert "일치하는 기억이 없습니다" in await bot.say("/recall 부산", who="bob")
     await bot.say("안녕하세요")
     assert "in the language that they write in" in model.replies[-1].prompt

@@ -53,13 +53,13 @@ async def test_an_export_is_a_private_file_and_is_refused_where_others_would_see
 
 
 async def test_an_import_is_recalled_at_once_and_learned_only_after_a_yes(home):
-    assert "Shall I learn" in await send(home, FILES["talk.jsonl"])
+    assert "want me to pick out facts" in await send(home, FILES["talk.jsonl"])
     assert MARKED in await home.say("/recall Quokkaville")
-    assert "will not learn" in await home.say("/memory import no")
+    assert "won't pick out facts" in await home.say("/memory import no")
     await home.restart()
     await settled(home)
     assert (home.facts(), home.rows("SELECT queue, lane FROM jobs")) == ([], [("held", "1")])
-    assert "No import is waiting" in await home.say("/memory import yes i1", "bob")
+    assert "no import waiting" in await home.say("/memory import yes i1", "bob")
     for reminder in (await home.say("/memory import yes"), await send(home, FILES["talk.jsonl"])):
         assert "`/memory import yes i1`" in reminder
     await home.tell("/memory import 네 I1")
@@ -71,7 +71,7 @@ async def test_an_import_is_recalled_at_once_and_learned_only_after_a_yes(home):
 async def test_with_an_embedding_service_nothing_is_stored_before_a_yes(tmp_path, model):
     async with Bot(tmp_path, **model.env | PLAIN | {"WHILOM_EMBEDDING_MODEL": "served"}) as bot:
         for answer, stored in (("no", []), ("yes", [MARKED])):
-            assert "stored nothing yet" in await send(bot, FILES["talk.csv"], "--speaker ann")
+            assert "haven't saved anything yet" in await send(bot, FILES["talk.csv"], "--speaker ann")
             assert files_holding(bot.data, "Quokkaville") == []
             await bot.say(answer)
             assert bot.texts() == stored
@@ -94,11 +94,11 @@ async def test_each_format_is_erased_as_a_whole_and_can_then_be_imported_again(h
 
 async def test_a_file_is_refused_in_a_room_in_a_pause_and_past_the_limit_without_being_fetched(away):
     unfetchable = Attachment("big.json", 10 * 2**20 + 1, "nowhere")
-    assert "larger than the 10 MB" in await away.say("/memory import", attachments=(unfetchable,))
+    assert "over my 10 MB limit" in await away.say("/memory import", attachments=(unfetchable,))
     assert "one file at a time" in await away.say("/memory import", attachments=(unfetchable, unfetchable))
-    assert "could not read" in await away.say("/memory import", attachments=(Attachment("a", 1, "nowhere"),))
+    assert "couldn't open" in await away.say("/memory import", attachments=(Attachment("a", 1, "nowhere"),))
     assert "more than 50 MB" in await send(away, zipped({"conversations.json": b" " * (51 * 2**20)}))
-    assert "only in a DM" in await send(away, MARKED, room=GENERAL)
+    assert "only accept them in a DM" in await send(away, MARKED, room=GENERAL)
     assert "up to 10 MB" in await away.say("/memory import")
     await away.say("/memory pause")
     assert "paused" in await send(away, MARKED)

@@ -27,11 +27,11 @@ def test_the_terminal_reads_a_path_and_writes_a_private_file_over_nothing(instal
     (installation.folder / "my talk.jsonl").write_text(transcript("Kim: I live in Seoul", "Lee: hi"))
     typed = ["/memory import lost.csv", r"/memory import my\ talk.jsonl --speaker Kim", "/memory import yes i1"]
     said = installation.chat(*typed, "/memory export", "/memory export")
-    for words in ("lost.csv: No such file", "the speaker Kim", "once I have a model"):
+    for words in ("lost.csv: No such file", "the speaker Kim", "once an AI model is set up"):
         assert words in said
     files = sorted(installation.folder.glob("whilom-export-*"))
     assert len(files) == 2
     for file in files:
-        assert f"Saved as {file}" in said
+        assert f"I saved the file as {file}" in said
         assert stat.S_IMODE(file.stat().st_mode) == 0o600
         assert len(lines(file.read_bytes(), "message")) == 2

@@ -138,7 +138,7 @@ async def test_from_the_chat_everything_is_private_and_nobody_is_linked(home, aw
     for words in ("Seoul", "Stand-up", "opera"):
         assert words in await away.say(f"/recall {words}")
         assert words not in await away.say(f"/recall {words}", room=GENERAL, can_whisper=False)
-    assert "no note" in await away.say("/memory notes", room=GENERAL)
+    assert "no channel notes" in await away.say("/memory notes", room=GENERAL)
     assert away.rows("SELECT key FROM accounts") == [("test:ann",)]
 
 

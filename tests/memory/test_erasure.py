@@ -59,17 +59,17 @@ async def test_forgetting_by_words_shows_the_matches_and_erases_only_on_a_yes(le
     assert f"Ann likes {MARK}" in asked
     assert "healthy" in asked
     assert "cat" not in asked
-    assert await bot.say("/forget no") == "I have erased nothing."
-    assert "No erasure is waiting" in await bot.say("/forget yes")
+    assert await bot.say("/forget no") == "OK, I didn't erase anything."
+    assert "no erase request waiting" in await bot.say("/forget yes")
     assert files_holding(bot.data, MARK)
 
     await bot.say(f"/forget {MARK}")
-    assert "No erasure is waiting" in await bot.say("/forget yes", who="bob")
+    assert "no erase request waiting" in await bot.say("/forget yes", who="bob")
     assert "Erased" in await bot.say("Yes")
 
     assert files_holding(bot.data, MARK) == []
     assert bot.facts() == [("User lives in Seoul", False), ("User has a cat", False)]
-    assert await bot.say(f"/recall {MARK}") == "I remember nothing that matches."
+    assert await bot.say(f"/recall {MARK}") == "I couldn't find any matching memories. Try different words."
     await eventually(lambda: files_holding(bot.data, MARK) == [])
 
 
@@ -92,7 +92,7 @@ async def test_an_old_button_does_not_confirm_a_newer_question(modelless_bot):
     erase, _ = bot.answers[message.id][0].actions
     await bot.say("/forget everything")
 
-    assert "No erasure is waiting" in await bot.say(erase.command)
+    assert "no erase request waiting" in await bot.say(erase.command)
     assert bot.texts("said") == ["I like tea"]
 
 
@@ -239,7 +239,7 @@ async def test_erasure_holds_with_the_model_down_and_after_a_redelivery(learning
     model.intercept = lambda call: Status(503)
     assert MARK in await bot.say("where do I work?")
 
-    assert "Erased, with" in await bot.say(f"/forget {bot.id_of(MARK)}")
+    assert "Erased from my memory" in await bot.say(f"/forget {bot.id_of(MARK)}")
 
     assert not await bot.assistant.receive(message)
     assert files_holding(bot.data, MARK) == []
@@ -299,9 +299,9 @@ async def test_an_id_is_checked_against_its_owner_and_the_room(modelless_bot):
     tea = bot.id_of("tea")
 
     for command in ("/forget", "/memory why", "/memory share", "/memory private", "/memory restore", "/forget ask"):
-        assert f"I find no {tea}" in await bot.say(f"{command} {tea}", who="bob")
-        assert f"I find no {tea}" in await bot.say(f"{command} {tea}", room=GENERAL, can_whisper=False)
-    assert "I find no m999" in await bot.say(f"/forget {tea} m999")
+        assert f"I couldn't find {tea}" in await bot.say(f"{command} {tea}", who="bob")
+        assert f"I couldn't find {tea}" in await bot.say(f"{command} {tea}", room=GENERAL, can_whisper=False)
+    assert "I couldn't find m999" in await bot.say(f"/forget {tea} m999")
     assert bot.texts("said") == ["I like tea"]
     assert "Erased" in await bot.say(f"/FORGET `{tea.upper()}`,", room=GENERAL)
 

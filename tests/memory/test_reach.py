@@ -38,12 +38,12 @@ async def test_sharing_from_a_closed_room_reaches_that_room_alone_and_a_reply_ca
     model.reply = lambda call: "Try oolong."
     await bot.say("I like tea")
 
-    assert "cannot be shared" in await bot.say(f"/memory share {bot.id_of('oolong')}", room=STAFF)
+    assert "one of my own answers" in await bot.say(f"/memory share {bot.id_of('oolong')}", room=STAFF)
     await bot.say(f"/memory share {bot.id_of('I like tea')}", room=STAFF)
 
     assert await hears(bot, model, "I like tea", room=STAFF)
     assert not await hears(bot, model, "I like tea", room=GENERAL)
-    assert "no longer use it" in await bot.say(f"/memory share {bot.id_of('I like tea')}", room=GUESTS)
+    assert "stopped using this one" in await bot.say(f"/memory share {bot.id_of('I like tea')}", room=GUESTS)
 
 
 async def test_a_memory_made_private_leaves_rooms_with_the_replies_that_drew_on_it(learning_bot, model):
@@ -73,7 +73,7 @@ async def test_a_turn_in_a_room_starts_again_when_its_memory_is_made_private(bot
 
 
 async def test_a_room_note_serves_everyone_in_its_room_and_nobody_elsewhere(bot, model):
-    assert "save it there" in await bot.say("/memory note the wifi is Falcon")
+    assert "send that command there" in await bot.say("/memory note the wifi is Falcon")
     await bot.say("/memory note the wifi is Falcon", room=GENERAL)
     asking = "what is the wifi?"
 
@@ -82,7 +82,7 @@ async def test_a_room_note_serves_everyone_in_its_room_and_nobody_elsewhere(bot,
     assert await hears(bot, model, "Falcon", asking, who="bob", room=GENERAL)
     for elsewhere in (RANDOM, None):
         assert not await hears(bot, model, "Falcon", asking, who="bob", room=elsewhere)
-        assert "no note" in await bot.say("/memory notes", who="bob", room=elsewhere)
+        assert "no channel notes" in await bot.say("/memory notes", who="bob", room=elsewhere)
 
 
 async def test_only_its_author_or_a_moderator_removes_a_room_note(bot):
@@ -92,7 +92,7 @@ async def test_only_its_author_or_a_moderator_removes_a_room_note(bot):
     wifi = bot.id_of("Falcon")
 
     assert "Only its author or a moderator" in await bot.say(f"/forget {wifi}", who="bob", room=GENERAL)
-    assert "I find no" in await bot.say(f"/forget {wifi}", who="mod", room=RANDOM, moderator=True)
+    assert f"I couldn't find {wifi}" in await bot.say(f"/forget {wifi}", who="mod", room=RANDOM, moderator=True)
     await bot.say(f"/forget {wifi}", who="mod", room=GENERAL, moderator=True)
     await bot.say(f"/forget {bot.id_of('lunch')}", room=GENERAL)
 
@@ -129,7 +129,7 @@ async def test_linked_accounts_share_private_memory_but_rooms_keep_their_audienc
     assert await hears(bot, model, "tea", "what do I drink?")
     assert "Acme" in await bot.say("/memory", **other)
     assert not await hears(bot, model, "Acme", "where do I work?", room=GENERAL, **other)
-    assert "wrong, used or too old" in await bot.say(f"/memory link {code}", who="eve")
+    assert "wrong, expired or already used" in await bot.say(f"/memory link {code}", who="eve")
 
     await bot.say("/memory unlink", **other)
 
@@ -140,14 +140,14 @@ async def test_linked_accounts_share_private_memory_but_rooms_keep_their_audienc
 
 async def test_a_code_fails_when_it_is_old_was_shown_to_a_room_or_comes_after_five_wrong_tries(modelless_bot):
     bot = modelless_bot
-    assert "only in a DM" in await bot.say("/memory link", room=GENERAL)
+    assert "only link accounts in a DM" in await bot.say("/memory link", room=GENERAL)
     old = await code_from(bot, "ann")
     bot.rows("UPDATE link_codes SET expires_at = '2020-01-01 00:00:00'")
-    assert "too old" in await bot.say(f"/memory link {old}", who="bob")
+    assert "expired" in await bot.say(f"/memory link {old}", who="bob")
 
     seen = await code_from(bot, "ann")
     await bot.say(f"/memory link {seen}", who="bob", room=GENERAL)
-    assert "too old" in await bot.say(f"/memory link {seen}", who="eve")
+    assert "expired" in await bot.say(f"/memory link {seen}", who="eve")
 
     code = await code_from(bot, "ann")
     for _ in range(4):

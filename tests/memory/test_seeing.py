@@ -38,8 +38,8 @@ async def test_the_overview_groups_what_is_known_and_says_what_waits(moved, mode
         "**Waiting to be learned**",
         f"- `{moved.id_of('cat')}` I have a cat",
     ]
-    assert "Ended facts: 1" in shown
-    assert "Waiting to be learned: 1" in shown
+    assert "Past facts: 1" in shown
+    assert "haven't picked out facts from yet: 1" in shown
 
 
 async def test_a_long_list_comes_in_pages(modelless_bot):
@@ -78,7 +78,7 @@ async def test_recall_and_the_agents_tool_can_ask_as_of_a_date(moved, model):
     assert "Ann lives in Seoul" in shown
     assert "Busan" not in shown
     assert "Busan" in await moved.say("/recall lives in Busan as of the move")
-    assert "cannot read that date" in await moved.say("/recall home as of 01/02/2024")
+    assert "not sure which date" in await moved.say("/recall home as of 01/02/2024")
 
     asking = Tool("get_memory", {"query": "where I live", "as_of": "2024-06-01"})
     model.reply = lambda call: call.tool_results[0] if call.tool_results else asking
@@ -91,15 +91,15 @@ async def test_why_gives_the_source_words_a_link_and_the_three_times(moved):
     shown = await moved.say(f"/memory why {moved.fact_id('Seoul')}")
 
     assert "I live in Seoul (said 2024-01-10 12:00, [message](https://chat.example/1))" in shown
-    assert f"Learned {datetime.now(UTC):%Y-%m-%d}" in shown
-    assert "True from 2024-01-10 12:00 until 2025-03-01 12:00" in shown
-    assert "Ann lives in Busan" in shown.partition("Ended by")[2]
+    assert f"I learned this on {datetime.now(UTC):%Y-%m-%d}" in shown
+    assert "true from 2024-01-10 12:00 until 2025-03-01 12:00" in shown
+    assert "Ann lives in Busan" in shown.partition("Replaced by")[2]
 
 
 async def test_why_alone_lists_what_the_last_answer_drew_on(bot, model):
-    assert "no stored answer" in await bot.say("/memory why")
+    assert "don't have a recent answer" in await bot.say("/memory why")
     await bot.say("I like tea")
-    assert "nothing but your message" in await bot.say("/memory why")
+    assert "only your message" in await bot.say("/memory why")
     await bot.say("my bike is red", room=GENERAL)
     model.reply = lambda call: "Red."
     await bot.say("what colour is my bike?", room=channel("random"))
@@ -145,7 +145,7 @@ async def test_a_message_is_corrected_before_it_is_learned_and_a_private_correct
     model.intercept = lambda call: Status(503) if call.shape else None
     await bot.say("I work at Acne", room=GENERAL)
 
-    assert "rooms still hear the old version" in await bot.say(f"/memory correct {bot.id_of('Acne')} I work at Acme")
+    assert "old version in channels" in await bot.say(f"/memory correct {bot.id_of('Acne')} I work at Acme")
     assert "outdated" in await bot.say("/recall Acne")
     model.intercept = lambda call: None
     await bot.learned()

@@ -222,7 +222,7 @@ async def test_a_question_from_before_an_unlinking_cannot_erase_the_other_accoun
     await bot.say("/forget tea", **other)
     await bot.say("/memory unlink")
 
-    assert "No erasure is waiting" in await bot.say("/forget yes", **other)
+    assert "no erase request waiting" in await bot.say("/forget yes", **other)
     assert bot.texts("note") == ["I like tea"]
 
 

@@ -118,7 +118,7 @@ async def test_without_tools_the_operator_the_model_and_a_person_who_needs_them_
 async def test_a_context_without_room_for_tools_gets_a_warning(bot, model, caplog):
     await bot.restart(WHILOM_CONTEXT_TOKENS=1024)
 
-    assert "I have not saved a note" in await bot.say("remember that I like tea")
+    assert "I couldn't save a note" in await bot.say("remember that I like tea")
     assert "no room for tools. To get them, raise WHILOM_CONTEXT_TOKENS" in caplog.text
 
 

@@ -94,7 +94,7 @@ def test_on_slack_the_operator_gets_a_dm_and_a_stranger_a_refusal(installation, 
 
     [warning] = wait_until(lambda: slack.posts(slack.dm(operator)))
     [refusal] = wait_until(lambda: slack.posts(general))
-    assert "I have learned nothing since" in warning.text
+    assert "able to learn facts from messages since" in warning.text
     assert "no graph database" in warning.text
     assert "not set up to talk with you" in refusal.text
     assert installation.rows("SELECT key FROM accounts") == [(ann.user,)]
@@ -111,7 +111,7 @@ def test_on_discord_the_operator_gets_a_dm_and_a_stranger_a_refusal(installation
 
         [warning] = wait_until(lambda: list(discord.dm(operator).posts))
         refusal = discord.command(bob, discord.channel(), "/remember", text="I am Bob")
-        assert "I have learned nothing since" in warning.text
+        assert "able to learn facts from messages since" in warning.text
         assert "not set up to talk with you" in refusal.text
         assert refusal.ephemeral
         assert discord.rest.violations == []

@@ -11,7 +11,7 @@ from core.storage.journal import spending, stalls
 from tests.support.model import Status
 from tests.support.waiting import eventually
 
-TOO_FAST, TOO_BUSY = "You are writing faster", "I am getting more messages"
+TOO_FAST, TOO_BUSY = "You're sending messages faster", "I'm getting too many messages"
 
 
 def spent(bot, who="ann"):
@@ -28,7 +28,7 @@ async def test_four_dozen_messages_at_once_meet_no_default_limit(bot_with, model
         replies = await asyncio.gather(*(bot.say(f"Note {n} is here", thread=str(n)) for n in range(48)))
 
     assert len(model.replies) == 48
-    assert not any("stored your message" in reply for reply in replies)
+    assert not any("I saved" in reply for reply in replies)
 
 
 async def test_past_their_rate_a_person_is_stored_and_told_so_until_it_refills(bot_with, model, monkeypatch):
@@ -104,18 +104,18 @@ async def test_past_their_budget_a_person_is_quoted_and_can_erase_until_the_next
         await bot.say("I keep bees")
         await bot.say("I like tea")
         reply = await bot.say("What about my bees?", zone="Asia/Seoul")
-        assert "your daily budget for my model is spent until 09:00" in reply
+        assert "your daily limit for AI answers. It resets at 09:00" in reply
         assert "I keep bees" in reply
-        assert "budget" not in await bot.say("I am Bob", who="bob")
+        assert "daily limit" not in await bot.say("I am Bob", who="bob")
 
         await bot.say("/forget everything")
         await bot.say("yes")
         assert not any("bees" in text for text in bot.texts())
-        assert "budget" in await bot.say("Has erasing renewed it?")
+        assert "daily limit" in await bot.say("Has erasing renewed it?")
         assert len(model.replies) == 3
 
         later(monkeypatch, days=1)
-        assert "budget" not in await bot.say("Good morning")
+        assert "daily limit" not in await bot.say("Good morning")
 
 
 async def test_the_installations_budget_holds_everyone(bot_with, model):
@@ -123,7 +123,7 @@ async def test_the_installations_budget_holds_everyone(bot_with, model):
     async with bot_with(WHILOM_TOTAL_TOKENS_PER_DAY=1000) as bot:
         await bot.say("I keep bees")
 
-        assert "my daily budget for the model is spent" in await bot.say("Hello", who="bob")
+        assert "I've reached my daily limit" in await bot.say("Hello", who="bob")
 
 
 @pytest.mark.usefixtures("embedded_graph")
@@ -139,7 +139,7 @@ async def test_learning_waits_for_a_budget_leaves_some_for_answers_and_is_done_o
         assert [backlog.waiting async for backlog in bot.learning.progress()] == [2]
         assert len(bot.facts()) == 1
         assert spent(bot) == (0, 1000 * len(model.extractions))
-        assert "budget" not in await bot.say("ok")
+        assert "daily limit" not in await bot.say("ok")
 
         with pytest.raises(WhilomError, match=r"Learned 0, waiting 3.*WHILOM_TOTAL_TOKENS_PER_DAY is spent"):
             await learn(bot.settings.model_copy(update={"whilom_total_tokens_per_day": 1000}), retry=False)

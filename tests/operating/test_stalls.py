@@ -62,7 +62,7 @@ async def test_learning_in_which_every_exchange_is_set_aside_is_a_stall(bot_with
         await bot.learned()
 
         [warning] = await warnings(bot, 1)
-        assert "Waiting: 0; set aside: 1" in warning
+        assert "Waiting: 0; set aside after errors: 1" in warning
         assert "did not give the JSON" in warning
 
 

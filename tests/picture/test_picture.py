@@ -93,8 +93,8 @@ async def test_words_centre_the_picture_on_a_name_or_choose_facts(away, drawn):
     assert (words(drawn, "centre"), words(drawn)) == (["Mina"], ["Ann", "peanuts"])
     await away.say("/memory graph lives")
     assert (words(drawn, "centre"), words(drawn)) == (["Ann"], ["Busan", "Seoul"])
-    assert "no name or fact that matches" in await away.say("/memory graph quokka")
-    assert "learned no fact" in await away.say("/memory graph", "bob")
+    assert "couldn't find a matching name or fact" in await away.say("/memory graph quokka")
+    assert "no facts to show" in await away.say("/memory graph", "bob")
 
 
 async def test_a_room_sees_no_entitys_name_and_no_private_fact(away, drawn):
@@ -104,7 +104,7 @@ async def test_a_room_sees_no_entitys_name_and_no_private_fact(away, drawn):
     assert "Ann knows a doctor" in words(drawn)
     shown = " ".join([*words(drawn), await away.say("/memory topics", **IN_A_ROOM)])
     assert ("Quokka" in shown, "peanuts" in shown, "doctor" in shown) == (False, False, True)
-    assert "no name or fact" in await away.say("/memory graph Quokka", **IN_A_ROOM)
+    assert "couldn't find a matching name" in await away.say("/memory graph Quokka", **IN_A_ROOM)
     assert "Dr Quokka" in await away.say("/memory topics")
 
 
@@ -141,7 +141,7 @@ async def test_topics_are_the_communities_and_what_only_the_person_leads_to_goes
     [result] = list(away.answers.values())[-1]
     found = [(item.speaker, item.labels[-1].args["count"]) for item in result.items]
     assert found == [("Mina, Jun, Miso", "4"), ("Acme, Apollo, Tom", "3"), ("jazz, tea", "2")]
-    assert "learned no fact" in await away.say("/memory topics", "bob")
+    assert "no facts to show" in await away.say("/memory topics", "bob")
 
 
 async def test_many_topics_are_paged_and_hold_every_fact_once(away):

@@ -35,7 +35,7 @@ def test_the_model_replies_although_its_server_refuses_tools(installation, ollam
     (first,), (second,) = installation.rows("SELECT text FROM messages WHERE kind = 'reply' ORDER BY id")
     assert replies.startswith(first)
     assert f"\n{second}\n" in replies
-    assert "I have stored your message" not in replies
+    assert "I saved your message" not in replies
     # A test request confirms the refusal. It is then remembered, so the second turn needs one request.
     assert ollama.statuses()[before:] == [400, 400, 200, 200, 200]
 

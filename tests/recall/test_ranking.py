@@ -144,7 +144,7 @@ async def test_no_good_match_gives_nothing(either, asked):
 async def test_recall_in_chat_says_when_nothing_matches(bot):
     await bot.say("I like green tea")
 
-    assert await bot.say("/recall passport") == "I remember nothing that matches."
+    assert await bot.say("/recall passport") == "I couldn't find any matching memories. Try different words."
     assert "green tea" in await bot.say("/recall tea")
 
 

@@ -14,7 +14,7 @@ NO_VECTORS = {"WHILOM_EMBEDDING_MODEL": "none"}
 
 
 def ask_to_forget(person, thing):
-    result_of(person.command(f"/remember I have a {thing}"), "Noted")
+    result_of(person.command(f"/remember I have a {thing}"), "Saved. I")
     return result_of(person.command(f"/forget {thing}"), thing)
 
 

@@ -63,7 +63,7 @@ async def test_each_message_is_answered_once_and_in_order_and_learned_once_which
 
 async def test_a_message_a_conversation_and_an_erasure_in_one_process_are_seen_at_once_in_the_other(pair, model):
     one, two = pair
-    assert "nothing" in await two.say("/recall Zorblax")
+    assert "any matching memories" in await two.say("/recall Zorblax")
     await one.say("I work at Zorblax")
 
     assert "I work at Zorblax" in await two.say("/recall Zorblax")
@@ -71,7 +71,7 @@ async def test_a_message_a_conversation_and_an_erasure_in_one_process_are_seen_a
     assert model.reply_to("and again?").body["messages"][1]["content"] == "I work at Zorblax"
 
     await one.say(f"/forget {one.id_of('Zorblax')}")
-    assert "nothing" in await two.say("/recall Zorblax")
+    assert "any matching memories" in await two.say("/recall Zorblax")
 
 
 async def test_a_killed_learners_exchange_is_taken_over_and_learned_once(tmp_path, shared, model):

@@ -100,7 +100,7 @@ async def test_too_many_ids_are_refused_and_unknown_ones_are_not_all_repeated(bo
     await bot.say("/remember I like tea")
     ids = [f"m{number}" for number in range(1, MAX_IDS + 2)]
 
-    assert "up to 500 ids" in await bot.say(f"/forget {' '.join(ids)}")
+    assert "up to 500 IDs" in await bot.say(f"/forget {' '.join(ids)}")
     assert "m10, m11, … among" in await bot.say(f"/forget {' '.join(ids[:-1])}")
     assert bot.texts() == ["I like tea"]
 
