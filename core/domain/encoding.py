@@ -1,0 +1,23 @@
+"""Decode the text files that people's editors and shells write."""
+
+import json
+
+_WITH_BYTE_ORDER_MARK = ("utf-8-sig", "utf-16", "utf-32")
+
+
+def decode_text(data: bytes, encoding: str | None = None) -> str:
+    """Decode `data`, and drop its byte order mark.
+
+    A byte order mark decides the encoding. Without one, `encoding` does, and without that the text is UTF-8, or
+    UTF-16 or UTF-32 if its first bytes show it. A legacy encoding is never guessed.
+    Raises UnicodeDecodeError for bytes that do not fit, and LookupError if `encoding` names no text encoding.
+    """
+    detected = json.detect_encoding(data)
+    if not encoding or detected in _WITH_BYTE_ORDER_MARK:
+        return data.decode(detected)
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError:
+        raise
+    except ValueError as error:  # A name with a zero byte, or a codec that is not for files, such as "undefined".
+        raise LookupError(f"unknown encoding: {encoding!r}") from error
