@@ -159,7 +159,8 @@ async def test_files_past_the_limits_are_not_fetched_and_a_long_one_is_cut_to_th
     reply = await bot.say("sum up", attachments=(huge, gone, *files))
 
     assert all(
-        words in reply for words in ("huge.txt: it is too large", "download gone.txt", "start of 2.txt", "first 5")
+        words in reply
+        for words in ("huge.txt because it's too large", "download gone.txt", "start of 2.txt", "first 5")
     )
     assert "3.txt" not in model.replies[0].prompt
     assert 3000 < tokens.estimate_tokens(model.replies[0].prompt) < 8192 - 2048

@@ -111,7 +111,7 @@ async def test_a_refusal_names_an_option_that_works_in_the_chat(away):
     assert "Line 2: the date 01.02.2026 is ambiguous" in refusal
     assert "`/memory import --date-order dmy" in refusal
     done = await send(away, file, "—date-order DMY --speaker “mary ann”", name="talk.csv")
-    assert "the speaker Mary Ann" in done
+    assert "treating Mary Ann in this transcript as you" in done
     assert "masked it" in done
     assert away.rows("SELECT kind, substr(CAST(said_at AS TEXT), 1, 10) FROM messages")[0] == ("said", "2026-02-01")
 

@@ -27,7 +27,7 @@ def test_the_terminal_reads_a_path_and_writes_a_private_file_over_nothing(instal
     (installation.folder / "my talk.jsonl").write_text(transcript("Kim: I live in Seoul", "Lee: hi"))
     typed = ["/memory import lost.csv", r"/memory import my\ talk.jsonl --speaker Kim", "/memory import yes i1"]
     said = installation.chat(*typed, "/memory export", "/memory export")
-    for words in ("lost.csv: No such file", "the speaker Kim", "once an AI model is set up"):
+    for words in ("lost.csv: No such file", "treating Kim in this transcript as you", "once an AI model is set up"):
         assert words in said
     files = sorted(installation.folder.glob("whilom-export-*"))
     assert len(files) == 2

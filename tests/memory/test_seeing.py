@@ -35,7 +35,7 @@ async def test_the_overview_groups_what_is_known_and_says_what_waits(moved, mode
         f"- `{moved.fact_id('tea')}` Ann likes tea",
         "**Notes**",
         f"- `{moved.id_of('buy milk')}` buy milk",
-        "**Waiting to be learned**",
+        "**Not processed yet**",
         f"- `{moved.id_of('cat')}` I have a cat",
     ]
     assert "Past facts: 1" in shown
