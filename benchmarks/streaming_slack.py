@@ -16,30 +16,31 @@ from tests.support.model import Call, ScriptedModel
 from tests.support.process import Installation
 
 MODEL_SECONDS = 10
-MOST_SHARE = 0.2
+MAX_FIRST_WORDS_RATIO = 0.2
 ANSWER = " ".join(f"word{number}" for number in range(250))
 
 
 class Times(NamedTuple):
     """Seconds after the message was sent."""
 
-    model_asked: float
+    model_called: float
     first_words: float
-    whole: float
+    complete: float
 
 
 def measure(bot: Bot, model: ScriptedModel, member: Member, channel: Channel) -> Times:
-    asked = []
+    call_times = []
 
     def reply(_: Call) -> str:
-        asked.append(time.monotonic())
+        call_times.append(time.monotonic())
         return ANSWER
 
-    model.reply, sent = reply, time.monotonic()
+    model.reply = reply
+    sent = time.monotonic()
     answer = bot.ask(member, channel, f"{BOT} tell me a long story")
     if answer.text != ANSWER or bot.slack.violations:
         sys.exit(f"The answer did not arrive whole and within Slack's rules: {bot.slack.violations}")
-    return Times(asked[0] - sent, answer.frames[0][0] - sent, answer.frames[-1][0] - sent)
+    return Times(call_times[0] - sent, answer.frames[0][0] - sent, answer.frames[-1][0] - sent)
 
 
 def main() -> None:
@@ -62,12 +63,14 @@ def main() -> None:
     for name, measured in times.items():
         median = Times(*map(statistics.median, zip(*measured, strict=True)))
         print(
-            f"In {name}, medians: model asked after {median.model_asked:.2f} s, "
-            f"first words after {median.first_words:.2f} s, whole after {median.whole:.1f} s"
+            f"In {name}, medians: model asked after {median.model_called:.2f} s, "
+            f"first words after {median.first_words:.2f} s, whole after {median.complete:.1f} s"
         )
-    share = max(each.first_words for measured in times.values() for each in measured) / MODEL_SECONDS
-    print(f"Slowest first words: {share:.2f} of the model's {MODEL_SECONDS} s (target: at most {MOST_SHARE})")
-    sys.exit(share > MOST_SHARE)
+    ratio = max(run.first_words for measured in times.values() for run in measured) / MODEL_SECONDS
+    print(
+        f"Slowest first words: {ratio:.2f} of the model's {MODEL_SECONDS} s (target: at most {MAX_FIRST_WORDS_RATIO})"
+    )
+    sys.exit(ratio > MAX_FIRST_WORDS_RATIO)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
-"""Slack's Web API, and its failures sorted by what can be done about them."""
+"""Slack's Web API: clients, pagination, deadlines, and errors grouped by what the caller can do about them."""
 
+import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
@@ -19,66 +20,72 @@ from core import WhilomError
 type Json = dict[str, Any]
 
 TIMEOUT_SECONDS = 15
-UPLOAD_SECONDS = 300
+UPLOAD_TIMEOUT_SECONDS = 300
+LOOKUP_SECONDS = 2.0
+"""Slack waits three seconds for an acknowledgement. Look-ups get two, which leaves one for writing to the journal."""
 RATE_LIMIT_RETRIES = 5
 NO_PREVIEWS: Json = {"unfurl_links": False, "unfurl_media": False}
 
-# The SDKs log whole payloads, people's text included. Every failure is reported in our own words instead.
+# The SDKs log whole payloads, including people's text, so they are silenced. Whilom logs each failure itself.
 SDK_LOGGER = logging.Logger("slack_sdk", logging.CRITICAL + 1)
 
-_BAD_TOKEN = {"invalid_auth", "not_authed", "account_inactive", "token_revoked", "token_expired", "accesslimited"}
-_PASSING = {"rate_limited", "internal_error", "fatal_error", "service_unavailable"}
-_PASSING |= {"request_timeout", "team_added_to_org", "org_login_required", "message_limit_exceeded"}
+_TOKEN_ERRORS = {"invalid_auth", "not_authed", "account_inactive", "token_revoked", "token_expired", "accesslimited"}
+_TRANSIENT_ERRORS = {"rate_limited", "internal_error", "fatal_error", "service_unavailable"}
+_TRANSIENT_ERRORS |= {"request_timeout", "team_added_to_org", "org_login_required", "message_limit_exceeded"}
 
 
 class SlackError(WhilomError):
-    """Its message is Slack's error code or the name of a network fault, so it is safe to log."""
+    """A failed call. The message is Slack's error code or the name of a network error, so it is safe to log."""
 
 
 class Refused(SlackError):
-    """Slack will not do this, now or later."""
+    """Slack rejected the request, and retrying will not help."""
 
 
 class TokenRejected(SlackError):
-    """Nothing works until the operator mends the token, or the addresses from which the app may use it."""
+    """No call will work until the operator fixes the token or the app's list of allowed IP addresses."""
 
 
-class Away(SlackError):
-    """Worth trying again later."""
+class Unavailable(SlackError):
+    """A temporary failure, so the request is worth retrying later."""
 
 
-class Unanswered(Away):
-    """The request went out and no answer came back, so Slack may have acted on it."""
+class NoResponse(Unavailable):
+    """The request was sent but no response arrived, so Slack may have acted on it."""
 
 
-class RateLimited(Away):
+class RateLimited(Unavailable):
     def __init__(self, seconds: float) -> None:
         super().__init__("ratelimited")
         self.seconds = seconds
 
 
 def new_session() -> aiohttp.ClientSession:
-    """Without one, the SDK makes a connection and a TLS handshake for every call."""
+    """Create a shared HTTP session. Without one, the SDK makes a connection and a TLS handshake for every call."""
     return aiohttp.ClientSession(
-        # Waiting for a free connection would count against the three seconds.
+        # Waiting for a free connection would use up Slack's three seconds for an acknowledgement.
         connector=aiohttp.TCPConnector(limit=0),
         cookie_jar=aiohttp.DummyCookieJar(),
-        timeout=aiohttp.ClientTimeout(UPLOAD_SECONDS, connect=TIMEOUT_SECONDS, sock_read=TIMEOUT_SECONDS),
+        timeout=aiohttp.ClientTimeout(UPLOAD_TIMEOUT_SECONDS, connect=TIMEOUT_SECONDS, sock_read=TIMEOUT_SECONDS),
     )
 
 
 def web_client(
-    settings: SlackSettings, token: str | None, session: aiohttp.ClientSession | None = None, *, waits: bool = True
+    settings: SlackSettings,
+    token: str | None,
+    session: aiohttp.ClientSession | None = None,
+    *,
+    wait_for_rate_limit: bool = True,
 ) -> AsyncWebClient:
-    """One that `waits` sits out a rate limit; the other raises `RateLimited`."""
+    """Create a Web API client. With `wait_for_rate_limit` off, a rate limit raises `RateLimited` at once."""
     client = AsyncWebClient(
         token=token,
         base_url=settings.slack_api_url,
         timeout=TIMEOUT_SECONDS,
         session=session,
         logger=SDK_LOGGER,
-        # This replaces the default handler, which repeats a request whose connection dropped: a double post.
-        retry_handlers=[AsyncRateLimitErrorRetryHandler(RATE_LIMIT_RETRIES if waits else 0)],
+        # This replaces the default handler, which retries after a dropped connection and so can post twice.
+        retry_handlers=[AsyncRateLimitErrorRetryHandler(RATE_LIMIT_RETRIES if wait_for_rate_limit else 0)],
     )
     # The SDK follows HTTPS_PROXY but not NO_PROXY.
     if proxy_bypass_environment(urlsplit(settings.slack_api_url).hostname):
@@ -87,7 +94,7 @@ def web_client(
 
 
 async def call(request: Awaitable[AsyncSlackResponse]) -> AsyncSlackResponse:
-    """Await one of the client's methods. It fails only with a `SlackError`."""
+    """Await a Web API request, and convert any failure to a `SlackError`."""
     try:
         return await request
     except SlackApiError as error:
@@ -95,20 +102,24 @@ async def call(request: Awaitable[AsyncSlackResponse]) -> AsyncSlackResponse:
         code = data.get("error") if isinstance(data, dict) else None
         status = getattr(error.response, "status_code", "body unreadable")
         if code == "ratelimited" or status == 429:
-            wait = {name.lower(): value for name, value in error.response.headers.items()}.get("retry-after", "")
-            raise RateLimited(int(wait) if wait.isdecimal() else 1) from None
+            headers = {name.lower(): value for name, value in error.response.headers.items()}
+            retry_after = headers.get("retry-after", "")
+            raise RateLimited(int(retry_after) if retry_after.isdecimal() else 1) from None
         if not isinstance(code, str):
-            raise Away(f"HTTP {status}") from None
-        kind = TokenRejected if code in _BAD_TOKEN else Away if code in _PASSING else Refused
-        raise kind(code) from None
+            raise Unavailable(f"HTTP {status}") from None
+        if code in _TOKEN_ERRORS:
+            raise TokenRejected(code) from None
+        if code in _TRANSIENT_ERRORS:
+            raise Unavailable(code) from None
+        raise Refused(code) from None
     except SlackRequestError:
-        raise Away("an upload failed") from None
+        raise Unavailable("an upload failed") from None
     except (aiohttp.ClientError, OSError) as error:
-        raise _network_fault(error) from None
+        raise _network_error(error) from None
 
 
-async def pages(method: Callable[..., Awaitable[AsyncSlackResponse]], key: str, **query: Any) -> AsyncIterator[Any]:
-    """The entries under `key`, page after page."""
+async def paginate(method: Callable[..., Awaitable[AsyncSlackResponse]], key: str, **query: Any) -> AsyncIterator[Any]:
+    """Yield the entries under `key` from every page of a paginated method."""
     while True:
         page = await call(method(**query))
         for entry in page[key]:
@@ -127,13 +138,19 @@ async def respond(client: AsyncWebClient, response_url: str, body: Json) -> None
     try:
         response = await hook.send_dict(body)
     except (aiohttp.ClientError, OSError) as error:
-        raise _network_fault(error) from None
+        raise _network_error(error) from None
     if response.status_code != 200:
         raise Refused(f"HTTP {response.status_code}")
 
 
-def _network_fault(error: Exception) -> Away:
+def _network_error(error: Exception) -> Unavailable:
     never_sent = isinstance(
         error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError | aiohttp.ClientHttpProxyError
     )
-    return (Away if never_sent else Unanswered)(type(error).__name__)
+    name = type(error).__name__
+    return Unavailable(name) if never_sent else NoResponse(name)
+
+
+def new_deadline(seconds: float = LOOKUP_SECONDS) -> float:
+    """Return the time on the event loop's clock by which look-ups must end. Every `deadline` here is such a time."""
+    return asyncio.get_running_loop().time() + seconds

@@ -13,21 +13,21 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 
 from bots.background import Background
-from bots.slack import history
-from bots.slack.address import Address
 from bots.slack.api import Json, Refused
-from bots.slack.install import Install
+from bots.slack.installs import Install
+from bots.slack.reader import fetch_message
+from bots.slack.workspace import Address
 from core import Assistant, RoomKind, describe
 
 log = logging.getLogger(__name__)
 
 MAX_WAIT_SECONDS = 90
-"""After this long, a message is taken in with whatever is known. Slack's strictest rate limit lasts a minute."""
+"""After this long, a message is accepted with whatever is known. Slack's strictest rate limit lasts a minute."""
 MAX_FAILURE_SECONDS = 600
-"""A message that keeps failing for this long is left for the next start, so that its conversation can go on."""
+"""A message that keeps failing for this long is left until the next start, to unblock its conversation."""
 ATTEMPT_SECONDS = 15
-FIRST_PAUSE_SECONDS = 0.5
-MAX_PAUSE_SECONDS = 5
+MIN_BACKOFF_SECONDS = 0.5
+MAX_BACKOFF_SECONDS = 5
 
 
 class NotReady(Exception):
@@ -38,8 +38,8 @@ class NotReady(Exception):
 
 
 @dataclass(frozen=True)
-class Place:
-    """Where a message is. This is all that the journal holds of a waiting message."""
+class MessageLocation:
+    """Where a message is. These fields are all that the journal stores about a waiting message."""
 
     channel: str
     channel_type: str
@@ -58,26 +58,28 @@ class Place:
         return install.workspace.id(self.channel, self.ts), install.workspace.id(self.channel, self.conversation)
 
 
-type Attempt = Callable[[Install, Place, Json, float, bool], Awaitable[None]]
-"""Takes a message in by a deadline. May raise `NotReady`, unless its last argument says that this is the last try."""
+type Attempt = Callable[[Install, MessageLocation, Json, float, bool], Awaitable[None]]
+"""Accepts a message by a deadline. May raise `NotReady`, unless its last argument marks the final attempt."""
 
 
 @dataclass
-class _Waiting:
-    place: Place
+class _PendingMessage:
+    location: MessageLocation
     message: Json | None
-    since: float = field(default_factory=time.monotonic)
+    queued_at: float = field(default_factory=time.monotonic)
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     changed: asyncio.Event = field(default_factory=asyncio.Event)
     done: bool = False
 
 
 class Backlog:
+    """Retries waiting messages in the background, in the order of each conversation."""
+
     def __init__(self, assistant: Assistant, background: Background, attempt: Attempt) -> None:
         self._assistant = assistant
         self._background = background
         self._attempt = attempt
-        self._messages: dict[str, _Waiting] = {}
+        self._messages: dict[str, _PendingMessage] = {}
         self._last_tasks: dict[str, asyncio.Task[None]] = {}
 
     def has_message(self, message_id: str) -> bool:
@@ -87,88 +89,94 @@ class Backlog:
         """Whether a new message of this conversation has to queue, so that it does not overtake an earlier one."""
         return conversation in self._last_tasks
 
-    async def add(self, install: Install, place: Place, message: Json, retry_after: float = 0) -> None:
-        await self._assistant.keep(_key(install, place), json.dumps(asdict(place)))
-        self._start(install, _Waiting(place, message), retry_after)
+    async def add(self, install: Install, location: MessageLocation, message: Json, retry_after: float = 0) -> None:
+        await self._assistant.keep(_key(install, location), json.dumps(asdict(location)))
+        self._start(install, _PendingMessage(location, message), retry_after)
 
     async def resume(self, install: Install) -> None:
-        """Pick up the messages that were waiting when Whilom stopped."""
-        places = [Place(**json.loads(each)) for each in (await self._assistant.kept(_prefix(install))).values()]
-        for place in sorted(places, key=lambda place: float(place.ts)):
-            self._start(install, _Waiting(place, None), 0)
+        """Resume the messages that were waiting when Whilom stopped."""
+        records = await self._assistant.kept(_prefix(install))
+        locations = [MessageLocation(**json.loads(record)) for record in records.values()]
+        for location in sorted(locations, key=lambda location: float(location.ts)):
+            self._start(install, _PendingMessage(location, None), 0)
 
     async def update(self, message_id: str, message: Json) -> bool:
-        """Give a waiting message its new content. False if it is not waiting."""
-        if (waiting := self._messages.get(message_id)) is None:
+        """Replace the content of a waiting message. Returns False if the message is not waiting."""
+        if (pending := self._messages.get(message_id)) is None:
             return False
-        async with waiting.lock:
-            waiting.message = message
-            waiting.changed.set()
-            return not waiting.done
+        async with pending.lock:
+            pending.message = message
+            pending.changed.set()
+            return not pending.done
 
-    def _start(self, install: Install, waiting: _Waiting, pause: float) -> None:
-        message_id, conversation = waiting.place.ids(install)
-        work = self._finish(install, waiting, self._last_tasks.get(conversation), pause)
-        self._messages[message_id] = waiting
-        self._last_tasks[conversation] = self._background.start(work, "taking in a delayed message")
+    def _start(self, install: Install, pending: _PendingMessage, delay: float) -> None:
+        message_id, conversation = pending.location.ids(install)
+        work = self._process(install, pending, self._last_tasks.get(conversation), delay)
+        self._messages[message_id] = pending
+        self._last_tasks[conversation] = self._background.start(work, "processing a delayed message")
 
-    async def _finish(
-        self, install: Install, waiting: _Waiting, earlier: asyncio.Task[None] | None, pause: float
+    async def _process(
+        self, install: Install, pending: _PendingMessage, previous_task: asyncio.Task[None] | None, delay: float
     ) -> None:
-        message_id, conversation = waiting.place.ids(install)
-        message = waiting.message or {}
-        async with install.signs.on(_sign_address(install, waiting.place), may_be_up=not message) as show_working:
-            if waiting.place.addressed and not message.get("bot_id"):
+        message_id, conversation = pending.location.ids(install)
+        message = pending.message or {}
+        address = _indicator_address(install, pending.location)
+        async with install.indicators.manage(address, may_be_visible=not message) as show_working:
+            if pending.location.addressed and not message.get("bot_id"):
                 show_working()
             try:
-                if earlier:
-                    await asyncio.wait([earlier])
-                await self._retry(install, waiting, pause)
+                if previous_task:
+                    await asyncio.wait([previous_task])
+                await self._retry(install, pending, delay)
             finally:
                 self._messages.pop(message_id, None)
                 if self._last_tasks.get(conversation) is asyncio.current_task():
                     del self._last_tasks[conversation]
-            await self._assistant.keep(_key(install, waiting.place), None)
+            await self._assistant.keep(_key(install, pending.location), None)
 
-    async def _retry(self, install: Install, waiting: _Waiting, pause: float) -> None:
-        backoff = FIRST_PAUSE_SECONDS
-        while not waiting.done:
-            left = waiting.since + MAX_WAIT_SECONDS - time.monotonic()
+    async def _retry(self, install: Install, pending: _PendingMessage, delay: float) -> None:
+        backoff = MIN_BACKOFF_SECONDS
+        while not pending.done:
+            remaining = pending.queued_at + MAX_WAIT_SECONDS - time.monotonic()
             with suppress(TimeoutError):
-                await asyncio.wait_for(waiting.changed.wait(), min(pause, left) if left > 0 else pause)
-            waiting.changed.clear()
-            pause, backoff = backoff, min(backoff * 2, MAX_PAUSE_SECONDS)
+                await asyncio.wait_for(pending.changed.wait(), min(delay, remaining) if remaining > 0 else delay)
+            pending.changed.clear()
+            delay, backoff = backoff, min(backoff * 2, MAX_BACKOFF_SECONDS)
             try:
-                await self._try(install, waiting)
+                await self._attempt_once(install, pending)
             except NotReady as not_ready:
-                pause = max(pause, not_ready.retry_after)
+                delay = max(delay, not_ready.retry_after)
             except Exception as error:
-                if time.monotonic() > waiting.since + MAX_FAILURE_SECONDS:
+                if time.monotonic() > pending.queued_at + MAX_FAILURE_SECONDS:
                     raise
-                log.warning("A delayed Slack message could not be taken in (%s). Trying again.", describe(error))
+                log.warning("Processing a delayed Slack message failed (%s). Retrying.", describe(error))
 
-    async def _try(self, install: Install, waiting: _Waiting) -> None:
-        place = waiting.place
-        async with waiting.lock:
-            if waiting.message is None:
+    async def _attempt_once(self, install: Install, pending: _PendingMessage) -> None:
+        location = pending.location
+        async with pending.lock:
+            if pending.message is None:
                 with suppress(Refused):  # The message was deleted, or the bot has left the channel.
-                    waiting.message = await history.message(install.client, place.channel, place.thread, place.ts)
-            if waiting.message is not None:
-                is_last = time.monotonic() >= waiting.since + MAX_WAIT_SECONDS
+                    pending.message = await fetch_message(
+                        install.client, location.channel, location.thread, location.ts
+                    )
+            if pending.message is not None:
+                is_last_attempt = time.monotonic() >= pending.queued_at + MAX_WAIT_SECONDS
                 deadline = asyncio.get_running_loop().time() + ATTEMPT_SECONDS
-                await self._attempt(install, place, waiting.message, deadline, is_last)
-            waiting.done = True
+                await self._attempt(install, location, pending.message, deadline, is_last_attempt)
+            pending.done = True
 
 
 def _prefix(install: Install) -> str:
     return f"{install.workspace.space}:waiting:"
 
 
-def _key(install: Install, place: Place) -> str:
-    return f"{_prefix(install)}{place.channel}:{place.ts}"
+def _key(install: Install, location: MessageLocation) -> str:
+    return f"{_prefix(install)}{location.channel}:{location.ts}"
 
 
-def _sign_address(install: Install, place: Place) -> Address:
-    kind = RoomKind.DM if place.channel_type == "im" else RoomKind.UNKNOWN
+def _indicator_address(install: Install, location: MessageLocation) -> Address:
+    kind = RoomKind.DM if location.channel_type == "im" else RoomKind.UNKNOWN
     team = install.workspace.team
-    return Address(team=team, channel=place.channel, user="", kind=kind, received="0", ts=place.ts, thread=place.thread)
+    return Address(
+        team=team, channel=location.channel, user="", kind=kind, received="0", ts=location.ts, thread=location.thread
+    )

@@ -1,6 +1,6 @@
 """Flatten Block Kit and legacy attachments into Slack's markup, keeping only what a reader can see.
 
-Mentions, channels and dates come out as tags, so that `markup.as_typed` resolves them as it does in a message's text.
+Mentions, channels and dates come out as tags, so that `markup.to_plain_text` resolves them as in a message's text.
 """
 
 import re
@@ -43,12 +43,12 @@ _PIPE_OUTSIDE_TAG = re.compile(r"(<[^<>]*>)|\|")
 
 
 def objects(value: Any) -> list[Json]:
-    """The JSON objects in a list. Apps fill these payloads freely, so anything else is skipped."""
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+    """Return the JSON objects in a list. Apps fill these payloads freely, so anything else is skipped."""
+    return [entry for entry in value if isinstance(entry, dict)] if isinstance(value, list) else []
 
 
 def string(node: Json, *keys: str) -> str:
-    """The first of these fields that holds text or a number."""
+    """Return the first of these fields that holds text or a number."""
     values = (node.get(key) for key in keys)
     return next((str(value) for value in values if type(value) in (str, int, float) and value != ""), "")
 
@@ -58,7 +58,7 @@ def join(parts: Iterable[str], separator: str = "\n") -> str:
 
 
 def link(url: str, label: str) -> str:
-    """A link tag. `label` is markup."""
+    """Build a link tag. `label` is already markup."""
     if not re.match(r"[a-zA-Z][\w+.-]*:", url) or "<" in label:
         return label or escape(url)
     return f"<{escape(url).replace('|', '%7C')}|{label}>"
@@ -81,7 +81,7 @@ class BlockRenderer:
         if self._nodes > MAX_NODES:
             return OMITTED if self._nodes == MAX_NODES + 1 else ""
         if isinstance(node, list):
-            return join(self.render(each) for each in node if not isinstance(each, list))
+            return join(self.render(child) for child in node if not isinstance(child, list))
         if self._depth >= MAX_DEPTH:
             return OMITTED
         if node.get("visible_to_user_ids"):
@@ -95,7 +95,7 @@ class BlockRenderer:
     def attachment(self, attachment: Json) -> str:
         """Render a legacy attachment, without the `fallback` that only notifications show."""
         fields = [
-            join([string(each, "title"), string(each, "value")], ": ") for each in objects(attachment.get("fields"))
+            join([string(field, "title"), string(field, "value")], ": ") for field in objects(attachment.get("fields"))
         ]
         title = string(attachment, "title")
         footer, ts = string(attachment, "footer"), string(attachment, "ts")
@@ -121,23 +121,23 @@ class BlockRenderer:
         return self._visible_fields(node)
 
     def _visible_fields(self, node: Json, *skipped: str) -> str:
-        shown = join(self.render(node.get(field)) for field in _VISIBLE_FIELDS if field not in skipped)
-        return shown or self.render(node.get("alt_text") or node.get("fallback")) or self._other_fields(node)
+        text = join(self.render(node.get(field)) for field in _VISIBLE_FIELDS if field not in skipped)
+        return text or self.render(node.get("alt_text") or node.get("fallback")) or self._other_fields(node)
 
     def _other_fields(self, node: Json) -> str:
-        """Under a field that is not known, objects are searched for text, and bare strings are taken for ids."""
-        known = (*_VISIBLE_FIELDS, *_HIDDEN_FIELDS)
-        nested = [value for field, value in node.items() if field not in known]
+        """Search the objects in unknown fields for text. Bare strings there are assumed to be ids, and are skipped."""
+        known_fields = (*_VISIBLE_FIELDS, *_HIDDEN_FIELDS)
+        nested = [value for field, value in node.items() if field not in known_fields]
         return join(self.render(objects(value if isinstance(value, list) else [value])) for value in nested)
 
     def _text(self, kind: str, node: Json) -> str | None:
-        """Text objects and the inline elements of rich text."""
+        """Render a text object or an inline element of rich text."""
         text = string(node, "text")
         match kind:
             case "mrkdwn":
                 return text
             case "markdown":
-                return _NOT_A_TAG.sub(lambda found: found[1] or escape(found[0]), text)
+                return _NOT_A_TAG.sub(lambda match: match[1] or escape(match[0]), text)
             case "text":
                 return _styled(escape(text), node.get("style"))
             case "raw_text" | "raw_number" | "color":
@@ -169,7 +169,7 @@ class BlockRenderer:
     def _rich_text(self, kind: str, node: Json) -> str | None:
         match kind:
             case "rich_text":
-                return join(self.render(each).removesuffix("\n") for each in objects(node.get("elements")))
+                return join(self.render(child).removesuffix("\n") for child in objects(node.get("elements")))
             case "rich_text_section":
                 return self._inline(node)
             case "rich_text_quote":
@@ -179,36 +179,37 @@ class BlockRenderer:
             case "rich_text_list":
                 indent = "    " * min(_count(node.get("indent")), _MAX_INDENT)
                 items = enumerate(objects(node.get("elements")), _count(node.get("offset")) + 1)
-                ordered = node.get("style") == "ordered"
-                return join(f"{indent}{f'{n}.' if ordered else '•'} {self.render(item)}" for n, item in items)
+                if node.get("style") == "ordered":
+                    return join(f"{indent}{number}. {self.render(item)}" for number, item in items)
+                return join(f"{indent}• {self.render(item)}" for _, item in items)
         return None
 
     def _control(self, kind: str, node: Json) -> str | None:
-        """Buttons, menus and inputs show their label or their current choice."""
+        """Render a button, a menu or an input as its label or its current choice."""
         if kind in ("overflow", "feedback_buttons", "icon_button", "icon", "file_input"):
             return ""
         if kind in ("button", "workflow_button"):
             return _bracketed(self.render(node.get("text")))
         if kind in ("checkboxes", "radio_buttons"):
-            chosen = [*objects(node.get("initial_options")), node.get("initial_option")]
+            selected = [*objects(node.get("initial_options")), node.get("initial_option")]
             options = objects(node.get("options"))
-            return join(f"[{'x' if each in chosen else ' '}] {self.render(each)}" for each in options)
+            return join(f"[{'x' if option in selected else ' '}] {self.render(option)}" for option in options)
         if kind.endswith(("select", "picker", "_input")):
             return _bracketed(self._choice(node) or self.render(node.get("placeholder") or node.get("text")))
         return None
 
     def _choice(self, node: Json) -> str:
-        for name, sign in _SELECTED_TAGS.items():
+        for name, prefix in _SELECTED_TAGS.items():
             ids = node.get(f"initial_{name}s") or [node.get(f"initial_{name}")]
-            if isinstance(ids, list) and (
-                tags := join((_tag(sign, each) for each in ids if isinstance(each, str)), ", ")
-            ):
+            if not isinstance(ids, list):
+                continue
+            if tags := join((_tag(prefix, key) for key in ids if isinstance(key, str)), ", "):
                 return tags
         if seconds := string(node, "initial_date_time"):
             return f"<!date^{escape(seconds)}^{{date}} {{time}}>"
         options = objects(node.get("initial_options") or node.get("selected_options") or [node.get("initial_option")])
-        typed = node.get("initial_value") or node.get("initial_date") or node.get("initial_time")
-        return join((self.render(option.get("text")) for option in options), ", ") or self.render(typed)
+        entered = node.get("initial_value") or node.get("initial_date") or node.get("initial_time")
+        return join((self.render(option.get("text")) for option in options), ", ") or self.render(entered)
 
     def _block(self, kind: str, node: Json) -> str | None:
         match kind:
@@ -225,7 +226,9 @@ class BlockRenderer:
                 return join([f"[video] {title}", self._visible_fields(node, "title")])
             case "call":
                 call = next(iter(objects([node.get("call")])), {})
-                return join(["[call]", *(self.render(each.get("name")) for each in objects([call.get("v1")]))], " ")
+                return join(
+                    ["[call]", *(self.render(details.get("name")) for details in objects([call.get("v1")]))], " "
+                )
             case "alert" | "task_card":
                 state = string(node, "level", "status").replace("_", " ")
                 return join([_bracketed(escape(state)) if state != "default" else "", self._visible_fields(node)], " ")
@@ -252,24 +255,25 @@ class BlockRenderer:
         if not isinstance(row, list) or self._nodes > MAX_NODES:
             return ""
         cells = (" ".join(self.render(cell).split()) for cell in row)
-        return f"| {' | '.join(_PIPE_OUTSIDE_TAG.sub(lambda found: found[1] or r'\|', cell) for cell in cells)} |"
+        escaped = (_PIPE_OUTSIDE_TAG.sub(lambda match: match[1] or r"\|", cell) for cell in cells)
+        return f"| {' | '.join(escaped)} |"
 
 
 def _plain(text: str) -> str:
-    """Plain text has no tags, though Slack may deliver it with entities."""
+    """Escape only angle brackets: plain text has no tags, but Slack may deliver it with entities."""
     return text.replace("<", "&lt;").replace(">", "&gt;")
 
 
 def _styled(text: str, style: Any) -> str:
     """Add the marks that a person types for these styles. Crossed-out text, above all, must not read as current."""
-    if not isinstance(style, dict) or not (core := text.strip()):
+    if not isinstance(style, dict) or not (stripped := text.strip()):
         return text
     marks = "".join(mark for name, mark in _STYLE_MARKS.items() if style.get(name))
-    return text.replace(core, f"{marks[::-1]}{core}{marks}", 1)
+    return text.replace(stripped, f"{marks[::-1]}{stripped}{marks}", 1)
 
 
-def _tag(sign: str, key: str) -> str:
-    return f"<{sign}{key}>" if key.isalnum() else ""
+def _tag(prefix: str, key: str) -> str:
+    return f"<{prefix}{key}>" if key.isalnum() else ""
 
 
 def _bracketed(label: str) -> str:
@@ -282,10 +286,9 @@ def _count(value: Any) -> int:
 
 def _chart(chart: Json) -> str:
     def points(values: Any) -> str:
-        return join((f"{string(each, 'label')}: {string(each, 'value')}" for each in objects(values)), ", ")
+        return join((f"{string(point, 'label')}: {string(point, 'value')}" for point in objects(values)), ", ")
 
-    axes = [
-        join([string(each, "y_label"), string(each, "x_label")], " by ") for each in objects([chart.get("axis_config")])
-    ]
-    series = [join([string(each, "name"), points(each.get("data"))], " – ") for each in objects(chart.get("series"))]
+    configs = objects([chart.get("axis_config")])
+    axes = [join([string(config, "y_label"), string(config, "x_label")], " by ") for config in configs]
+    series = [join([string(line, "name"), points(line.get("data"))], " – ") for line in objects(chart.get("series"))]
     return escape(join([*axes, points(chart.get("segments")), *series]))

@@ -1,4 +1,8 @@
-"""The Slack bot, wired together."""
+"""The Slack adapter's entry point, which wires its parts together.
+
+A request arrives through `transport`, and `dispatch` routes it. `intake` writes it to the journal, and `replies` sends
+the core's answer.
+"""
 
 import asyncio
 import logging
@@ -6,18 +10,17 @@ from contextlib import AsyncExitStack, aclosing
 from functools import partial
 
 from bots.background import Background
-from bots.slack import files, threads
-from bots.slack.connection import Connection
-from bots.slack.direct import opening_dms
-from bots.slack.dispatch import Dispatch
+from bots.slack import files
+from bots.slack.direct import with_direct_messages
+from bots.slack.dispatch import Dispatcher
 from bots.slack.home import Home
-from bots.slack.http_server import listening
-from bots.slack.installs import Installs
+from bots.slack.installs import Installs, OAuth
 from bots.slack.intake import Intake
 from bots.slack.manifest import INSTALL_PATH
-from bots.slack.oauth import OAuth
+from bots.slack.reader import read_thread
 from bots.slack.replies import Replies
 from bots.slack.settings import SlackSettings
+from bots.slack.transport import SocketConnection, http_server
 from bots.slack.workspace import Workspace
 from core import Assistant
 
@@ -25,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 async def serve(assistant: Assistant, settings: SlackSettings) -> None:
-    """Run until cancelled."""
+    """Run the Slack bot until cancelled."""
     async with AsyncExitStack() as stack:
         background = await stack.enter_async_context(aclosing(Background("Slack")))
         installs = await stack.enter_async_context(aclosing(Installs(assistant, settings, background)))
@@ -37,25 +40,28 @@ async def serve(assistant: Assistant, settings: SlackSettings) -> None:
         for workspace in workspaces:
             if install := await installs.find(workspace.team):
                 await intake.backlog.resume(install)
-        app = Dispatch(assistant, settings, installs, home, intake).app()
+        app = Dispatcher(assistant, settings, installs, home, intake).app()
         connection = None
         if not settings.uses_http:
-            connection = Connection(app, settings.slack_app_token.get_secret_value(), background)
-            await (await stack.enter_async_context(aclosing(connection))).open()
+            connection = SocketConnection(app, settings.slack_app_token.get_secret_value(), background)
+            await stack.enter_async_context(aclosing(connection))
+            await connection.open()
         if settings.uses_http or settings.uses_oauth:
             oauth = OAuth(assistant, settings, installs) if settings.uses_oauth else None
-            await stack.enter_async_context(listening(app, settings, oauth))
-        deliver = opening_dms(installs, Replies(assistant, settings, installs, home).deliver)
+            await stack.enter_async_context(http_server(app, settings, oauth))
+        deliver = with_direct_messages(installs, Replies(assistant, settings, installs, home).deliver)
         fetch = partial(files.fetch, installs)
         if not settings.uses_oauth and (organisation := workspaces[0].enterprise):
-            # Where a DM waits whose account names the organisation.
+            # A DM to an account that names the organisation, not a workspace, is queued under this outlet.
             await stack.enter_async_context(assistant.answering(f"slack:{organisation}", deliver))
-        async with assistant.answering(installs.outlet, deliver, fetch, partial(threads.read, assistant, installs)):
-            _report(settings, workspaces)
-            await (connection.keep_open() if connection else asyncio.Event().wait())
+        async with assistant.answering(installs.outlet, deliver, fetch, partial(read_thread, assistant, installs)):
+            _log_connected(settings, workspaces)
+            if connection:
+                await connection.keep_open()
+            await asyncio.Event().wait()
 
 
-def _report(settings: SlackSettings, workspaces: list[Workspace]) -> None:
+def _log_connected(settings: SlackSettings, workspaces: list[Workspace]) -> None:
     if settings.uses_http or settings.uses_oauth:
         log.info("Listening for Slack on %s, port %d.", settings.whilom_slack_host, settings.whilom_slack_port)
     if settings.uses_oauth:

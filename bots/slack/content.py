@@ -16,8 +16,8 @@ _TYPED_BLOCKS = ("rich_text", "table")
 _SHARE_FLAGS = ("is_share", "is_msg_unfurl", "is_reply_unfurl", "is_thread_root_unfurl")
 _SOURCE_FIELDS = ("from_url", "original_url", "app_unfurl_url")
 _PLACEHOLDERS = ("[no preview available]", "This content can't be displayed.", "This content can’t be displayed.")
-_REPEATED_SHARE = 0.8
-"""A notification's text repeats the blocks if this share of its words is in them."""
+_MIN_OVERLAP = 0.8
+"""A notification's text counts as a repeat of the blocks if they contain this fraction of its words."""
 
 
 @dataclass
@@ -43,7 +43,7 @@ class Content:
 
 
 def content_of(message: Json, *, by_person: bool) -> Content:
-    """Everything in an app's message is the app's own. In a person's, only what they typed or pasted is."""
+    """Split a message. All of an app's message is its own, but only what a person typed or pasted is theirs."""
     return _Splitter().split(message, by_person, depth=0)
 
 
@@ -68,13 +68,13 @@ class _Splitter:
         blocks = [(string(block, "type"), self._blocks.render(block)) for block in objects(message.get("blocks"))]
         if by_person:
             content.text = _typed_text(text, blocks)
-            from_app = [shown for kind, shown in blocks if kind not in _TYPED_BLOCKS]
+            from_app = [rendered for kind, rendered in blocks if kind not in _TYPED_BLOCKS]
             if added := join(_not_in(content.text, from_app)):
                 content.previews.append(Forwarded(app_name(message), added))
         elif all(kind in _TYPED_BLOCKS for kind, _ in blocks):
             content.text = _typed_text(text, blocks)
         else:
-            content.text = _combine(text, [shown for _, shown in blocks])
+            content.text = _combine(text, [rendered for _, rendered in blocks])
         for attachment in objects(message.get("attachments")):
             if self._attachments_left:
                 self._attachments_left -= 1
@@ -82,26 +82,26 @@ class _Splitter:
         return content
 
     def _add_attachment(self, content: Content, attachment: Json, posting_app: str | None, depth: int) -> None:
-        """`posting_app` is None if the message is an app's own, and otherwise names the app that a person used."""
+        """Add one attachment. `posting_app` names the app that a person used, and is None for an app's own message."""
         source = string(attachment, *_SOURCE_FIELDS)
         if any(attachment.get(flag) for flag in _SHARE_FLAGS):
             if depth < MAX_FORWARD_DEPTH:
                 self._add_shared_message(content, attachment, source, depth)
             return
-        shown = self._blocks.attachment(attachment) or _unless_placeholder(string(attachment, "fallback"))
+        rendered = self._blocks.attachment(attachment) or _unless_placeholder(string(attachment, "fallback"))
         is_preview = bool(source or attachment.get("is_app_unfurl"))
         content.shared_files += _visible_files(attachment)
         if not is_preview and posting_app is None:
-            content.text = _append(content.text, [shown])
+            content.text = _append(content.text, [rendered])
         elif not is_preview and _is_pasted_table(attachment):
-            content.text = join([content.text, shown])
-        elif shown:
+            content.text = join([content.text, rendered])
+        elif rendered:
             author = string(attachment, "service_name", "author_name") or app_name(attachment) or posting_app or ""
-            content.previews.append(Forwarded(author, shown, source or string(attachment, "title_link")))
+            content.previews.append(Forwarded(author, rendered, source or string(attachment, "title_link")))
 
     def _add_shared_message(self, content: Content, attachment: Json, source: str, depth: int) -> None:
-        """The footer and `channel_name` are left out, because they can name a private channel."""
-        originals = objects([each.get("message") for each in objects(attachment.get("message_blocks"))])
+        """Add a shared message, without its footer and `channel_name`, which can name a private channel."""
+        originals = objects([block.get("message") for block in objects(attachment.get("message_blocks"))])
         message = attachment | (originals[0] if originals else {})
         inner = self.split(message, by_person=False, depth=depth + 1)
         # A shared alert keeps its legacy fields on the attachment itself.
@@ -119,36 +119,39 @@ class _Splitter:
 
 
 def _typed_text(text: str, blocks: list[tuple[str, str]]) -> str:
-    """`text` only mirrors a person's rich text, and leaves out their tables."""
-    typed = [shown for kind, shown in blocks if kind in _TYPED_BLOCKS]
-    if any(kind == "rich_text" and shown.strip() for kind, shown in blocks):
+    """Return what a person typed. The blocks are preferred, because `text` mirrors them but leaves out tables."""
+    typed = [rendered for kind, rendered in blocks if kind in _TYPED_BLOCKS]
+    if any(kind == "rich_text" and rendered.strip() for kind, rendered in blocks):
         return join(typed)
     return _append(text, typed)
 
 
 def _combine(text: str, blocks: list[str]) -> str:
-    """An app's `text` is the notification for its blocks, so it is kept only if it says something more."""
-    words, shown = _words(text), join(blocks)
-    known = set(_words(shown))
-    if shown and sum(word in known for word in words) >= _REPEATED_SHARE * len(words):
-        return shown
+    """Join an app's `text` and blocks.
+
+    The `text` is only their notification, so it is kept only if it adds something.
+    """
+    words, rendered = _words(text), join(blocks)
+    block_words = set(_words(rendered))
+    if rendered and sum(word in block_words for word in words) >= _MIN_OVERLAP * len(words):
+        return rendered
     return _append(text, blocks)
 
 
 def _append(text: str, parts: list[str]) -> str:
-    """Join a text and the parts below it, without what one of them repeats of the other."""
+    """Join a text and the parts below it, leaving out whatever is repeated between them."""
     if text.strip() in join(parts).splitlines():
         return join(parts)
     return join([text, *_not_in(text, parts)])
 
 
 def _not_in(text: str, parts: list[str]) -> list[str]:
-    known = f" {' '.join(_words(text))} "
-    return [part for part in parts if not (words := _words(part)) or f" {' '.join(words)} " not in known]
+    text_words = f" {' '.join(_words(text))} "
+    return [part for part in parts if not (words := _words(part)) or f" {' '.join(words)} " not in text_words]
 
 
 def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", markup.as_typed(text, {}).casefold())
+    return re.findall(r"[^\W_]+", markup.to_plain_text(text, {}).casefold())
 
 
 def _unless_placeholder(text: str) -> str:

@@ -1,29 +1,31 @@
-"""A DM that answers no message, such as a warning to the operator."""
+"""Direct messages that do not answer a message, such as a warning to the operator."""
 
 from dataclasses import asdict, replace
 
-from bots.slack.address import Address
 from bots.slack.api import Refused, call
 from bots.slack.installs import Installs
 from bots.slack.settings import SlackSettings
+from bots.slack.workspace import Address
 from core import Account, Deliver, Delivery, RoomKind, Undeliverable
 
 
 def route_to(settings: SlackSettings, account: Account) -> tuple[str, dict[str, str]]:
-    """On Enterprise Grid, the account may name a workspace or the organisation."""
+    """Return the outlet and the address for a DM. On Enterprise Grid, the account may name the organisation."""
     team, _, user = account.id.partition(":")
     address = Address(team=team, channel="", user=user, kind=RoomKind.DM, received="0")
     return "slack" if settings.uses_oauth else f"slack:{team}", asdict(address)
 
 
-def opening_dms(installs: Installs, deliver: Deliver) -> Deliver:
+def with_direct_messages(installs: Installs, deliver: Deliver) -> Deliver:
+    """Wrap `deliver` so that it first opens a DM when the address has no channel."""
+
     async def deliver_anywhere(delivery: Delivery) -> None:
         address = delivery.address
         if not address["channel"] and (install := await installs.find_any(address["team"])):
             try:
                 opened = await call(install.client.conversations_open(users=address["user"]))
             except Refused as error:
-                raise Undeliverable(f"Slack opens no DM with WHILOM_OPERATOR ({error}).") from None
+                raise Undeliverable(f"Slack refused to open a DM with WHILOM_OPERATOR ({error}).") from None
             place = {"team": install.workspace.team, "channel": opened["channel"]["id"]}
             delivery = replace(delivery, address={**address, **place})
         await deliver(delivery)

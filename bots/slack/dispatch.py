@@ -1,23 +1,32 @@
-"""Which of Slack's requests goes where. Socket Mode and HTTP mode share this Bolt app."""
+"""Route Slack's requests to their handlers: new messages, commands and clicks, edits and deletions."""
 
+import asyncio
 import logging
 import re
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
 
 from slack_bolt import BoltResponse
 from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltContext, AsyncBoltRequest
 from slack_bolt.authorization import AuthorizeResult
 from slack_bolt.error import BoltUnhandledRequestError
 
-from bots.slack.api import SDK_LOGGER, Json, web_client
-from bots.slack.home import Home
-from bots.slack.install import Install
-from bots.slack.installs import Installs
-from bots.slack.intake import Intake
-from bots.slack.interactions import Interactions
-from bots.slack.revisions import Revisions
+from bots.slack.api import LOOKUP_SECONDS, SDK_LOGGER, Json, SlackError, new_deadline, respond, web_client
+from bots.slack.backlog import ATTEMPT_SECONDS
+from bots.slack.content import content_of
+from bots.slack.files import transcription_status
+from bots.slack.home import SEARCH, Home
+from bots.slack.installs import Install, Installs
+from bots.slack.intake import Intake, UserInput, is_still_checking, room_kind, viewer_of
+from bots.slack.layout import ADD, REPLACE, Click
+from bots.slack.manifest import SHORTCUT
+from bots.slack.reader import read_message, read_overheard, read_text
+from bots.slack.rooms import Viewer
 from bots.slack.settings import SlackSettings
-from core import Assistant, Result, describe, render
+from bots.slack.workspace import HOME
+from core import SLASH_COMMANDS, Assistant, Naming, Result, RoomKind, describe, render
 
 log = logging.getLogger(__name__)
 
@@ -26,9 +35,18 @@ _LAST_RETRY = "3"
 
 type Handler = Callable[[Install, Json], Awaitable[None]]
 
+_NAME_LOOKUP_SECONDS = LOOKUP_SECONDS / 2
+"""Looking up names must leave time to find out who can read the room."""
 
-class Dispatch:
-    """Each handler returns once the ack may be sent, and raises if Slack should deliver the request again."""
+MAX_REDELIVERY_SECONDS = 25 * 3600
+"""Slack may redeliver a message for this long, so an edit can arrive before the message itself."""
+
+
+class Dispatcher:
+    """Builds the Bolt app that Socket Mode and HTTP mode share.
+
+    Each handler returns once the request may be acknowledged, and raises if Slack should deliver it again.
+    """
 
     def __init__(
         self, assistant: Assistant, settings: SlackSettings, installs: Installs, home: Home, intake: Intake
@@ -51,7 +69,7 @@ class Dispatch:
         app = AsyncApp(
             name="whilom",
             client=web_client(self._settings, None),
-            # Left to itself, Bolt signs in again at the first event, inside the three seconds, and keeps
+            # By default, Bolt signs in again during the three seconds of the first event, and stores
             # tokens in plain files if it finds SLACK_CLIENT_ID and SLACK_CLIENT_SECRET in the environment.
             authorize=authorize,  # type: ignore[arg-type]
             user_facing_authorize_error_message=render(Result("slack_not_installed")),
@@ -60,15 +78,15 @@ class Dispatch:
             process_before_response=True,
             request_verification_enabled=False,
             raise_error_for_unhandled_request=True,
-            # That would also drop the deletion of one of the bot's own answers.
+            # Ignoring the bot's own events would also drop the deletion of one of its answers.
             ignoring_self_events_enabled=False,
         )
-        # Bolt never acks a request without a listener, so these take them all.
+        # Bolt never acknowledges a request that has no listener, so these match every request.
         app.event(_ANY)(self._listener(self._event))
         app.command(_ANY)(self._listener(self._interactions.command))
         app.block_action(_ANY)(self._listener(self._interactions.click))
         app.message_shortcut(_ANY)(self._listener(self._interactions.shortcut))
-        app.error(_report)
+        app.error(_handle_error)
         return app
 
     def _listener(self, handle: Handler) -> Callable[..., Awaitable[None]]:
@@ -79,16 +97,16 @@ class Dispatch:
                 try:
                     await handle(install, body)
                 except Exception as error:
-                    is_last = request.headers.get("x-slack-retry-num", [""])[0] == _LAST_RETRY
-                    if not (is_last and await self._intake.apologise(install, body["event"])):
+                    is_last_attempt = request.headers.get("x-slack-retry-num", [""])[0] == _LAST_RETRY
+                    if not (is_last_attempt and await self._intake.apologise(install, body["event"])):
                         raise
-                    log.error("A Slack message could not be taken in (%s). Its author was told.", describe(error))
+                    log.error("A Slack message could not be stored (%s). Its author was told.", describe(error))
             await ack()
 
         return listener
 
     async def _install_for(self, context: AsyncBoltContext) -> Install | None:
-        """Looked up once for a request. Bolt does not authorize those of a removal."""
+        """Find the request's install, once. Bolt does not call `authorize` for uninstall and revocation events."""
         if "install" not in context:
             context["install"] = await self._installs.find(context.team_id or "")
         install: Install | None = context["install"]
@@ -104,10 +122,10 @@ class Dispatch:
             case "message" | "app_mention", _:
                 await self._intake.message(install, event)
             case "channel_id_changed", _:
-                await self._revisions.channel_renumbered(install, event)
+                await self._revisions.channel_id_changed(install, event)
             case "user_change", _:
-                install.profiles.changed(event["user"]["id"])
-                await install.guests.note(event["user"])
+                install.profiles.invalidate(event["user"]["id"])
+                await install.guests.record(event["user"])
             case "member_joined_channel", _:
                 await install.guests.joined(event["channel"], event["user"])
             case "member_left_channel", _:
@@ -119,19 +137,181 @@ class Dispatch:
 
 
 def _is_removal(install: Install, body: Json) -> bool:
-    """A person who revokes their own token removes nothing."""
+    """Whether the app was uninstalled or its bot token revoked. Revoking a person's own token does not count."""
     event = body.get("event") or {}
-    revoked = (event.get("tokens") or {}).get("bot") or [] if event.get("type") == "tokens_revoked" else []
-    return event.get("type") == "app_uninstalled" or install.workspace.bot_user in revoked
+    if event.get("type") == "tokens_revoked":
+        tokens = event.get("tokens") or {}
+        return install.workspace.bot_user in (tokens.get("bot") or [])
+    return event.get("type") == "app_uninstalled"
 
 
-async def _report(error: Exception, body: Json) -> BoltResponse | None:
+async def _handle_error(error: Exception, body: Json) -> BoltResponse | None:
     if not isinstance(error, BoltUnhandledRequestError):
-        log.error("A Slack message could not be taken in (%s), so it was not acknowledged.", describe(error))
+        log.error("A Slack message could not be stored (%s), so it was not acknowledged.", describe(error))
         return None
     if body.get("type") == "app_rate_limited":
         log.warning(
-            "Slack is dropping events of %s, which has passed 30,000 an hour. Take the app out of busy channels.",
+            "Slack is dropping events because %s sent over 30,000 in an hour. Remove the app from busy channels.",
             body.get("team_id"),
         )
     return BoltResponse(status=200)
+
+
+class Interactions:
+    """Handles slash commands, clicks and the message shortcut, each as a command typed by whoever used it."""
+
+    def __init__(self, intake: Intake, naming: Naming) -> None:
+        self._commands = {f"/{name}" for default in SLASH_COMMANDS for name in (default, naming.command(default))}
+        self._intake = intake
+
+    async def command(self, install: Install, body: Json) -> None:
+        deadline, channel = new_deadline(), body["channel_id"]
+        if body["command"].lower() not in self._commands:
+            # The core would treat an unknown command as an ordinary message to the room.
+            await _notify(install, deadline, body["user_id"], body, "slack_old_command")
+            return
+        command_line = f"{body['command']} {body.get('text') or ''}"
+        async with self._intake.lock(install.workspace.id(channel)):
+            text = await read_text(
+                install, new_deadline(_NAME_LOOKUP_SECONDS), command_line, Viewer(channel, body["user_id"])
+            )
+            await self._intake.command(install, deadline, _command_input(body, channel, body["user_id"], text))
+
+    async def click(self, install: Install, body: Json) -> None:
+        deadline = new_deadline()
+        user, action, container = body["user"]["id"], body["actions"][0], body["container"]
+        if action["action_id"] == SEARCH:
+            query = (action.get("value") or "").strip()
+            click = Click(user, "", f"/recall {query}" if query else "/memory", REPLACE)
+        else:
+            click = Click.from_action(action)
+        if click.owner != user:
+            await _notify(install, deadline, user, body, "slack_not_your_button")
+            return
+        channel = HOME if container["type"] == "view" else container["channel_id"]
+        # The result is private, so it must not replace a message that the room can read.
+        seen_by_others = (
+            click.effect == REPLACE
+            and not container.get("is_ephemeral")
+            and (await room_kind(install, deadline, channel, user) is not RoomKind.DM)
+        )
+        user_input = _command_input(body, channel, user, click.command)
+        user_input = replace(
+            user_input, thread=click.thread, conversation=click.thread, click=ADD if seen_by_others else click.effect
+        )
+        await self._intake.command(install, deadline, user_input)
+
+    async def shortcut(self, install: Install, body: Json) -> None:
+        deadline, channel, message = new_deadline(), body["channel"]["id"], body["message"]
+        if body["callback_id"] != SHORTCUT:
+            return
+        if message.get("is_ephemeral"):
+            await _notify(install, deadline, body["user"]["id"], body, "slack_only_you_see_it")
+            return
+        viewer = Viewer(channel, body["user"]["id"])
+        [quoted] = await read_overheard(install, new_deadline(_NAME_LOOKUP_SECONDS), [message], viewer)
+        user_input = replace(_command_input(body, channel, body["user"]["id"], "/remember"), quoted=quoted)
+        await self._intake.command(install, deadline, user_input)
+
+
+def _command_input(body: Json, channel: str, user: str, text: str) -> UserInput:
+    return UserInput(
+        channel=channel, user=user, text=text, key=body["trigger_id"], response_url=body.get("response_url", "")
+    )
+
+
+async def _notify(install: Install, deadline: float, user: str, body: Json, key: str) -> None:
+    """Show a sentence from the catalogue to the user alone, if Slack allows it."""
+    profile = await install.profiles.get(deadline, user)
+    text = render(Result(key, locale=profile.locale))
+    with suppress(SlackError):
+        response = {"response_type": "ephemeral", "replace_original": False, "text": text}
+        await respond(install.no_wait_client, body["response_url"], response)
+
+
+class Revisions:
+    """Handles edits and deletions of messages."""
+
+    def __init__(self, assistant: Assistant, intake: Intake, home: Home) -> None:
+        self._assistant = assistant
+        self._intake = intake
+        self._home = home
+
+    async def changed(self, install: Install, event: Json) -> None:
+        message, channel = event["message"], event["channel"]
+        if message.get("subtype") == "tombstone":
+            await self.deleted(install, event | {"deleted_ts": message["ts"]})
+            return
+        # Link previews, new replies and the bot's own drafts cause this event too.
+        if install.workspace.wrote(message) or not _is_edit(event.get("previous_message") or {}, message):
+            return
+        ids = await self._ids(install, channel, message["ts"])
+        if not await self._stored_ids(ids) and float(event["ts"]) - float(message["ts"]) < MAX_REDELIVERY_SECONDS:
+            place = {"channel": channel, "channel_type": event.get("channel_type", "")}
+            await self._intake.message(install, message | place)
+        if await self._intake.backlog.update(install.workspace.id(channel, message["ts"]), message):
+            return
+        for message_id in await self._stored_ids(ids):
+            await self._edit(install, message_id, event)
+
+    async def deleted(self, install: Install, event: Json) -> None:
+        await self._assistant.delete(await self._ids(install, event["channel"], event["deleted_ts"]))
+        self._home.refresh(install, (event.get("previous_message") or {}).get("user", ""))
+
+    async def channel_id_changed(self, install: Install, event: Json) -> None:
+        """Record a channel's old id. Sharing a private channel changes the id under which its messages are edited."""
+        await self._assistant.keep(_former_key(install, event["new_channel_id"]), event["old_channel_id"])
+
+    async def _edit(self, install: Install, message_id: str, event: Json) -> None:
+        message, channel, channel_type = event["message"], event["channel"], event.get("channel_type", "")
+        user = message.get("user", "")
+        # Reading in a hurry could miss a transcript or the room's audience, while a late acknowledgement only makes
+        # Slack repeat the edit.
+        for seconds in (LOOKUP_SECONDS, ATTEMPT_SECONDS):
+            deadline = new_deadline(seconds)
+            rendered, kind, profile = await asyncio.gather(
+                read_message(install, deadline, message, viewer_of(channel, user, channel_type)),
+                room_kind(install, deadline, channel, user, channel_type),
+                install.profiles.get(deadline, user),
+            )
+            if not (rendered.incomplete or is_still_checking(install, channel, kind)):
+                break
+        await self._assistant.edit(
+            message_id,
+            rendered.text,
+            datetime.fromtimestamp(float(event["ts"]), UTC),
+            install.workspace.room(channel, kind, full_member=profile.full_member),
+            attachments=rendered.attachments,
+            forwarded=rendered.forwarded,
+        )
+        self._home.refresh(install, user)
+
+    async def _ids(self, install: Install, channel: str, ts: str) -> list[str]:
+        """Return the message's id under the channel's current id, and under its former id if it has one."""
+        key = _former_key(install, channel)
+        former = (await self._assistant.kept(key)).get(key)
+        return [install.workspace.id(channel_id, ts) for channel_id in (channel, former) if channel_id]
+
+    async def _stored_ids(self, ids: list[str]) -> list[str]:
+        return [message_id for message_id in ids if await self._assistant.holds(message_id)]
+
+
+def _is_edit(previous: Json, message: Json) -> bool:
+    """Whether words were changed or something was removed. A preview that Slack adds or refreshes is not an edit."""
+    by_person = not message.get("bot_id")
+    before = content_of(previous, by_person=by_person)
+    after = content_of(message, by_person=by_person)
+    previews = {forward.link or forward.text for forward in after.previews}
+    shared = {forward.text for forward in after.shared}
+    transcribed = {file.get("id"): transcription_status(file) == "complete" for file in after.files}
+    return (
+        not previous
+        or before.text != after.text
+        or any((forward.link or forward.text) not in previews for forward in before.previews)
+        or any(forward.text not in shared for forward in before.shared)
+        or any(transcribed.get(file.get("id")) != (transcription_status(file) == "complete") for file in before.files)
+    )
+
+
+def _former_key(install: Install, channel: str) -> str:
+    return f"{install.workspace.id(channel)}:formerly"

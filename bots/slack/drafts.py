@@ -1,6 +1,6 @@
-"""The answer while it is written: a stream, or where Slack has none, a message that is edited.
+"""Show an answer while it is being written: as a stream, or by editing a message where Slack cannot stream.
 
-A draft is a courtesy. No failure of it loses the answer, and in the end it either becomes the answer or is deleted.
+Drafts are best effort. No failure here loses the answer, and a draft finally becomes the answer or is deleted.
 """
 
 import asyncio
@@ -9,19 +9,19 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from bots.markdown import units
-from bots.slack import history
-from bots.slack.address import Address
-from bots.slack.api import NO_PREVIEWS, Json, RateLimited, Refused, SlackError, Unanswered, call
-from bots.slack.defusing import has_links, inert
-from bots.slack.install import Install
-from bots.slack.pace import APPEND, START, UPDATE
-from bots.slack.parts import MARKDOWN_CHARS, Part, Prose
+from bots.slack.api import NO_PREVIEWS, Json, NoResponse, RateLimited, Refused, SlackError, call
+from bots.slack.installs import Install
+from bots.slack.layout import MARKDOWN_CHARS, MarkdownPart, Part
+from bots.slack.markup import has_links, sanitize_draft
+from bots.slack.progress import APPEND, START, UPDATE
+from bots.slack.reader import fetch_messages
+from bots.slack.workspace import Address
 from core import Assistant
 
 log = logging.getLogger(__name__)
 
-FIRST_PAUSE_SECONDS = 0.25
-"""An answer that is whole by then needs no draft."""
+FIRST_DELAY_SECONDS = 0.25
+"""An answer that is complete within this time needs no draft."""
 
 
 class Draft:
@@ -32,124 +32,133 @@ class Draft:
         address: Address,
         may_show: Callable[[], Awaitable[bool]],
         *,
-        may_be_left: bool,
+        may_exist: bool,
     ) -> None:
-        """With `may_be_left`, an earlier attempt may have begun a draft."""
+        """With `may_exist`, an earlier delivery attempt may have left a draft on Slack."""
         self._assistant = assistant
         self._install = install
         self._address = address
         self._may_show = may_show
-        self._ts: str | None = None if may_be_left and address.ts else ""
-        """Of the draft on Slack. Empty if there is none, and None if only Slack knows."""
+        self._ts: str | None = None if may_exist and address.ts else ""
+        """The draft's timestamp. Empty if there is no draft, and None if it has to be looked up on Slack."""
         self._latest = ""
         self._shown = ""
-        self._appends = False
-        """Whether the message is known to be an open stream that holds `_shown`."""
-        self._may_stream = may_be_left
-        """Whether it may be an open stream, which takes no edit."""
-        self._ended = asyncio.Event()
-        self._painting: asyncio.Task[None] | None = None
+        self._can_append = False
+        """Whether the draft is known to be an open stream whose content is `_shown`."""
+        self._may_stream = may_exist
+        """Whether the draft may be an open stream, which must be stopped before it can be edited."""
+        self._stopped = asyncio.Event()
+        self._updater: asyncio.Task[None] | None = None
 
     def show(self, markdown: str) -> None:
         self._latest = markdown
-        self._painting = self._painting or asyncio.create_task(self._paint())
+        self._updater = self._updater or asyncio.create_task(self._update_loop())
 
-    async def settle(self) -> None:
-        """No more drafts. A call under way is heard out, so that what Slack shows is known."""
-        self._ended.set()
-        if self._painting:
-            await self._painting
+    async def stop(self) -> None:
+        """Stop updating the draft. A call in progress is awaited, so that what Slack shows is known."""
+        self._stopped.set()
+        if self._updater:
+            await self._updater
 
     async def aclose(self) -> None:
-        if self._painting:
-            self._painting.cancel()
-            await asyncio.gather(self._painting, return_exceptions=True)
+        if self._updater:
+            self._updater.cancel()
+            await asyncio.gather(self._updater, return_exceptions=True)
 
-    async def become(self, part: Part, metadata: Json) -> str | None:
-        """Returns the `ts` of the finished message. With None, no draft is left and the part has to be posted."""
-        # Only a new post has a switch against link previews.
-        if (ts := await self._locate()) and isinstance(part, Prose) and not has_links(part.markdown):
+    async def finish_as(self, part: Part, metadata: Json) -> str | None:
+        """Turn the draft into this part of the answer, and return its timestamp.
+
+        Returns None if that is not possible. No draft is left then, and the caller has to post the part.
+        """
+        # Link previews can only be turned off in a new post.
+        if (ts := await self._find_ts()) and isinstance(part, MarkdownPart) and not has_links(part.markdown):
             client = self._install.client
             message: Json = {"channel": self._address.channel, "ts": ts}
-            if self._appends and part.markdown.startswith(self._shown):
+            if self._can_append and part.markdown.startswith(self._shown):
                 with suppress(Refused):
                     rest = part.markdown.removeprefix(self._shown) or None
                     await call(client.chat_stopStream(markdown_text=rest, metadata=metadata, **message))
                     return ts
-            # A new post is quicker than the end of a rate limit.
+            # Posting a new message is quicker than waiting for a rate limit to end.
             with suppress(Refused, RateLimited):
                 await self._stop_stream(ts)
-                client = self._install.hasty_client
+                client = self._install.no_wait_client
                 await call(client.chat_update(markdown_text=part.markdown, metadata=metadata, **message))
                 return ts
         await self.discard()
         return None
 
     async def discard(self) -> None:
-        if (ts := await self._locate()) and not await self._is_an_answer(ts):
+        if (ts := await self._find_ts()) and not await self._is_finished_answer(ts):
             with suppress(Refused):
                 await self._stop_stream(ts)
                 await call(self._install.client.chat_delete(channel=self._address.channel, ts=ts))
             self._ts = ""
 
-    async def _paint(self) -> None:
-        pace, pause = self._install.pace, FIRST_PAUSE_SECONDS
-        pace.drafts += 1
+    async def _update_loop(self) -> None:
+        limiter, delay = self._install.draft_limiter, FIRST_DELAY_SECONDS
+        limiter.active_drafts += 1
         try:
-            while not await self._ends_within(pause):
-                text = _fitting(self._latest)
-                if text and text != self._shown and not await self._put(text):
+            while not await self._stops_within(delay):
+                text = _draft_text(self._latest)
+                if text and text != self._shown and not await self._update(text):
                     return
-                pause = pace.pause(APPEND if self._appends else UPDATE) if self._shown else FIRST_PAUSE_SECONDS
+                if self._shown:
+                    delay = limiter.interval(APPEND if self._can_append else UPDATE)
         except SlackError as error:
-            log.debug("A draft on Slack has ended early (%s).", error)
+            log.debug("Stopped updating a draft on Slack (%s).", error)
         finally:
-            pace.drafts -= 1
+            limiter.active_drafts -= 1
 
-    async def _ends_within(self, seconds: float) -> bool:
+    async def _stops_within(self, seconds: float) -> bool:
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._ended.wait(), seconds)
-        return self._ended.is_set()
+            await asyncio.wait_for(self._stopped.wait(), seconds)
+        return self._stopped.is_set()
 
-    async def _put(self, text: str) -> bool:
-        """False if the room may not see it, or another process has finished it while this one stood still."""
+    async def _update(self, text: str) -> bool:
+        """Try to show this text, and return whether to keep updating.
+
+        Updates end if the room may not see the answer, or if another process finished it while this one was stalled.
+        """
         if not self._shown and not await self._may_show():
             return False
-        if not (ts := await self._locate()):
-            await self._begin(text)
+        if not (ts := await self._find_ts()):
+            await self._start(text)
             return True
-        if await self._is_an_answer(ts):
+        if await self._is_finished_answer(ts):
             return False
-        appends = self._appends and text.startswith(self._shown)
-        if self._install.pace.take(APPEND if appends else UPDATE):
+        can_append = self._can_append and text.startswith(self._shown)
+        if self._install.draft_limiter.try_acquire(APPEND if can_append else UPDATE):
             try:
-                await (self._append(ts, text) if appends else self._edit(ts, text))
+                await (self._append(ts, text) if can_append else self._edit(ts, text))
             except RateLimited as limit:
-                self._appends = appends
-                self._install.pace.bar(APPEND if appends else UPDATE, limit.seconds)
+                self._can_append = can_append
+                self._install.draft_limiter.block(APPEND if can_append else UPDATE, limit.seconds)
         return True
 
-    async def _begin(self, text: str) -> None:
-        address, client = self._address, self._install.hasty_client
-        # Slack streams only in a thread. Any other draft needs an edit to end, so it is begun only if one is left.
-        streams = bool(address.reply_thread) and self._install.pace.take(START)
-        if not (streams or self._install.pace.take(UPDATE)):
+    async def _start(self, text: str) -> None:
+        address, client = self._address, self._install.no_wait_client
+        # Slack streams only in a thread. Any other draft needs a final edit, so it starts only if the rate limit has
+        # room for one.
+        streams = bool(address.reply_thread) and self._install.draft_limiter.try_acquire(START)
+        if not (streams or self._install.draft_limiter.try_acquire(UPDATE)):
             return
         self._ts = None
         try:
-            if not (ts := await self._start_stream(text) if streams else ""):
-                place: Json = {"channel": address.channel, "thread_ts": address.reply_thread or None, **NO_PREVIEWS}
-                ts = (await call(client.chat_postMessage(markdown_text=text, **place)))["ts"]
+            ts = await self._start_stream(text) if streams else ""
+            if not ts:
+                destination: Json = {"channel": address.channel, "thread_ts": address.reply_thread or None}
+                ts = (await call(client.chat_postMessage(markdown_text=text, **destination, **NO_PREVIEWS)))["ts"]
         except (Refused, RateLimited):
             self._ts = ""
             raise
         self._ts, self._shown = ts, text
 
     async def _start_stream(self, text: str) -> str:
-        """Slack may refuse to, as for an outsider."""
-        address, pace = self._address, self._install.pace
+        """Start a stream and return its timestamp, or an empty string if Slack refuses, as it may for an outsider."""
+        address, limiter = self._address, self._install.draft_limiter
         self._may_stream = True
-        request = self._install.hasty_client.chat_startStream(
+        request = self._install.no_wait_client.chat_startStream(
             channel=address.channel,
             thread_ts=address.reply_thread,
             recipient_user_id=address.user,
@@ -159,52 +168,56 @@ class Draft:
         try:
             ts = str((await call(request))["ts"])
         except (Refused, RateLimited) as error:
-            pace.bar(START, error.seconds if isinstance(error, RateLimited) else 0)
+            limiter.block(START, error.seconds if isinstance(error, RateLimited) else 0)
             ts = ""
-        self._appends = self._may_stream = bool(ts)
+        self._can_append = self._may_stream = bool(ts)
         return ts
 
     async def _append(self, ts: str, text: str) -> None:
-        """After a failure it is not known what the stream holds, so edits take over."""
-        self._appends, more = False, text.removeprefix(self._shown)
-        with suppress(Refused, Unanswered):
-            client = self._install.hasty_client
-            await call(client.chat_appendStream(channel=self._address.channel, ts=ts, markdown_text=more))
-            self._appends, self._shown = True, text
+        """Append to the stream. After a failure its content is unknown, so later updates are edits."""
+        self._can_append = False
+        addition = text.removeprefix(self._shown)
+        with suppress(Refused, NoResponse):
+            client = self._install.no_wait_client
+            await call(client.chat_appendStream(channel=self._address.channel, ts=ts, markdown_text=addition))
+            self._can_append, self._shown = True, text
 
     async def _edit(self, ts: str, text: str) -> None:
         await self._stop_stream(ts)
-        await call(self._install.hasty_client.chat_update(channel=self._address.channel, ts=ts, markdown_text=text))
+        await call(self._install.no_wait_client.chat_update(channel=self._address.channel, ts=ts, markdown_text=text))
         self._shown = text
 
     async def _stop_stream(self, ts: str) -> None:
-        self._appends = False
+        self._can_append = False
         if self._may_stream:
             with suppress(Refused):
                 await call(self._install.client.chat_stopStream(channel=self._address.channel, ts=ts))
             self._may_stream = False
 
-    async def _locate(self) -> str:
-        """A draft that is not known is the bot's newest message since the question that is no finished answer."""
+    async def _find_ts(self) -> str:
+        """Return the draft's timestamp. A lost draft is the bot's newest unfinished message since the question."""
         if self._ts is None:
-            address, workspace, found = self._address, self._install.workspace, ""
-            since = history.messages(self._install.client, address.channel, address.reply_thread, oldest=address.ts)
+            address, workspace = self._address, self._install.workspace
+            newest = ""
+            later_messages = fetch_messages(
+                self._install.client, address.channel, address.reply_thread, oldest=address.ts
+            )
             with suppress(Refused):
-                async for each in since:
-                    unmarked = workspace.wrote(each) and not (each.get("metadata") or each.get("files"))
-                    if unmarked and each["ts"] > found and not await self._is_an_answer(each["ts"]):
-                        found = each["ts"]
-            self._ts = found
+                async for message in later_messages:
+                    unmarked = workspace.wrote(message) and not (message.get("metadata") or message.get("files"))
+                    if unmarked and message["ts"] > newest and not await self._is_finished_answer(message["ts"]):
+                        newest = message["ts"]
+            self._ts = newest
         return self._ts
 
-    async def _is_an_answer(self, ts: str) -> bool:
+    async def _is_finished_answer(self, ts: str) -> bool:
         part_id = self._install.workspace.id(self._address.channel, ts)
         return await self._assistant.conversation_of(part_id) is not None
 
 
-def _fitting(markdown: str) -> str:
-    """A draft stops growing at the length of one message."""
-    text = inert(markdown[:MARKDOWN_CHARS])
+def _draft_text(markdown: str) -> str:
+    """Sanitize a draft, and cut it to the length of one message."""
+    text = sanitize_draft(markdown[:MARKDOWN_CHARS])
     while (excess := units(text) - MARKDOWN_CHARS) > 0:
         text = text[: -((excess + 1) // 2)]
     return text

@@ -1,4 +1,4 @@
-"""Files that people attach. The bot token goes with each request, so none goes to a host that is not Slack's."""
+"""Read the files that people attach. Each download carries the bot token, so only Slack's own hosts are allowed."""
 
 import asyncio
 import html
@@ -12,8 +12,7 @@ from bots.slack import markup
 from bots.slack.api import Json, Refused, SlackError, call
 from bots.slack.blocks import OMITTED, join, objects, string
 from bots.slack.content import Content
-from bots.slack.install import Install
-from bots.slack.installs import Installs
+from bots.slack.installs import Install, Installs
 from core import Attachment, Forwarded, Unfetchable
 
 MAX_FILES = 20
@@ -23,7 +22,7 @@ _HOSTS = ("https://files.slack.com", "https://files-origin.slack.com", "https://
 _CLIPS = ("slack_audio", "slack_video")
 _HTML_FILETYPES = ("quip", "canvas", "email")
 _AS_HTML = " html"
-"""Ends the `source` of a file that Slack serves as a web page."""
+"""The suffix of the `source` of a file that Slack serves as a web page."""
 
 
 @dataclass
@@ -40,13 +39,14 @@ class Files:
 
 
 async def read(install: Install, deadline: float, content: Content, author: str) -> Files:
+    """Sort a message's files into transcripts, emails and attachments for the core to fetch."""
     files = [*content.files, *content.shared_files][:MAX_FILES]
-    described = await asyncio.gather(*(_describe(install, deadline, file) for file in files))
-    transcripts = await asyncio.gather(*(_transcript(install, deadline, file) for file, _ in described))
+    infos = await asyncio.gather(*(_file_info(install, deadline, file) for file in files))
+    transcripts = await asyncio.gather(*(_transcript(install, deadline, file) for file, _ in infos))
     result = Files()
-    for index, ((file, is_current), (transcript, is_whole)) in enumerate(zip(described, transcripts, strict=True)):
+    for index, ((file, is_final), (transcript, is_complete)) in enumerate(zip(infos, transcripts, strict=True)):
         is_clip, owner = file.get("subtype") in _CLIPS, string(file, "user")
-        result.incomplete |= not (is_current and is_whole)
+        result.incomplete |= not (is_final and is_complete)
         if transcript and is_clip and index < len(content.files) and owner in ("", author):
             result.spoken.append(markup.escape(transcript))
         elif transcript:
@@ -54,20 +54,20 @@ async def read(install: Install, deadline: float, content: Content, author: str)
             result.forwarded.append(Forwarded(speaker, markup.escape(transcript), string(file, "permalink")))
         elif file.get("filetype") == "email":
             result.forwarded.append(_email(file))
-            enclosed = objects(file.get("attachments"))
-            result.attachments += [
-                _attachment(install, each) for each in [file] * ("plain_text" not in file) + enclosed
-            ]
+            if "plain_text" not in file:
+                result.attachments.append(_attachment(install, file))
+            result.attachments += [_attachment(install, enclosed) for enclosed in objects(file.get("attachments"))]
         else:
             result.attachments.append(_attachment(install, file))
     return result
 
 
 def transcription_status(file: Json) -> str:
-    return join(string(each, "status") for each in objects([file.get("transcription")]))
+    return join(string(transcription, "status") for transcription in objects([file.get("transcription")]))
 
 
 async def fetch(installs: Installs, attachment: Attachment, max_bytes: int) -> bytes:
+    """Download an attachment for the core. A canvas or an email is converted from HTML to text."""
     team, _, source = attachment.source.partition(" ")
     install = await installs.find(team)
     if install is None:
@@ -95,13 +95,13 @@ def _attachment(install: Install, file: Json) -> Attachment:
     return Attachment(name, size if isinstance(size, int) else 0, f"{install.workspace.team} {url}")
 
 
-async def _describe(install: Install, deadline: float, file: Json) -> tuple[Json, bool]:
-    """The file's latest description, and whether it is final. In Slack Connect, an event has only the file's id."""
+async def _file_info(install: Install, deadline: float, file: Json) -> tuple[Json, bool]:
+    """Return the file's latest metadata, and whether it is final. In Slack Connect, events have only the file's id."""
     if not install.settings.whilom_slack_files or not _is_unfinished(file):
         return file, True
     try:
         async with asyncio.timeout_at(deadline):
-            file = dict((await call(install.hasty_client.files_info(file=file["id"])))["file"])
+            file = dict((await call(install.no_wait_client.files_info(file=file["id"])))["file"])
     except (SlackError, TimeoutError) as error:
         return file, isinstance(error, Refused)
     return file, not _is_being_transcribed(file)
@@ -116,7 +116,7 @@ def _is_being_transcribed(file: Json) -> bool:
 
 
 async def _transcript(install: Install, deadline: float, file: Json) -> tuple[str, bool]:
-    """Slack's transcript of a recording, and False if a slow download left only its beginning."""
+    """Return Slack's transcript of a recording, and False if a slow download left only its beginning."""
     if transcription_status(file) != "complete":
         return "", True
     preview = next(iter(objects([file["transcription"].get("preview")])), {})
@@ -135,7 +135,7 @@ async def _transcript(install: Install, deadline: float, file: Json) -> tuple[st
 
 
 def _caption_text(webvtt: str) -> str:
-    """The spoken words of a WebVTT file: in each cue, the lines after its timing."""
+    """Extract the spoken words of a WebVTT file: in each cue, the lines after its timing."""
     cues = re.split(r"\n{2,}", webvtt.replace("\r\n", "\n"))
     lines = [line for cue in cues for line in cue.partition("-->")[2].splitlines()[1:]]
     return html.unescape(join((re.sub(r"<[^<>]*>", "", line).removeprefix("- ").strip() for line in lines), " "))
@@ -143,7 +143,7 @@ def _caption_text(webvtt: str) -> str:
 
 def _email(file: Json) -> Forwarded:
     def people(key: str) -> str:
-        return join((string(each, "original", "name", "address") for each in objects(file.get(key))), ", ")
+        return join((string(person, "original", "name", "address") for person in objects(file.get(key))), ", ")
 
     headers = {"To": people("to"), "Cc": people("cc"), "Subject": string(file, "subject", "title")}
     text = join([*(f"{name}: {value}" for name, value in headers.items() if value), string(file, "plain_text")])

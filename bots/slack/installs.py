@@ -1,89 +1,161 @@
-"""The workspaces in which the app is installed: that of SLACK_BOT_TOKEN, or all that came by OAuth."""
+"""The workspaces in which the app is installed: the one of SLACK_BOT_TOKEN, or all that were added through OAuth."""
 
 import asyncio
+import base64
+import hmac
 import json
+import logging
+import secrets
 import time
 from dataclasses import asdict, replace
+from urllib.parse import urljoin
 from weakref import WeakValueDictionary
 
-from bots.background import Background
-from bots.slack.api import TokenRejected, new_session, web_client
-from bots.slack.install import Install
-from bots.slack.manifest import scopes
-from bots.slack.sealing import Seal
-from bots.slack.settings import SlackSettings
-from bots.slack.workspace import Workspace, identify, sign_in
-from core import Assistant, SetupError
+import aiohttp
+from aiohttp import web
+from cryptography.fernet import Fernet, InvalidToken
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+from pydantic import SecretStr
+from slack_sdk.oauth import AuthorizeUrlGenerator
 
-_PREFIX = "slack install "
-_REMOVED = ("token_revoked", "account_inactive")
+from bots.background import Background
+from bots.slack.api import SlackError, TokenRejected, Unavailable, call, new_session, web_client
+from bots.slack.manifest import REDIRECT_PATH, scopes
+from bots.slack.members import Guests, Profiles
+from bots.slack.progress import DraftRateLimiter, WorkingIndicators
+from bots.slack.rooms import Names, Rooms
+from bots.slack.settings import SlackSettings
+from bots.slack.workspace import OrganisationWideToken, Workspace, identify, sign_in
+from core import Assistant, Result, SetupError, render
+
+log = logging.getLogger(__name__)
+
+
+_KEY_PREFIX = "slack install "
+_UNINSTALLED_ERRORS = ("token_revoked", "account_inactive")
+
+STATE_SECONDS = 600
+_COOKIE = "whilom-slack-state"
+_HEADERS = {"Cache-Control": "no-store", "Referrer-Policy": "no-referrer", "X-Content-Type-Options": "nosniff"}
+
+
+class Install:
+    """The app in one workspace: its ids, its clients, and what is known about the members and rooms."""
+
+    def __init__(
+        self,
+        assistant: Assistant,
+        settings: SlackSettings,
+        background: Background,
+        session: aiohttp.ClientSession,
+        workspace: Workspace,
+        token: str,
+    ) -> None:
+        self.workspace = workspace
+        self.settings = settings
+        self.token = token
+        self.client = web_client(settings, token, session)
+        self.no_wait_client = web_client(settings, token, session, wait_for_rate_limit=False)
+        self.profiles = Profiles(self.no_wait_client, workspace)
+        self.guests = Guests(assistant, self.client, workspace, background)
+        self.rooms = Rooms(self.client, self.no_wait_client, self.guests)
+        own_name = {workspace.bot_user: assistant.naming.whilom_name}
+        self.names = Names(self.no_wait_client, self.profiles, self.rooms, own_name)
+        self.indicators = WorkingIndicators(
+            self.client, self.no_wait_client, agent_view=settings.whilom_slack_agent_view
+        )
+        self.draft_limiter = DraftRateLimiter()
+        self.rekeyed: set[str] = set()
+
+
+class Cipher:
+    """Encrypts with WHILOM_SLACK_TOKEN_KEY. Each purpose has its own derived key, so values cannot be swapped."""
+
+    def __init__(self, secret: SecretStr, purpose: str) -> None:
+        key = HKDF(SHA256(), 32, salt=None, info=purpose.encode()).derive(secret.get_secret_value().encode())
+        self._fernet = Fernet(base64.urlsafe_b64encode(key))
+
+    def encrypt(self, text: str) -> str:
+        return self._fernet.encrypt(text.encode()).decode()
+
+    def decrypt(self, encrypted: str, max_age_seconds: int | None = None) -> str | None:
+        """Return the text, or None if it was encrypted with another key, was changed, or is too old."""
+        try:
+            return self._fernet.decrypt(encrypted, max_age_seconds).decode()
+        except (InvalidToken, ValueError):
+            return None
 
 
 class Installs:
-    """The journal has the list, so that all processes agree. It holds a token only from OAuth, and encrypted."""
+    """All of the app's installs. The list is in the journal, so that every process sees the same one.
+
+    Only tokens that came from OAuth are stored, and they are encrypted.
+    """
 
     def __init__(self, assistant: Assistant, settings: SlackSettings, background: Background) -> None:
         self._assistant = assistant
         self._settings = settings
         self._background = background
-        self._seal = Seal(settings.whilom_slack_token_key, "token") if settings.uses_oauth else None
+        self._cipher = Cipher(settings.whilom_slack_token_key, "token") if settings.uses_oauth else None
         self._session = new_session()
-        self._live: dict[str, Install] = {}
-        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._loaded: dict[str, Install] = {}
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self.outlet = "slack"
 
     async def open(self) -> list[Workspace]:
-        if self._seal is None:
+        """Sign in with SLACK_BOT_TOKEN, or load the OAuth installs, and return their workspaces."""
+        if self._cipher is None:
             token = self._settings.slack_bot_token.get_secret_value()
             workspace = await sign_in(web_client(self._settings, token), scopes(self._settings))
             self.outlet = workspace.space
             await self.add(workspace, token)
             return [workspace]
-        found = [install for team in await self._records() if (install := await self.find(team))]
-        for install in found:
+        installs = [install for team in await self._records() if (install := await self.find(team))]
+        for install in installs:
             self._background.start(self._check(install), "checking a workspace's token")
-        return [install.workspace for install in found]
+        return [install.workspace for install in installs]
 
     async def aclose(self) -> None:
-        await asyncio.gather(*(install.signs.aclose() for install in self._live.values()))
+        await asyncio.gather(*(install.indicators.aclose() for install in self._loaded.values()))
         await self._session.close()
 
     async def find(self, team: str) -> Install | None:
-        if self._seal is None:
-            return self._live.get(team)
-        async with self._turns.setdefault(team, asyncio.Lock()):  # So that events keep their order.
-            workspace, sealed = (await self._records(team)).get(team, (None, ""))
-        if workspace is None or not sealed:
+        if self._cipher is None:
+            return self._loaded.get(team)
+        async with self._locks.setdefault(team, asyncio.Lock()):  # The lock keeps events in order.
+            workspace, encrypted_token = (await self._records(team)).get(team, (None, ""))
+        if workspace is None or not encrypted_token:
             return None
-        if (token := self._seal.open(sealed)) is None:
+        if (token := self._cipher.decrypt(encrypted_token)) is None:
             raise SetupError(
                 "WHILOM_SLACK_TOKEN_KEY is not the key that the stored Slack tokens were encrypted with. Set that one."
             )
-        return self._use(workspace, token)
+        return self._load(workspace, token)
 
     async def find_any(self, team_or_organisation: str) -> Install | None:
-        """For a DM, which on Enterprise Grid can come from any of the organisation's workspaces."""
+        """Find an install that can send a DM. On Enterprise Grid, any of the organisation's workspaces can."""
         for team, (workspace, _) in (await self._records()).items():
             if team_or_organisation in (team, workspace.enterprise) and (install := await self.find(team)):
                 return install
         return None
 
     async def add(self, workspace: Workspace, token: str) -> Install:
-        record = {"workspace": asdict(workspace), "token": self._seal.close(token) if self._seal else ""}
-        await self._assistant.keep(_PREFIX + workspace.team, json.dumps(record))
+        record = {"workspace": asdict(workspace), "token": self._cipher.encrypt(token) if self._cipher else ""}
+        await self._assistant.keep(_KEY_PREFIX + workspace.team, json.dumps(record))
         for space in filter(None, (workspace.team, workspace.enterprise)):
             await self._assistant.added_to(f"slack:{space}")
-        return self._use(workspace, token)
+        return self._load(workspace, token)
 
     async def refresh(self, install: Install) -> Install:
-        """For when the workspace may have joined an organisation."""
+        """Identify the workspace again, because it may have joined an organisation."""
         workspace, _ = await identify(install.client)
         if replace(workspace, since=install.workspace.since) == install.workspace:
             return install
         return await self.add(workspace, install.token)
 
     async def remove(self, install: Install, when: float) -> None:
-        """An event from before the token last worked is about an earlier install."""
+        """Remove an install. An event from before the token last worked is about an earlier install, and is ignored."""
         workspace = install.workspace
         if when < workspace.since:
             return
@@ -91,28 +163,105 @@ class Installs:
         others = [other for other, _ in (await self._records()).values() if other.team != workspace.team]
         if workspace.enterprise and all(other.enterprise != workspace.enterprise for other in others):
             await self._assistant.removed_from(f"slack:{workspace.enterprise}")
-        for key in (*await self._assistant.kept(f"{workspace.space}:"), _PREFIX + workspace.team):
+        for key in (*await self._assistant.kept(f"{workspace.space}:"), _KEY_PREFIX + workspace.team):
             await self._assistant.keep(key, None)
 
-    def _use(self, workspace: Workspace, token: str) -> Install:
-        install = self._live.get(workspace.team)
+    def _load(self, workspace: Workspace, token: str) -> Install:
+        install = self._loaded.get(workspace.team)
         if install is None or (install.workspace, install.token) != (workspace, token):
             install = Install(self._assistant, self._settings, self._background, self._session, workspace, token)
-            self._live[workspace.team] = install
+            self._loaded[workspace.team] = install
             if self._settings.whilom_slack_channels:
                 install.guests.read_roster()
         return install
 
     async def _records(self, team: str = "") -> dict[str, tuple[Workspace, str]]:
-        records = map(json.loads, (await self._assistant.kept(_PREFIX + team)).values())
-        return {each["workspace"]["team"]: (Workspace(**each["workspace"]), each["token"]) for each in records}
+        records = map(json.loads, (await self._assistant.kept(_KEY_PREFIX + team)).values())
+        return {record["workspace"]["team"]: (Workspace(**record["workspace"]), record["token"]) for record in records}
 
     async def _check(self, install: Install) -> None:
-        """The app may have been removed while Whilom was off."""
+        """Check the token, because the app may have been removed while Whilom was not running."""
         try:
             await self.refresh(install)
         except TokenRejected as error:
-            if str(error) not in _REMOVED:
+            if str(error) not in _UNINSTALLED_ERRORS:
                 raise
             if await self.find(install.workspace.team) is install:
                 await self.remove(install, time.time())
+
+
+class OAuth:
+    """The two pages through which a workspace installs the app.
+
+    The state is encrypted instead of stored, so any process can finish an install, and a visit writes nothing.
+    """
+
+    def __init__(self, assistant: Assistant, settings: SlackSettings, installs: Installs) -> None:
+        self._assistant = assistant
+        self._settings = settings
+        self._installs = installs
+        self._cipher = Cipher(settings.whilom_slack_token_key, "state")
+        self._redirect_uri = f"{settings.whilom_slack_public_url}{REDIRECT_PATH}"
+
+    async def begin(self, request: web.Request) -> web.Response:
+        nonce = secrets.token_urlsafe()
+        consent = AuthorizeUrlGenerator(
+            client_id=self._settings.slack_client_id,
+            scopes=scopes(self._settings),
+            redirect_uri=self._redirect_uri,
+            authorization_url=urljoin(self._settings.slack_api_url, "../oauth/v2/authorize"),
+        )
+        location = consent.generate(state=self._cipher.encrypt(nonce))
+        response = web.Response(status=302, headers=_HEADERS | {"Location": location})
+        secure = self._redirect_uri.startswith("https:")
+        response.set_cookie(_COOKIE, nonce, max_age=STATE_SECONDS, httponly=True, secure=secure, samesite="Lax")
+        return response
+
+    async def finish(self, request: web.Request) -> web.Response:
+        status, outcome = await self._outcome(request)
+        locale = request.headers.get("Accept-Language", "").partition(",")[0].partition(";")[0]
+        text = render(Result(f"slack_install_{outcome}", locale=locale))
+        response = web.Response(status=status, text=text, headers=_HEADERS)
+        response.del_cookie(_COOKIE)
+        return response
+
+    async def _outcome(self, request: web.Request) -> tuple[int, str]:
+        """Finish the install. Returns the HTTP status, and the last part of the page's catalogue key."""
+        nonce = self._cipher.decrypt(request.query.get("state", ""), STATE_SECONDS)
+        cookie = request.cookies.get(_COOKIE, "")
+        if nonce is None or not cookie.isascii() or not hmac.compare_digest(nonce, cookie):
+            return 400, "expired"
+        if not request.query.get("code"):
+            return 400, "cancelled"
+        try:
+            return await self._install(request.query["code"])
+        except OrganisationWideToken:
+            return 400, "organisation"
+        except SlackError as error:
+            hint = (
+                ""
+                if isinstance(error, Unavailable)
+                else " If this persists, check SLACK_CLIENT_ID and SLACK_CLIENT_SECRET."
+            )
+            log.warning("Slack did not complete an install (%s).%s", error, hint)
+            return 502, "failed"
+
+    async def _install(self, code: str) -> tuple[int, str]:
+        settings = self._settings
+        exchange = web_client(settings, None).oauth_v2_access(
+            client_id=settings.slack_client_id,
+            client_secret=settings.slack_client_secret.get_secret_value(),
+            code=code,
+            redirect_uri=self._redirect_uri,
+        )
+        granted = await call(exchange)
+        if granted.get("expires_in"):
+            log.error("Slack gave a token that expires. Whilom needs an app with token rotation off.")
+            return 502, "failed"
+        workspace, _ = await identify(web_client(settings, granted["access_token"]))
+        if not self._assistant.serves(workspace.space):
+            log.warning("An install to %s was refused, because it is not in WHILOM_ALLOWED_SPACES.", workspace.team)
+            return 403, "not_allowed"
+        await self._installs.add(workspace, granted["access_token"])
+        log.info("Installed to the Slack workspace %s (%s).", workspace.name, workspace.team)
+        return 200, "done"

@@ -1,4 +1,4 @@
-"""The app manifest: all that Slack must know of Whilom, and no more than the features that are on need."""
+"""The Slack app manifest. It asks only for the scopes and events that the enabled features need."""
 
 import re
 import unicodedata
@@ -14,51 +14,53 @@ REDIRECT_PATH = "slack/oauth_redirect"
 SHORTCUT = "remember"
 
 _PROMPTS = ("know", "changed", "introduce")
-_SLACKS_OWN = {"apps", "archive", "away", "dm", "dnd", "invite", "join", "leave", "me", "msg", "mute", "open"}
-_SLACKS_OWN |= {"remind", "remove", "rename", "search", "shortcuts", "shrug", "status", "topic", "who"}
+_BUILT_IN_COMMANDS = {"apps", "archive", "away", "dm", "dnd", "invite", "join", "leave", "me", "msg", "mute", "open"}
+_BUILT_IN_COMMANDS |= {"remind", "remove", "rename", "search", "shortcuts", "shrug", "status", "topic", "who"}
 
 
 @dataclass(frozen=True)
-class _Needs:
+class _Requirements:
     scopes: str = ""
     events: str = ""
 
 
-_ALWAYS = _Needs(
+_BASE_REQUIREMENTS = _Requirements(
     "chat:write commands im:history im:read im:write reactions:write users:read",
     "app_uninstalled message.im tokens_revoked user_change",
 )
-_BY_SETTING = {
-    "whilom_slack_channels": _Needs(
+_FEATURE_REQUIREMENTS = {
+    "whilom_slack_channels": _Requirements(
         "app_mentions:read channels:history channels:read groups:history groups:read mpim:history mpim:read "
         "usergroups:read",
         "app_mention channel_id_changed member_joined_channel member_left_channel "
         "message.channels message.groups message.mpim",
     ),
-    "whilom_slack_files": _Needs("files:read files:write"),
-    "whilom_slack_home": _Needs(events="app_home_opened"),
-    "whilom_slack_agent_view": _Needs("assistant:write", "app_home_opened"),
+    "whilom_slack_files": _Requirements("files:read files:write"),
+    "whilom_slack_home": _Requirements(events="app_home_opened"),
+    "whilom_slack_agent_view": _Requirements("assistant:write", "app_home_opened"),
 }
 
 
 def manifest() -> dict[str, Any]:
-    """For the settings in the environment and in `.env`."""
+    """Build the manifest for the settings in the environment and in `.env`."""
     return manifest_for(SlackSettings.load(), Naming.load())
 
 
 def manifest_for(settings: SlackSettings, naming: Naming) -> dict[str, Any]:
-    public = settings.whilom_slack_public_url
-    if settings.uses_http and not public:
+    public_url = settings.whilom_slack_public_url
+    if settings.uses_http and not public_url:
         raise SetupError(
             "WHILOM_SLACK_PUBLIC_URL is not set, and the manifest for HTTP mode needs it. "
             "Set it to the HTTPS address at which Slack reaches Whilom."
         )
-    url = f"{public}{EVENTS_PATH}" if settings.uses_http else ""
+    url = f"{public_url}{EVENTS_PATH}" if settings.uses_http else ""
     request_url = {"request_url": url} if url else {}
-    redirect = {"redirect_urls": [f"{public}{REDIRECT_PATH}"]} if public and not settings.slack_bot_token else {}
-    events = sorted({event for needs in _needs(settings) for event in needs.events.split()})
+    redirect = (
+        {"redirect_urls": [f"{public_url}{REDIRECT_PATH}"]} if public_url and not settings.slack_bot_token else {}
+    )
+    events = sorted({event for required in _requirements(settings) for event in required.events.split()})
     return {
-        "display_information": {"name": naming.whilom_name, "description": _words("description")},
+        "display_information": {"name": naming.whilom_name, "description": _text("description")},
         "features": _features(settings, naming, url),
         "oauth_config": {"scopes": {"bot": scopes(settings)}} | redirect,
         "settings": {
@@ -72,23 +74,26 @@ def manifest_for(settings: SlackSettings, naming: Naming) -> dict[str, Any]:
 
 
 def scopes(settings: SlackSettings) -> list[str]:
-    return sorted({scope for needs in _needs(settings) for scope in needs.scopes.split()})
+    return sorted({scope for required in _requirements(settings) for scope in required.scopes.split()})
 
 
 def suggested_prompts(locale: str = "") -> list[dict[str, str]]:
     return [
-        {"title": _words(f"prompt_{name}_title", locale), "message": _words(f"prompt_{name}", locale)}
+        {"title": _text(f"prompt_{name}_title", locale), "message": _text(f"prompt_{name}", locale)}
         for name in _PROMPTS
     ]
 
 
-def _needs(settings: SlackSettings) -> list[_Needs]:
-    return [_ALWAYS, *(needs for setting, needs in _BY_SETTING.items() if getattr(settings, setting))]
+def _requirements(settings: SlackSettings) -> list[_Requirements]:
+    return [
+        _BASE_REQUIREMENTS,
+        *(required for setting, required in _FEATURE_REQUIREMENTS.items() if getattr(settings, setting)),
+    ]
 
 
 def _features(settings: SlackSettings, naming: Naming, url: str) -> dict[str, Any]:
-    agent = {"agent_description": _words("description"), "suggested_prompts": suggested_prompts()}
-    shortcut = {"name": _words("shortcut"), "description": _words("shortcut_description")}
+    agent = {"agent_description": _text("description"), "suggested_prompts": suggested_prompts()}
+    shortcut = {"name": _text("shortcut"), "description": _text("shortcut_description")}
     return {
         "bot_user": {"display_name": _as_handle(naming.whilom_name), "always_online": True},
         "app_home": {
@@ -97,25 +102,30 @@ def _features(settings: SlackSettings, naming: Naming, url: str) -> dict[str, An
             "messages_tab_read_only_enabled": False,
         },
         "shortcuts": [shortcut | {"type": "message", "callback_id": SHORTCUT}],
-        "slash_commands": [_command(own, naming.command(own), url) for own in SLASH_COMMANDS],
+        "slash_commands": [
+            _command(default_name, naming.command(default_name), url) for default_name in SLASH_COMMANDS
+        ],
     } | ({"agent_view": agent} if settings.whilom_slack_agent_view else {})
 
 
 def _as_handle(name: str) -> str:
-    """Slack derives the bot's username from this, and refuses a manifest where that is not ASCII."""
+    """Reduce a name to ASCII.
+
+    Slack derives the bot's username from it, and rejects a manifest with other characters.
+    """
     return re.sub(r"[^A-Za-z0-9 ._-]", "", unicodedata.normalize("NFKD", name)).strip(" ._-") or "Whilom"
 
 
-def _command(own: str, name: str, url: str) -> dict[str, Any]:
-    if name in _SLACKS_OWN:
+def _command(default_name: str, name: str, url: str) -> dict[str, Any]:
+    if name in _BUILT_IN_COMMANDS:
         raise SetupError(f"WHILOM_COMMANDS: /{name} is one of Slack's own commands. Choose another name.")
     return {
         "command": f"/{name}",
-        "description": _words(f"{own}_description"),
-        "usage_hint": _words(f"{own}_hint"),
+        "description": _text(f"{default_name}_description"),
+        "usage_hint": _text(f"{default_name}_hint"),
         "should_escape": True,
     } | ({"url": url} if url else {})
 
 
-def _words(key: str, locale: str = "") -> str:
+def _text(key: str, locale: str = "") -> str:
     return render(Result(f"slack_{key}", locale=locale))

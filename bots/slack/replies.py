@@ -1,31 +1,147 @@
-"""From the assistant's answer to Slack: who may see it, and by which way it goes."""
+"""Send the core's answers to Slack without duplicates, by a route that only the intended audience can see."""
 
+import hashlib
 import logging
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from bots.slack.address import HOME, Address
-from bots.slack.api import Refused, SlackError, TokenRejected
-from bots.slack.buttons import REPLACE, Buttons
+from bots.slack.api import NO_PREVIEWS, Json, NoResponse, Refused, SlackError, TokenRejected, call, respond
 from bots.slack.drafts import Draft
 from bots.slack.home import Home
-from bots.slack.install import Install
-from bots.slack.installs import Installs
-from bots.slack.parts import parts_of
-from bots.slack.sending import Sending, upload
+from bots.slack.installs import Install, Installs
+from bots.slack.layout import REPLACE, Controls, Part, parts_of
+from bots.slack.reader import fetch_messages
 from bots.slack.settings import SlackSettings
-from core import Assistant, Delivery, Done, Result, RoomKind, Text, Undeliverable, Working
+from bots.slack.workspace import HOME, Address
+from core import Assistant, Delivery, Done, File, Result, RoomKind, Text, Undeliverable, Working
 
 log = logging.getLogger(__name__)
 
-KIND_TRUSTED_SECONDS = 10
+CLOCK_SKEW_SECONDS = 300
 
-type Way = Callable[[Sending], Awaitable[str]]
+_FORMATTING_ERRORS = {"invalid_blocks", "msg_blocks_too_long", "msg_too_long", "invalid_arguments"}
+_FORMATTING_ERRORS |= {"invalid_blocks_format", "attachment_payload_limit_exceeded"}
+
+RECHECK_ROOM_AFTER_SECONDS = 10
+"""The room's kind is checked again before sending an answer that took longer than this."""
+
+type Route = Callable[[PartSender], Awaitable[str]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PartSender:
+    """The ways to send one part of an answer. Each returns the message's id, or an empty string if it has none."""
+
+    install: Install
+    address: Address
+    part: Part
+    name: str
+    """Identifies this part, and is the same on every attempt to send it."""
+    may_be_sent: bool
+    """Whether an earlier attempt may have sent the part without getting a response."""
+    draft: Draft | None = None
+    """The draft that this part replaces."""
+
+    async def in_room(self) -> str:
+        if self.draft and (ts := await self.draft.finish_as(self.part, self._metadata)):
+            return self.install.workspace.id(self.address.channel, ts)
+        return await self._post(self.address.channel, self.address.reply_thread, self.part)
+
+    async def by_dm(self, preface: Result | None) -> str:
+        channel = await _open_dm(self.install, self.address.user)
+        return await self._post(channel, "", self.part.after(preface) if preface else self.part)
+
+    async def to_command(self) -> str:
+        return await self._respond({"response_type": "ephemeral", "replace_original": False})
+
+    async def in_place(self) -> str:
+        return await self._respond({"replace_original": True})
+
+    async def ephemerally(self) -> str:
+        # Not threaded under the message itself: Slack shows no ephemeral message in a thread without replies.
+        request = self.install.client.chat_postEphemeral(
+            channel=self.address.channel,
+            user=self.address.user,
+            thread_ts=self.address.thread or None,
+            **self.part.formatted(),
+        )
+        return await _at_most_once(call(request))
+
+    @property
+    def _metadata(self) -> Json:
+        """Metadata by which a retry can find the post, because Slack has no idempotency key."""
+        digest = hashlib.sha256(self.name.encode()).hexdigest()[:32]
+        return {"event_type": "whilom_reply", "event_payload": {"part": digest}}
+
+    async def _respond(self, options: Json) -> str:
+        body = options | NO_PREVIEWS | self.part.formatted()
+        return await _at_most_once(respond(self.install.client, self.address.response_url, body))
+
+    async def _post(self, channel: str, thread: str, part: Part) -> str:
+        client, workspace, metadata = self.install.client, self.install.workspace, self._metadata
+
+        def is_this_part(message: Json) -> bool:
+            return bool((message.get("metadata") or {}).get("event_payload") == metadata["event_payload"])
+
+        oldest = self.address.ts or f"{max(float(self.address.received) - CLOCK_SKEW_SECONDS, 0):.6f}"
+        if self.may_be_sent and (ts := await _find_sent(self.install, channel, thread, oldest, is_this_part)):
+            return workspace.id(channel, ts)
+        arguments: Json = {**NO_PREVIEWS, "channel": channel, "thread_ts": thread or None, "metadata": metadata}
+        try:
+            posted = await call(client.chat_postMessage(**arguments, **part.formatted()))
+        except Refused as error:
+            if str(error) not in _FORMATTING_ERRORS:
+                raise
+            posted = await call(client.chat_postMessage(**arguments, **part.plain()))
+        return workspace.id(channel, posted["ts"])
+
+
+async def upload(install: Install, address: Address, file: File, *, may_be_sent: bool) -> None:
+    """Upload a file to the person's DM, wherever they asked for it, because a file cannot be ephemeral."""
+
+    def has_file(message: Json) -> bool:
+        titles = [attached.get("title") for attached in message.get("files", [])]
+        return install.workspace.wrote(message) and file.name in titles
+
+    channel = await _open_dm(install, address.user)
+    thread = address.thread if channel == address.channel else ""
+    if not (may_be_sent and await _find_sent(install, channel, thread, address.ts or address.received, has_file)):
+        destination: Json = {"channel": channel, "thread_ts": thread or None}
+        await call(
+            install.client.files_upload_v2(file=file.content, filename=file.name, title=file.name, **destination)
+        )
+
+
+async def _open_dm(install: Install, user: str) -> str:
+    return str((await call(install.client.conversations_open(users=user)))["channel"]["id"])
+
+
+async def _find_sent(
+    install: Install, channel: str, thread: str, oldest: str, matches: Callable[[Json], bool]
+) -> str | None:
+    try:
+        async for message in fetch_messages(install.client, channel, thread, oldest=oldest):
+            if matches(message):
+                return str(message["ts"])
+    except Refused as error:
+        log.warning("Slack refused to show whether an answer was already sent (%s).", error)
+    return None
+
+
+async def _at_most_once(request: Awaitable[object]) -> str:
+    """Send an ephemeral message without a retry. It cannot be read back, and its command is easy to repeat."""
+    try:
+        await request
+    except NoResponse as error:
+        log.warning("Slack did not confirm an ephemeral message (%s). It is not sent again.", error)
+    return ""
 
 
 class Replies:
+    """Delivers the core's answers, and converts Slack's refusals to `Undeliverable`."""
+
     def __init__(self, assistant: Assistant, settings: SlackSettings, installs: Installs, home: Home) -> None:
         self._assistant = assistant
         self._settings = settings
@@ -37,17 +153,18 @@ class Replies:
         if install is None:
             raise Undeliverable("The app is no longer installed in that Slack workspace.")
         try:
-            await _Reply(self._assistant, self._settings, install, self._home, delivery).give()
+            await _Attempt(self._assistant, self._settings, install, self._home, delivery).run()
         except Refused as error:
             raise Undeliverable(f"Slack refused the answer ({error}).") from None
         except SlackError as error:
-            single = isinstance(error, TokenRejected) and not self._settings.uses_oauth
-            log.warning("Slack did not take an answer (%s).%s", error, " Check SLACK_BOT_TOKEN." * single)
+            is_bad_token = isinstance(error, TokenRejected) and not self._settings.uses_oauth
+            hint = " Check SLACK_BOT_TOKEN." if is_bad_token else ""
+            log.warning("Slack did not accept an answer (%s).%s", error, hint)
             raise
 
 
-class _Reply:
-    """One attempt."""
+class _Attempt:
+    """One attempt to deliver one answer."""
 
     def __init__(
         self, assistant: Assistant, settings: SlackSettings, install: Install, home: Home, delivery: Delivery
@@ -57,24 +174,28 @@ class _Reply:
         self._home = home
         self._delivery = delivery
         self._address = Address(**delivery.address)
-        may_be_left = delivery.again and not delivery.parts_sent and settings.whilom_slack_streaming
-        self._draft = Draft(assistant, install, self._address, self._room_is_unchanged, may_be_left=may_be_left)
+        may_exist = delivery.again and not delivery.parts_sent and settings.whilom_slack_streaming
+        self._draft = Draft(assistant, install, self._address, self._room_is_unchanged, may_exist=may_exist)
 
-    async def give(self) -> None:
-        address, signs = self._address, self._install.signs
-        async with signs.on(address, may_be_up=self._delivery.again) as show_working, aclosing(self._draft):
-            done = await self._written(show_working)
-            content, sent = done.content, self._delivery.parts_sent
+    async def run(self) -> None:
+        address, indicators = self._address, self._install.indicators
+        async with (
+            indicators.manage(address, may_be_visible=self._delivery.again) as show_working,
+            aclosing(self._draft),
+        ):
+            done = await self._await_answer(show_working)
+            content, parts_sent = done.content, self._delivery.parts_sent
             if isinstance(content, Result) and content.file:
-                content, sent = await self._after_upload(content), max(sent - 1, 0)
+                content, parts_sent = await self._upload_file(content), max(parts_sent - 1, 0)
             if isinstance(content, Result) and address.channel == HOME:
                 await self._home.show(self._install, address.user, content)
                 return
-            await self._send(content, done.buttons, sent)
+            await self._send(content, done.buttons, parts_sent)
         if isinstance(content, Result) and not content.items:
             self._home.refresh(self._install, address.user)
 
-    async def _written(self, show_working: Callable[[], None]) -> Done:
+    async def _await_answer(self, show_working: Callable[[], None]) -> Done:
+        """Show progress and drafts until the core has finished the answer."""
         streams = self._settings.whilom_slack_streaming and not self._delivery.parts_sent
         try:
             async for event in self._delivery.events:
@@ -85,15 +206,15 @@ class _Reply:
                 elif isinstance(event, Done):
                     done = event
         except Exception:  # The question may have been deleted, and then no other attempt follows.
-            await self._draft.settle()
+            await self._draft.stop()
             with suppress(SlackError):
                 await self._draft.discard()
             raise
-        await self._draft.settle()
+        await self._draft.stop()
         return done
 
-    async def _after_upload(self, result: Result) -> Result:
-        """The file counts as the first part. Returns what is left to say."""
+    async def _upload_file(self, result: Result) -> Result:
+        """Upload the result's file, which counts as the first part, and return the result that is left to send."""
         assert result.file
         try:
             if not self._settings.whilom_slack_files:
@@ -104,59 +225,60 @@ class _Reply:
         except Refused as error:
             log.warning("A file was not sent on Slack (%s).", error)
             return Result("slack_no_file", private=True, locale=result.locale)
-        elsewhere = self._address.kind != RoomKind.DM or self._address.channel == HOME
-        return replace(result, notices=(*[Result("slack_file_in_dm")] * elsewhere, *result.notices))
+        if self._address.kind == RoomKind.DM and self._address.channel != HOME:
+            return result
+        return replace(result, notices=(Result("slack_file_in_dm"), *result.notices))
 
-    async def _send(self, content: str | Result, closing: Result | None, sent: int) -> None:
+    async def _send(self, content: str | Result, confirmation: Result | None, parts_sent: int) -> None:
         address = self._address
-        ways = await self._ways(content)
-        if not sent and ways[0] is not Sending.in_room:
+        routes = await self._routes(content)
+        if not parts_sent and routes[0] is not PartSender.in_room:
             await self._draft.discard()
-        buttons = Buttons(address.user, address.thread)
-        parts = parts_of(content, buttons) + (parts_of(closing, buttons) if closing else [])
-        for number, part in enumerate(parts[sent:], sent):
-            sending = Sending(
+        controls = Controls(address.user, address.thread)
+        parts = parts_of(content, controls) + (parts_of(confirmation, controls) if confirmation else [])
+        for number, part in enumerate(parts[parts_sent:], parts_sent):
+            sender = PartSender(
                 install=self._install,
                 address=address,
                 part=part,
                 name=f"{self._delivery.id}#{number}",
-                may_be_sent=self._delivery.again and number == sent,
+                may_be_sent=self._delivery.again and number == parts_sent,
                 draft=None if number else self._draft,
             )
-            in_place: list[Way] = [Sending.in_place] if address.click == REPLACE and not number else []
-            await self._delivery.record_part(await _first_that_works([*in_place, *ways], sending))
+            in_place: list[Route] = [PartSender.in_place] if address.click == REPLACE and not number else []
+            await self._delivery.record_part(await _send_by_first_route([*in_place, *routes], sender))
 
-    async def _ways(self, content: str | Result) -> list[Way]:
-        """In the order in which they are tried. None has a wider audience than the one before it."""
+    async def _routes(self, content: str | Result) -> list[Route]:
+        """Return the ways to send, in the order to try them. None has a wider audience than the one before it."""
         address, by_dm = self._address, self._by_dm("slack_by_dm")
         if address.kind == RoomKind.DM and (address.click or not address.response_url):
-            return [Sending.in_room]
+            return [PartSender.in_room]
         if address.response_url and address.thread:
-            return [Sending.ephemerally, Sending.to_command, by_dm]
+            return [PartSender.ephemerally, PartSender.to_command, by_dm]
         if address.response_url:
-            return [Sending.to_command, Sending.ephemerally, by_dm]
+            return [PartSender.to_command, PartSender.ephemerally, by_dm]
         if isinstance(content, Result) and content.private:
-            return [Sending.ephemerally, by_dm]
-        return [Sending.in_room, by_dm] if await self._room_is_unchanged() else [self._by_dm("slack_room_changed")]
+            return [PartSender.ephemerally, by_dm]
+        return [PartSender.in_room, by_dm] if await self._room_is_unchanged() else [self._by_dm("slack_room_changed")]
 
     async def _room_is_unchanged(self) -> bool:
-        """An answer draws on what the room could hear when it was asked, which may be long ago."""
+        """Whether the room still has the audience for which the answer's memories were chosen."""
         address = self._address
-        recent = not self._delivery.again and time.time() - float(address.received) < KIND_TRUSTED_SECONDS
+        recent = not self._delivery.again and time.time() - float(address.received) < RECHECK_ROOM_AFTER_SECONDS
         if recent or address.kind in (RoomKind.DM, RoomKind.UNKNOWN):
             return True
         return await self._install.rooms.kind(address.channel, address.user) == address.kind
 
-    def _by_dm(self, key: str) -> Way:
-        """The preface goes before the first part that takes this way."""
+    def _by_dm(self, key: str) -> Route:
+        """Return a route by DM that puts the sentence `key` before the first part that it sends."""
         prefaces = iter([Result(key, locale=self._delivery.locale)])
-        return lambda sending: sending.by_dm(next(prefaces, None))
+        return lambda sender: sender.by_dm(next(prefaces, None))
 
 
-async def _first_that_works(ways: list[Way], sending: Sending) -> str:
-    for way in ways[:-1]:
+async def _send_by_first_route(routes: list[Route], sender: PartSender) -> str:
+    for route in routes[:-1]:
         try:
-            return await way(sending)
+            return await route(sender)
         except Refused:
             continue
-    return await ways[-1](sending)
+    return await routes[-1](sender)

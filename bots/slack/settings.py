@@ -1,4 +1,4 @@
-"""Slack's settings."""
+"""The Slack adapter's settings."""
 
 import re
 from typing import Annotated, Self
@@ -9,7 +9,7 @@ from core import HttpUrl, SettingsGroup
 
 BOT_TOKEN_SOURCE = "the Bot User OAuth Token (xoxb-...) under your app's OAuth & Permissions"
 APP_TOKEN_SOURCE = "an App-Level Token (xapp-...) with connections:write under your app's Basic Information"
-LEAST_KEY_CHARS = 32
+MIN_KEY_CHARS = 32
 
 _KEY_SOURCE = 'what `python -c "import secrets; print(secrets.token_urlsafe())"` prints'
 _CREDENTIAL = "the {} under your app's Basic Information"
@@ -45,18 +45,18 @@ class SlackSettings(SettingsGroup):
 
     @property
     def uses_http(self) -> bool:
-        """The public URL counts too, since the manifest is needed before there is a signing secret."""
+        """Whether to use HTTP mode. A public URL is enough, as the manifest is needed before the signing secret."""
         return not self.slack_app_token and bool(self.slack_signing_secret or self.whilom_slack_public_url)
 
     @field_validator("slack_bot_token")
     @classmethod
     def _is_bot_token(cls, token: SecretStr) -> SecretStr:
-        return _check(token, "xoxb", BOT_TOKEN_SOURCE)
+        return _check_token(token, "xoxb", BOT_TOKEN_SOURCE)
 
     @field_validator("slack_app_token")
     @classmethod
     def _is_app_token(cls, token: SecretStr) -> SecretStr:
-        return _check(token, "xapp", APP_TOKEN_SOURCE)
+        return _check_token(token, "xapp", APP_TOKEN_SOURCE)
 
     @field_validator("slack_api_url", "whilom_slack_public_url")
     @classmethod
@@ -66,8 +66,8 @@ class SlackSettings(SettingsGroup):
     @field_validator("whilom_slack_token_key")
     @classmethod
     def _is_long_enough(cls, key: SecretStr) -> SecretStr:
-        if len(key) < LEAST_KEY_CHARS:
-            raise ValueError(f"it should be at least {LEAST_KEY_CHARS} random characters, such as {_KEY_SOURCE}")
+        if len(key) < MIN_KEY_CHARS:
+            raise ValueError(f"it should be at least {MIN_KEY_CHARS} random characters, such as {_KEY_SOURCE}")
         return key
 
     @model_validator(mode="after")
@@ -80,13 +80,13 @@ class SlackSettings(SettingsGroup):
             raise ValueError(
                 f"SLACK_APP_TOKEN is not set. Set it to {APP_TOKEN_SOURCE}, or SLACK_SIGNING_SECRET for HTTP mode."
             )
-        for name, source in _FOR_OAUTH.items():
+        for name, source in _OAUTH_SETTINGS.items():
             if self.uses_oauth and not getattr(self, name):
                 raise ValueError(f"{name.upper()} is not set, and OAuth installs need it. Set it to {source}.")
         return self
 
 
-_FOR_OAUTH = {
+_OAUTH_SETTINGS = {
     "slack_client_id": _CREDENTIAL.format("Client ID"),
     "slack_client_secret": _CREDENTIAL.format("Client Secret"),
     "whilom_slack_public_url": "the HTTPS address at which browsers reach Whilom",
@@ -94,7 +94,7 @@ _FOR_OAUTH = {
 }
 
 
-def _check(token: SecretStr, prefix: str, source: str) -> SecretStr:
+def _check_token(token: SecretStr, prefix: str, source: str) -> SecretStr:
     if not re.fullmatch(rf"{prefix}-[!-~]+", token.get_secret_value()):
         raise ValueError(f"it should be {source}")
     return token

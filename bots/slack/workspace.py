@@ -1,4 +1,4 @@
-"""The workspace that a bot token belongs to, and Whilom's ids for what is in it."""
+"""The workspace that a bot token belongs to, Whilom's ids for what is in it, and the address of an answer."""
 
 import logging
 import time
@@ -7,16 +7,19 @@ from urllib.parse import urlsplit
 
 from slack_sdk.web.async_client import AsyncWebClient
 
-from bots.slack.api import Away, Json, SlackError, call
+from bots.slack.api import Json, SlackError, Unavailable, call
 from bots.slack.settings import BOT_TOKEN_SOURCE
 from core import Account, Room, RoomKind, SetupError
 
 log = logging.getLogger(__name__)
 
 GROUPS_SCOPE = "usergroups:read"
-"""Only gives user groups their names, so an app that was installed without it works all the same."""
+"""This scope only provides the names of user groups, so an app that was installed without it still works."""
 
 _ADD_SCOPES = "Give the app the manifest that `whilom manifest` prints, and reinstall it."
+
+HOME = "home"
+"""Used instead of a channel id for the person's Home tab."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +38,7 @@ class Workspace:
         return f"slack:{self.team}"
 
     def account(self, user: str) -> Account:
-        """An outsider's too stands under this organisation, so that no memory passes between two."""
+        """Return a user's account. Outsiders are keyed under this organisation too, so no memory passes between two."""
         return Account("slack", f"{self.enterprise or self.team}:{user}")
 
     def room(self, channel: str, kind: RoomKind, *, full_member: bool) -> Room:
@@ -43,10 +46,10 @@ class Workspace:
 
     def wrote(self, message: Json) -> bool:
         """Whether the message is this app's own."""
-        return message.get("user") == self.bot_user or (self.bot_id or "none") == message.get("bot_id")
+        return message.get("user") == self.bot_user or (bool(self.bot_id) and message.get("bot_id") == self.bot_id)
 
     def id(self, channel: str, ts: str = "") -> str:
-        """Of a channel, or of a message or thread in it."""
+        """Return Whilom's id for a channel, or for a message or thread in it."""
         return f"{self.space}:{channel}:{ts}" if ts else f"{self.space}:{channel}"
 
     def link(self, channel: str, ts: str, thread: str) -> str:
@@ -54,18 +57,18 @@ class Workspace:
         return f"{link}?thread_ts={thread}&cid={channel}" if thread else link
 
 
-class OrganisationWide(Exception):
+class OrganisationWideToken(Exception):
     """The token serves a whole Enterprise Grid organisation, where a channel's audience is not one workspace."""
 
 
 async def identify(client: AsyncWebClient) -> tuple[Workspace, set[str]]:
-    """The token's workspace, and its scopes if Slack names them."""
+    """Return the token's workspace, and its scopes if Slack reports them."""
     since = int(time.time())
     auth = await call(client.auth_test())
     if auth.get("is_enterprise_install"):
-        raise OrganisationWide
+        raise OrganisationWideToken
     if not auth.get("team_id") or not auth.get("user_id"):
-        raise Away("an answer that is not Slack's")
+        raise Unavailable("the response is not from Slack")
     workspace = Workspace(
         team=auth["team_id"],
         enterprise=auth.get("enterprise_id") or "",
@@ -79,19 +82,19 @@ async def identify(client: AsyncWebClient) -> tuple[Workspace, set[str]]:
 
 
 async def sign_in(client: AsyncWebClient, scopes: list[str], *, needs_all: bool = False) -> Workspace:
-    """With SLACK_BOT_TOKEN."""
+    """Check SLACK_BOT_TOKEN and its scopes, and return its workspace."""
     try:
         workspace, granted = await identify(client)
-    except Away as error:
+    except Unavailable as error:
         raise SetupError(
             f"Slack's API cannot be reached at {urlsplit(client.base_url).hostname} ({error}). "
             "Check the network, HTTPS_PROXY and SLACK_API_URL."
         ) from None
     except SlackError as error:
         raise SetupError(f"Slack rejected SLACK_BOT_TOKEN ({error}). Set it to {BOT_TOKEN_SOURCE}.") from None
-    except OrganisationWide:
+    except OrganisationWideToken:
         raise SetupError(
-            "SLACK_BOT_TOKEN is that of a whole organisation. Install the app to one workspace, and use that token."
+            "SLACK_BOT_TOKEN belongs to a whole organisation. Install the app to one workspace, and use that token."
         ) from None
     missing = [scope for scope in scopes if granted and scope not in granted]
     if GROUPS_SCOPE in missing:
@@ -102,3 +105,30 @@ async def sign_in(client: AsyncWebClient, scopes: list[str], *, needs_all: bool 
     if missing:
         log.warning("SLACK_BOT_TOKEN lacks the scopes %s. %s", ", ".join(missing), _ADD_SCOPES)
     return workspace
+
+
+@dataclass(frozen=True, kw_only=True)
+class Address:
+    """Where an answer goes. The journal stores these fields until the answer is sent."""
+
+    team: str
+    """The workspace in which the app is installed."""
+    channel: str
+    user: str
+    user_team: str = ""
+    """The user's own workspace, which differs from `team` for someone from another organisation."""
+    kind: str
+    """The room's kind when the message arrived."""
+    received: str
+    """When the message arrived, in seconds since the epoch."""
+    ts: str = ""
+    """The timestamp of the message being answered. Empty for a slash command or a click."""
+    thread: str = ""
+    """The timestamp of the message's thread, if it is in one."""
+    response_url: str = ""
+    click: str = ""
+    """For a click: whether the result is added as a new message, or replaces the clicked one."""
+
+    @property
+    def reply_thread(self) -> str:
+        return self.thread if self.kind == RoomKind.DM else self.thread or self.ts

@@ -65,15 +65,30 @@ def check_view(view):
     _check_model(View(**view))
 
 
-def _check_blocks(blocks, most):
+def _check_blocks(blocks, max_blocks):
     sections = list(screen.lines(blocks))
-    if len(blocks) > most or not all(section and all(run["text"] for run in section) for section in sections):
+    if len(blocks) > max_blocks or not all(section and all(run["text"] for run in section) for section in sections):
         raise Violation("invalid_blocks")
     for block in blocks:
         ids = [element.get("action_id") for element in block.get("elements", [])]
         if block.get("elements") == [] or (block["type"] == "actions" and len(set(ids)) < len(ids)):
             raise Violation("invalid_blocks")
         _check_model(Block.parse(block))
+    for control, _ in screen.controls(blocks):
+        if control["type"] == "overflow":
+            _check_menu(control)
+
+
+def _check_menu(menu):
+    """Slack's reference gives no minimum number of options. Some client libraries require two, so two is assumed."""
+    options = menu["options"]
+    values = {option["value"] for option in options}
+    if not 2 <= len(options) <= 5 or len(values) < len(options) or len(menu["action_id"]) > 255:
+        raise Violation("invalid_blocks")
+    for option in options:
+        label = option["text"]
+        if label["type"] != "plain_text" or not 1 <= len(label["text"]) <= 75 or len(option["value"]) > 150:
+            raise Violation("invalid_blocks")
 
 
 def _check_model(model):

@@ -29,25 +29,37 @@ def without_introduction(arguments):
 
 
 def lines(blocks):
-    """The runs of text in each section of rich text."""
+    """The runs of text in each section, whether plain or rich text."""
     for block in blocks:
-        if block["type"] == "rich_text_section":
+        if block["type"] == "section":
+            assert block["text"]["type"] == "plain_text", "mrkdwn would format people's text"
+            yield [block["text"]]
+        elif block["type"] == "rich_text_section":
             yield block["elements"]
         elif block["type"].startswith("rich_text"):
             yield from lines(block["elements"])
 
 
-def buttons(blocks):
-    """Each button, with the words that stand above it."""
-    above = ""
+def controls(blocks):
+    """Each button and menu, with the text beside or above it."""
+    text = ""
     for block in blocks:
         if block["type"] == "actions":
-            yield from ((button, above) for button in block["elements"])
-        above = shown({"blocks": [block]})
+            yield from ((control, text) for control in block["elements"])
+        text = shown({"blocks": [block]})
+        if "accessory" in block:
+            yield block["accessory"], text
 
 
 def labels(blocks):
-    return [button["text"]["text"] for button, _ in buttons(blocks)]
+    """The labels of the buttons."""
+    return [control["text"]["text"] for control, _ in controls(blocks) if control["type"] == "button"]
+
+
+def menus(blocks):
+    """The labels of each menu's options."""
+    found = [control for control, _ in controls(blocks) if control["type"] == "overflow"]
+    return [[option["text"]["text"] for option in menu["options"]] for menu in found]
 
 
 def links(blocks):

@@ -152,11 +152,11 @@ class LoopbackSlack:
     def click(self, member, message, label, beside=""):
         assert message.only_for in (None, member.id)
         container = {"type": "message", "channel_id": message.channel.id, "is_ephemeral": bool(message.only_for)}
-        payload = {"type": "block_actions", "container": container, "actions": [_button(message.blocks, label, beside)]}
+        payload = {"type": "block_actions", "container": container, "actions": [_action(message.blocks, label, beside)]}
         return self._interact(member, message.channel.team, payload | self._trigger(member, message.channel, message))
 
     def click_at_home(self, member, label, beside=""):
-        return self._act_at_home(member, _button(member.home["blocks"], label, beside))
+        return self._act_at_home(member, _action(member.home["blocks"], label, beside))
 
     def type_at_home(self, member, text):
         [field] = [block["element"] for block in member.home["blocks"] if block.get("dispatch_action")]
@@ -361,8 +361,17 @@ class LoopbackSlack:
 _ARGUMENTS = web.RequestKey("arguments", dict)
 
 
-def _button(blocks, label, beside):
-    return next(each for each, above in screen.buttons(blocks) if each["text"]["text"] == label and beside in above)
+def _action(blocks, label, beside):
+    """What Slack reports when the button or the menu option with this label is chosen."""
+    for control, text in screen.controls(blocks):
+        if beside not in text:
+            continue
+        if control["type"] == "button" and control["text"]["text"] == label:
+            return control
+        for option in control.get("options", []):
+            if option["text"]["text"] == label:
+                return {"type": control["type"], "action_id": control["action_id"], "selected_option": option}
+    raise LookupError(f"no button or menu option {label!r} beside {beside!r}")
 
 
 def _rate_limited(seconds):

@@ -122,7 +122,7 @@ def test_the_answer_comes_by_dm_if_the_channel_takes_no_posts(bot, slack, model,
     general.archived = True
     assert bot.hears(ann, general, f"{BOT} name a city") == []
     [answer] = slack.posts(slack.dm(ann))
-    assert answer.text == "I could not answer where you asked, so here is my answer:\nLima"
+    assert answer.text == "I couldn't reply where you asked, so I'm sending my answer here instead:\nLima"
 
 
 @pytest.mark.parametrize("error", ["accesslimited", "message_limit_exceeded"])
@@ -141,6 +141,6 @@ def test_peoples_words_stay_out_of_the_log(bot, slack, ann):
     slack.fail("chat.postMessage", drop="after")
     bot.dm(ann, "I like rambutan")
     bot.slash(ann, slack.dm(ann), "/recall rambutan")
-    assert "Slack did not take an answer" in bot.running.stderr
+    assert "Slack did not accept an answer" in bot.running.stderr
     assert "rambutan" not in bot.running.stderr
     assert "xoxb" not in bot.running.stderr

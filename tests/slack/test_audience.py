@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from bots.slack.incoming import LOOKUP_SECONDS
+from bots.slack.api import LOOKUP_SECONDS
 from tests.slack.socket_mode import ACK_SECONDS
 from tests.slack.workspace import BOT
 from tests.support.model import Tool
@@ -128,7 +128,7 @@ def test_an_answer_that_was_held_up_while_the_channel_was_shared_comes_by_dm(bot
     shared.set()
     assert bot.answers(question) == []
     [answer] = slack.posts(slack.dm(ann))
-    assert "has changed" in answer.text
+    assert "changed after you asked" in answer.text
     assert "Bluebird" in answer.text
 
 

@@ -9,7 +9,7 @@ from slack_sdk.models import blocks as sdk
 
 from bots.slack.blocks import BlockRenderer
 from bots.slack.content import content_of
-from bots.slack.markup import as_typed
+from bots.slack.markup import to_plain_text
 from tests.slack.payloads import button, line, mrkdwn, plain, rich_text, run, section, shared, typed
 from tests.slack.workspace import Member
 
@@ -139,14 +139,14 @@ CONTROLS = [
 
 
 def shown(**message):
-    return as_typed(content_of(message, by_person=False).text, NAMES)
+    return to_plain_text(content_of(message, by_person=False).text, NAMES)
 
 
 @pytest.mark.parametrize(
     ("node", "text"), BLOCKS + INLINE + CONTROLS, ids=[n["type"] for n, _ in BLOCKS + INLINE + CONTROLS]
 )
 def test_a_block_or_element_is_read_as_a_person_sees_it(node, text):
-    assert as_typed(BlockRenderer().render(node), NAMES) == text
+    assert to_plain_text(BlockRenderer().render(node), NAMES) == text
 
 
 def test_every_block_and_rich_text_element_of_the_sdk_has_an_example():
@@ -225,4 +225,4 @@ any_json = st.recursive(
 @given(any_json, st.booleans())
 def test_a_malformed_block_never_costs_the_rest_of_the_message(junk, by_person):
     content = content_of({"blocks": [junk, *typed("still here")], "attachments": [junk]}, by_person=by_person)
-    assert "still here" in as_typed(content.text, {})
+    assert "still here" in to_plain_text(content.text, {})

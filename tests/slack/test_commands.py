@@ -18,23 +18,23 @@ def test_a_note_is_saved_and_recalled_so_that_only_its_owner_sees_it(bot, model,
 def test_another_member_recalls_nothing_of_it(bot, ann, bob, general):
     bot.slash(ann, general, "/remember the locker code is 4711")
     [recalled] = bot.slash(bob, general, "/recall locker code")
-    assert recalled.text == "I remember nothing that matches."
+    assert recalled.text == "I couldn't find any matching memories. Try different words."
 
 
 def test_help_is_formatted_and_private(bot, ann, general):
     [shown] = bot.slash(ann, general, "/memory help")
-    assert "/recall WORDS shows" in shown.text
+    assert "/recall WORDS searches" in shown.text
     assert "`" not in shown.text
     assert shown.only_for == ann.id
 
 
 def test_a_note_takes_the_audience_of_the_room_that_it_is_typed_in(bot, slack, ann, bob):
     rooms = {
-        slack.dm(ann): "Noted. I will use it only in our DMs",
-        slack.channel("group"): "in this room or in our DMs",
+        slack.dm(ann): "Saved. I'll use it only in private",
+        slack.channel("group"): "in this channel or in our DMs",
         slack.channel(has_bot=False): "in this workspace",
-        slack.channel("group", has_bot=False): "could not tell",
-        slack.channel("im", member=bob, has_bot=False): "could not tell",
+        slack.channel("group", has_bot=False): "can't tell",
+        slack.channel("im", member=bob, has_bot=False): "can't tell",
     }
     for room, promise in rooms.items():
         [saved] = bot.slash(ann, room, "/remember I like tea")
@@ -71,7 +71,7 @@ def test_a_command_in_a_thread_is_answered_there_for_the_asker_alone(bot, model,
 
 
 def test_a_command_in_a_mention_is_answered_beside_it(bot, ann, general):
-    assert "Noted" in bot.ask(ann, general, f"{BOT} /remember I like tea").text
+    assert "Saved" in bot.ask(ann, general, f"{BOT} /remember I like tea").text
     recalled = bot.ask(ann, general, f"{BOT} /recall tea")
     assert "I like tea" in recalled.text
     assert (recalled.thread, recalled.only_for) == (None, ann.id)
@@ -82,7 +82,7 @@ def test_a_private_result_that_cannot_be_ephemeral_comes_by_dm(bot, slack, ann, 
     slack.fail("chat.postEphemeral", error="user_not_in_channel")
     assert bot.hears(ann, general, f"{BOT} /recall tea") == []
     by_dm = slack.posts(slack.dm(ann))[-1]
-    assert by_dm.text.startswith("I could not answer where you asked")
+    assert by_dm.text.startswith("I couldn't reply where you asked")
     assert "I like tea" in by_dm.text
 
 

@@ -44,7 +44,7 @@ def test_the_author_is_told_once_of_a_message_that_slack_has_tried_for_the_last_
         mention = slack.say(ann, general, f"{BOT} I like durian")
         wait_until(lambda: mention.acked and slack.posts(general))
     [told] = bot.answers(mention)
-    assert ("could not store" in told.text, told.thread, bot.stored(ann)) == (True, mention.ts, [])
+    assert ("couldn't save" in told.text, told.thread, bot.stored(ann)) == (True, mention.ts, [])
 
 
 @pytest.mark.sqlite_only
@@ -61,7 +61,7 @@ def test_an_answer_that_is_tried_again_does_not_take_such_an_apology_for_its_dra
         second = slack.say(ann, slack.dm(ann), "I like durian")
         wait_until(lambda: second.acked)
     slack.recover()
-    assert ["could not store" in post.text for post in bot.answers(first)] == [True, False]
+    assert ["couldn't save" in post.text for post in bot.answers(first)] == [True, False]
 
 
 def test_the_bot_moves_to_a_new_socket_when_slack_asks_and_leaves_no_gap(bot, slack, ann):
@@ -84,7 +84,7 @@ def test_the_old_socket_serves_for_as_long_as_no_new_one_can_be_had(bot, slack, 
 def test_the_bot_rides_out_an_outage_and_a_failed_handshake(start, monkeypatch, caplog):
     caplog.set_level("INFO", "bots")
     bot = start()
-    monkeypatch.setattr("bots.slack.connection.HANDSHAKE_SECONDS", 0.5)
+    monkeypatch.setattr("bots.slack.transport.HANDSHAKE_SECONDS", 0.5)
     slack, ann = bot.slack, bot.slack.member("Ann")
     slack.calls.clear()
     with reconnection(slack):

@@ -122,7 +122,7 @@ def test_a_dm_with_a_subtype_of_speech_is_answered(bot, ann, subtype):
 
 def test_a_bare_mention_gets_a_hint_and_begins_a_thread(bot, ann, general):
     hint = bot.ask(ann, general, BOT)
-    assert "I got no text" in hint.text
+    assert "I didn't see any text" in hint.text
     assert bot.ask(ann, general, "oh, sorry", thread=hint)
 
 
@@ -154,7 +154,7 @@ def test_an_event_of_no_interest_is_acked(bot, slack):
 def test_the_operator_is_told_when_slack_drops_events(bot, slack):
     notice = {"type": "app_rate_limited", "team_id": TEAM, "minute_rate_limited": 1518467820}
     bot.settle(slack.deliver(Envelope("events_api", notice)))
-    wait_until(lambda: f"Slack is dropping events of {TEAM}" in bot.running.stderr)
+    wait_until(lambda: f"Slack is dropping events because {TEAM}" in bot.running.stderr)
 
 
 def test_the_profile_gives_the_name_zone_and_locale_so_tomorrow_is_the_next_day_in_seoul(bot, slack, model):

@@ -87,7 +87,7 @@ def test_with_every_feature_off_and_other_names_a_dm_still_works(start, shared_m
     answer = bot.dm(ann, "I like tea", subtype="file_share", files=[slack.files.add("a.txt", b"dawn")])
     assert (len(answer.frames), slack.files.requests) == (1, [])
     assert "/brain timeline" in bot.slash(ann, slack.dm(ann), "/brain help")[0].text
-    assert "cannot send you a file" in bot.dm(ann, "/brain export").text
+    assert "couldn't send you the file" in bot.dm(ann, "/brain export").text
     assert slack.open_app(ann) == []
     bot.restart(WHILOM_COMMANDS="")
     assert "renamed" in bot.slash(ann, slack.dm(ann), "/brain help")[0].text

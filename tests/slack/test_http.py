@@ -60,7 +60,7 @@ def acked(envelopes):
 def test_over_http_only_what_slack_signed_is_taken_in(start, public, browser):
     bot = start(**HTTP | public)
     slack, ann = bot.slack, bot.slack.member("Ann")
-    assert "stored your message" in bot.dm(ann, "I like tea").text
+    assert "No AI model is set up" in bot.dm(ann, "I like tea").text
     [recalled] = bot.slash(ann, slack.channel(), "/recall tea")
     assert "I like tea" in bot.click(ann, recalled, "Why")[0].text
     assert "apps.connections.open" not in dict(slack.calls)
@@ -113,7 +113,7 @@ def test_an_install_needs_its_own_browser_a_good_code_and_an_allowed_workspace(s
     assert "another browser" in browser.get(back).text
     assert "another browser" in browser.get(consent(bot, browser, "T0ONE").replace("state=", "state=é")).text
     assert "cancelled" in browser.get(consent(bot, browser, "T0ONE").replace("code=", "error=")).text
-    assert "did not complete" in browser.get(consent(bot, browser, "T0ONE").replace("code=", "code=x")).text
+    assert "couldn't finish" in browser.get(consent(bot, browser, "T0ONE").replace("code=", "code=x")).text
     assert install(bot, browser, "T0TWO").status_code == 403
 
     for team in ("T0ONE", "T0TWO"):

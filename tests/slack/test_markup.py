@@ -5,12 +5,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bots.markdown import units
-from bots.slack import defusing
-from bots.slack.buttons import Buttons
-from bots.slack.markup import as_typed, without_mention
-from bots.slack.parts import parts_of
+from bots.slack import markup
+from bots.slack.layout import Controls, parts_of
+from bots.slack.markup import to_plain_text, without_mention
 from core import Action, Item, Result
 from tests.slack import limits, screen
+from tests.slack.payloads import plain
+from tests.slack.workspace import URL
 
 PIECES = ["<", ">", "@", "!", "\\", "`", "```", "\n", " ", "_", "*", "|", "^", "&lt;", "&#64;", "&amp;", "a"]
 PIECES += [
@@ -33,11 +34,15 @@ awkward_text = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
 
 
 def parts(content):
-    return parts_of(content, Buttons("U1"))
+    return parts_of(content, Controls("U1"))
 
 
-def recalled(*texts):
-    return Result("recalled", items=tuple(Item(f"m{n}", text, "2026-03-01") for n, text in enumerate(texts)))
+WHY, FORGET = Action(Result("button_why"), "/memory why m1"), Action(Result("button_forget"), "/forget ask m1")
+
+
+def recalled(*texts, actions=(), **fields):
+    items = (Item(f"m{n}", text, "2026-03-01", actions=actions, **fields) for n, text in enumerate(texts))
+    return Result("recalled", items=tuple(items))
 
 
 @pytest.mark.parametrize(
@@ -58,8 +63,8 @@ def recalled(*texts):
         ("<http://a.example|a.example> <mailto:a@b.example|a@b.example>", "a.example a@b.example"),
     ],
 )
-def test_a_message_is_read_as_it_was_typed(delivered, typed):
-    assert as_typed(delivered, {"U1": "Ann", "S2": "oncall"}) == typed
+def test_a_message_is_read_as_it_wto_plain_text(delivered, typed):
+    assert to_plain_text(delivered, {"U1": "Ann", "S2": "oncall"}) == typed
 
 
 @pytest.mark.parametrize(
@@ -90,7 +95,7 @@ def test_markdown_without_a_ping_is_sent_unchanged(markdown):
 
 
 def test_a_mention_stays_readable():
-    defused = defusing.defuse("<!channel> <@U1|ann> <!subteam^S1|@devs> @here @ops")
+    defused = markup.sanitize_markdown("<!channel> <@U1|ann> <!subteam^S1|@devs> @here @ops")
     assert defused == "@channel @ann @devs @here @ops".replace("@", "@\u200b")
 
 
@@ -107,15 +112,17 @@ def test_nothing_that_the_model_writes_pings_or_is_fetched(text):
 @settings(derandomize=True, max_examples=300, deadline=None)
 @given(awkward_text.filter(str.strip))
 def test_remembered_text_is_shown_literally_and_neither_pings_nor_links(text):
-    [part] = parts(recalled(text))
-    arguments = part.formatted()
-    assert f"{' '.join(text.split())} (2026-03-01)" in screen.shown(arguments).replace("\u200b", "")
-    assert screen.pings(arguments) == []
-    assert screen.previews(arguments, can_switch_off=False) == []
+    for actions in ((), (WHY, FORGET)):
+        [part] = parts(recalled(text, actions=actions))
+        arguments = part.formatted()
+        assert f"{' '.join(text.split())} (2026-03-01)" in screen.shown(arguments).replace("\u200b", "")
+        assert screen.pings(arguments) == []
+        assert screen.previews(arguments, can_switch_off=False) == []
 
 
-def test_a_remembered_address_can_be_copied():
-    [part] = parts(recalled("the wiki is at https://a.example/x_y?q=1&r=2."))
+@pytest.mark.parametrize("actions", [(), (WHY, FORGET)], ids=["alone", "with a menu"])
+def test_a_remembered_address_can_be_copied(actions):
+    [part] = parts(recalled("the wiki is at https://a.example/x_y?q=1&r=2.", actions=actions))
     runs = [run for line in screen.lines(part.formatted()["blocks"]) for run in line]
     assert {"type": "text", "text": "https://a.example/x_y?q=1&r=2", "style": {"code": True}} in runs
 
@@ -132,9 +139,9 @@ def test_a_huge_answer_of_awkward_pieces_fits_slacks_limits(piece):
 @settings(derandomize=True, max_examples=300, deadline=None)
 @given(awkward_text)
 def test_a_draft_only_grows_and_neither_pings_nor_links_wherever_it_is_cut(text):
-    whole = defusing.inert(text + " and")
+    whole = markup.sanitize_draft(text + " and")
     for end in range(1, len(text) + 1):
-        draft = {"markdown_text": defusing.inert(text[:end])}
+        draft = {"markdown_text": markup.sanitize_draft(text[:end])}
         assert whole.startswith(draft["markdown_text"])
         assert screen.pings(draft) + screen.previews(draft, can_switch_off=False) == []
 
@@ -143,7 +150,59 @@ def test_a_draft_only_grows_and_neither_pings_nor_links_wherever_it_is_cut(text)
 @given(awkward_text)
 def test_an_answer_in_which_slack_could_find_a_link_is_known_for_one(text):
     for part in parts(text):
-        assert defusing.has_links(part.markdown) or not screen.previews(part.formatted(), can_switch_off=False)
+        assert markup.has_links(part.markdown) or not screen.previews(part.formatted(), can_switch_off=False)
+
+
+def test_an_items_menu_is_beside_it():
+    [part] = parts(recalled("I like *tea* :tea:", actions=(WHY, FORGET), heading=Result("group_notes")))
+    opening, item = part.blocks()
+    assert screen.shown({"blocks": [opening]}).endswith("Notes")
+    assert item["text"] == {"type": "plain_text", "text": "m0 I like *tea* :tea: (2026-03-01)", "emoji": False}
+    assert item["accessory"]["type"] == "overflow"
+    assert "I like *tea*" in part.formatted()["text"]
+
+
+@pytest.mark.parametrize(
+    ("text", "link"),
+    [("see a.example", ""), ("a <b>", ""), ("a &amp; b", ""), ("tea " * 800, ""), ("tea", f"{URL}archives/C1/p1")],
+    ids=["address", "tag", "entity", "long", "link"],
+)
+def test_an_item_that_needs_rich_text_has_its_menu_below_it(text, link):
+    [part] = parts(recalled(text, actions=(WHY, FORGET), link=link))
+    limits.check_content(part.formatted())
+    assert [block["type"] for block in part.blocks()] == ["rich_text", "rich_text", "actions"]
+    assert screen.menus(part.blocks()) == [["Why", "Forget"]]
+    assert screen.links(part.blocks()) == ([link] if link else [])
+
+
+@pytest.mark.parametrize(
+    "actions", [(WHY,), (WHY,) * 6, (WHY, Action(FORGET.label, "x" * 150))], ids=["too few", "too many", "too long"]
+)
+def test_actions_that_do_not_fit_a_menu_are_buttons(actions):
+    [part] = parts(recalled("tea", actions=actions))
+    limits.check_content(part.formatted())
+    assert (screen.menus(part.blocks()), len(screen.labels(part.blocks()))) == ([], len(actions))
+
+
+@pytest.mark.parametrize(("count", "label", "value"), [(1, 75, 149), (6, 75, 149), (5, 76, 149), (5, 75, 150)])
+def test_the_loopback_slack_refuses_a_menu_past_its_limits(count, label, value):
+    def check(count, label, value):
+        options = [{"text": plain("a" * label), "value": f"{n}{'v' * value}"} for n in range(count)]
+        menu = {"type": "overflow", "action_id": "menu", "options": options}
+        limits.check_content({"text": "a", "blocks": [{"type": "section", "text": plain("a"), "accessory": menu}]})
+
+    check(5, 75, 149)
+    with pytest.raises(limits.Violation):
+        check(count, label, value)
+
+
+@pytest.mark.parametrize("text", ["tea", "see a.example"], ids=["beside", "below"])
+def test_a_long_list_with_menus_comes_in_messages_that_slack_takes(text):
+    result = recalled(*[text] * 60, actions=(WHY, FORGET))
+    messages = [part.after(Result("slack_by_dm")).formatted() for part in parts(result)]
+    for arguments in messages:
+        limits.check_content(arguments)
+    assert sum(len(screen.menus(arguments["blocks"])) for arguments in messages) == 60
 
 
 def test_a_long_list_with_buttons_comes_in_messages_that_slack_takes():

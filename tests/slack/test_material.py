@@ -82,7 +82,7 @@ def test_an_export_goes_to_the_dm_once_and_can_be_imported(bot, slack, ann, bob,
     bot.facts(ann)
     slack.fail("files.completeUploadExternal", drop="after")
     [told] = bot.slash(ann, general, "/memory export")
-    assert "The file is in our DM." in told.text
+    assert "I sent you the file in a direct message." in told.text
     assert (told.only_for, told.content) == (ann.id, b"")
     [sent] = slack.posts(slack.dm(ann))
     file = slack.files.add(sent.fields["files"][0]["name"], sent.content)
@@ -111,7 +111,7 @@ def test_a_file_that_slack_refuses_gets_a_sentence(bot, slack, ann, general):
     bot.slash(ann, general, "/remember the boat is blue")
     slack.fail("files.getUploadURLExternal", error="file_uploads_disabled")
     [told] = bot.slash(ann, general, "/memory export")
-    assert told.text.startswith("I cannot send you a file here.")
+    assert told.text.startswith("I couldn't send you the file")
 
 
 def test_the_picture_of_the_graph_goes_to_the_dm_and_topics_stay_private(bot, slack, ann, general):

@@ -69,7 +69,7 @@ def test_only_a_moderator_makes_a_note_workspace_wide_and_only_full_members_hear
     def widened_by(member):
         [saved] = bot.slash(member, general, "/memory note the gate code is Ostrich")
         note = re.search(r"m\d+", saved.text)[0]
-        return note, "whole workspace" in bot.slash(member, general, f"/memory share {note}")[0].text
+        return note, "is now a note for the whole" in bot.slash(member, general, f"/memory share {note}")[0].text
 
     admin, owner = slack.member("Ada", admin=True), slack.member("Owen", owner=True)
     assert not widened_by(ann)[1]

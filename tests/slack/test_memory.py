@@ -60,7 +60,7 @@ def test_a_model_that_cuts_its_json_off_still_replies_and_the_exchange_is_recall
 
 def test_a_failing_model_gets_an_honest_reply_and_loses_nothing(bot, model, ann):
     model.reply = lambda call: Status(500)
-    assert "My model is not answering" in bot.dm(ann, "I live in Perth").text
+    assert "the AI model isn't responding" in bot.dm(ann, "I live in Perth").text
     model.reset()
     assert "Perth" in bot.dm(ann, "where do I live?").text
     assert bot.facts(ann) == ["User lives in Perth"]

@@ -33,7 +33,7 @@ def test_why_has_a_heading_and_links_to_the_message(bot, slack, ann, general):
     [listed] = bot.slash(ann, general, "/memory")
     [why] = bot.click(ann, listed, "Why", beside="Lima")
     assert screen.links(why.blocks) == [f"{URL}archives/{general.id}/p{said.ts.replace('.', '')}"]
-    assert [{"type": "text", "text": "Because you said", "style": {"bold": True}}] in [
+    assert [{"type": "text", "text": "Learned from", "style": {"bold": True}}] in [
         line[:1] for line in screen.lines(why.blocks)
     ]
 

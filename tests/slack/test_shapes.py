@@ -60,7 +60,7 @@ def test_formatted_text_is_read_once_with_its_lists_and_code(bot, ann, bob, gene
 
 def test_a_command_in_rich_text_is_a_command(bot, model, ann, general):
     saved = bot.ask(ann, general, f"{BOT} /remember I like tea", blocks=typed(MENTION, " /remember I like tea"))
-    assert ("Noted" in saved.text, bot.stored(ann), model.replies) == (True, ["I like tea"], [])
+    assert ("Saved" in saved.text, bot.stored(ann), model.replies) == (True, ["I like tea"], [])
 
 
 def test_a_shared_message_is_seen_with_its_author_and_is_not_the_speakers_fact(bot, model, ann, bob):

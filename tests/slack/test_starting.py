@@ -68,7 +68,7 @@ def test_with_the_fewest_scopes_and_no_model_the_bot_names_what_it_lacks_and_ans
         bot.dm(ann, "I like tea")
         assert "I like tea" in bot.dm(ann, "which tea do I like?").text
         in_channel = bot.ask(ann, slack.channel(), f"{BOT} which tea do I like?")
-    assert in_channel.text == "I have no model to answer with, but I have stored your message."
+    assert in_channel.text == "Saved. No AI model is set up yet, so I can only store and search."
 
 
 def test_after_kill_9_the_restart_answers_once_what_was_acked_and_then_stops_cleanly(bot, slack, model):

@@ -8,13 +8,13 @@ from itertools import product
 import pytest
 
 from bots.background import Background
-from bots.slack import drafts, pace
-from bots.slack.address import Address
-from bots.slack.api import Away
+from bots.slack import drafts, progress
+from bots.slack.api import Unavailable
 from bots.slack.home import Home
 from bots.slack.installs import Installs
 from bots.slack.replies import Replies
 from bots.slack.settings import SlackSettings
+from bots.slack.workspace import Address
 from core import Delivery, Done, Result, RoomKind, Text
 from core.chat.assistant import Whilom
 from core.domain.errors import LeaseLost
@@ -48,9 +48,9 @@ def test_the_models_words_appear_as_they_come(start, shared_model, room, method)
 @pytest.fixture
 async def rig(tmp_path, monkeypatch):
     """The adapter's sending alone, so that a test decides when each event comes."""
-    monkeypatch.setattr(drafts, "FIRST_PAUSE_SECONDS", 0.01)
-    monkeypatch.setattr(pace, "_LEAST_SECONDS", 0.01)
-    put, tried = drafts.Draft._put, []
+    monkeypatch.setattr(drafts, "FIRST_DELAY_SECONDS", 0.01)
+    monkeypatch.setattr(progress, "_MIN_INTERVAL_SECONDS", 0.01)
+    put, tried = drafts.Draft._update, []
 
     async def watched_put(draft, text):
         try:
@@ -58,7 +58,7 @@ async def rig(tmp_path, monkeypatch):
         finally:
             tried.append(text)
 
-    monkeypatch.setattr(drafts.Draft, "_put", watched_put)
+    monkeypatch.setattr(drafts.Draft, "_update", watched_put)
     with LoopbackSlack() as slack:
         async with Core(tmp_path, WHILOM_EMBEDDED_GRAPH=False) as core, aclosing(Background("Slack")) as background:
             settings = SlackSettings.model_validate({name.lower(): value for name, value in slack.env.items()})
@@ -101,7 +101,7 @@ class Rig:
                     continue
                 self._tried.clear()
                 yield Text(step)
-                await eventually(lambda: drafts._fitting(step) in self._tried)  # noqa: B023
+                await eventually(lambda: drafts._draft_text(step) in self._tried)  # noqa: B023
             yield Done(steps[-1])
 
         async def record_part(part_id):
@@ -134,7 +134,7 @@ async def test_a_draft_ends_as_one_whole_answer_whatever_the_model_does(rig, roo
 
     rig.ask(room)
     await rig.answer("I will", Result("turn_failed"))
-    assert [text[:20] for text in rig.texts] == ["Something went wrong"]
+    assert [text[:27] for text in rig.texts] == ["Sorry, something went wrong"]
 
     rig.ask(room)
     long = "\n\n".join(f"Paragraph {number} " + "😀" * 400 for number in range(20))
@@ -182,7 +182,7 @@ async def test_no_failure_of_a_call_loses_or_repeats_the_answer(rig):
         steps = ["One", "One two"] if method in ("chat.appendStream", "chat.update") else ["One"]
         try:
             await rig.answer(*steps, "One two three")
-        except Away:
+        except Unavailable:
             await rig.answer("One two three")
         assert rig.texts == ["One two three"], (method, fault)
 
@@ -211,7 +211,7 @@ async def test_the_draft_goes_if_its_turn_is_called_off_or_its_channel_is_shared
         await rig.answer("One", lambda: 1 / 0, "")
     assert rig.texts == []
 
-    monkeypatch.setattr("bots.slack.replies.KIND_TRUSTED_SECONDS", 0)
+    monkeypatch.setattr("bots.slack.replies.RECHECK_ROOM_AFTER_SECONDS", 0)
     rig.ask()
     await rig.answer("One", lambda: setattr(rig.channel, "shared", True), "One two")
     assert rig.texts == []
@@ -226,11 +226,11 @@ async def test_a_stream_to_an_outsider_names_their_workspace(rig):
 
 @pytest.mark.parametrize(
     ("kind", "method"),
-    [(pace.START, "chat.startStream"), (pace.APPEND, "chat.appendStream"), (pace.UPDATE, "chat.update")],
+    [(progress.START, "chat.startStream"), (progress.APPEND, "chat.appendStream"), (progress.UPDATE, "chat.update")],
 )
 def test_all_drafts_together_stay_under_slacks_rate(kind, method):
-    shared = pace.Pace()
-    assert 0 < sum(shared.take(kind) for _ in range(500)) < RATES[method][0]
+    shared = progress.DraftRateLimiter()
+    assert 0 < sum(shared.try_acquire(kind) for _ in range(500)) < RATES[method][0]
 
 
 async def test_no_answer_waits_for_the_rate_limit_of_edits(rig, monkeypatch):
@@ -239,7 +239,7 @@ async def test_no_answer_waits_for_the_rate_limit_of_edits(rig, monkeypatch):
     await rig.answer("One", "One two")
     assert rig.texts == ["One two"]
 
-    monkeypatch.setitem(pace._A_MINUTE, pace.UPDATE, 1)
+    monkeypatch.setitem(progress._CALLS_PER_MINUTE, progress.UPDATE, 1)
     rig.ask("dm")
     await rig.answer("One", "One two")
     assert [[text for _, text in post.frames] for post in rig.slack.posts(rig.channel)] == [["One two"]]

@@ -37,9 +37,9 @@ from core.storage.journal import jobs
 jobs.LEASE *= 1000
 """
 NO_LOOK_FOR_AN_EARLIER_POST = """
-from bots.slack import sending
+from bots.slack import replies
 async def nothing(*args): ...
-sending._find = nothing
+replies._find_sent = nothing
 """
 NO_LANES = """
 import uuid

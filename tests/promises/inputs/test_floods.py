@@ -12,9 +12,8 @@ import pytest
 
 from bots.discord import formatting
 from bots.markdown import split
-from bots.slack import defusing, markup
-from bots.terminal import files
-from bots.terminal.seat import Seat
+from bots.slack import markup
+from bots.terminal.seat import Seat, attach_import_file
 from core import Account, InputError, escape_markdown
 from core.chat import commands
 from core.chat.commands.import_options import parse_import_options
@@ -38,12 +37,12 @@ READERS = {
     "periods": (lambda text: find_periods(text, date(2026, 3, 1)), ["in "]),
     "commands": (lambda text: (commands.classify_text(f"/memory {text}"), split_page(text)), [" "]),
     "options": (parse_import_options, [" ", "-"]),
-    "paths": (lambda text: files.with_named_file(SEAT.says(""), f"/memory import a{text}"), [" "]),
+    "paths": (lambda text: attach_import_file(SEAT.says(""), f"/memory import a{text}"), [" "]),
     "fences": (close_code_fence, ["~", "`"]),
     "parts": (lambda text: split(text, 2000), ["`", " "]),
     "escaping": (lambda text: (escape_markdown(text), formatting.escape(text)), ["&", "http://"]),
-    "from Slack": (lambda text: markup.as_typed(text, {}), ["<", "<a|"]),
-    "to Slack": (lambda text: (defusing.defuse(text), defusing.inert(text)), ["`", "!", "<@U1|"]),
+    "from Slack": (lambda text: markup.to_plain_text(text, {}), ["<", "<a|"]),
+    "to Slack": (lambda text: (markup.sanitize_markdown(text), markup.sanitize_draft(text)), ["`", "!", "<@U1|"]),
 }
 
 

@@ -7,13 +7,12 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from rich.console import Console
 
-from bots.discord.formatting import for_discord
-from bots.discord.parts import draft_of, parts_of
+from bots.discord.formatting import draft_text, for_discord, split_answer
 from bots.markdown import split, units
 from bots.slack import markup
-from bots.slack.buttons import Buttons
-from bots.slack.parts import parts_of as slack_parts
-from bots.terminal.formatting import formatted
+from bots.slack.layout import Controls
+from bots.slack.layout import split_answer as slack_parts
+from bots.terminal.interactive import render_markdown
 from bots.terminal.seat import as_plain_text, printable
 from core import Item, Result, render
 from core.domain.text import close_code_fence
@@ -72,13 +71,13 @@ def test_every_part_closes_the_fences_that_it_opens_and_fenced_code_stays_code(r
 def test_an_answer_fits_slack_and_discord_and_loses_no_word(reach):
     def check(answer):
         text, words = answer
-        slack = [part.formatted()["markdown_text"] for part in slack_parts(text, Buttons("U1"))]
-        discord = [part.text for part in parts_of(text, 1, "")]
+        slack = [part.formatted()["markdown_text"] for part in slack_parts(text, Controls("U1"))]
+        discord = [part.text for part in split_answer(text, 1, "")]
 
         assert all(part.strip() and units(part) <= 12_000 for part in slack)
         assert not any(re.search("<[@!](U1|here)", part) for part in slack)
         assert all(part.strip() and units(part) <= 2000 for part in discord)
-        assert units(draft_of(text)) <= 2000
+        assert units(draft_text(text)) <= 2000
         assert [word for word in words if word not in "".join(slack) or word not in for_discord(text)] == []
 
     holds(reach, 50, check, answers)
@@ -110,10 +109,10 @@ def test_a_memory_in_a_list_is_plain_text_in_markdown(reach):
 def test_a_memory_in_a_list_is_shown_letter_for_letter_on_slack_and_in_a_terminal(reach):
     def check(text, speaker, id):
         result, said = listed(text, speaker.strip(), id), as_said(text, speaker.strip())
-        [listing] = slack_parts(result, Buttons("U1"))
+        [listing] = slack_parts(result, Controls("U1"))
         [item] = listing.blocks()[0]["elements"][1]["elements"]
         screen = io.StringIO()
-        Console(file=screen, width=1000).print(formatted(result))
+        Console(file=screen, width=1000).print(render_markdown(result))
 
         assert {run["type"] for run in item["elements"]} == {"text"}
         assert said in "".join(run["text"] for run in item["elements"]).replace("\u200b", "")
@@ -128,7 +127,7 @@ def test_a_memory_in_a_list_is_shown_letter_for_letter_on_slack_and_in_a_termina
 def test_no_answer_can_drive_the_terminal(reach):
     def check(answer):
         screen = io.StringIO()
-        Console(file=screen).print(formatted(answer))
+        Console(file=screen).print(render_markdown(answer))
 
         assert not CONTROL.search(screen.getvalue() + as_plain_text(answer).replace("\t", ""))
 
@@ -140,6 +139,6 @@ def test_what_is_typed_on_slack_is_read_as_it_was_typed(reach):
     def check(typed):
         delivered = typed.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
-        assert (markup.as_typed(delivered, {}), markup.mentioned(delivered)) == (typed, [])
+        assert (markup.to_plain_text(delivered, {}), markup.mentioned(delivered)) == (typed, [])
 
     holds(reach, 40, check, awkward)
