@@ -1,4 +1,4 @@
-"""How soon the first words of a slow answer show on Discord, through the real `whilom run`."""
+"""Measure how soon the first words of a slow answer appear on Discord, through the real `whilom run`."""
 
 import statistics
 import sys
@@ -12,12 +12,12 @@ from tests.discord.stage import Stage, staged
 
 ANSWER = " ".join(f"word{number}" for number in range(200))
 ANSWER_SECONDS = 10
-MOST_RATIO = 0.2
-ANSWERS = 5
+MAX_RATIO = 0.2
+RUNS = 5
 
 
 def measure(stage: Stage) -> tuple[float, float, int]:
-    """The seconds to the first words and to the whole answer, and the edits between them."""
+    """Return the seconds until the first words, the seconds until the whole answer, and the number of edits."""
     discord = stage.discord
     person, channel = discord.person("Ann"), discord.channel()
     start = time.monotonic()
@@ -34,16 +34,16 @@ def main() -> None:
         stage.model.reply, stage.model.stream_seconds = lambda call: ANSWER, ANSWER_SECONDS
         runs = []
         with progress("Answering") as advance:
-            for done in range(ANSWERS):
-                advance(done, ANSWERS)
+            for done in range(RUNS):
+                advance(done, RUNS)
                 runs.append(measure(stage))
     first, whole, edits = map(statistics.median, zip(*runs, strict=True))
     worst = max(run[0] for run in runs)
-    print(f"Median of {ANSWERS}: first words after {first:.2f} s, whole after {whole:.2f} s, {edits:g} edits.")
+    print(f"Median of {RUNS}: first words after {first:.2f} s, whole after {whole:.2f} s, {edits:g} edits.")
     print(
-        f"Slowest first words: {worst:.2f} s, {worst / ANSWER_SECONDS:.2f} of the model's time (at most {MOST_RATIO})."
+        f"Slowest first words: {worst:.2f} s, {worst / ANSWER_SECONDS:.2f} of the model's time (at most {MAX_RATIO})."
     )
-    sys.exit(worst > MOST_RATIO * ANSWER_SECONDS)
+    sys.exit(worst > MAX_RATIO * ANSWER_SECONDS)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""An adapter's work that no acknowledgement and no answer waits for."""
+"""Run an adapter's background tasks, which must not delay an acknowledgement or an answer."""
 
 import asyncio
 import logging
@@ -11,19 +11,21 @@ log = logging.getLogger(__name__)
 
 
 class Background:
+    """Keeps a reference to each running task, logs its failure, and cancels it at shutdown."""
+
     def __init__(self, platform: str) -> None:
         self._platform = platform
         self._tasks: set[asyncio.Task[Any]] = set()
 
     def start[T](self, work: Coroutine[Any, Any, T], what: str = "") -> asyncio.Task[T]:
-        """A failure is logged under `what` or the function's name, and raised to whoever awaits the task."""
+        """Start a task. A failure is logged under `what` or the coroutine's name, and raised to any awaiter."""
         task = asyncio.create_task(work, name=what or getattr(work, "__qualname__", None))
         self._tasks.add(task)
-        task.add_done_callback(self._ended)
+        task.add_done_callback(self._on_done)
         return task
 
     async def aclose(self, grace: float = 0) -> None:
-        """Let the work end by itself for `grace` seconds, then cancel what is left."""
+        """Give the tasks `grace` seconds to finish, then cancel the rest."""
         try:
             if grace and self._tasks:
                 await asyncio.wait(self._tasks, timeout=grace)
@@ -32,7 +34,7 @@ class Background:
                 task.cancel()
             await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    def _ended(self, task: asyncio.Task[Any]) -> None:
+    def _on_done(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)
         if not task.cancelled() and (error := task.exception()):
             log.warning("%s: %s failed (%s).", self._platform, task.get_name(), describe(error))

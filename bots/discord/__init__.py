@@ -1,1 +1,5 @@
-"""The Discord adapter. `settings` and `invite` load no SDK; `bot.serve` runs the rest."""
+"""The Discord adapter, started by `bot.serve`.
+
+Events arrive in `gateway`, and reach the core through `inbox` (messages) or `commands` (slash commands and buttons).
+Answers go back through `replies`. `settings` and `invite` can be imported without loading discord.py.
+"""

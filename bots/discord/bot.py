@@ -1,90 +1,61 @@
-"""Runs the Discord bot: logs in, holds the gateway, and wires it to the core."""
+"""Run the Discord bot: log in, connect the adapter's parts to the core, and shut down."""
 
 import asyncio
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 
-import discord
-
 from bots.background import Background
-from bots.discord import commands, files, sdk
-from bots.discord.arrivals import Arrivals
-from bots.discord.direct import opening_dms
-from bots.discord.history import History
-from bots.discord.inbox import OUTLET, Inbox
-from bots.discord.login import NO_CONTENT, NO_GATEWAY, START_SECONDS, Logins, explain_close, plan_shards, starting
-from bots.discord.replies import Replies
-from bots.discord.settings import WHERE_THE_TOKEN_IS, DiscordSettings
-from bots.discord.shard import Shard
+from bots.discord import commands, content
+from bots.discord.direct import with_direct_messages
+from bots.discord.gateway import LoginLimiter, Shard, patch_sdk, plan_shards, run_shards, setup_errors
+from bots.discord.history import HistoryReader
+from bots.discord.inbox import OUTLET, EventQueue, Inbox
+from bots.discord.replies import ReplySender
+from bots.discord.settings import TOKEN_HINT, DiscordSettings
 from core import Assistant, SetupError
 
-STOP_SECONDS = 3
+_STOP_TIMEOUT_SECONDS = 3
 
 
 async def serve(assistant: Assistant, settings: DiscordSettings) -> None:
     """Answer on Discord until cancelled."""
     if settings.discord_token is None:
-        raise SetupError(f"DISCORD_TOKEN is not set. Set it in the environment or in .env: {WHERE_THE_TOKEN_IS}.")
+        raise SetupError(f"DISCORD_TOKEN is not set. Set it in the environment or in .env: {TOKEN_HINT}.")
     token = settings.discord_token.get_secret_value()
-    sdk.prepare(settings)
-    background, logins = Background("Discord"), Logins()
-    # The first shard also sends every reply, so that one client keeps count of the rate limits.
-    shards = [first := Shard(settings, logins)]
+    patch_sdk(settings)
+    background, limiter = Background("Discord"), LoginLimiter()
+    # The first shard also sends every reply, so that a single client tracks the rate limits.
+    client = Shard(settings, limiter)
+    shards = [client]
     try:
-        async with starting():
-            await first.login(token)
-            count, ids = await plan_shards(first, settings, logins)
-            if first.application and 0 in ids:
-                await commands.sync(first, first.application, assistant.naming)
-        for _ in ids[1:]:
-            shards.append(Shard(settings, logins))
-            async with starting():
+        async with setup_errors():
+            await client.login(token)
+            shard_count, shard_ids = await plan_shards(client, settings, limiter)
+            if client.application and 0 in shard_ids:
+                await commands.register(client, client.application, assistant.naming)
+        for _ in shard_ids[1:]:
+            shards.append(Shard(settings, limiter))
+            async with setup_errors():
                 await shards[-1].login(token)
-        replies, arrivals = Replies(first, assistant, background), Arrivals(background)
-        history = History(shards, settings.discord_member_role)
-        for shard_id, shard in zip(ids, shards, strict=True):
-            shard.serve(shard_id, count, Inbox(shard, assistant, settings, replies, background, arrivals, history))
-        fetch = partial(files.fetch, settings.discord_api_url)
-        async with assistant.answering(OUTLET, opening_dms(first, replies.deliver), fetch, history.read):
-            await _listen(shards)
+
+        replies = ReplySender(client, assistant, background)
+        queue = EventQueue(background)
+        history = HistoryReader(shards, settings.discord_member_role)
+        for shard_id, shard in zip(shard_ids, shards, strict=True):
+            shard.assign(shard_id, shard_count, Inbox(shard, assistant, settings, replies, background, queue, history))
+        deliver = with_direct_messages(client, replies.deliver)
+        fetch = partial(content.fetch_attachment, settings.discord_api_url)
+        async with assistant.answering(OUTLET, deliver, fetch, history.read):
+            await run_shards(shards)
     finally:
         await _shut_down(shards, background)
-
-
-async def _listen(shards: Sequence[Shard]) -> None:
-    gateways: list[asyncio.Task[None]] = []
-    try:
-        for shard in shards:
-            gateways.append(asyncio.create_task(shard.connect()))
-            if not await _connects(shard, gateways[-1]):
-                break
-        for ended in (await asyncio.wait(gateways, return_when=asyncio.FIRST_COMPLETED))[0]:
-            ended.result()
-    except discord.PrivilegedIntentsRequired:
-        raise SetupError(NO_CONTENT) from None
-    except discord.ConnectionClosed as closed:
-        raise SetupError(explain_close(closed.code)) from None
-    finally:
-        for gateway in gateways:
-            gateway.cancel()
-        await asyncio.gather(*gateways, return_exceptions=True)
-
-
-async def _connects(shard: Shard, gateway: asyncio.Task[None]) -> bool:
-    """A gateway that refuses the bot ends its task with the reason. One never reached would be tried for ever."""
-    gateway.add_done_callback(lambda _: shard.first_try.set())
-    with suppress(TimeoutError):
-        await asyncio.wait_for(shard.first_try.wait(), START_SECONDS)
-    if not (shard.ever_connected or shard.is_closed() or gateway.done()):
-        raise SetupError(NO_GATEWAY)
-    return shard.ever_connected
 
 
 async def _shut_down(shards: Sequence[Shard], background: Background) -> None:
     async with AsyncExitStack() as stack:
         for shard in shards:
             stack.push_async_callback(shard.http.close)
-        await background.aclose(STOP_SECONDS)
+        await background.aclose(_STOP_TIMEOUT_SECONDS)
         with suppress(TimeoutError):
-            await asyncio.wait_for(asyncio.gather(*(shard.close() for shard in shards)), STOP_SECONDS)
+            await asyncio.wait_for(asyncio.gather(*(shard.close() for shard in shards)), _STOP_TIMEOUT_SECONDS)

@@ -1,11 +1,12 @@
-"""What `whilom doctor` and `whilom init` ask Discord. It spends no login of the day's, and registers no command."""
+"""Verify the Discord settings for `whilom doctor` and `whilom init`.
+
+The checks use none of the day's gateway logins, and register no commands.
+"""
 
 from dataclasses import dataclass
 
-from bots.discord import sdk
-from bots.discord.login import NO_CONTENT, Logins, plan_shards, starting
+from bots.discord.gateway import INTENT_NOT_GRANTED, LoginLimiter, Shard, patch_sdk, plan_shards, setup_errors
 from bots.discord.settings import DiscordSettings
-from bots.discord.shard import Shard
 from core import Account, SetupError
 
 
@@ -23,17 +24,17 @@ async def check(settings: DiscordSettings, _operator: Account | None) -> str:
 
 async def identify(settings: DiscordSettings) -> Identity:
     assert settings.discord_token
-    sdk.prepare(settings)
-    client = Shard(settings, logins := Logins())
+    patch_sdk(settings)
+    limiter = LoginLimiter()
+    client = Shard(settings, limiter)
     try:
-        async with starting():
+        async with setup_errors():
             await client.login(settings.discord_token.get_secret_value())
-            await plan_shards(client, settings, logins)
+            await plan_shards(client, settings, limiter)
     finally:
         await client.http.close()
     flags = client.application_flags
-    if settings.discord_message_content and not (
-        flags.gateway_message_content or flags.gateway_message_content_limited
-    ):
-        raise SetupError(NO_CONTENT)
-    return Identity(str(client.application_id), f"the token is that of {client.user}")
+    has_intent = flags.gateway_message_content or flags.gateway_message_content_limited
+    if settings.discord_message_content and not has_intent:
+        raise SetupError(INTENT_NOT_GRANTED)
+    return Identity(str(client.application_id), f"the token belongs to {client.user}")

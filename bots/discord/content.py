@@ -14,16 +14,17 @@ from discord import ComponentType, MessageFlags, MessageType
 from discord.http import Route
 from yarl import URL
 
-from bots.discord import files
-from bots.discord.markup import Names, format_time, readable
-from bots.discord.names import Payload, display_name
-from core import Attachment, Forwarded
+from bots.discord.api import Payload
+from bots.discord.markup import Names, display_name, format_time, render_tags
+from bots.downloads import FileHosts
+from core import Attachment, Forwarded, Unfetchable
 
-# Discord's own limits are lower, so these cut only what it should never send.
+# Discord's own limits are lower, so these apply only to a malformed message.
 MAX_PART_CHARS = 16_000
 _MAX_EMBEDS = 10
 _MAX_DEPTH = 8
 
+_FILE_HOSTS = ("https://cdn.discordapp.com", "https://media.discordapp.net")
 _WRITTEN_BY_AUTHOR = (MessageType.default.value, MessageType.reply.value)
 
 
@@ -50,17 +51,17 @@ def render(message: Payload, names: Names, thread: discord.Thread | None = None)
             source = (embed.get("author") or {}).get("name") or (embed.get("provider") or {}).get("name")
             forwarded.append(Forwarded(source or "", preview, embed.get("url") or ""))
     for snapshot in (message.get("message_snapshots") or ())[:_MAX_EMBEDS]:
-        # Discord hides the author of a forward, from people too.
+        # Discord does not reveal who wrote a forwarded message, not even in its own clients.
         forwarded.append(Forwarded("", _join(renderer.snapshot(snapshot["message"])), _source_link(message)))
 
-    typed = readable(message.get("content") or "", names)
+    typed_text = render_tags(message.get("content") or "", names)
     is_first = thread is not None and thread.id == int(message["id"])
-    heading = title(thread) if thread and is_first and not typed.startswith("/") else ""
-    text = "\n".join(filter(None, [heading, typed, _join(own_lines)]))
+    heading = thread_title(thread) if thread and is_first and not typed_text.startswith("/") else ""
+    text = "\n".join(filter(None, [heading, typed_text, _join(own_lines)]))
     return Content(text, tuple(forwarded), tuple(renderer.attachments.values()))
 
 
-def title(thread: discord.Thread) -> str:
+def thread_title(thread: discord.Thread) -> str:
     kind = "Forum post" if isinstance(thread.parent, discord.ForumChannel) else "Thread"
     tags = ", ".join(tag.name for tag in thread.applied_tags)
     return f"[{kind}: {thread.name}]" + (f" [Tags: {tags}]" if tags else "")
@@ -68,10 +69,16 @@ def title(thread: discord.Thread) -> str:
 
 def with_activity(text: str, message: Payload) -> str:
     """Add what other people did: the command that a message answers, and the reactions to it."""
-    use = message.get("interaction") or message.get("interaction_metadata") or {}
-    command = f"[{display_name(use['user'])} used /{use['name']}]" if use.get("name") and use.get("user") else ""
-    reactions = ", ".join(f"{_emoji(each)} {each['count']}" for each in message.get("reactions") or ())
-    return "\n".join(filter(None, [command, text, reactions and f"[Reactions: {reactions}]"]))
+    lines = []
+    interaction = message.get("interaction") or message.get("interaction_metadata") or {}
+    if interaction.get("name") and interaction.get("user"):
+        lines.append(f"[{display_name(interaction['user'])} used /{interaction['name']}]")
+    if text:
+        lines.append(text)
+    if reactions := message.get("reactions"):
+        counts = ", ".join(f"{_emoji(reaction)} {reaction['count']}" for reaction in reactions)
+        lines.append(f"[Reactions: {counts}]")
+    return "\n".join(lines)
 
 
 def attachment(file: Payload) -> Attachment:
@@ -81,6 +88,17 @@ def attachment(file: Payload) -> Attachment:
         suffix = PurePosixPath(name).suffix
         name = original.removesuffix(suffix) + suffix
     return Attachment(name, file["size"], file["url"])
+
+
+def file_hosts(api_url: str) -> FileHosts:
+    return FileHosts("Discord", (*_FILE_HOSTS, api_url))
+
+
+async def fetch_attachment(api_url: str, file: Attachment, max_bytes: int) -> bytes:
+    """Download an attachment. Its URL is signed, so the bot's token is not sent."""
+    if file.size > max_bytes:
+        raise Unfetchable("The file is too large.")
+    return await file_hosts(api_url).download(file.source, max_bytes)
 
 
 def is_by_a_person(message: Payload) -> bool:
@@ -95,14 +113,14 @@ def message_link(guild_id: int | str | None, channel_id: int | str, message_id: 
 
 
 class _Renderer:
-    """Yields the lines of a message's parts, and collects the files that it meets in them."""
+    """Yields the lines of a message's parts, and collects the files that they contain."""
 
     def __init__(self, names: Names) -> None:
         self._names = names
         self.attachments: dict[str, Attachment] = {}
 
     def body(self, message: Payload) -> Iterator[str]:
-        """Everything but the typed text, the embeds and the forwards."""
+        """Render everything except the typed text, the embeds and the forwards."""
         for file in message.get("attachments") or ():
             attached = attachment(file)
             self._attach(attached)
@@ -150,7 +168,7 @@ class _Renderer:
 
     def _poll(self, poll: Payload) -> Iterator[str]:
         results = poll.get("results") or {}
-        votes = {each["id"]: each["count"] for each in results.get("answer_counts") or ()}
+        votes = {tally["id"]: tally["count"] for tally in results.get("answer_counts") or ()}
         yield _labelled("Poll", self._text(poll["question"], "text"))
         for answer in poll["answers"]:
             # Without `results` the counts are unknown, not zero.
@@ -180,15 +198,16 @@ class _Renderer:
             case ComponentType.separator if component.get("divider", True):
                 yield "---"
             case _:
-                # Text displays, rows, sections and containers, and whatever type Discord adds in their manner.
+                # Text displays, rows, sections and containers, and any future type that has the same fields.
                 yield from (self._text(component, name) for name in ("label", "content", "description"))
                 children = [
                     *(component.get("components") or ()),
                     component.get("component"),
                     component.get("accessory"),
                 ]
-                for child in filter(None, children) if depth < _MAX_DEPTH else ():
-                    yield from self._component(child, depth + 1)
+                if depth < _MAX_DEPTH:
+                    for child in filter(None, children):
+                        yield from self._component(child, depth + 1)
 
     def _menu(self, menu: Payload) -> str:
         options = (
@@ -204,7 +223,7 @@ class _Renderer:
         address = media.get("url") or ""
         with suppress(ValueError):
             url = URL(address)
-            if url.path.startswith("/attachments/") and files.hosts(Route.BASE).include(url):
+            if url.path.startswith("/attachments/") and file_hosts(Route.BASE).include(url):
                 name = description if kind == "File" and description else url.name
                 self._attach(Attachment(name, size, address))
                 return _labelled(kind, description or name)
@@ -219,7 +238,7 @@ class _Renderer:
 
     def _text(self, part: Payload, field: str) -> str:
         # Apps put a zero-width space in a field that they want blank.
-        return readable((part.get(field) or "")[:MAX_PART_CHARS], self._names).strip(" \n\u200b")
+        return render_tags((part.get(field) or "")[:MAX_PART_CHARS], self._names).strip(" \n\u200b")
 
 
 def _visible_embeds(message: Payload) -> list[Payload]:

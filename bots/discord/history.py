@@ -1,4 +1,4 @@
-"""Read what came before a message in its thread or reply chain. None of it is stored."""
+"""Read the earlier messages of a thread or reply chain as context for one answer. None of them is stored."""
 
 from collections.abc import Awaitable, Collection, Mapping, Sequence
 from dataclasses import replace
@@ -9,168 +9,174 @@ from discord import MessageType
 from discord.utils import snowflake_time
 
 from bots.discord import content
-from bots.discord.markup import Names
-from bots.discord.names import NameResolver, Payload, display_name
-from bots.discord.places import Place, Where, key
-from bots.discord.sending import refused
-from core import Account, Overheard
+from bots.discord.api import Payload, is_permanent
+from bots.discord.markup import NameResolver, Names, display_name
+from bots.discord.rooms import Location, Origin, account_of, core_id
+from core import Overheard
 
-MOST_READ = 50
-LONGEST_CHAIN = 10
-_MAX_RECENT = 500
-_COMMENT_DELAY = timedelta(seconds=30)
+MAX_MESSAGES = 50
+MAX_REPLY_CHAIN = 10
+_MAX_CACHE_ENTRIES = 500
+_MAX_COMMENT_DELAY = timedelta(seconds=30)
 
-_SPEECH = (MessageType.default.value, MessageType.reply.value, MessageType.chat_input_command.value)
-_WITH_CONTENT = (
-    *_SPEECH,
+_CHAT_TYPES = (MessageType.default.value, MessageType.reply.value, MessageType.chat_input_command.value)
+_TYPES_WITH_CONTENT = (
+    *_CHAT_TYPES,
     MessageType.context_menu_command.value,
     MessageType.auto_moderation_action.value,
     MessageType.poll_result.value,
 )
 
 
-class History:
+class HistoryReader:
     def __init__(self, shards: Sequence[discord.Client], member_roles: Collection[str]) -> None:
         self._shards = shards
         self._member_roles = member_roles
         self._replied_to: dict[str, Payload] = {}
-        """By the id of a reply to the bot. Its event can hold content that the channel's history withholds."""
+        """The message replied to, by the reply's id. A reply's event can include content that the history omits."""
         self._last_forward: dict[tuple[int, int], int] = {}
-        """By channel and author."""
+        """The id of a forward that may get a comment, by channel and author."""
 
-    def note_unaddressed(self, message: discord.Message, payload: Payload) -> None:
+    def track_forward(self, message: discord.Message, payload: Payload) -> None:
         """Discord sends the comment on a forward as a second message, so the forward's id is kept until then."""
         sender = message.channel.id, message.author.id
         self._last_forward.pop(sender, None)
         if payload.get("message_snapshots"):
             _put_bounded(self._last_forward, sender, message.id)
 
-    def address_for(self, message: discord.Message, payload: Payload, place: Place) -> dict[str, str]:
-        """The part of an address that `read` needs. It is empty if the author may not read the history."""
-        author, channel = message.author, place.ruled_by
-        if place.room.space and not (
-            channel and isinstance(author, discord.Member) and channel.permissions_for(author).read_message_history
-        ):
+    def address_for(self, message: discord.Message, payload: Payload, location: Location) -> dict[str, str]:
+        """Return the address fields that `read` needs, or none if the author may not read the history."""
+        author = message.author
+        if not _may_read_history(author, location):
             return {}
-        address = {"before": str(message.id), "server": place.room.space.removeprefix(key(""))}
+        address = {"before": str(message.id), "server": location.room.space.removeprefix(core_id(""))}
         forward_id = self._last_forward.pop((message.channel.id, author.id), None)
         if replied_id := _replied_id(payload):
             address["chain"] = replied_id
             if replied := payload.get("referenced_message"):
                 _put_bounded(self._replied_to, str(message.id), replied)
-        elif forward_id and timedelta() <= message.created_at - snowflake_time(forward_id) < _COMMENT_DELAY:
+        elif forward_id and timedelta() <= message.created_at - snowflake_time(forward_id) < _MAX_COMMENT_DELAY:
             address["chain"] = str(forward_id)
-        if place.thread and "chain" in address:
+        if location.thread and "chain" in address:
             address["thread"] = "yes"
-        return address if place.thread or "chain" in address else {}
+        return address if location.thread or "chain" in address else {}
 
     async def read(self, address: Mapping[str, str]) -> list[Overheard]:
         if "before" not in address:
             return []
-        where = Where(int(address["server"] or 0) or None, int(address["channel"]), int(address["user"]))
-        client = next((shard for shard in self._shards if shard.get_guild(where.guild_id or 0)), self._shards[0])
+        origin = Origin(int(address["server"] or 0) or None, int(address["channel"]), int(address["user"]))
+        client = next((shard for shard in self._shards if shard.get_guild(origin.guild_id or 0)), self._shards[0])
         in_thread = "thread" in address or "chain" not in address
-        channel: object = client.get_channel(where.channel_id)
+        channel: object = client.get_channel(origin.channel_id)
         if in_thread and channel is None:
-            channel = await _unless_refused(client.fetch_channel(where.channel_id))
-        place = where.place(channel, self._member_roles)
+            channel = await _unless_refused(client.fetch_channel(origin.channel_id))
+        location = origin.locate(channel, self._member_roles)
 
-        recent = await _messages_before(client, where.channel_id, int(address["before"]))
+        recent = await _messages_before(client, origin.channel_id, int(address["before"]))
         chain = await self._reply_chain(client, address, recent) if "chain" in address else []
-        messages = await _thread_messages(client, where.channel_id, recent, chain) if in_thread else chain
-        messages = [message for message in messages if message["type"] in _WITH_CONTENT]
-        names = await NameResolver(client, where, place, self._member_roles).for_messages(messages)
+        messages = await _thread_messages(client, origin.channel_id, recent, chain) if in_thread else chain
+        messages = [message for message in messages if message["type"] in _TYPES_WITH_CONTENT]
+        names = await NameResolver(client, origin, location, self._member_roles).for_messages(messages)
 
-        earlier = [_as_context(client, each, where, names, place.thread) for each in reversed(messages)]
-        return _with_title(earlier, place.thread, address["before"]) if place.thread else earlier
+        earlier = [_as_context(client, message, origin, names, location.thread) for message in reversed(messages)]
+        return _with_title(earlier, location.thread, address["before"]) if location.thread else earlier
 
     async def _reply_chain(
         self, client: discord.Client, address: Mapping[str, str], recent: Sequence[Payload]
     ) -> list[Payload]:
-        """The latest first."""
-        known = {message["id"]: message for message in recent}
+        """Follow replies back from the message replied to, and return them newest first."""
+        by_id = {message["id"]: message for message in recent}
         embedded = self._replied_to.get(address["before"])
         chain: list[Payload] = []
-        wanted: str | None = address["chain"]
-        while wanted and len(chain) < LONGEST_CHAIN:
-            message = known.get(wanted) or await _unless_refused(client.http.get_message(address["channel"], wanted))
+        next_id: str | None = address["chain"]
+        while next_id and len(chain) < MAX_REPLY_CHAIN:
+            message = by_id.get(next_id) or await _unless_refused(client.http.get_message(address["channel"], next_id))
             if embedded and not (message and content.render(message, Names())):
                 message = embedded
             if message is None:
                 break
             chain.append(message)
-            wanted, embedded = _replied_id(message), message.get("referenced_message")
-            if wanted and embedded:
-                known.setdefault(wanted, embedded)
+            next_id, embedded = _replied_id(message), message.get("referenced_message")
+            if next_id and embedded:
+                by_id.setdefault(next_id, embedded)
         return chain
 
 
 async def is_alone_with_bot(client: discord.Client, message: discord.Message) -> bool:
-    """Ask Discord whether anybody else has spoken in a thread: they may have done so while the bot was off."""
+    """Ask Discord whether anybody else has spoken in a thread: they may have done so while the bot was offline."""
     recent = await _messages_before(client, message.channel.id, message.id)
-    earlier = [each for each in recent if each["type"] in _SPEECH]
-    people = {int(each["author"]["id"]) for each in earlier if content.is_by_a_person(each)}
-    present = {int(user["id"]) for each in earlier for user in (each["author"], *each.get("mentions", ()))}
-    return people <= {message.author.id} and client.user is not None and client.user.id in present
+    earlier = [post for post in recent if post["type"] in _CHAT_TYPES]
+    people = {int(post["author"]["id"]) for post in earlier if content.is_by_a_person(post)}
+    participants = {int(user["id"]) for post in earlier for user in (post["author"], *post.get("mentions", ()))}
+    return people <= {message.author.id} and client.user is not None and client.user.id in participants
 
 
-def overheard(
-    client: discord.Client, message: Payload, where: Where, names: Names, thread: discord.Thread | None
+def to_overheard(
+    client: discord.Client, message: Payload, origin: Origin, names: Names, thread: discord.Thread | None
 ) -> Overheard:
-    author, shown = message["author"], content.render(message, names, thread)
+    author, rendered = message["author"], content.render(message, names, thread)
     return Overheard(
-        id=key(message["id"]),
-        account=Account("discord", author["id"]) if content.is_by_a_person(message) else None,
+        id=core_id(message["id"]),
+        account=account_of(author["id"]) if content.is_by_a_person(message) else None,
         name=display_name(author, message.get("member")),
-        text=shown.text,
+        text=rendered.text,
         time=snowflake_time(int(message["id"])),
-        link=content.message_link(where.guild_id, message["channel_id"], message["id"]),
+        link=content.message_link(origin.guild_id, message["channel_id"], message["id"]),
         from_bot=client.user is not None and int(author["id"]) == client.user.id,
-        forwarded=shown.forwarded,
-        attachments=shown.attachments,
+        forwarded=rendered.forwarded,
+        attachments=rendered.attachments,
     )
+
+
+def _may_read_history(author: discord.User | discord.Member, location: Location) -> bool:
+    if not location.room.space:
+        return True
+    if location.permission_channel is None or not isinstance(author, discord.Member):
+        return False
+    return location.permission_channel.permissions_for(author).read_message_history
 
 
 def _as_context(
-    client: discord.Client, message: Payload, where: Where, names: Names, thread: discord.Thread | None
+    client: discord.Client, message: Payload, origin: Origin, names: Names, thread: discord.Thread | None
 ) -> Overheard:
-    said = overheard(client, message, where, names, thread)
-    has_content = said.text or said.forwarded or said.attachments
-    return replace(said, text=content.with_activity(said.text, message)) if has_content else said
+    overheard = to_overheard(client, message, origin, names, thread)
+    has_content = overheard.text or overheard.forwarded or overheard.attachments
+    return replace(overheard, text=content.with_activity(overheard.text, message)) if has_content else overheard
 
 
 def _with_title(earlier: list[Overheard], thread: discord.Thread, question_id: str) -> list[Overheard]:
-    """Put the title first if no message carries it. It has the first message's id, and so is erased with it."""
-    first_id = key(thread.id)
-    if first_id in (key(question_id), *(said.id for said in earlier)):
+    """Prepend the thread's title if no message includes it, under the first message's id, to be erased with that."""
+    first_id = core_id(thread.id)
+    if first_id in (core_id(question_id), *(message.id for message in earlier)):
         return earlier
     title = Overheard(
-        id=first_id, account=None, name="Discord", text=content.title(thread), time=snowflake_time(thread.id)
+        id=first_id, account=None, name="Discord", text=content.thread_title(thread), time=snowflake_time(thread.id)
     )
-    return [title, *earlier[1 - MOST_READ :]]
+    return [title, *earlier[1 - MAX_MESSAGES :]]
 
 
 async def _thread_messages(
     client: discord.Client, thread_id: int, recent: Sequence[Payload], chain: Sequence[Payload]
 ) -> list[Payload]:
-    """The latest first, but led by the message replied to: its files are the ones that the question is about."""
-    pinned = {message["id"]: message for message in chain}
-    if len(recent) == MOST_READ and (first := await _first_message(client, thread_id)):
-        pinned.setdefault(first["id"], first)
-    others = [message for message in recent if message["id"] not in pinned][: MOST_READ - len(pinned)]
-    rest = [*list(pinned.values())[len(chain[:1]) :], *others]
-    return [*chain[:1], *sorted(rest, key=lambda message: int(message["id"]), reverse=True)]
+    """Select a thread's messages, newest first. The one replied to leads, since the question is about its files."""
+    replied_to = chain[:1]
+    required = {message["id"]: message for message in chain}
+    if len(recent) == MAX_MESSAGES and (first := await _first_message(client, thread_id)):
+        required.setdefault(first["id"], first)
+    others = [message for message in recent if message["id"] not in required][: MAX_MESSAGES - len(required)]
+    rest = [*list(required.values())[len(replied_to) :], *others]
+    return [*replied_to, *sorted(rest, key=lambda message: int(message["id"]), reverse=True)]
 
 
 async def _first_message(client: discord.Client, thread_id: int) -> Payload | None:
-    found = await _unless_refused(client.http.logs_from(thread_id, 1, after=thread_id - 1))
-    return _unwrap_starter(found[0]) if found else None
+    page = await _unless_refused(client.http.logs_from(thread_id, 1, after=thread_id - 1))
+    return _unwrap_starter(page[0]) if page else None
 
 
 async def _messages_before(client: discord.Client, channel_id: int, message_id: int) -> list[Payload]:
-    """The latest first."""
-    found = await _unless_refused(client.http.logs_from(channel_id, MOST_READ, before=message_id))
-    return [_unwrap_starter(message) for message in found or ()]
+    """Fetch the messages before this one, newest first."""
+    page = await _unless_refused(client.http.logs_from(channel_id, MAX_MESSAGES, before=message_id))
+    return [_unwrap_starter(message) for message in page or ()]
 
 
 def _unwrap_starter(message: Payload) -> Payload:
@@ -184,16 +190,16 @@ def _replied_id(message: Payload) -> str | None:
     return reference.get("message_id") if message["type"] == MessageType.reply.value else None
 
 
-def _put_bounded[K, V](recent: dict[K, V], name: K, value: V) -> None:
-    recent[name] = value
-    if len(recent) > _MAX_RECENT:
-        del recent[next(iter(recent))]
+def _put_bounded[K, V](cache: dict[K, V], key: K, value: V) -> None:
+    cache[key] = value
+    if len(cache) > _MAX_CACHE_ENTRIES:
+        del cache[next(iter(cache))]
 
 
 async def _unless_refused[T](request: Awaitable[T]) -> T | None:
     try:
         return await request
     except discord.HTTPException as error:
-        if not refused(error):
+        if not is_permanent(error):
             raise
         return None

@@ -1,9 +1,9 @@
-"""The link that adds the bot to a server."""
+"""Build the link that adds the bot to a server."""
 
 import base64
 from urllib.parse import urlencode
 
-from bots.discord.settings import PORTAL, DiscordSettings, is_id
+from bots.discord.settings import PORTAL, DiscordSettings, is_snowflake
 from core import SetupError
 
 PERMISSIONS = {
@@ -34,7 +34,7 @@ def invite_url_of(application_id: str) -> str:
 
 
 def _id_in_token(settings: DiscordSettings) -> str | None:
-    """A token starts with the bot's id in Base64. All but the oldest applications share that id."""
+    """A token starts with the bot's user id in Base64, which is also the application id in all but very old apps."""
     if settings.discord_token is None:
         return None
     encoded = settings.discord_token.get_secret_value().partition(".")[0]
@@ -42,4 +42,4 @@ def _id_in_token(settings: DiscordSettings) -> str | None:
         decoded = base64.urlsafe_b64decode(encoded + "==").decode("ascii")
     except ValueError:
         return None
-    return decoded if is_id(decoded) else None
+    return decoded if is_snowflake(decoded) else None

@@ -1,17 +1,32 @@
-"""Replace the tags in Discord's message text, such as mentions and timestamps, with what a reader sees."""
+"""Replace the tags in Discord's message text, such as mentions and timestamps, with what a reader sees.
 
+A mentioned channel is named only if the message's whole audience can see that channel.
+"""
+
+import asyncio
+import json
 import re
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
-from bots.markdown import units
+import discord
+from discord.abc import GuildChannel
 
-MENTION = re.compile(r"<(?P<sign>@&|@!|@|\#)(?P<id>[0-9]{1,20})>")
+from bots.discord.api import LOOKUP_ERRORS, Payload
+from bots.discord.rooms import Location, Origin, room_kind
+from core import RoomKind
+
+MAX_LOOKUPS = 10
+_LOOKUP_TIMEOUT_SECONDS = 2
+
+_MENTION = re.compile(r"<(?P<prefix>@&|@!|@|\#)(?P<id>[0-9]{1,20})>")
 _TAG = re.compile(
     rf"""
       (?P<literal> \\. | ```.+?``` | ``.+?`` | `[^`]+` )  # Discord shows escaped text and code as typed.
-    | {MENTION.pattern}
+    | {_MENTION.pattern}
     | <a?(?P<emoji>:\w{{1,32}}:)[0-9]{{1,20}}>
     | <t:(?P<seconds>-?[0-9]{{1,17}})(?::[tTdDfFsSR])?>
     | <(?P<command>/[^\s<>:`]{{1,32}}(?:\ [^\s<>:`]{{1,32}}){{0,2}}):[0-9]{{1,20}}>
@@ -40,13 +55,13 @@ class Names:
     channels: Mapping[int, str] = field(default_factory=dict)
 
 
-def without_address(text: str, bot_id: int, role_id: int | None) -> str:
-    """The text without the mentions of the bot that open or close it."""
+def strip_bot_mentions(text: str, bot_id: int, role_id: int | None) -> str:
+    """Remove mentions of the bot or its role from the start and the end of a message."""
     mention = f"<@(?:!?{bot_id}|&{role_id or bot_id})>"
     return re.sub(rf"\A(?:\s*{mention}[,:]?)+|{mention}\Z", "", text.strip()).strip()
 
 
-def readable(text: str, names: Names) -> str:
+def render_tags(text: str, names: Names) -> str:
     return _TAG.sub(lambda tag: _render_tag(tag, names), text)
 
 
@@ -56,18 +71,10 @@ def format_time(time: datetime) -> str:
     return f"{time:%A %Y-%m-%d %H:%M}{f':{time:%S}' if time.second else ''} UTC"
 
 
-def clipped(text: str, most: int) -> str:
-    """On one line, in at most so many UTF-16 units."""
-    text = " ".join(text.split())
-    if units(text) <= most:
-        return text
-    return text.encode("utf-16-le", "ignore")[: 2 * (most - 1)].decode("utf-16-le", "ignore").rstrip() + "…"
-
-
 def _render_tag(tag: re.Match[str], names: Names) -> str:
     match tag.lastgroup:
         case "id":
-            return _render_mention(tag["sign"], int(tag["id"]), names)
+            return _render_mention(tag["prefix"], int(tag["id"]), names)
         case "emoji":
             return tag["emoji"]
         case "seconds":
@@ -87,9 +94,107 @@ def _render_tag(tag: re.Match[str], names: Names) -> str:
     return tag[0]
 
 
-def _render_mention(sign: str, target: int, names: Names) -> str:
-    if sign == "#":
+def _render_mention(prefix: str, target: int, names: Names) -> str:
+    if prefix == "#":
         return "#" + names.channels.get(target, "unknown-channel")
-    if sign == "@&":
+    if prefix == "@&":
         return "@" + names.roles.get(target, "unknown-role").removeprefix("@")
     return "@" + names.users.get(target, "unknown-user")
+
+
+def display_name(user: Payload, member: Payload | None = None) -> str:
+    return str((member or {}).get("nick") or user.get("global_name") or user["username"])
+
+
+class NameResolver:
+    """Resolves mentions for one message or one thread, within a budget of requests and time."""
+
+    def __init__(
+        self, client: discord.Client, origin: Origin, location: Location, member_roles: Collection[str]
+    ) -> None:
+        self._client = client
+        self._origin = origin
+        self._location = location
+        self._member_roles = member_roles
+        self._guild = client.get_guild(origin.guild_id or 0)
+        self._lookups_left = MAX_LOOKUPS
+        self._users: dict[int, str] = {}
+        self._roles: dict[int, str] = {}
+        self._channels: dict[int, str] = {}
+
+    async def for_messages(self, messages: Sequence[Payload]) -> Names:
+        """Resolve the mentions in every part of these messages. The first messages have priority for lookups."""
+        for message in reversed(messages):
+            for part in (*(snapshot["message"] for snapshot in message.get("message_snapshots") or ()), message):
+                self._read_included_names(part)
+        # Searching the JSON finds the tags in embeds, components and forwards alike.
+        return await self._resolve(json.dumps([{**message, "referenced_message": None} for message in messages]))
+
+    async def for_command(self, text: str, resolved: Payload) -> Names:
+        """Resolve a command's mentions. Channel names in `resolved` are ignored, as the room may not see them."""
+        members = resolved.get("members", {})
+        self._users |= {
+            int(raw_id): display_name(user, members.get(raw_id)) for raw_id, user in resolved.get("users", {}).items()
+        }
+        self._roles |= {int(raw_id): role["name"] for raw_id, role in resolved.get("roles", {}).items()}
+        return await self._resolve(text)
+
+    def _read_included_names(self, message: Payload) -> None:
+        if author := message.get("author"):
+            self._users[int(author["id"])] = display_name(author, message.get("member"))
+        for user in message.get("mentions") or ():
+            self._users[int(user["id"])] = display_name(user, user.get("member"))
+        # Discord lists these for a post from a followed channel, and only those that everybody can see.
+        self._channels |= {int(channel["id"]): channel["name"] for channel in message.get("mention_channels") or ()}
+
+    async def _resolve(self, text: str) -> Names:
+        finders = {"@": self._find_user, "@!": self._find_user, "@&": self._find_role, "#": self._find_channel}
+        text = text.replace("<id:linked-roles:", "<@&")
+        lookups = dict.fromkeys((finders[prefix], int(target)) for prefix, target in _MENTION.findall(text))
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LOOKUP_TIMEOUT_SECONDS):
+                await asyncio.gather(*(find(target) for find, target in lookups))
+        return Names(self._users, self._roles, self._channels)
+
+    async def _find_user(self, user_id: int) -> None:
+        """Discord sends no user object for a mention in an embed, or for one that pings nobody."""
+        if user_id not in self._users and (user := await self._request(partial(self._client.fetch_user, user_id))):
+            self._users[user_id] = user.display_name
+
+    async def _find_role(self, role_id: int) -> None:
+        if self._guild and (role := self._guild.get_role(role_id)):
+            self._roles[role_id] = role.name
+
+    async def _find_channel(self, channel_id: int) -> None:
+        if channel_id in self._channels:
+            return
+        # An archived thread is not in the cache.
+        fetch = partial(self._client.fetch_channel, channel_id)
+        channel = self._client.get_channel(channel_id) or await self._request(fetch)
+        if isinstance(channel, GuildChannel | discord.Thread) and await self._is_visible_to_audience(channel):
+            self._channels[channel_id] = channel.name
+
+    async def _is_visible_to_audience(self, channel: GuildChannel | discord.Thread) -> bool:
+        """Anybody can type the id of a hidden channel, and the answer may repeat its name to the whole room."""
+        room, current = self._location.room, self._location.permission_channel
+        if channel.id == self._origin.channel_id or (current and channel.id == current.id):
+            return True
+        if isinstance(channel, discord.Thread):
+            parent = channel.parent
+            return not channel.is_private() and parent is not None and await self._is_visible_to_audience(parent)
+        if room.kind is RoomKind.DM:
+            member = await self._request(partial(channel.guild.fetch_member, self._origin.author_id))
+            return member is not None and channel.permissions_for(member).view_channel
+        if channel.guild.id != self._origin.guild_id:
+            return False
+        if room_kind(channel) is RoomKind.OPEN:
+            return True
+        has_only_members = room.kind in (RoomKind.OPEN, RoomKind.CLOSED)
+        return has_only_members and room_kind(channel, self._member_roles) is RoomKind.OPEN
+
+    async def _request[T](self, send: Callable[[], Awaitable[T]]) -> T | None:
+        if self._lookups_left:
+            self._lookups_left -= 1
+            with suppress(*LOOKUP_ERRORS):
+                return await send()
+        return None

@@ -8,14 +8,14 @@ from pydantic import Field, PositiveInt, SecretStr, field_validator, model_valid
 from core import HttpUrl, SettingsGroup, url_with_scheme
 
 PORTAL = "https://discord.com/developers/applications"
-WHERE_THE_TOKEN_IS = f"the bot's token is under Bot > Reset Token at {PORTAL}"
+TOKEN_HINT = f"the bot's token is under Bot > Reset Token at {PORTAL}"
 
-_MISTAKEN_FOR_THE_TOKEN = {
+_TOKEN_MISTAKES = {
     r"[0-9]+": "that is the application id",
     r"[0-9a-f]{64}": "that is the public key",
     r"(xox[a-z]|xapp)-.*": "that is a Slack token",
     r"https?://.*": "that is a URL",
-    r".*[^!-~].*": "it holds a space or a character that no token has",
+    r".*[^!-~].*": "it contains a space or another character that a token cannot have",
 }
 
 
@@ -35,43 +35,43 @@ class DiscordSettings(SettingsGroup):
 
     @field_validator("discord_token")
     @classmethod
-    def _is_a_bot_token(cls, secret: SecretStr | None) -> SecretStr | None:
+    def _validate_token(cls, secret: SecretStr | None) -> SecretStr | None:
         if secret is None:
             return None
-        # Other tools want the header's whole value, so tokens get copied with this in front.
+        # Some tools take the whole Authorization header, so tokens are often copied with this prefix.
         token = secret.get_secret_value().removeprefix("Bot ").strip()
-        for pattern, mistake in _MISTAKEN_FOR_THE_TOKEN.items():
+        for pattern, mistake in _TOKEN_MISTAKES.items():
             if re.fullmatch(pattern, token, re.DOTALL):
-                raise ValueError(f"{mistake}; {WHERE_THE_TOKEN_IS}")
+                raise ValueError(f"{mistake}; {TOKEN_HINT}")
         return SecretStr(token)
 
     @field_validator("discord_application_id")
     @classmethod
-    def _is_an_id(cls, value: str | None) -> str | None:
-        if value is not None and not is_id(value):
+    def _validate_application_id(cls, value: str | None) -> str | None:
+        if value is not None and not is_snowflake(value):
             raise ValueError(f"it should be the long number under General Information at {PORTAL}")
         return value
 
     @field_validator("discord_member_role", mode="before")
     @classmethod
-    def _are_roles(cls, written: str) -> list[str]:
-        """Names or ids, also as `@Members` or as Discord writes a mention."""
-        roles = (re.sub(r"\A<@&(\d+)>\Z|\A@", r"\1", role.strip()) for role in re.split("[,;]", written))
+    def _parse_roles(cls, text: str) -> list[str]:
+        """Accept names and ids, also written as `@Members` or as a raw mention such as `<@&123>`."""
+        roles = (re.sub(r"\A<@&(\d+)>\Z|\A@", r"\1", role.strip()) for role in re.split("[,;]", text))
         return [role.casefold() for role in roles if role]
 
     @field_validator("discord_shard_ids", mode="before")
     @classmethod
-    def _are_shards(cls, written: str) -> list[int]:
+    def _parse_shard_ids(cls, text: str) -> list[int]:
         ids: set[int] = set()
-        for span in filter(None, re.split(r"[,;\s]+", re.sub(r"\s*[-–]\s*", "-", written))):
-            ends = re.fullmatch(r"([0-9]{1,4})(?:-([0-9]{1,4}))?", span)
-            if not (ends and (numbers := range(int(ends[1]), int(ends[2] or ends[1]) + 1))):
+        for span in filter(None, re.split(r"[,;\s]+", re.sub(r"\s*[-–]\s*", "-", text))):
+            bounds = re.fullmatch(r"([0-9]{1,4})(?:-([0-9]{1,4}))?", span)
+            if not (bounds and (numbers := range(int(bounds[1]), int(bounds[2] or bounds[1]) + 1))):
                 raise ValueError("it should be numbers or ranges, such as 0,1 or 4-7")
             ids.update(numbers)
         return sorted(ids)
 
     @model_validator(mode="after")
-    def _shards_exist(self) -> Self:
+    def _validate_shard_ids(self) -> Self:
         if self.discord_shard_ids and max(self.discord_shard_ids) >= (self.discord_shards or 0):
             raise ValueError(
                 "DISCORD_SHARD_IDS counts from 0 and needs DISCORD_SHARDS, the number of shards of all processes "
@@ -80,5 +80,6 @@ class DiscordSettings(SettingsGroup):
         return self
 
 
-def is_id(text: str) -> bool:
+def is_snowflake(text: str) -> bool:
+    """Whether the text has the form of a Discord id."""
     return re.fullmatch(r"[0-9]{15,20}", text) is not None

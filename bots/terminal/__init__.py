@@ -1,1 +1,1 @@
-"""The bot in a terminal."""
+"""The terminal adapter behind `whilom chat`: `interactive` for a keyboard, `piped` for stdin and stdout."""

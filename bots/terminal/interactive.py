@@ -1,65 +1,154 @@
-"""`whilom chat` at a keyboard, with line editing and rendered Markdown."""
+"""Run `whilom chat` at a keyboard, with line editing and rendered Markdown."""
 
 import asyncio
+import re
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 
+from markdown_it import MarkdownIt
+from prompt_toolkit import PromptSession
+from prompt_toolkit.completion import WordCompleter
+from prompt_toolkit.input.typeahead import clear_typeahead, store_typeahead
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.keys import Keys
+from prompt_toolkit.patch_stdout import patch_stdout
 from rich.console import Console
 from rich.live import Live
+from rich.markdown import Markdown
 from rich.spinner import Spinner
 
-from bots.terminal import files
-from bots.terminal.formatting import formatted
-from bots.terminal.keyboard import Keyboard
-from bots.terminal.seat import LEFT_OVER, Seat
-from core import Assistant, Delivery, Done, Text
+from bots.terminal.seat import LATE_ANSWER_NOTICE, Seat, attach_import_file, printable, read_attachment, save_file
+from core import Assistant, Delivery, Done, Result, Text, escape_markdown, render
+
+_EXIT_COMMANDS = ("/quit", "/exit")
+# Rich's own parser takes `List<String>` for HTML and drops it.
+_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
 
 
 async def chat(assistant: Assistant, seat: Seat) -> None:
     screen, keyboard = Screen(), Keyboard(seat.name or seat.account.key)
     place = f"#{seat.room_name}" if seat.room_name else "a DM"
-    screen.note(f"Whilom, in {place}. /memory help lists the commands; Ctrl-D leaves.\n")
-    async with assistant.answering(seat.conversation, screen.deliver, files.fetch):
-        with keyboard.meanwhile(screen.stop):
+    screen.print_notice(f"Whilom, in {place}. /memory help lists the commands; Ctrl-D leaves.\n")
+    async with assistant.answering(seat.conversation, screen.deliver, read_attachment):
+        with keyboard.watch_for_interrupt(screen.stop):
             await assistant.answered(seat.conversation)
         while line := await keyboard.next_message():
-            message = files.with_named_file(seat.says(line), assistant.naming.with_own_name(line))
-            screen.expected = message.id
-            with keyboard.meanwhile(screen.stop):
+            message = attach_import_file(seat.says(line), assistant.naming.with_own_name(line))
+            screen.current_message_id = message.id
+            with keyboard.watch_for_interrupt(screen.stop):
                 await assistant.receive(message)
                 await assistant.answered(seat.conversation)
 
 
 class Screen:
+    """Shows each answer while it is written, until the answer is complete or `stop` is set."""
+
     def __init__(self) -> None:
         self._console = Console()
-        self.expected = ""
+        self.current_message_id = ""
         self.stop = asyncio.Event()
 
-    def note(self, text: str) -> None:
+    def print_notice(self, text: str) -> None:
         self._console.print(text, style="dim", markup=False, highlight=False)
 
     async def deliver(self, delivery: Delivery) -> None:
         if delivery.parts_sent:
             return
-        if delivery.id != self.expected:
-            self.note(LEFT_OVER)
-        following, stopped = asyncio.create_task(self._follow(delivery)), asyncio.create_task(self.stop.wait())
+        if delivery.id != self.current_message_id:
+            self.print_notice(LATE_ANSWER_NOTICE)
+        streaming, stopped = asyncio.create_task(self._stream(delivery)), asyncio.create_task(self.stop.wait())
         try:
-            await asyncio.wait([following, stopped], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([streaming, stopped], return_when=asyncio.FIRST_COMPLETED)
         finally:
-            following.cancel()
+            streaming.cancel()
             stopped.cancel()
-            await asyncio.wait([following, stopped])
-        if following.cancelled():
-            self.note("Stopped. Your message is kept.\n")
+            await asyncio.wait([streaming, stopped])
+        if streaming.cancelled():
+            self.print_notice("Stopped. Your message is kept.\n")
         else:
-            self._console.print(formatted(files.saved(following.result().content)))
+            self._console.print(render_markdown(save_file(streaming.result().content)))
             self._console.line()
             await delivery.record_part("")
 
-    async def _follow(self, delivery: Delivery) -> Done:
+    async def _stream(self, delivery: Delivery) -> Done:
         """Show the answer as it is written, and return it."""
         with Live(Spinner("dots", "thinking"), console=self._console, transient=True, refresh_per_second=10) as live:
             while not isinstance(event := await anext(delivery.events), Done):
                 if isinstance(event, Text):
-                    live.update(formatted(event.markdown))
+                    live.update(render_markdown(event.markdown))
         return event
+
+
+class Keyboard:
+    """Reads messages at the prompt, and watches for Ctrl-C while an answer is being written."""
+
+    def __init__(self, name: str) -> None:
+        keys = KeyBindings()
+
+        @keys.add("escape", "enter")
+        def _(event: KeyPressEvent) -> None:
+            event.current_buffer.insert_text("\n")
+
+        commands = re.findall(r"`(/[a-z ]+)", render(Result("help")))
+        # The input history stays in memory, because `/forget` could not erase a copy on disk.
+        self._session: PromptSession[str] = PromptSession(
+            [("bold ansicyan", f"{name}> ")],
+            completer=WordCompleter(list(dict.fromkeys([*commands, _EXIT_COMMANDS[0]])), sentence=True),
+            complete_while_typing=False,
+            key_bindings=keys,
+        )
+
+    async def next_message(self) -> str | None:
+        """Return the next message, or None to exit. Ctrl-C discards a partly typed line, and exits on an empty one."""
+        while True:
+            try:
+                with patch_stdout():
+                    line = (await self._session.prompt_async(handle_sigint=False)).strip()
+            except KeyboardInterrupt:
+                if not self._session.default_buffer.text:
+                    return None
+            except EOFError:
+                return None
+            else:
+                if line:
+                    return None if line.lower() in _EXIT_COMMANDS else line
+
+    @contextmanager
+    def watch_for_interrupt(self, stop: asyncio.Event) -> Iterator[None]:
+        """Between prompts, Ctrl-C sets `stop`, and a second Ctrl-C exits. Other keys wait for the next prompt.
+
+        Ctrl-C is read as a key press, because the signal would also end a parent process such as `make chat`.
+        """
+        keys = self._session.input
+
+        def on_input() -> None:
+            for press in keys.read_keys():
+                if press.key != Keys.ControlC:
+                    store_typeahead(keys, [press])
+                elif stop.is_set():
+                    signal.raise_signal(signal.SIGINT)
+                else:
+                    clear_typeahead(keys)
+                    stop.set()
+
+        stop.clear()
+        with keys.raw_mode(), keys.attach(on_input):
+            yield
+
+
+def render_markdown(content: str | Result) -> Markdown:
+    """Render an answer as a chat app would, keeping its line breaks."""
+    # A link's URL is shown rather than hidden behind its label. The theme uses the terminal's own colours.
+    markdown = Markdown("", hyperlinks=False, code_theme="ansi_dark")
+    markdown.parsed = _PARSER.parse(printable(content if isinstance(content, str) else render(content, _escape)))
+    for block in markdown.parsed:
+        for token in block.children or ():
+            if token.type == "softbreak":
+                token.type = "hardbreak"
+    return markdown
+
+
+def _escape(text: str) -> str:
+    """Control characters are removed first, since removing them later could leave unescaped markup."""
+    return escape_markdown(" ".join(printable(text).split()))

@@ -1,40 +1,39 @@
-"""`whilom chat` in a pipe: a message or command on each line of stdin, and only replies on stdout."""
+"""Run `whilom chat` in a pipe. Each line of stdin is a message or command, and stdout gets only the replies."""
 
 import logging
 import sys
 
 from bots.lines import read_lines
-from bots.terminal import files
-from bots.terminal.seat import LEFT_OVER, Seat, as_plain_text
+from bots.terminal.seat import LATE_ANSWER_NOTICE, Seat, as_plain_text, attach_import_file, read_attachment, save_file
 from core import Assistant, Delivery, Done, Undeliverable
 
 log = logging.getLogger(__name__)
 
 
 async def chat(assistant: Assistant, seat: Seat) -> None:
-    reader_left = False
-    expected = ""
+    stdout_closed = False
+    current_message_id = ""
 
     async def deliver(delivery: Delivery) -> None:
-        nonlocal reader_left
+        nonlocal stdout_closed
         async for event in delivery.events:
             if isinstance(event, Done) and not delivery.parts_sent:
-                if delivery.id != expected:
-                    log.warning(LEFT_OVER)
+                if delivery.id != current_message_id:
+                    log.warning(LATE_ANSWER_NOTICE)
                 try:
-                    print(as_plain_text(files.saved(event.content)), flush=True)
+                    print(as_plain_text(save_file(event.content)), flush=True)
                 except BrokenPipeError:
-                    reader_left = True
-                    raise Undeliverable("Nothing reads the output any more.") from None
+                    stdout_closed = True
+                    raise Undeliverable("Could not print the answer, because standard output was closed.") from None
                 await delivery.record_part("")
 
-    async with assistant.answering(seat.conversation, deliver, files.fetch):
+    async with assistant.answering(seat.conversation, deliver, read_attachment):
         await assistant.answered(seat.conversation)
         async for line in read_lines(sys.stdin.buffer):
             if line.strip():
-                message = files.with_named_file(seat.says(line), assistant.naming.with_own_name(line))
-                expected = message.id
+                message = attach_import_file(seat.says(line), assistant.naming.with_own_name(line))
+                current_message_id = message.id
                 await assistant.receive(message)
                 await assistant.answered(seat.conversation)
-            if reader_left:
+            if stdout_closed:
                 raise BrokenPipeError

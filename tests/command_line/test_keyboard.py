@@ -12,7 +12,7 @@ from contextlib import suppress
 import pytest
 from rich.console import Console
 
-from bots.terminal.formatting import formatted
+from bots.terminal.interactive import render_markdown
 from tests.support.process import COMMAND
 from tests.support.waiting import wait_until
 
@@ -105,7 +105,7 @@ def test_lines_are_edited_answers_are_rendered_and_ctrl_c_stops_only_the_answer(
 def test_rendering_keeps_angle_brackets_line_breaks_and_a_links_address():
     console = Console(width=60, color_system=None)
     with console.capture() as screen:
-        console.print(formatted("Use List<String>\nor [this](http://example.com/a)\n\n<div>one</div>"))
+        console.print(render_markdown("Use List<String>\nor [this](http://example.com/a)\n\n<div>one</div>"))
 
     lines = [line.strip() for line in screen.get().splitlines()]
     assert lines == ["Use List<String>", "or this (http://example.com/a)", "", "<div>one</div>"]

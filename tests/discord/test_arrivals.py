@@ -1,18 +1,18 @@
 import asyncio
 
 from bots.background import Background
-from bots.discord.arrivals import Arrivals
+from bots.discord.inbox import EventQueue
 
 GENERAL, RANDOM, DM, ANN, BOB = range(5)
 
 
 class Journal:
-    def __init__(self, patience=30):
+    def __init__(self, timeout=30):
         self.background = Background("Discord")
-        self.arrivals = Arrivals(self.background, patience)
+        self.queue = EventQueue(self.background, timeout)
         self.stored, self.apologies = [], []
 
-    def hear(self, author, channel, text, failures=0):
+    def receive(self, author, channel, text, failures=0):
         async def store():
             nonlocal failures
             if failures:
@@ -23,16 +23,16 @@ class Journal:
         async def apologise():
             self.apologies.append(text)
 
-        self.arrivals.add({author, channel}, store, apologise)
+        self.queue.add({author, channel}, store, apologise)
 
 
 async def test_a_hiccup_holds_up_the_same_channel_and_the_same_author_and_nobody_else(caplog):
     journal = Journal()
 
-    journal.hear(ANN, GENERAL, "secret", failures=2)
-    journal.hear(ANN, DM, "Ann elsewhere")
-    journal.hear(BOB, RANDOM, "Bob elsewhere")
-    journal.hear(BOB, GENERAL, "Bob there")
+    journal.receive(ANN, GENERAL, "secret", failures=2)
+    journal.receive(ANN, DM, "Ann elsewhere")
+    journal.receive(BOB, RANDOM, "Bob elsewhere")
+    journal.receive(BOB, GENERAL, "Bob there")
     await journal.background.aclose(30)
 
     assert journal.stored == ["Bob elsewhere", "secret", "Ann elsewhere", "Bob there"]
@@ -41,10 +41,10 @@ async def test_a_hiccup_holds_up_the_same_channel_and_the_same_author_and_nobody
 
 
 async def test_the_author_is_told_of_a_message_that_is_never_stored_and_later_ones_go_on():
-    journal = Journal(patience=0.05)
+    journal = Journal(timeout=0.05)
 
-    journal.hear(ANN, GENERAL, "first", failures=1000)
-    journal.hear(ANN, GENERAL, "second")
+    journal.receive(ANN, GENERAL, "first", failures=1000)
+    journal.receive(ANN, GENERAL, "second")
     await journal.background.aclose(30)
 
     assert (journal.apologies, journal.stored) == (["first"], ["second"])
@@ -52,7 +52,7 @@ async def test_the_author_is_told_of_a_message_that_is_never_stored_and_later_on
 
 async def test_stopping_does_not_wait_for_a_journal_that_stays_away():
     journal = Journal()
-    journal.hear(ANN, GENERAL, "first", failures=1000)
+    journal.receive(ANN, GENERAL, "first", failures=1000)
 
     await journal.background.aclose(0.01)
 

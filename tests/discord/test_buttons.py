@@ -38,7 +38,7 @@ def test_buttons_come_along_by_dm_and_keep_erases_nothing(discord, ann, dm, gene
     discord.command(ann, general, "/remember the caddy is full")
     (asked,) = discord.answers(discord.say(ann, general, f"{BOT} /forget caddy"), channel=dm)
 
-    assert "erased nothing" in discord.click(ann, asked, "Keep").text
+    assert "didn't erase anything" in discord.click(ann, asked, "Keep").text
     assert "caddy is full" in discord.command(ann, dm, "/recall caddy").text
 
 
@@ -50,7 +50,7 @@ def test_only_the_person_who_was_answered_can_click(stage, discord, ann, bob, ge
 
     refusal = discord.click(bob, asked, "Erase")
 
-    assert "for the person whom I answered" in refusal.text
+    assert "Only the person who asked" in refusal.text
     assert {"the spout drips", "the spout is mine"} <= set(stage.installation.texts())
 
 
@@ -60,7 +60,7 @@ def test_a_button_under_a_public_post_is_answered_in_private(discord, ann, dm, g
     public.rows = discord.command(ann, dm, "/forget caddy").rows
 
     assert discord.click(ann, public, "Keep").ephemeral
-    assert "erased nothing" not in public.text
+    assert "didn't erase anything" not in public.text
 
 
 def test_an_erasure_that_the_model_proposes_in_a_channel_is_asked_by_dm(stage, discord, model, ann, dm, general):
@@ -79,7 +79,7 @@ def test_a_note_that_the_model_proposes_is_saved_by_its_button(discord, model, a
     channel, plan = request.getfixturevalue(room), discord.upload("plan.txt", b"We sail at dawn.")
     answer, buttons = discord.answers(discord.say(ann, channel, f"{BOT} sum up", files=[plan]), 2)
 
-    assert "Noted" in discord.click(ann, buttons, "Save").text
+    assert "Saved. I'll use it" in discord.click(ann, buttons, "Save").text
 
     assert answer.text.startswith("Summed up.")
     assert "I sail at dawn" in discord.command(ann, channel, "/recall sail").text
@@ -89,14 +89,14 @@ def test_a_button_of_another_program_gets_a_clear_reply(discord, ann, dm):
     post = discord.ask(ann, dm, "hello")
     click = Interaction(dm, ann, {"custom_id": "old-button", "component_type": 2}, CLICK, post)
 
-    assert "no longer know" in discord.answers(discord.interact(click))[0].text
+    assert "no longer works" in discord.answers(discord.interact(click))[0].text
 
 
 def test_remember_this_records_the_author_and_keeps_the_rooms_audience(stage, discord, ann, bob, general):
     staff = discord.private_channel()
     said = discord.say(bob, staff, "the offsite is in Tromsø")
 
-    assert "this room" in discord.remember_this(ann, said).text
+    assert "in this channel or in our DMs" in discord.remember_this(ann, said).text
 
     assert "Bob: the offsite is in Tromsø" in discord.command(ann, staff, "/recall offsite").text
     assert "Tromsø" not in stage.prompt_for(ann, general, "where is the offsite?")

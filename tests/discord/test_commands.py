@@ -50,7 +50,7 @@ def test_a_command_is_answered_in_the_language_of_the_persons_discord(discord, g
 
 
 def test_a_note_from_a_dm_is_recalled_in_a_channel_for_its_owners_eyes_only(discord, ann, dm, general):
-    assert "only in our DMs" in discord.command(ann, dm, "/remember my locker code is heron").text
+    assert "only in private" in discord.command(ann, dm, "/remember my locker code is heron").text
 
     result = discord.command(ann, general, "/recall locker")
 
@@ -62,20 +62,22 @@ def test_a_note_from_a_dm_is_recalled_in_a_channel_for_its_owners_eyes_only(disc
 def test_nobody_else_recalls_a_note(discord, ann, bob, general):
     discord.command(ann, general, "/remember my locker code is heron")
 
-    assert "nothing" in discord.command(bob, general, "/recall locker heron").text
+    assert "couldn't find any" in discord.command(bob, general, "/recall locker heron").text
 
 
 def test_a_notes_confirmation_says_where_it_will_be_used(discord, ann, general):
     assert "server" in discord.command(ann, general, "/remember tea at four").text
-    assert "this room" in discord.command(ann, discord.private_channel(), "/remember tea at five").text
+    assert (
+        "in this channel or in our DMs" in discord.command(ann, discord.private_channel(), "/remember tea at five").text
+    )
 
 
 def test_a_dm_among_other_people_is_a_room_of_its_own(stage, discord, ann, dm):
     group = Channel(None, GROUP_DM)
     discord.command(ann, dm, "/remember my locker code is heron")
 
-    assert "this room" in discord.command(ann, group, "/remember tea at six").text
-    assert "Linking works only in a DM" in discord.command(ann, group, "/memory link").text
+    assert "in this channel or in our DMs" in discord.command(ann, group, "/remember tea at six").text
+    assert "only link accounts in a DM" in discord.command(ann, group, "/memory link").text
     assert discord.command(ann, group, "/recall locker").ephemeral
     assert "tea at six" not in stage.prompt_for(ann, discord.channel(), "when is tea?")
 
@@ -86,7 +88,7 @@ def test_in_a_server_without_the_bot_a_note_is_private_and_nothing_is_looked_up(
     foreign = discord.channel(guild)
     lookups = discord.fault(f"GET .*/channels/{foreign.id}$", 403)
 
-    assert "only in our DMs" in discord.command(ann, foreign, "/remember the urn is new").text
+    assert "only in private" in discord.command(ann, foreign, "/remember the urn is new").text
     assert "urn is new" in discord.command(ann, foreign, "/recall urn").text
     assert not lookups.met
 
@@ -110,7 +112,7 @@ def test_a_moderator_of_the_server_may_remove_anothers_room_note_and_one_of_a_ch
 def test_a_channel_that_only_the_command_describes_is_not_taken_for_open(discord, ann):
     hidden = discord.private_channel(announced=False, fetchable=False)
 
-    assert "could not tell" in discord.command(ann, hidden, "/remember tea at seven").text
+    assert "can't tell who can read" in discord.command(ann, hidden, "/remember tea at seven").text
 
 
 def test_a_person_named_in_a_note_is_kept_by_name(discord, ann, bob, general):
@@ -175,7 +177,7 @@ def test_a_result_waits_for_a_slow_deferral(stage, discord, ann, general):
 
     deferral.released = True
 
-    assert "Noted" in discord.answers(use)[0].text
+    assert "Saved. I'll use it" in discord.answers(use)[0].text
     assert discord.dm(ann).posts == []
 
 
@@ -186,7 +188,7 @@ def test_a_command_that_misses_its_three_seconds_is_still_run_and_answered_by_dm
 
     use = discord.use(ann, general, "/remember the pot is cracked")
 
-    assert "Noted" in discord.answers(use, channel=dm)[0].text
+    assert "Saved. I'll use it" in discord.answers(use, channel=dm)[0].text
     assert general.posts == []
 
 
@@ -209,7 +211,7 @@ def test_a_private_result_is_withheld_from_a_person_who_takes_no_dms(stage, disc
     hint = discord.ask(shy, general, "/recall locker")
     stage.settle()
 
-    assert "cannot send you a DM" in hint.text
+    assert "can't send you a DM" in hint.text
     assert general.posts == [hint]
 
 
@@ -222,7 +224,7 @@ def test_in_a_dm_a_private_result_is_just_posted(stage, discord, ann, dm):
 
 
 def test_a_note_saved_by_message_is_confirmed_in_the_channel(discord, ann, general):
-    assert "Noted" in discord.ask(ann, general, "/remember tea at four").text
+    assert "Saved. I'll use it" in discord.ask(ann, general, "/remember tea at four").text
 
 
 def test_a_recall_enters_no_later_prompt(stage, discord, ann, dm, general):

@@ -3,7 +3,7 @@
 import pytest
 
 from bots.discord.content import MAX_PART_CHARS, render
-from bots.discord.markup import Names, readable
+from bots.discord.markup import Names, render_tags
 from core import Forwarded
 from tests.discord.loopback.posts import Message, Upload
 from tests.discord.loopback.world import SUPPRESS_EMBEDS, VOICE_MESSAGE, Channel, User
@@ -33,14 +33,14 @@ def rendered(text="", *, app=False, **details):
     ],
 )
 def test_a_tag_becomes_what_a_reader_sees(markup, words):
-    assert readable(markup, NAMES) == words
+    assert render_tags(markup, NAMES) == words
 
 
 @pytest.mark.parametrize(
     "text", ["`<@1>`", "```\n<#3>\n```", r"\<@1>", "<t:99999999999999999>", "<t:1:x>", "a <b> </b>"]
 )
 def test_code_and_what_is_no_tag_stay_as_typed(text):
-    assert readable(text, NAMES) == text
+    assert render_tags(text, NAMES) == text
 
 
 def test_an_apps_embed_is_its_text():

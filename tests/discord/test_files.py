@@ -6,7 +6,7 @@ from urllib.parse import quote
 import pytest
 from yarl import URL
 
-from bots.discord import files
+from bots.discord.content import fetch_attachment, file_hosts
 from core import Attachment, Unfetchable
 from tests.discord.loopback import Discord
 from tests.discord.loopback.world import BOT
@@ -35,12 +35,12 @@ def test_a_file_on_another_host_is_not_fetched_and_the_text_is_answered(discord,
     answer = discord.ask(ann, dm, "which tea?", files=[file]).text
 
     assert answer.startswith("Green.")
-    assert "could not download menu.txt" in answer
+    assert "couldn't download menu.txt" in answer
     assert elsewhere.downloads == []
 
 
 async def test_a_redirect_within_discord_is_followed_and_a_file_stops_at_the_limit(elsewhere):
-    fetch = partial(files.fetch, elsewhere.api_url)
+    fetch = partial(fetch_attachment, elsewhere.api_url)
     url = elsewhere.upload("menu.txt", b"x" * 1000).url
     understated = Attachment("menu.txt", 10, f"{url}&to={quote(url, safe='')}")
 
@@ -64,7 +64,7 @@ async def test_a_redirect_within_discord_is_followed_and_a_file_stops_at_the_lim
     ],
 )
 def test_only_discords_own_hosts_are_trusted(url, trusted):
-    assert files.hosts("https://discord.com/api/v10").include(URL(url)) is trusted
+    assert file_hosts("https://discord.com/api/v10").include(URL(url)) is trusted
 
 
 def test_an_export_goes_only_where_its_person_alone_sees_it(discord, ann, dm, general):
@@ -98,7 +98,7 @@ def test_a_file_given_to_memory_import_is_remembered(discord, ann, dm):
     asked = discord.command(ann, dm, "/memory import", file=notes)
 
     assert "medlar flowers" in discord.command(ann, dm, "/recall medlar").text
-    assert "will not learn" in discord.click(ann, asked, list(asked.controls)[-1]).text
+    assert "won't pick out facts" in discord.click(ann, asked, list(asked.controls)[-1]).text
 
 
 def test_the_picture_of_the_graph_is_private(stage, discord, ann, dm, general):

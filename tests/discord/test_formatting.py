@@ -2,9 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bots.discord import buttons
-from bots.discord.formatting import escape, for_discord
-from bots.discord.parts import draft_of, parts_of
+from bots.discord.formatting import Click, component_rows, draft_text, escape, for_discord, parse_click, split_answer
 from core import Action, Item, Result
 from tests.discord.loopback import limits
 
@@ -58,7 +56,7 @@ def test_peoples_text_stays_text_and_their_links_stay_whole():
 )
 def test_any_answer_and_any_draft_of_it_keeps_to_discords_limits(pieces):
     answer = "".join(pieces)
-    texts = [*(part.text for part in parts_of(answer, 1, "")), *filter(None, [draft_of(answer)])]
+    texts = [*(part.text for part in split_answer(answer, 1, "")), *filter(None, [draft_text(answer)])]
 
     assert [rule for text in texts for rule in limits.of_message({"content": text})] == []
 
@@ -68,8 +66,8 @@ def test_controls_keep_to_discords_limits_and_one_that_cannot_is_left_out():
     items = tuple(Item(f"m{n}", "🍵" * 300, "", actions=(Action(why, f"/memory why m{n}"),)) for n in range(30))
     actions = (*[Action(Result("button_next"), short)] * 7, Action(Result("button_next"), long))
 
-    rows = buttons.rows(Result("recalled", items=items, actions=actions), LARGEST_ID)
+    rows = component_rows(Result("recalled", items=items, actions=actions), LARGEST_ID)
 
     assert list(limits.of_message({"content": "x", "components": rows})) == []
-    clicks = [buttons.read(button) for row in rows[1:] for button in row["components"]]
-    assert clicks == [buttons.Click(LARGEST_ID, short, True)] * 7
+    clicks = [parse_click(button) for row in rows[1:] for button in row["components"]]
+    assert clicks == [Click(LARGEST_ID, short, True)] * 7

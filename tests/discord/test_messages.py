@@ -34,7 +34,7 @@ def test_a_mention_is_answered_with_a_reply_and_is_no_part_of_the_text(discord, 
 
 
 def test_a_bare_mention_gets_a_hint(discord, ann, general):
-    assert "no text" in discord.ask(ann, general, "").text
+    assert "didn't see any text" in discord.ask(ann, general, "").text
 
 
 def test_people_roles_channels_and_emoji_are_read_by_name_but_a_hidden_channel_is_not(discord, ann, bob, general):
@@ -72,7 +72,7 @@ def test_a_reply_to_the_bot_needs_no_mention(discord, ann, general):
 def test_a_reply_without_a_ping_arrives_blank_and_is_explained_once(discord, ann, general):
     first = discord.ask(ann, general, "which tea?")
 
-    assert "pings me" in discord.ask(ann, general, "look, Bob", reply_to=first, ping=False).text
+    assert "replies that ping me" in discord.ask(ann, general, "look, Bob", reply_to=first, ping=False).text
     discord.say(ann, general, "look again, Bob", reply_to=first, ping=False)
     discord.ask(ann, general, "still there?")
     assert [post.text for post in general.posts[2:]] == ["You said: still there?"]
@@ -158,7 +158,7 @@ def test_a_reply_to_any_part_of_an_answer_joins_its_conversation(stage, discord,
 def test_memory_new_ends_the_conversation_and_keeps_the_memory(discord, model, ann, general):
     discord.ask(ann, general, "I love oolong.")
 
-    assert "fresh" in discord.command(ann, general, "/memory new").text
+    assert "new conversation" in discord.command(ann, general, "/memory new").text
     discord.ask(ann, general, "do I love any tea?")
 
     call = model.reply_to("any tea")

@@ -66,7 +66,7 @@ def test_after_its_session_has_expired_the_bot_logs_in_again_and_answers(discord
 def test_messages_outlast_a_hiccup_of_the_journal_in_their_order(stage, discord, ann, dm):
     with failing_journal(stage):
         first = discord.say(ann, dm, "first okapi")
-        wait_until(lambda: "journal did not take" in stage.whilom.stderr)
+        wait_until(lambda: "Could not store a Discord event" in stage.whilom.stderr)
         discord.say(ann, dm, "second okapi")
         use = discord.use(ann, dm, "/recall okapi")
         wait_until(lambda: use.original)

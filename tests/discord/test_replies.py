@@ -114,7 +114,7 @@ def test_a_send_that_fails_midway_ends_in_each_part_once(stage, discord, model, 
 def test_a_failing_model_gets_an_honest_reply_and_loses_nothing(stage, discord, model, ann, dm):
     working, model.reply = model.reply, lambda call: Status(500)
 
-    assert "not answering" in discord.ask(ann, dm, "I live in Porto.").text
+    assert "isn't responding" in discord.ask(ann, dm, "I live in Porto.").text
 
     model.reply = working
     wait_until(lambda: "Porto" in discord.ask(ann, dm, "where do I live?").text)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bots.discord.names import MAX_REQUESTS
+from bots.discord.markup import MAX_LOOKUPS
 from tests.discord.loopback.world import BOT, COMPONENTS_V2, FORUM, PRIVATE_THREAD, VOICE_MESSAGE, snowflake
 from tests.discord.shapes import ALERT, LAYOUT, POLL, PREVIEW
 from tests.support.waiting import wait_until
@@ -57,7 +57,7 @@ def test_unknown_mentions_cost_a_bounded_number_of_requests(stage, discord, ann,
     lookups = discord.fault(r"GET .*/users/\d+", 404, times=100)
 
     assert "@unknown-user" in stage.prompt_for(ann, dm, " ".join(f"<@{number}>" for number in range(1, 40)))
-    assert lookups.met <= MAX_REQUESTS
+    assert lookups.met <= MAX_LOOKUPS
 
 
 def test_a_commands_arguments_are_stored_as_words(stage, discord, ann, bob, general):

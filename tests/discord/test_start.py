@@ -11,7 +11,7 @@ import discord.client as sdk_client
 import pytest
 
 from bots.discord.bot import serve
-from bots.discord.sdk import LONGEST_PAUSE_SECONDS
+from bots.discord.gateway import MAX_RECONNECT_SECONDS
 from bots.discord.settings import DiscordSettings
 from core import Naming, SetupError
 from tests.discord.loopback import Discord
@@ -153,7 +153,7 @@ async def test_an_intent_that_the_portal_does_not_grant_is_named(discord):
 
 
 async def test_a_process_holds_the_shards_that_it_is_given_and_logs_them_in_apart(discord, monkeypatch):
-    monkeypatch.setattr("bots.discord.login.LOGIN_SECONDS", 0.3)
+    monkeypatch.setattr("bots.discord.gateway.LOGIN_INTERVAL_SECONDS", 0.3)
     discord.gateway.seconds_between_logins = 0.3
     bot = asyncio.create_task(serving(discord, DISCORD_SHARDS="4", DISCORD_SHARD_IDS="2-3"))
 
@@ -191,4 +191,4 @@ async def test_the_pause_between_reconnections_stays_short_in_a_long_outage(disc
 
     backoff = sdk_client.ExponentialBackoff()
 
-    assert max(backoff.delay() for _ in range(50)) <= LONGEST_PAUSE_SECONDS
+    assert max(backoff.delay() for _ in range(50)) <= MAX_RECONNECT_SECONDS

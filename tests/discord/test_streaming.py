@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import pytest
 
-from bots.discord.drafts import EDIT_SECONDS
-from bots.discord.places import key
+from bots.discord.replies import EDIT_INTERVAL_SECONDS
+from bots.discord.rooms import core_id
 from tests.discord.loopback.world import BOT
 from tests.support.model import Status
 from tests.support.waiting import wait_until
@@ -46,10 +46,10 @@ def test_a_draft_grows_with_its_fence_closed_and_becomes_the_first_part(stage, d
 def test_a_draft_that_another_process_has_made_its_answer_gets_no_more_edits(stage, discord, model, ann, dm):
     question = discord.say(ann, dm, "tell me")
     draft = draft_in(dm)
-    stage.installation.rows("INSERT INTO sent_parts SELECT ?, max(id) FROM messages", key(draft.id))
+    stage.installation.rows("INSERT INTO sent_parts SELECT ?, max(id) FROM messages", core_id(draft.id))
     on_their_way = len(draft.versions) + 1
 
-    time.sleep(3 * EDIT_SECONDS)
+    time.sleep(3 * EDIT_INTERVAL_SECONDS)
 
     assert len([text for _, text in draft.versions if text != WORDS]) <= on_their_way
     model.stream_seconds = 0
@@ -139,6 +139,6 @@ def test_a_model_that_breaks_off_leaves_one_honest_reply(stage, discord, model, 
     model.start()
 
     assert discord.answers(question) == [draft]
-    assert "not answering" in draft.text
+    assert "isn't responding" in draft.text
     model.reset()
-    wait_until(lambda: "not answering" not in discord.ask(ann, dm, "are you back?").text)
+    wait_until(lambda: "isn't responding" not in discord.ask(ann, dm, "are you back?").text)
