@@ -71,7 +71,7 @@ async def run(
             show(f"  category {category}", [row for row in rows if row[0] == category])
         if fit and embedding != "none":
             fitted = fitting.fit([example for each in examples for example in each], Weights())
-            print("  fitted on all:", json.dumps(fitted.signals), json.dumps(fitted.leanings))
+            print("  fitted on all:", json.dumps(fitted.signals), json.dumps(fitted.boosts))
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""What was true when: the order of statements, which fact ends which, and when a fact ends for an audience."""
+"""The rules of time for facts: which statement is later, which fact ends which, and when a fact ends."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -6,18 +6,23 @@ from datetime import datetime, timedelta
 
 from core.domain.records import Ending, Fact
 
-_DATING_ERROR = timedelta(hours=24)
-"""A model dates "today" at midnight, before what was said this morning. Within a day, the order of saying decides."""
+_DATE_TOLERANCE = timedelta(hours=24)
+"""Facts that are dated closer together than this are ordered by when they were said.
+
+A model dates "today" at midnight, which is before anything that was said earlier that day.
+"""
 
 
 @dataclass(frozen=True)
 class StatementTime:
+    """When a fact became true, and when and in which message it was stated."""
+
     valid_at: datetime
     said_at: datetime
     message_id: int
 
     def follows(self, other: "StatementTime") -> bool:
-        if abs(self.valid_at - other.valid_at) < _DATING_ERROR:
+        if abs(self.valid_at - other.valid_at) < _DATE_TOLERANCE:
             return (self.said_at, self.message_id) >= (other.said_at, other.message_id)
         return self.valid_at > other.valid_at
 
@@ -30,38 +35,44 @@ def normalized_words(text: str) -> list[str]:
     return text.casefold().split()
 
 
-def resolve_contradiction(new: Fact, new_said: datetime, old: Fact, old_said: datetime) -> Ending | None:
-    """The ending that follows when the model finds `new` at odds with `old`, if they share an entity and a time."""
+def resolve_contradiction(new: Fact, new_said_at: datetime, old: Fact, old_said_at: datetime) -> Ending | None:
+    """Return how the later of two contradictory facts ends the earlier one.
+
+    Return None if the facts share no entity, or if the earlier one had already ended.
+    """
     if not {new.subject, new.object} & {old.subject, old.object}:
         return None
-    new_is_later = statement_time(new, new_said).follows(statement_time(old, old_said))
-    earlier, later, later_said = (old, new, new_said) if new_is_later else (new, old, old_said)
-    at = later.valid_at if later.valid_at > earlier.valid_at else max(earlier.valid_at, later_said)
-    if earlier.until is not None and earlier.until <= at:
+    new_is_later = statement_time(new, new_said_at).follows(statement_time(old, old_said_at))
+    earlier, later, later_said_at = (old, new, new_said_at) if new_is_later else (new, old, old_said_at)
+    ended_at = later.valid_at if later.valid_at > earlier.valid_at else max(earlier.valid_at, later_said_at)
+    if earlier.until is not None and earlier.until <= ended_at:
         return None
-    return Ending(earlier.uuid, later.uuid, later.message_id, at)
+    return Ending(earlier.uuid, later.uuid, later.message_id, ended_at)
 
 
 def fact_end_time(
-    fact: Fact, facts: Mapping[str, Fact], may_hear: Callable[[int], bool], *, past_repeats: bool = False
+    fact: Fact, facts: Mapping[str, Fact], is_visible: Callable[[int], bool], *, past_repeats: bool = False
 ) -> datetime | None:
-    """When the fact ends. Past an ending whose message may not be heard, the chain leads to the next.
+    """Return when the fact ends for an audience, which sees the messages whose ids `is_visible` accepts.
 
-    With `past_repeats`, it also leads past a fact in the same words: the result is when they stopped being true.
+    An ending from a hidden message is skipped, and the chain of endings is followed to the next one. With
+    `past_repeats`, an ending by a fact with the same text is skipped too, so the result is when that text stopped being
+    true.
     """
     ends = [fact.until] if fact.until else []
-    followed = {fact.uuid}
-    chain = list(fact.endings)
-    while chain:
-        ending = chain.pop()
-        heard, later = may_hear(ending.message_id), facts[ending.by_fact]
+    visited = {fact.uuid}
+    pending = list(fact.endings)
+    while pending:
+        ending = pending.pop()
+        visible, later = is_visible(ending.message_id), facts[ending.by_fact]
         repeats = (
             past_repeats and not ending.is_correction and normalized_words(later.text) == normalized_words(fact.text)
         )
-        if heard and not repeats:
+        if visible and not repeats:
             ends.append(ending.at)
-        elif later.uuid not in followed:
-            followed.add(later.uuid)
-            chain.extend(later.endings)
-            ends += [later.until] if heard and later.until else []
+        elif later.uuid not in visited:
+            visited.add(later.uuid)
+            pending.extend(later.endings)
+            if visible and later.until:
+                ends.append(later.until)
     return min(ends, default=None)

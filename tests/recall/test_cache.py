@@ -5,7 +5,7 @@ from core.memory.recall import index_sync as cache
 
 async def use(slots, key, entries=0):
     """Returns how many entries were there already."""
-    async with slots.held(key) as slot:
+    async with slots.acquire(key) as slot:
         kept = slot.indexes["own"].entries
         kept += [None] * entries
         return len(kept) - entries
@@ -23,7 +23,7 @@ async def test_an_idle_index_is_dropped_unless_it_is_slow_to_build(monkeypatch):
     assert [await use(slots, key) for key in (1, 2, 3)] == [cache.MIN_ENTRIES_TO_KEEP_IDLE, 0, 0]
 
 
-@pytest.mark.parametrize(("bound", "most"), [("MOST_ENTRIES", 9), ("MOST_SLOTS", 2)])
+@pytest.mark.parametrize(("bound", "most"), [("MAX_ENTRIES", 9), ("MAX_SLOTS", 2)])
 async def test_past_a_bound_the_index_that_was_used_longest_ago_goes(monkeypatch, bound, most):
     monkeypatch.setattr(cache, bound, most)
     slots = cache.IndexCache()
@@ -38,7 +38,7 @@ async def test_an_index_whose_update_failed_is_built_anew():
     await use(slots, 1, 5)
 
     with pytest.raises(ZeroDivisionError):
-        async with slots.held(1):
+        async with slots.acquire(1):
             raise ZeroDivisionError
 
     assert await use(slots, 1) == 0

@@ -105,9 +105,9 @@ async def test_a_follow_up_searches_with_the_turns_before_it(either):
 
 
 async def test_a_new_topic_is_not_drawn_back_to_the_turns_before_it(either):
-    await either.said("Mina's birthday is 3 May", "The wifi password is quince", *chatter(10))
+    await either.said("Mina's birthday is 3 May", "The wifi network is quince", *chatter(10))
 
-    assert await either.best("wifi password?", before=["when is Mina's birthday?"]) == "The wifi password is quince"
+    assert await either.best("wifi network?", before=["when is Mina's birthday?"]) == "The wifi network is quince"
 
 
 async def test_the_bots_earlier_answer_is_found_and_marked_as_its_own(either):

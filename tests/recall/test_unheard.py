@@ -79,12 +79,12 @@ def outcomes(messages, facts, entity_names, queries):
     table.put(0, np.array([vector(index.passage(at)) for at in range(size)]), size)
     for query in queries:
         view = AudienceView(index, query.here, ["user"], query.as_of)
-        wanted = parse_query(query, view, weights)
+        parsed = parse_query(query, view, weights)
         evidence = collect_evidence(
-            view, wanted, [QueryEmbedding(vector(wanted.topic), table, 0.6)], query.zone, weights
+            view, parsed, [QueryEmbedding(vector(parsed.topic), table, 0.6)], query.zone, weights
         )
-        scores = rank(view, wanted, evidence, query.moment, weights)
-        chosen = MemorySelector(view, query, wanted, "Ann", weights).choose(scores, wanted.open)
+        scores = rank(view, parsed, evidence, query.moment, weights)
+        chosen = MemorySelector(view, query, parsed, "Ann", weights).select(scores, parsed.eligible)
         yield scores[view.usable].tolist(), evidence.is_match[view.usable].tolist(), chosen
 
 

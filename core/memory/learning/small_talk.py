@@ -1,4 +1,4 @@
-"""Telling apart the messages that hold nothing to learn. In doubt, a message is learned."""
+"""Detect small talk, which is not worth a call to the extraction model. A doubtful message is not small talk."""
 
 import re
 import unicodedata
@@ -24,32 +24,38 @@ sounds (good|great), makes sense, 네, 넵, 예, 응, 아니요?, 아뇨, 좋아
 _FILLERS = """
 so, very, much, a lot, really, again, there, too, and, then, later, soon, that's, that is, that was, 정말, 너무
 """
-_MOST_CHARS = 120
-_ASKING = re.compile(r"[?？؟]|\b(?:tell me|let me know (?:wh|how|your))", re.IGNORECASE)
+_MAX_SMALL_TALK_CHARS = 120
+_QUESTION = re.compile(r"[?？؟]|\b(?:tell me|let me know (?:wh|how|your))", re.IGNORECASE)
 
 
-def _any_of(*lists: str) -> re.Pattern[str]:
-    phrases = sorted((phrase.strip() for listed in lists for phrase in listed.split(",")), key=len, reverse=True)
+def _compile_phrases(*lists: str) -> re.Pattern[str]:
+    phrases = sorted(
+        (phrase.strip() for phrase_list in lists for phrase in phrase_list.split(",")), key=len, reverse=True
+    )
     return re.compile(rf"(?<!\S)(?:{'|'.join(phrases)})(?!\S)")
 
 
-_NEVER_AN_ANSWER = _any_of(_PLEASANTRIES, _FILLERS)
-_NO_NEWS = _any_of(_PLEASANTRIES, _FILLERS, _REACTIONS)
+_NEVER_AN_ANSWER = _compile_phrases(_PLEASANTRIES, _FILLERS)
+_ALL_SMALL_TALK = _compile_phrases(_PLEASANTRIES, _FILLERS, _REACTIONS)
 
 
 def contains_question(text: str) -> bool:
-    return bool(_ASKING.search(text))
+    return bool(_QUESTION.search(text))
 
 
-def is_small_talk(message: Message, before: Message | None) -> bool:
-    """Whether it is only greetings, thanks and the like. After another's question, even "yes" or "Nice" is news."""
-    if message.kind not in (MessageKind.SAID, MessageKind.HEARD) or len(message.text) > _MOST_CHARS:
+def is_small_talk(message: Message, previous: Message | None) -> bool:
+    """Return whether a message is only greetings, thanks and the like.
+
+    After another speaker's question, even "yes" or "Nice" is an answer, and so is not small talk.
+    """
+    if message.kind not in (MessageKind.SAID, MessageKind.HEARD) or len(message.text) > _MAX_SMALL_TALK_CHARS:
         return False
-    asked = (
-        before is not None
-        and (before.kind, before.speaker) != (message.kind, message.speaker)
-        and contains_question(before.text)
+    follows_question = (
+        previous is not None
+        and (previous.kind, previous.speaker) != (message.kind, message.speaker)
+        and contains_question(previous.text)
     )
-    plain = unicodedata.normalize("NFKC", message.text).casefold().replace("’", "'")
-    words = " ".join(re.findall(r"[^\W_]+(?:'\w+)?", re.sub(r":[a-z_+-]+1?:", " ", plain)))
-    return not (_NEVER_AN_ANSWER if asked else _NO_NEWS).sub("", words).strip()
+    normalized = unicodedata.normalize("NFKC", message.text).casefold().replace("’", "'")
+    words = " ".join(re.findall(r"[^\W_]+(?:'\w+)?", re.sub(r":[a-z_+-]+1?:", " ", normalized)))
+    small_talk = _NEVER_AN_ANSWER if follows_question else _ALL_SMALL_TALK
+    return not small_talk.sub("", words).strip()

@@ -1,4 +1,4 @@
-"""What the wording of a text shows: whether it is a question, whom it is about, and whether it belongs in a profile."""
+"""Regular-expression cues in a text: whether it is a question, what it asks for, and what it adds to a profile."""
 
 import re
 from enum import IntFlag
@@ -6,9 +6,19 @@ from enum import IntFlag
 from core.domain.accounts import USER_LABEL
 from core.domain.records import Fact
 
+
+class ProfileTopic(IntFlag):
+    """A subject of the person's profile, which recall includes whatever the query is."""
+
+    NAME = 1
+    LANGUAGE = 2
+    DIET = 4
+    STYLE = 8
+
+
 SENTENCE = re.compile(r"(?=[^\n])(?:[^.!?。！？\n]+|[.!?]++(?=\S))*+[.!?。！？]*")
 
-_OPENS_QUESTION = re.compile(
+_QUESTION_OPENING = re.compile(
     r"\W*(?:(?:what|where|when|which|who|why|how)(?:'s| (?:is|are|was|were|do|does|did|should|can|many|much))\b"
     r"|(?:do|did|can|could|should|am|would) (?:i|you)\b|(?:please )?(?:tell|show) me\b)[^.!]*$",
     re.IGNORECASE,
@@ -16,89 +26,35 @@ _OPENS_QUESTION = re.compile(
 _QUESTION_ENDINGS = tuple(
     "? ？ 뭐야 뭐지 뭐예요 뭐였지 어디야 언제야 누구야 까요 습니까 알려줘 ですか ますか 吗".split()  # noqa: SIM905
 )
-_TELLS_FIRST = re.compile(
+_LEADING_STATEMENT = re.compile(
     r"\W*(?:(?!(?:do|did|can|am|should|is|are|if)\b)\w+,? )?(?:i|my|we|our)\b.*?(?:[,;:–—]| - | so | but )"
     r"|.*[은는인한]데,? ",
     re.IGNORECASE,
 )
-_SELF = re.compile(r"\b(?:i|my|me|mine|we|our)\b|\b(?:[나저][는도의]|[내제]가?|난|우리)\b|[私僕我]", re.IGNORECASE)
-_BOTS_WORDS = re.compile(
+_FIRST_PERSON = re.compile(
+    r"\b(?:i|my|me|mine|we|our)\b|\b(?:[나저][는도의]|[내제]가?|난|우리)\b|[私僕我]", re.IGNORECASE
+)
+_BOT_REPLY_REFERENCE = re.compile(
     r"\b(?:(?:did|have|had) you\b|you(?:'ve| have| had| just)? (?:\w+[^\We]ed|said|told|gave|wrote|sent|made)\b"
     r"|your (?:\w+ )?(?:answer|advice|suggestion|recommendation|reply|idea|tip)s?\b)"
     r"|\b[네니너]가\b|(?:추천|말|제안)해 ?[준줬]|알려 ?[준줬]|추천[한했]|你(?:推荐|说|建议)|(?:教えて|勧めて)くれた",
     re.IGNORECASE,
 )
 _OWN_QUESTIONS = re.compile(r"\bI (?:ask|asked)\b|\bmy questions?\b|물어[본봤]|질문", re.IGNORECASE)
-_WHEN = re.compile(
+_ASKS_WHEN = re.compile(
     r"^\W*when\b|\bhow long\b|\b(?:what|which) (?:year|month|day|date)\b|언제|いつ|什么时候", re.IGNORECASE
 )
-_WHICH = re.compile(
+_ASKS_FOR_NAME = re.compile(
     r"\b(?:where|who|which|names?|called|cit(?:y|ies)|countr(?:y|ies)|states?|places?|books?|movies?|games?|bands?)\b",
     re.IGNORECASE,
 )
-_LEANS_BACK = re.compile(
+_FOLLOW_UP = re.compile(
     r"^\W*(?:and|but|also|what about|how about|그럼|그리고|그러면|じゃあ|那)\b"
     r"|\b(?:he|she|him|his|her|hers|they|them|their|it|its|there|that one|those)\b|\b(?:that|this)\W*$"
     r"|걔|그녀|그 사람|그분|거기|그거|그건|彼|それ|そこ|[他她它]",
     re.IGNORECASE,
 )
-_NAME = re.compile(r" (?<=[^\W\d_] )([A-Z][^\W\d_]{2,})")
-
-
-def question_ratio(text: str) -> float:
-    """How much of the text is questions, from 0 to 1. Of "I am vegan, so what can I cook?", only the end is."""
-    sentences = SENTENCE.findall(text)
-    asked = sum(len(each) - len(_told_first(each)) for each in sentences if _asks(each))
-    return asked / max(1, sum(map(len, sentences)))
-
-
-def is_pure_question(sentence: str) -> bool:
-    return _asks(sentence) and not _told_first(sentence)
-
-
-def _asks(sentence: str) -> bool:
-    return sentence.rstrip(" !.。\r").endswith(_QUESTION_ENDINGS) or bool(_OPENS_QUESTION.match(sentence))
-
-
-def _told_first(question: str) -> str:
-    told = _TELLS_FIRST.match(question)
-    return told[0] if told else ""
-
-
-def is_first_person(text: str) -> bool:
-    return bool(_SELF.search(text))
-
-
-def asks_for_bot_reply(text: str) -> bool:
-    return bool(_BOTS_WORDS.search(text))
-
-
-def asks_for_own_questions(text: str) -> bool:
-    return bool(_OWN_QUESTIONS.search(text))
-
-
-def asks_when(text: str) -> bool:
-    return bool(_WHEN.search(text))
-
-
-def asks_for_a_name(text: str) -> bool:
-    return bool(_WHICH.search(text))
-
-
-def is_follow_up(text: str) -> bool:
-    return bool(_LEANS_BACK.search(text))
-
-
-def find_proper_names(text: str) -> list[str]:
-    """The capitalised words that follow another word."""
-    return _NAME.findall(text)
-
-
-class ProfileTopic(IntFlag):
-    NAME = 1
-    LANGUAGE = 2
-    DIET = 4
-    STYLE = 8
+_PROPER_NAME = re.compile(r" (?<=[^\W\d_] )([A-Z][^\W\d_]{2,})")
 
 
 _LANGUAGES = (
@@ -110,7 +66,7 @@ _DIETS = (
     r"vegetarian|vegan|pesc[ae]tarian|allergic|allerg(?:y|ies)|(?:lactose|gluten|dairy)[ -](?:intolerant|free)|"
     r"c(?:o)?eliac|diabetic|halal|kosher|keto|teetotal"
 )
-_HEDGES = (
+_QUALIFIERS = (
     r"(?:(?:a|an|am|is|also|now|still|not|no longer|\w+ly|very|strict|severe|been|gone|went|became|turned|have|has"
     r"|only|eats?|keeps?|follows?|on|stopped being) ){0,4}"
 )
@@ -118,9 +74,9 @@ _I = rf"\b(?:i|i'm|im|i've|{USER_LABEL})"
 _MY = rf"\b(?:my|{USER_LABEL}'s)"
 _ANSWERS = r"(?:answers?|repl(?:y|ies)|responses?|explanations?)"
 _MANNER = r"(?:short|brief|concise|terse|long|detailed|formal|informal|casual|simple|plain|direct|bullet)"
-_ORDER = r"(?:^\W*|\b(?:please|always|never|only|now on,?) )"
-_NOT_KIN = r"^(?!.*(?:친구|동생|언니|누나|오빠|형|엄마|아빠|아내|남편|아들|딸|강아지|고양이))"
-_PATTERNS = {
+_IMPERATIVE = r"(?:^\W*|\b(?:please|always|never|only|now on,?) )"
+_NOT_ABOUT_OTHERS = r"^(?!.*(?:친구|동생|언니|누나|오빠|형|엄마|아빠|아내|남편|아들|딸|강아지|고양이))"
+_PROFILE_PATTERNS = {
     ProfileTopic.NAME: rf"{_MY} (?:(?:first|full|real|nick) ?)?name(?: is|'s)\b|{_MY} pronouns"
     rf"|{_I} (?:go|goes) by (?-i:[A-Z])"
     rf"|\bcall me (?-i:[A-Z])(?!\w+day)|{_I} (?:am |is )?(?:called|named) (?-i:[A-Z])\w+\W*$"
@@ -129,48 +85,103 @@ _PATTERNS = {
     ProfileTopic.LANGUAGE: rf"{_I} (?:only |don't |do not |does not |prefers? to )?(?:speaks?|prefers?) "
     rf"(?:{_LANGUAGES})\b"
     rf"|{_MY} (?:native|first|mother|preferred) (?:language|tongue)"
-    rf"|(?:{_ORDER}(?:answer|reply|respond|speak|talk|write to me)|{_ANSWERS})(?: to| with)?(?: me)?(?: only)?"
+    rf"|(?:{_IMPERATIVE}(?:answer|reply|respond|speak|talk|write to me)|{_ANSWERS})(?: to| with)?(?: me)?(?: only)?"
     rf" in (?:{_LANGUAGES})\b|(?:어|말)로만? (?:대답|답변|답|말)해|모국어는|語で(?:答え|話し|返事)|用.文回答",
-    ProfileTopic.DIET: rf"{_I} {_HEDGES}(?:\w+ (?=allerg))?(?:{_DIETS})\b|{_MY} (?:\w+ )?(?:diet is|allerg)"
+    ProfileTopic.DIET: rf"{_I} {_QUALIFIERS}(?:\w+ (?=allerg))?(?:{_DIETS})\b|{_MY} (?:\w+ )?(?:diet is|allerg)"
     rf"|{_I} (?:don't|do not|does not|doesn't|can't|cannot|never|no longer|must not) (?:eats?|drinks?)\b"
     rf"|{_I} (?:now |started )?eat(?:s|ing)? (?:meat|fish)\b"
-    rf"|{_NOT_KIN}.*(?:채식|비건|알레르기|알러지|못 먹|안 먹어)"
+    rf"|{_NOT_ABOUT_OTHERS}.*(?:채식|비건|알레르기|알러지|못 먹|안 먹어)"
     r"|(?:私は|我).*(?:ベジタリアン|ビーガン|アレルギー|素食|吃素|过敏)",
     ProfileTopic.STYLE: rf"(?:{_I} (?:\w+ )?(?:prefer|like|want|hate|dislike)s?|\bkeep|\bgive me) (?:\S+ ){{0,3}}"
     rf"(?:{_MANNER}\b.{{0,20}} {_ANSWERS}|{_ANSWERS} .{{0,20}}{_MANNER}|bullet points|metric units)"
-    rf"|{_ORDER}(?:answer|reply|respond)(?: to)?(?: me)? (?:in |with )?{_MANNER}|{_ORDER}be (?:brief|concise)"
+    rf"|{_IMPERATIVE}(?:answer|reply|respond)(?: to)?(?: me)? (?:in |with )?{_MANNER}|{_IMPERATIVE}be (?:brief|concise)"
     r"|\b(?:no|don't use|do not use|never use|stop using) (?:emojis?|markdown|bullet points|jargon)"
     r"|(?:짧게|간단히|간결하게|자세히) (?:대답|답변|답)|(?:답변|대답)은 .*(?:짧게|간단|자세)"
     r"|(?:반말|존댓말)로|短く答え",
 }
-_COMPILED = {topic: re.compile(pattern, re.IGNORECASE) for topic, pattern in _PATTERNS.items()}
-_MAY_HOLD_ONE = re.compile(
+_PROFILE_REGEXES = {topic: re.compile(pattern, re.IGNORECASE) for topic, pattern in _PROFILE_PATTERNS.items()}
+_PROFILE_PREFILTER = re.compile(
     rf"[\u3040-\ud7a3]|\b(?:name|nickname|pronouns|call|go(?:es)? by|i'm \w+(?:[.,!]|$)|i am"
     r"|language|tongue|diet|eat|drink"
     rf"|answer|repl|respon|explanation|bullet|metric|brief|concise|emoji|markdown|jargon|{_DIETS}|{_LANGUAGES})"
 )
+"""A quick test that rules out most texts before the slower profile patterns run."""
+
+
+def question_ratio(text: str) -> float:
+    """Return the share of the text that is questions. In "I am vegan, so what can I cook?", only the end counts."""
+    sentences = SENTENCE.findall(text)
+    question_chars = sum(
+        len(sentence) - len(_leading_statement(sentence)) for sentence in sentences if _is_question(sentence)
+    )
+    return question_chars / max(1, sum(map(len, sentences)))
+
+
+def is_pure_question(sentence: str) -> bool:
+    """Return whether the sentence is a question with no statement in front of it."""
+    return _is_question(sentence) and not _leading_statement(sentence)
+
+
+def is_first_person(text: str) -> bool:
+    return bool(_FIRST_PERSON.search(text))
+
+
+def asks_for_bot_reply(text: str) -> bool:
+    return bool(_BOT_REPLY_REFERENCE.search(text))
+
+
+def asks_for_own_questions(text: str) -> bool:
+    return bool(_OWN_QUESTIONS.search(text))
+
+
+def asks_when(text: str) -> bool:
+    return bool(_ASKS_WHEN.search(text))
+
+
+def asks_for_a_name(text: str) -> bool:
+    return bool(_ASKS_FOR_NAME.search(text))
+
+
+def is_follow_up(text: str) -> bool:
+    """Return whether the text refers back to earlier turns, as "what about her?" does."""
+    return bool(_FOLLOW_UP.search(text))
+
+
+def find_proper_names(text: str) -> list[str]:
+    """Return the capitalised words that follow another word."""
+    return _PROPER_NAME.findall(text)
 
 
 def find_profile_statements(text: str) -> list[tuple[int, int, int]]:
-    """The topics, start and stop of each sentence in which the speaker says such a thing of themselves."""
+    """Return the topic flags, start and stop of each sentence in which the speaker states a profile topic."""
     text = text.replace("’", "'")
-    if not _MAY_HOLD_ONE.search(text.lower()):
+    if not _PROFILE_PREFILTER.search(text.lower()):
         return []
-    found: list[tuple[int, int, int]] = []
+    statements: list[tuple[int, int, int]] = []
     for sentence in SENTENCE.finditer(text):
-        topics = sum(topic for topic, pattern in _COMPILED.items() if pattern.search(sentence[0].strip()))
+        topics = sum(topic for topic, pattern in _PROFILE_REGEXES.items() if pattern.search(sentence[0].strip()))
         if topics and not is_pure_question(sentence[0]):
-            found.append((topics, *sentence.span()))
-    return found
+            statements.append((topics, *sentence.span()))
+    return statements
 
 
 def profile_topics(text: str) -> int:
+    """Return the combined `ProfileTopic` flags of all the sentences in a text."""
     topics = 0
-    for each, _, _ in find_profile_statements(text):
-        topics |= each
+    for sentence_topics, _, _ in find_profile_statements(text):
+        topics |= sentence_topics
     return topics
 
 
 def profile_topics_of_fact(fact: Fact) -> int:
-    """They count only where the fact is about the user node, which is for the reader to check."""
+    """Return a fact's `ProfileTopic` flags. The caller must check that the fact is about the user node."""
     return profile_topics(fact.text) | (ProfileTopic.NAME if fact.relation == "IS_CALLED" else 0)
+
+
+def _is_question(sentence: str) -> bool:
+    return sentence.rstrip(" !.。\r").endswith(_QUESTION_ENDINGS) or bool(_QUESTION_OPENING.match(sentence))
+
+
+def _leading_statement(question: str) -> str:
+    match = _LEADING_STATEMENT.match(question)
+    return match[0] if match else ""

@@ -1,9 +1,10 @@
-"""The index of one person's memory, laid out for ranking. It grows as the journal does."""
+"""The in-memory search index of a person's messages and facts, and the splitting of messages into passages."""
 
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import batched, chain
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,122 +19,153 @@ from core.llm.embedding import Vectors
 from core.memory.recall import cues
 from core.memory.recall.cues import SENTENCE
 
+type Scores = NDArray[np.float32]
+type Mask = NDArray[np.bool_]
+type Positions = NDArray[np.intp]
+
 MAX_PASSAGE_CHARS = 600
-"""A stored vector holds one row for each passage, so a change here needs new vectors."""
-_CUT = "…"
+"""Stored vectors hold one row for each passage, so changing this requires embedding all messages again."""
+_ELLIPSIS = "…"
+
+KIND_CODES = {kind: code for code, kind in enumerate([*MessageKind, "fact"])}
+FACT_CODE = KIND_CODES["fact"]
+
+_COLUMN_TYPES = {
+    "kind": "i1",
+    "audience": "i8",
+    "time": "f8",
+    "speaker": "i4",
+    "first": "i8",
+    "start": "i4",
+    "stop": "i4",
+    "terms": "f4",
+    "origin": "i8",
+    "topics": "i1",
+    "question_ratio": "f4",
+    "has_names": "?",
+    "period_first": "i4",
+    "period_last": "i4",
+    "conversation": "i4",
+    "session": "i8",
+    "subject": "i8",
+    "object": "i8",
+}
+_ROW_BATCH_SIZE = 4096
+_USER_TERM = USER_LABEL.casefold()
+
+
+class _Row(NamedTuple):
+    """The columns of `RecallIndex.rows` for one fact, or for one passage of a message."""
+
+    kind: int
+    audience: int
+    time: float
+    speaker: int
+    first: int
+    """The position of the entry's first passage."""
+    start: int
+    stop: int
+    """With `start`, the span of this passage in the entry's text."""
+    terms: int
+    """The number of terms in the passage."""
+    origin: int
+    """For a fact, the position of the passage that states it in its primary source. For a passage, its own."""
+    topics: int
+    question_ratio: float = 0
+    has_names: bool = False
+    period_first: int = 0
+    period_last: int = 0
+    """With `period_first`, the days that the passage mentions, as ordinals. Both are 0 if it mentions none."""
+    conversation: int = -1
+    session: int = -1
+    """The number of one conversation on one day. Facts have no conversation and no session."""
+    subject: int = -1
+    object: int = -1
+    """With `subject`, the numbers of a fact's two entities."""
+
+
+_ROW_DTYPE = np.dtype([(name, _COLUMN_TYPES[name]) for name in _Row._fields])
 
 
 def passage_spans(text: str) -> list[tuple[int, int]]:
-    """The start and stop of each passage. They cover the text, and end with a sentence or a word where they can."""
-    found, start = [], 0
+    """Return the start and stop of each passage of a text, cut at the end of a sentence or word where possible."""
+    spans, start = [], 0
     while len(text) - start > MAX_PASSAGE_CHARS:
         earliest, latest = start + MAX_PASSAGE_CHARS // 2, start + MAX_PASSAGE_CHARS
         ends = [sentence.end() for sentence in SENTENCE.finditer(text, earliest, latest) if sentence.end() < latest]
         stop = ends[-1] if ends else text.rfind(" ", earliest, latest) + 1 or latest
-        found.append((start, stop))
+        spans.append((start, stop))
         start = stop
-    return [*found, (start, len(text))]
+    return [*spans, (start, len(text))]
 
 
 def split_passages(text: str) -> list[str]:
     return [text[start:stop] for start, stop in passage_spans(text)]
 
 
-def excerpt(text: str, start: int, stop: int, most: int) -> str:
-    """The text from `start` towards `stop` in at most `most` characters, with a mark where it is cut."""
-    lead = _CUT * (start > 0)
-    room = max(0, most - len(lead) - len(_CUT))
-    if stop - start > room:
-        space = text.rfind(" ", start + room // 2, start + room + 1)
-        stop = space if space > 0 else start + room
-    return (lead + text[start:stop].strip() + _CUT * (stop < len(text)))[:most]
+def excerpt(text: str, start: int, stop: int, max_chars: int) -> str:
+    """Return `text[start:stop]`, shortened to `max_chars`, with an ellipsis wherever the text is cut."""
+    prefix = _ELLIPSIS if start > 0 else ""
+    available = max(0, max_chars - len(prefix) - len(_ELLIPSIS))
+    if stop - start > available:
+        space = text.rfind(" ", start + available // 2, start + available + 1)
+        stop = space if space > 0 else start + available
+    suffix = _ELLIPSIS if stop < len(text) else ""
+    return (prefix + text[start:stop].strip() + suffix)[:max_chars]
 
 
 class VectorTable:
-    """A position that has no vector yet holds zeros."""
+    """One embedding model's vectors for an index, by position. A position without a vector holds zeros."""
 
     def __init__(self) -> None:
         self.matrix: Vectors = np.zeros((0, 0), np.float32)
-        self._has = np.zeros(0, np.bool_)
+        self._has_vector = np.zeros(0, np.bool_)
         self.size_at_last_embedding = 0
         """The size of the index when recall last embedded its newest entries itself."""
 
     def missing(self, size: int) -> NDArray[np.intp]:
-        return np.concatenate([np.flatnonzero(~self._has[:size]), np.arange(len(self._has), size)])
+        """Return the positions below `size` that have no vector."""
+        return np.concatenate([np.flatnonzero(~self._has_vector[:size]), np.arange(len(self._has_vector), size)])
 
     def put(self, first: int, vectors: Vectors, size: int) -> None:
-        """Rows for the positions from `first` on, in an index of `size` positions."""
-        if size > len(self._has):
+        """Store vectors for the positions from `first` on, in an index that has `size` positions."""
+        if size > len(self._has_vector):
             self._grow(size + size // 8, self.matrix.shape[1] or vectors.shape[1])
         if vectors.shape[1] == self.matrix.shape[1]:
             self.matrix[first : first + len(vectors)] = vectors
-            self._has[first : first + len(vectors)] = True
+            self._has_vector[first : first + len(vectors)] = True
 
     def cosines(self, query: Vectors, size: int) -> Vectors:
-        """NaN for the positions that have no vector."""
-        found = np.full(size, np.nan, np.float32)
+        """Return each position's cosine similarity to the query, or NaN where it has no vector."""
+        cosines = np.full(size, np.nan, np.float32)
         if len(query) == self.matrix.shape[1]:
-            has = self._has[:size]
+            has = self._has_vector[:size]
             # Not `@`: BLAS spreads so small a job over threads, which stalls when the cores are busy.
-            found[: len(has)] = np.where(has, np.vecdot(self.matrix[:size], query), np.nan)
-        return found
+            cosines[: len(has)] = np.where(has, np.vecdot(self.matrix[:size], query), np.nan)
+        return cosines
 
     def _grow(self, capacity: int, width: int) -> None:
         matrix = np.zeros((capacity, width), np.float32)
-        if len(self._has):
-            matrix[: len(self._has)] = self.matrix
-        self.matrix, self._has = matrix, np.pad(self._has, (0, capacity - len(self._has)))
-
-
-type Scores = NDArray[np.float32]
-type Mask = NDArray[np.bool_]
-type Positions = NDArray[np.intp]
-
-KIND_CODES = {kind: code for code, kind in enumerate([*MessageKind, "fact"])}
-FACT_CODE = KIND_CODES["fact"]
-
-COLUMNS = {
-    "kind": "i1",
-    "audience": "i8",
-    "time": "f8",
-    "speaker": "i4",
-    # The position of its entry's first passage, and where in the entry's text this passage lies.
-    "first": "i8",
-    "start": "i4",
-    "stop": "i4",
-    "terms": "f4",
-    "asking": "f4",
-    "has_names": "?",
-    "topics": "i1",
-    # The first and the last day of a period that the text names, as ordinals, or 0.
-    "tells_from": "i4",
-    "tells_to": "i4",
-    # Messages: the conversation, and the conversation on that day. Facts have -1.
-    "conversation": "i4",
-    "sitting": "i8",
-    # Facts: the numbers of their two entities. Messages have -1.
-    "subject": "i8",
-    "object": "i8",
-    # Facts: the position of the message that gave the wording. Messages have their own.
-    "origin": "i8",
-}
-_ROW = np.dtype(list(COLUMNS.items()))
-_ROWS_AT_ONCE = 4096
-_USER_TERM = USER_LABEL.casefold()
+        if len(self._has_vector):
+            matrix[: len(self._has_vector)] = self.matrix
+        self.matrix, self._has_vector = matrix, np.pad(self._has_vector, (0, capacity - len(self._has_vector)))
 
 
 class RecallIndex:
-    """Facts and the passages of messages share one range of positions. Most messages are one passage."""
+    """An inverted index with NumPy columns for ranking, which grows as the journal does.
+
+    Each fact and each passage of a message has a position in one shared range. Most messages are a single passage.
+    """
 
     def __init__(self, generation: str) -> None:
         self.generation = generation
         self.sync_positions: dict[int, tuple[int, int]] = {}
-        """For each account, the revision and the last message that the index has reached."""
+        """For each account, the revision and the id of the last message that have been indexed."""
         self.corrected: list[Message] = []
         self.entries: list[Message | Fact] = []
-        self.rows = {name: np.zeros(0, dtype) for name, dtype in COLUMNS.items()}
-        self.message_at: dict[int, int] = {}
-        self.fact_at: dict[str, int] = {}
+        self.rows = {name: np.zeros(0, dtype) for name, dtype in _COLUMN_TYPES.items()}
+        self.message_positions: dict[int, int] = {}
+        self.fact_positions: dict[str, int] = {}
         self.facts: dict[str, Fact] = {}
         self.fact_changes = 0
         self.facts_with_endings: set[str] = set()
@@ -143,12 +175,12 @@ class RecallIndex:
         self.speakers: dict[str, int] = {"": 0}
         self.speaker_terms: dict[int, frozenset[str]] = {}
         self.postings: dict[str, tuple[array[int], array[float]]] = defaultdict(lambda: (array("i"), array("f")))
-        self.stated = (array("i"), array("i"))
-        """The positions of facts, and beside each that of a message that states it."""
+        self.fact_sources = (array("i"), array("i"))
+        """Two parallel arrays of positions: a fact, and a passage that states it."""
         self.vectors: dict[str, VectorTable] = defaultdict(VectorTable)
         self._audiences: dict[int, Audience] = {}
         self._conversations: dict[str, int] = {}
-        self._sittings: dict[tuple[str, int], int] = {}
+        self._sessions: dict[tuple[str, int], int] = {}
 
     def extend(self, messages: Iterable[Message], entities: Iterable[Entity], facts: Iterable[Fact]) -> None:
         for entity in entities:
@@ -157,32 +189,34 @@ class RecallIndex:
             for term in self.entity_terms[number]:
                 self.entities_by_term[term].add(number)
         added = chain.from_iterable(chain(map(self._add_message, messages), map(self._add_fact, facts)))
-        parts = [np.array(list(part), _ROW) for part in batched(added, _ROWS_AT_ONCE)]
+        parts = [np.array(list(part), _ROW_DTYPE) for part in batched(added, _ROW_BATCH_SIZE)]
         if parts:
             self.rows = {
                 name: np.concatenate([old, *(part[name] for part in parts)]) for name, old in self.rows.items()
             }
 
-    def heard(self, here: Audience) -> Mask:
-        allowed = [number for number, said_to in self._audiences.items() if may_use(said_to, here)]
+    def audience_mask(self, audience: Audience) -> Mask:
+        """Return which positions the audience may see."""
+        allowed = [number for number, original in self._audiences.items() if may_use(original, audience)]
         return np.isin(self.rows["audience"], allowed)
 
     def message(self, message_id: int) -> Message:
-        entry = self.entries[self.message_at[message_id]]
+        entry = self.entries[self.message_positions[message_id]]
         assert isinstance(entry, Message)
         return entry
 
-    def passage(self, at: int) -> str:
-        return self.entries[at].text[self.rows["start"][at] : self.rows["stop"][at]]
+    def passage(self, position: int) -> str:
+        return self.entries[position].text[self.rows["start"][position] : self.rows["stop"][position]]
 
     def passages_of(self, first: int) -> range:
+        """Return all the positions of the entry that starts at `first`."""
         stop = first + 1
         while stop < len(self.entries) and self.entries[stop] is self.entries[first]:
             stop += 1
         return range(first, stop)
 
-    def _add_message(self, message: Message) -> Iterator[tuple[float, ...]]:
-        first = self.message_at[message.id] = len(self.entries)
+    def _add_message(self, message: Message) -> Iterator[_Row]:
+        first = self.message_positions[message.id] = len(self.entries)
         if message.corrected_by_id:
             self.corrected.append(message)
         self._audiences[message.audience.number] = message.audience
@@ -192,51 +226,73 @@ class RecallIndex:
             name = message.speaker
             self.speaker_terms[speaker] = frozenset(words.key_terms(name) or words.query_terms(name))
         conversation = self._conversations.setdefault(message.conversation, len(self._conversations))
-        sitting = self._sittings.setdefault((message.conversation, today.toordinal()), len(self._sittings))
+        session = self._sessions.setdefault((message.conversation, today.toordinal()), len(self._sessions))
         for start, stop in passage_spans(message.text):
-            text, at = message.text[start:stop], len(self.entries)
-            told = next((period for period in find_periods(text, today)[0] if period.is_most_likely), None)
-            yield (
-                *(KIND_CODES[message.kind], message.audience.number, message.said_at.timestamp(), speaker),
-                *(first, start, stop, self._add_entry(message, words.index_terms(text))),
-                *(cues.question_ratio(text), bool(cues.find_proper_names(text))),
-                cues.profile_topics(text) if message.kind in (MessageKind.SAID, MessageKind.NOTE) else 0,
-                *((told.first.toordinal(), told.last.toordinal()) if told else (0, 0)),
-                *(conversation, sitting, -1, -1, at),
+            text, position = message.text[start:stop], len(self.entries)
+            periods, _ = find_periods(text, today)
+            period = next((candidate for candidate in periods if candidate.is_most_likely), None)
+            is_own = message.kind in (MessageKind.SAID, MessageKind.NOTE)
+            yield _Row(
+                kind=KIND_CODES[message.kind],
+                audience=message.audience.number,
+                time=message.said_at.timestamp(),
+                speaker=speaker,
+                first=first,
+                start=start,
+                stop=stop,
+                terms=self._add_entry(message, words.index_terms(text)),
+                origin=position,
+                topics=cues.profile_topics(text) if is_own else 0,
+                question_ratio=cues.question_ratio(text),
+                has_names=bool(cues.find_proper_names(text)),
+                period_first=period.first.toordinal() if period else 0,
+                period_last=period.last.toordinal() if period else 0,
+                conversation=conversation,
+                session=session,
             )
 
-    def _add_fact(self, fact: Fact) -> Iterator[tuple[float, ...]]:
-        known = self.facts.get(fact.uuid)
+    def _add_fact(self, fact: Fact) -> Iterator[_Row]:
+        """Add a fact and yield its row, or update a fact that is already indexed and yield nothing."""
+        existing = self.facts.get(fact.uuid)
         self.facts[fact.uuid] = fact
         self.fact_changes += 1
-        at = self.fact_at.setdefault(fact.uuid, len(self.entries))
+        position = self.fact_positions.setdefault(fact.uuid, len(self.entries))
         if fact.until or fact.endings:
             self.facts_with_endings.add(fact.uuid)
-        for source in sorted(set(fact.sources) - set(known.sources if known else ())):
-            self.stated[0].append(at)
-            self.stated[1].append(self._passage_stating(fact, source))
-        if known:
-            self.entries[at] = fact
+        for source in sorted(set(fact.sources) - set(existing.sources if existing else ())):
+            self.fact_sources[0].append(position)
+            self.fact_sources[1].append(self._passage_stating(fact, source))
+        if existing:
+            self.entries[position] = fact
             return
-        worded = self.message(fact.message_id)
+        primary_source = self.message(fact.message_id)
         terms = [term for term in words.index_terms(fact.text) if term != _USER_TERM]
         terms += [term for term in words.tokenize(fact.relation.lower()) if term not in terms]
-        yield (
-            *(FACT_CODE, worded.audience.number, fact.valid_at.timestamp(), self.speakers[worded.speaker]),
-            *(at, 0, len(fact.text), self._add_entry(fact, terms)),
-            *(0, False, cues.profile_topics_of_fact(fact), 0, 0, -1, -1),
-            *(self.entity_numbers[fact.subject], self.entity_numbers[fact.object]),
-            self._passage_stating(fact, fact.message_id),
+        yield _Row(
+            kind=FACT_CODE,
+            audience=primary_source.audience.number,
+            time=fact.valid_at.timestamp(),
+            speaker=self.speakers[primary_source.speaker],
+            first=position,
+            start=0,
+            stop=len(fact.text),
+            terms=self._add_entry(fact, terms),
+            origin=self._passage_stating(fact, fact.message_id),
+            topics=cues.profile_topics_of_fact(fact),
+            subject=self.entity_numbers[fact.subject],
+            object=self.entity_numbers[fact.object],
         )
 
     def _passage_stating(self, fact: Fact, message_id: int) -> int:
-        first, parts = self.message_at[message_id], split_passages(self.message(message_id).text)
+        """Return the position of the message's passage that shares the most terms with the fact."""
+        first, parts = self.message_positions[message_id], split_passages(self.message(message_id).text)
         if len(parts) == 1:
             return first
         terms = set(words.tokenize(fact.text))
         return first + int(np.argmax([len(terms.intersection(words.tokenize(part))) for part in parts]))
 
     def _add_entry(self, entry: Message | Fact, terms: Sequence[str]) -> int:
+        """Give the entry the next position, index its terms, and return their number."""
         for term, count in Counter(terms).items():
             positions, counts = self.postings[term]
             positions.append(len(self.entries))

@@ -1,4 +1,4 @@
-"""A query taken apart: its words, and the speakers and days that it names."""
+"""Parse a query into weighted search terms, and the speakers and periods that it names."""
 
 import re
 from dataclasses import dataclass
@@ -14,37 +14,38 @@ from core.memory.recall.query import MAX_QUERY_CHARS, Query
 from core.memory.recall.view import AudienceView
 from core.memory.recall.weights import Weights
 
-_FRAMING = frozenset(
+_FRAMING_TERMS = frozenset(
     words.tokenize(
         "say tell mention talk discuss remember recall happen ask kind type thing please "
         "말 말했 얘기 이야 기억 話 言 说"
     )
 )
-"""Words that frame a question about the past, and are seldom in its answer."""
-_BEFORE_CHARS = 300
-_FEW_WORDS = 3
+"""Words that frame a question about the past, and seldom appear in its answer."""
+_PREVIOUS_TURN_CHARS = 300
+_SHORT_QUERY_TERMS = 3
 
 
 @dataclass(frozen=True, kw_only=True)
 class ParsedQuery:
     terms: dict[str, float]
-    """Each with its weight."""
+    """The search terms and their weights."""
     keys: set[str]
-    """The terms of which a good match has many. None are left of "what did Bob say yesterday?"."""
+    """The key terms, of which a good match contains many. "What did Bob say yesterday?" has none."""
     question: str
-    """The query, after the turns that it follows up."""
+    """The text for the reranker: the query, preceded by the earlier turns if it is a short follow-up."""
     topic: str
-    """The same without the speakers' names, which would draw every greeting."""
+    """The text to embed: `question` without the speakers' names, which would match every greeting."""
     names: set[str]
+    """The terms that name a speaker."""
     from_named_speaker: Mask
-    """What the named speakers said."""
+    """The entries from the speakers that the query refers to."""
     periods: list[Period]
     asks_when: bool
     asks_for_a_name: bool
     wants_replies: bool
     wants_questions: bool
-    open: Mask
-    """What is usable and not skipped."""
+    eligible: Mask
+    """The entries that the audience may see and that the query does not skip."""
 
 
 def parse_query(query: Query, view: AudienceView, weights: Weights) -> ParsedQuery:
@@ -55,57 +56,63 @@ def parse_query(query: Query, view: AudienceView, weights: Weights) -> ParsedQue
     keys = words.key_terms(undated) or set(() if periods else words.query_terms(text))
     speakers = _named_speakers(view, keys, undated)
     names = keys.intersection(term for number in speakers for term in view.speaker_terms[number])
-    by_named = np.isin(view.index.rows["speaker"], speakers)
+    from_named_speaker = np.isin(view.index.rows["speaker"], speakers)
     wants_replies = cues.asks_for_bot_reply(text)
     if wants_replies:
-        by_named |= view.is_reply
+        from_named_speaker |= view.is_reply
     elif cues.is_first_person(text):
         # In "what did I tell you about Bob?", Bob is the topic.
-        by_named |= view.is_own[view.origin]
+        from_named_speaker |= view.is_own[view.origin]
         names = set()
-    said = set(words.tokenize(undated))
-    terms = {term: 1 if term in said or not periods else weights.date_words for term in words.query_terms(text)}
+    undated_terms = set(words.tokenize(undated))
+    terms = {
+        term: 1 if term in undated_terms or not periods else weights.date_words for term in words.query_terms(text)
+    }
     terms = dict.fromkeys(words.compound_terms(undated), weights.compound_words) | terms
     question = topic = text
     if keys - names:
         terms |= dict.fromkeys(names, weights.speaker_words)
-        topic = re.sub(r"\w+(?:['’]s)?", lambda word: "" if _is_among(word[0], names) else word[0], text)
-    if keys - _FRAMING or periods:
-        terms |= dict.fromkeys(terms.keys() & _FRAMING, weights.framing_words)
-        keys -= _FRAMING
-    if query.before and (not keys or (cues.is_follow_up(text) and len(keys) <= 2 * _FEW_WORDS)):
-        before = " ".join(turn[-_BEFORE_CHARS:] for turn in query.before)
-        share = weights.earlier_words * min(1, _FEW_WORDS / max(len(keys), 1))
-        earlier = dict.fromkeys(words.tokenize(before), share / 2)
-        terms = earlier | dict.fromkeys(words.tokenize(" ".join(cues.find_proper_names(before))), share) | terms
-        if len(keys) <= _FEW_WORDS:
-            question, topic = f"{before} {question}", f"{before} {topic}"
-    is_open = view.usable.copy()
-    for skipped in view.index.message_at.keys() & query.skip:
-        is_open[view.index.passages_of(view.index.message_at[skipped])] = False
+        topic = re.sub(r"\w+(?:['’]s)?", lambda word: "" if _is_name(word[0], names) else word[0], text)
+    if keys - _FRAMING_TERMS or periods:
+        terms |= dict.fromkeys(terms.keys() & _FRAMING_TERMS, weights.framing_words)
+        keys -= _FRAMING_TERMS
+    if query.before and (not keys or (cues.is_follow_up(text) and len(keys) <= 2 * _SHORT_QUERY_TERMS)):
+        previous_text = " ".join(turn[-_PREVIOUS_TURN_CHARS:] for turn in query.before)
+        share = weights.previous_turn_words * min(1, _SHORT_QUERY_TERMS / max(len(keys), 1))
+        previous_terms = dict.fromkeys(words.tokenize(previous_text), share / 2)
+        previous_names = words.tokenize(" ".join(cues.find_proper_names(previous_text)))
+        terms = previous_terms | dict.fromkeys(previous_names, share) | terms
+        if len(keys) <= _SHORT_QUERY_TERMS:
+            question, topic = f"{previous_text} {question}", f"{previous_text} {topic}"
+    eligible = view.usable.copy()
+    for skipped in view.index.message_positions.keys() & query.skip:
+        eligible[view.index.passages_of(view.index.message_positions[skipped])] = False
     return ParsedQuery(
         terms=terms,
         keys=keys - names,
         question=question,
         topic=" ".join(topic.split()),
         names=names,
-        from_named_speaker=by_named,
+        from_named_speaker=from_named_speaker,
         periods=periods,
         asks_when=cues.asks_when(text),
         asks_for_a_name=cues.asks_for_a_name(text),
         wants_replies=wants_replies,
         wants_questions=cues.asks_for_own_questions(text),
-        open=is_open,
+        eligible=eligible,
     )
 
 
 def _named_speakers(view: AudienceView, keys: set[str], text: str) -> list[int]:
-    """By a whole name, or by a part that is not in lower case: "coffee" does not name the speaker Coffee Lover."""
+    """Return the numbers of the speakers that the text names.
+
+    A whole name counts, and so does a part that is not in lower case: "coffee" does not name Coffee Lover.
+    """
     if keys.isdisjoint(view.name_terms):
         return []
-    proper = keys & set(words.tokenize(" ".join(word for word in text.split() if not word.islower())))
-    return [number for number, terms in view.speaker_terms.items() if terms <= keys or terms & proper]
+    capitalised = keys & set(words.tokenize(" ".join(word for word in text.split() if not word.islower())))
+    return [number for number, terms in view.speaker_terms.items() if terms <= keys or terms & capitalised]
 
 
-def _is_among(word: str, names: set[str]) -> bool:
+def _is_name(word: str, names: set[str]) -> bool:
     return not names.isdisjoint(words.tokenize(word))

@@ -1,4 +1,4 @@
-"""Collect the evidence on how each entry bears on a query, and weigh it into one score."""
+"""Collect the evidence of each entry's relevance to a query, and combine it into one score."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,165 +24,193 @@ from core.memory.recall.semantic import QueryEmbedding
 from core.memory.recall.view import AudienceView
 from core.memory.recall.weights import Weights
 
-_BEST = 5
-"""How many of the best matches lead on to others."""
-_LEAST_SPREAD = 0.15
-"""Cosines closer than this to the mean are not stretched to a full score."""
+_TOP_MATCHES = 5
+"""How many of the best matches are searched for names that lead to other entries."""
+_MIN_COSINE_SPREAD = 0.15
+"""A best cosine that is closer than this to the mean is not stretched to a full score."""
+
+
+_MONTH_SECONDS = 30 * 86_400
+_MAX_CHAIN_LENGTH = 50
 
 
 @dataclass(frozen=True)
 class Evidence:
+    """What is known about the relevance of each position of an index to one query."""
+
     signals: dict[str, Scores]
-    """From 0 to 1: reasons to think that an entry is about the query."""
-    leanings: dict[str, Scores | Mask]
-    """What makes an entry that is about the query more or less likely to answer it."""
+    """Scores from 0 to 1 that suggest that an entry is about the query. `weights.SIGNALS` describes each."""
+    boosts: dict[str, Scores | Mask]
+    """Features that make a relevant entry more or less likely to be the answer. `weights.BOOSTS` describes each."""
     links: Scores
-    """Reached through the graph, or through a name in the best matches."""
+    """Scores for entries that are reached through the graph, or through a name in the best matches."""
     is_match: Mask
+    """The entries that match well enough for a search that wants only matches."""
     exact: Mask
-    """What somebody told, in all the words of a query that names no speaker and no day."""
+    """People's statements that contain every key term of a query that names no speaker and no period."""
 
 
 def collect_evidence(
-    view: AudienceView, wanted: ParsedQuery, probes: Sequence[QueryEmbedding], zone: str, weights: Weights
+    view: AudienceView, parsed: ParsedQuery, embeddings: Sequence[QueryEmbedding], zone: str, weights: Weights
 ) -> Evidence:
     rows, origin = view.index.rows, view.origin
-    told = wanted.open if wanted.wants_questions else wanted.open & ~view.is_own_question
-    hits = find_term_hits(view, wanted.terms, wanted.open)
-    by_words = _scaled(bm25(view, hits, weights), told)
-    by_meaning, relatedness = _meaning(probes, wanted.open, told, by_words)
-    covered = term_coverage(view, hits, wanted.keys or wanted.names)
-    good = (covered >= weights.high_coverage) | (relatedness >= 1)
-    good |= (covered >= weights.low_coverage) & (relatedness >= weights.min_relatedness)
-    good |= (covered >= weights.medium_coverage) & np.isnan(relatedness)
-    said_then, tells_of_then = score_dates(view, wanted.periods, zone, weights)
-    in_period = np.maximum(said_then, tells_of_then) > weights.near_period
-    good |= in_period & (relatedness >= weights.min_relatedness)
-    if not wanted.keys and (wanted.periods or wanted.names):
-        good = (good | wanted.from_named_speaker) if wanted.names else np.ones_like(good)
-        good &= in_period if wanted.periods else True
-    good &= wanted.open
+    informative = parsed.eligible if parsed.wants_questions else parsed.eligible & ~view.is_own_question
+    hits = find_term_hits(view, parsed.terms, parsed.eligible)
+    word_scores = _normalize(bm25(view, hits, weights), informative)
+    semantic_scores, relatedness = _score_semantic(embeddings, parsed.eligible, informative, word_scores)
+    coverage = term_coverage(view, hits, parsed.keys or parsed.names)
+    sent_in_period, mentions_period = score_dates(view, parsed.periods, zone, weights)
+    in_period = np.maximum(sent_in_period, mentions_period) > weights.near_period
+    is_match = _direct_matches(parsed, coverage, relatedness, in_period, weights)
 
-    reached = score_graph_neighbours(
-        view, wanted.terms.keys() - wanted.names, (by_words + by_meaning) / 2, good, weights
+    graph_scores = score_graph_neighbours(
+        view, parsed.terms.keys() - parsed.names, (word_scores + semantic_scores) / 2, is_match, weights
     )
-    by_words, by_meaning = (propagate_to_sources(view, each, weights.fact_to_source) for each in (by_words, by_meaning))
-    nearby = propagate_to_sources(view, _scaled(score_nearby_turns(view, hits, weights), told), weights.fact_to_source)
-    direct = (by_words + by_meaning) / 2
-    spoken = np.append(direct * told, np.float32(0))
+    word_scores = propagate_to_sources(view, word_scores, weights.fact_to_source)
+    semantic_scores = propagate_to_sources(view, semantic_scores, weights.fact_to_source)
+    nearby = _normalize(score_nearby_turns(view, hits, weights), informative)
+    nearby = propagate_to_sources(view, nearby, weights.fact_to_source)
+    direct = (word_scores + semantic_scores) / 2
+    # The extra zero is the score of position -1, which stands for a missing neighbour.
+    turn_scores = np.append(direct * informative, np.float32(0))
     before, after = view.previous[origin], view.next[origin]
-    best = _best(spoken[:-1] * (1 + 0.5 * wanted.from_named_speaker))
+    best = _top_matches(turn_scores[:-1] * (1 + 0.5 * parsed.from_named_speaker))
     signals = {
-        "words": by_words,
-        "meaning": by_meaning,
+        "words": word_scores,
+        "semantic": semantic_scores,
         "words_nearby": np.maximum(nearby, nearby[origin]),
-        "turn_after": spoken[after],
-        "second_before": spoken[view.previous[before]],
-        "question_before": np.append(direct, np.float32(0))[before] * view.answers[origin],
-        "sitting_words": _scaled(score_sessions(view, hits, weights), told)[origin],
-        "sitting_best": _best_of_sitting(view, spoken)[origin],
-        "said_then": said_then,
-        "tells_of_then": tells_of_then,
+        "turn_after": turn_scores[after],
+        "second_before": turn_scores[view.previous[before]],
+        "question_before": np.append(direct, np.float32(0))[before] * view.is_answer[origin],
+        "session_words": _normalize(score_sessions(view, hits, weights), informative)[origin],
+        "session_best": _best_in_session(view, turn_scores)[origin],
+        "sent_in_period": sent_in_period,
+        "mentions_period": mentions_period,
     }
-    leanings: dict[str, Scores | Mask] = {
-        "named_speaker": wanted.from_named_speaker,
-        "said_then": said_then,
-        "dated_for_when": (rows["tells_to"][origin] > 0) & wanted.asks_when,
-        "named_for_which": rows["has_names"][origin] & wanted.asks_for_a_name,
-        "asking": rows["asking"] * (not wanted.wants_questions),
-        "opens": view.previous[before] < 0,
+    boosts: dict[str, Scores | Mask] = {
+        "named_speaker": parsed.from_named_speaker,
+        "sent_in_period": sent_in_period,
+        "has_requested_date": (rows["period_last"][origin] > 0) & parsed.asks_when,
+        "has_requested_name": rows["has_names"][origin] & parsed.asks_for_a_name,
+        "question_ratio": rows["question_ratio"] * (not parsed.wants_questions),
+        "opens_conversation": view.previous[before] < 0,
     }
-    links = propagate_to_sources(view, reached, weights.fact_to_source)
-    links = np.maximum(links, weights.shared_names * _sharing_names(view, wanted, best[good[best]], direct, weights))
-    good |= links >= weights.fact_to_source * 0.99
-    good[view.stated[1][good[view.stated[0]]]] = True
-    if wanted.wants_replies:
-        good |= view.is_reply & np.append(good, False)[before]
-    exact = np.isclose(covered, 1) & told & ~view.is_reply & (not (wanted.names or wanted.periods))
-    return Evidence(signals, leanings, links, good & wanted.open, exact)
+    links = propagate_to_sources(view, graph_scores, weights.fact_to_source)
+    name_scores = _score_shared_names(view, parsed, best[is_match[best]], direct, weights)
+    links = np.maximum(links, weights.shared_names * name_scores)
+    is_match |= links >= weights.fact_to_source * 0.99
+    facts, sources = view.fact_sources
+    is_match[sources[is_match[facts]]] = True
+    if parsed.wants_replies:
+        is_match |= view.is_reply & np.append(is_match, False)[before]
+    exact = np.isclose(coverage, 1) & informative & ~view.is_reply & (not (parsed.names or parsed.periods))
+    return Evidence(signals, boosts, links, is_match & parsed.eligible, exact)
 
 
-def _scaled(scores: Scores, among: Mask) -> Scores:
-    top = float((scores * among).max()) or float(scores.max())
-    return np.asarray(np.minimum(scores / max(top, 1e-9), 1), np.float32)
-
-
-def _meaning(probes: Sequence[QueryEmbedding], is_open: Mask, told: Mask, by_words: Scores) -> tuple[Scores, Scores]:
-    """A score, for which words stand in where there is no vector, and the cosine over the model's `related` or NaN."""
-    scores, relatedness = by_words.copy(), np.full(len(by_words), np.nan, np.float32)
-    for probe in reversed(probes):
-        cosines = probe.table.cosines(probe.vector, len(by_words))
-        known = is_open & ~np.isnan(cosines)
-        if known.any():
-            sample = cosines[known & told] if (known & told).any() else cosines[known]
-            floor = min(float(sample.mean()), probe.related)
-            np.copyto(
-                scores, ((cosines - floor) / max(float(sample.max()) - floor, _LEAST_SPREAD)).clip(0, 1), where=known
-            )
-            np.copyto(relatedness, cosines / probe.related, where=known)
-    return scores, relatedness
-
-
-def _best(scores: Scores) -> Positions:
-    least = np.partition(scores, -min(_BEST, len(scores)))[-min(_BEST, len(scores))]
-    top = np.flatnonzero(scores >= max(least, 1e-6))
-    return top[np.argsort(-scores[top], kind="stable")[:_BEST]]
-
-
-def _best_of_sitting(view: AudienceView, scores: Scores) -> Scores:
-    sittings = view.index.rows["sitting"][view.turns]
-    tops, found = np.zeros(len(view.session_lengths), np.float32), np.zeros(view.size, np.float32)
-    np.maximum.at(tops, sittings, scores[view.turns])
-    found[view.turns] = tops[sittings]
-    return found
-
-
-def _sharing_names(
-    view: AudienceView, wanted: ParsedQuery, best: Positions, direct: Scores, weights: Weights
-) -> Scores:
-    """A match such as "my dog is Rex" leads to whatever names Rex, before the graph has learned either."""
-    strength: dict[str, float] = {}
-    for at in best[::-1]:
-        named = words.tokenize(" ".join(cues.find_proper_names(view.index.passage(at))))
-        strength |= dict.fromkeys(set(named) - wanted.terms.keys() - view.name_terms, float(direct[at]))
-    found = np.zeros(view.size, np.float32)
-    for hits in find_term_hits(view, strength, wanted.open):
-        found[hits.at] = np.maximum(found[hits.at], hits.weight * min(1, (weights.hub_degree / len(hits.at)) ** 0.5))
-    return found
-
-
-_MONTH_SECONDS = 30 * 86_400
-_LONGEST_CHAIN = 50
-
-
-def rank(view: AudienceView, wanted: ParsedQuery, evidence: Evidence, moment: datetime, weights: Weights) -> Scores:
-    about = weights.graph * evidence.links + np.float32(1e-4)
+def rank(view: AudienceView, parsed: ParsedQuery, evidence: Evidence, moment: datetime, weights: Weights) -> Scores:
+    """Return each entry's final score, by the formula in `weights.py`."""
+    relevance = weights.graph * evidence.links + np.float32(1e-4)
     for name, weight in weights.signals.items():
-        about += np.float32(weight) * evidence.signals[name]
-    leaning = np.float32(np.log(weights.near_user)) * view.nearness
-    for name, weight in weights.leanings.items():
-        leaning += np.float32(weight) * evidence.leanings[name]
+        relevance += np.float32(weight) * evidence.signals[name]
+    boost = np.float32(np.log(weights.near_user)) * view.user_proximity
+    for name, weight in weights.boosts.items():
+        boost += np.float32(weight) * evidence.boosts[name]
     age = (moment.timestamp() - view.index.rows["time"]).clip(0) / _MONTH_SECONDS
-    leaning += np.log(weights.newest) / (1 + age)
-    leaning += np.float32(np.log(weights.length_factor)) * np.log2(view.length.clip(0.5, 2))
-    scores: Scores = about * np.exp(leaning) * wanted.open
-    if not wanted.wants_replies:
+    boost += np.log(weights.recency) / (1 + age)
+    boost += np.float32(np.log(weights.length_factor)) * np.log2(view.relative_length.clip(0.5, 2))
+    scores: Scores = relevance * np.exp(boost) * parsed.eligible
+    if not parsed.wants_replies:
         scores[view.is_reply] *= weights.reply
-    if not wanted.wants_questions:
-        questions = np.flatnonzero(view.is_own_question & wanted.open)
+    if not parsed.wants_questions:
+        questions = np.flatnonzero(view.is_own_question & parsed.eligible)
         questions = questions[np.argsort(-scores[questions], kind="stable")]
         scores[questions] *= weights.own_question * np.maximum(weights.question_decay ** np.arange(len(questions)), 0.1)
-    stale = view.stale(moment)
-    _put_successors_first(view, scores, stale, evidence.is_match)
-    scores[stale] *= weights.stale
+    outdated = view.outdated_mask(moment)
+    _promote_successors(view, scores, outdated, evidence.is_match)
+    scores[outdated] *= weights.outdated
     return scores
 
 
-def _put_successors_first(view: AudienceView, scores: Scores, stale: Mask, good: Mask) -> None:
-    """A fact that matches gets the score of what it ended, however much better the old wording fitted the query."""
-    counted = stale[view.ends.old] & good[view.ends.new]
-    old, new = view.ends.old[counted], view.ends.new[counted]
-    for _ in range(_LONGEST_CHAIN):
+def _direct_matches(
+    parsed: ParsedQuery, coverage: Scores, relatedness: Scores, in_period: Mask, weights: Weights
+) -> Mask:
+    """Return the entries that match the query by their own words, meaning, date or speaker."""
+    is_match: Mask = (coverage >= weights.high_coverage) | (relatedness >= 1)
+    is_match |= (coverage >= weights.low_coverage) & (relatedness >= weights.min_relatedness)
+    is_match |= (coverage >= weights.medium_coverage) & np.isnan(relatedness)
+    is_match |= in_period & (relatedness >= weights.min_relatedness)
+    if not parsed.keys and (parsed.periods or parsed.names):
+        is_match = (is_match | parsed.from_named_speaker) if parsed.names else np.ones_like(is_match)
+        if parsed.periods:
+            is_match &= in_period
+    return is_match & parsed.eligible
+
+
+def _normalize(scores: Scores, mask: Mask) -> Scores:
+    """Scale the scores so that the best one within the mask is 1, and cap the others at 1."""
+    top = float((scores * mask).max()) or float(scores.max())
+    return np.asarray(np.minimum(scores / max(top, 1e-9), 1), np.float32)
+
+
+def _score_semantic(
+    embeddings: Sequence[QueryEmbedding], eligible: Mask, informative: Mask, word_scores: Scores
+) -> tuple[Scores, Scores]:
+    """Return each entry's semantic score, and its cosine divided by the model's similarity threshold.
+
+    An entry without a vector gets its word score and NaN.
+    """
+    scores, relatedness = word_scores.copy(), np.full(len(word_scores), np.nan, np.float32)
+    for embedding in reversed(embeddings):
+        cosines = embedding.table.cosines(embedding.vector, len(word_scores))
+        has_vector = eligible & ~np.isnan(cosines)
+        if has_vector.any():
+            sample = cosines[has_vector & informative] if (has_vector & informative).any() else cosines[has_vector]
+            floor = min(float(sample.mean()), embedding.similarity_threshold)
+            spread = max(float(sample.max()) - floor, _MIN_COSINE_SPREAD)
+            np.copyto(scores, ((cosines - floor) / spread).clip(0, 1), where=has_vector)
+            np.copyto(relatedness, cosines / embedding.similarity_threshold, where=has_vector)
+    return scores, relatedness
+
+
+def _top_matches(scores: Scores) -> Positions:
+    count = min(_TOP_MATCHES, len(scores))
+    threshold = np.partition(scores, -count)[-count]
+    top = np.flatnonzero(scores >= max(threshold, 1e-6))
+    return top[np.argsort(-scores[top], kind="stable")[:_TOP_MATCHES]]
+
+
+def _best_in_session(view: AudienceView, scores: Scores) -> Scores:
+    """Give each turn the best score in its session."""
+    sessions = view.index.rows["session"][view.turns]
+    session_best, entry_scores = np.zeros(len(view.session_lengths), np.float32), np.zeros(view.size, np.float32)
+    np.maximum.at(session_best, sessions, scores[view.turns])
+    entry_scores[view.turns] = session_best[sessions]
+    return entry_scores
+
+
+def _score_shared_names(
+    view: AudienceView, parsed: ParsedQuery, best: Positions, direct: Scores, weights: Weights
+) -> Scores:
+    """Score the entries that share a proper name with the best matches.
+
+    "My dog is Rex" thus leads to whatever mentions Rex, even before any fact has been extracted.
+    """
+    strength: dict[str, float] = {}
+    for position in best[::-1]:
+        names = words.tokenize(" ".join(cues.find_proper_names(view.index.passage(position))))
+        strength |= dict.fromkeys(set(names) - parsed.terms.keys() - view.name_terms, float(direct[position]))
+    entry_scores = np.zeros(view.size, np.float32)
+    for hits in find_term_hits(view, strength, parsed.eligible):
+        score = hits.weight * min(1, (weights.hub_degree / len(hits.positions)) ** 0.5)
+        entry_scores[hits.positions] = np.maximum(entry_scores[hits.positions], score)
+    return entry_scores
+
+
+def _promote_successors(view: AudienceView, scores: Scores, outdated: Mask, is_match: Mask) -> None:
+    """Raise a matching fact to the score of the entry that it replaced, whose text may fit the query better."""
+    applies = outdated[view.endings.replaced] & is_match[view.endings.replacements]
+    old, new = view.endings.replaced[applies], view.endings.replacements[applies]
+    for _ in range(_MAX_CHAIN_LENGTH):
         if not (scores[old] > scores[new]).any():
             return
         np.maximum.at(scores, new, scores[old])

@@ -1,4 +1,4 @@
-"""Recall over the journal, from a bounded cache of indexes that follows each account's revision."""
+"""The steps of a search: sync the index, parse the query, score the entries, rerank, and fill the budget."""
 
 import asyncio
 from collections.abc import Callable
@@ -25,22 +25,27 @@ from core.memory.recall.view import AudienceView
 from core.memory.recall.weights import Weights
 from core.storage.journal import Db, Journal, rooms
 
-_CACHED_VIEWS = 3
-_NOTES_SHARE = 3
+_MAX_CACHED_VIEWS = 3
+_NOTES_BUDGET_DIVISOR = 3
+"""A room's notes get at most a third of the budget."""
 
 
 @dataclass(frozen=True)
 class Ranking:
+    """The scores of all entries for one query, and what they were computed from."""
+
     view: AudienceView
-    wanted: ParsedQuery
-    name: str
+    parsed_query: ParsedQuery
+    user_name: str
     evidence: Evidence
     scores: Scores
     candidates: Mask
-    """The entries that may be given."""
+    """The entries that the search may return."""
 
 
 class Recall:
+    """Searches the journal's messages and facts through a cache of in-memory indexes."""
+
     def __init__(
         self,
         journal: Journal,
@@ -48,103 +53,104 @@ class Recall:
         reranker: Reranker | None = None,
         earlier_embedder: Callable[[str], Embedder | None] = lambda name: None,
     ) -> None:
-        """`earlier_embedder` opens a model by name, whose stored vectors serve until the new one's are made."""
+        """`earlier_embedder` opens a previous model by name, whose vectors are used until new ones replace them."""
         self._journal = journal
-        self._meaning = SemanticSearch(journal, embedder, earlier_embedder)
+        self._semantic = SemanticSearch(journal, embedder, earlier_embedder)
         self.embedder = embedder
         self._reranker = reranker
         self._cache = IndexCache()
         self.weights = Weights()
 
     async def search(self, query: Query) -> list[Memory]:
-        """The best memories first, up to the budget. The room's notes that match get a share of it."""
+        """Return the best memories first, up to the budget. Matching room notes get a share of the budget."""
         notes = await self._journal.read(rooms.visible_room_notes, query.room) if query.room else []
         if not (notes and query.room):
             return await self._search_own(query)
-        asked = replace(query, here=query.room, budget=query.budget // _NOTES_SHARE, matches_only=True)
-        found = await self._search(query.room, asked, partial(index_sync.sync_room_notes_index, notes))
-        rest = replace(query, budget=query.budget - sum(len(note.text) for note in found))
-        own = await self._search_own(rest)
-        return [memory for pair in zip_longest(found, own) for memory in pair if memory]
+        notes_query = replace(query, here=query.room, budget=query.budget // _NOTES_BUDGET_DIVISOR, matches_only=True)
+        matching_notes = await self._search(query.room, notes_query, partial(index_sync.sync_room_notes_index, notes))
+        own_query = replace(query, budget=query.budget - sum(len(note.text) for note in matching_notes))
+        own = await self._search_own(own_query)
+        return [memory for pair in zip_longest(matching_notes, own) for memory in pair if memory]
 
     async def explain(self, query: Query) -> Ranking | None:
-        """The scores behind a search, before any reranking, and their evidence. None if nothing is usable."""
+        """Return the scores and evidence behind a search, before reranking, or None if no entry is eligible."""
         if query.account_id is None:
             return None
-        async with self._cache.held(query.account_id) as slot:
+        async with self._cache.acquire(query.account_id) as slot:
             return await self._rank(slot, query, index_sync.sync_person_index)
 
     async def _search_own(self, query: Query) -> list[Memory]:
-        return (
-            []
-            if query.account_id is None
-            else await self._search(query.account_id, query, index_sync.sync_person_index)
-        )
+        if query.account_id is None:
+            return []
+        return await self._search(query.account_id, query, index_sync.sync_person_index)
 
-    async def _search(self, key: CacheKey, query: Query, follow: IndexSync) -> list[Memory]:
-        async with self._cache.held(key) as slot:
-            ranked = await self._rank(slot, query, follow)
-            if ranked is None:
+    async def _search(self, key: CacheKey, query: Query, sync: IndexSync) -> list[Memory]:
+        async with self._cache.acquire(key) as slot:
+            ranking = await self._rank(slot, query, sync)
+            if ranking is None:
                 return []
-            chooser = MemorySelector(ranked.view, query, ranked.wanted, ranked.name, self.weights)
-            return await asyncio.to_thread(chooser.choose, await self._reranked(ranked, query), ranked.candidates)
+            selector = MemorySelector(ranking.view, query, ranking.parsed_query, ranking.user_name, self.weights)
+            return await asyncio.to_thread(selector.select, await self._rerank(ranking, query), ranking.candidates)
 
-    async def _rank(self, slot: CacheSlot, query: Query, follow: IndexSync) -> Ranking | None:
-        view, wanted, name = await self._journal.read(self._prepare, slot.indexes, slot.views, query, follow)
-        if not wanted.open.any():
+    async def _rank(self, slot: CacheSlot, query: Query, sync: IndexSync) -> Ranking | None:
+        view, parsed, user_name = await self._journal.read(self._prepare, slot.indexes, slot.views, query, sync)
+        if not parsed.eligible.any():
             return None
-        probes = await self._meaning.probes(view.index, wanted.topic)
-        return await asyncio.to_thread(self._score, view, wanted, name, probes, query)
+        embeddings = await self._semantic.embed_query(view.index, parsed.topic)
+        return await asyncio.to_thread(self._score, view, parsed, user_name, embeddings, query)
 
     def _prepare(
-        self, db: Db, indexes: Indexes, views: dict[int, AudienceView], query: Query, follow: IndexSync
+        self, db: Db, indexes: Indexes, views: dict[int, AudienceView], query: Query, sync: IndexSync
     ) -> tuple[AudienceView, ParsedQuery, str]:
-        index, owners = follow(db, indexes, query)
+        """Sync the index, and return the audience's view of it, the parsed query and the person's name."""
+        index, owners = sync(db, indexes, query)
         for number in [number for number, old in views.items() if old.index not in indexes.values()]:
             del views[number]
         view = views.pop(query.here.number, None)
-        if view is None or not view.holds(index, query.here, query.as_of):
+        if view is None or not view.is_valid_for(index, query.here, query.as_of):
             view = AudienceView(
-                index, query.here, [user_node_uuid(owner.group_id) for owner in owners], query.as_of, earlier=view
+                index, query.here, [user_node_uuid(owner.group_id) for owner in owners], query.as_of, previous_view=view
             )
         views[query.here.number] = view
-        if len(views) > _CACHED_VIEWS:
+        if len(views) > _MAX_CACHED_VIEWS:
             del views[next(iter(views))]
         return view, parse_query(query, view, self.weights), owners[0].name if owners else ""
 
     def _score(
-        self, view: AudienceView, wanted: ParsedQuery, name: str, probes: list[QueryEmbedding], query: Query
+        self, view: AudienceView, parsed: ParsedQuery, user_name: str, embeddings: list[QueryEmbedding], query: Query
     ) -> Ranking:
-        evidence = collect_evidence(view, wanted, probes, query.zone, self.weights)
-        scores, stale = rank(view, wanted, evidence, query.moment, self.weights), view.stale(query.moment)
-        among = evidence.is_match if query.matches_only else wanted.open
+        evidence = collect_evidence(view, parsed, embeddings, query.zone, self.weights)
+        scores = rank(view, parsed, evidence, query.moment, self.weights)
+        outdated = view.outdated_mask(query.moment)
+        candidates = evidence.is_match if query.matches_only else parsed.eligible
         if query.matches_only:
-            # To an embedding, order numbers or rare names are all alike, and would crowd out the one that was typed.
-            scores += scores.max() * (evidence.exact & ~stale)
+            # Order numbers and rare names all have similar embeddings, so others would crowd out the exact one.
+            scores += scores.max() * (evidence.exact & ~outdated)
         if not query.include_ended:
-            among = among & ~(stale & view.is_fact)
-        return Ranking(view, wanted, name, evidence, scores, among)
+            candidates = candidates & ~(outdated & view.is_fact)
+        return Ranking(view, parsed, user_name, evidence, scores, candidates)
 
-    async def _reranked(self, ranked: Ranking, query: Query) -> Scores:
-        """The best entries change places among themselves. What is outdated or only asks keeps its place."""
-        view, scores = ranked.view, ranked.scores.copy()
+    async def _rerank(self, ranking: Ranking, query: Query) -> Scores:
+        """Let the reranker reorder the best entries. Outdated entries and pure questions keep their places."""
+        view, scores = ranking.view, ranking.scores.copy()
         if self._reranker is None or not self._reranker.reads(query.text):
             return scores
-        movable = ranked.candidates & ~view.stale(query.moment) & ~view.is_own_question
+        movable = ranking.candidates & ~view.outdated_mask(query.moment) & ~view.is_own_question
         best = list(islice(iter_best_first(scores, movable), self.weights.rerank_count))
-        texts = [_as_said(view, at) for at in best]
+        texts = [_with_speaker(view, position) for position in best]
         with suppress(Outage):
             if len(best) > 1:
-                fits = await self._reranker.score(ranked.wanted.question, texts)
-                blend = self.weights.reranker * _standard(fits) + (1 - self.weights.reranker) * _standard(scores[best])
-                scores[np.array(best)[np.argsort(-blend, kind="stable")]] = ranked.scores[best]
+                reranker_scores = await self._reranker.score(ranking.parsed_query.question, texts)
+                share = self.weights.reranker
+                blend = share * _standardize(reranker_scores) + (1 - share) * _standardize(scores[best])
+                scores[np.array(best)[np.argsort(-blend, kind="stable")]] = ranking.scores[best]
         return scores
 
 
-def _as_said(view: AudienceView, at: int) -> str:
-    speaker = getattr(view.index.entries[at], "speaker", "")
-    return f"{speaker}: {view.index.passage(at)}" if speaker else view.index.passage(at)
+def _with_speaker(view: AudienceView, position: int) -> str:
+    speaker = getattr(view.index.entries[position], "speaker", "")
+    return f"{speaker}: {view.index.passage(position)}" if speaker else view.index.passage(position)
 
 
-def _standard(values: Scores) -> Scores:
+def _standardize(values: Scores) -> Scores:
     return (values - values.mean()) / max(float(values.std()), 1e-9)

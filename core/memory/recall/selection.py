@@ -1,4 +1,4 @@
-"""Filling the budget: the best entries, and a small share for what always matters about the person."""
+"""Fill a query's budget with the best entries, keeping a small share for the person's profile."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,116 +15,129 @@ from core.memory.recall.query import Memory, Query
 from core.memory.recall.view import AudienceView
 from core.memory.recall.weights import Weights
 
-_SORTED_AT_ONCE = 256
-_MOST_MISFITS = 8
-_LEAST_EXCERPT_CHARS = 40
-_WHOLE_STATEMENT_CHARS = 120
-_STANDING_LOOKED_AT = 24
-_STANDING_OF_A_TOPIC = {cues.ProfileTopic.NAME: 1, cues.ProfileTopic.LANGUAGE: 2, cues.ProfileTopic.STYLE: 3}
+_SORT_BATCH_SIZE = 256
+_MAX_OVERSIZED = 8
+"""Selection stops after more entries than this have been too long for the remaining budget."""
+_MIN_EXCERPT_CHARS = 40
+_MAX_WHOLE_STATEMENT_CHARS = 120
+_DEFAULT_PROFILE_LIMIT = 24
+_PROFILE_LIMITS = {cues.ProfileTopic.NAME: 1, cues.ProfileTopic.LANGUAGE: 2, cues.ProfileTopic.STYLE: 3}
+"""How many of a topic's newest statements are considered for the profile."""
 
 
-def iter_best_first(scores: Scores, among: Mask) -> Iterator[int]:
-    """Sorts only as far as it is read."""
-    left, count = np.flatnonzero(among), _SORTED_AT_ONCE
-    while len(left):
-        values = scores[left]
-        top = values >= (np.partition(values, -count)[-count] if len(left) > count else -np.inf)
-        yield from left[top][np.argsort(-values[top], kind="stable")].tolist()
-        left, count = left[~top], count * 4
+def iter_best_first(scores: Scores, candidates: Mask) -> Iterator[int]:
+    """Yield the candidates' positions by descending score, sorting only as many as are consumed."""
+    remaining, count = np.flatnonzero(candidates), _SORT_BATCH_SIZE
+    while len(remaining):
+        values = scores[remaining]
+        top = values >= (np.partition(values, -count)[-count] if len(remaining) > count else -np.inf)
+        yield from remaining[top][np.argsort(-values[top], kind="stable")].tolist()
+        remaining, count = remaining[~top], count * 4
 
 
 class MemorySelector:
-    def __init__(self, view: AudienceView, query: Query, wanted: ParsedQuery, name: str, weights: Weights) -> None:
-        self._view, self._query, self._wanted, self._name, self._weights = view, query, wanted, name, weights
+    """Turns the scores for one query into a list of memories that fits its budget."""
+
+    def __init__(self, view: AudienceView, query: Query, parsed: ParsedQuery, user_name: str, weights: Weights) -> None:
+        self._view, self._query, self._parsed, self._user_name, self._weights = view, query, parsed, user_name, weights
         self._rows = view.index.rows
 
-    def choose(self, scores: Scores, among: Mask) -> list[Memory]:
+    def select(self, scores: Scores, candidates: Mask) -> list[Memory]:
         budget = self._query.budget
-        always = {} if self._query.matches_only else self._standing(int(budget * self._weights.profile_share))
-        left = budget - sum(len(memory.text) for memory in always.values())
-        chosen: list[Memory] = []
+        profile = {} if self._query.matches_only else self._select_profile(int(budget * self._weights.profile_share))
+        remaining = budget - sum(len(memory.text) for memory in profile.values())
+        selected: list[Memory] = []
         seen: set[int | str] = set()
-        misfits = 0
-        for at in iter_best_first(scores, among):
-            if misfits > _MOST_MISFITS:
+        oversized = 0
+        for position in iter_best_first(scores, candidates):
+            if oversized > _MAX_OVERSIZED:
                 break
-            if (same := self._sameness(at)) in seen:
+            if (key := self._duplicate_key(position)) in seen:
                 continue
-            seen.add(same)
-            first = int(self._rows["first"][at])
-            room = left + (len(always[first].text) if first in always else 0)
-            if memory := self._fitted(at, room, is_best=not chosen):
-                chosen.append(memory)
-                always.pop(first, None)
-                left = room - len(memory.text)
+            seen.add(key)
+            first = int(self._rows["first"][position])
+            available = remaining + (len(profile[first].text) if first in profile else 0)
+            if memory := self._fit(position, available, is_best=not selected):
+                selected.append(memory)
+                profile.pop(first, None)
+                remaining = available - len(memory.text)
             else:
-                misfits += 1
-        # Behind the better half, where a prompt that is short of room still keeps them.
-        half = sum(used <= budget // 2 for used in accumulate(len(memory.text) for memory in chosen)) + 1
-        return [*chosen[:half], *always.values(), *chosen[half:]]
+                oversized += 1
+        # The profile goes after the better half, so that a prompt that has to drop memories still keeps it.
+        half = sum(used <= budget // 2 for used in accumulate(len(memory.text) for memory in selected)) + 1
+        return [*selected[:half], *profile.values(), *selected[half:]]
 
-    def _sameness(self, at: int) -> int | str:
-        """A question or a reply is given once however often it came. A statement's every date may matter."""
-        if self._view.is_own_question[at] or self._view.is_reply[at]:
-            return self._view.index.entries[at].text.casefold()
-        return int(self._rows["first"][at])
+    def _duplicate_key(self, position: int) -> int | str:
+        """Return a key that repeated questions or replies share. Statements stay apart, since each date may matter."""
+        if self._view.is_own_question[position] or self._view.is_reply[position]:
+            return self._view.index.entries[position].text.casefold()
+        return int(self._rows["first"][position])
 
-    def _fitted(self, at: int, room: int, is_best: bool) -> Memory | None:
-        memory = self._view.memory(at, self._name, self._query.moment)
-        fair = room if is_best else min(room, max(index.MAX_PASSAGE_CHARS, self._query.budget // 3))
-        if len(memory.text) <= fair:
+    def _fit(self, position: int, available: int, is_best: bool) -> Memory | None:
+        """Return the entry or an excerpt of it within `available` characters, or None if it should be skipped."""
+        memory = self._view.memory(position, self._user_name, self._query.moment)
+        max_whole_chars = (
+            available if is_best else min(available, max(index.MAX_PASSAGE_CHARS, self._query.budget // 3))
+        )
+        if len(memory.text) <= max_whole_chars:
             return memory
-        start, stop = int(self._rows["start"][at]), int(self._rows["stop"][at])
-        if self._view.is_fact[at]:
+        start, stop = int(self._rows["start"][position]), int(self._rows["stop"][position])
+        if self._view.is_fact[position]:
             start, stop = 0, len(memory.text)
-        if stop - start + 2 > room:
-            if not is_best and (len(memory.text) <= self._query.budget or room < _LEAST_EXCERPT_CHARS):
+        if stop - start + 2 > available:
+            if not is_best and (len(memory.text) <= self._query.budget or available < _MIN_EXCERPT_CHARS):
                 return None
-            start = self._best_start(memory.text, start, stop, room)
-        return replace(memory, text=index.excerpt(memory.text, start, stop, room))
+            start = self._best_start(memory.text, start, stop, available)
+        return replace(memory, text=index.excerpt(memory.text, start, stop, available))
 
-    def _best_start(self, text: str, start: int, stop: int, room: int) -> int:
-        """Where an excerpt of `room` characters holds most of the query's words. A sentence's start, if it can be."""
+    def _best_start(self, text: str, start: int, stop: int, available: int) -> int:
+        """Return where to start an excerpt so that it has the most query terms, preferring the start of a sentence."""
 
-        def worth(begin: int) -> float:
-            shown = index.excerpt(text, begin, stop, room)
-            return sum(self._wanted.terms.get(term, 0) for term in sorted(set(words.tokenize(shown))))
+        def term_weight(begin: int) -> float:
+            excerpt = index.excerpt(text, begin, stop, available)
+            return sum(self._parsed.terms.get(term, 0) for term in sorted(set(words.tokenize(excerpt))))
 
-        # The latest that holds as many, so that the excerpt goes on to what is said of those words.
-        sentences = [sentence.start() for sentence in SENTENCE.finditer(text, start, stop)][::-1]
-        between = [text.rfind(" ", start, at) + 1 or at for at in range(start, stop, max(room // 2, 10))]
-        return max([*sentences, *between], key=worth, default=start)
+        # Reversed so that the latest start wins a tie, and the excerpt includes what follows the matching words.
+        sentence_starts = [sentence.start() for sentence in SENTENCE.finditer(text, start, stop)][::-1]
+        word_starts = [
+            text.rfind(" ", start, position) + 1 or position for position in range(start, stop, max(available // 2, 10))
+        ]
+        return max([*sentence_starts, *word_starts], key=term_weight, default=start)
 
-    def _standing(self, room: int) -> dict[int, Memory]:
-        """The newest of each topic first, then the earlier ones. By their entries' positions."""
+    def _select_profile(self, available: int) -> dict[int, Memory]:
+        """Return the profile's memories by position: the newest of each topic first, then the older ones."""
         view = self._view
-        current = self._wanted.open & view.about_user & ~view.stale(self._query.moment)
-        stating = np.flatnonzero(current & (self._rows["topics"] > 0))
-        stating = stating[np.argsort(self._rows["time"][stating], kind="stable")][::-1]
-        found: dict[int, Memory] = {}
-        for at in self._in_turns(stating):
-            memory = self._statement(at)
-            first = int(self._rows["first"][at])
-            repeats = first in found or any(memory.text == other.text for other in found.values())
-            if not repeats and len(memory.text) <= room:
-                found[first] = memory
-                room -= len(memory.text)
-        return found
+        current = self._parsed.eligible & view.about_user & ~view.outdated_mask(self._query.moment)
+        statements = np.flatnonzero(current & (self._rows["topics"] > 0))
+        statements = statements[np.argsort(self._rows["time"][statements], kind="stable")][::-1]
+        profile: dict[int, Memory] = {}
+        for position in self._interleave_topics(statements):
+            memory = self._profile_memory(position)
+            first = int(self._rows["first"][position])
+            repeats = first in profile or any(memory.text == other.text for other in profile.values())
+            if not repeats and len(memory.text) <= available:
+                profile[first] = memory
+                available -= len(memory.text)
+        return profile
 
-    def _in_turns(self, newest_first: Positions) -> list[int]:
-        placed = []
+    def _interleave_topics(self, newest_first: Positions) -> list[int]:
+        """Order the statements so that the topics take turns, with diet first in each round."""
+        ordered = []
         for topic in cues.ProfileTopic:
-            own = newest_first[self._rows["topics"][newest_first] & topic.value > 0]
-            # A message says all that its facts do, so it stands in for them.
-            own = own[~self._view.is_fact[own] | ~np.isin(self._view.origin[own], own)]
-            kept = own[: _STANDING_OF_A_TOPIC.get(topic, _STANDING_LOOKED_AT)].tolist()
-            placed += [(turn, topic is not cues.ProfileTopic.DIET, at) for turn, at in enumerate(kept)]
-        return [at for *_, at in sorted(placed)]
+            of_topic = newest_first[self._rows["topics"][newest_first] & topic.value > 0]
+            # A message says all that its facts do, so they are left out when it is present.
+            of_topic = of_topic[~self._view.is_fact[of_topic] | ~np.isin(self._view.origin[of_topic], of_topic)]
+            kept = of_topic[: _PROFILE_LIMITS.get(topic, _DEFAULT_PROFILE_LIMIT)].tolist()
+            ordered += [(rank, topic is not cues.ProfileTopic.DIET, position) for rank, position in enumerate(kept)]
+        return [position for *_, position in sorted(ordered)]
 
-    def _statement(self, at: int) -> Memory:
-        memory = self._view.memory(at, self._name, self._query.moment)
-        if self._view.is_fact[at] or len(memory.text) <= _WHOLE_STATEMENT_CHARS:
+    def _profile_memory(self, position: int) -> Memory:
+        """Return the entry, with a long message cut down to its profile statements."""
+        memory = self._view.memory(position, self._user_name, self._query.moment)
+        if self._view.is_fact[position] or len(memory.text) <= _MAX_WHOLE_STATEMENT_CHARS:
             return memory
-        offset, said = int(self._rows["start"][at]), cues.find_profile_statements(self._view.index.passage(at))
-        start, stop = offset + said[0][1], offset + said[-1][2]
+        offset = int(self._rows["start"][position])
+        statements = cues.find_profile_statements(self._view.index.passage(position))
+        (_, first_start, _), (_, _, last_stop) = statements[0], statements[-1]
+        start, stop = offset + first_start, offset + last_stop
         return replace(memory, text=index.excerpt(memory.text, start, stop, index.MAX_PASSAGE_CHARS + 2))

@@ -1,4 +1,4 @@
-"""Matching by meaning: keeping an index's vectors up to date, and comparing a query with them."""
+"""Semantic search: embed the query, and keep an index's vectors up to date for comparison with it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -12,80 +12,90 @@ from core.llm.embedding import Embedder, Vectors, supports_script
 from core.memory.recall.index import FACT_CODE, Positions, RecallIndex, VectorTable
 from core.storage.journal import Db, Journal, vectors
 
-_EMBEDDED_ON_THE_SPOT = 16
-"""The newest passages that recall embeds itself. The rest wait for the background, and are found by their words."""
-_LOADED_AT_ONCE = 500
+_MAX_INLINE_EMBEDDINGS = 16
+"""How many of the newest passages a search embeds itself.
+
+The others wait for the background task, and until then are found by their words.
+"""
+_LOAD_BATCH_SIZE = 500
 
 
 @dataclass(frozen=True)
 class QueryEmbedding:
-    """The query's vector by one model, and that model's vectors of the index."""
+    """One model's vector for the query, with the same model's vectors for the index."""
 
     vector: Vectors
     table: VectorTable
-    related: float
+    similarity_threshold: float
 
 
 class SemanticSearch:
-    def __init__(self, journal: Journal, embedder: Embedder | None, earlier: Callable[[str], Embedder | None]) -> None:
-        self._journal, self._embedder, self._open_earlier = journal, embedder, earlier
-        self._earlier: dict[str, Embedder | None] = {}
+    def __init__(
+        self, journal: Journal, embedder: Embedder | None, open_earlier: Callable[[str], Embedder | None]
+    ) -> None:
+        self._journal, self._embedder, self._open_earlier = journal, embedder, open_earlier
+        self._earlier_embedders: dict[str, Embedder | None] = {}
 
-    async def probes(self, index: RecallIndex, text: str) -> list[QueryEmbedding]:
-        """The current model's, then for as long as it lacks vectors, those of the models before it."""
+    async def embed_query(self, index: RecallIndex, text: str) -> list[QueryEmbedding]:
+        """Embed the text with the current model, and with earlier ones whose vectors are not yet all replaced."""
         if self._embedder is None or not text:
             return []
-        found, name = [], self._embedder.name
+        embeddings, name = [], self._embedder.name
         with suppress(Outage):
-            found += await self._probe(index, self._embedder, text, top_up=True)
-        lacking = index.vectors[name].missing(len(index.entries)) if found else np.arange(len(index.entries))
-        lacking = lacking[index.rows["kind"][lacking] != FACT_CODE][-_LOADED_AT_ONCE:]
-        ids = [index.entries[at].id for at in lacking]
-        others = await self._journal.read(vectors.other_models, name, ids) if ids else []
-        for unused in index.vectors.keys() - {name, *others}:
+            embeddings += await self._embed_with(index, self._embedder, text, embed_newest=True)
+        missing = index.vectors[name].missing(len(index.entries)) if embeddings else np.arange(len(index.entries))
+        missing = missing[index.rows["kind"][missing] != FACT_CODE][-_LOAD_BATCH_SIZE:]
+        ids = [index.entries[position].id for position in missing]
+        other_models = await self._journal.read(vectors.other_models, name, ids) if ids else []
+        for unused in index.vectors.keys() - {name, *other_models}:
             del index.vectors[unused]
-        for other in others:
-            if other not in self._earlier:
-                self._earlier[other] = self._open_earlier(other)
-            if embedder := self._earlier[other]:
+        for model in other_models:
+            if model not in self._earlier_embedders:
+                self._earlier_embedders[model] = self._open_earlier(model)
+            if embedder := self._earlier_embedders[model]:
                 try:
-                    found += await self._probe(index, embedder, text, top_up=False)
+                    embeddings += await self._embed_with(index, embedder, text, embed_newest=False)
                 except Outage:
-                    self._earlier[other] = embedder if embedder.is_local else None
-        return found
+                    self._earlier_embedders[model] = embedder if embedder.is_local else None
+        return embeddings
 
-    async def _probe(self, index: RecallIndex, embedder: Embedder, text: str, top_up: bool) -> list[QueryEmbedding]:
+    async def _embed_with(
+        self, index: RecallIndex, embedder: Embedder, text: str, embed_newest: bool
+    ) -> list[QueryEmbedding]:
+        """Embed the text with one model and load its vectors. The list is empty if the model lacks the script."""
         if not supports_script(embedder, text):
             return []
         [vector] = await embedder.embed([text])
         table, size = index.vectors[embedder.name], len(index.entries)
         if len(missing := table.missing(size)):
-            await self._journal.read(_load, index, embedder.name, missing)
-        if top_up and table.size_at_last_embedding < size and len(missing := table.missing(size)):
-            newest = missing[np.argsort(index.rows["time"][missing], kind="stable")[-_EMBEDDED_ON_THE_SPOT:]]
-            for at, made in zip(newest, await embedder.embed([index.passage(at) for at in newest]), strict=True):
-                table.put(at, made[np.newaxis], size)
+            await self._journal.read(_load_vectors, index, embedder.name, missing)
+        if embed_newest and table.size_at_last_embedding < size and len(missing := table.missing(size)):
+            newest = missing[np.argsort(index.rows["time"][missing], kind="stable")[-_MAX_INLINE_EMBEDDINGS:]]
+            passage_vectors = await embedder.embed([index.passage(position) for position in newest])
+            for position, passage_vector in zip(newest, passage_vectors, strict=True):
+                table.put(position, passage_vector[np.newaxis], size)
             table.size_at_last_embedding = size
         return [QueryEmbedding(vector, table, embedder.related)]
 
 
-def _load(db: Db, index: RecallIndex, model: str, missing: Positions) -> None:
+def _load_vectors(db: Db, index: RecallIndex, model: str, missing: Positions) -> None:
+    """Copy the journal's vectors for the missing positions into the index."""
     firsts = np.unique(index.rows["first"][missing])
     is_fact = index.rows["kind"][firsts] == FACT_CODE
     kinds: dict[vectors.VectorKind, Positions] = {"message": firsts[~is_fact], "fact": firsts[is_fact]}
-    for of, positions in kinds.items():
-        for at, stored in _stored(db, index, of, model, positions.tolist()):
-            rows, count = np.frombuffer(stored, np.float32), len(index.passages_of(at))
+    for kind, positions in kinds.items():
+        for position, stored in _stored_vectors(db, index, kind, model, positions.tolist()):
+            rows, count = np.frombuffer(stored, np.float32), len(index.passages_of(position))
             if len(rows) % count == 0:
-                index.vectors[model].put(at, rows.reshape(count, -1), len(index.entries))
+                index.vectors[model].put(position, rows.reshape(count, -1), len(index.entries))
 
 
-def _stored(
-    db: Db, index: RecallIndex, of: vectors.VectorKind, model: str, positions: Sequence[int]
+def _stored_vectors(
+    db: Db, index: RecallIndex, kind: vectors.VectorKind, model: str, positions: Sequence[int]
 ) -> Iterator[tuple[int, bytes]]:
-    for part in batched(positions, _LOADED_AT_ONCE):
-        at_of = {index.entries[at].id: at for at in part}
-        found = vectors.load(db, of, model, list(at_of))
-        if not found:  # The background works in the order of ids, so it has not come further.
+    for batch in batched(positions, _LOAD_BATCH_SIZE):
+        position_by_id = {index.entries[position].id: position for position in batch}
+        stored = vectors.load(db, kind, model, list(position_by_id))
+        if not stored:  # Background embedding goes in id order, so later batches have no vectors either.
             return
-        yield from ((at_of[number], vector) for number, vector in found.items())
+        yield from ((position_by_id[entry_id], vector) for entry_id, vector in stored.items())
