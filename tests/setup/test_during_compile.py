@@ -18,8 +18,8 @@ from pathlib import Path
 from core.storage.graph import availability, embedded
 availability.STATE_FOLDER = folder = Path({folder!r})
 availability.POLL_SECONDS = 0.05
-binaries = embedded.binaries
-embedded.binaries = lambda: binaries() if (folder / "installed").exists() else None
+binaries = embedded.find_embedded_binaries
+embedded.find_embedded_binaries = lambda: binaries() if (folder / "installed").exists() else None
 """
 
 

@@ -17,7 +17,7 @@ POLL_SECONDS = 0.5
 _NO_GRAPH = "There is no graph database, so Whilom recalls messages but learns no facts yet."
 NO_GRAPH_MESSAGE = (
     f"{_NO_GRAPH} To add one, run Neo4j 5.26+ and set NEO4J_URI and NEO4J_PASSWORD, or run FalkorDB and set "
-    "FALKORDB_URL; what is said until then is learned after."
+    "FALKORDB_URL; earlier messages are then learned too."
 )
 BUILDING_MESSAGE = "The graph database is being compiled in the background. Learning starts when it is ready."
 _INTERRUPTED = "The installation of the embedded graph database was interrupted. Run `make setup` to finish it."
@@ -28,16 +28,19 @@ def uses_embedded(settings: Settings) -> bool:
 
 
 def may_be_installed_later(settings: Settings) -> bool:
-    """Whether the set-up has begun to install the embedded database, and so may finish that while Whilom runs."""
+    """Return whether setup has started installing the embedded database, which may then appear while Whilom runs."""
     return uses_embedded(settings) and (STATE_FOLDER / "lock").exists()
 
 
 def unavailable_reason(settings: Settings) -> str:
-    """Why there is no graph database, with the fix. Empty if there is one, and `BUILDING` during its compile."""
+    """Return why there is no graph database and how to add one, or an empty string if there is one.
+
+    While the embedded database is being compiled, the result is `BUILDING_MESSAGE`.
+    """
     if not uses_embedded(settings):
         return "" if settings.neo4j_uri or settings.falkordb_url else NO_GRAPH_MESSAGE
-    # Asked first, because a compile leaves its result before it releases the lock.
-    building = _is_locked()
+    # Checked before the binaries, because a build writes its result before it releases the lock.
+    building = _is_building()
     if embedded.find_embedded_binaries():
         return ""
     if building:
@@ -49,13 +52,14 @@ def unavailable_reason(settings: Settings) -> str:
 
 
 async def wait_for_availability_change(settings: Settings, current: str) -> str:
-    """Wait until `why_missing` gives something other than `current`, and return that."""
+    """Wait until `unavailable_reason` differs from `current`, and return the new reason."""
     while (state := unavailable_reason(settings)) == current:  # noqa: ASYNC110
         await asyncio.sleep(POLL_SECONDS)
     return state
 
 
-def _is_locked() -> bool:
+def _is_building() -> bool:
+    """Return whether the build script holds its lock."""
     try:
         with (STATE_FOLDER / "lock").open() as lock:
             import fcntl  # Windows has neither this module nor the file.

@@ -1,4 +1,4 @@
-"""Whilom's models in the shapes that Graphiti asks for."""
+"""Adapters that give Graphiti Whilom's chat and embedding models."""
 
 import zlib
 from collections.abc import Iterable, Sequence
@@ -19,7 +19,7 @@ from core.llm.embedding import Embedder, Vectors
 from core.llm.scheduler import RequestScheduler
 from core.storage.graph.dates import extract_fact_dates
 
-_EMBEDDED_AT_ONCE = 32
+_EMBEDDING_BATCH_SIZE = 32
 
 
 class _Terse(BaseModel):
@@ -28,9 +28,9 @@ class _Terse(BaseModel):
     @classmethod
     def model_json_schema(cls, *args: Any, **options: Any) -> dict[str, Any]:
         schema = super().model_json_schema(*args, **options)
-        for shape in (schema, *schema["$defs"].values()):
-            shape.pop("description", None)
-            for field in shape["properties"].values():
+        for definition in (schema, *schema["$defs"].values()):
+            definition.pop("description", None)
+            for field in definition["properties"].values():
                 del field["description"], field["title"]
         return schema
 
@@ -39,14 +39,14 @@ _TERSE_EXTRACTION = create_model(CombinedExtraction.__name__, __base__=(_Terse, 
 
 
 class ExtractionClient(LLMClient):
-    """Made for one attempt at one lesson. The learner does the retrying, so Graphiti's own is left out."""
+    """Graphiti's model client for one attempt at one extraction. The learner retries, so this client does not."""
 
-    def __init__(self, model: ChatModel, priority: RequestScheduler) -> None:
+    def __init__(self, model: ChatModel, scheduler: RequestScheduler) -> None:
         super().__init__(None)
         self._model = model
-        self._priority = priority
+        self._scheduler = scheduler
         self.failure: Exception | None = None
-        """Graphiti swallows the errors of some calls, and would go on to store facts without their dates."""
+        """The first error of any call. Graphiti swallows some, and would then store facts without their dates."""
 
     async def generate_response(
         self, messages: list[Message], response_model: type[BaseModel] | None = None, *_: Any, **options: Any
@@ -55,8 +55,8 @@ class ExtractionClient(LLMClient):
             return await extract_fact_dates(messages, lambda prompt: self._generate_response(prompt, response_model))
         self._apply_attribute_extraction_preamble(messages, options.get("attribute_extraction", False))
         messages[0].content += get_extraction_language_instruction()
-        shape = _TERSE_EXTRACTION if response_model is CombinedExtraction else response_model
-        return await self._generate_response(messages, shape)
+        output_model = _TERSE_EXTRACTION if response_model is CombinedExtraction else response_model
+        return await self._generate_response(messages, output_model)
 
     async def _generate_response(
         self, messages: list[Message], response_model: type[BaseModel] | None = None, *_: Any, **options: Any
@@ -66,14 +66,14 @@ class ExtractionClient(LLMClient):
             raise self.failure
         prompt = [(SystemMessage if part.role == "system" else HumanMessage)(part.content) for part in messages]
         try:
-            return await self._priority.in_background(lambda: self._model.extract(prompt, response_model))
+            return await self._scheduler.in_background(lambda: self._model.extract(prompt, response_model))
         except Exception as error:
             self.failure = error
             raise
 
 
 class TrigramEmbedder:
-    """Hashed character trigrams. Graphiti cannot work without vectors, and these need no model."""
+    """Embeds text as hashed character trigrams. Graphiti cannot work without vectors, and these need no model."""
 
     name = "trigrams"
     is_local = True
@@ -84,8 +84,8 @@ class TrigramEmbedder:
         rows = np.zeros((len(texts), self._SIZE), np.float32)
         for row, text in zip(rows, texts, strict=True):
             padded = f"  {text.casefold()} "
-            for at in range(len(padded) - 2):
-                row[zlib.crc32(padded[at : at + 3].encode(errors="replace")) % self._SIZE] += 1
+            for start in range(len(padded) - 2):
+                row[zlib.crc32(padded[start : start + 3].encode(errors="replace")) % self._SIZE] += 1
             row /= np.linalg.norm(row)
         return rows
 
@@ -94,7 +94,7 @@ class GraphEmbedder(EmbedderClient):
     def __init__(self, embedder: Embedder) -> None:
         self._embedder = embedder
         self.same_entity_threshold = embedder.related + (1 - embedder.related) / 5
-        """The cosine from which two names may be of one thing: somewhat more than being related."""
+        """The cosine above which two names may mean the same entity: somewhat stricter than being related."""
 
     async def create(self, input_data: str | list[str] | Iterable[int] | Iterable[Iterable[int]]) -> list[float]:
         texts = [input_data] if isinstance(input_data, str) else [str(text) for text in input_data]
@@ -102,13 +102,13 @@ class GraphEmbedder(EmbedderClient):
 
     async def create_batch(self, input_data_list: list[str]) -> list[list[float]]:
         rows: list[list[float]] = []
-        for start in range(0, len(input_data_list), _EMBEDDED_AT_ONCE):
-            rows += (await self._embedder.embed(input_data_list[start : start + _EMBEDDED_AT_ONCE])).tolist()
+        for start in range(0, len(input_data_list), _EMBEDDING_BATCH_SIZE):
+            rows += (await self._embedder.embed(input_data_list[start : start + _EMBEDDING_BATCH_SIZE])).tolist()
         return rows
 
 
 class NoOpReranker(CrossEncoderClient):
-    """Without a cross-encoder Graphiti builds OpenAI's, which demands a key. No search here reranks."""
+    """Keeps the order. Without a cross-encoder, Graphiti would create OpenAI's, which requires a key."""
 
     async def rank(self, query: str, passages: list[str]) -> list[tuple[str, float]]:
-        return [(passage, 1 / place) for place, passage in enumerate(passages, 1)]
+        return [(passage, 1 / rank) for rank, passage in enumerate(passages, 1)]

@@ -1,4 +1,4 @@
-"""FalkorDB, embedded or on a server, with one graph for each group."""
+"""The FalkorDB backend, embedded or on a server, with a separate graph for each group."""
 
 import asyncio
 import re
@@ -19,74 +19,20 @@ from redis.asyncio import BlockingConnectionPool, UnixDomainSocketConnection
 from core.domain.errors import Outage, SetupError
 from core.storage.graph.embedded import EmbeddedServer
 
-# Graphiti fetches each result's vector with its other properties, and throws it away.
+# Graphiti fetches each result's vector with its other properties, only to discard it.
 _WITHOUT_VECTORS = {
     "properties(e) AS attributes": "e {.*, fact_embedding: null} AS attributes",
     "properties(n) AS attributes": "n {.*, name_embedding: null} AS attributes",
 }
 _VECTORS = ("fact_embedding", "name_embedding", "search_vector")
-_PATIENT_MILLISECONDS = 100_000
-
-
-class TunedFalkorDriver(FalkorDriver):
-    async def build_indices_and_constraints(self, delete_existing: bool = False) -> None:
-        """The stock driver runs this whenever one is made. `Falkor.reset` builds the safe indexes, once."""
-
-    def clone(self, database: str) -> GraphDriver:
-        return TunedFalkorDriver(falkor_db=self.client, database=database)
-
-    def session(self, database: str | None = None) -> GraphDriverSession:
-        return _Session(self._get_graph(database))
-
-    def _get_graph(self, graph_name: str | None) -> AsyncGraph:
-        return _Graph(self.client, graph_name or self._database)
-
-    async def execute_query(self, cypher_query_: str, **kwargs: Any) -> Any:
-        for stock, lean in _WITHOUT_VECTORS.items():
-            cypher_query_ = cypher_query_.replace(stock, lean)
-        return await super().execute_query(cypher_query_, **_with_literals(kwargs))
-
-
-class _Graph(AsyncGraph):  # type: ignore[misc]
-    async def query(self, q: str, params: dict[str, object] | None = None) -> Any:
-        """FalkorDB's Docker image ends a query after a second, unless the query asks for longer."""
-        try:
-            return await super().query(q, params)
-        except ResponseError as error:
-            if "Query timed out" not in str(error):
-                raise
-        return await super().query(q, params, _PATIENT_MILLISECONDS)
-
-
-class _Session(FalkorDriverSession):
-    async def run(self, query: str | list[Any], **kwargs: Any) -> None:
-        """A bulk write, which Graphiti sends even if it has no rows, and for entities as one query a row."""
-        batches: dict[tuple[str, str], list[Any]] = defaultdict(list)
-        for statement, parameters in query if isinstance(query, list) else [(query, kwargs)]:
-            [(name, rows)] = parameters.items()
-            batches[statement, name] += map(_with_literals, rows)
-        await super().run([(statement, {name: rows}) for (statement, name), rows in batches.items() if rows])
-
-
-class _Literal:
-    """A vector as Cypher. The client would walk its numbers three times, and write twice the digits that are kept."""
-
-    def __init__(self, vector: list[float]) -> None:
-        self._text = "[" + ("%.7f," * len(vector) % tuple(vector))[:-1] + "]"
-
-    def __str__(self) -> str:
-        return self._text
-
-
-def _with_literals(values: dict[str, Any]) -> dict[str, Any]:
-    return values | {name: _Literal(values[name]) for name in _VECTORS if values.get(name)}
+_RETRY_TIMEOUT_MILLISECONDS = 100_000
 
 
 # Graphiti's default pool refuses a query when its connections are all in use; this one waits.
 _POOL: dict[str, Any] = {"max_connections": 16, "timeout": None, "decode_responses": True, "protocol": 2}
 _TIMEOUTS: dict[str, Any] = {"socket_connect_timeout": 5, "socket_timeout": 120}
 _START_SECONDS = 300
-_AWAY = (
+_OUTAGE_ERRORS = (
     exceptions.ConnectionError,
     exceptions.TimeoutError,
     exceptions.OutOfMemoryError,
@@ -101,6 +47,8 @@ _INDEXES = [
 
 
 class Falkor:
+    """The `GraphBackend` for FalkorDB. `name` is what error messages call the database."""
+
     def __init__(self, client: FalkorDB, name: str, *, embedded: bool = False) -> None:
         self._embedded = embedded
         self._client = client
@@ -113,18 +61,22 @@ class Falkor:
         await self._client.connection.delete(group_id)
 
     async def compact(self) -> None:
-        """The append-only file holds every write until it is rewritten. A server's files are its operator's."""
+        """Rewrite the embedded server's append-only file, which holds deleted text until then.
+
+        An external server's files are left to its operator.
+        """
         if not self._embedded:
             return
-        # A rewrite that is under way began with the text still there.
-        before = await self._log_at_rest()
-        with suppress(exceptions.ResponseError):  # Another process has just begun one, which serves as well.
+        # A rewrite that is already running began before the deletion, so it does not count.
+        before = await self._wait_for_rewrite()
+        with suppress(exceptions.ResponseError):  # Another process has just started one, which is as good.
             await self._client.connection.bgrewriteaof()
-        after = await self._log_at_rest()
+        after = await self._wait_for_rewrite()
         if after["aof_rewrites"] <= before["aof_rewrites"] or after["aof_last_bgrewrite_status"] != "ok":
             raise Outage(f"{self._name} could not rewrite its log. Check the free space in WHILOM_DATA_DIR.")
 
-    async def _log_at_rest(self) -> dict[str, Any]:
+    async def _wait_for_rewrite(self) -> dict[str, Any]:
+        """Wait until no rewrite is running or scheduled, and return the server's persistence statistics."""
         while True:
             state: dict[str, Any] = await self._client.connection.info("persistence")
             if not (state["aof_rewrite_in_progress"] or state["aof_rewrite_scheduled"]):
@@ -142,11 +94,11 @@ class Falkor:
         try:
             yield
         except exceptions.RedisError as error:
-            if isinstance(error, _AWAY) or re.match("MISCONF|Max pending queries", str(error)):
-                raise Outage(f"{self._name} is away ({type(error).__name__}).") from None
+            if isinstance(error, _OUTAGE_ERRORS) or re.match("MISCONF|Max pending queries", str(error)):
+                raise Outage(f"{self._name} is unavailable ({type(error).__name__}).") from None
             if re.match("Query timed out|The query TIMEOUT|Query's mem consumption", str(error)):
                 limits = "TIMEOUT_MAX or QUERY_MEM_CAPACITY"
-                raise Outage(f"{self._name} ended a query at a limit of its own. Raise its {limits}.") from None
+                raise Outage(f"{self._name} stopped a query at one of its limits. Raise its {limits}.") from None
             raise
 
 
@@ -189,15 +141,67 @@ async def open_embedded_falkor(server: EmbeddedServer) -> AsyncIterator[Falkor]:
         await asyncio.to_thread(server.stop)
 
 
+class TunedFalkorDriver(FalkorDriver):
+    """Graphiti's driver, changed to send and fetch less data and to create no indexes by itself."""
+
+    async def build_indices_and_constraints(self, delete_existing: bool = False) -> None:
+        """Do nothing. The stock driver runs this on creation, whereas `Falkor.reset` builds the safe indexes once."""
+
+    def clone(self, database: str) -> GraphDriver:
+        return TunedFalkorDriver(falkor_db=self.client, database=database)
+
+    def session(self, database: str | None = None) -> GraphDriverSession:
+        return _Session(self._get_graph(database))
+
+    def _get_graph(self, graph_name: str | None) -> AsyncGraph:
+        return _Graph(self.client, graph_name or self._database)
+
+    async def execute_query(self, cypher_query_: str, **kwargs: Any) -> Any:
+        for stock, lean in _WITHOUT_VECTORS.items():
+            cypher_query_ = cypher_query_.replace(stock, lean)
+        return await super().execute_query(cypher_query_, **_with_literals(kwargs))
+
+
+class _Graph(AsyncGraph):  # type: ignore[misc]
+    async def query(self, q: str, params: dict[str, object] | None = None) -> Any:
+        """Retry a timed-out query with a longer timeout. FalkorDB's Docker image allows only a second by default."""
+        try:
+            return await super().query(q, params)
+        except ResponseError as error:
+            if "Query timed out" not in str(error):
+                raise
+        return await super().query(q, params, _RETRY_TIMEOUT_MILLISECONDS)
+
+
+class _Session(FalkorDriverSession):
+    async def run(self, query: str | list[Any], **kwargs: Any) -> None:
+        """Batch a bulk write. Graphiti sends one even if it has no rows, and sends entities one query at a time."""
+        batches: dict[tuple[str, str], list[Any]] = defaultdict(list)
+        for statement, parameters in query if isinstance(query, list) else [(query, kwargs)]:
+            [(name, rows)] = parameters.items()
+            batches[statement, name] += map(_with_literals, rows)
+        await super().run([(statement, {name: rows}) for (statement, name), rows in batches.items() if rows])
+
+
+class _VectorLiteral:
+    """A vector formatted as Cypher. The client would make three passes, and write twice the digits that are stored."""
+
+    def __init__(self, vector: list[float]) -> None:
+        self._text = "[" + ("%.7f," * len(vector) % tuple(vector))[:-1] + "]"
+
+    def __str__(self) -> str:
+        return self._text
+
+
 async def _connect_when_up(server: EmbeddedServer, pool: BlockingConnectionPool) -> FalkorDB:
     deadline = time.monotonic() + _START_SECONDS
     while time.monotonic() < deadline:
         server.require_alive()
         server.start_unless_running()
-        with suppress(*_AWAY):
+        with suppress(*_OUTAGE_ERRORS):
             return await _connect(pool)
         await asyncio.sleep(0.02)
-    raise SetupError("The embedded graph database in WHILOM_DATA_DIR does not answer. End its redis-server process.")
+    raise SetupError("The embedded graph database in WHILOM_DATA_DIR does not answer. Stop its redis-server process.")
 
 
 async def _connect(pool: BlockingConnectionPool) -> FalkorDB:
@@ -205,3 +209,7 @@ async def _connect(pool: BlockingConnectionPool) -> FalkorDB:
     client = await asyncio.to_thread(FalkorDB, connection_pool=pool)
     await client.list_graphs()
     return client
+
+
+def _with_literals(values: dict[str, Any]) -> dict[str, Any]:
+    return values | {name: _VectorLiteral(values[name]) for name in _VECTORS if values.get(name)}

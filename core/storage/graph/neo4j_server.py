@@ -1,4 +1,4 @@
-"""Neo4j: all groups in one database, so every query names its group."""
+"""The Neo4j backend. All groups share one database, so every query must name its group."""
 
 import asyncio
 import re
@@ -12,18 +12,20 @@ from neo4j import AsyncGraphDatabase, exceptions
 from core.config.settings import Settings
 from core.domain.errors import Outage, SetupError
 
-_OLDEST = (5, 26)
-_DELETED_AT_ONCE = 1000
-_AWAY = (exceptions.DriverError, exceptions.TransientError, exceptions.AuthError, OSError)
-_NOT_THE_QUERYS_FAULT = r"Neo\.\w+\.(Database|Routing|Security|Transaction)\."
+_MIN_VERSION = (5, 26)
+_DELETE_BATCH_SIZE = 1000
+_OUTAGE_ERRORS = (exceptions.DriverError, exceptions.TransientError, exceptions.AuthError, OSError)
+_OUTAGE_CODES = r"Neo\.\w+\.(Database|Routing|Security|Transaction)\."
 
 
 class _Driver(Neo4jDriver):
     async def build_indices_and_constraints(self, delete_existing: bool = False) -> None:
-        """The stock driver starts this unawaited when it is made, before the server is known to be there."""
+        """Do nothing. The stock driver starts this on creation, unawaited, before the server is known to be up."""
 
 
 class Neo4j:
+    """The `GraphBackend` for Neo4j."""
+
     def __init__(self, driver: GraphDriver) -> None:
         self._driver = driver
 
@@ -34,24 +36,24 @@ class Neo4j:
         await self.drop(group_id)
 
     async def compact(self) -> None:
-        """A server's files are its operator's."""
+        """Do nothing, since the server's files are left to its operator."""
 
     async def drop(self, group_id: str) -> None:
         for label in ("Whilom", "Episodic", "Entity"):
-            delete = f"MATCH (n:{label} {{group_id: $group_id}}) WITH n LIMIT $most DETACH DELETE n RETURN 1"
-            while (await self._driver.execute_query(delete, group_id=group_id, most=_DELETED_AT_ONCE))[0]:
+            delete = f"MATCH (n:{label} {{group_id: $group_id}}) WITH n LIMIT $limit DETACH DELETE n RETURN 1"
+            while (await self._driver.execute_query(delete, group_id=group_id, limit=_DELETE_BATCH_SIZE))[0]:
                 pass
 
     @contextmanager
     def translate_outages(self) -> Iterator[None]:
         try:
             yield
-        except _AWAY as error:
-            raise Outage(f"The graph server at NEO4J_URI is away ({type(error).__name__}).") from None
+        except _OUTAGE_ERRORS as error:
+            raise Outage(f"The graph server at NEO4J_URI is unavailable ({type(error).__name__}).") from None
         except exceptions.Neo4jError as error:
-            if not re.match(_NOT_THE_QUERYS_FAULT, str(error.code)):
+            if not re.match(_OUTAGE_CODES, str(error.code)):
                 raise
-            raise Outage(f"The graph server at NEO4J_URI does not serve ({error.code}). See its log.") from None
+            raise Outage(f"The graph server at NEO4J_URI cannot run queries ({error.code}). See its log.") from None
 
 
 @asynccontextmanager
@@ -82,11 +84,12 @@ async def open_neo4j_server(uri: str, settings: Settings, *, with_indexes: bool 
 
 
 async def _prepare(driver: Neo4jDriver, settings: Settings, with_indexes: bool) -> None:
+    """Check the connection and the server's version, and create the indexes if asked to."""
     try:
         async with asyncio.timeout(15):
             await driver.client.verify_connectivity()
         records, _, _ = await driver.execute_query("CALL dbms.components() YIELD versions RETURN versions[0] AS v")
-        if tuple(int(part) for part in records[0]["v"].replace("-", ".").split(".")[:2]) < _OLDEST:
+        if tuple(int(part) for part in records[0]["v"].replace("-", ".").split(".")[:2]) < _MIN_VERSION:
             raise SetupError("The server at NEO4J_URI is too old. Upgrade it to Neo4j 5.26 or later.")
         if not with_indexes:
             return
@@ -101,5 +104,5 @@ async def _prepare(driver: Neo4jDriver, settings: Settings, with_indexes: bool) 
         raise SetupError(
             f"Neo4j refused to build its indexes ({error.code}). Check the rights of NEO4J_USERNAME."
         ) from None
-    except (*_AWAY, exceptions.GqlError, ValueError):
+    except (*_OUTAGE_ERRORS, exceptions.GqlError, ValueError):
         raise SetupError("Neo4j cannot be reached at NEO4J_URI. Start the server, or correct the URI.") from None

@@ -1,4 +1,4 @@
-"""Trying the graph database and the extraction model, without writing to any graph."""
+"""Check that the graph database and the extraction model work, without writing to any graph."""
 
 import tempfile
 from pathlib import Path
@@ -17,10 +17,10 @@ from core.storage.graph.clients import ExtractionClient
 
 
 async def extract_sample(
-    model: ChatModel, priority: RequestScheduler | None = None, words: str = "I live in Lisbon."
+    model: ChatModel, scheduler: RequestScheduler | None = None, words: str = "I live in Lisbon."
 ) -> int:
-    """How many facts the model finds, with Graphiti's own prompt."""
-    line = EpisodicNode(
+    """Run Graphiti's extraction prompt on one sentence, and return how many facts the model found."""
+    episode = EpisodicNode(
         name="probe",
         group_id="probe",
         source=EpisodeType.message,
@@ -28,14 +28,13 @@ async def extract_sample(
         content=f"{USER_LABEL}: {words}",
         valid_at=now(),
     )
-    clients = GraphitiClients.model_construct(
-        llm_client=ExtractionClient(model, priority or RequestScheduler(interrupts=False))
-    )  # type: ignore[call-arg]
-    return len((await extract_nodes_and_edges(clients, line, []))[1])
+    client = ExtractionClient(model, scheduler or RequestScheduler(interrupts=False))
+    clients = GraphitiClients.model_construct(llm_client=client)  # type: ignore[call-arg]
+    return len((await extract_nodes_and_edges(clients, episode, []))[1])
 
 
 async def probe_database(settings: Settings) -> str | None:
-    """Which one answered, or None if there is none."""
+    """Connect to the configured database and return a phrase that reports it, or None if there is no database."""
     if settings.neo4j_uri:
         async with neo4j_server.open_neo4j_server(settings.neo4j_uri, settings, with_indexes=False):
             return "Neo4j answers"
@@ -44,7 +43,7 @@ async def probe_database(settings: Settings) -> str | None:
             return "FalkorDB answers"
     if not (settings.whilom_embedded_graph and (binaries := embedded.find_embedded_binaries())):
         return None
-    # In a folder of its own: a server that starts on the real one writes to it.
+    # A temporary folder, because a server that started on the real one would write to it.
     with tempfile.TemporaryDirectory(prefix="whilom-") as scratch:
         async with falkor.open_embedded_falkor(embedded.EmbeddedServer(Path(scratch), *binaries)):
             return "the embedded FalkorDB starts"

@@ -1,8 +1,8 @@
-"""Writing the journal's copy of a graph into the graph database.
+"""Write the journal's entities, facts and messages into the graph database.
 
-Each group has a marker node that says how far it has followed the journal. Every write is a merge on a
-stable UUID and the marker moves last, so a crash halfway needs no repair: the same is written again. A graph
-that is missing, or was made from another journal or with another embedding model, is remade whole.
+Each group has a marker node that records the journal revision that it has reached. Every write is a merge on a stable
+UUID and the marker is updated last, so after a crash the same changes are simply written again. A graph that is
+missing, or was built from another journal or with another embedding model, is rebuilt from scratch.
 """
 
 from collections import defaultdict
@@ -25,12 +25,19 @@ from core.storage.journal.facts import GraphChanges
 
 type ProgressStepCallback = Callable[[int], None]
 
-_WRITTEN_AT_ONCE = 100
-_DELETED_AT_ONCE = 1000
-_PRUNED = {
+_WRITE_BATCH_SIZE = 100
+_DELETE_BATCH_SIZE = 1000
+_DELETE_CLAUSES = {
     "(:Entity {group_id: $group_id})-[n:RELATES_TO]->()": "DELETE",
     "(n:Entity {group_id: $group_id})": "DETACH DELETE",
     "(n:Episodic {group_id: $group_id})": "DETACH DELETE",
+}
+
+
+_EPISODE_TYPES = {
+    MessageKind.NOTE: EpisodeType.text,
+    MessageKind.DOCUMENT: EpisodeType.text,
+    MessageKind.RECORD: EpisodeType.json,
 }
 
 
@@ -40,30 +47,33 @@ class SyncMarker(NamedTuple):
 
 
 async def read_sync_marker(driver: GraphDriver, group_id: str, origin: str) -> SyncMarker | None:
-    """How far the graph has followed the journal, or None if it has to be remade."""
+    """Return how far the graph has been synced, or None if it has to be rebuilt."""
     query = "MATCH (n:Whilom {group_id: $group_id, origin: $origin}) RETURN n.revision AS at, n.generation AS of"
     records, _, _ = await driver.execute_query(query, group_id=group_id, origin=origin)
     return SyncMarker(int(records[0]["at"]), records[0]["of"]) if records else None
 
 
 async def prune_graph(driver: GraphDriver, group_id: str, message_ids: Iterable[int], uuids: set[str]) -> None:
-    """Delete every fact, entity and episode but these, and the user node."""
+    """Delete every fact, entity and episode except the given ones and the user node."""
     kept = {user_node_uuid(group_id), *uuids, *(episode_uuid(group_id, number) for number in message_ids)}
-    for pattern, delete in _PRUNED.items():
-        # As one row: a FalkorDB server drops those past its RESULTSET_SIZE without a word.
+    for pattern, delete in _DELETE_CLAUSES.items():
+        # Collected into one row, because a FalkorDB server silently drops the rows past its RESULTSET_SIZE.
         records, _, _ = await driver.execute_query(f"MATCH {pattern} RETURN collect(n.uuid) AS all", group_id=group_id)
-        for gone in batched(set(records[0]["all"]) - kept, _DELETED_AT_ONCE):
-            query = f"MATCH {pattern} WHERE n.uuid IN $gone {delete} n"
-            await driver.execute_query(query, group_id=group_id, gone=list(gone))
+        for batch in batched(set(records[0]["all"]) - kept, _DELETE_BATCH_SIZE):
+            query = f"MATCH {pattern} WHERE n.uuid IN $uuids {delete} n"
+            await driver.execute_query(query, group_id=group_id, uuids=list(batch))
 
 
 async def create_sync_marker(driver: GraphDriver, group_id: str) -> None:
-    """In an empty graph. No origin matches this marker, so a graph that stays unfinished is begun again."""
+    """Add a marker to an empty graph. The marker has no origin yet, so an unfinished graph is rebuilt."""
     await driver.execute_query("CREATE (:Whilom {group_id: $group_id, revision: 0})", group_id=group_id)
 
 
 async def update_sync_marker(driver: GraphDriver, account: AccountRow, origin: str, since: int) -> None:
-    """A server that restarted during the writes may have lost the marker, and all that was written before."""
+    """Move the marker from revision `since` to the account's current one.
+
+    Raise `Outage` if the marker is not there: a server that restarted may have lost it, along with the earlier writes.
+    """
     records, _, _ = await driver.execute_query(
         "MATCH (n:Whilom {group_id: $group_id, revision: $since}) "
         "SET n.origin = $origin, n.revision = $at, n.generation = $of RETURN 1",
@@ -74,7 +84,7 @@ async def update_sync_marker(driver: GraphDriver, account: AccountRow, origin: s
         of=account.generation,
     )
     if not records:
-        raise Outage("The graph database lost a graph while it was being written.")
+        raise Outage("The graph database lost data during a write, perhaps in a restart. The graph will be rebuilt.")
 
 
 async def write_changes(
@@ -84,49 +94,26 @@ async def write_changes(
     vectors: Mapping[int, bytes],
     advance: ProgressStepCallback,
 ) -> None:
-    """`vectors` are those that the journal has of the facts already, by id."""
+    """Merge the changes into the graph. `vectors` holds the facts' vectors that the journal already has, by id."""
     group_id = changes.account.group_id
-    for entities in batched(changes.entities, _WRITTEN_AT_ONCE):
+    for entities in batched(changes.entities, _WRITE_BATCH_SIZE):
         names = await embedder.create_batch([entity.name for entity in entities])
-        nodes = [_node(group_id, entity, name) for entity, name in zip(entities, names, strict=True)]
+        nodes = [_build_node(group_id, entity, name) for entity, name in zip(entities, names, strict=True)]
         await add_nodes_and_edges_bulk(driver, [], [], nodes, [], embedder)
         advance(len(nodes))
-    for episodes in batched(_episodes(changes), _WRITTEN_AT_ONCE):
-        mentions = [mention for _, its in episodes for mention in its]
+    for episodes in batched(_build_episodes(changes), _WRITE_BATCH_SIZE):
+        mentions = [mention for _, episode_mentions in episodes for mention in episode_mentions]
         await add_nodes_and_edges_bulk(driver, [episode for episode, _ in episodes], mentions, [], [], embedder)
         advance(len(episodes))
-    for facts in batched(changes.facts, _WRITTEN_AT_ONCE):
-        made = iter(await embedder.create_batch([fact.text for fact in facts if fact.id not in vectors]))
-        rows = (np.frombuffer(vectors[f.id], np.float32).tolist() if f.id in vectors else next(made) for f in facts)
+    for facts in batched(changes.facts, _WRITE_BATCH_SIZE):
+        new_vectors = iter(await embedder.create_batch([fact.text for fact in facts if fact.id not in vectors]))
+        rows = (
+            np.frombuffer(vectors[fact.id], np.float32).tolist() if fact.id in vectors else next(new_vectors)
+            for fact in facts
+        )
         edges = [build_edge(group_id, fact, row) for fact, row in zip(facts, rows, strict=True)]
         await add_nodes_and_edges_bulk(driver, [], [], [], edges, embedder)
         advance(len(edges))
-
-
-def _episodes(changes: GraphChanges) -> Iterator[tuple[EpisodicNode, list[EpisodicEdge]]]:
-    group_id = changes.account.group_id
-    stated: dict[int, list[Fact]] = defaultdict(list)
-    for fact in changes.facts:
-        for source in fact.sources:
-            stated[source].append(fact)
-    for message in changes.episodes:
-        episode = build_episode(group_id, message)
-        episode.valid_at = message.said_at
-        episode.entity_edges = [fact.uuid for fact in stated[message.id]]
-        mentioned = {end for fact in stated[message.id] for end in (fact.subject, fact.object)}
-        mentioned |= set() if message.kind is MessageKind.HEARD else {user_node_uuid(group_id)}
-        yield episode, _mentions(group_id, episode.uuid, mentioned)
-
-
-def _node(group_id: str, entity: Entity, vector: list[float]) -> EntityNode:
-    return EntityNode(
-        uuid=entity.uuid,
-        name=entity.name,
-        group_id=group_id,
-        labels=entity.labels,
-        attributes=_storable(entity.attributes),
-        name_embedding=vector,
-    )
 
 
 def build_edge(group_id: str, fact: Fact, vector: list[float]) -> EntityEdge:
@@ -148,7 +135,56 @@ def build_edge(group_id: str, fact: Fact, vector: list[float]) -> EntityEdge:
     )
 
 
-def _mentions(group_id: str, episode: str, entities: Iterable[str]) -> list[EpisodicEdge]:
+def episode_uuid(group_id: str, message_id: int) -> str:
+    return stable_uuid(group_id, f"message {message_id}")
+
+
+def build_episode(group_id: str, message: Message, text: str | None = None) -> EpisodicNode:
+    """Return Graphiti's episode for a message, or for the part of it that is given as `text`."""
+    body = message.text if text is None else text
+    return EpisodicNode(
+        uuid=episode_uuid(group_id, message.id),
+        name=f"m{message.id}",
+        group_id=group_id,
+        source=_EPISODE_TYPES.get(message.kind, EpisodeType.message),
+        source_description=message.kind,
+        content=body
+        if message.kind in (MessageKind.DOCUMENT, MessageKind.RECORD)
+        else f"{_speaker_label(message)}: {body}",
+        created_at=message.said_at,
+        # In the speaker's zone, so that the model reads "tomorrow" as they meant it.
+        valid_at=local(message.said_at, message.zone),
+    )
+
+
+def _build_episodes(changes: GraphChanges) -> Iterator[tuple[EpisodicNode, list[EpisodicEdge]]]:
+    group_id = changes.account.group_id
+    facts_by_source: dict[int, list[Fact]] = defaultdict(list)
+    for fact in changes.facts:
+        for source in fact.sources:
+            facts_by_source[source].append(fact)
+    for message in changes.episodes:
+        episode = build_episode(group_id, message)
+        episode.valid_at = message.said_at
+        episode.entity_edges = [fact.uuid for fact in facts_by_source[message.id]]
+        mentioned = {uuid for fact in facts_by_source[message.id] for uuid in (fact.subject, fact.object)}
+        if message.kind is not MessageKind.HEARD:
+            mentioned.add(user_node_uuid(group_id))
+        yield episode, _build_mentions(group_id, episode.uuid, mentioned)
+
+
+def _build_node(group_id: str, entity: Entity, vector: list[float]) -> EntityNode:
+    return EntityNode(
+        uuid=entity.uuid,
+        name=entity.name,
+        group_id=group_id,
+        labels=entity.labels,
+        attributes=_storable(entity.attributes),
+        name_embedding=vector,
+    )
+
+
+def _build_mentions(group_id: str, episode: str, entities: Iterable[str]) -> list[EpisodicEdge]:
     return [
         EpisodicEdge(
             uuid=stable_uuid(group_id, f"{episode} mentions {entity}"),
@@ -161,44 +197,21 @@ def _mentions(group_id: str, episode: str, entities: Iterable[str]) -> list[Epis
     ]
 
 
+def _speaker_label(message: Message) -> str:
+    if message.kind is MessageKind.REPLY:
+        return "Assistant"
+    if message.kind is not MessageKind.HEARD:
+        return USER_LABEL
+    speaker = " ".join(message.speaker.split())
+    return f"Other {speaker}" if speaker.casefold() == USER_LABEL.casefold() else speaker
+
+
 def _storable(attributes: Mapping[str, Any]) -> dict[str, Any]:
-    """What both databases take as properties. The journal keeps the rest."""
+    """Return the attributes that both databases accept as properties. The others stay only in the journal."""
     return {name: value for name, value in attributes.items() if name.isidentifier() and _is_plain(value)}
 
 
 def _is_plain(value: object) -> bool:
     if isinstance(value, int | float):
         return abs(value) < 2**63
-    return isinstance(value, str) or (isinstance(value, list) and all(isinstance(each, str) for each in value))
-
-
-_TYPES = {
-    MessageKind.NOTE: EpisodeType.text,
-    MessageKind.DOCUMENT: EpisodeType.text,
-    MessageKind.RECORD: EpisodeType.json,
-}
-
-
-def episode_uuid(group_id: str, message_id: int) -> str:
-    return stable_uuid(group_id, f"message {message_id}")
-
-
-def build_episode(group_id: str, message: Message, text: str | None = None) -> EpisodicNode:
-    """The message's episode, or with `text` one for a part of it."""
-    speaker = {MessageKind.HEARD: " ".join(message.speaker.split()), MessageKind.REPLY: "Assistant"}.get(
-        message.kind, USER_LABEL
-    )
-    if message.kind is MessageKind.HEARD and speaker.casefold() == USER_LABEL.casefold():
-        speaker = f"Other {speaker}"
-    body = message.text if text is None else text
-    return EpisodicNode(
-        uuid=episode_uuid(group_id, message.id),
-        name=f"m{message.id}",
-        group_id=group_id,
-        source=_TYPES.get(message.kind, EpisodeType.message),
-        source_description=message.kind,
-        content=body if message.kind in (MessageKind.DOCUMENT, MessageKind.RECORD) else f"{speaker}: {body}",
-        created_at=message.said_at,
-        # In the speaker's zone, so that the model reads "tomorrow" as they meant it.
-        valid_at=local(message.said_at, message.zone),
-    )
+    return isinstance(value, str) or (isinstance(value, list) and all(isinstance(item, str) for item in value))

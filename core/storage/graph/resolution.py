@@ -1,7 +1,7 @@
-"""Compare new facts with known ones: which are restatements, and which end which.
+"""Compare new facts with existing ones, to find which are restatements and which end others.
 
-Graphiti's model gives the verdicts and Whilom draws the conclusions. Graphiti's own miss a contradiction
-between equal dates, let a fact end an unrelated one, and merge a move back to Seoul into the ended fact.
+The model compares the facts through Graphiti's prompt, but Whilom decides what follows. Graphiti's own rules miss a
+contradiction between equal dates, let a fact end an unrelated one, and merge a move back to Seoul into the ended fact.
 """
 
 import asyncio
@@ -20,76 +20,83 @@ from core.storage.graph.candidates import edge_endpoints, find_candidate_edges
 from core.storage.graph.ontology import Ontology
 from core.storage.graph.projection import build_edge, build_episode
 
+type FactLookup = Callable[[Collection[str]], Awaitable[dict[str, tuple[Fact, Message]]]]
+"""A function that returns stored facts by UUID, each with its primary source message."""
+
 
 @dataclass
 class FactComparison:
-    """On a new fact. Other facts are named by UUID."""
+    """How a new fact relates to other facts, which are given by UUID."""
 
     fact: Fact
     repeats: list[str]
-    """Word for word, which needs no model."""
+    """The facts with the same words, which are found without the model."""
     paraphrases: list[str] = field(default_factory=list)
     contradicts: list[str] = field(default_factory=list)
 
 
 class FactResolver:
-    """Takes a lesson's verdicts in the order in which their facts were said."""
+    """Builds an `ExtractionResult` from comparisons, which must be applied in the order their facts were stated."""
 
-    def __init__(self, known: dict[str, tuple[Fact, datetime]]) -> None:
+    def __init__(self, facts_by_uuid: dict[str, tuple[Fact, datetime]]) -> None:
         self.result = ExtractionResult()
-        self._known = known
-        """The stored facts and the new ones, each with the time at which it was said."""
+        self._facts_by_uuid = facts_by_uuid
+        """The stored facts and the new ones, each with the time at which it was stated."""
         self._merged: dict[str, str] = {}
 
-    def find_duplicate(self, verdict: FactComparison) -> Fact | None:
-        """The fact that says the same and holds at the new one's time. From any other time, it is a fact of its own."""
-        new, said_at = self._known[verdict.fact.uuid]
-        holding = []
-        for old, old_said in self._facts({*verdict.repeats, *verdict.paraphrases} - set(verdict.contradicts)):
+    def find_duplicate(self, comparison: FactComparison) -> Fact | None:
+        """Return the fact that says the same as the new one and holds at its time, if there is one.
+
+        The same statement about another time is a separate fact.
+        """
+        new, said_at = self._facts_by_uuid[comparison.fact.uuid]
+        duplicates = []
+        for old, old_said_at in self._look_up(
+            {*comparison.repeats, *comparison.paraphrases} - set(comparison.contradicts)
+        ):
             learned_again = (new.message_id, new.valid_at) == (old.message_id, old.valid_at)
             if learned_again or (
-                statement_time(new, said_at).follows(statement_time(old, old_said)) and _lasts(old, new)
+                statement_time(new, said_at).follows(statement_time(old, old_said_at)) and _still_holds(old, new)
             ):
-                holding.append(old)
-        return max(holding, key=lambda old: (old.valid_at, old.message_id), default=None)
+                duplicates.append(old)
+        return max(duplicates, key=lambda old: (old.valid_at, old.message_id), default=None)
 
-    def draw(self, verdict: FactComparison) -> None:
-        new, said_at = verdict.fact, self._known[verdict.fact.uuid][1]
-        if old := self.find_duplicate(verdict):
+    def apply(self, comparison: FactComparison) -> None:
+        """Add the new fact and the endings that it causes to the result, or add its sources to its duplicate."""
+        new, said_at = comparison.fact, self._facts_by_uuid[comparison.fact.uuid][1]
+        if old := self.find_duplicate(comparison):
             self._merged[new.uuid] = old.uuid
             self.result.sources.extend((old.uuid, source) for source in new.sources)
             return
         self.result.facts.append(new)
         self.result.sources.extend((new.uuid, source) for source in new.sources)
-        # Of two facts in the same words the later one takes over, so that only one is current.
-        rivals = {*verdict.contradicts, *verdict.repeats, *(verdict.paraphrases if new.until else [])}
-        for rival in self._facts(rivals):
-            if ending := resolve_contradiction(new, said_at, *rival):
+        # Of two facts with the same text, the later ends the earlier, so that only one is current.
+        rivals = {*comparison.contradicts, *comparison.repeats}
+        if new.until:
+            rivals.update(comparison.paraphrases)
+        for rival, rival_said_at in self._look_up(rivals):
+            if ending := resolve_contradiction(new, said_at, rival, rival_said_at):
                 self.result.endings.append(ending)
-                ended, ended_said = self._known[ending.fact]
-                self._known[ending.fact] = (replace(ended, endings=(*ended.endings, ending)), ended_said)
+                ended, ended_said_at = self._facts_by_uuid[ending.fact]
+                self._facts_by_uuid[ending.fact] = (replace(ended, endings=(*ended.endings, ending)), ended_said_at)
 
-    def _facts(self, uuids: Iterable[str]) -> list[tuple[Fact, datetime]]:
-        found = (self._known[uuid] for uuid in sorted({self._merged.get(u, u) for u in uuids} & self._known.keys()))
-        return [(fact, said) for fact, said in found if not any(ending.is_correction for ending in fact.endings)]
-
-
-def _lasts(old: Fact, new: Fact) -> bool:
-    """Whether the old fact has not ended when the new one begins, and the new one gives it no other end."""
-    if any(ending.at <= new.valid_at for ending in old.endings):
-        return False
-    return new.until == old.until or (old.until is not None and new.until is None and old.until > new.valid_at)
-
-
-type Lookup = Callable[[Collection[str]], Awaitable[dict[str, tuple[Fact, Message]]]]
+    def _look_up(self, uuids: Iterable[str]) -> list[tuple[Fact, datetime]]:
+        """Return the facts with their times, following merges and leaving out the facts that were corrected."""
+        entries = (
+            self._facts_by_uuid[uuid]
+            for uuid in sorted({self._merged.get(uuid, uuid) for uuid in uuids} & self._facts_by_uuid.keys())
+        )
+        return [
+            (fact, said_at) for fact, said_at in entries if not any(ending.is_correction for ending in fact.endings)
+        ]
 
 
 @dataclass
-class _Case:
+class _PendingFact:
     edge: EntityEdge
-    verdict: FactComparison
-    to_judge: list[EntityEdge]
-    judged: bool = False
+    comparison: FactComparison
+    candidates: list[EntityEdge]
+    is_compared: bool = False
 
 
 async def resolve_facts(
@@ -98,61 +105,86 @@ async def resolve_facts(
     group_id: str,
     entities: Sequence[Entity],
     facts: list[Fact],
-    said: Sequence[Message],
-    lookup: Lookup,
+    new_messages: Sequence[Message],
+    lookup: FactLookup,
 ) -> ExtractionResult:
-    messages = {message.id: message for message in said}
+    """Compare newly extracted facts with the graph and with each other, and return what should be stored."""
+    messages = {message.id: message for message in new_messages}
     facts = list({(fact.message_id, fact.text.casefold(), fact.valid_at): fact for fact in facts}.values())
     facts.sort(key=lambda fact: (messages[fact.message_id].said_at, fact.message_id))
     vectors = await graphiti.embedder.create_batch([fact.text for fact in facts])
     edges = [build_edge(group_id, fact, vector) for fact, vector in zip(facts, vectors, strict=True)]
 
-    async def prepare(at: int) -> _Case:
-        fact, edge = facts[at], edges[at]
-        earlier = [other for other, its in zip(edges[:at], facts, strict=False) if its.message_id != fact.message_id]
-        candidates = await find_candidate_edges(graphiti, edge, earlier, entities)
-        # Shown one of these, Graphiti would ask nothing about the others.
-        repeats = [
-            o.uuid
-            for o in candidates
-            if edge_endpoints(o) == edge_endpoints(edge) and normalized_words(o.fact) == normalized_words(fact.text)
+    async def prepare(position: int) -> _PendingFact:
+        fact, edge = facts[position], edges[position]
+        earlier = [
+            other
+            for other, other_fact in zip(edges[:position], facts, strict=False)
+            if other_fact.message_id != fact.message_id
         ]
-        return _Case(edge, FactComparison(fact, repeats), [other for other in candidates if other.uuid not in repeats])
+        candidates = await find_candidate_edges(graphiti, edge, earlier, entities)
+        # Exact repeats are kept from Graphiti, which would stop at one and not compare the other candidates.
+        repeats = [
+            other.uuid
+            for other in candidates
+            if edge_endpoints(other) == edge_endpoints(edge)
+            and normalized_words(other.fact) == normalized_words(fact.text)
+        ]
+        return _PendingFact(
+            edge, FactComparison(fact, repeats), [other for other in candidates if other.uuid not in repeats]
+        )
 
-    async def judge(case: _Case) -> None:
-        if not case.judged and not conclusions.find_duplicate(case.verdict):
-            await _ask(graphiti, ontology, case, messages[case.verdict.fact.message_id])
+    async def compare(pending: _PendingFact) -> None:
+        if not pending.is_compared and not resolver.find_duplicate(pending.comparison):
+            await _compare_with_model(graphiti, ontology, pending, messages[pending.comparison.fact.message_id])
 
-    cases = await _together(map(prepare, range(len(facts))))
+    pending_facts = await _gather(map(prepare, range(len(facts))))
     stored = await lookup(
-        {uuid for case in cases for uuid in (*case.verdict.repeats, *(o.uuid for o in case.to_judge))}
+        {
+            uuid
+            for pending in pending_facts
+            for uuid in (*pending.comparison.repeats, *(other.uuid for other in pending.candidates))
+        }
     )
-    known = stored | {fact.uuid: (fact, messages[fact.message_id]) for fact in facts}
-    conclusions = FactResolver({uuid: (fact, worded.said_at) for uuid, (fact, worded) in known.items()})
-    await _together(map(judge, cases))
-    for case in cases:
-        await judge(case)  # An earlier fact of this lesson may have ended the one that it repeats.
-        conclusions.draw(case.verdict)
-    return conclusions.result
+    facts_by_uuid = stored | {fact.uuid: (fact, messages[fact.message_id]) for fact in facts}
+    resolver = FactResolver({uuid: (fact, source.said_at) for uuid, (fact, source) in facts_by_uuid.items()})
+    await _gather(map(compare, pending_facts))
+    for pending in pending_facts:
+        await compare(pending)  # An earlier fact of this batch may have ended the one that this repeats.
+        resolver.apply(pending.comparison)
+    return resolver.result
 
 
-async def _ask(graphiti: Graphiti, ontology: Ontology, case: _Case, message: Message) -> None:
-    edge, verdict = case.edge, case.verdict
-    pair = [other for other in case.to_judge if edge_endpoints(other) == edge_endpoints(edge)]
-    rest = [other for other in case.to_judge if edge_endpoints(other) != edge_endpoints(edge)]
-    # The public `resolve_extracted_edge` returns only the endings that it accepts, not the verdict.
+def _still_holds(old: Fact, new: Fact) -> bool:
+    """Return whether the old fact is still true when the new one begins, and the new one gives no different end."""
+    if any(ending.at <= new.valid_at for ending in old.endings):
+        return False
+    return new.until == old.until or (old.until is not None and new.until is None and old.until > new.valid_at)
+
+
+async def _compare_with_model(graphiti: Graphiti, ontology: Ontology, pending: _PendingFact, message: Message) -> None:
+    """Ask the model which candidates the fact paraphrases or contradicts, and record that in its comparison."""
+    edge, comparison = pending.edge, pending.comparison
+    same_endpoints = [other for other in pending.candidates if edge_endpoints(other) == edge_endpoints(edge)]
+    others = [other for other in pending.candidates if edge_endpoints(other) != edge_endpoints(edge)]
+    # The public `resolve_extracted_edge` returns only the endings that it accepts, not the model's whole answer.
     described, paraphrased, contradicted = await _dedupe_extracted_edge(
-        graphiti.llm_client, edge.model_copy(), pair, rest, build_episode(edge.group_id, message), ontology.relations
+        graphiti.llm_client,
+        edge.model_copy(),
+        same_endpoints,
+        others,
+        build_episode(edge.group_id, message),
+        ontology.relations,
     )
-    verdict.paraphrases = [other.uuid for other in paraphrased]
-    verdict.contradicts = [other.uuid for other in contradicted or []]
+    comparison.paraphrases = [other.uuid for other in paraphrased]
+    comparison.contradicts = [other.uuid for other in contradicted or []]
     if described.uuid == edge.uuid:
-        verdict.fact = replace(verdict.fact, attributes=described.attributes)
-    case.judged = True
+        comparison.fact = replace(comparison.fact, attributes=described.attributes)
+    pending.is_compared = True
 
 
-async def _together[T](steps: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
-    """The first failure ends the others, and is raised as it is."""
+async def _gather[T](steps: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
+    """Run the coroutines concurrently. The first failure cancels the others, and is raised unwrapped."""
     try:
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(step) for step in steps]

@@ -1,4 +1,4 @@
-"""Keeping each graph in step with the journal, which needs no chat model."""
+"""Keep each account's graph in sync with the journal. This needs no chat model."""
 
 from collections.abc import AsyncIterator, Collection
 from contextlib import AbstractContextManager, asynccontextmanager
@@ -17,19 +17,21 @@ from core.storage.journal import Db, Journal, accounts, facts, vectors
 
 
 class GraphBackend(Protocol):
+    """What Whilom needs of a graph database. Each account's graph is a Graphiti group."""
+
     def driver(self, group_id: str) -> GraphDriver: ...
 
     async def drop(self, group_id: str) -> None:
-        """Leave nothing of the group's graph."""
+        """Delete the group's graph entirely."""
 
     async def reset(self, group_id: str) -> None:
-        """Leave the group's graph empty and ready."""
+        """Replace the group's graph with an empty one that is ready for writes."""
 
     async def compact(self) -> None:
-        """Clear deleted text out of the files, where they are Whilom's own."""
+        """Remove deleted text from the database's files, if Whilom manages them."""
 
     def translate_outages(self) -> AbstractContextManager[None]:
-        """Turns the errors that mean the database is away into `Outage`."""
+        """Return a context that raises `Outage` for the errors that mean that the database is unavailable."""
 
 
 class GraphSync:
@@ -42,16 +44,19 @@ class GraphSync:
     async def sync_account(
         self, account_id: int, advance: projection.ProgressStepCallback = lambda count: None
     ) -> None:
-        """Make the account's graph hold what the journal does."""
+        """Bring the account's graph up to date with the journal, rebuilding it if necessary."""
         embedder = await self.embedder()
-        # Without the lock, what was read here before an erasure could be written after it.
+        # Without the lock, data that was read before an erasure could be written to the graph after it.
         async with self._journal.lock(f"graph {account_id}"):
             with self._database.translate_outages():
-                await self._follow(account_id, embedder, advance, remake=True)
+                await self._sync(account_id, embedder, advance, may_rebuild=True)
 
     @asynccontextmanager
-    async def reading(self, account: AccountRow) -> AsyncIterator[None]:
-        """Raises `SourcesChanged` if the graph fell back meanwhile: a server can restart with less, unnoticed."""
+    async def consistent_read(self, account: AccountRow) -> AsyncIterator[None]:
+        """Raise `SourcesChanged` if the graph is missing, or loses data while the block runs.
+
+        A server can restart with older data between two queries without either of them failing.
+        """
         driver, origin = self._database.driver(account.group_id), _origin(account, await self.embedder())
         with self._database.translate_outages():
             if (before := await projection.read_sync_marker(driver, account.group_id, origin)) is None:
@@ -62,21 +67,26 @@ class GraphSync:
             raise SourcesChanged
 
     async def purge(self, account_ids: Collection[int]) -> None:
-        """After an erasure. A graph that cannot be mended is dropped, and remade when it is next needed."""
+        """Remove erased data from the accounts' graphs.
+
+        A graph that cannot be pruned is dropped, and is rebuilt when it is next needed.
+        """
         for account_id in account_ids:
             async with self._journal.lock(f"graph {account_id}"):
                 with self._database.translate_outages():
                     try:
-                        mended = await self._follow(account_id, await self.embedder(), lambda count: None, remake=False)
+                        repaired = await self._sync(
+                            account_id, await self.embedder(), lambda count: None, may_rebuild=False
+                        )
                     except Outage:
-                        mended = False
-                    if not mended:
+                        repaired = False
+                    if not repaired:
                         await self._database.drop((await self._journal.read(accounts.get, account_id)).group_id)
         with self._database.translate_outages():
             await self._database.compact()
 
     async def embedder(self) -> Embedder:
-        """Chosen once for the process, since a change of embedder has each graph remade."""
+        """Return the graph's embedder. The choice is made once a process, because a change rebuilds every graph."""
         if self._embedder is None:
             try:
                 if self._preferred:
@@ -88,15 +98,19 @@ class GraphSync:
                 self._embedder = self._embedder or TrigramEmbedder()
         return self._embedder
 
-    async def _follow(
-        self, account_id: int, embedder: Embedder, advance: projection.ProgressStepCallback, *, remake: bool
+    async def _sync(
+        self, account_id: int, embedder: Embedder, advance: projection.ProgressStepCallback, *, may_rebuild: bool
     ) -> bool:
+        """Write the journal's changes to the graph, and return whether it is now up to date.
+
+        Without `may_rebuild`, a graph that has no valid marker or nothing left to keep is not touched.
+        """
         account = await self._journal.read(accounts.get, account_id)
         origin = _origin(account, embedder)
         driver = self._database.driver(account.group_id)
         marker = await projection.read_sync_marker(driver, account.group_id, origin)
-        changes, stored, kept = await self._journal.read(_since, account_id, marker, embedder.name)
-        if not remake and (marker is None or kept == (set(), set())):
+        changes, fact_vectors, kept = await self._journal.read(_read_changes, account_id, marker, embedder.name)
+        if not may_rebuild and (marker is None or kept == (set(), set())):
             return False
         if marker is None:
             await self._database.reset(account.group_id)
@@ -106,7 +120,7 @@ class GraphSync:
             await projection.prune_graph(driver, account.group_id, *kept)
         elif not changes.episodes and not changes.facts:
             return True
-        await projection.write_changes(driver, GraphEmbedder(embedder), changes, stored, advance)
+        await projection.write_changes(driver, GraphEmbedder(embedder), changes, fact_vectors, advance)
         await projection.update_sync_marker(driver, changes.account, origin, marker.revision if marker else 0)
         return True
 
@@ -116,14 +130,15 @@ def user_entity(account: AccountRow) -> Entity:
 
 
 def _origin(account: AccountRow, embedder: Embedder) -> str:
+    """Identify the journal and the embedding model that a graph is built from."""
     return f"{account.origin} {embedder.name}"
 
 
-def _since(
+def _read_changes(
     db: Db, account_id: int, marker: projection.SyncMarker | None, model: str
 ) -> tuple[facts.GraphChanges, dict[int, bytes], tuple[set[int], set[str]] | None]:
-    """What to write, the vectors that its facts have already, and after an erasure all that is to stay."""
+    """Return the changes to write, their facts' stored vectors, and, after an erasure, everything to keep."""
     changes = facts.changes_after(db, account_id, marker.revision if marker else 0)
     erased = marker is not None and marker.generation != changes.account.generation
-    stored = vectors.load(db, "fact", model, [fact.id for fact in changes.facts])
-    return changes, stored, facts.graph_contents(db, account_id) if erased else None
+    fact_vectors = vectors.load(db, "fact", model, [fact.id for fact in changes.facts])
+    return changes, fact_vectors, facts.graph_contents(db, account_id) if erased else None

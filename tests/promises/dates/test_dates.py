@@ -18,7 +18,7 @@ from core.domain.audience import PRIVATE_AUDIENCE
 from core.domain.records import Ending
 from core.domain.timeline import StatementTime
 from core.memory.recall import Query
-from core.storage.graph import resolution as conclusions
+from core.storage.graph import resolution
 from core.storage.journal import accounts, facts
 from tests.promises.dates.history import NEVER, History, Move
 from tests.support import extractor
@@ -247,7 +247,7 @@ def last_told(new, new_said, old, old_said):
 @pytest.mark.parametrize(
     ("owner", "name", "broken", "order", "caught"),
     [
-        (conclusions, "settle", last_told, (1, 0), "timeline has"),
+        (resolution, "resolve_contradiction", last_told, (1, 0), "timeline has"),
         (StatementTime, "follows", lambda *_: True, (2, 0), r"timeline has set\(\) in 2010"),
         (facts, "_overtaken", lambda *_: set(), (0, 2, 1), "timeline has {'Busan'} in 2014"),
         (Query, "moment", property(lambda query: query.now), (0, 1), "Recall has"),

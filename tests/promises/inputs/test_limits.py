@@ -60,7 +60,7 @@ CONSTANTS = {
     "a web query": "core.chat.agent.web:_QUERY_CHARS",
     "web results": "core.chat.agent.web:_RESULTS _PAGE_CHARS",
     "the wait for a web": "core.chat.agent.web:_SECONDS",
-    "a line on stdin": "bots.lines:LONGEST_LINE",
+    "a line on stdin": "bots.lines:MAX_LINE_CHARS",
     "the name in": "core.domain.accounts:MAX_NAME_CHARS",
     "ids for MCP": "bots.mcp:MOST_IDS",
     "`.env`": "core.config.env_file:MAX_BYTES",
