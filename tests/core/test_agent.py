@@ -7,7 +7,7 @@ import pytest
 
 from core import Done, Text, Working
 from core.chat.agent.nodes import MAX_TOOL_ROUNDS
-from core.chat.agent.state import MAX_TURNS
+from core.chat.agent.state import MAX_HISTORY_MESSAGES, MAX_TURNS
 from core.domain.errors import JournalOutage
 from core.llm import tokens
 from tests.support.bot import GENERAL, Bot, Gate
@@ -61,10 +61,10 @@ def checkpoint_rows(bot):
 
 async def test_the_checkpointer_keeps_one_checkpoint_of_ids_and_no_text(bot, model):
     model.reply = lambda call: "Walrus." if call.tool_results else Tool("get_memory", {"query": "narwhal"})
-    for number in range(MAX_TURNS):
+    for number in range(MAX_TURNS // 2 + 2):  # The last one follows the first drop of old turns.
         await bot.say(f"narwhal {number}")
 
-    assert len(conversation(model.replies[-2])) == MAX_TURNS + 1
+    assert len(conversation(model.replies[-2])) == MAX_HISTORY_MESSAGES + 1
     stored = checkpoint_rows(bot)
     assert [len(rows) for rows in stored[:2]] == [1, 0]
     assert all(len(rows) <= 2 for rows in stored)

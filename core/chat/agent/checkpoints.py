@@ -1,0 +1,157 @@
+"""LangGraph's checkpoints, stored in the same kind of database as the journal.
+
+Each conversation keeps only its latest checkpoint, which holds message ids and no text.
+"""
+
+import asyncio
+import sqlite3
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    asynccontextmanager,
+    contextmanager,
+    nullcontext,
+)
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+from langgraph.checkpoint.sqlite import SqliteSaver
+
+from core.config.settings import Settings
+from core.domain.errors import SetupError
+from core.storage.journal.locking import advisory_lock_id
+
+_SETUP_LOCK = advisory_lock_id("whilom checkpoints")
+_SETUP_POLL_SECONDS = 0.05
+
+
+# LangGraph's async savers hold one lock across several trips through the event loop. On a busy loop, 20 simultaneous
+# turns measured about ten times slower with them than with this class. They also store the text of a failed step's
+# exception, and the PostgreSQL one refuses Windows's default event loop.
+class ThreadedSaver(BaseCheckpointSaver[str]):
+    """Runs one of LangGraph's blocking savers in threads, and calls `prune` with the config of each new checkpoint."""
+
+    def __init__(
+        self,
+        saver: BaseCheckpointSaver[str],
+        prune: Callable[[dict[str, Any]], None],
+        translate_errors: Callable[[], AbstractContextManager[None]] = nullcontext,
+    ) -> None:
+        super().__init__(serde=saver.serde)
+        self._saver = saver
+        self._prune = prune
+        self._translate_errors = translate_errors
+
+    def get_next_version(self, current: str | None, channel: None) -> str:
+        return self._saver.get_next_version(current, channel)
+
+    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        with self._translate_errors():
+            return await asyncio.to_thread(self._saver.get_tuple, config)
+
+    async def aput(self, config: RunnableConfig, *args: Any, **kwargs: Any) -> RunnableConfig:
+        def put_and_prune() -> RunnableConfig:
+            saved = self._saver.put(config, *args, **kwargs)
+            self._prune(saved["configurable"])
+            return saved
+
+        with self._translate_errors():
+            return await asyncio.to_thread(put_and_prune)
+
+    async def aput_writes(self, *args: Any, **kwargs: Any) -> None:
+        """Store nothing. A turn is never resumed halfway, and an exception's text may quote a person."""
+
+    async def adelete_thread(self, thread_id: str) -> None:
+        with self._translate_errors():
+            await asyncio.to_thread(self._saver.delete_thread, thread_id)
+
+
+def open_checkpoints(settings: Settings) -> AbstractAsyncContextManager[BaseCheckpointSaver[str]]:
+    """Open the checkpoint store and create its tables if needed. Several processes may do this at once."""
+    if settings.database_url:
+        return _open_postgres(settings.database_url)
+    return _open_sqlite(settings.whilom_data_dir / "checkpoints.db")
+
+
+@asynccontextmanager
+async def _open_sqlite(path: Path) -> AsyncIterator[ThreadedSaver]:
+    saver = await asyncio.to_thread(_set_up_sqlite, path)
+
+    def prune(latest: dict[str, Any]) -> None:  # SqliteSaver does not implement `prune`.
+        with saver.cursor() as cursor:
+            cursor.execute(
+                "DELETE FROM checkpoints WHERE thread_id = :thread_id AND checkpoint_id != :checkpoint_id", latest
+            )
+
+    def close() -> None:
+        with saver.lock:  # A cancelled turn's thread may still be writing.
+            saver.conn.close()
+
+    try:
+        yield ThreadedSaver(saver, prune)
+    finally:
+        await asyncio.to_thread(close)
+
+
+def _set_up_sqlite(path: Path) -> SqliteSaver:
+    path.touch(mode=0o600)
+    saver = SqliteSaver(sqlite3.connect(path, timeout=30, check_same_thread=False))
+    try:
+        with FileLock(path.with_suffix(".lock")):
+            saver.setup()
+    except sqlite3.DatabaseError as error:
+        saver.conn.close()
+        raise SetupError(
+            f"{path.name} in WHILOM_DATA_DIR cannot be used ({error}). Delete it: it holds no memory, "
+            "only the list of recent turns in each conversation."
+        ) from None
+    return saver
+
+
+@asynccontextmanager
+async def _open_postgres(url: str) -> AsyncIterator[ThreadedSaver]:
+    # Imported here so that an installation on SQLite does not pay for loading the driver.
+    import psycopg
+    from langgraph.checkpoint.postgres import PostgresSaver
+    from psycopg.rows import DictRow, dict_row
+    from psycopg_pool import ConnectionPool
+
+    from core.storage.journal import postgres
+
+    conninfo = postgres.connection_string(url)
+
+    @contextmanager
+    def translate_errors() -> Iterator[None]:
+        try:
+            yield
+        except psycopg.Error as error:
+            raise postgres.to_outage(error) from None
+
+    def try_set_up() -> bool:
+        # The lock is polled: waiting for it inside a statement would deadlock its holder's CREATE INDEX CONCURRENTLY.
+        with translate_errors(), psycopg.connect(conninfo, autocommit=True, row_factory=dict_row) as connection:
+            row = connection.execute("SELECT pg_try_advisory_lock(%s) AS locked", [_SETUP_LOCK]).fetchone()
+            if row != {"locked": True}:
+                return False
+            PostgresSaver(connection).setup()
+            return True
+
+    while not await asyncio.to_thread(try_set_up):  # noqa: ASYNC110
+        await asyncio.sleep(_SETUP_POLL_SECONDS)
+    pool = ConnectionPool[psycopg.Connection[DictRow]](
+        conninfo,
+        kwargs={"autocommit": True, "row_factory": dict_row},
+        min_size=1,
+        open=True,
+        timeout=10,
+        check=ConnectionPool.check_connection,
+    )
+    saver = PostgresSaver(pool)
+    try:
+        yield ThreadedSaver(saver, lambda latest: saver.prune([latest["thread_id"]]), translate_errors)
+    finally:
+        await asyncio.to_thread(pool.close)
