@@ -28,7 +28,7 @@ def measure(stage: Stage) -> tuple[float, float, int]:
 
 
 def main() -> None:
-    with TemporaryDirectory() as folder, staged(Path(folder)) as stage:
+    with TemporaryDirectory() as folder, staged(Path(folder), real_time=True) as stage:
         stage.discord.ask(stage.discord.person("Bob"), stage.discord.channel(), "I live in Seoul.")
         stage.settle()
         stage.model.reply, stage.model.stream_seconds = lambda call: ANSWER, ANSWER_SECONDS

@@ -16,7 +16,7 @@ def stage(shared_stage):
     for fault in shared_stage.discord.rest.faults:
         fault.released = True
     shared_stage.model.reset()
-    shared_stage.check_manners()
+    shared_stage.check_invariants()
 
 
 @pytest.fixture

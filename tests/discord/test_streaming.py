@@ -5,7 +5,6 @@ from itertools import pairwise
 
 import pytest
 
-from bots.discord.replies import EDIT_INTERVAL_SECONDS
 from bots.discord.rooms import core_id
 from tests.discord.loopback.world import BOT
 from tests.support.model import Status
@@ -47,11 +46,11 @@ def test_a_draft_that_another_process_has_made_its_answer_gets_no_more_edits(sta
     question = discord.say(ann, dm, "tell me")
     draft = draft_in(dm)
     stage.installation.rows("INSERT INTO sent_parts SELECT ?, max(id) FROM messages", core_id(draft.id))
-    on_their_way = len(draft.versions) + 1
+    versions_allowed = len(draft.versions) + 1
 
-    time.sleep(3 * EDIT_INTERVAL_SECONDS)
+    time.sleep(2)  # The model writes four more chunks, each of which would bring an edit.
 
-    assert len([text for _, text in draft.versions if text != WORDS]) <= on_their_way
+    assert len([text for _, text in draft.versions if text != WORDS]) <= versions_allowed
     model.stream_seconds = 0
     discord.answers(question)
 
@@ -65,7 +64,7 @@ def test_drafts_in_one_channel_share_its_rate_limit(discord, model, general):
     for post in general.posts:
         drafted = [time for time, _ in post.versions[:-1]]
         assert drafted
-        assert all(later - earlier > 1 for earlier, later in pairwise(drafted))
+        assert all(later - earlier > discord.rest.edit_window_seconds / 5 for earlier, later in pairwise(drafted))
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ def units(text):
     return len(text.encode("utf-16-le")) // 2
 
 
-def _unless(sound, rule):
-    return [] if sound else [rule]
+def _unless(is_valid, rule):
+    return [] if is_valid else [rule]
 
 
 def of_message(body):

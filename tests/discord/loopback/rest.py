@@ -77,6 +77,8 @@ class Rest:
         self.logins_left = 1000
         self.user_installs = True
         self.upload_limit = 10 << 20
+        self.edit_window_seconds = 5
+        """A channel allows five edits in this time."""
         self._edits_left = {}
         self.nonces = {}
         """Discord forgets these after a few minutes."""
@@ -145,8 +147,8 @@ class Rest:
                 fault.skip -= 1
         return None
 
-    def _require(self, sound, rule):
-        if not sound:
+    def _require(self, is_valid, rule):
+        if not is_valid:
             self.violations.append(rule)
             raise Refusal(400, 50035, f"Invalid Form Body: {rule}")
 
@@ -267,7 +269,7 @@ class Rest:
         message, channel, now = self._message(path), self._channel(path), time.monotonic()
         self._require(message.author is BOT, "a bot edits only its own posts")
         ends, left = self._edits_left.get(channel, (0, 0))
-        ends, left = (ends, left) if now < ends else (now + 5, 5)
+        ends, left = (ends, left) if now < ends else (now + self.edit_window_seconds, 5)
         if not left:
             self.violations.append("a channel takes five edits in five seconds")
             raise Refusal(429, 0, "You are being rate limited.", retry_after=ends - now)
