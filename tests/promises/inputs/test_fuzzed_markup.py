@@ -11,7 +11,7 @@ from bots.discord.formatting import draft_text, for_discord, split_answer
 from bots.markdown import split, units
 from bots.slack import markup
 from bots.slack.layout import Controls
-from bots.slack.layout import split_answer as slack_parts
+from bots.slack.layout import parts_of as slack_parts
 from bots.terminal.interactive import render_markdown
 from bots.terminal.seat import as_plain_text, printable
 from core import Item, Result, render
