@@ -1,1 +1,1 @@
-"""Settings, the `.env` file, and the metrics that every layer above may count."""
+"""Settings, the `.env` file, and the metrics that the layers above record."""

@@ -1,9 +1,10 @@
 """Read the `.env` file, and change settings in it without touching its other bytes.
 
-python-dotenv does the parsing. Its own reader and writer skip lines that they cannot parse, and know one encoding.
+python-dotenv parses the lines. Its reader and writer, which pydantic-settings also uses, are left out because of what
+they did when tried: they failed on UTF-16 and on a Windows-1252 comment, skipped a malformed line, and removed `${x}`
+from a password in single quotes.
 """
 
-import codecs
 import io
 import os
 import re
@@ -12,17 +13,19 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Self
 
 from dotenv.parser import Binding, parse_stream
 
+from core.domain.encoding import decode_text
 from core.domain.errors import SetupError
 
 PATH = Path(".env")
 MAX_BYTES = 1_000_000
 
-_FAULTS_OF_A_VALUE = {
+_VALUE_ERRORS = {
     "[\udc80-\udcff]": "the value is not UTF-8 text. Save the file again as UTF-8",
     r"\A[“”„‘’«]": "the value is in curly quotes. Use straight ones, or none",
     r"[\x00-\x09\x0b-\x1f]|\A[A-Za-z]:.*\n": "in double quotes, a backslash starts an escape. Use single quotes",
@@ -30,7 +33,8 @@ _FAULTS_OF_A_VALUE = {
 }
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-_DISABLED = "# Before whilom init: "
+_DISABLED_PREFIX = "# Before whilom init: "
+_DOS_END_OF_FILE = "\x1a"
 
 type Changes = Mapping[str, str | None]
 """New values by lower-case name. None unsets a setting."""
@@ -41,28 +45,22 @@ class Entry:
     """One `NAME=value` of the file, or a line that was meant as one."""
 
     name: str
-    """In lower case."""
+    """The name in lower case."""
     value: str
     lines: range
-    """Counted from 0. A quoted value can span several."""
+    """The numbers of the entry's lines, counted from 0. A quoted value can span several lines."""
     fault: str
-    """Why the entry cannot be used, with its line number, or empty."""
-    uncut: str
+    """Why the entry cannot be used, with its line number. Empty for a valid entry."""
+    value_with_comment: str
     """An unquoted value together with the `#` comment that follows it, or empty if none does."""
 
 
 class EnvFile:
+    """The bytes of a `.env` file, and the entries in them."""
+
     def __init__(self, raw: bytes) -> None:
         self.raw = raw
-        # Windows PowerShell's `>` writes UTF-16. With these error handlers, encoding again gives the same bytes.
-        utf16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}.get(raw[:2])
-        self._codec = (utf16, "surrogatepass") if utf16 else ("utf-8", "surrogateescape")
-        try:
-            self._text = raw.decode(*self._codec)
-        except UnicodeDecodeError:
-            raise SetupError(".env is damaged UTF-16 text. Save it again as UTF-8.") from None
-        if "\0" in self._text:
-            raise SetupError(".env is not UTF-8 text. Save it again as UTF-8.")
+        self._text = _decode(raw)
         self.entries = list(_parse(self._text))
 
     @classmethod
@@ -70,7 +68,7 @@ class EnvFile:
         """Read `.env` in the working folder. A missing file counts as an empty one."""
         if not PATH.is_file():
             if PATH.with_name(".env.txt").is_file():
-                raise SetupError("There is a .env.txt here, but no .env. Rename it: its editor added the ending.")
+                raise SetupError("There is a .env.txt here, but no .env. Rename it: its editor added the extension.")
             return cls(b"")
         try:
             if PATH.stat().st_size > MAX_BYTES:
@@ -81,7 +79,7 @@ class EnvFile:
 
     @property
     def values(self) -> dict[str, str]:
-        """The usable settings by lower-case name. Of two values the later counts, and an empty one is none."""
+        """The usable settings by lower-case name. A name's last value counts, and empty values are ignored."""
         return {entry.name: entry.value for entry in self.entries if entry.value and not entry.fault}
 
     @property
@@ -92,7 +90,7 @@ class EnvFile:
         """Return the changed file. An old value stays as a comment, because a provider shows a key only once."""
         changed = self
         for name, value in changes.items():
-            changed = changed._with(name, value)
+            changed = changed._with_setting(name, value)
         if changed.values != {name: value for name, value in (self.values | dict(changes)).items() if value}:
             cause = self.faults[0] if self.faults else "A new value cannot be written as NAME=value."
             raise SetupError(f"Nothing was saved, because the result would be misread. {cause}")
@@ -117,27 +115,35 @@ class EnvFile:
                 "Check the folder's permissions and free space."
             ) from None
 
-    def _with(self, name: str, value: str | None) -> "EnvFile":
+    def _with_setting(self, name: str, value: str | None) -> "EnvFile":
         entries = [entry for entry in self.entries if entry.name == name]
         if self.values.get(name) == value and not any(entry.fault for entry in entries):
             return self
-        # Notepad's byte order mark has to stay first, and DOS's end-of-file mark last.
-        start, end = "\ufeff" * self._text.startswith("\ufeff"), "\x1a" * self._text.endswith("\x1a")
-        lines = _LINE.findall(self._text.removeprefix(start).removesuffix(end))
-        newline = next(iter(Counter(_LINE_END.findall(self._text)).most_common(1)), (os.linesep,))[0]
-        place = entries[-1].lines.stop if entries else _place_for(name, lines)
-        exported = any(re.match(r"\s*export\s", lines[entry.lines.start]) for entry in entries)
+        body = self._text.removesuffix(_DOS_END_OF_FILE)
+        lines = _LINE.findall(body)
+        position = entries[-1].lines.stop if entries else _insertion_point(name, lines)
+        is_exported = any(re.match(r"\s*export\s", lines[entry.lines.start]) for entry in entries)
         for entry in entries:
             for number in entry.lines:
-                if entry.value or entry.fault or entry.uncut:
-                    lines[number] = _DISABLED + lines[number]
+                if entry.value or entry.fault or entry.value_with_comment:
+                    lines[number] = _DISABLED_PREFIX + lines[number]
                 elif value and entry is entries[-1]:
                     lines[number] = ""
         if value:
-            if place and lines[place - 1] and not _LINE_END.search(lines[place - 1]):
-                lines[place - 1] += newline
-            lines.insert(place, f"{'export ' * exported}{name.upper()}={_quote(value)}{newline}")
-        return EnvFile((start + "".join(lines) + end).encode(*self._codec))
+            newline = _usual_line_end(body)
+            if position and lines[position - 1] and not _LINE_END.search(lines[position - 1]):
+                lines[position - 1] += newline
+            keyword = "export " if is_exported else ""
+            lines.insert(position, f"{keyword}{name.upper()}={_quote(value)}{newline}")
+        return EnvFile(self._encode("".join(lines) + self._text.removeprefix(body)))
+
+    def _encode(self, text: str) -> bytes:
+        """Encode new text with the encoding and byte order mark that reproduce this file's bytes."""
+        for encoding, mark in product(("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"), ("", "\ufeff")):
+            errors = "surrogateescape" if encoding == "utf-8" else "surrogatepass"
+            if (mark + self._text).encode(encoding, errors) == self.raw:
+                return (mark + text).encode(encoding, errors)
+        raise SetupError("Nothing was saved, because .env is in an unknown encoding. Save it again as UTF-8.")
 
 
 def require_writable() -> None:
@@ -149,38 +155,57 @@ def require_writable() -> None:
         raise SetupError(f"{target.parent} cannot be written to. Run this in a folder of your own.")
 
 
+def _decode(raw: bytes) -> str:
+    try:
+        text = decode_text(raw)
+    except UnicodeDecodeError as error:
+        if error.encoding != "utf-8":
+            raise SetupError(f".env is damaged {error.encoding[:6].upper()} text. Save it again as UTF-8.") from None
+        # A comment in a legacy encoding does no harm, so its bytes are kept. Such a value is refused by its line.
+        text = raw.decode("utf-8-sig", "surrogateescape")
+    if "\0" in text:
+        raise SetupError(".env is not UTF-8 text. Save it again as UTF-8.")
+    return text
+
+
 def _parse(text: str) -> Iterator[Entry]:
     # Joining files leaves their byte order marks inside, and copying from a web page brings zero-width spaces.
-    text = re.sub("[\ufeff\u200b]", "", text).removesuffix("\x1a")
+    text = re.sub("[\ufeff\u200b]", "", text).removesuffix(_DOS_END_OF_FILE)
     for binding in parse_stream(io.StringIO(text, newline=None)):
         if binding.key or binding.error:
-            yield _entry(binding)
+            yield _to_entry(binding)
 
 
-def _entry(binding: Binding) -> Entry:
+def _to_entry(binding: Binding) -> Entry:
     original, value = binding.original.string, (binding.value or "").strip()
-    written = original.strip()
-    first = binding.original.line - 1 + original[: original.index(written)].count("\n")
+    statement = original.strip()
+    first_line = binding.original.line - 1 + original[: original.index(statement)].count("\n")
     name = binding.key or ""
-    faults = [fault for pattern, fault in _FAULTS_OF_A_VALUE.items() if re.search(pattern, value)]
+    errors = [error for pattern, error in _VALUE_ERRORS.items() if re.search(pattern, value)]
     if binding.value is None or not re.fullmatch(r"[\w.-]+", name):
-        faults = ["write each setting as NAME=value, and close its quotes"]
-        meant = re.match(r"(?:export\s+|set\s+|\$env:)?(\w+)", written)
-        name = meant[1] if meant else ""
-    rest = written.partition("=")[2].strip()
+        errors = ["write each setting as NAME=value, and close its quotes"]
+        intended_name = re.match(r"(?:export\s+|set\s+|\$env:)?(\w+)", statement)
+        name = intended_name[1] if intended_name else ""
+    after_equals = statement.partition("=")[2].strip()
+    has_comment = after_equals != value and not after_equals.startswith(("'", '"'))
     return Entry(
         name=name.lower(),
         value=value,
-        lines=range(first, first + written.count("\n") + 1),
-        fault=f".env, line {first + 1}: {faults[0]}." if faults else "",
-        uncut=rest if rest != value and not rest.startswith(("'", '"')) else "",
+        lines=range(first_line, first_line + statement.count("\n") + 1),
+        fault=f".env, line {first_line + 1}: {errors[0]}." if errors else "",
+        value_with_comment=after_equals if has_comment else "",
     )
 
 
-def _place_for(name: str, lines: list[str]) -> int:
-    """Where a new setting goes: after a comment that shows it, as those of `.env.example` do, or else at the end."""
-    shown = re.compile(rf"(?:{_DISABLED}|#\s*)(?:export\s+)?{re.escape(name)}\s*=", re.IGNORECASE)
-    return max((number + 1 for number, line in enumerate(lines) if shown.match(line)), default=len(lines))
+def _insertion_point(name: str, lines: list[str]) -> int:
+    """Return where a new setting goes: after its commented-out example, as in `.env.example`, or else at the end."""
+    example = re.compile(rf"(?:{_DISABLED_PREFIX}|#\s*)(?:export\s+)?{re.escape(name)}\s*=", re.IGNORECASE)
+    return max((number + 1 for number, line in enumerate(lines) if example.match(line)), default=len(lines))
+
+
+def _usual_line_end(text: str) -> str:
+    line_ends: list[str] = _LINE_END.findall(text)
+    return Counter(line_ends).most_common(1)[0][0] if line_ends else os.linesep
 
 
 def _quote(value: str) -> str:

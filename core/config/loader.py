@@ -1,16 +1,14 @@
-"""How any group of settings is read: from the environment, then from `.env` in the working folder.
-
-Not by pydantic-settings, whose reader skips a line that it cannot parse, and takes one encoding only.
-"""
+"""Load a group of settings with pydantic-settings: from the environment, then from `.env` in the working folder."""
 
 import difflib
 import logging
 import os
 from collections.abc import Collection, Mapping
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, ValidationError
+from pydantic_settings import BaseSettings, EnvSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
 
 from core.config.env_file import Entry, EnvFile
 from core.domain.errors import SetupError
@@ -18,57 +16,95 @@ from core.domain.errors import SetupError
 log = logging.getLogger(__name__)
 
 HOW_TO_CORRECT = "Correct it in the environment or in .env."
-_SINGLE_WORDS = ("_api_key", "_model")
-"""How the names end of settings that accept any text, but whose real values have no spaces."""
+_SINGLE_WORD_SUFFIXES = ("_api_key", "_model")
+"""Settings whose names end like this accept any text, but their real values have no spaces."""
 
 
-class SettingsGroup(BaseModel):
-    """Each field is the variable of its name in capitals. An empty value is no value."""
+class SettingsGroup(BaseSettings):
+    """A group of settings. Each field is set by the variable of the same name, in any case. Empty values are ignored.
 
-    model_config = ConfigDict(
-        frozen=True, extra="ignore", hide_input_in_errors=True, allow_inf_nan=False, defer_build=True
+    Only `load` and `load_what_is_valid` read the environment and `.env`. The constructor and `model_validate` do not.
+    """
+
+    model_config = SettingsConfigDict(
+        frozen=True,
+        extra="ignore",
+        hide_input_in_errors=True,
+        allow_inf_nan=False,
+        defer_build=True,
+        validate_default=False,
+        enable_decoding=False,  # Lists and mappings are not written as JSON: their validators parse the text.
     )
 
     @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return (init_settings,)
+
+    @classmethod
     def load(cls) -> Self:
+        """Read the settings, or raise a `SetupError` that names the first invalid one."""
         try:
-            return cls.model_validate(cls._given())
+            return cls.model_validate(cls._read_values())
         except ValidationError as invalid:
-            raise SetupError(_explain(invalid)) from None
+            raise SetupError(_describe_error(invalid)) from None
 
     @classmethod
     def load_what_is_valid(cls) -> tuple[Self, dict[str, str]]:
-        """With the default in place of each bad value, and what is wrong with each, by its name."""
-        return cls.keep_valid(cls._given())
+        """Read the settings, with the default in place of each invalid value. Also return the errors by name."""
+        return cls.keep_valid(cls._read_values())
 
     @classmethod
     def keep_valid(cls, given: Mapping[str, str], essential: Collection[str] = ()) -> tuple[Self, dict[str, str]]:
-        """As `load_what_is_valid`, for values by lower-case name. A fault in an `essential` one is raised."""
-        values, faults = dict(given), dict[str, str]()
+        """Do what `load_what_is_valid` does, for values by lower-case name. An invalid `essential` value raises."""
+        values = dict(given)
+        errors: dict[str, str] = {}
         while True:
             try:
-                return cls.model_validate(values), faults
+                return cls.model_validate(values), errors
             except ValidationError as invalid:
-                fault = _explain(invalid)
-                name = fault.split()[0]
+                message = _describe_error(invalid)
+                name = message.split()[0]
                 if name.lower() in essential or values.pop(name.lower(), None) is None:
-                    raise SetupError(fault) from None
-                # A value that was left out may be all that another lacks.
-                if not any(earlier in fault for earlier in faults):
-                    faults[name] = fault
+                    raise SetupError(message) from None
+                # Dropping one value can invalidate another that needs it, which is not a second mistake.
+                if not any(dropped in message for dropped in errors):
+                    errors[name] = message
 
     @classmethod
-    def _given(cls) -> dict[str, str]:
-        file, outside = EnvFile.read(), environment()
+    def _read_values(cls) -> dict[str, Any]:
+        file = EnvFile.read()
         if file.faults:
             raise SetupError(file.faults[0])
-        written = file.values
-        values = written | outside
-        for name in values.keys() - cls.model_fields.keys():
-            if name in written or name.startswith("whilom_"):
-                cls._warn_if_misspelt(name, values)
+        cls._warn_of_misspelt_names(file)
+        cls._warn_of_cut_values(file)
+        source = EnvSettingsSource(cls)
+        # The source's own variables would count a space as a value. `env_file` says why it reads the file itself.
+        source.env_vars = file.values | environment()
+        return source()
+
+    @classmethod
+    def _warn_of_misspelt_names(cls, file: EnvFile) -> None:
+        variables = environment()
+        unset_fields = cls.model_fields.keys() - file.values.keys() - variables.keys()
+        # The environment also holds the variables of other programs.
+        names = file.values.keys() | {name for name in variables if name.startswith("whilom_")}
+        for name in sorted(names - cls.model_fields.keys()):
+            if similar := difflib.get_close_matches(name, unset_fields, cutoff=0.8):
+                best = next((field for field in similar if field.startswith(name)), similar[0])
+                log.warning("%s is not a setting, and is ignored. Did you mean %s?", name.upper(), best.upper())
+
+    @classmethod
+    def _warn_of_cut_values(cls, file: EnvFile) -> None:
+        file_values, variables = file.values, environment()
         for entry in file.entries:
-            in_effect = entry.name not in outside and entry.value == written.get(entry.name, "")
+            in_effect = entry.name not in variables and entry.value == file_values.get(entry.name, "")
             if in_effect and cls._may_be_cut(entry):
                 log.warning(
                     ".env, line %d: %s is cut off at #, which starts a comment. Put the value in single quotes, "
@@ -76,44 +112,39 @@ class SettingsGroup(BaseModel):
                     entry.lines.start + 1,
                     entry.name.upper(),
                 )
-        return values
-
-    @classmethod
-    def _warn_if_misspelt(cls, name: str, values: Mapping[str, str]) -> None:
-        if meant := difflib.get_close_matches(name, cls.model_fields.keys() - values.keys(), cutoff=0.8):
-            meant.sort(key=lambda field: not field.startswith(name))
-            log.warning("%s is not a setting, and is ignored. Did you mean %s?", name.upper(), meant[0].upper())
 
     @classmethod
     def _may_be_cut(cls, entry: Entry) -> bool:
-        """Whether an entry's comment could be part of its value. After a number or a URL, say, it cannot."""
-        if not entry.uncut or entry.name not in cls.model_fields:
+        """Whether an entry's comment could be part of its value, which it cannot be after a number or a URL."""
+        if not entry.value_with_comment or entry.name not in cls.model_fields:
             return False
-        looks_like_comment = entry.uncut.removeprefix(entry.value).split()[0] == "#"
-        if looks_like_comment and (not entry.value or entry.name.endswith(_SINGLE_WORDS)):
+        looks_like_comment = entry.value_with_comment.removeprefix(entry.value).split()[0] == "#"
+        if looks_like_comment and (not entry.value or entry.name.endswith(_SINGLE_WORD_SUFFIXES)):
             return False
         try:
-            cls.model_validate({entry.name: entry.uncut})
+            cls.model_validate({entry.name: entry.value_with_comment})
         except ValidationError as invalid:
             return not any(error["loc"][:1] == (entry.name,) for error in invalid.errors())
         return True
 
 
 def environment() -> dict[str, str]:
-    """The environment variables that have a value, by lower-case name."""
+    """Return the environment variables that have a value, by lower-case name."""
     return {name.lower(): value.strip() for name, value in os.environ.items() if value.strip()}
 
 
 def url_with_scheme(*schemes: str) -> AfterValidator:
+    """Return a validator that accepts a URL with a host and one of the given schemes."""
+
     def check(url: str) -> str:
         try:
             parts = urlsplit(url)
-            sound = parts.scheme in schemes and bool(parts.hostname) and parts.port != 0
+            is_valid = parts.scheme in schemes and bool(parts.hostname) and parts.port != 0
         except ValueError:
-            sound = False
-        if not sound or " " in url:
-            starts = " or ".join(f"{scheme}://" for scheme in schemes)
-            raise ValueError(f"it should be a URL that starts with {starts}")
+            is_valid = False
+        if not is_valid or " " in url:
+            prefixes = " or ".join(f"{scheme}://" for scheme in schemes)
+            raise ValueError(f"it should be a URL that starts with {prefixes}")
         return url
 
     return AfterValidator(check)
@@ -122,7 +153,8 @@ def url_with_scheme(*schemes: str) -> AfterValidator:
 HttpUrl = Annotated[str, url_with_scheme("http", "https")]
 
 
-def _explain(invalid: ValidationError) -> str:
+def _describe_error(invalid: ValidationError) -> str:
+    """Describe the first error in one line, which starts with the name of the setting."""
     error = invalid.errors()[0]
     reason = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     if not error["loc"]:

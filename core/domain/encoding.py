@@ -1,5 +1,6 @@
 """Decode the text files that people's editors and shells write."""
 
+import codecs
 import json
 
 _WITH_BYTE_ORDER_MARK = ("utf-8-sig", "utf-16", "utf-32")
@@ -21,3 +22,13 @@ def decode_text(data: bytes, encoding: str | None = None) -> str:
         raise
     except ValueError as error:  # A name with a zero byte, or a codec that is not for files, such as "undefined".
         raise LookupError(f"unknown encoding: {encoding!r}") from error
+
+
+def stream_decoder(first_bytes: bytes) -> codecs.IncrementalDecoder:
+    """Return a decoder that reads a stream as `decode_text` reads a file, given the stream's first four bytes or more.
+
+    The decoder raises nothing, so that the text before a bad byte is still delivered. Bad UTF-8 becomes lone
+    surrogates, and bad UTF-16 or UTF-32 becomes U+FFFD.
+    """
+    encoding = json.detect_encoding(first_bytes)
+    return codecs.getincrementaldecoder(encoding)("surrogateescape" if encoding.startswith("utf-8") else "replace")

@@ -2,6 +2,7 @@
 
 import os
 import stat
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -31,7 +32,7 @@ def changed(text, **changes):
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize(
     ("mark", "encoding"),
-    [("", "utf-8"), ("", "cp1252"), ("\ufeff", "utf-8"), ("\ufeff", "utf-16-le"), ("\ufeff", "utf-16-be")],
+    [("", "cp1252"), *product(["", "\ufeff"], ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le"])],
 )
 def test_only_the_changed_lines_differ_however_the_file_was_saved(mark, encoding, end):
     before, after = ((mark + text.replace("\n", end)).encode(encoding) for text in (BEFORE, AFTER))
@@ -42,6 +43,13 @@ def test_only_the_changed_lines_differ_however_the_file_was_saved(mark, encoding
 
 def test_the_marks_at_both_ends_of_a_file_stay_there():
     assert changed("\ufeffA=1\r\n\x1a", a="2") == "\ufeff# Before whilom init: A=1\r\nA=2\r\n\x1a"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_file_with_only_a_byte_order_mark_keeps_its_encoding(encoding):
+    file = EnvFile("\ufeff".encode(encoding)).with_changes({"a": "1"})
+
+    assert file.raw == f"\ufeffA=1{os.linesep}".encode(encoding)
 
 
 def test_unsetting_disables_every_value_of_the_name():

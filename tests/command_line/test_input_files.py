@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from bots.lines import LONGEST_LINE, read_lines
+from bots.lines import MAX_LINE_CHARS, read_lines
 from core import InputError, SetupError
 from core.config.settings import Settings
 from tests.support.process import OUTSIDE_SETTINGS
@@ -29,6 +29,7 @@ def load(tmp_path, monkeypatch):
     "content",
     [
         CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16-le"),
         CLEAN.replace("\n", "\r\n").encode("utf-16"),
         CLEAN.replace("\n", "\r"),
         f"# café\n{CLEAN}".encode("cp1252"),
@@ -55,7 +56,8 @@ def test_dotenv_reads_the_same_however_it_was_saved(load, content, caplog):
         (r'WHILOM_DATA_DIR="C:\new"', "line 1: .* Use single quotes"),
         (r'WHILOM_DATA_DIR="C:\Users\ann"', "line 1: .* Use single quotes"),
         ("NEO4J_PASSWORD=secreté".encode("cp1252"), "line 1: the value is not UTF-8"),
-        (CLEAN.encode("utf-16-le"), "not UTF-8"),
+        (CLEAN.encode() + b"\0", "not UTF-8"),
+        (CLEAN.encode("utf-16")[:-1], "damaged UTF-16"),
         ("WHILOM_MODEL_TIMEOUT=2 minutes", "WHILOM_MODEL_TIMEOUT is not valid"),
         pytest.param("#" * 1_000_001, "larger than 1 MB", id="huge"),
     ],
@@ -132,7 +134,7 @@ async def lines_of(content, folder):
         return [line async for line in read_lines(stream)]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 async def test_piped_lines_read_the_same_however_they_were_written(tmp_path, encoding, end):
     lines = ["café", "", "부산" * 30_000, "the last, with no end"]
@@ -141,9 +143,9 @@ async def test_piped_lines_read_the_same_however_they_were_written(tmp_path, enc
 
 
 async def test_the_rest_of_an_endless_line_is_skipped_and_the_next_line_is_read(tmp_path):
-    first, second = await lines_of(b"x" * 10 * LONGEST_LINE + b"\ntea\n", tmp_path)
+    first, second = await lines_of(b"x" * 10 * MAX_LINE_CHARS + b"\ntea\n", tmp_path)
 
-    assert (len(first), second) == (LONGEST_LINE, "tea")
+    assert (len(first), second) == (MAX_LINE_CHARS, "tea")
 
 
 async def test_a_piped_line_in_another_encoding_is_refused_by_its_number(tmp_path):

@@ -1,5 +1,6 @@
 import pytest
 
+from core import SettingsGroup
 from core.config.settings import Settings, parse_listen_address
 from core.domain.errors import SetupError
 
@@ -48,3 +49,26 @@ def test_a_value_that_could_be_misread_is_refused_by_name(load, name, values):
     for value in values:
         with pytest.raises(SetupError, match=f"^{name} is not valid"):
             load(name, value)
+
+
+def test_only_loading_reads_the_environment_and_the_file(load, monkeypatch):
+    monkeypatch.setenv("WHILOM_NAME", "Ada")
+
+    assert load("WHILOM_PERSONA", "Be brief") == "Be brief"
+    assert Settings.load().whilom_name == "Ada"
+    for settings in (Settings(), Settings.model_validate({})):
+        assert (settings.whilom_name, settings.whilom_persona) == ("Whilom", "")
+
+
+def test_an_adapters_group_keeps_its_valid_settings_and_names_the_others(tmp_path, monkeypatch):
+    class IrcSettings(SettingsGroup):
+        irc_nick: str = "whilom"
+        irc_port: int = 6697
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("Irc_Nick", " ada ")
+    (tmp_path / ".env").write_text("IRC_NICK=bob\nIRC_PORT=high\n")
+
+    settings, errors = IrcSettings.load_what_is_valid()
+
+    assert (settings.irc_nick, settings.irc_port, list(errors)) == ("ada", 6697, ["IRC_PORT"])
