@@ -1,4 +1,4 @@
-"""Masking: how many ordinary messages it changes, and how many generated secrets it misses."""
+"""Measure masking: how many ordinary messages it changes, and how many generated secrets it misses."""
 
 import argparse
 import base64
@@ -178,7 +178,7 @@ class Sample:
     text: str
 
     def leaks_in(self, masked: str) -> bool:
-        """Whether 12 in a row of the last 16 characters of the secret are left, or all of a shorter one."""
+        """Whether 12 consecutive characters of the secret's last 16 remain, or all of a shorter secret."""
         tail = re.sub(r"@db\..*|\n-----END.*", "", self.secret)[-16:]
         return any(tail[start : start + 12] in masked for start in range(max(1, len(tail) - 11)))
 
@@ -254,10 +254,10 @@ def _texts_in(value: object, field: str = "") -> Iterator[str]:
         yield value
 
 
-def report_false(name: str, messages: list[str], mask: Callable[[str], str], *, show: bool) -> int:
-    began = time.perf_counter()
+def report_false_positives(name: str, messages: list[str], mask: Callable[[str], str], *, show: bool) -> int:
+    started = time.perf_counter()
     changed = [(text, masked) for text in messages if (masked := mask(text)) != text]
-    microseconds = (time.perf_counter() - began) * 1e6 / len(messages)
+    microseconds = (time.perf_counter() - started) * 1e6 / len(messages)
     print(
         f"{name}: {len(changed)} of {len(messages):,} masked, {10_000 * len(changed) / len(messages):.2f} in 10,000; "
         f"{microseconds:.0f} µs a message"
@@ -274,7 +274,8 @@ def report_missed(samples: list[Sample], mask: Callable[[str], str], *, show: bo
         in_group = [sample for sample in missed if sample.group == group]
         print(f"{group}: {len(in_group)} of {total:,} missed, {100 * len(in_group) / total:.2f}%")
         for kind, count in Counter(sample.kind for sample in in_group).items() if show else ():
-            print(f"  {kind}: {count}, such as {next(each.text for each in in_group if each.kind == kind)[:100]!r}")
+            example = next(sample.text for sample in in_group if sample.kind == kind)
+            print(f"  {kind}: {count}, such as {example[:100]!r}")
 
 
 def main() -> None:
@@ -295,12 +296,12 @@ def main() -> None:
         raise SystemExit(f"The files hold no messages. In JSON, these fields are read: {', '.join(_TEXT_FIELDS)}.")
 
     if options.secret:
-        holding = [text for text in chats if options.secret.search(text)]
+        with_secret = [text for text in chats if options.secret.search(text)]
         chats = [text for text in chats if not options.secret.search(text)]
-        missed = sum(bool(options.secret.search(mask(text))) for text in holding)
-        print(f"chat messages with a secret: {missed} of {len(holding):,} missed")
-    wrongly_masked = report_false("ordinary chat messages", chats, mask, show=options.show) if chats else 0
-    report_false("hard ordinary sentences", list(read_messages(ORDINARY_SENTENCES)), mask, show=options.show)
+        missed = sum(bool(options.secret.search(mask(text))) for text in with_secret)
+        print(f"chat messages with a secret: {missed} of {len(with_secret):,} missed")
+    wrongly_masked = report_false_positives("ordinary chat messages", chats, mask, show=options.show) if chats else 0
+    report_false_positives("hard ordinary sentences", list(read_messages(ORDINARY_SENTENCES)), mask, show=options.show)
     report_missed(list(generate_samples(options.seed, options.repeats)), mask, show=options.show)
     if wrongly_masked > MAX_FALSE_RATE * len(chats):
         raise SystemExit("Over 1 in 10,000 was masked. See them with --show, and name real secrets with --secret.")

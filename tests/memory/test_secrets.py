@@ -65,11 +65,45 @@ KEY = f"sk-proj-{NOISE}"
         ("card 2 ", "5555-5555-5555-4444", "."),
         ("카드 ", "4242424242424242", "입니다"),
         ("amex ", "3782 822463 10005", ""),
+        ("my card for the order is ", "4111 1111 1111 1111", ""),
+        *(("password: ", value, "") for value in ("Password1", "john.smith1", "Winter(2024)")),
+        *(("my password is ", value, "") for value in ("!Qwerty123", "$unshine1", "Summer24-spring")),
+        ("password=", "MySecret1", ""),
+        ("DB_PASSWORD=", "my_secret_pass", ""),
+        ("비밀번호는 ", "qwer1234", "에요"),
+        ("api_key=", "s3cr3t-k3y-2024", ""),
+        ("client_secret: ", "s3cr3t_v4lu3", ""),
+        ("token=", "a8f3k2m9x7q1", ""),
+        ("secret: ", "supersecret123", ""),
+        ("Authorization: Bearer ", "a8f3k2m9x7q1", ""),
+        ("api key: ", "Xk9mP2#vL7qRs4&Tu8wYz1", ""),
+        ("SECRET_KEY=", "django-insecure-k3#x9@v!2m(q)7w$e^r5t", " ./run"),
+        ("the password I use for github is ", "Xk9mP2vL7", ""),
+        ("login: ann / ", "Xk9mP2vL7", "."),
     ],
 )
 def test_a_secret_is_masked_and_the_words_around_it_stay(before, secret, after):
     assert mask_secrets(before + secret + after) == f"{before}[masked]{after}"
     assert mask_secrets(f"{before}[masked]{after}") == f"{before}[masked]{after}"
+
+
+@pytest.mark.parametrize(("label", "secret"), [("Password", "Xk9mP2vL7"), ("API key", "9f86d081884c7d65" * 2)])
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "*{}:* {}",
+        "**{}:** {}",
+        "**{}**: {}",
+        "*{}:*\n{}",
+        "**{}**\n{}",
+        "{}:\n\n{}",
+        "{} — {}",
+        "| {} | {} |",
+        "| User | {} | Room |\n| --- | --- | --- |\n| ann | none | 4B |\n| bob2024 | {} | Lab2West |\nthanks",
+    ],
+)
+def test_a_secret_is_masked_in_each_layout_of_a_rendered_message(layout, label, secret):
+    assert mask_secrets(layout.format(label, secret)) == layout.format(label, "[masked]")
 
 
 def test_ordinary_sentences_are_stored_as_typed():

@@ -5,7 +5,7 @@ password or key. `benchmarks/masking.py` measures both kinds of error.
 """
 
 # The maintained rule sets (Kingfisher, detect-secrets) are made for source files. On chat they miss a third or more
-# of vendors' keys and nearly every password given in a sentence, and they add from half a second to several to a start.
+# of vendors' keys and nearly every password given in a sentence, and they slow start-up by half a second or more.
 
 from core.domain.secrets import forms, labels
 from core.domain.secrets.values import Span
@@ -36,9 +36,10 @@ def mask_secrets(text: str) -> str:
 
 
 def _replace(text: str, spans: list[Span]) -> str:
-    kept, done = [], 0
+    """Replace sorted spans with `MASK`. Spans that overlap share one mask."""
+    parts, position = [], 0
     for start, end in spans:
-        if start >= done:
-            kept += [text[done:start], MASK]
-        done = max(done, end)
-    return "".join([*kept, text[done:]])
+        if start >= position:
+            parts += [text[position:start], MASK]
+        position = max(position, end)
+    return "".join([*parts, text[position:]])

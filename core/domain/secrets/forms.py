@@ -10,7 +10,7 @@ _PRIVATE_KEY = re.compile(
     r"(?:(?:(?!-----).)*+-----END [A-Z0-9 ]{0,60}-----|(?:(?:\s|\\[rn])*+(?:[\w+/=]{16,}+|[\w+/=]++$|[\w-]+: .*?$))*+)",
     re.DOTALL | re.MULTILINE | re.ASCII,
 )
-# Every vendor's key has such a run and little prose does, so most texts skip the slower patterns.
+# Every vendor's key has 16 such characters in a row and prose rarely does, so most texts skip the slower patterns.
 _LONG_RUN = re.compile(r"[\w-]{16}", re.ASCII)
 _EXACT_FORM = re.compile(
     r"""(?<![A-Za-z\d_-])(?:
@@ -29,7 +29,7 @@ _EXACT_FORM = re.compile(
     )""",
     re.VERBOSE | re.ASCII,
 )
-# Names start with these prefixes too, so what follows must be random.
+# Ordinary names start with these prefixes too, so the rest of the value must be random.
 _PREFIXED = re.compile(
     r"""(?<![A-Za-z\d_-])(?:
           (?:npm|hf|r8|fw|rnd|nfp|sbp|phx|ntn|xai|pplx|pul|jina|rubygems|gh[pousr])[-_](?=[A-Za-z\d]{20})
@@ -53,36 +53,37 @@ _IN_URL = re.compile(
 )
 _CURL_USER = re.compile(r"""curl\s[^\n]{0,200}?(?<=\s)(?:-u|--user)\s["']?[^\s:]{1,100}:([^\s"']{1,200})""")
 
-_DIGITS = re.compile(r"(?<![\dA-Za-z/=_])(?<!\d[.,])\d++(?:[ \u00a0-]{1,2}\d++)*+", re.ASCII)
-_GROUP = re.compile(r"\d+")
-_STRETCH = re.compile(r"(?<!\d)(?=[2-69]\d{3}(?:\D{0,2}\d){9})(?:(?:\d{6}|\d{4})\D{1,2}){0,4}\d+")
+_DIGIT_RUN = re.compile(r"(?<![\dA-Za-z/=_])(?<!\d[.,])\d++(?:[ \u00a0-]{1,2}\d++)*+", re.ASCII)
+_DIGIT_GROUP = re.compile(r"\d+")
+_CARD_CANDIDATE = re.compile(r"(?<!\d)(?=[2-69]\d{3}(?:\D{0,2}\d){9})(?:(?:\d{6}|\d{4})\D{1,2}){0,4}\d+")
 _ISSUERS = re.compile(r"(?:4\d{12}|4\d{18}|(?:4\d|5[0-8]|2[2-7]|35|6\d|94)\d{14}|3[47]\d{13}|3[068]\d{12}|62\d{15,17})")
-_OTHER_NUMBER = re.compile(
+_OTHER_NUMBER_LABEL = re.compile(
     r"""(?:\b(?:order|invoice|tracking|ticket|serial|reference|ref|booking|transaction|barcode|ean|imei|ports|id)|_id
         |주문|송장|예약|바코드)(?:[ ]?(?:number|no|id|code|is|was|번호|[은는])|[\s.:\#"'])*$|\+$""",
     re.VERBOSE | re.IGNORECASE,
 )
+_CARD_IN_CLAUSE = re.compile(r"(?:\b(?:card|visa|mastercard|amex)\b|카드)[^.,;\n]*$", re.IGNORECASE)
 
 
 def find_private_keys(text: str) -> Iterator[Span]:
-    return (found.span() for found in _PRIVATE_KEY.finditer(text))
+    return (match.span() for match in _PRIVATE_KEY.finditer(text))
 
 
 def find_vendor_keys(text: str) -> Iterator[Span]:
     if _LONG_RUN.search(text):
-        yield from (found.span() for found in _EXACT_FORM.finditer(text) if "xxxxxx" not in found[0].lower())
-        yield from (found.span() for found in _PREFIXED.finditer(text) if is_random(found["body"]))
+        yield from (match.span() for match in _EXACT_FORM.finditer(text) if "xxxxxx" not in match[0].lower())
+        yield from (match.span() for match in _PREFIXED.finditer(text) if is_random(match["body"]))
 
 
 def find_in_urls(text: str) -> Iterator[Span]:
-    for found in _IN_URL.finditer(text) if "/" in text else ():
-        part = found.lastgroup or 0
-        if _is_login_password(found[part]) if part == "password" else is_random(found[part]):
-            yield found.span(part)
+    for match in _IN_URL.finditer(text) if "/" in text else ():
+        part = match.lastgroup or 0
+        if _is_login_password(match[part]) if part == "password" else is_random(match[part]):
+            yield match.span(part)
 
 
 def find_in_curl_commands(text: str) -> Iterator[Span]:
-    return (found.span(1) for found in _CURL_USER.finditer(text) if _is_login_password(found[1]))
+    return (match.span(1) for match in _CURL_USER.finditer(text) if _is_login_password(match[1]))
 
 
 def _is_login_password(value: str) -> bool:
@@ -91,23 +92,25 @@ def _is_login_password(value: str) -> bool:
 
 
 def find_cards(text: str) -> Iterator[Span]:
-    """A card's number may be followed by its expiry date, so each stretch of a run's groups is tried."""
-    for run in _DIGITS.finditer(text):
-        at = run.start()
-        while stretch := _STRETCH.search(text, at, run.end()):
+    """Find card numbers. An expiry date may follow one, so each sequence of groups in a run of digits is tried."""
+    for run in _DIGIT_RUN.finditer(text):
+        position = run.start()
+        while candidate := _CARD_CANDIDATE.search(text, position, run.end()):
             # One in ten other numbers has a valid check digit too.
-            if _OTHER_NUMBER.search(text_before(text, run.start())):
+            before = text_before(text, run.start())
+            if _OTHER_NUMBER_LABEL.search(before) and not _CARD_IN_CLAUSE.search(before):
                 break
-            groups = list(_GROUP.finditer(text, *stretch.span()))
-            at = groups[0].end()
+            groups = list(_DIGIT_GROUP.finditer(text, *candidate.span()))
+            position = groups[0].end()
             while groups and not _is_card("".join(group[0] for group in groups)):
                 groups.pop()
             if groups:
-                at = groups[-1].end()
-                yield stretch.start(), at
+                position = groups[-1].end()
+                yield candidate.start(), position
 
 
 def _is_card(digits: str) -> bool:
+    """Whether the digits have an issuer's prefix and length, and pass the Luhn check."""
     if not _ISSUERS.fullmatch(digits):
         return False
     doubled = (sum(divmod(int(digit) * 2, 10)) for digit in digits[-2::-2])
