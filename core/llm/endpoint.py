@@ -1,4 +1,4 @@
-"""Which server and model each kind of request goes to."""
+"""Derive from the settings which server and model are used for replies and for extraction."""
 
 import ipaddress
 from collections.abc import Mapping
@@ -14,10 +14,18 @@ from core.llm.providers import Provider
 
 OPENAI_URL = providers.BY_ID["openai"].base_url
 HOSTED_CONTEXT_TOKENS = 32_768
-"""Current hosted models take far more. This default bounds what one message can cost."""
+"""Current hosted models accept far more, but this default limits what one message can cost."""
 DEFAULT_CONTEXT_TOKENS = 8192
 NO_KEY = "none"
 """The SDK insists on a key, and a local server ignores it."""
+_TOKEN_LIMIT_OPTIONS = (
+    "max_tokens",
+    "max_completion_tokens",
+    "max_output_tokens",
+    "max_new_tokens",
+    "num_predict",
+    "n_predict",
+)
 
 
 @dataclass(frozen=True)
@@ -27,7 +35,7 @@ class Endpoint:
     url: str
     key: str = field(repr=False)
     model: str | None
-    """None asks the server, which then has to serve only one."""
+    """None means that the server is asked for the name, which works only if it serves one chat model."""
     context_tokens: int
     timeout: float
     url_setting: str = "OPENAI_BASE_URL"
@@ -53,18 +61,25 @@ class Endpoint:
             return "." not in host or host.endswith((".local", ".internal", ".localhost", ".lan"))
 
 
+def token_limit_options(options: Mapping[str, Any]) -> list[str]:
+    """Return the names of the options that limit the length of the model's output."""
+    return [name for name in _TOKEN_LIMIT_OPTIONS if options.get(name) is not None]
+
+
 def for_replies(settings: Settings) -> Endpoint | None:
+    """Return the endpoint for replies, or None if no model is configured."""
     if not (settings.openai_api_key or settings.openai_base_url):
         return None
-    url = _base(settings.openai_base_url or OPENAI_URL)
+    url = _normalize_url(settings.openai_base_url or OPENAI_URL)
     endpoint = _with_defaults(url, settings.openai_api_key, settings, settings.whilom_model_timeout)
     return replace(endpoint, model=settings.whilom_model or endpoint.model, options=settings.whilom_model_options or {})
 
 
 def for_extraction(settings: Settings) -> Endpoint | None:
+    """Return the endpoint for extraction: that of the replies, changed by the WHILOM_EXTRACTION_* settings."""
     endpoint = for_replies(settings)
     key, timeout = settings.whilom_extraction_api_key, settings.whilom_extraction_timeout
-    url = settings.whilom_extraction_base_url and _base(settings.whilom_extraction_base_url)
+    url = settings.whilom_extraction_base_url and _normalize_url(settings.whilom_extraction_base_url)
     if url and not (endpoint and url == endpoint.url):
         # OPENAI_API_KEY belongs to the other server, and is not sent to this one.
         endpoint = replace(
@@ -83,21 +98,28 @@ def for_extraction(settings: Settings) -> Endpoint | None:
         endpoint = replace(endpoint, context_tokens=context, context_is_default=False)
     if context or endpoint.context_is_default:
         endpoint = replace(endpoint, context_setting="WHILOM_EXTRACTION_CONTEXT_TOKENS")
-    options = settings.whilom_extraction_options
-    if options is not None or not endpoint.options:
-        endpoint = replace(endpoint, options=options or {}, options_setting="WHILOM_EXTRACTION_OPTIONS")
-    return replace(endpoint, timeout=timeout)
+    return _with_extraction_options(replace(endpoint, timeout=timeout), settings.whilom_extraction_options)
+
+
+def _with_extraction_options(endpoint: Endpoint, own_options: Mapping[str, Any] | None) -> Endpoint:
+    # A token limit that suits a reply would cut off the JSON of an extraction, so it is not inherited.
+    limits = token_limit_options(endpoint.options)
+    inherited = {name: value for name, value in endpoint.options.items() if name not in limits}
+    if own_options is None and inherited:
+        return replace(endpoint, options=inherited)
+    return replace(endpoint, options=own_options or {}, options_setting="WHILOM_EXTRACTION_OPTIONS")
 
 
 def _with_defaults(url: str, key: SecretStr | None, settings: Settings, timeout: float) -> Endpoint:
-    provider, context = _provider_at(url), settings.whilom_context_tokens
+    provider = _provider_at(url)
+    default_context = HOSTED_CONTEXT_TOKENS if provider else DEFAULT_CONTEXT_TOKENS
     return Endpoint(
-        url,
-        key.get_secret_value() if key else NO_KEY,
-        (provider.model or None) if provider else None,
-        context or (HOSTED_CONTEXT_TOKENS if provider else DEFAULT_CONTEXT_TOKENS),
-        timeout,
-        context_is_default=context is None,
+        url=url,
+        key=key.get_secret_value() if key else NO_KEY,
+        model=provider.model if provider and provider.model else None,
+        context_tokens=settings.whilom_context_tokens or default_context,
+        timeout=timeout,
+        context_is_default=settings.whilom_context_tokens is None,
     )
 
 
@@ -105,5 +127,5 @@ def _provider_at(url: str) -> Provider | None:
     return providers.BY_ID["openai"] if url == OPENAI_URL else providers.hosted_at(url)
 
 
-def _base(url: str) -> str:
+def _normalize_url(url: str) -> str:
     return url.rstrip("/").removesuffix("/chat/completions")

@@ -1,4 +1,4 @@
-"""What an error from a model server means. The server's own words may quote the prompt, and are not passed on."""
+"""Translate a model server's errors into Whilom's. The server's message may quote the prompt, so it is not logged."""
 
 import re
 from contextlib import suppress
@@ -10,9 +10,10 @@ import openai
 from core.domain.clock import now
 from core.domain.errors import ContentFiltered, Outage, PromptTooLong
 from core.llm.endpoint import Endpoint
-from core.llm.features import Feature, Refused, named_in
+from core.llm.features import Feature, RequestRefused, mentioned_in
 
-_MAX_PAUSE_SECONDS = 600
+_MAX_RETRY_AFTER_SECONDS = 600
+"""A longer Retry-After is not obeyed in full, because the operator may raise the quota in the meantime."""
 _TOO_LONG = re.compile(
     r"context[ _](length|size|window)|maximum context|too many tokens|prompt is too long|input.{0,20}too (long|large)"
     r"|input token count.{0,30}exceeds",
@@ -25,18 +26,18 @@ _UNPAID = re.compile(r"credit|billing|quota", re.IGNORECASE)
 
 
 class Trouble(Outage):
-    """A time-out or an internal error: the server may be failing, or only this one request."""
+    """A timeout or an internal error, which may affect the whole server or only this request."""
 
 
 class ErrorInBody(Exception):
-    """An error inside a response with the status 200, as a gateway reports one after it has sent its headers."""
+    """An error inside a response with status 200, which is how a gateway reports one after it has sent its headers."""
 
     def __init__(self, body: Any) -> None:
         super().__init__()
         self.body = body
 
 
-def may_pass(error: BaseException) -> bool:
+def is_transient(error: BaseException) -> bool:
     """Whether the same request may succeed a moment later."""
     status = _status(error) or 0
     return isinstance(error, openai.APIConnectionError) or status in (408, 409, 429) or status >= 500
@@ -44,81 +45,104 @@ def may_pass(error: BaseException) -> bool:
 
 def is_too_long(error: BaseException) -> bool:
     status = _status(error)
-    return status == 413 or (status in (None, 400, 422, 500) and bool(_TOO_LONG.search(_complaint(error))))
+    return status == 413 or (status in (None, 400, 422, 500) and bool(_TOO_LONG.search(_server_message(error))))
 
 
 def rejects_key(error: BaseException) -> bool:
-    """Gemini says so with a 400."""
-    return _status(error) == 401 or (_status(error) in (400, 403) and bool(_BAD_KEY.search(_complaint(error))))
+    """Whether the API key was rejected. Gemini reports that with status 400."""
+    status = _status(error)
+    return status == 401 or (status in (400, 403) and bool(_BAD_KEY.search(_server_message(error))))
 
 
-def pause_asked_for(error: openai.APIStatusError) -> float:
-    """The seconds in Retry-After, up to a limit: the operator may raise a quota before the day is out."""
-    headers, seconds = error.response.headers, 0.0
+def retry_after_seconds(error: openai.APIStatusError) -> float:
+    headers = error.response.headers
+    seconds = 0.0
     with suppress(KeyError, TypeError, ValueError):
         seconds = (parsedate_to_datetime(headers["retry-after"]) - now()).total_seconds()
     for name, unit in (("retry-after", 1), ("retry-after-ms", 0.001)):
         with suppress(KeyError, ValueError):
             seconds = float(headers[name]) * unit
-    return min(seconds, _MAX_PAUSE_SECONDS) if seconds > 0 else 0
+    return min(seconds, _MAX_RETRY_AFTER_SECONDS) if seconds > 0 else 0
 
 
-def meaning(error: Exception, endpoint: Endpoint, used: list[Feature]) -> Exception:
-    """Whilom's own error for what the SDK raised on a request with these features."""
+def translate_error(error: Exception, endpoint: Endpoint, sent: list[Feature]) -> Exception:
+    """Return Whilom's own error for what the SDK raised on a request with the `sent` features."""
     if isinstance(error, TimeoutError):
         return Trouble(f"The model gave no answer within {endpoint.timeout:g} s.")
     if isinstance(error, openai.APIConnectionError):
+        if _uses_third_party_responses_api(endpoint, sent):
+            return RequestRefused("The model server dropped a request to /responses.", Feature.RESPONSES_API)
         return Outage(f"The model server cannot be reached. Start it, or correct {endpoint.url_setting}.")
     if isinstance(error, openai.APIError | ErrorInBody):
-        return _meaning_of_complaint(error, endpoint, used)
+        return _as_prompt_error(error, endpoint) or _as_refusal(error, endpoint, sent) or _as_outage(error, endpoint)
     unreadable = f"The model server's answer is no chat completion. Check {endpoint.url_setting}."
-    if suspects := [each for each in used if each in (Feature.RESPONSES_API, Feature.STREAM)]:
-        return Refused(unreadable, *suspects)
+    if suspects := [feature for feature in sent if feature in (Feature.RESPONSES_API, Feature.STREAM)]:
+        return RequestRefused(unreadable, *suspects)
     return Trouble(unreadable)
 
 
-def _meaning_of_complaint(error: Exception, endpoint: Endpoint, used: list[Feature]) -> Exception:
-    status, complaint = _status(error), _complaint(error)
-    shorten = f"Lower {endpoint.context_setting}."
+def _uses_third_party_responses_api(endpoint: Endpoint, sent: list[Feature]) -> bool:
+    """Gateways without a working `/responses` fail there in many ways, while their Chat Completions API works."""
+    return Feature.RESPONSES_API in sent and not (endpoint.provider and endpoint.provider.id == "openai")
+
+
+def _as_prompt_error(error: Exception, endpoint: Endpoint) -> Exception | None:
+    status, message = _status(error), _server_message(error)
+    fix = f"Lower {endpoint.context_setting}."
     if is_too_long(error):
-        return PromptTooLong(f"The prompt is longer than the model's context. {shorten}")
-    # Unlike other 429s, this one does not pass: the request alone is more than a minute's quota.
-    if status == 429 and "request too large" in complaint.lower():
-        return PromptTooLong(f"The request is larger than the quota of tokens a minute. {shorten}")
-    if status in (None, 400, 403) and _FILTERED.search(complaint):
+        return PromptTooLong(f"The prompt is longer than the model's context. {fix}")
+    # Waiting does not help with this 429, because the request alone exceeds a minute's quota.
+    if status == 429 and "request too large" in message.lower():
+        return PromptTooLong(f"The request is larger than the quota of tokens a minute. {fix}")
+    if status in (None, 400, 403) and _FILTERED.search(message):
         return ContentFiltered("The model server's content filter refused the request.")
-    refused = f"The model server refused the request{f' (HTTP {status})' if status else ''}."
-    named = named_in(complaint, used, endpoint.options)
-    if Feature.RESPONSES_API in used and status in (401, 403, 404, 405, 501):
-        return Refused(refused, Feature.RESPONSES_API, complaint=complaint)
-    if status is None:
-        named = [each for each in named if each is not Feature.STREAM]  # "The stream broke" refuses nothing.
-    if named and status in (None, 400, 404, 422, 500, 501) and not rejects_key(error):
-        return Refused(refused, *named, complaint=complaint)
-    outage = _outage(error, endpoint)
+    return None
+
+
+def _as_refusal(error: Exception, endpoint: Endpoint, sent: list[Feature]) -> RequestRefused | None:
+    """Return a refusal if the server may accept the request with other features."""
+    status, message = _status(error), _server_message(error)
+    reason = "The model server refused the request" + (f" (HTTP {status})." if status else ".")
+    is_third_party = _uses_third_party_responses_api(endpoint, sent)
+    lacks_responses_api = Feature.RESPONSES_API in sent and status in (401, 403, 404, 405, 501)
+    if lacks_responses_api or (is_third_party and status not in (400, 422, 429)):
+        return RequestRefused(reason, Feature.RESPONSES_API, server_message=message)
+    suspects = mentioned_in(message, sent, endpoint.options)
+    if status is None and Feature.STREAM in suspects:
+        suspects.remove(Feature.STREAM)  # An error such as "The stream broke" does not refuse streaming.
+    if suspects and status in (None, 400, 404, 422, 500, 501) and not rejects_key(error):
+        return RequestRefused(reason, *suspects, server_message=message)
     if status in (400, 422, 501):
-        return Refused(refused, complaint=complaint, outage=outage)
+        outage = None if is_third_party else _as_account_error(error, endpoint)
+        return RequestRefused(reason, server_message=message, outage=outage)
+    return None
+
+
+def _as_outage(error: Exception, endpoint: Endpoint) -> Outage:
+    status = _status(error)
     if status is None:
         return Trouble("The model server reported an error in place of its answer.")
-    return outage or (Trouble if status == 500 else Outage)(f"The model server is not serving (HTTP {status}).")
+    error_type = Trouble if status == 500 else Outage
+    return _as_account_error(error, endpoint) or error_type(f"The model server is not serving (HTTP {status}).")
 
 
-def _outage(error: Exception, endpoint: Endpoint) -> Outage | None:
-    status, complaint = _status(error), _complaint(error)
+def _as_account_error(error: Exception, endpoint: Endpoint) -> Outage | None:
+    """Recognise a wrong key, an unknown model and an account without credit."""
+    status, message = _status(error), _server_message(error)
     if status == 403 or rejects_key(error):
         return Outage(f"The model server refused the key (HTTP {status}). Correct {endpoint.key_setting}.")
-    if status == 404 or _NO_SUCH_MODEL.search(complaint):
+    if status == 404 or _NO_SUCH_MODEL.search(message):
         return Outage(
             f"The model server has no such model or path (HTTP {status}). "
             f"Check {endpoint.model_setting}, and that {endpoint.url_setting} ends in /v1."
         )
-    if status == 402 or (status != 429 and _UNPAID.search(complaint)):
+    if status == 402 or (status != 429 and _UNPAID.search(message)):
         return Outage(f"The model server is not serving (HTTP {status}). Check the account's credit.")
     return None
 
 
 def _status(error: BaseException) -> int | None:
-    """The HTTP status, which OpenRouter gives as the `code` of an error inside a 200."""
+    """Return the HTTP status. OpenRouter gives it as the `code` of an error inside a 200."""
     if isinstance(error, openai.APIStatusError):
         return error.status_code
     body = getattr(error, "body", None)
@@ -126,14 +150,14 @@ def _status(error: BaseException) -> int | None:
     return int(code) if re.fullmatch(r"[45]\d\d", code) else None
 
 
-def _complaint(error: BaseException) -> str:
-    return _words(getattr(error, "body", None) or getattr(error, "message", ""))
+def _server_message(error: BaseException) -> str:
+    return _flatten(getattr(error, "body", None) or getattr(error, "message", ""))
 
 
-def _words(body: Any) -> str:
-    """The text of an error's body, of any shape, without the fields in which servers echo the request."""
+def _flatten(body: Any) -> str:
+    """Join the text in an error body of any shape, without the fields in which servers echo the request."""
     if isinstance(body, dict):
         body = [value for name, value in body.items() if name not in ("input", "flagged_input", "failed_generation")]
     if isinstance(body, list):
-        return " ".join(filter(None, map(_words, body)))
+        return " ".join(filter(None, map(_flatten, body)))
     return "" if body is None else str(body)

@@ -10,7 +10,7 @@ from core.llm.endpoint import Endpoint
 
 
 class Feature(StrEnum):
-    """Listed in the order in which they are left out when a server does not say what it refuses."""
+    """An optional part of a request. If a server does not say what it refuses, they are left out in this order."""
 
     IMAGES = "image_url"
     USAGE = "stream_options"
@@ -20,10 +20,11 @@ class Feature(StrEnum):
     JSON_SCHEMA = "json_schema"
     JSON_OBJECT = "json_object"
     TOOL_CHOICE = "tool_choice"
-    """Forbids further tool calls, while the tools stay in the request and so in the provider's cache."""
+    """Forbids further tool calls while the tools stay in the request, so that the prompt cache still hits."""
     DEFAULT_REASONING = "reasoning"
-    """Leaves `reasoning_effort` unset. OpenAI's current models refuse tools on Chat Completions then."""
+    """Leaves `reasoning_effort` unset. With that, OpenAI's current models refuse tools on Chat Completions."""
     NO_REASONING = "reasoning_effort"
+    """Sets `reasoning_effort` to `none`."""
     RESPONSES_API = "responses"
     """The only way to use tools with an OpenAI model whose reasoning cannot be turned off."""
     STREAM = "stream"
@@ -42,7 +43,8 @@ _FALLBACK_FOR = {
     Feature.NO_REASONING: {Feature.DEFAULT_REASONING},
     Feature.RESPONSES_API: {Feature.DEFAULT_REASONING, Feature.NO_REASONING},
 }
-_ONLY_WITH = {Feature.STREAM: {Feature.USAGE}, Feature.TOOLS: {Feature.TOOL_CHOICE, *WAYS_TO_CALL_TOOLS}}
+"""Each key is sent only if none of the features that it replaces can be."""
+_DEPENDENT_FEATURES = {Feature.STREAM: {Feature.USAGE}, Feature.TOOLS: {Feature.TOOL_CHOICE, *WAYS_TO_CALL_TOOLS}}
 _OVERRIDDEN_BY_OPTION = {
     "temperature": {Feature.TEMPERATURE},
     "stream_options": {Feature.USAGE},
@@ -52,7 +54,7 @@ _OVERRIDDEN_BY_OPTION = {
     "reasoning_effort": {Feature.NO_REASONING},
     "reasoning": {Feature.NO_REASONING},
 }
-_MENTIONS = {
+_ERROR_PATTERNS = {
     Feature.IMAGES: r"images?|image_url|vision|multi-?modal|mmproj|content.{0,40}string",
     Feature.USAGE: "stream_options|include_usage",
     Feature.MAX_TOKENS: "max_tokens|max_new_tokens|max_output_tokens|num_predict",
@@ -68,38 +70,53 @@ _MENTIONS = {
 _OPENAI_REASONING_MODEL = re.compile(r"(openai/)?gpt-(5\.[6-9]|[6-9])\b")
 
 
-class Refused(Exception):
+class RequestRefused(Exception):
     """The server refused a request, or answered as if a part of it were not there."""
 
-    def __init__(self, reason: str, *suspects: Feature, complaint: str = "", outage: Outage | None = None) -> None:
+    def __init__(self, reason: str, *suspects: Feature, server_message: str = "", outage: Outage | None = None) -> None:
         super().__init__(reason)
         self.suspects = suspects
         """The features that the server's message names."""
-        self.complaint = complaint
-        """The server's own words. They may quote the prompt, so they are shown only for a test request."""
+        self.server_message = server_message
+        """The server's own message. It may quote the prompt, so it is shown only for a test request."""
         self.outage = outage
-        """What the complaint means if the server says the same of every request, and is not quoting this one."""
+        """The outage that the message describes. It counts only for a test request, as a prompt could imitate it."""
 
 
-def usable(wanted: Set[Feature], lacking: Set[Feature], options: Mapping[str, Any]) -> list[Feature]:
-    """The features to send: those that the server takes and the operator's options leave to Whilom."""
-    left = set(wanted - lacking)
-    if Feature.OPTIONS in left:
-        left -= {feature for name in options for feature in _OVERRIDDEN_BY_OPTION.get(name, ())}
-        left -= {feature for feature in (Feature.STREAM, Feature.TOOLS) if not options.get(feature.value, True)}
-    for feature, dependents in _ONLY_WITH.items():
-        if feature not in left:
-            left -= dependents
-    return [feature for feature in Feature if feature in left and not _FALLBACK_FOR.get(feature, set()) & left]
+def usable(desired: Set[Feature], unsupported: Set[Feature], options: Mapping[str, Any]) -> list[Feature]:
+    """Return the features to send: those that the server supports and the operator's options do not override."""
+    available = set(desired - unsupported)
+    if Feature.OPTIONS in available:
+        available -= _overridden_by(options)
+    for feature, dependents in _DEPENDENT_FEATURES.items():
+        if feature not in available:
+            available -= dependents
+    fallbacks_not_needed = {fallback for fallback, preferred in _FALLBACK_FOR.items() if preferred & available}
+    return [feature for feature in Feature if feature in available - fallbacks_not_needed]
 
 
-def named_in(complaint: str, used: list[Feature], options: Mapping[str, Any]) -> list[Feature]:
-    mentions = _MENTIONS | {Feature.OPTIONS: "|".join(map(re.escape, options))}
-    return [each for each in used if re.search(rf"\b({mentions.get(each, each)})\b", complaint, re.IGNORECASE)]
+def _overridden_by(options: Mapping[str, Any]) -> set[Feature]:
+    overridden = {feature for name in options for feature in _OVERRIDDEN_BY_OPTION.get(name, ())}
+    overridden |= {feature for feature in (Feature.STREAM, Feature.TOOLS) if not options.get(feature.value, True)}
+    reasoning = options.get("reasoning")
+    nested_effort = reasoning.get("effort") if isinstance(reasoning, dict) else None
+    if options.get("reasoning_effort", nested_effort) == "none":
+        overridden.discard(Feature.NO_REASONING)  # The option asks for the same thing as the feature.
+    return overridden
 
 
-def known_to_lack(endpoint: Endpoint) -> set[Feature]:
-    """What need not be found out from a refusal. A wrong entry costs little, since each has a fallback."""
+def mentioned_in(server_message: str, sent: list[Feature], options: Mapping[str, Any]) -> list[Feature]:
+    """Return the sent features that an error message names."""
+    patterns = _ERROR_PATTERNS | {Feature.OPTIONS: "|".join(map(re.escape, options))}
+    return [
+        feature
+        for feature in sent
+        if re.search(rf"\b({patterns.get(feature, feature)})\b", server_message, re.IGNORECASE)
+    ]
+
+
+def known_unsupported(endpoint: Endpoint) -> set[Feature]:
+    """Return what an endpoint is known to refuse. A wrong entry costs little, because each feature has a fallback."""
     provider = endpoint.provider.id if endpoint.provider else ""
     if _OPENAI_REASONING_MODEL.match(endpoint.model or ""):
         return {Feature.MAX_TOKENS, Feature.TEMPERATURE, Feature.DEFAULT_REASONING}

@@ -1,4 +1,7 @@
-"""Hooks around each model request: a check before it is sent, and a count of its tokens afterwards."""
+"""Hooks around each model request: a guard that runs before it is sent, and a count of its tokens afterwards.
+
+Both are context variables, so that they also reach the requests that Graphiti makes in tasks of its own.
+"""
 
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
@@ -8,30 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 from core.llm import tokens
 
-type Check = Callable[[], Awaitable[None]]
-
-# A context variable reaches the calls that Graphiti makes in tasks of its own.
-_check: ContextVar[Check | None] = ContextVar("check", default=None)
-
-
-@contextmanager
-def before_each_request(raise_if_stale: Check) -> Iterator[None]:
-    token = _check.set(raise_if_stale)
-    try:
-        yield
-    finally:
-        _check.reset(token)
-
-
-async def run_request_guard() -> None:
-    if raise_if_stale := _check.get():
-        await raise_if_stale()
-
-
 if TYPE_CHECKING:
     from core.llm.completion import Completion
 
-_IMAGE_TOKENS = 1000
+type RequestGuard = Callable[[], Awaitable[None]]
+
+_TOKENS_PER_IMAGE = 1000
 
 
 @dataclass
@@ -39,29 +24,45 @@ class TokenCounter:
     tokens: int = 0
 
 
-# A context variable reaches the calls that Graphiti makes in tasks of its own.
-_tally: ContextVar[TokenCounter | None] = ContextVar("tally", default=None)
+_guard: ContextVar[RequestGuard | None] = ContextVar("request_guard", default=None)
+_counter: ContextVar[TokenCounter | None] = ContextVar("token_counter", default=None)
 
 
 @contextmanager
-def track_usage(tally: TokenCounter) -> Iterator[None]:
-    token = _tally.set(tally)
+def before_each_request(raise_if_stale: RequestGuard) -> Iterator[None]:
+    """Run a guard before each request in this block, retries included, so that erased text is never sent."""
+    token = _guard.set(raise_if_stale)
     try:
         yield
     finally:
-        _tally.reset(token)
+        _guard.reset(token)
+
+
+async def run_request_guard() -> None:
+    if raise_if_stale := _guard.get():
+        await raise_if_stale()
+
+
+@contextmanager
+def track_usage(counter: TokenCounter) -> Iterator[None]:
+    """Add the tokens of each request in this block to `counter`."""
+    token = _counter.set(counter)
+    try:
+        yield
+    finally:
+        _counter.reset(token)
 
 
 def record_usage(body: dict[str, Any], completion: "Completion") -> None:
-    """Add a request's tokens to the current tally: what the server reports, or else an estimate."""
-    if tally := _tally.get():
+    """Add a request's tokens to the current counter. They are estimated if the server does not report them."""
+    if counter := _counter.get():
         sent = [body["messages"], body.get("tools"), body.get("response_format")]
-        tally.tokens += completion.tokens or _estimate([*sent, completion.message()])
+        counter.tokens += completion.tokens or _estimate_tokens([*sent, completion.message()])
 
 
-def _estimate(value: Any) -> int:
+def _estimate_tokens(value: Any) -> int:
     if isinstance(value, dict):
-        return _IMAGE_TOKENS if "image_url" in value else _estimate(list(value.values()))
+        return _TOKENS_PER_IMAGE if "image_url" in value else _estimate_tokens(list(value.values()))
     if isinstance(value, list):
-        return sum(map(_estimate, value))
+        return sum(map(_estimate_tokens, value))
     return tokens.estimate_tokens(value) if isinstance(value, str) else 0

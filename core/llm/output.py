@@ -10,39 +10,31 @@ from collections.abc import Callable, Set
 from typing import Any
 
 _TAGS = "think|thinking|reasoning|thought"
-# A tag in backticks is one that the answer talks about.
+# A tag in backticks is being quoted by the answer, and does not mark reasoning.
 _OPEN = rf"(?<!`)(?:<(?:{_TAGS})>|\[THINK\]|<\|channel\|?>(?:analysis|thought))"
 _CLOSE = rf"(?<!`)(?:</(?:{_TAGS})>|\[/THINK\]|<\|channel\|>final<\|message\|>|<channel\|>)"
-_BLOCK = re.compile(rf"{_OPEN}.*?(?:{_CLOSE}|\Z)", re.DOTALL | re.IGNORECASE)
-_STRAY_CLOSE = re.compile(_CLOSE, re.IGNORECASE)
-_TAG_BEGUN = re.compile(r"[<\[][^\s>\]]{0,20}\Z")
+_REASONING_BLOCK = re.compile(rf"{_OPEN}.*?(?:{_CLOSE}|\Z)", re.DOTALL | re.IGNORECASE)
+_CLOSING_TAG = re.compile(_CLOSE, re.IGNORECASE)
+_PARTIAL_TAG = re.compile(r"[<\[][^\s>\]]{0,20}\Z")
 _OBJECT_START = re.compile(r'\{\s*["}]')
 _DECODER = json.JSONDecoder(strict=False)
 _MAX_JSON_ATTEMPTS = 200
+_FIRST_HOLD_SECONDS = 0.5
+_REASONING_MODEL = re.compile(r"r1|qwq|qwen-?3|deepseek|think|reason|glm|minimax|kimi|nemotron|exaone", re.IGNORECASE)
+_REASONING_PHRASE = re.compile(
+    r"\bthe user\b|用户|\A\W*(?:(?:okay|alright|hmm|first|so)\b\W*(?:so|let|i need)|let me think|we need to|thinking)",
+    re.IGNORECASE,
+)
 
 
 def without_reasoning(text: str) -> str:
-    if "<" not in text and "think]" not in text.lower():  # This runs for each chunk of a stream.
+    if "<" not in text and "think]" not in text.lower():  # A fast path, as this runs for each chunk of a stream.
         return text.strip()
-    return _STRAY_CLOSE.split(_BLOCK.sub("", text))[-1].strip()
-
-
-def starts_in_reasoning(text: str) -> bool:
-    """Some chat templates open the reasoning tag themselves, so that the output only closes it."""
-    return bool(_STRAY_CLOSE.search(_BLOCK.sub("", text)))
-
-
-def closes_reasoning(text: str) -> bool:
-    return bool(_STRAY_CLOSE.search(text))
-
-
-def visible_draft(text: str) -> str:
-    """What may be shown of an unfinished answer."""
-    return _TAG_BEGUN.sub("", without_reasoning(text))
+    return _CLOSING_TAG.split(_REASONING_BLOCK.sub("", text))[-1].strip()
 
 
 def imitates_tool_call(text: str, tools: list[str]) -> bool:
-    """A server that ignores `tools` may hand the model's call back as text."""
+    """Whether a text is a tool call, as returned by a server that ignores `tools` or cannot parse the call."""
     names = "|".join(tools)
     wrapped = r"<tool_call>|\[TOOL_CALLS\]|<function=|<\|python_tag\|>"
     bare = rf'\A(?:```\w*\s*)?[\[{{].{{0,80}}"(?:{names})"|\A(?:{names})\('
@@ -50,68 +42,64 @@ def imitates_tool_call(text: str, tools: list[str]) -> bool:
 
 
 def json_objects(text: str, fields: Set[str]) -> list[dict[str, Any]]:
-    """The outermost JSON objects in a text that have any of these fields, longest first.
+    """Return the outermost JSON objects in a text that have any of these fields, longest first.
 
-    Prose around the answer may hold braces, or a short example.
+    There can be several, because the prose around the answer may hold braces or a short example.
     """
-    found: list[tuple[int, dict[str, Any]]] = []
+    candidates: list[tuple[int, dict[str, Any]]] = []
     end = attempts = 0
     while attempts < _MAX_JSON_ATTEMPTS and (start := _OBJECT_START.search(text, end)):
         attempts += 1
         try:
             value, end = _DECODER.raw_decode(text, start.start())
-            found.append((end - start.start(), value))
+            candidates.append((end - start.start(), value))
         except json.JSONDecodeError as error:
             end = max(error.pos, start.start() + 1)
         except (RecursionError, ValueError):
             break
-    found.sort(key=lambda each: -each[0])
-    return [value for _, value in found if value.keys() & fields or attempts == 1]
+    candidates.sort(key=lambda candidate: -candidate[0])
+    return [value for _, value in candidates if value.keys() & fields or attempts == 1]
 
 
-_FIRST_HOLD_SECONDS = 0.5
-_REASONING_MODEL = re.compile(r"r1|qwq|qwen-?3|deepseek|think|reason|glm|minimax|kimi|nemotron|exaone", re.IGNORECASE)
-_MUSING = re.compile(
-    r"\bthe user\b|用户|\A\W*(?:(?:okay|alright|hmm|first|so)\b\W*(?:so|let|i need)|let me think|we need to|thinking)",
-    re.IGNORECASE,
-)
-
-
-class Drafts:
-    """What one model's answers have shown so far."""
+class DraftFilter:
+    """Keeps reasoning out of drafts, by learning whether a model begins its output with untagged reasoning."""
 
     def __init__(self) -> None:
-        self._reasons: bool | None = None
+        self._starts_in_reasoning: bool | None = None
+        """None until the model has given a whole answer. Until then, its name and opening words are used to guess."""
 
-    def shown_to(self, on_draft: Callable[[str], None], model: Callable[[], str]) -> Callable[[str], None]:
-        """Takes one answer's text as it grows."""
-        began, last = 0.0, ""
+    def wrap(self, on_draft: Callable[[str], None], model: str) -> Callable[[str], None]:
+        """Return a callback for the growing text of one answer, which passes on only what may be shown."""
+        started_at = 0.0
+        last_draft = ""
 
-        def offer(text: str) -> None:
-            nonlocal began, last
-            if self._reasons or not text:
+        def on_text(text: str) -> None:
+            nonlocal started_at, last_draft
+            if self._starts_in_reasoning or not text:
                 return
-            began, draft = began or time.monotonic(), visible_draft(text)
-            if self._reasons is None and (
-                time.monotonic() - began < _FIRST_HOLD_SECONDS
-                or _REASONING_MODEL.search(model())
-                or _MUSING.search(draft)
+            started_at = started_at or time.monotonic()
+            draft = _PARTIAL_TAG.sub("", without_reasoning(text))
+            if self._starts_in_reasoning is None and (
+                time.monotonic() - started_at < _FIRST_HOLD_SECONDS
+                or _REASONING_MODEL.search(model)
+                or _REASONING_PHRASE.search(draft)
             ):
                 return
-            if draft and draft != last:
-                on_draft(last := draft)
+            if draft and draft != last_draft:
+                last_draft = draft
+                on_draft(draft)
 
-        return offer
+        return on_text
 
-    def learn_from(self, whole: str) -> None:
-        """A tool call without text shows nothing, and a model that has reasoned once may do so again."""
-        if whole.strip():
-            self._reasons = self._reasons or starts_in_reasoning(whole)
+    def observe(self, answer: str) -> None:
+        """Learn from a whole answer. A model that has begun with untagged reasoning once is expected to do so again."""
+        if answer.strip() and not self._starts_in_reasoning:
+            self._starts_in_reasoning = bool(_CLOSING_TAG.search(_REASONING_BLOCK.sub("", answer)))
 
     def is_unfinished_reasoning(self, text: str, model: str) -> bool:
         """Whether a text that was cut off is reasoning whose closing tag never came."""
-        if closes_reasoning(text):
+        if _CLOSING_TAG.search(text):
             return False
-        if self._reasons is None:
-            return bool(_REASONING_MODEL.search(model) and _MUSING.search(text))
-        return self._reasons
+        if self._starts_in_reasoning is None:
+            return bool(_REASONING_MODEL.search(model) and _REASONING_PHRASE.search(text))
+        return self._starts_in_reasoning

@@ -12,7 +12,7 @@ class Provider:
     id: str
     name: str
     base_url: str
-    """Azure's contains the placeholder RESOURCE, and a local server's has its usual port."""
+    """For Azure this contains the placeholder RESOURCE, and for a local server its usual port."""
     model: str = ""
     """A current, inexpensive model with tool calling. Empty where only the operator can know the name."""
     needs_key: bool = True
@@ -101,14 +101,17 @@ BY_ID = {provider.id: provider for provider in PROVIDERS}
 
 
 def hosted_at(url: str) -> Provider | None:
-    """The hosted provider that a base URL belongs to. A local server cannot be recognised by its address."""
+    """Return the hosted provider that a base URL belongs to. A local server cannot be recognised by its address."""
     host = urlsplit(url).hostname or ""
     if host.endswith((".openai.azure.com", ".services.ai.azure.com", ".cognitiveservices.azure.com")):
         return BY_ID["azure"]
-    return next((each for each in PROVIDERS if each.needs_key and urlsplit(each.base_url).hostname == host), None)
+    for provider in PROVIDERS:
+        if provider.needs_key and urlsplit(provider.base_url).hostname == host:
+            return provider
+    return None
 
 
-_ANNOUNCED = {
+_ANNOUNCED_SHUTDOWNS = {
     "2025-07-28": "o1-preview",
     "2025-10-27": "o1-mini",
     "2026-02-17": "chatgpt-4o-latest",
@@ -122,15 +125,17 @@ _ANNOUNCED = {
     "2027-01-14": "gpt-4.1 gpt-4.1-mini gpt-4o gpt-4o-mini",
     "2027-04-01": "gpt-5.4-nano gpt-5.1",
 }
-_BY_MODEL = {model: date.fromisoformat(day) for day, models in _ANNOUNCED.items() for model in models.split()}
+_SHUTDOWN_DATES = {
+    model: date.fromisoformat(day) for day, models in _ANNOUNCED_SHUTDOWNS.items() for model in models.split()
+}
 
 
 def shutdown_date(model: str, listed: object = None) -> date | None:
-    """The `shutdown_date` that the server lists for a model, or else the one that OpenAI announced for its name."""
+    """Return the shutdown date that the server lists for a model, or else the one that OpenAI has announced."""
     with suppress(ValueError, OverflowError, OSError):
         if isinstance(listed, str):
             return date.fromisoformat(listed[:10])
         if isinstance(listed, int):
             return datetime.fromtimestamp(listed, UTC).date()
     name = model.removeprefix("openai/")
-    return _BY_MODEL.get(name) or _BY_MODEL.get(re.sub(r"-\d{4}-\d\d-\d\d$", "", name))
+    return _SHUTDOWN_DATES.get(name) or _SHUTDOWN_DATES.get(re.sub(r"-\d{4}-\d\d-\d\d$", "", name))

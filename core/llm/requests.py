@@ -1,4 +1,4 @@
-"""Building the body of a Chat Completions request from a prompt and the features that the server takes."""
+"""Build the body of a Chat Completions request from a prompt and the features that the server supports."""
 
 import base64
 import json
@@ -20,15 +20,21 @@ _NO_TOOLS = (
     "You have no tools now: you cannot save a note, erase anything or search. "
     "Never say that you did. If you are asked to, say that you cannot."
 )
-_OPTION_NEEDS = {"tool_choice": "tools", "parallel_tool_calls": "tools", "stream_options": "stream"}
+_NO_FURTHER_TOOLS = (
+    "You can make no further tool calls now. The tool results in this conversation are real, and what they report "
+    "was done. Answer from them, and do not claim any action that they do not show."
+)
+_OPTION_REQUIRES = {"tool_choice": "tools", "parallel_tool_calls": "tools", "stream_options": "stream"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
+    """What is asked of a model. `features` decides which parts of it are sent, and in what form."""
+
     prompt: Sequence[BaseMessage]
     temperature: float
     max_tokens: int | None
-    used: list[Feature] = field(default_factory=list)
+    features: list[Feature] = field(default_factory=list)
     tools: Sequence[Json] = ()
     may_call_tools: bool = True
     images: Sequence[bytes] = ()
@@ -38,8 +44,12 @@ class Request:
 
     @property
     def has_tools(self) -> bool:
-        """Whether the tools are sent. Where calls cannot be forbidden, leaving the tools out has to do."""
-        return Feature.TOOLS in self.used and (self.may_call_tools or Feature.TOOL_CHOICE in self.used)
+        """Whether the tools are sent. They are left out if calls must be forbidden and `tool_choice` is unsupported."""
+        return Feature.TOOLS in self.features and (self.may_call_tools or Feature.TOOL_CHOICE in self.features)
+
+    @property
+    def tool_names(self) -> list[str]:
+        return [tool["function"]["name"] for tool in self.tools]
 
     def body(self, model: str, options: Mapping[str, Any]) -> Json:
         fields: dict[Feature, Json] = {
@@ -52,21 +62,23 @@ class Request:
             Feature.TOOL_CHOICE: {"tool_choice": "none"},
             Feature.NO_REASONING: {"reasoning_effort": "none"},
         }
-        body: Json = {"model": model, "stream": Feature.STREAM in self.used, "reasoning_effort": self.effort}
+        body: Json = {"model": model, "stream": Feature.STREAM in self.features, "reasoning_effort": self.effort}
         body |= {"tools": list(self.tools) if self.has_tools else None, "messages": self._messages()}
-        for feature in self.used:
+        for feature in self.features:
             body |= fields.get(feature, {})
-        if Feature.OPTIONS in self.used:
+        if Feature.OPTIONS in self.features:
             body |= options
         # Servers refuse these fields in a request that lacks what they configure.
-        misplaced = {name for name, needed in _OPTION_NEEDS.items() if not body[needed]}
+        misplaced = {name for name, needed in _OPTION_REQUIRES.items() if not body[needed]}
         return {name: value for name, value in body.items() if value is not None and name not in misplaced}
 
     def _messages(self) -> list[Json]:
-        """The prompt in the roles that the server takes, alternating, as many chat templates demand."""
+        """Convert the prompt. Neighbours with the same role are joined, as many chat templates demand."""
         prompt = list(self.prompt)
         if self.tools and self.may_call_tools and not self.has_tools:
-            prompt = with_instruction(prompt, _NO_TOOLS)
+            # A model that has just saved a note must not be told that it cannot, or it denies having done so.
+            has_results = any(isinstance(message, ToolMessage) for message in prompt)
+            prompt = with_instruction(prompt, _NO_FURTHER_TOOLS if has_results else _NO_TOOLS)
         messages: list[Json] = []
         for message in filter(None, map(self._convert, prompt)):
             if messages and messages[-1]["role"] == message["role"] and _is_plain(messages[-1]) and _is_plain(message):
@@ -87,24 +99,24 @@ class Request:
             if message.tool_calls:
                 return _with_tool_calls(message) if self.has_tools else None
             return {"role": "assistant", "content": message.text}
-        is_system = isinstance(message, SystemMessage) and Feature.SYSTEM in self.used
+        is_system = isinstance(message, SystemMessage) and Feature.SYSTEM in self.features
         return {"role": "system" if is_system else "user", "content": message.text}
 
     def _with_images(self, text: str) -> str | list[Json]:
-        if Feature.IMAGES not in self.used:
+        if Feature.IMAGES not in self.features:
             return f"(An image is attached, which you cannot see.)\n\n{text}"
         urls = (f"data:image/jpeg;base64,{base64.b64encode(image).decode()}" for image in self.images)
         return [*({"type": "image_url", "image_url": {"url": url}} for url in urls), {"type": "text", "text": text}]
 
 
 def with_instruction(prompt: Sequence[BaseMessage], instruction: str) -> list[BaseMessage]:
-    """Add a fixed instruction after the system message, ahead of the text that varies, where it can be cached."""
-    at = 1 if prompt and isinstance(prompt[0], SystemMessage) else 0
-    return [*prompt[:at], SystemMessage(instruction), *prompt[at:]]
+    """Add a fixed instruction after the system message, ahead of the text that varies, so that it is cached."""
+    position = 1 if prompt and isinstance(prompt[0], SystemMessage) else 0
+    return [*prompt[:position], SystemMessage(instruction), *prompt[position:]]
 
 
 def reasoning_tokens(messages: Sequence[BaseMessage]) -> int:
-    """The context taken by reasoning that goes back to the provider with these messages, unseen in their text."""
+    """Estimate the tokens of the reasoning that is sent back with these messages but is not part of their text."""
     total = 0
     for message in messages:
         original = message.additional_kwargs.get(ORIGINAL_MESSAGE, {})

@@ -1,4 +1,4 @@
-"""Translating to and from OpenAI's Responses API, for models that take tools nowhere else."""
+"""Translate to and from OpenAI's Responses API, for models that accept tools only there."""
 
 from collections.abc import Iterator
 
@@ -10,9 +10,9 @@ _MIN_OUTPUT_TOKENS = 16
 
 
 def from_chat_body(chat: Json) -> Json:
-    """The same request for `/responses`. Fields that are not translated pass as they are."""
+    """Convert a Chat Completions body for `/responses`. Unknown fields are passed on unchanged."""
     body: Json = {"store": False, "include": ["reasoning.encrypted_content"]} | chat
-    body["input"] = [item for message in body.pop("messages") for item in _items(message)]
+    body["input"] = [item for message in body.pop("messages") for item in _input_items(message)]
     body.pop("stream_options", None)
     if "tools" in body:
         # This API makes a schema strict by default, which would make every argument required.
@@ -26,8 +26,16 @@ def from_chat_body(chat: Json) -> Json:
     return body
 
 
+def without_output_items(chat: Json) -> Json:
+    """Remove the Responses API's items from a body, for a turn that has fallen back to Chat Completions."""
+    messages = [
+        {name: value for name, value in message.items() if name != _OUTPUT_ITEMS} for message in chat["messages"]
+    ]
+    return chat | {"messages": messages}
+
+
 def as_chat_chunk(event: Json) -> Json:
-    """A streamed event, or a whole response, as a chunk of Chat Completions."""
+    """Convert a streamed event, or a whole response, to a Chat Completions chunk."""
     match event.get("type"):
         case "response.output_text.delta":
             return {"choices": [{"delta": {"content": event["delta"]}}]}
@@ -46,8 +54,8 @@ def _last_chunk(response: Json, *, with_text: bool) -> Json:
     output = response["output"]
     parts = [part for item in output if item["type"] == "message" for part in item["content"]]
     calls = [
-        {"index": at, "id": item["call_id"], "function": {"name": item["name"], "arguments": item["arguments"]}}
-        for at, item in enumerate(output)
+        {"index": index, "id": item["call_id"], "function": {"name": item["name"], "arguments": item["arguments"]}}
+        for index, item in enumerate(output)
         if item["type"] == "function_call"
     ]
     delta = {
@@ -61,13 +69,14 @@ def _last_chunk(response: Json, *, with_text: bool) -> Json:
     return {"choices": [choice], "usage": response.get("usage")}
 
 
-def _items(message: Json) -> Iterator[Json]:
+def _input_items(message: Json) -> Iterator[Json]:
     if message["role"] == "tool":
         yield {"type": "function_call_output", "call_id": message["tool_call_id"], "output": message["content"]}
     elif _OUTPUT_ITEMS in message:
         yield from message[_OUTPUT_ITEMS]
     elif "tool_calls" in message:
-        yield from ({"type": "function_call", "call_id": c["id"]} | c["function"] for c in message["tool_calls"])
+        for call in message["tool_calls"]:
+            yield {"type": "function_call", "call_id": call["id"]} | call["function"]
     elif isinstance(message["content"], str):
         yield message
     else:

@@ -1,4 +1,4 @@
-"""Replies go before extraction on a server that both use."""
+"""Give replies priority over extraction on a server that both use."""
 
 import asyncio
 import time
@@ -6,61 +6,64 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-_SHORTEST_QUIET = 1.0
-_LONGEST_QUIET = 60.0
+_MIN_QUIET_SECONDS = 1.0
+_MAX_QUIET_SECONDS = 60.0
 
 
 class RequestScheduler:
-    """Replies never queue behind extraction inside Whilom: each has its own limit on concurrency.
+    """Keeps extraction from delaying replies on a server that may handle only one request at a time.
 
-    `interrupts` is for a server that may take one request at a time. Extraction then starts only after
-    a quiet spell, and a reply cancels its requests, which are sent again later. The spell grows with
-    each interruption: a server that works on after a cancel would otherwise hold up every reply.
+    With `interrupts`, extraction starts only after a quiet period, and a reply cancels its requests, which are sent
+    again later. The period grows with each interruption, because a server that keeps working on a cancelled request
+    would otherwise delay every reply. Without `interrupts`, the two run independently.
     """
 
     def __init__(self, *, interrupts: bool) -> None:
         self._interrupts = interrupts
-        self._replies = 0
-        self._last_reply = -_LONGEST_QUIET
-        self._quiet = _SHORTEST_QUIET
+        self._active_replies = 0
+        self._last_reply_at = -_MAX_QUIET_SECONDS
+        self._quiet_seconds = _MIN_QUIET_SECONDS
         self._changed = asyncio.Event()
-        self._under_way: set[asyncio.Future[Any]] = set()
+        self._in_flight: set[asyncio.Future[Any]] = set()
 
     @contextmanager
     def replying(self) -> Iterator[None]:
-        self._replies += 1
-        if [request for request in self._under_way if request.cancel()]:
-            self._quiet = min(self._quiet * 4, _LONGEST_QUIET)
+        """Hold back background requests for the duration of a reply."""
+        self._active_replies += 1
+        cancelled = [request for request in self._in_flight if request.cancel()]
+        if cancelled:
+            self._quiet_seconds = min(self._quiet_seconds * 4, _MAX_QUIET_SECONDS)
         try:
             yield
         finally:
-            self._replies -= 1
-            self._last_reply = time.monotonic()
+            self._active_replies -= 1
+            self._last_reply_at = time.monotonic()
             self._changed.set()
 
     def skip_quiet_period(self) -> None:
-        """No more replies are expected, so there is no quiet spell to wait for."""
-        self._last_reply = -_LONGEST_QUIET
+        """Let background requests start at once, for when no more replies are expected."""
+        self._last_reply_at = -_MAX_QUIET_SECONDS
         self._changed.set()
 
     async def in_background[T](self, send: Callable[[], Awaitable[T]]) -> T:
+        """Call `send` once no reply needs the server, and again whenever a reply cancels it."""
         if not self._interrupts:
             return await send()
         while True:
-            await self._until_quiet()
+            await self._wait_until_quiet()
             request = asyncio.ensure_future(send())
-            self._under_way.add(request)
+            self._in_flight.add(request)
             try:
                 await asyncio.wait([request])
             finally:
-                self._under_way.discard(request)
+                self._in_flight.discard(request)
                 request.cancel()
             if not request.cancelled():
-                self._quiet = max(self._quiet / 2, _SHORTEST_QUIET)
+                self._quiet_seconds = max(self._quiet_seconds / 2, _MIN_QUIET_SECONDS)
                 return request.result()
 
-    async def _until_quiet(self) -> None:
-        while (left := self._last_reply + self._quiet - time.monotonic()) > 0 or self._replies:
+    async def _wait_until_quiet(self) -> None:
+        while (remaining := self._last_reply_at + self._quiet_seconds - time.monotonic()) > 0 or self._active_replies:
             self._changed.clear()
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), None if self._replies else left)
+                await asyncio.wait_for(self._changed.wait(), None if self._active_replies else remaining)

@@ -1,10 +1,10 @@
-"""Sending a request to a model server: in turn, within the time allowed, and again after a passing fault."""
+"""Send a request to a model server, with a concurrency limit, a timeout and retries after transient errors."""
 
 import asyncio
 import json
 import os
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any
 
 import openai
@@ -17,30 +17,52 @@ from core.llm.endpoint import DEFAULT_CONTEXT_TOKENS, Endpoint
 from core.llm.features import Feature
 from core.llm.requests import Json, Request
 
-# With these, LangChain would trace every call by itself. `core.agent.tracing` traces only what the docs say.
+# These variables would make LangChain trace every call. Whilom's own tracing sends only what its docs describe.
 for _name in [name for name in os.environ if name.startswith(("LANGSMITH_", "LANGCHAIN_"))]:
     del os.environ[_name]
 
-type Reader = Callable[[str], None]
-"""A callback that is given a stream's text so far."""
+type TextCallback = Callable[[str], None]
+"""Receives the text of a streamed answer so far."""
 
-_CONNECT_SECONDS = 10
-_MAX_PAUSE_WAITED_OUT = 10
+_CONNECT_TIMEOUT_SECONDS = 10
+_MAX_RETRY_AFTER_WAIT_SECONDS = 10
 _MAX_STREAMED_CHARS_PER_TOKEN = 32
-"""Ends the stream of a server that ignores `max_tokens`, with room for reasoning."""
+"""Ends the stream of a server that ignores `max_tokens`. The generous ratio allows for reasoning."""
+
+
+class _EventStream(openai.AsyncStream[Any]):
+    """The SDK's stream, extended to record the `[DONE]` event, which the SDK consumes without reporting it."""
+
+    received_done = False
+
+    async def _iter_events(self) -> AsyncIterator[Any]:
+        async for event in super()._iter_events():
+            if event.data.startswith("[DONE]"):
+                self.received_done = True
+            yield event
+
+
+class _StreamInterrupted(Exception):
+    """A stream ended with neither a finish reason nor `[DONE]`, so its answer may be incomplete."""
+
+    def __init__(self, partial: Completion) -> None:
+        super().__init__()
+        self.partial = partial
 
 
 class Server:
+    """The connection to one model server."""
+
     def __init__(self, endpoint: Endpoint, concurrency: int, retries: int) -> None:
         self._endpoint = endpoint
-        self._slots = asyncio.Semaphore(concurrency)
+        self._semaphore = asyncio.Semaphore(concurrency)
         self._retries = retries
         self._paused_until = 0.0
         self.client = openai.AsyncOpenAI(
             base_url=endpoint.url,
             api_key=endpoint.key,
-            timeout=openai.Timeout(None, connect=_CONNECT_SECONDS),
-            # The SDK's own retry may wait for two minutes, and then sends a prompt that an erasure has outdated.
+            timeout=openai.Timeout(None, connect=_CONNECT_TIMEOUT_SECONDS),
+            # The SDK's own retry may wait for two minutes, and then resend text that was erased in the meantime.
             max_retries=0,
             http_client=openai.DefaultAioHttpClient(),
         )
@@ -48,29 +70,36 @@ class Server:
     async def close(self) -> None:
         await self.client.close()
 
-    async def complete(self, model: str, request: Request, reader: Reader = lambda text: None) -> Completion:
-        """Raises `Refused`, an `Outage` or a `ModelFailure`."""
+    async def complete(self, model: str, request: Request, on_text: TextCallback | None = None) -> Completion:
+        """Return the model's completion, or raise `RequestRefused`, an `Outage` or a `ModelFailure`."""
         body = request.body(model, self._endpoint.options)
+        uses_responses_api = Feature.RESPONSES_API in request.features
         retrying = AsyncRetrying(
-            retry=retry_if_exception(failures.may_pass),
+            retry=retry_if_exception(_is_retryable),
             stop=stop_after_attempt(self._retries + 1),
             wait=wait_exponential(0.3, max=8) + wait_random(0, 0.2),
             reraise=True,
         )
+        completion: Completion
         try:
-            async with self._slots, asyncio.timeout(self._endpoint.timeout):
-                completion: Completion = await retrying(self._send, body, Feature.RESPONSES_API in request.used, reader)
+            async with self._semaphore, asyncio.timeout(self._endpoint.timeout):
+                completion = await retrying(self._send, body, uses_responses_api, on_text)
+        except _StreamInterrupted as interruption:
+            completion = interruption.partial
+            if not (completion.text or completion.has_tool_calls):
+                raise failures.Trouble("The model server ended its stream before the answer began.") from None
+            completion.mark_cut()
         except (WhilomError, SourcesChanged):
             raise
         except Exception as error:
-            if isinstance(error, TimeoutError):  # The server may have worked on it, and will charge for that.
+            if isinstance(error, TimeoutError):  # The server may have worked on the request, and will charge for it.
                 hooks.record_usage(body, Completion())
-            raise failures.meaning(error, self._endpoint, request.used) from None
-        hooks.record_usage(body, completion)
+            raise failures.translate_error(error, self._endpoint, request.features) from None
         return completion
 
-    async def _send(self, body: Json, uses_responses_api: bool, reader: Reader) -> Completion:
-        if (pause := self._paused_until - time.monotonic()) > _MAX_PAUSE_WAITED_OUT:
+    async def _send(self, body: Json, uses_responses_api: bool, on_text: TextCallback | None) -> Completion:
+        pause = self._paused_until - time.monotonic()
+        if pause > _MAX_RETRY_AFTER_WAIT_SECONDS:
             raise Outage("The model server is not serving, and has asked for a pause (Retry-After).")
         await asyncio.sleep(pause)
         await hooks.run_request_guard()
@@ -78,41 +107,53 @@ class Server:
             # The SDK's typed methods would drop or rename fields, and cannot read a whole answer to a streamed request.
             stream = await self.client.post(
                 "/responses" if uses_responses_api else "/chat/completions",
-                body=responses.from_chat_body(body) if uses_responses_api else body,
+                body=responses.from_chat_body(body) if uses_responses_api else responses.without_output_items(body),
                 cast_to=object,
                 stream=True,
-                stream_cls=openai.AsyncStream[Any],
+                stream_cls=_EventStream,
             )
         except openai.APIStatusError as error:
-            self._paused_until = max(self._paused_until, time.monotonic() + failures.pause_asked_for(error))
+            self._paused_until = max(self._paused_until, time.monotonic() + failures.retry_after_seconds(error))
             raise
+        as_chunk: Callable[[Json], Json] = responses.as_chat_chunk if uses_responses_api else dict
+        is_json = stream.response.headers.get("content-type", "").startswith("application/json")
+        is_streamed = body.get("stream") and not is_json
         async with stream:
-            completion = await _read(stream, body, responses.as_chat_chunk if uses_responses_api else dict, reader)
-        if not completion.is_readable:
+            if is_streamed:
+                completion = await _read_stream(stream, token_limit(body), as_chunk, on_text)
+            else:
+                completion = Completion()
+                completion.add(as_chunk(json.loads(await stream.response.aread())))
+        if not completion.has_choice:
             raise ValueError("The response has no choices.")
+        hooks.record_usage(body, completion)
+        # Some servers send only one of the two end markers.
+        if is_streamed and not (completion.finish_reason or stream.received_done):
+            raise _StreamInterrupted(completion)
         return completion
 
 
-def token_limit(body: Json) -> int | None:
-    """The limit on the answer's tokens in a request's body, or in the operator's options."""
+def token_limit(body: Mapping[str, Any]) -> int | None:
+    """Return the limit on the answer's tokens in a request body or in the operator's options."""
     limit = body.get("max_tokens") or body.get("max_completion_tokens")
     return limit if isinstance(limit, int) and limit > 0 else None
 
 
-async def _read(
-    stream: openai.AsyncStream[Json], body: Json, as_chunk: Callable[[Json], Json], reader: Reader
+def _is_retryable(error: BaseException) -> bool:
+    return isinstance(error, _StreamInterrupted) or failures.is_transient(error)
+
+
+async def _read_stream(
+    stream: _EventStream, max_tokens: int | None, as_chunk: Callable[[Json], Json], on_text: TextCallback | None
 ) -> Completion:
     completion = Completion()
-    if not body.get("stream") or stream.response.headers.get("content-type", "").startswith("application/json"):
-        completion.add(as_chunk(json.loads(await stream.response.aread())))
-        return completion
-    max_size = (token_limit(body) or DEFAULT_CONTEXT_TOKENS) * _MAX_STREAMED_CHARS_PER_TOKEN
+    max_chars = (max_tokens or DEFAULT_CONTEXT_TOKENS) * _MAX_STREAMED_CHARS_PER_TOKEN
     async for event in stream:
-        before = len(completion.text)
+        previous_length = len(completion.text)
         completion.add(as_chunk(event))
-        if len(completion.text) > before:
-            reader(completion.text)
-        if completion.size > max_size:
-            completion.finish_reason = "length"
+        if on_text and len(completion.text) > previous_length:
+            on_text(completion.text)
+        if completion.received_chars > max_chars:
+            completion.mark_cut()
             break
     return completion

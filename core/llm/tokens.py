@@ -1,42 +1,44 @@
-"""Counting tokens without the model's tokeniser, which a Chat Completions server does not give out."""
+"""Estimate token counts without the model's tokeniser, which a Chat Completions server does not expose."""
 
 import math
 import re
 from collections import Counter
 
-_WORD_OR_SIGN = re.compile(r"[A-Za-z]+|\d+|\n+| {2,}|[^A-Za-z\d \n]")
+_WORD_OR_SYMBOL = re.compile(r"[A-Za-z]+|\d+|\n+| {2,}|[^A-Za-z\d \n]")
 
 
 def estimate_tokens(text: str) -> int:
-    """A count that errs high for prose, code, numbers and CJK text alike."""
-    return math.ceil(
-        round(sum(_cost(piece) * times for piece, times in Counter(_WORD_OR_SIGN.findall(text)).items()), 6)
-    )
+    """Return an estimate that errs on the high side for prose, code, numbers and CJK text alike."""
+    pieces = Counter(_WORD_OR_SYMBOL.findall(text))
+    total = sum(_piece_tokens(piece) * count for piece, count in pieces.items())
+    return math.ceil(round(total, 6))  # Rounding first keeps floating-point error from adding a token.
 
 
-def _cost(piece: str) -> float:
+def _piece_tokens(piece: str) -> float:
     if piece[0].isdigit():
         return len(piece)
-    if piece.isascii():
-        return max(1, len(piece) / 3.5) if piece[0].isalpha() or piece[0].isspace() else 0.75
-    return len(piece.encode()) / 2.5
+    if not piece.isascii():
+        return len(piece.encode()) / 2.5
+    if piece[0].isalpha() or piece[0].isspace():
+        return max(1, len(piece) / 3.5)
+    return 0.75
 
 
 def truncate_to_tokens(text: str, tokens: int) -> str:
-    """The longest start of the text that fits, ending between words where there are any."""
+    """Return the longest prefix that fits in `tokens`, ending between words if possible."""
     if len(text) <= 8 * tokens and estimate_tokens(text) <= tokens:
         return text
-    spent = 0.0
-    for piece in _WORD_OR_SIGN.finditer(text):
-        cost = _cost(piece[0])
-        if spent + cost > tokens:
+    total = 0.0
+    for piece in _WORD_OR_SYMBOL.finditer(text):
+        cost = _piece_tokens(piece[0])
+        if total + cost > tokens:
             return text[: piece.start() or max(0, int(len(piece[0]) * tokens / cost))]
-        spent += cost
+        total += cost
     return text
 
 
 def split_by_tokens(text: str, tokens: int) -> list[str]:
-    """The whole text in parts that each fit, ending with a sentence where one ends late enough."""
+    """Split a text into parts that fit in `tokens`. A part ends at a sentence if one ends in its second half."""
     parts = []
     while text:
         part = truncate_to_tokens(text, tokens) or text[0]

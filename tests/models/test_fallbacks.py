@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from types import SimpleNamespace
 
 import pytest
 from langchain_core.messages import HumanMessage, SystemMessage
@@ -9,8 +10,9 @@ from pydantic import BaseModel
 
 from core.config.settings import Settings
 from core.domain.errors import ContentFiltered, ModelFailure, Outage, SetupError
-from core.llm import endpoint
+from core.llm import endpoint, negotiation
 from core.llm.chat import ChatModel
+from core.ops.checks import models as checks
 from core.storage.graph import probes
 from tests.support.model import CutOff, Status, Tool, as_message
 
@@ -151,6 +153,91 @@ async def test_a_gateway_that_hides_why_it_refuses_tools_still_gets_them_without
     assert {"tools", "temperature", "stream_options", "max_completion_tokens"} <= model.calls[-1].body.keys()
 
 
+@pytest.mark.parametrize("complaint", ["Function tools are not supported while the model is reasoning", "No tools"])
+async def test_tools_are_tried_without_reasoning_before_they_are_given_up(connect, model, complaint):
+    model.intercept = lambda call: (
+        Status(400, complaint) if "tools" in call.body and call.body.get("reasoning_effort") != "none" else None
+    )
+
+    assert (await ask(connect())).response_metadata["had_tools"]
+
+
+def uses(call, feature):
+    return bool(call.body.get(feature)) or call.body["messages"][0]["role"] == feature
+
+
+@pytest.mark.parametrize(
+    ("feature", "failures"), [("tools", 2), ("tools", 3), ("tools", 4), ("stream", 2), ("system", 2)]
+)
+async def test_a_few_transient_refusals_turn_nothing_off(connect, model, feature, failures, caplog):
+    refusals = [Status(400, f"The upstream parser for the {feature} message crashed")] * failures
+    model.intercept = lambda call: refusals.pop() if refusals and uses(call, feature) else None
+
+    await ask(connect())
+
+    assert model.calls[-1].body == model.calls[0].body
+    assert "The model" not in caplog.text
+
+
+@pytest.mark.parametrize("feature", ["tools", "stream", "system"])
+async def test_a_lost_feature_is_tried_again_after_a_growing_pause(connect, model, feature, monkeypatch):
+    clock = SimpleNamespace(seconds=0, monotonic=lambda: clock.seconds)
+    monkeypatch.setattr(negotiation, "time", clock)
+    chat = connect()
+
+    def refuse(call):
+        return Status(400, f"No {feature} message is supported") if uses(call, feature) else None
+
+    async def is_tried_after(seconds):
+        clock.seconds += seconds
+        model.calls.clear()
+        await ask(chat)
+        return uses(model.calls[0], feature)
+
+    model.intercept = refuse
+    await ask(chat)
+    for pause in (30, 120, 480, 1920, 3600, 3600):
+        assert [await is_tried_after(pause - 1), await is_tried_after(1)] == [False, True]
+
+    model.intercept = lambda call: None
+    assert await is_tried_after(3600)
+    assert chat.warnings == []
+
+    model.intercept = refuse
+    await ask(chat)
+    assert await is_tried_after(30)
+
+
+@pytest.mark.parametrize("searches_first", [False, True])
+async def test_the_person_is_told_when_a_tool_call_is_cut_off_every_time(bot, model, searches_first, caplog):
+    def reply(call):
+        if "tools" not in call.body:
+            return "Tea is nice."
+        if searches_first and not call.tool_results:
+            return Tool("get_memory", {"query": "tea"})
+        return CutOff('<tool_call>{"name": "save_episode", "arguments": {"text": "Likes t')
+
+    model.reply = reply
+
+    assert "cut off" in await bot.say("I like tea")
+    assert bot.texts("note") == []
+    assert "tool call was cut off at the token limit. Raise WHILOM_REPLY_TOKENS" in caplog.text
+
+
+@pytest.mark.parametrize("failure", ["", Status(400, "Invalid tools history")], ids=["empty", "refused"])
+async def test_a_model_that_has_saved_a_note_is_never_told_that_it_cannot(bot, model, failure):
+    def reply(call):
+        if call.tool_results:
+            return failure
+        return Tool("save_episode", {"text": "Likes tea"}) if "tools" in call.body else "Noted."
+
+    model.reply = reply
+
+    assert await bot.say("remember that I like tea") == "Noted."
+    assert "Result of save_episode" in model.replies[-1].prompt
+    assert "cannot save" not in model.replies[-1].prompt
+
+
 async def test_every_call_gets_a_result_and_every_round_has_the_same_beginning(bot, model, monkeypatch):
     def with_six_calls(answer):
         message, finish = as_message(answer)
@@ -246,6 +333,25 @@ async def test_extraction_has_its_own_options_or_those_of_the_same_model(connect
     await connect(endpoint.for_extraction, whilom_model_options='{"seed": 1}', **settings).extract(TOWN, Town)
 
     assert {name: value for name, value in model.calls[0].body.items() if name in ("seed", "top_k")} == expected
+
+
+@pytest.mark.parametrize("name", ["max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict"])
+async def test_extraction_does_not_inherit_the_token_limit_of_replies(connect, model, name):
+    await connect(endpoint.for_extraction, whilom_model_options=json.dumps({name: 300, "seed": 1})).extract(TOWN, Town)
+
+    body = model.calls[0].body
+    assert (body.get(name) != 300, body["max_tokens"] > 300, body["seed"]) == (True, True, 1)
+
+
+async def test_a_token_limit_in_the_options_is_named_when_it_cuts_the_output_off(connect, model):
+    model.extraction = lambda call: CutOff('{"town": "Bu')
+    model.reply = lambda call: CutOff("<think>Let me see")
+    limit = '{"max_tokens": 300}'
+
+    with pytest.raises(ModelFailure, match="`max_tokens` in WHILOM_MODEL_OPTIONS"):
+        await ask(connect(whilom_model_options=limit))
+    with pytest.raises(SetupError, match=r"Raise or remove `max_tokens` in WHILOM_EXTRACTION_OPTIONS\.$"):
+        await checks.check_structured_output(Settings(openai_base_url=model.url, whilom_extraction_options=limit))
 
 
 @pytest.mark.parametrize("complaint", ["Unknown field top_k", "Bad request"])

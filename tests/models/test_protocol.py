@@ -32,9 +32,9 @@ def call(arguments, name=None, **more):
     return delta(tool_calls=[{"function": {"name": name, "arguments": arguments}} | more])
 
 
-def stream(*chunks):
+def stream(*chunks, end="data: [DONE]\n\n"):
     events = "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks)
-    return web.Response(text=f": keep-alive\n\n{events}data: [DONE]\n\n", content_type="text/event-stream")
+    return web.Response(text=f": keep-alive\n\n{events}{end}", content_type="text/event-stream")
 
 
 def whole(finish="stop", **said):
@@ -209,15 +209,67 @@ async def test_a_passing_error_inside_a_200_is_tried_once_more(wire, code):
 
 
 async def test_one_call_with_broken_arguments_does_not_turn_tools_off(wire):
-    said = await wire.answer(stream(call("a = 1", "look_up", index=0, id="1"), delta("length")))
+    said = await wire.answer(stream(call("a = 1", "look_up", index=0, id="1"), delta("tool_calls")))
 
     assert (said.tool_calls[0]["args"], wire.chat.lacks) == ({}, set())
 
 
 async def test_endless_arguments_are_read_no_further_than_endless_text(wire):
-    said = await wire.answer(stream(call('{"a": "', "look_up", index=0, id="1"), *[call("x" * 100, index=0)] * 200))
+    endless = [call('{"a": "', "look_up", index=0, id="1"), *[call("x" * 100, index=0)] * 200, call('"}', index=0)]
 
-    assert len(str(said.tool_calls)) < 4000
+    said = await wire.answer(stream(*endless), stream(call('{"a": 1}', "look_up")))
+
+    assert [each["args"] for each in said.tool_calls] == [{"a": 1}]
+
+
+@pytest.mark.parametrize(
+    "cut",
+    [
+        [call('{"a": "Likes t', "look_up"), delta("length")],
+        [call("", "look_up"), delta("length")],
+        [call('{"a": 1}', "look_up", index=0), call('{"a', "look_up", index=1), delta("length")],
+        [call('{"a": 1}{"a": ', "look_up"), delta("length")],
+        [call('{"a": "Likes } and \\', "look_up"), delta("tool_calls")],
+        [delta(content="Saving that."), call('{"a": tr', "look_up"), delta("length")],
+        [delta(content='<tool_call>{"name": "look_up", "argu'), delta("length")],
+    ],
+    ids=["in a string", "no arguments yet", "second call", "glued", "reported as whole", "after text", "as text"],
+)
+async def test_a_tool_call_that_is_cut_off_is_asked_for_again_with_more_tokens(wire, cut):
+    said = await wire.answer(stream(*cut), stream(call('{"a": "Likes tea"}', "look_up")))
+
+    assert [each["args"] for each in said.tool_calls] == [{"a": "Likes tea"}]
+    assert [request["max_tokens"] for request in wire.requests] == [100, 400]
+
+
+async def test_a_tool_call_that_ends_exactly_at_the_token_limit_is_used(wire):
+    said = await wire.answer(stream(call('{"a": 1}', "look_up"), delta("length")))
+
+    assert said.tool_calls[0]["args"] == {"a": 1}
+
+
+@pytest.mark.parametrize(("finish", "end"), [("stop", ""), (None, "data: [DONE]\n\n")], ids=["finish reason", "DONE"])
+async def test_either_end_marker_completes_a_stream(wire, finish, end):
+    said = await wire.answer(stream(delta(finish, content="Hi"), end=end))
+
+    assert (said.text, said.response_metadata["is_cut"], len(wire.requests)) == ("Hi", False, 1)
+
+
+async def test_a_stream_without_an_end_marker_is_asked_for_again(wire):
+    said = await wire.answer(stream(delta(content="The dose is 1"), end=""), stream(delta(content="The dose is 15")))
+
+    assert (said.text, said.response_metadata["is_cut"]) == ("The dose is 15", False)
+
+
+async def test_a_stream_that_breaks_off_again_is_marked_as_cut(wire):
+    said = await wire.answer(*(stream(delta(content="The dose is 1"), end="") for _ in range(2)))
+
+    assert (said.text, said.response_metadata["is_cut"]) == ("The dose is 1", True)
+
+
+async def test_a_stream_that_keeps_breaking_off_before_the_answer_is_an_outage(wire):
+    with pytest.raises(Outage, match="ended its stream"):
+        await wire.answer(*(stream(delta(reasoning_content="Hm"), end="") for _ in range(2)))
 
 
 async def test_a_tool_round_is_sent_in_the_documented_form(wire):

@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import HumanMessage, ToolMessage
 
 from core import Text
 from core.config.settings import Settings
-from core.domain.errors import SetupError
+from core.domain.errors import Outage, SetupError
 from core.llm import endpoint, providers
 from core.llm.chat import ChatModel
 from core.ops.checks import CheckWarning
@@ -24,6 +24,7 @@ from tests.support.providers import (
     THINKING,
     VLLM,
     Azure,
+    BrokenResponsesGateway,
     Gateway,
     Gemini,
     Ollama,
@@ -134,6 +135,48 @@ async def test_a_reasoning_effort_of_the_operators_takes_the_responses_api():
 
     assert "Responses API" in found
     assert server.replies[-1].body["reasoning"] == {"effort": "high"}
+
+
+@pytest.mark.parametrize("options", ['{"reasoning_effort": "none"}', '{"reasoning": {"effort": "none"}}'])
+async def test_an_effort_of_none_stays_on_chat_completions(options):
+    with OpenAI() as server:
+        server.reply = looks_up
+
+        assert "reasoning turned off" in await checks.check_tool_calling(
+            settings_for(server, WHILOM_MODEL_OPTIONS=options)
+        )
+
+
+@pytest.mark.parametrize("status", [200, 400, 500, 502, 503, None])
+async def test_a_gateway_whose_responses_api_fails_gets_tools_on_chat_completions(status):
+    with BrokenResponsesGateway() as server:
+        server.reply, server.responses_status = looks_up, status
+
+        found = await checks.check_tool_calling(
+            settings_for(server, WHILOM_MODEL_OPTIONS='{"reasoning_effort": "low"}')
+        )
+
+    assert found.endswith("answered from its result")
+
+
+async def test_a_turn_that_began_on_the_responses_api_can_end_on_chat_completions():
+    prompt = [HumanMessage("Use look_up")]
+    with BrokenResponsesGateway() as server:
+        server.reply, server.working_responses = looks_up, 1
+        async with started(server, WHILOM_MODEL_OPTIONS='{"reasoning_effort": "low"}') as model:
+            asked = await model.answer(prompt, TOOLS, 100, lambda _: None)
+            result = ToolMessage("ginger", tool_call_id=asked.tool_calls[0]["id"], name="look_up")
+            said = await model.answer([*prompt, asked, result], TOOLS, 100, lambda _: None)
+
+    assert (said.text, server.refusals) == ("ginger", [])
+
+
+async def test_a_failure_of_openais_own_responses_api_is_an_outage(monkeypatch):
+    with BrokenResponsesGateway() as server:
+        monkeypatch.setattr(endpoint, "OPENAI_URL", server.url)
+        async with started(server, WHILOM_MODEL_OPTIONS='{"reasoning_effort": "low"}') as model:
+            with pytest.raises(Outage, match="HTTP 500"):
+                await model.answer([HumanMessage("hello")], TOOLS, 100, lambda _: None)
 
 
 async def test_a_reasoning_effort_that_a_gateway_cannot_combine_with_tools_is_named():

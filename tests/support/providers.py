@@ -104,6 +104,27 @@ class OpenAIAlwaysReasoning(OpenAI):
     efforts = ("low", "medium", "high")
 
 
+class BrokenResponsesGateway(OpenAI):
+    """A gateway that takes tools with reasoning on Chat Completions, and whose `/responses` fails."""
+
+    id = "gateway"
+    responses_status = 500
+    """None drops the connection."""
+    working_responses = 0
+    """How many requests to `/responses` succeed before it starts to fail."""
+
+    def check(self, body):
+        StrictProvider.check(self, body)
+
+    async def _respond(self, request):
+        if self.working_responses:
+            self.working_responses -= 1
+            return await super()._respond(request)
+        if self.responses_status is None:
+            request.transport.abort()
+        return self.error(Refusal("Unknown model for this route", self.responses_status or 500))
+
+
 class Azure(Gateway):
     """The deployment's name says nothing of the model, and is not in `/models`."""
 
