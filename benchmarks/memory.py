@@ -14,9 +14,10 @@ from core.config.settings import Settings
 from core.domain.accounts import Account
 from core.domain.audience import PRIVATE_AUDIENCE
 from core.domain.clock import now
+from core.domain.memories import Memory
 from core.memory import transfer
 from core.memory.learning.embeddings import EmbeddingBacklog
-from core.memory.recall import Memory, Query
+from core.memory.recall import Query
 from core.storage.journal import accounts
 
 ZONE = "UTC"

@@ -1,47 +1,8 @@
-"""Whilom's core. These names are all that an adapter needs, and importing them loads no heavy library."""
+"""Whilom's core. Adapters, the command line and other programs use only the names listed in `__init__.pyi`.
 
-from core.chat.adapter import Assistant, Deliver, Delivery, Done, Event, Fetch, ReadThread, Text, Working
-from core.chat.results import Action, File, Item, Result, escape_markdown, languages, render
-from core.config.loader import HttpUrl, SettingsGroup, url_with_scheme
-from core.config.settings import SLASH_COMMANDS, Naming
-from core.domain.accounts import Account
-from core.domain.audience import Room, RoomKind
-from core.domain.errors import InputError, SetupError, Undeliverable, Unfetchable, WhilomError, describe
-from core.domain.messages import Attachment, Forwarded, Incoming, Overheard
+Each name is imported on first use, so that a program loads only the libraries that it needs.
+"""
 
-__all__ = [
-    "SLASH_COMMANDS",
-    "Account",
-    "Action",
-    "Assistant",
-    "Attachment",
-    "Deliver",
-    "Delivery",
-    "Done",
-    "Event",
-    "Fetch",
-    "File",
-    "Forwarded",
-    "HttpUrl",
-    "Incoming",
-    "InputError",
-    "Item",
-    "Naming",
-    "Overheard",
-    "ReadThread",
-    "Result",
-    "Room",
-    "RoomKind",
-    "SettingsGroup",
-    "SetupError",
-    "Text",
-    "Undeliverable",
-    "Unfetchable",
-    "WhilomError",
-    "Working",
-    "describe",
-    "escape_markdown",
-    "languages",
-    "render",
-    "url_with_scheme",
-]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

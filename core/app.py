@@ -5,12 +5,12 @@ import logging
 from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from core.chat.adapter import Assistant
+from core.chat.adapter import Assistant, Delivery
 from core.config.settings import Settings
 from core.domain.errors import Outage, describe
+from core.domain.jobs import LearnPayload
 from core.llm import endpoint as endpoints
 from core.llm.embedding import Embedder, choose_embedder, open_embedder
 from core.llm.reranker import choose_reranker
@@ -18,10 +18,11 @@ from core.llm.scheduler import RequestScheduler
 from core.memory.erasure import Eraser
 from core.memory.learning.embeddings import EmbeddingBacklog
 from core.memory.recall import Recall
+from core.memory.service import MemoryService
 from core.ops import data_folder, retention
 from core.storage.graph import availability, embedded
 from core.storage.journal import Db, Journal, jobs, stalls
-from core.storage.queue import Worker, in_background
+from core.storage.queue import ReplyQueue, Worker, in_background
 
 if TYPE_CHECKING:
     from core.chat.agent.graph import Agent
@@ -45,6 +46,9 @@ class Store:
     embedder: Embedder | None
     recall: Recall
 
+    def memory(self, eraser: Eraser) -> MemoryService:
+        return MemoryService(self.journal, self.recall, eraser, self.settings)
+
 
 @dataclass
 class LearningRuntime:
@@ -54,7 +58,7 @@ class LearningRuntime:
     priority: RequestScheduler
     eraser: Eraser
     learner: "Learner | None" = None
-    worker: Worker | None = None
+    worker: Worker[LearnPayload] | None = None
     disabled_reason: str = ""
 
     def wake(self) -> None:
@@ -153,7 +157,9 @@ async def open_learning(
                 return
             graph = GraphStore(database, store.journal, model, priority, store.embedder, ontology)
             learner = Learner(store.journal, graph, Budgets(store.journal, settings))
-            worker = Worker(store.journal, jobs.LEARN, learner.handle, settings.whilom_extraction_concurrency)
+            worker = Worker(
+                store.journal, jobs.LEARN, LearnPayload, learner.handle, settings.whilom_extraction_concurrency
+            )
             async with worker.working():
                 learning.learner, learning.worker, learning.disabled_reason = learner, worker, ""
                 yield
@@ -198,6 +204,15 @@ async def _learn_once_installed(
 
 
 @asynccontextmanager
+async def open_memory(settings: Settings | None = None) -> AsyncIterator[MemoryService]:
+    """Open Whilom's memory for another program. Facts are learned in the background while it is open."""
+    async with open_store(settings or Settings.load()) as store, open_learning(store, checks_model=True) as learning:
+        if learning.disabled_reason:
+            log.warning("%s", learning.disabled_reason)
+        yield store.memory(learning.eraser)
+
+
+@asynccontextmanager
 async def open_assistant(
     settings: Settings, *, learns: bool = True
 ) -> AsyncIterator[tuple[Assistant, LearningRuntime]]:
@@ -205,7 +220,7 @@ async def open_assistant(
         store = await stack.enter_async_context(open_store(settings))
         await stack.enter_async_context(in_background(lambda: _warm_up(store.embedder)))
         from core.chat.agent.graph import Agent
-        from core.chat.agent.turn import Services
+        from core.chat.agent.state import Services
         from core.chat.agent.web import WebSearchClient
         from core.chat.assistant import Whilom
         from core.llm.chat import ChatModel
@@ -220,20 +235,28 @@ async def open_assistant(
         for notice in dict.fromkeys(filter(None, ["" if model else NO_MODEL_MESSAGE, learning.disabled_reason])):
             log.warning("%s", notice)
         services = Services(
-            store.journal,
-            store.recall,
-            model,
-            learning.priority,
-            Budgets(store.journal, settings),
+            settings=settings,
+            memory=store.memory(learning.eraser),
+            model=model,
+            scheduler=learning.priority,
+            budgets=Budgets(store.journal, settings),
             web=WebSearchClient(settings) if settings.tavily_api_key else None,
-            naming=settings,
-            recall_chars=settings.whilom_recall_chars,
-            reply_tokens=settings.whilom_reply_tokens,
-            idle=timedelta(hours=settings.whilom_idle_hours),
         )
-        agent = await stack.enter_async_context(Agent.open(services, settings))
+        agent = await stack.enter_async_context(Agent.open(services))
         await stack.enter_async_context(in_background(lambda: _sweep(agent)))
-        yield Whilom(agent, learning.eraser, settings, learning.wake), learning
+        yield Whilom(agent, ReplyQueue(store.journal), learning.wake), learning
+
+
+async def finish_queued_commands(store: Store, outlet: str) -> None:
+    """Run the commands that wait for an outlet which no longer queues any, such as MCP's from release 0.1.0."""
+
+    async def discard(delivery: Delivery) -> None:
+        async for _ in delivery.events:
+            pass
+
+    if await ReplyQueue(store.journal).has_waiting(outlet):
+        async with open_assistant(store.settings, learns=False) as (assistant, _), assistant.answering(outlet, discard):
+            await assistant.answered(outlet)
 
 
 async def _warm_up(embedder: Embedder | None) -> None:
@@ -248,7 +271,7 @@ async def _warm_up(embedder: Embedder | None) -> None:
 
 async def _sweep(agent: "Agent") -> None:
     while True:
-        await asyncio.sleep(min(_SWEEP_SECONDS, agent.services.idle.total_seconds() + 1))
+        await asyncio.sleep(min(_SWEEP_SECONDS, agent.services.settings.whilom_idle_hours * 3600 + 1))
         try:
             await agent.drop_idle_conversations()
         except Exception as error:

@@ -67,7 +67,7 @@ def _each_model_loaded_once():
 @pytest.fixture(autouse=True)
 def _edits_wait_for_their_erasure(monkeypatch):
     """Else they wait a second at most, which a busy machine can outlast."""
-    monkeypatch.setattr("core.chat.assistant._ERASURE_SECONDS", 60)
+    monkeypatch.setattr("core.memory.inbox._ERASURE_WAIT_SECONDS", 60)
 
 
 @pytest.fixture(autouse=True)

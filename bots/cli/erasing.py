@@ -10,12 +10,12 @@ from bots.cli.progress import busy
 from core.app import Store, build_eraser, open_store
 from core.config.settings import Settings
 from core.domain.accounts import Account
-from core.domain.audience import PRIVATE_AUDIENCE
+from core.domain.audience import Room, RoomKind
 from core.domain.errors import InputError, SetupError, WhilomError
+from core.domain.jobs import Targets
+from core.domain.memories import MemoryRefusal, Reason, parse_ids
 from core.memory.erasure import Eraser
-from core.memory.visible import Viewer, parse_ids, resolve_ids
 from core.storage.journal import accounts, messages
-from core.storage.journal.erasure import Targets
 
 
 async def erase(settings: Settings, user: str, ids: Sequence[str], confirmed: bool) -> None:
@@ -38,13 +38,18 @@ async def _targets(store: Store, account: Account, typed: Sequence[str]) -> tupl
     ids = parse_ids(" ".join(typed))
     if ids is None:
         raise InputError("--id: give ids such as m12, f3 or i1, as `whilom recall --json` prints them.")
-    named = await store.journal.read(resolve_ids, Viewer(known.id, PRIVATE_AUDIENCE, PRIVATE_AUDIENCE), ids)
-    if named.unknown:
+    memory = store.memory(Eraser(store.journal, None))
+    scope = await memory.scope(Account.from_key(known.key), Room("", "", RoomKind.DM), create=False)
+    try:
+        selection = await memory.select(scope, ids)
+    except MemoryRefusal as refusal:
+        if refusal.reason is not Reason.UNKNOWN_ID:
+            raise
         raise InputError(
-            f"--id: {known.key} has no memory {', '.join(named.unknown)}, so nothing was erased. "
+            f"--id: {known.key} has no memory {refusal.details['ids']}, so nothing was erased. "
             "`whilom recall --json` prints the ids."
-        )
-    return named.targets, f"{', '.join(ids)} of {known.key}"
+        ) from None
+    return selection.targets, f"{', '.join(ids)} of {known.key}"
 
 
 async def _agrees(question: str) -> bool:

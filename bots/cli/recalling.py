@@ -8,11 +8,13 @@ from bots.cli.people import find_person, take_seat, warn_unknown
 from bots.lines import read_lines
 from bots.terminal.seat import as_plain_text
 from core.app import open_store
+from core.chat.items import memory_item
 from core.chat.results import Result
 from core.config.settings import Settings
 from core.domain.clock import local, now
+from core.domain.memories import Memory
 from core.domain.text import json_line, make_storable
-from core.memory.recall import Memory, Query
+from core.memory.recall import Query
 from core.storage.journal import rooms
 
 
@@ -65,7 +67,7 @@ async def _queries(text: str | None) -> AsyncIterator[str]:
 
 
 def _as_text(found: list[Memory], at: datetime, zone: str) -> str:
-    items = tuple(memory.as_item(at, zone) for memory in found)
+    items = tuple(memory_item(memory, at, zone) for memory in found)
     return as_plain_text(Result("recalled" if items else "recalled_nothing", items=items))
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from bots.cli.people import find_person, is_anyone_stored, take_seat, warn_unknown
 from bots.cli.progress import busy
-from core.app import LearningRuntime, open_assistant, open_learning, open_store
+from core.app import LearningRuntime, finish_queued_commands, open_assistant, open_learning, open_store
 from core.config.settings import Settings
 from core.domain.errors import SetupError
 
@@ -92,11 +92,12 @@ async def mcp(settings: Settings, user: str) -> None:
     from bots.mcp import serve
 
     seat = take_seat(user, None)
-    async with open_assistant(settings) as (assistant, learning):
-        seat, known = await find_person(learning.journal, seat)
+    async with open_store(settings) as store, open_learning(store, checks_model=True) as learning:
+        seat, known = await find_person(store.journal, seat)
         if known is None:
-            await warn_unknown(learning.journal, seat.account, "this serves a new person's empty memory")
-        await serve(assistant, seat.account, seat.name, is_new=known is None)
+            await warn_unknown(store.journal, seat.account, "this serves a new person's empty memory")
+        await finish_queued_commands(store, f"mcp:{seat.account.key}")
+        await serve(store.memory(learning.eraser), settings, seat.account, seat.name, is_new=known is None)
 
 
 async def _let_learn(learning: LearningRuntime, seconds: float) -> None:

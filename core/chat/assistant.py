@@ -4,103 +4,98 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
-from contextlib import aclosing, asynccontextmanager, suppress
-from datetime import datetime, timedelta
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass
+from datetime import datetime
 from weakref import WeakValueDictionary
 
-from core.chat import commands, intake
+from core.chat import intake
 from core.chat.adapter import Deliver, Delivery, Done, Event, Fetch, Outlet, ReadThread
 from core.chat.agent.graph import Agent
-from core.chat.commands import suggestions
-from core.chat.commands.context import CommandContext
-from core.chat.replies import ReplyWorker
+from core.chat.items import message_item
+from core.chat.replies import ReplyWorker, run_command
 from core.chat.results import Item, Result, localize
 from core.config import metrics
-from core.config.settings import Settings
+from core.config.settings import Naming
 from core.domain.accounts import Account
-from core.domain.audience import Room
-from core.domain.errors import describe
+from core.domain.audience import Room, RoomKind
+from core.domain.clock import format_date
+from core.domain.errors import NotAllowed, describe
+from core.domain.jobs import ReplyPayload
+from core.domain.memories import short_id
 from core.domain.messages import Attachment, Forwarded, Incoming
-from core.memory import inbox
-from core.memory.erasure import Eraser
-from core.storage.journal import accounts, exchanges, jobs, key_values, links, messages, rooms
-from core.storage.queue import Worker, cancel
+from core.domain.records import Fact
+from core.storage.queue import ReplyQueue, Worker, cancel
 
 log = logging.getLogger(__name__)
 
-_CONVERSATIONS_AT_ONCE = 512
-_ERASURE_SECONDS = 1
+_MAX_CONCURRENT_CONVERSATIONS = 512
+_MAX_CONCURRENT_REJECTIONS = 16
+_REJECTIONS_REMEMBERED = 256
 
 
 class Whilom:
-    def __init__(self, agent: Agent, eraser: Eraser, settings: Settings, wake_learner: Callable[[], None]) -> None:
+    def __init__(self, agent: Agent, queue: ReplyQueue, wake_learner: Callable[[], None]) -> None:
         self._agent = agent
-        self._eraser = eraser
-        self._journal = agent.services.journal
-        self._settings = settings
+        self._queue = queue
         self._wake_learner = wake_learner
-        self._workers: dict[str, Worker] = {}
-        self._turning_away: dict[str, RejectionNotifier] = {}
-        self._arriving: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self.naming = agent.services.naming
+        self._settings = agent.services.settings
+        self._memory = agent.services.memory
+        self._inbox = self._memory.inbox
+        self._outlets: dict[str, _OpenOutlet] = {}
+        self._arrival_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self.naming: Naming = self._settings
 
     async def receive(self, message: Incoming) -> bool:
-        message, reading = intake.sanitize_incoming(message, self.naming)
-        worker = self._workers.get(message.outlet)
-        taking = (worker.id if worker else None, reading, self._settings)
+        message, classification = intake.sanitize_incoming(message, self.naming)
+        outlet = self._outlets.get(message.outlet)
         try:
-            # PostgreSQL runs writes side by side, so a conversation's later message could be stored first.
-            async with self._arriving.setdefault(message.conversation, asyncio.Lock()):
-                is_new = await self._journal.write(inbox.admit_incoming, message, *taking)
-        except inbox.NotAllowed:
+            # PostgreSQL runs writes side by side, so without the lock a later message could be stored first.
+            async with self._arrival_locks.setdefault(message.conversation, asyncio.Lock()):
+                is_new = await self._inbox.receive(message, classification, outlet.worker.id if outlet else None)
+        except NotAllowed:
             metrics.REFUSALS.labels("not_allowed").inc()
-            if worker and message.text.startswith("/") and reading.is_command:
-                self._turning_away[message.outlet].tell(message)
+            if outlet and message.text.startswith("/") and classification.is_command:
+                outlet.rejections.notify(message)
             return False
-        if worker:
-            worker.wake()
+        if outlet:
+            outlet.worker.wake()
         return is_new
 
     @asynccontextmanager
     async def answering(
         self, outlet: str, deliver: Deliver, fetch: Fetch | None = None, read_thread: ReadThread | None = None
     ) -> AsyncIterator[None]:
-        answering = ReplyWorker(self._agent, self._eraser, Outlet(deliver, fetch, read_thread), self._wake_learner)
-        worker = self._workers[outlet] = Worker(self._journal, outlet, answering.handle, _CONVERSATIONS_AT_ONCE)
-        self._turning_away[outlet] = RejectionNotifier(deliver)
+        replies = ReplyWorker(self._agent, self._queue, Outlet(deliver, fetch, read_thread), self._wake_learner)
+        worker = self._queue.worker(outlet, replies.handle, _MAX_CONCURRENT_CONVERSATIONS)
+        opened = self._outlets[outlet] = _OpenOutlet(worker, _RejectionNotifier(deliver))
         try:
-            async with worker.working(self._settings.whilom_stop_seconds), aclosing(self._turning_away[outlet]):
+            async with worker.working(self._settings.whilom_stop_seconds), aclosing(opened.rejections):
                 with metrics.track_outlet(outlet):
                     yield
         finally:
-            del self._workers[outlet], self._turning_away[outlet]
-
-    def serves(self, space: str) -> bool:
-        return inbox.is_space_allowed(space, self._settings)
+            del self._outlets[outlet]
 
     async def answered(self, outlet: str) -> None:
-        while (await self._journal.read(jobs.backlog, outlet)).waiting:  # noqa: ASYNC110
+        while await self._queue.has_waiting(outlet):  # noqa: ASYNC110
             await asyncio.sleep(0.02)
 
     async def look(self, command: Incoming) -> Result:
         command, _ = intake.sanitize_incoming(command, self.naming)
-        job = await self._journal.read(exchanges.build_transient_job, command, self._settings.whilom_timezone)
-        result = (
-            await commands.run(CommandContext.of(job, self._agent, self._eraser, None), only_look=True) if job else None
-        )
-        locale = job.payload["locale"] if job else command.locale
-        result = result or Result("overview_empty", private=True)
-        return localize(result, locale, self.naming.whilom_commands)
+        job = await self._inbox.preview_job(command)
+        if job is None:
+            return localize(Result("overview_empty", private=True), command.locale, self.naming.whilom_commands)
+        result = await run_command(self._agent, job, None, read_only=True)
+        return localize(result, job.payload.locale, self.naming.whilom_commands)
 
     async def suggest(self, account: Account, typed: str) -> Sequence[Item]:
-        return await self._journal.read(suggestions.suggest_memories, account, typed, self._settings.whilom_timezone)
-
-    async def is_paused(self, account: Account) -> bool:
-        known = await self._journal.read(accounts.find, account)
-        return known is not None and known.paused
-
-    async def holds(self, message_id: str) -> bool:
-        return await self._journal.read(inbox.is_message_tracked, message_id)
+        scope = await self._memory.scope(account, Room("", "", RoomKind.DM), create=False)
+        return [
+            Item(short_id(entry), entry.text, format_date(entry.valid_at, scope.zone))
+            if isinstance(entry, Fact)
+            else message_item(entry, scope.zone)
+            for entry in await self._memory.suggest(scope, typed)
+        ]
 
     async def edit(
         self,
@@ -112,64 +107,61 @@ class Whilom:
         attachments: Sequence[Attachment] | None = None,
         forwarded: Sequence[Forwarded] | None = None,
     ) -> None:
-        files = attachments and intake.sanitize_attachments(attachments)
-        forwards = forwarded and intake.sanitize_forwards(forwarded)[0]
-        text = intake.sanitize_text(text, self.naming)[0] or intake.NO_TEXT_PLACEHOLDER * bool(files or forwards)
-        erasure = await self._journal.write(inbox.apply_edit, message_id, text, time, room, files, forwards)
-        await self._see_through(erasure)
+        await self._inbox.edit(message_id, intake.sanitize_edit(text, time, room, attachments, forwarded, self.naming))
 
     async def delete(self, message_ids: Collection[str]) -> None:
-        await self._see_through(await self._journal.write(inbox.apply_deletion, message_ids))
+        await self._inbox.delete(message_ids)
 
     async def removed_from(self, space: str) -> None:
+        await self._inbox.removed_from(space)
         hours = self._settings.whilom_removal_grace_hours
-        await self._journal.write(inbox.schedule_removal, space, timedelta(hours=hours))
         log.warning("The app was removed from %s. Its data is erased in %g hours, unless it is back.", space, hours)
 
     async def added_to(self, space: str) -> None:
-        await self._journal.write(inbox.cancel_removal, space)
+        await self._inbox.added_to(space)
+
+    def serves(self, space: str) -> bool:
+        return self._inbox.serves(space)
+
+    async def is_paused(self, account: Account) -> bool:
+        return await self._inbox.is_paused(account)
+
+    async def holds(self, message_id: str) -> bool:
+        return await self._inbox.holds(message_id)
 
     async def rekey(self, old: Account, new: Account) -> None:
-        if await self._journal.read(accounts.find, old):
-            await self._journal.write(links.rekey, old, new)
+        await self._inbox.rekey(old, new)
 
     async def keep(self, key: str, value: str | None) -> str | None:
-        return await self._journal.write(key_values.put_value, key, value)
+        return await self._inbox.keep(key, value)
 
     async def kept(self, prefix: str) -> dict[str, str]:
-        return await self._journal.read(key_values.values_with_prefix, prefix)
+        return await self._inbox.kept(prefix)
 
     async def conversation_of(self, part_id: str) -> str | None:
-        return await self._journal.read(messages.conversation_of_part, part_id)
+        return await self._inbox.conversation_of(part_id)
 
     async def sole_asker(self, conversation: str) -> Account | None:
-        return await self._journal.read(rooms.sole_asker, conversation)
+        return await self._inbox.sole_asker(conversation)
 
     async def mark_shared(self, conversation: str) -> None:
-        await self._journal.write(rooms.mark_shared, conversation)
-
-    async def _see_through(self, erasure: str | None) -> None:
-        """Briefly, so that the person's next message meets the change. The erasure goes on either way."""
-        if erasure:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._eraser.wait_for_journal_erasure(erasure), _ERASURE_SECONDS)
+        await self._inbox.mark_shared(conversation)
 
 
-_MOST_AT_ONCE = 16
-_REMEMBERED = 256
+class _RejectionNotifier:
+    """Answers the commands of people whom an allow-list keeps out, without storing anything.
 
-
-class RejectionNotifier:
-    """A platform shows a slash command as pending, or as broken, until it is answered."""
+    A platform shows a slash command as pending, or as broken, until it gets an answer.
+    """
 
     def __init__(self, deliver: Deliver) -> None:
         self._deliver = deliver
         self._sending: set[asyncio.Task[None]] = set()
-        self._told: deque[str] = deque(maxlen=_REMEMBERED)
+        self._notified: deque[str] = deque(maxlen=_REJECTIONS_REMEMBERED)
 
-    def tell(self, command: Incoming) -> None:
-        if command.id not in self._told and len(self._sending) < _MOST_AT_ONCE:
-            self._told.append(command.id)
+    def notify(self, command: Incoming) -> None:
+        if command.id not in self._notified and len(self._sending) < _MAX_CONCURRENT_REJECTIONS:
+            self._notified.append(command.id)
             task = asyncio.create_task(self._send(command))
             self._sending.add(task)
             task.add_done_callback(self._sending.discard)
@@ -181,7 +173,7 @@ class RejectionNotifier:
         async def events() -> AsyncIterator[Event]:
             yield Done(localize(Result("not_allowed", private=True), command.locale, {}))
 
-        async def keep_nothing(_: str) -> None:
+        async def record_nothing(_: str) -> None:
             pass
 
         delivery = Delivery(
@@ -190,9 +182,15 @@ class RejectionNotifier:
             locale=command.locale,
             events=events(),
             parts_sent=0,
-            record_part=keep_nothing,
+            record_part=record_nothing,
         )
         try:
             await self._deliver(delivery)
         except Exception as error:
             log.debug("A refusal was not sent. %s", describe(error))
+
+
+@dataclass(frozen=True)
+class _OpenOutlet:
+    worker: Worker[ReplyPayload]
+    rejections: _RejectionNotifier

@@ -3,17 +3,18 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from core.chat import commands
 from core.chat.results import guess_locale
 from core.config.settings import Naming
-from core.domain import secrets
 from core.domain.accounts import MAX_NAME_CHARS
-from core.domain.messages import MAX_MESSAGE_CHARS, Attachment, Forwarded, Incoming
+from core.domain.audience import Room
+from core.domain.messages import MAX_MESSAGE_CHARS, Attachment, Edit, Forwarded, Incoming, TextClassification
+from core.domain.secrets import mask_secrets
 from core.domain.text import make_storable
-from core.storage.journal.exchanges import TextClassification
 
-NO_TEXT_PLACEHOLDER = "📎"
+_NO_TEXT_PLACEHOLDER = "📎"
 """Stored as the text of a message that has only files or forwards."""
 _MAX_ATTACHMENTS = 20
 _MAX_FORWARDS = 20
@@ -21,61 +22,89 @@ _LINK = re.compile(r"https?://[^\s()<>|]{1,1990}")
 
 
 def sanitize_incoming(message: Incoming, naming: Naming) -> tuple[Incoming, TextClassification]:
-    text, masked = sanitize_text(message.text, naming)
-    forwarded, notices = sanitize_forwards(message.forwarded)
-    notices += ["masked"] * masked
-    quoted = message.quoted
-    if quoted:
-        words, masked = sanitize_text(quoted.text, naming)
-        inner, about_inner = sanitize_forwards(quoted.forwarded)
-        quoted = replace(quoted, text=words, name=_name(quoted.name), forwarded=inner, attachments=())
-        notices += ["masked"] * masked + about_inner
-    attachments = sanitize_attachments(message.attachments)
-    text = text or NO_TEXT_PLACEHOLDER * bool(attachments or forwarded)
-    reading = replace(commands.classify_text(text), notices=tuple(dict.fromkeys(notices)), locale=guess_locale(text))
+    notices: list[str] = []
+    text = _sanitize_text(message.text, naming, notices)
+    attachments = _sanitize_attachments(message.attachments)
+    forwarded = _sanitize_forwards(message.forwarded, notices)
+    if not text and (attachments or forwarded):
+        text = _NO_TEXT_PLACEHOLDER
+    quoted = message.quoted and replace(
+        message.quoted,
+        name=_sanitize_name(message.quoted.name),
+        text=_sanitize_text(message.quoted.text, naming, notices),
+        forwarded=_sanitize_forwards(message.quoted.forwarded, notices),
+        attachments=(),
+    )
+    classification = commands.classify_text(text)
+    classification = replace(classification, notices=tuple(dict.fromkeys(notices)), locale=guess_locale(text))
     if forwarded:  # A "yes" beside a forward comments on it. As a confirmation, the message would not be stored.
-        reading = replace(reading, verdict="")
-    cleaned = replace(message, text=text, name=_name(message.name), quoted=quoted)
-    return replace(cleaned, attachments=attachments, forwarded=forwarded), reading
+        classification = replace(classification, verdict="")
+    name = _sanitize_name(message.name)
+    sanitized = replace(message, text=text, name=name, quoted=quoted, attachments=attachments, forwarded=forwarded)
+    return sanitized, classification
 
 
-def sanitize_text(text: str, naming: Naming) -> tuple[str, bool]:
-    """Return the text and whether a secret was masked. Of a text that is too long, only its length is kept."""
+def sanitize_edit(
+    text: str,
+    time: datetime,
+    room: Room,
+    attachments: Sequence[Attachment] | None,
+    forwarded: Sequence[Forwarded] | None,
+    naming: Naming,
+) -> Edit:
+    text = _sanitize_text(text, naming, [])
+    attachments = attachments and _sanitize_attachments(attachments)
+    forwarded = forwarded and _sanitize_forwards(forwarded, [])
+    if not text and (attachments or forwarded):
+        text = _NO_TEXT_PLACEHOLDER
+    return Edit(
+        time=time,
+        room=room,
+        text=None if commands.classify_text(text).is_command else text,
+        note=commands.extract_note_text(text),
+        attachments=attachments,
+        forwarded=forwarded,
+    )
+
+
+def _sanitize_text(text: str, naming: Naming, notices: list[str]) -> str:
     text = text.strip()
     if len(text) > MAX_MESSAGE_CHARS:
-        return "?" * (MAX_MESSAGE_CHARS + 1), False
-    text = naming.with_own_name(make_storable(text))
-    masked = secrets.mask_secrets(text)
-    return masked, masked != text
+        return "?" * (MAX_MESSAGE_CHARS + 1)  # The message will be refused, so only its excess length is kept.
+    return _mask(naming.with_own_name(make_storable(text)), notices)
 
 
-def sanitize_attachments(attachments: Sequence[Attachment]) -> tuple[Attachment, ...]:
-    return tuple(replace(each, name=_name(each.name)) for each in attachments[:_MAX_ATTACHMENTS])
+def _sanitize_attachments(attachments: Sequence[Attachment]) -> tuple[Attachment, ...]:
+    return tuple(replace(file, name=_sanitize_name(file.name)) for file in attachments[:_MAX_ATTACHMENTS])
 
 
-def sanitize_forwards(forwarded: Sequence[Forwarded]) -> tuple[tuple[Forwarded, ...], list[str]]:
-    """Return the forwards that fit in one message's limit, and the catalogue keys of what the reply must mention."""
+def _sanitize_forwards(forwarded: Sequence[Forwarded], notices: list[str]) -> tuple[Forwarded, ...]:
+    """Keep the forwards that together fit the limit of one message."""
     kept: list[Forwarded] = []
-    notices: list[str] = []
-    left = MAX_MESSAGE_CHARS
-    for each in forwarded:
-        if not (text := each.text.strip()):
+    remaining = MAX_MESSAGE_CHARS
+    for forward in forwarded:
+        if not (text := forward.text.strip()):
             continue
-        if not left or len(kept) == _MAX_FORWARDS:
-            return tuple(kept), [*notices, "forward_cut"]
+        if not remaining or len(kept) == _MAX_FORWARDS:
+            notices.append("forward_cut")
+            break
         # Masking comes before the cut, which could otherwise leave the first half of a key.
-        clean = make_storable(text[: 2 * left + 1000])
-        masked = secrets.mask_secrets(clean)
-        notices += ["masked"] * (masked != clean) + ["forward_cut"] * (len(masked) > left)
-        link = (
-            make_storable(each.link)
-            if _LINK.fullmatch(each.link) and secrets.mask_secrets(each.link) == each.link
-            else ""
-        )
-        kept.append(Forwarded(_name(each.author), masked[:left], link))
-        left -= len(kept[-1].text)
-    return tuple(kept), notices
+        text = _mask(make_storable(text[: 2 * remaining + 1000]), notices)
+        if len(text) > remaining:
+            notices.append("forward_cut")
+        is_safe_link = _LINK.fullmatch(forward.link) and mask_secrets(forward.link) == forward.link
+        link = make_storable(forward.link) if is_safe_link else ""
+        kept.append(Forwarded(_sanitize_name(forward.author), text[:remaining], link))
+        remaining -= len(kept[-1].text)
+    return tuple(kept)
 
 
-def _name(name: str) -> str:
+def _mask(text: str, notices: list[str]) -> str:
+    masked = mask_secrets(text)
+    if masked != text:
+        notices.append("masked")
+    return masked
+
+
+def _sanitize_name(name: str) -> str:
     return make_storable(name[:MAX_NAME_CHARS])

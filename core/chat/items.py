@@ -1,4 +1,4 @@
-"""Messages and facts as the items of a list, a page at a time."""
+"""Show memories as lists of items, a page at a time. The chat commands, the command line and MCP all use these."""
 
 import math
 import re
@@ -8,70 +8,135 @@ from datetime import datetime
 
 from core.chat.results import Action, Item, Result
 from core.domain.clock import format_date
-from core.domain.records import Fact, Message, MessageKind
-from core.memory.provenance import personalize_fact
-from core.memory.visible import VisibleMemories, short_id
+from core.domain.memories import ErasureProposal, Memory, MemoryRefusal, Scope, short_id
+from core.domain.records import Fact, Message, MessageKind, personalize_fact
+from core.domain.visible import VisibleMemories
 
-LISTED_CHARS = 300
-_LABELLED = (MessageKind.NOTE, MessageKind.ROOM_NOTE, MessageKind.FORWARDED, MessageKind.REPLY)
+PAGE_SIZE = 10
+MAX_ITEM_CHARS = 300
+_LABELLED_KINDS = ("fact", MessageKind.NOTE, MessageKind.ROOM_NOTE, MessageKind.FORWARDED, MessageKind.REPLY)
+_PAGE_NUMBER = re.compile(r"(.*?) ?(?:\bpage ?|^)(\d{1,4})", re.IGNORECASE | re.DOTALL)
 
 
-def message_item(message: Message, zone: str, most: int = LISTED_CHARS) -> Item:
-    labels = (Result(f"label_{message.kind}"),) if message.kind in _LABELLED else ()
-    text = message.text if len(message.text) <= most else message.text[: most - 1] + "…"
-    return Item(short_id(message), text, format_date(message.said_at, zone), message.speaker, labels)
+def message_item(message: Message, zone: str, max_chars: int = MAX_ITEM_CHARS) -> Item:
+    text = message.text if len(message.text) <= max_chars else message.text[: max_chars - 1] + "…"
+    return Item(short_id(message), text, format_date(message.said_at, zone), message.speaker, _kind_label(message.kind))
+
+
+def memory_item(memory: Memory, now: datetime, zone: str) -> Item:
+    labels = _kind_label(memory.kind)
+    if memory.end:
+        fact_key = "label_ended" if memory.end <= now else "label_ends"
+        key = fact_key if memory.kind == "fact" else "label_outdated"
+        labels += (Result(key, {"date": format_date(memory.end, zone)}),)
+    return Item(memory.id, memory.text, format_date(memory.time, zone), memory.speaker, labels)
+
+
+def forget_button(memory_id: str) -> Action:
+    return Action(Result("button_forget"), f"/forget ask {memory_id}", dangerous=True)
 
 
 def with_buttons(item: Item) -> Item:
-    why = Action(Result("button_why"), f"/memory why {item.id}")
-    return replace(item, actions=(why, Action(Result("button_forget"), f"/forget ask {item.id}", dangerous=True)))
+    return replace(item, actions=(Action(Result("button_why"), f"/memory why {item.id}"), forget_button(item.id)))
 
 
 @dataclass(frozen=True)
 class ItemFormatter:
-    known: VisibleMemories
+    """Makes items that say whether a memory has ended or was corrected."""
+
+    memories: VisibleMemories
     now: datetime
     zone: str
 
-    def item(self, entry: Message | Fact, heading: str = "", most: int = LISTED_CHARS) -> Item:
+    def item(self, entry: Message | Fact, heading: str = "", max_chars: int = MAX_ITEM_CHARS) -> Item:
         if isinstance(entry, Fact):
-            item = Item(
-                short_id(entry), personalize_fact(entry, self.known.name), format_date(entry.valid_at, self.zone)
-            )
+            text = personalize_fact(entry, self.memories.name)
+            item = Item(short_id(entry), text, format_date(entry.valid_at, self.zone))
         else:
-            item = message_item(entry, self.zone, most)
-        return replace(
-            item, labels=(*item.labels, *self._standing(entry)), heading=Result(heading) if heading else None
-        )
+            item = message_item(entry, self.zone, max_chars)
+        return replace(item, labels=(*item.labels, *self._status(entry)), heading=Result(heading) if heading else None)
 
-    def _standing(self, entry: Message | Fact) -> list[Result]:
-        if correction := self.known.correction(entry):
+    def timeline_item(self, entry: Message | Fact) -> Item:
+        item = with_buttons(self.item(entry))
+        if self.memories.correction(entry):
+            return item
+        if isinstance(entry, Message):
+            return replace(item, labels=(*item.labels, Result("label_waiting"))) if entry.learned is None else item
+        end = self.memories.end(entry)
+        span = {"start": item.date, "end": format_date(end, self.zone) if end else ""}
+        return replace(item, date="", labels=(Result("label_span" if end else "label_since", span),))
+
+    def _status(self, entry: Message | Fact) -> list[Result]:
+        if correction := self.memories.correction(entry):
             return [Result("label_corrected", {"id": short_id(correction)})]
-        if isinstance(entry, Fact) and (end := self.known.end(entry)):
+        if isinstance(entry, Fact) and (end := self.memories.end(entry)):
             return [Result("label_ended" if end <= self.now else "label_ends", {"date": format_date(end, self.zone)})]
         return []
 
 
-PAGE = 10
-_PAGE_NUMBER = re.compile(r"(.*?) ?(?:\bpage ?|^)(\d{1,4})", re.IGNORECASE | re.DOTALL)
-
-
-def split_page(typed: str, *, bare: bool = True) -> tuple[str, int]:
-    """`tea page 2`. With `bare`, a number alone is a page too."""
-    typed = " ".join(typed.split())
-    found = _PAGE_NUMBER.fullmatch(typed)
-    return (found[1], int(found[2])) if found and (bare or not typed.isdigit()) else (typed, 1)
+def split_page(text: str, *, bare: bool = True) -> tuple[str, int]:
+    """Split `tea page 2` into the words and the page. With `bare`, a number alone is a page too."""
+    text = " ".join(text.split())
+    match = _PAGE_NUMBER.fullmatch(text)
+    return (match[1], int(match[2])) if match and (bare or not text.isdigit()) else (text, 1)
 
 
 def paginate[T](
-    key: str, entries: Sequence[T], item: Callable[[T], Item], page: int, command: str, *notices: Result, **args: str
+    key: str, entries: Sequence[T], to_item: Callable[[T], Item], page: int, command: str, *notices: Result, **args: str
 ) -> Result:
-    """A page past the end shows the last, since a list may have shrunk under its button."""
-    last = max(1, math.ceil(len(entries) / PAGE))
+    """A page past the end shows the last page, since a list may have shrunk since its buttons were posted."""
+    last = max(1, math.ceil(len(entries) / PAGE_SIZE))
     page = min(max(page, 1), last)
-    items = tuple(map(item, entries[(page - 1) * PAGE : page * PAGE]))
-    turns = [("button_previous", page - 1), ("button_next", page + 1)]
-    actions = tuple(Action(Result(label), f"{command} page {to}") for label, to in turns if 1 <= to <= last)
-    place = {"page": str(page), "last": str(last), "next": str(page + 1)}
-    footer = [Result("page_last" if page == last else "page", place)] if last > 1 else []
+    items = tuple(map(to_item, entries[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]))
+    neighbours = [("button_previous", page - 1), ("button_next", page + 1)]
+    actions = tuple(Action(Result(label), f"{command} page {to}") for label, to in neighbours if 1 <= to <= last)
+    position = {"page": str(page), "last": str(last), "next": str(page + 1)}
+    footer = [Result("page_last" if page == last else "page", position)] if last > 1 else []
     return Result(key, args, items, private=True, notices=(*footer, *notices), actions=actions)
+
+
+def recall_result(memories: Sequence[Memory], scope: Scope, as_of: datetime | None = None) -> Result:
+    items = tuple(with_buttons(memory_item(memory, as_of or scope.time, scope.zone)) for memory in memories[:PAGE_SIZE])
+    if as_of and items:
+        return Result("recalled_as_of", {"date": format_date(as_of, scope.zone)}, items, private=True)
+    return Result("recalled" if items else "recalled_nothing", items=items, private=True)
+
+
+def timeline_result(
+    entries: Sequence[Message | Fact], memories: VisibleMemories, scope: Scope, topic: str, page: int
+) -> Result:
+    if not entries:
+        return Result("timeline_nothing" if topic else "overview_empty", private=True)
+    formatter = ItemFormatter(memories, scope.time, scope.zone)
+    return paginate("timeline", entries, formatter.timeline_item, page, f"/memory timeline {topic}".rstrip())
+
+
+def saved_result(memory_id: str, scope: Scope) -> Result:
+    return Result(f"remembered_{scope.room.kind}", notices=(Result("remembered_more", {"id": memory_id}),))
+
+
+def erased_result(is_complete: bool) -> Result:
+    return Result("erased" if is_complete else "erased_but_graph", private=True)
+
+
+def refusal_result(refusal: MemoryRefusal) -> Result:
+    return Result(refusal.reason.value, refusal.details, private=True)
+
+
+def proposal_result(proposal: ErasureProposal, formatter: ItemFormatter) -> Result:
+    items = [formatter.item(entry) for entry in proposal.entries[:PAGE_SIZE]]
+    items += [Item(f"i{row.id}", row.format, "") for row in proposal.imports]
+    notices = [Result("forget_confirm")]
+    if (hidden := len(proposal.entries) - PAGE_SIZE) > 0:
+        notices.insert(0, Result("forget_more", {"count": f"{hidden:,}"}))
+    buttons = erasure_buttons(proposal)
+    return Result("forget_matches", items=tuple(items), private=True, notices=tuple(notices), actions=buttons)
+
+
+def erasure_buttons(proposal: ErasureProposal) -> tuple[Action, ...]:
+    erase = Action(Result("button_erase"), f"/forget yes {proposal.number}", dangerous=True)
+    return erase, Action(Result("button_keep"), f"/forget no {proposal.number}")
+
+
+def _kind_label(kind: str) -> tuple[Result, ...]:
+    return (Result(f"label_{kind}"),) if kind in _LABELLED_KINDS else ()

@@ -9,87 +9,117 @@ from contextlib import aclosing
 from dataclasses import dataclass, replace
 
 from core.chat import commands
-from core.chat.adapter import Deliver, Delivery, Done, Event, Outlet, Working
+from core.chat.adapter import Delivery, Done, Event, Fetch, Outlet, Working
 from core.chat.agent.graph import Agent
-from core.chat.agent.turn import Turn
+from core.chat.agent.state import Turn
 from core.chat.commands.context import CommandContext
 from core.chat.results import Result, from_json, localize, render, to_json
 from core.config import metrics
+from core.domain.audience import Audience
 from core.domain.errors import JournalOutage, LeaseLost, Outage, SourcesChanged, Undeliverable, describe
-from core.domain.records import Job, Message, MessageKind
+from core.domain.jobs import ReplyJob
+from core.domain.memories import Origin, Scope
+from core.domain.records import Message, MessageKind, NewAnswer
 from core.domain.text import close_code_fence
-from core.memory.erasure import Eraser
-from core.storage.journal import Journal, exchanges, jobs, messages
-from core.storage.queue import cancel
+from core.memory.conversation import TurnMemory
+from core.storage.queue import ReplyQueue, cancel
 
 log = logging.getLogger(__name__)
 
-_MOST_RESTARTS = 20
-_MOST_PUT_OFF = 4
-"""So often a turn that met a database outage is tried again. Only attempts after which the journal answered count."""
+_MAX_TURN_RESTARTS = 20
+_MAX_OUTAGE_RETRIES = 4
+_MAX_RESEND_DELAY_SECONDS = 60
 
 
 @dataclass(frozen=True)
 class ReplyWorker:
     agent: Agent
-    eraser: Eraser
+    queue: ReplyQueue
     outlet: Outlet
     wake_learner: Callable[[], None]
 
-    @property
-    def _journal(self) -> Journal:
-        return self.agent.services.journal
-
-    async def handle(self, job: Job) -> None:
-        """The way of a journalled message: it is answered, the answer is sent, and the learner takes over."""
-        answer = self._by_command(job) if job.message_id is None else self._by_agent(job, job.message_id)
-        if await try_deliver(self._journal, self.outlet.deliver, job, answer):
-            await self._journal.write(exchanges.finish, job)
+    async def handle(self, job: ReplyJob) -> None:
+        """Answer one message and send the answer. Finishing the job releases the message to the learner."""
+        answer = self._answer_command(job) if job.message_id is None else self._answer_message(job)
+        if await self._send(job, answer):
+            await self.queue.finish(job)
             self.wake_learner()
-            if job.message_id is None:
-                await self._journal.truncate_wal(tries=3)  # It still holds the command's words.
 
-    async def _by_command(self, job: Job) -> AsyncGenerator[Event]:
-        yield self._done(job, await self._command(job), [])
+    async def _send(self, job: ReplyJob, answer: AsyncGenerator[Event]) -> bool:
+        """The answer is made as the adapter reads it. Returns False if the job was postponed for another attempt."""
+        part_numbers = itertools.count(job.parts_sent + 1)
+        delivery = Delivery(
+            id=job.payload.id,
+            address=job.payload.address,
+            locale=job.payload.locale,
+            events=answer,
+            parts_sent=job.parts_sent,
+            record_part=lambda platform_id: self.queue.record_part(job, next(part_numbers), platform_id),
+            again=job.claims > 1,
+        )
+        started = time.monotonic()
+        try:
+            async with aclosing(answer):
+                await self.outlet.deliver(delivery)
+            metrics.REPLY_SECONDS.observe(time.monotonic() - started)
+        except Undeliverable as error:
+            metrics.ERRORS.labels("send").inc()
+            log.warning("A reply cannot be sent; its message is kept. %s", error)
+        except LeaseLost:
+            raise
+        except Exception as error:
+            metrics.ERRORS.labels("send").inc()
+            log.warning("A reply was not sent, and will be tried again. %s", describe(error))
+            await self.queue.postpone(job, min(2 ** min(job.attempts, 6), _MAX_RESEND_DELAY_SECONDS), describe(error))
+            return False
+        return True
 
-    async def _by_agent(self, job: Job, message_id: int) -> AsyncGenerator[Event]:
+    async def _answer_message(self, job: ReplyJob) -> AsyncGenerator[Event]:
         if not job.attempts:
             yield Working()
-        events: asyncio.Queue[Event | None] = asyncio.Queue()
-        turn = asyncio.create_task(self._turn(job, message_id, events.put_nowait))
-        turn.add_done_callback(lambda _: events.put_nowait(None))
+        drafts: asyncio.Queue[Event | None] = asyncio.Queue()
+        turn = asyncio.create_task(self._run_turn(job, drafts.put_nowait))
+        turn.add_done_callback(lambda _: drafts.put_nowait(None))
         try:
-            while event := await events.get():
-                if events.empty():  # A newer draft replaces this one.
-                    yield event
-            reply = turn.result()
-            remarks = [from_json(each.text) for each in await self._journal.read(messages.notices_for, reply.id)]
-            yield self._done(job, from_json(reply.text) if reply.kind is MessageKind.NOTICE else reply.text, remarks)
+            while draft := await drafts.get():
+                if drafts.empty():  # Otherwise a newer draft replaces this one.
+                    yield draft
+            memory, reply = turn.result()
+            notices = list(map(from_json, await memory.notices_for(reply)))
+            yield self._done(job, from_json(reply.text) if reply.kind is MessageKind.NOTICE else reply.text, notices)
         finally:
             await cancel(turn)
 
-    def _done(self, job: Job, content: str | Result, remarks: Sequence[Result]) -> Done:
-        """In the person's language, with what has to be mentioned beside the stored reply."""
-        notices = (*(each for each in remarks if not each.actions), *map(Result, job.payload["notices"]))
+    async def _run_turn(self, job: ReplyJob, emit: Callable[[Event], None]) -> tuple[TurnMemory, Message]:
+        """Run the agent, starting again if something that it read is erased meanwhile. A failure gets an apology."""
+        services = self.agent.services
+        for restarts in itertools.count():
+            memory = await services.memory.open_turn(job)
+            if memory is None:
+                raise LeaseLost
+            try:
+                return memory, await self.agent.reply_to(Turn(services, self.outlet, job, memory, emit))
+            except LeaseLost:
+                raise
+            except Exception as error:
+                if isinstance(error, JournalOutage) and job.attempts < _MAX_OUTAGE_RETRIES:
+                    raise
+                if not isinstance(error, SourcesChanged) or restarts == _MAX_TURN_RESTARTS:
+                    metrics.ERRORS.labels("turn").inc()
+                    log.error("A turn failed. %s", describe(error))
+                    break
+        assert memory
+        return memory, await memory.save_answer(NewAnswer(kind=MessageKind.NOTICE, text=to_json(Result("turn_failed"))))
 
-        def voiced(result: Result) -> Result:
-            return localize(result, job.payload["locale"], self.agent.services.naming.whilom_commands)
+    async def _answer_command(self, job: ReplyJob) -> AsyncGenerator[Event]:
+        yield self._done(job, from_json(job.payload.result) if job.payload.result else await self._run_command(job))
 
-        buttons = next((voiced(each) for each in remarks if each.actions), None)
-        if isinstance(content, Result):
-            return Done(voiced(replace(content, notices=(*content.notices, *notices))), buttons)
-        said = close_code_fence(content) if notices else content
-        return Done("\n\n".join([said, *(render(voiced(notice)) for notice in notices)]), buttons)
-
-    async def _command(self, job: Job) -> Result:
-        """A result that quotes nobody is journalled, so that a failed send does not do the command again."""
-        if "result" in job.payload:
-            return from_json(job.payload["result"])
+    async def _run_command(self, job: ReplyJob) -> Result:
         try:
-            result = await commands.run(CommandContext.of(job, self.agent, self.eraser, self.outlet.fetch))
+            result = await run_command(self.agent, job, self.outlet.fetch)
+            # A result that quotes memories is not stored, since it would outlive their erasure.
             if not (result.items or result.file or result.actions):
-                kept = {name: job.payload[name] for name in ("id", "address", "locale", "notices")}
-                await self._journal.write(jobs.set_payload, job, kept | {"result": to_json(result)})
+                await self.queue.save_result(job, to_json(result))
             return result
         except (Outage, LeaseLost):
             raise
@@ -98,54 +128,40 @@ class ReplyWorker:
             log.error("A command failed. %s", describe(error))
             return Result("command_failed", private=True)
 
-    async def _turn(self, job: Job, message_id: int, emit: Callable[[Event], None]) -> Message:
-        for restarts in itertools.count():
-            found = await self._journal.read(messages.by_ids, [message_id])
-            if not found:
-                raise LeaseLost
-            try:
-                return await self.agent.reply_to(Turn(self.agent.services, self.outlet, job, found[0], emit))
-            except LeaseLost:
-                raise
-            except Exception as error:
-                if isinstance(error, JournalOutage) and job.attempts < _MOST_PUT_OFF:
-                    raise
-                if not isinstance(error, SourcesChanged) or restarts == _MOST_RESTARTS:
-                    metrics.ERRORS.labels("turn").inc()
-                    log.error("A turn failed. %s", describe(error))
-                    break
-        apology = exchanges.NewAnswer(kind=MessageKind.NOTICE, text=to_json(Result("turn_failed")))
-        return await self._journal.write(exchanges.add_answer, job, found[0], apology)
+    def _done(self, job: ReplyJob, content: str | Result, stored_notices: Sequence[Result] = ()) -> Done:
+        """The last event of an answer: its content and its notices, in the person's language."""
+
+        def localized(result: Result) -> Result:
+            return localize(result, job.payload.locale, self.agent.services.settings.whilom_commands)
+
+        buttons = next((localized(notice) for notice in stored_notices if notice.actions), None)
+        notices = (*(notice for notice in stored_notices if not notice.actions), *map(Result, job.payload.notices))
+        if isinstance(content, Result):
+            return Done(localized(replace(content, notices=(*content.notices, *notices))), buttons)
+        text = close_code_fence(content) if notices else content
+        return Done("\n\n".join([text, *(render(localized(notice)) for notice in notices)]), buttons)
 
 
-_LONGEST_WAIT = 60
-
-
-async def try_deliver(journal: Journal, deliver: Deliver, job: Job, answer: AsyncGenerator[Event]) -> bool:
-    """False if the job was put off for another attempt. The answer is made as the adapter reads it."""
-    began = time.monotonic()
-    try:
-        async with aclosing(answer):
-            await deliver(_delivery(journal, job, answer))
-        metrics.REPLY_SECONDS.observe(time.monotonic() - began)
-    except Undeliverable as error:
-        metrics.ERRORS.labels("send").inc()
-        log.warning("A reply cannot be sent; its message is kept. %s", error)
-    except LeaseLost:
-        raise
-    except Exception as error:
-        metrics.ERRORS.labels("send").inc()
-        log.warning("A reply was not sent, and will be tried again. %s", describe(error))
-        await journal.write(jobs.postpone, job, min(2 ** min(job.attempts, 6), _LONGEST_WAIT), describe(error))
-        return False
-    return True
-
-
-def _delivery(journal: Journal, job: Job, answer: AsyncGenerator[Event]) -> Delivery:
-    counted = itertools.count(job.parts_sent + 1)
-
-    async def record_part(platform_id: str) -> None:
-        await journal.write(exchanges.record_part, job, next(counted), platform_id)
-
-    where = {name: job.payload[name] for name in ("id", "address", "locale")}
-    return Delivery(events=answer, parts_sent=job.parts_sent, record_part=record_part, again=job.claims > 1, **where)
+async def run_command(agent: Agent, job: ReplyJob, fetch: Fetch | None, *, read_only: bool = False) -> Result:
+    command = job.payload.command
+    assert command
+    scope = Scope(
+        account_id=job.account_id,
+        room=Audience(*command.audience),
+        private=command.can_whisper,
+        time=command.time,
+        zone=command.zone,
+        locale=job.payload.locale,
+        origin=Origin(id=job.payload.id, conversation=job.lane, link=command.link, job=job),
+        moderator=command.moderator,
+        paused=command.paused,
+    )
+    context = CommandContext(
+        memory=agent.services.memory,
+        scope=scope,
+        payload=job.payload,
+        fetch=fetch,
+        has_model=agent.services.model is not None,
+        reset_conversation=agent.reset_conversation,
+    )
+    return await commands.run(context, command.text, read_only=read_only)

@@ -44,6 +44,10 @@ class Unfetchable(WhilomError):
     """An adapter cannot read an attachment."""
 
 
+class NotAllowed(Exception):
+    """An allow-list keeps the message out, and nothing of it is stored."""
+
+
 class SourcesChanged(Exception):
     """A message that the work had read was erased meanwhile, so the work starts again."""
 

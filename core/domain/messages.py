@@ -1,6 +1,6 @@
 """A message as it arrives from a chat platform."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -85,3 +85,33 @@ class Incoming:
     """With the text `/remember`: the message of this room to save. Never one that only the person could see."""
     forwarded: tuple[Forwarded, ...] = ()
     """Never put these into `text`, which is learned as the person's own words."""
+
+
+@dataclass(frozen=True)
+class TextClassification:
+    """What storing a message has to know about its text. The next message may arrive before this one is answered."""
+
+    is_command: bool = False
+    pauses: bool | None = None
+    """True if it pauses the person's memory, and False if it resumes it."""
+    verdict: str = ""
+    """`yes` or `no`, if the text could answer one of Whilom's own questions."""
+    is_export_or_forget: bool = False
+    notices: tuple[str, ...] = ()
+    """Catalogue keys of sentences to add to the answer."""
+    locale: str = ""
+    """The language that its script suggests, in case the platform has named none."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Edit:
+    """A message as it stands after an edit."""
+
+    time: datetime
+    room: Room
+    text: str | None
+    """The new text of an ordinary message. None if it has become a command."""
+    note: str | None
+    """The new text of a note, if the message is still a command that saves one."""
+    attachments: Sequence[Attachment] | None
+    forwarded: Sequence[Forwarded] | None

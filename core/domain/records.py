@@ -1,13 +1,17 @@
 """The journal's rows as the rest of the core sees them."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
+from core.domain.accounts import USER_LABEL
 from core.domain.audience import Audience
 from core.domain.messages import Attachment
+
+_THE_USER = re.compile(rf"(?<![A-Za-z]){USER_LABEL}(?![A-Za-z]| [A-Z])")
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +49,9 @@ class MessageKind(StrEnum):
     """The model's answer."""
     NOTICE = "notice"
     """An answer in Whilom's own words, or a remark that follows one, as a `Result` in JSON. No prompt has it."""
+
+
+LEARNABLE_KINDS = (MessageKind.SAID, MessageKind.NOTE, MessageKind.HEARD, MessageKind.DOCUMENT, MessageKind.RECORD)
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,14 +129,35 @@ class ExtractionResult:
     """The messages that extraction read."""
 
 
-@dataclass(frozen=True, slots=True)
-class Job:
+@dataclass(frozen=True)
+class ImportRow:
     id: int
-    lane: str
-    account_id: int
-    message_id: int | None
-    payload: Mapping[str, Any]
-    parts_sent: int
-    attempts: int
-    worker: str
-    claims: int
+    format: str
+    imported_at: datetime
+    messages: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class NewAnswer:
+    kind: MessageKind
+    text: str
+    sources: Collection[int] = ()
+    """Every message that was in the prompt, itself or through a fact."""
+    overheard: Collection[str] = ()
+    follows_id: int | None = None
+    borrowed: bool = False
+    indexed: bool = False
+
+
+def personalize_fact(fact: Fact, name: str) -> str:
+    """The fact's text, with the person's name for the word by which facts call them."""
+    return _THE_USER.sub(lambda _: name, fact.text) if name else fact.text
+
+
+@dataclass(frozen=True)
+class NoteProposal:
+    """Notes by the model that the person has to confirm. Both values are stored as notices after the reply."""
+
+    question: str
+    buttons: Callable[[int], str]
+    """Is given the number of the question."""

@@ -3,10 +3,13 @@
 import re
 import threading
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import pairwise
 
 import Stemmer
+
+from core.domain.accounts import USER_LABEL
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7a3"
 _WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0981-\u0dff])+(?:'[a-z]+)?)")
@@ -117,3 +120,17 @@ def _term(word: str) -> str:
     plain = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", folded)))
     with _stemmer_lock:
         return str(_stemmer.stemWord(_IRREGULAR.get(plain, plain)))
+
+
+# A model words "I moved to Busan" as "User lives in Busan" whatever it has read, so these prove nothing.
+_A_MODELS_OWN = frozenset(
+    tokenize(
+        f"""{USER_LABEL} person like love enjoy prefer favourite favorite live reside move work job own name call know
+        want plan go attend visit use currently longer since said say remember note 사용자 좋아 살고 있다 한다"""
+    )
+)
+
+
+def distinctive_terms(texts: Iterable[str]) -> set[str]:
+    """The terms by which these texts can be recognised in another."""
+    return {term for text in texts for term in index_terms(text) if len(term) > 1} - _A_MODELS_OWN

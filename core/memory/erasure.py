@@ -4,18 +4,19 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from itertools import batched
 
 from core.domain.accounts import USER_LABEL
 from core.domain.clock import now
 from core.domain.errors import Outage, describe
-from core.domain.records import Entity, Fact, Job
+from core.domain.jobs import ErasePayload, Job, PurgePayload, Targets
+from core.domain.records import Entity, Fact
+from core.domain.words import distinctive_terms
 from core.memory import provenance
 from core.memory.provenance import copy_fact_to_note
 from core.storage.journal import Db, Journal, accounts, erasure, exchanges, facts, jobs, messages
-from core.storage.journal.erasure import Targets
 from core.storage.queue import Worker, in_background
 
 log = logging.getLogger(__name__)
@@ -57,7 +58,7 @@ def next_erasure_batch(db: Db, targets: Targets) -> Portion | None:
     ids = [root.id for root in roots]
     return Portion(
         ids,
-        provenance.distinctive_terms(root.text for root in roots),
+        distinctive_terms(root.text for root in roots),
         sorted(messages.dependents(db, ids), reverse=True),
     )
 
@@ -98,7 +99,7 @@ def _name_without(db: Db, entity: Entity, terms: set[str]) -> str:
     if entity.name == USER_LABEL or not provenance.has_copied_terms(entity.name, [], terms):
         return entity.name
     about = erasure.facts_about(db, entity.uuid)
-    unsupported = terms - provenance.distinctive_terms(fact.text for fact in about)
+    unsupported = terms - distinctive_terms(fact.text for fact in about)
     kept = [word for word in entity.name.split() if not provenance.has_copied_terms(word, [], unsupported)]
     return " ".join(kept) or about[0].text[:200]
 
@@ -119,7 +120,7 @@ _LAST_SECONDS = 60
 def queue_erasure(db: Db, targets: Targets, lane: str = "", delay: timedelta = timedelta()) -> str:
     """Once this is committed, the erasure happens. Returns the lane by which to wait for it."""
     lane = lane or accounts.random_id()
-    jobs.add(db, jobs.ERASE, lane, 0, [_payload(targets, ())], delay=delay)
+    jobs.add(db, jobs.ERASE, lane, 0, [ErasePayload(targets)], delay=delay)
     return lane
 
 
@@ -128,8 +129,8 @@ class Eraser:
         """Without `purge`, the graph's part waits for a process that can reach the graph."""
         self._journal = journal
         self._purge = purge
-        self._erasing = Worker(journal, jobs.ERASE, self._erase, _AT_ONCE)
-        self._purging = Worker(journal, jobs.PURGE, self._purge_graph, 1 if purge else 0)
+        self._erasing = Worker(journal, jobs.ERASE, ErasePayload, self._erase, _AT_ONCE)
+        self._purging = Worker(journal, jobs.PURGE, PurgePayload, self._purge_graph, 1 if purge else 0)
 
     @asynccontextmanager
     async def working(self) -> AsyncIterator["Eraser"]:
@@ -174,7 +175,7 @@ class Eraser:
         while await self._journal.read(query, *args):  # noqa: ASYNC110
             await asyncio.sleep(_LOOK_SECONDS)
 
-    async def _erase(self, job: Job) -> None:
+    async def _erase(self, job: Job[ErasePayload]) -> None:
         targets = await self._journal.write(_begin, job)
         while portion := await self._journal.read(next_erasure_batch, targets):
             for ids in batched([*portion.dependents, *portion.roots], ERASE_BATCH_SIZE):
@@ -184,10 +185,10 @@ class Eraser:
         await self._journal.write(_hand_over, job)
         self._purging.wake()
 
-    async def _purge_graph(self, job: Job) -> None:
+    async def _purge_graph(self, job: Job[PurgePayload]) -> None:
         assert self._purge
         try:
-            await self._purge(job.payload["graphs"])
+            await self._purge(job.payload.graphs)
         except Exception as error:
             if not job.attempts or not isinstance(error, Outage):
                 log.warning("An erasure has not reached the graph yet, and will be tried again. %s", describe(error))
@@ -196,28 +197,23 @@ class Eraser:
             await self._journal.write(jobs.finish, job)
 
 
-def _payload(targets: Targets, graphs: Collection[int]) -> dict[str, object]:
-    return {"targets": asdict(targets), "graphs": sorted(graphs)}
-
-
-def _begin(db: Db, job: Job) -> Targets:
+def _begin(db: Db, job: Job[ErasePayload]) -> Targets:
     payload = jobs.current_payload(db, job)
-    targets = expand_targets(db, Targets(**payload["targets"]))
-    # The graph of an erased person goes whole, their user node too.
-    jobs.set_payload(db, job, _payload(targets, {*payload["graphs"], *targets.accounts}))
+    targets = expand_targets(db, payload.targets)
+    # An erased person's graph is purged whole, with their user node.
+    jobs.set_payload(db, job, ErasePayload(targets, sorted({*payload.graphs, *targets.accounts})))
     return targets
 
 
-def _remove(db: Db, job: Job, targets: Targets, ids: Sequence[int], terms: set[str]) -> None:
+def _remove(db: Db, job: Job[ErasePayload], targets: Targets, ids: Sequence[int], terms: set[str]) -> None:
     payload = jobs.current_payload(db, job)
     if targets.imports or targets.accounts:
         erasure.drop_import_receipts(db, ids, targets)
-    graphs = erase_messages(db, ids, terms) - set(payload["graphs"])
-    if graphs:
-        jobs.set_payload(db, job, _payload(targets, {*payload["graphs"], *graphs}))
+    if graphs := erase_messages(db, ids, terms) - set(payload.graphs):
+        jobs.set_payload(db, job, ErasePayload(targets, sorted({*payload.graphs, *graphs})))
 
 
-def _hand_over(db: Db, job: Job) -> None:
-    if graphs := jobs.current_payload(db, job)["graphs"]:
-        jobs.add(db, jobs.PURGE, job.lane, 0, [{"graphs": graphs}])
+def _hand_over(db: Db, job: Job[ErasePayload]) -> None:
+    if graphs := jobs.current_payload(db, job).graphs:
+        jobs.add(db, jobs.PURGE, job.lane, 0, [PurgePayload(graphs)])
     jobs.finish(db, job)

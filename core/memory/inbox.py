@@ -1,23 +1,29 @@
 """Events from a chat platform: a message arrives, is edited or deleted, or the app is removed."""
 
+import asyncio
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from core.chat import commands
 from core.config.settings import Settings
 from core.domain.accounts import Account
-from core.domain.audience import Room, RoomKind
-from core.domain.messages import Attachment, Forwarded, Incoming
+from core.domain.audience import RoomKind
+from core.domain.errors import NotAllowed
+from core.domain.jobs import ReplyJob, Targets
+from core.domain.messages import Attachment, Edit, Forwarded, Incoming, TextClassification
 from core.domain.records import MessageKind
-from core.memory.erasure import queue_erasure
+from core.memory.erasure import Eraser, queue_erasure
 from core.storage.journal import (
     Db,
+    Journal,
     accounts,
     confirmations,
     edits,
     exchanges,
     jobs,
+    key_values,
+    links,
     locking,
     messages,
     rooms,
@@ -25,143 +31,194 @@ from core.storage.journal import (
     stats,
     third_party,
 )
-from core.storage.journal.erasure import Targets
-from core.storage.journal.exchanges import TextClassification
+
+_ERASURE_WAIT_SECONDS = 1
 
 
-class NotAllowed(Exception):
-    """An allow-list keeps the message out. The transaction is undone, so nothing of it is stored."""
+class Inbox:
+    """The methods that `core.Assistant` has too are documented there."""
+
+    def __init__(self, journal: Journal, eraser: Eraser, settings: Settings) -> None:
+        self._journal = journal
+        self._eraser = eraser
+        self._settings = settings
+
+    async def receive(self, message: Incoming, classification: TextClassification, worker: str | None) -> bool:
+        """Store a message and queue its answer. Returns False for a duplicate, and may raise `NotAllowed`."""
+        return await self._journal.write(_receive, message, classification, worker, self._settings)
+
+    async def preview_job(self, command: Incoming) -> ReplyJob | None:
+        """The job that a command would get, without storing it. Returns None if its person is not stored."""
+        return await self._journal.read(exchanges.build_transient_job, command, self._settings.whilom_timezone)
+
+    def serves(self, space: str) -> bool:
+        return _is_space_allowed(space, self._settings)
+
+    async def holds(self, platform_id: str) -> bool:
+        return await self._journal.read(_is_tracked, platform_id)
+
+    async def edit(self, platform_id: str, edit: Edit) -> None:
+        await self._wait_briefly(await self._journal.write(_apply_edit, platform_id, edit))
+
+    async def delete(self, platform_ids: Collection[str]) -> None:
+        await self._wait_briefly(await self._journal.write(_apply_deletion, platform_ids))
+
+    async def removed_from(self, space: str) -> None:
+        await self._journal.write(_schedule_removal, space, timedelta(hours=self._settings.whilom_removal_grace_hours))
+
+    async def added_to(self, space: str) -> None:
+        # An erasure that has begun goes on to its end, since what it has deleted still has to leave the files.
+        await self._journal.write(jobs.drop_lane, jobs.ERASE, _removal_lane(space), unless_due=True)
+
+    async def end_pauses(self) -> None:
+        """Erase what was said during pauses that are over."""
+        await self._eraser.erase_paused_messages()
+
+    async def is_paused(self, account: Account) -> bool:
+        row = await self._journal.read(accounts.find, account)
+        return row is not None and row.paused
+
+    async def rekey(self, old: Account, new: Account) -> None:
+        if await self._journal.read(accounts.find, old):
+            await self._journal.write(links.rekey, old, new)
+
+    async def keep(self, key: str, value: str | None) -> str | None:
+        return await self._journal.write(key_values.put_value, key, value)
+
+    async def kept(self, prefix: str) -> dict[str, str]:
+        return await self._journal.read(key_values.values_with_prefix, prefix)
+
+    async def conversation_of(self, part_id: str) -> str | None:
+        return await self._journal.read(messages.conversation_of_part, part_id)
+
+    async def sole_asker(self, conversation: str) -> Account | None:
+        return await self._journal.read(rooms.sole_asker, conversation)
+
+    async def mark_shared(self, conversation: str) -> None:
+        await self._journal.write(rooms.mark_shared, conversation)
+
+    async def idle_conversations(self, since: datetime) -> list[str]:
+        return await self._journal.read(rooms.idle_conversations, since)
+
+    async def mark_inactive(self, conversation: str) -> None:
+        await self._journal.write(rooms.set_active, conversation, None)
+
+    async def _wait_briefly(self, erasure_lane: str | None) -> None:
+        """Wait a moment, so that the person's next message sees the change. The erasure goes on either way."""
+        if erasure_lane:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._eraser.wait_for_journal_erasure(erasure_lane), _ERASURE_WAIT_SECONDS)
 
 
 @locking.concurrent
-def admit_incoming(
-    db: Db, incoming: Incoming, worker: str | None, reading: TextClassification, settings: Settings
+def _receive(
+    db: Db, message: Incoming, classification: TextClassification, worker: str | None, settings: Settings
 ) -> bool:
-    if not is_allowed(db, incoming, settings):
-        incoming, reading = (
-            _as_leaving(db, incoming, reading),
-            TextClassification(is_command=True, locale=reading.locale),
-        )
+    if not _is_allowed(db, message, settings):
+        message = _as_export_or_forget(db, message, classification)
+        classification = TextClassification(is_command=True, locale=classification.locale)
 
-    def past_rate(account_id: int) -> str:
-        return "" if incoming.local else _past_rate(db, account_id, settings)
+    def exceeded_rate(account_id: int) -> str:
+        return "" if message.local else _exceeded_rate(db, account_id, settings)
 
-    return exchanges.store_incoming(db, incoming, worker, settings.whilom_timezone, reading, past_rate)
+    return exchanges.store_incoming(db, message, worker, settings.whilom_timezone, classification, exceeded_rate)
 
 
-def is_allowed(db: Db, incoming: Incoming, settings: Settings) -> bool:
-    """Each list that is set has to hold it. A DM is no room."""
-    spaces, in_rooms, people = (
-        settings.whilom_allowed_spaces,
-        settings.whilom_allowed_rooms,
-        settings.whilom_allowed_people,
-    )
-    room, account = incoming.room, incoming.account
-    if incoming.local:
+def _is_allowed(db: Db, message: Incoming, settings: Settings) -> bool:
+    """A message has to pass each allow-list that is set. The list of rooms does not apply to DMs."""
+    room, people, room_ids = message.room, settings.whilom_allowed_people, settings.whilom_allowed_rooms
+    if message.local:
         return True
-    if people and not _is_listed(account.key, people):
+    if people and not _is_listed(message.account.key, people):
         return False
-    if room.kind is not RoomKind.DM and in_rooms and not _is_listed(room.id, in_rooms):
+    if room.kind is not RoomKind.DM and room_ids and not _is_listed(room.id, room_ids):
         return False
-    if is_space_allowed(room.space, settings) or is_space_allowed(room.id.rpartition(":")[0], settings):
+    if _is_space_allowed(room.space, settings) or _is_space_allowed(room.id.rpartition(":")[0], settings):
         return True
-    return _is_members_dm(db, account, room, spaces, named=bool(people))
+    if room.kind is not RoomKind.DM or room.id.startswith(f"{room.space}:"):
+        return False
+    # A Discord DM belongs to no server, so its person has to be listed, or to have spoken in an allowed server.
+    account = accounts.find(db, message.account)
+    spaces = stats.spaces_of_account(db, account.id) if account else ()
+    return bool(people) or any(_is_listed(space, settings.whilom_allowed_spaces) for space in spaces)
 
 
-def is_space_allowed(space: str, settings: Settings) -> bool:
+def _is_space_allowed(space: str, settings: Settings) -> bool:
     return not settings.whilom_allowed_spaces or _is_listed(space, settings.whilom_allowed_spaces)
 
 
-def _is_members_dm(db: Db, account: Account, room: Room, spaces: Collection[str], *, named: bool) -> bool:
-    """A Discord DM belongs to no server, and the bot is not told who a server's members are."""
-    if room.kind is not RoomKind.DM or room.id.startswith(f"{room.space}:"):
-        return False
-    known = accounts.find(db, account)
-    return named or bool(known and any(_is_listed(space, spaces) for space in stats.spaces_of_account(db, known.id)))
-
-
 def _is_listed(key: str, entries: Collection[str]) -> bool:
-    """`slack:T01:U02` is listed as that, as `T01:U02`, as `U02` or as `slack:U02`."""
+    """`slack:T01:U02` may be listed as that, as `T01:U02`, as `U02` or as `slack:U02`."""
     platform, *ids = key.lower().split(":")
-    ends = (":".join(ids[start:]) for start in range(len(ids)))
-    return any(end in entries or f"{platform}:{end}" in entries for end in ends)
+    suffixes = (":".join(ids[start:]) for start in range(len(ids)))
+    return any(suffix in entries or f"{platform}:{suffix}" in entries for suffix in suffixes)
 
 
-def _as_leaving(db: Db, incoming: Incoming, reading: TextClassification) -> Incoming:
-    """Whoever is stored can still export and erase, without adding anything."""
-    known = accounts.find(db, incoming.account)
-    if known is None:
+def _as_export_or_forget(db: Db, message: Incoming, classification: TextClassification) -> Incoming:
+    """A stored person whom an allow-list keeps out can still export and erase their memory, but adds nothing to it."""
+    account = accounts.find(db, message.account)
+    if account is None:
         raise NotAllowed
-    confirmed = confirmations.resolve_yes_no(db, known.id, rooms.peek_audience(db, incoming.room), reading.verdict)
-    text = confirmed if confirmed and not reading.is_command else incoming.text
-    if not commands.is_export_or_forget(text):
+    room = rooms.peek_audience(db, message.room)
+    confirmed = confirmations.resolve_yes_no(db, account.id, room, classification.verdict)
+    if confirmed and not classification.is_command:
+        text, is_permitted = confirmed, confirmed.startswith("/forget ")
+    else:
+        text, is_permitted = message.text, classification.is_export_or_forget
+    if not is_permitted:
         raise NotAllowed
-    return replace(incoming, text=text, name="", zone="", attachments=(), forwarded=(), quoted=None)
+    return replace(message, text=text, name="", zone="", attachments=(), forwarded=(), quoted=None)
 
 
-def _past_rate(db: Db, account_id: int, settings: Settings) -> str:
-    own, total = settings.whilom_person_messages_per_minute, settings.whilom_total_messages_per_minute
-    if own and not spending.try_acquire_rate_limit(
-        db, min(each.id for each in accounts.linked_accounts(db, account_id)), own
-    ):
+def _exceeded_rate(db: Db, account_id: int, settings: Settings) -> str:
+    """Count one message, and return the catalogue key of the rate limit that it exceeds, if any."""
+    person_limit, total_limit = settings.whilom_person_messages_per_minute, settings.whilom_total_messages_per_minute
+    if person_limit and not spending.try_acquire_rate_limit(db, min(accounts.linked_ids(db, account_id)), person_limit):
         return "person_rate"
-    return "total_rate" if total and not spending.try_acquire_rate_limit(db, spending.GLOBAL_ACCOUNT_ID, total) else ""
+    if total_limit and not spending.try_acquire_rate_limit(db, spending.GLOBAL_ACCOUNT_ID, total_limit):
+        return "total_rate"
+    return ""
 
 
-def is_message_tracked(db: Db, platform_id: str) -> bool:
+def _is_tracked(db: Db, platform_id: str) -> bool:
     return bool(messages.by_platform_id(db, platform_id) or third_party.dependents_of_platform_id(db, platform_id))
 
 
-def apply_edit(
-    db: Db,
-    platform_id: str,
-    text: str,
-    time: datetime,
-    room: Room,
-    attachments: Sequence[Attachment] | None,
-    forwarded: Sequence[Forwarded] | None,
-) -> str | None:
+def _apply_edit(db: Db, platform_id: str, edit: Edit) -> str | None:
     """Returns the lane of the old text's erasure. An edit into a command, or into nothing, only erases."""
     old = messages.by_platform_id(db, platform_id)
-    # Discord repeats an old edit when its message is pinned.
-    readers = third_party.dependents_of_platform_id(db, platform_id, before=time)
+    # Only what read the message before the edit is erased: Discord repeats an old edit when its message is pinned.
+    readers = third_party.dependents_of_platform_id(db, platform_id, before=edit.time)
     if old is None:
         return queue_erasure(db, Targets(messages=readers)) if readers else None
-    if not edits.record_edit_time(db, platform_id, time):
+    if not edits.record_edit_time(db, platform_id, edit.time):
         return None
-    said = None if commands.classify_text(text).is_command else text
-    new = said if old.kind is MessageKind.SAID else commands.extract_note_text(text)
-    carried = [Forwarded(each.speaker, each.text, each.link) for each in third_party.forwards_of(db, [old.id])]
-    if attachments is None or old.kind is not MessageKind.SAID:
-        attachments = old.attachments
-    if forwarded is None or old.kind is MessageKind.ROOM_NOTE:
-        forwarded = carried
-    if new == old.text and _visible(attachments, forwarded) == _visible(old.attachments, carried):
+    old_forwards = [Forwarded(row.speaker, row.text, row.link) for row in third_party.forwards_of(db, [old.id])]
+    is_note = old.kind is not MessageKind.SAID
+    text = edit.note if is_note else edit.text
+    attachments = old.attachments if edit.attachments is None or is_note else edit.attachments
+    forwards = old_forwards if edit.forwarded is None or old.kind is MessageKind.ROOM_NOTE else edit.forwarded
+    if text == old.text and _visible_parts(attachments, forwards) == _visible_parts(old.attachments, old_forwards):
         return None
-    if new:
-        edits.store_edit(db, old, platform_id, new, room, attachments, forwarded)
+    if text:
+        edits.store_edit(db, old, platform_id, text, edit.room, attachments, forwards)
     return queue_erasure(db, Targets(messages=[old.id, *readers]))
 
 
-def apply_deletion(db: Db, platform_ids: Collection[str]) -> str | None:
-    stored = edits.add_tombstones(db, platform_ids)
-    return queue_erasure(db, Targets(messages=stored)) if stored else None
+def _visible_parts(attachments: Sequence[Attachment], forwards: Sequence[Forwarded]) -> list[object]:
+    """What a reader sees of files and forwards. A file's URL is left out, because Discord signs it anew each time."""
+    return [*((file.name, file.size) for file in attachments), *(forward.text for forward in forwards)]
 
 
-def schedule_removal(db: Db, space: str, grace: timedelta) -> None:
-    if not jobs.has_lane(db, jobs.ERASE, _lane(space)):
-        queue_erasure(db, Targets(space=space), _lane(space), grace)
+def _apply_deletion(db: Db, platform_ids: Collection[str]) -> str | None:
+    message_ids = edits.add_tombstones(db, platform_ids)
+    return queue_erasure(db, Targets(messages=message_ids)) if message_ids else None
 
 
-def cancel_removal(db: Db, space: str) -> None:
-    """One that has begun goes on to its end, since what it has deleted still has to leave the files."""
-    jobs.drop_lane(db, jobs.ERASE, _lane(space), unless_due=True)
+def _schedule_removal(db: Db, space: str, grace: timedelta) -> None:
+    if not jobs.has_lane(db, jobs.ERASE, _removal_lane(space)):
+        queue_erasure(db, Targets(space=space), _removal_lane(space), grace)
 
 
-def _visible(attachments: Sequence[Attachment], forwarded: Sequence[Forwarded]) -> list[object]:
-    """What a reader sees of them. A file's address is left out, because Discord signs it anew for each event."""
-    return [*((each.name, each.size) for each in attachments), *(each.text for each in forwarded)]
-
-
-def _lane(space: str) -> str:
+def _removal_lane(space: str) -> str:
     return f"removal from {space}"

@@ -1,29 +1,14 @@
 """Provenance: which messages a fact or note took its words from, and what was derived from a message."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from core.domain import words
-from core.domain.accounts import USER_LABEL
 from core.domain.audience import Audience
-from core.domain.records import Fact, Message, MessageKind
+from core.domain.records import Fact, Message, MessageKind, personalize_fact
+from core.domain.words import distinctive_terms
 from core.storage.journal import Db, accounts, erasure, facts, messages, third_party
 from core.storage.journal.schema import extraction_sources, prompt_sources
-
-# A model words "I moved to Busan" as "User lives in Busan" whatever it has read, so these prove nothing.
-_A_MODELS_OWN = frozenset(
-    words.tokenize(
-        f"""{USER_LABEL} person like love enjoy prefer favourite favorite live reside move work job own name call know
-        want plan go attend visit use currently longer since said say remember note 사용자 좋아 살고 있다 한다"""
-    )
-)
-
-
-def distinctive_terms(texts: Iterable[str]) -> set[str]:
-    """The terms by which these texts can be recognised in another."""
-    return {term for text in texts for term in words.index_terms(text) if len(term) > 1} - _A_MODELS_OWN
 
 
 def copied_terms(text: str, own: Iterable[str], foreign: set[str]) -> set[str]:
@@ -53,14 +38,6 @@ def quoted_sources(text: str, own: Sequence[str], sources: Sequence[Message]) ->
 
 def full_fact_text(fact: Fact) -> str:
     return " ".join([fact.text, fact.relation.replace("_", " ").lower(), *map(str, fact.attributes.values())])
-
-
-_THE_USER = re.compile(rf"(?<![A-Za-z]){USER_LABEL}(?![A-Za-z]| [A-Z])")
-
-
-def personalize_fact(fact: Fact, name: str) -> str:
-    """The fact's text, with the person's name for the word by which facts call them."""
-    return _THE_USER.sub(lambda _: name, fact.text) if name else fact.text
 
 
 def copy_fact_to_note(db: Db, fact: Fact, worded: Message, audience: Audience, sources: Collection[int] = ()) -> int:

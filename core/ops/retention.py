@@ -8,9 +8,9 @@ from datetime import timedelta
 
 from core.domain.clock import now
 from core.domain.errors import describe
+from core.domain.jobs import Targets
 from core.memory.erasure import Eraser, queue_erasure
 from core.storage.journal import Db, Journal, jobs, spending, stats
-from core.storage.journal.erasure import Targets
 from core.storage.queue import in_background
 
 log = logging.getLogger(__name__)

@@ -13,6 +13,7 @@ from core.config.settings import Settings
 from core.domain.accounts import Account
 from core.domain.clock import local, now
 from core.domain.errors import Outage
+from core.domain.jobs import ReplyPayload
 from core.storage.graph import availability
 from core.storage.journal import Db, Journal, accounts, jobs, stalls, stats
 
@@ -67,11 +68,10 @@ def _tell(db: Db, operator: OperatorContact, since: datetime, default_zone: str,
         "set_aside": str(backlog.set_aside),
     }
     notices = (Result("learning_stalled_cause", {"cause": cause}),) if cause else ()
-    payload = {
-        "id": f"stall:{uuid.uuid4().hex}",
-        "address": dict(operator.address),
-        "locale": known.locale if known else "",
-        "notices": [],
-        "result": to_json(Result("learning_stalled", about, notices=notices)),
-    }
+    payload = ReplyPayload(
+        id=f"stall:{uuid.uuid4().hex}",
+        address=operator.address,
+        locale=known.locale if known else "",
+        result=to_json(Result("learning_stalled", about, notices=notices)),
+    )
     jobs.add(db, operator.outlet, "to the operator", 0, [payload])

@@ -5,11 +5,12 @@ import logging
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 from core.domain.errors import LeaseLost, describe
-from core.domain.records import Job
-from core.storage.journal import Journal, jobs
+from core.domain.jobs import Job, ReplyJob, ReplyPayload
+from core.storage.journal import Journal, exchanges, jobs
 
 log = logging.getLogger(__name__)
 
@@ -18,15 +19,21 @@ _LOOK_SECONDS = 0.5
 _AFTER_ERROR_SECONDS = 2
 
 
-class Worker:
+class Worker[P]:
     """`handle` finishes or postpones each job. One that it leaves, or fails on, is taken again."""
 
     def __init__(
-        self, journal: Journal, queue: str, handle: Callable[[Job], Awaitable[None]], concurrency: int
+        self,
+        journal: Journal,
+        queue: str,
+        payload_type: type[P],
+        handle: Callable[[Job[P]], Awaitable[None]],
+        concurrency: int,
     ) -> None:
         self.id = uuid.uuid4().hex
         self._journal = journal
         self._queue = queue
+        self._payload_type = payload_type
         self._handle = handle
         self._concurrency = concurrency
         self._running: dict[int, asyncio.Task[None]] = {}
@@ -75,12 +82,12 @@ class Worker:
     def _asking(self) -> tuple[str, str, list[int], int, int]:
         return self._queue, self.id, list(self._running), self._concurrency - len(self._running), self._last_left
 
-    def _begin(self, taken: list[Job]) -> None:
+    def _begin(self, taken: list[Job[Any]]) -> None:
         self._running |= {job.id: asyncio.create_task(self._do(job)) for job in taken}
 
-    async def _do(self, job: Job) -> None:
+    async def _do(self, job: Job[Any]) -> None:
         try:
-            await self._handle(job)
+            await self._handle(replace(job, payload=jobs.parse_payload(self._payload_type, job.payload)))
         except LeaseLost:
             self._last_left = max(self._last_left, job.id)
             log.debug("Job %d has passed to another process.", job.id)
@@ -98,6 +105,38 @@ class Worker:
             with suppress(Exception):  # `_take_jobs` reports a journal that is away.
                 if await self._journal.read(jobs.has_leases, self.id):
                     await self._journal.write(jobs.renew, self.id)
+
+
+class ReplyQueue:
+    """The jobs that answer messages and commands. Each outlet, such as a Slack workspace, has a queue of its own."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+
+    def worker(
+        self, outlet: str, handle: Callable[[ReplyJob], Awaitable[None]], concurrency: int
+    ) -> Worker[ReplyPayload]:
+        return Worker(self._journal, outlet, ReplyPayload, handle, concurrency)
+
+    async def has_waiting(self, outlet: str) -> bool:
+        return bool((await self._journal.read(jobs.backlog, outlet)).waiting)
+
+    async def save_result(self, job: ReplyJob, result: str) -> None:
+        """Replace a command by its result, so that a failed send does not run the command again."""
+        old = job.payload
+        payload = ReplyPayload(id=old.id, address=old.address, locale=old.locale, notices=old.notices, result=result)
+        await self._journal.write(jobs.set_payload, job, payload)
+
+    async def record_part(self, job: ReplyJob, parts_sent: int, platform_id: str) -> None:
+        await self._journal.write(exchanges.record_part, job, parts_sent, platform_id)
+
+    async def postpone(self, job: ReplyJob, seconds: float, failure: str) -> None:
+        await self._journal.write(jobs.postpone, job, seconds, failure)
+
+    async def finish(self, job: ReplyJob) -> None:
+        await self._journal.write(exchanges.finish, job)
+        if job.message_id is None:
+            await self._journal.truncate_wal(tries=3)  # The write-ahead log still holds the command's text.
 
 
 async def cancel(*tasks: asyncio.Future[Any]) -> None:

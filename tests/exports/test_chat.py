@@ -4,7 +4,7 @@ import pytest
 
 from core import Attachment, InputError
 from core.chat.commands import transfer
-from core.chat.commands.import_options import parse_import_options
+from core.chat.commands.transfer import parse_import_options
 from core.memory.transfer import ImportFormat, ParseOptions
 from tests.exports.conftest import PLAIN
 from tests.exports.moving import export, lines, send

@@ -9,9 +9,9 @@ from dataclasses import replace
 
 import pytest
 
+from core.domain.jobs import Targets
 from core.memory import erasure as removal
 from core.storage.journal import Journal, sqlite
-from core.storage.journal.erasure import Targets
 from tests.support.bot import GENERAL, Gate
 from tests.support.disk import files_holding
 from tests.support.graph import Graph

@@ -1,8 +1,9 @@
-"""The agent: recall, answer, use tools and answer again, record."""
+"""The agent, as a LangGraph graph: recall, answer, use tools and answer again, then record the reply."""
 
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from datetime import timedelta
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage
@@ -12,21 +13,21 @@ from langgraph.graph import START, StateGraph
 
 from core.chat.agent import nodes
 from core.chat.agent.checkpoints import open_checkpoints
-from core.chat.agent.state import State
-from core.chat.agent.turn import Services, Turn
+from core.chat.agent.state import Services, State, Turn, words_to_erase
 from core.config.settings import Settings
 from core.domain.clock import now
 from core.domain.records import Message
-from core.storage.journal import rooms
+
+_TRACE_FLUSH_SECONDS = 5
 
 
 class Agent:
     def __init__(
-        self, services: Services, checkpoints: BaseCheckpointSaver[str], tracing: list[BaseCallbackHandler]
+        self, services: Services, checkpoints: BaseCheckpointSaver[str], tracers: list[BaseCallbackHandler]
     ) -> None:
-        self._tracing = tracing
         self.services = services
         self._checkpoints = checkpoints
+        self._tracers = tracers
         graph = StateGraph(State, context_schema=Turn)
         graph.add_node("recall", nodes.recall)
         graph.add_node("answer", nodes.answer)
@@ -42,33 +43,31 @@ class Agent:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, services: Services, settings: Settings) -> AsyncIterator["Agent"]:
-        async with (
-            open_checkpoints(settings) as checkpoints,
-            open_tracers(settings) as tracing,
-        ):
-            yield cls(services, checkpoints, tracing)
+    async def open(cls, services: Services) -> AsyncIterator["Agent"]:
+        async with open_checkpoints(services.settings) as checkpoints, _open_tracers(services.settings) as tracers:
+            yield cls(services, checkpoints, tracers)
 
     async def reply_to(self, turn: Turn) -> Message:
-        """The journalled reply. One that an earlier attempt journalled is returned as it is."""
-        # One checkpoint, at the end: a turn that a crash cut short starts again from the journal.
-        thread = {"thread_id": turn.asked.conversation}
-        config = RunnableConfig(configurable=thread, callbacks=[] if turn.asked.fleeting else self._tracing)
+        """Answer the turn's message, and return the stored reply. If an earlier attempt stored one, return that."""
+        thread = {"thread_id": turn.message.conversation}
+        config = RunnableConfig(configurable=thread, callbacks=[] if turn.message.fleeting else self._tracers)
+        # The only checkpoint is written at the end: a turn that a crash interrupted starts again from the journal.
         state = await self._graph.ainvoke(State(), config, context=turn, durability="exit")
         reply: Message = state["reply"]
         return reply
 
     async def reset_conversation(self, conversation: str) -> None:
         await self._checkpoints.adelete_thread(conversation)
-        await self.services.journal.write(rooms.set_active, conversation, None)
+        await self.services.memory.inbox.mark_inactive(conversation)
 
     async def drop_idle_conversations(self) -> None:
-        """A turn ignores an idle conversation anyway. Dropping it bounds the checkpointer."""
-        for conversation in await self.services.journal.read(rooms.idle_conversations, now() - self.services.idle):
+        """Keep the checkpointer small. A turn ignores an idle conversation anyway."""
+        since = now() - timedelta(hours=self.services.settings.whilom_idle_hours)
+        for conversation in await self.services.memory.inbox.idle_conversations(since):
             await self.reset_conversation(conversation)
 
 
-# LangGraph would run a plain function in a thread.
+# These are async because LangGraph would run a plain function in a thread.
 async def _after_recall(state: State) -> str:
     return "record" if state["reply"] else "answer"
 
@@ -78,22 +77,19 @@ async def _after_answer(state: State) -> str:
 
 
 async def _after_tools(state: State) -> str:
-    return "propose" if state["to_erase"] else "answer"
-
-
-_FLUSH_SECONDS = 5
+    return "propose" if words_to_erase(state) else "answer"
 
 
 @asynccontextmanager
-async def open_tracers(settings: Settings) -> AsyncIterator[list[BaseCallbackHandler]]:
-    """Handed to each turn, so that nothing else is traced: neither the learner nor a turn in a pause."""
+async def _open_tracers(settings: Settings) -> AsyncIterator[list[BaseCallbackHandler]]:
+    """LangSmith's tracer is passed to each turn, so that neither the learner nor a turn in a pause is traced."""
     if not (settings.langsmith_tracing and settings.langsmith_api_key):
         yield []
         return
     from langchain_core.tracers import LangChainTracer
     from langsmith import Client
 
-    # The steps' states hold memories that no prompt had room for, so only the model's own runs keep their content.
+    # The steps' states hold memories that did not fit any prompt, so only the model's own runs keep their content.
     client = Client(
         settings.langsmith_endpoint,
         api_key=settings.langsmith_api_key.get_secret_value(),
@@ -104,4 +100,4 @@ async def open_tracers(settings: Settings) -> AsyncIterator[list[BaseCallbackHan
     try:
         yield [LangChainTracer(project_name=settings.langsmith_project, client=client)]
     finally:
-        await asyncio.to_thread(client.flush, _FLUSH_SECONDS)
+        await asyncio.to_thread(client.flush, _TRACE_FLUSH_SECONDS)

@@ -1,222 +1,235 @@
-"""The steps of a turn."""
+"""The steps of a turn. `core.chat.agent.graph` connects them."""
 
 import logging
-import re
-from bisect import insort
-from collections.abc import Sequence
-from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 
-from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.messages import AIMessage
 from langgraph.runtime import Runtime
 
-from core.chat import proposals
+from core.chat import items
 from core.chat.adapter import Text
-from core.chat.agent import external as material
-from core.chat.agent import prompts, recording, tools
-from core.chat.agent.external import ExternalContext
-from core.chat.agent.state import MAX_HISTORY_MESSAGES, MAX_TURNS, State
-from core.chat.agent.turn import Turn
-from core.chat.items import ItemFormatter
-from core.chat.results import Result
+from core.chat.agent import prompts
+from core.chat.agent.external import load_external_context
+from core.chat.agent.state import (
+    ExternalContext,
+    State,
+    Turn,
+    has_untrusted_content,
+    tool_effects,
+    unconfirmed_notes,
+    web_pages,
+    words_to_erase,
+)
+from core.chat.agent.tools import toolbox_for
+from core.chat.results import Action, Item, Result, to_json
 from core.config import metrics
-from core.domain.audience import may_use
+from core.domain import words
 from core.domain.clock import local
 from core.domain.errors import ContentFiltered, JournalOutage, ModelFailure, Outage, PromptTooLong
-from core.domain.records import Message, MessageKind
+from core.domain.records import Fact, MessageKind, NewAnswer, NoteProposal
 from core.domain.text import make_storable
-from core.llm import hooks
 from core.llm.chat import ChatModel
+from core.llm.hooks import before_each_request
 from core.llm.requests import reasoning_tokens
-from core.memory.recall import Memory
-from core.memory.visible import Viewer, VisibleMemories
-from core.storage import budgets
-from core.storage.journal import Db, accounts, exchanges, messages
+from core.storage.budgets import next_budget_reset
 
 log = logging.getLogger(__name__)
 
 MAX_TOOL_ROUNDS = 3
-_MAX_CALLS_PER_ROUND = 4
-_TOO_MANY_CALLS = f"Not done: only {_MAX_CALLS_PER_ROUND} calls are run at a time."
-_ASKS_TO_SAVE_OR_ERASE = re.compile(
-    r"(?:^|[.!?,:]\s|\b(?:please|(?:can|could|will|would) you|to|and|also|don't|do not)\s)\s*"
-    r"(?:remember|memori[sz]e|note|save|forget|erase|delete|keep in mind|(?:make|take) a note)\b"
-    r"|(?:기억|메모|저장|삭제)\s?(?:좀\s?)?해(?!\?|요\?)|잊어|잊지|지워|적어\s?[줘둬주]",
-    re.IGNORECASE | re.MULTILINE,
-)
-"""Used only when the model had no tools, to decide whether the person has to be told so."""
-_SHRINKS = (1, 2, 4)
+MAX_TURNS = 30
+_TURNS_AFTER_TRIMMING = 20
+"""Old turns are dropped ten at a time, because each drop changes the prompt's beginning and so misses the cache."""
+_CONTEXT_DIVISORS = (1, 2, 4)
 """If the server finds a prompt too long after all, it gets a half, then a quarter."""
-_QUOTED = 3
-_QUOTED_CHARS = 1500
+_MAX_QUOTES = 3
+_MAX_QUOTED_CHARS = 1500
+_MIN_ECHO_SHARE = 0.6
 
 
 async def recall(state: State, runtime: Runtime[Turn]) -> State:
-    """Load the running conversation and search the memory, both through the audience rule."""
+    """Load the conversation so far and search the memory, both through the audience rule."""
     turn = runtime.context
-    reply, history, names = await turn.services.journal.read(_load, state.get("turns", []), turn)
-    found: list[Memory] = []
-    read = ExternalContext()
-    if reply is None and turn.services.model:
-        query = replace(turn.query(turn.asked.text), before=[earlier.text for earlier in history[-2:]])
-        # The person's own turns may be recalled too: a small context has no room for all of the conversation.
-        skip = [turn.asked.id, *(each.id for each in history if each.kind is MessageKind.REPLY)]
-        with metrics.RECALL_SECONDS.time():
-            found = await turn.services.recall.search(replace(query, skip=skip))
-        read = await material.load_external_context(turn, history)
-    fresh = State(steps=[], sources=frozenset(), pages=[], notes=[], remarks=[])
-    return fresh | State(reply=reply, history=history, names=names, memories=found, material=read)
+    idle = timedelta(hours=turn.services.settings.whilom_idle_hours)
+    conversation = await turn.memory.load_conversation(state.get("turns", []), idle)
+    history = conversation.history
+    update = State(history=history, names=conversation.names, reply=conversation.reply)
+    update |= State(memories=[], external=ExternalContext(), steps=[], source_ids=frozenset(), notices=[])
+    if conversation.reply or turn.services.model is None:
+        return update
+    with metrics.RECALL_SECONDS.time():
+        update["memories"] = await turn.services.memory.recall(
+            turn.memory.scope,
+            turn.message.text,
+            matches_only=False,
+            previous_turns=[earlier.text for earlier in history[-2:]],
+            # The person's own turns may be recalled, since a small context cannot hold all of the conversation.
+            exclude=[turn.message.id, *(earlier.id for earlier in history if earlier.kind is MessageKind.REPLY)],
+        )
+    return update | State(external=await load_external_context(turn, history))
 
 
 async def answer(state: State, runtime: Runtime[Turn]) -> State:
-    turn = runtime.context
-    if turn.services.model is None:
-        return await _quote("no_model", state, turn)
-    if not state["steps"] and (limit := await _limit_reached(turn)):
+    """Ask the model. If it cannot be asked or gives nothing, quote the closest memories instead."""
+    turn, services = runtime.context, runtime.context.services
+    if services.model is None:
+        return await _quote_memories("no_model", state, turn)
+    if not state["steps"] and (limit := await _exceeded_limit(turn)):
         metrics.REFUSALS.labels(limit).inc()
-        return await _quote(limit, state, turn, time=f"{local(budgets.next_budget_reset(), turn.asked.zone):%H:%M}")
+        return await _quote_memories(limit, state, turn, time=f"{local(next_budget_reset(), turn.message.zone):%H:%M}")
     try:
-        async with turn.services.budgets.charge_usage(turn.asked.account_id, "answers"):
-            with turn.services.priority.replying():
-                said, prompt = await _ask(turn.services.model, state, turn)
+        async with services.budgets.charge_usage(turn.message.account_id, "answers"):
+            with services.scheduler.replying():
+                response, prompt = await _ask_model(services.model, state, turn)
     except JournalOutage:
         raise
-    except ContentFiltered as error:
-        log.warning("A message got no answer from the model. %s", error)
-        return State(outcome=Result("content_filtered"))
     except (Outage, ModelFailure) as error:
-        metrics.ERRORS.labels("model").inc()
         log.warning("A message got no answer from the model. %s", error)
-        return await _quote("model_failed", state, turn)
-    sources = state["sources"] | prompt.sources
-    if said.tool_calls:
+        if isinstance(error, ContentFiltered):
+            return State(outcome=Result("content_filtered"))
+        metrics.ERRORS.labels("model").inc()
+        return await _quote_memories("model_failed", state, turn)
+    update = State(source_ids=state["source_ids"] | prompt.source_ids)
+    if response.tool_calls:
         # The whole message is kept: providers want their signatures and reasoning back with the results.
-        return State(steps=[*state["steps"], said], sources=sources)
-    return State(outcome=make_storable(said.text), sources=sources, remarks=_remarks(said, prompt, state, turn))
+        return update | State(steps=[*state["steps"], response])
+    return update | State(outcome=make_storable(response.text), notices=_shortfalls(response, prompt, state, turn))
 
 
 async def use_tools(state: State, runtime: Runtime[Turn]) -> State:
-    steps, sources, notes = list(state["steps"]), state["sources"], list(state["notes"])
-    asking, to_erase, pages = steps[-1], "", list(state["pages"])
-    assert isinstance(asking, AIMessage)
-    for number, call in enumerate(asking.tool_calls):
-        outcome = tools.Outcome(_TOO_MANY_CALLS)  # Providers refuse a call that has no result.
-        if number < _MAX_CALLS_PER_ROUND:
-            outcome = await tools.run_tool(call, runtime.context, state)
-        steps.append(ToolMessage(outcome.text, tool_call_id=call["id"], name=call["name"]))
-        sources |= outcome.sources
-        notes += [outcome.note] if outcome.note and outcome.note not in notes else []
-        to_erase = outcome.to_erase or to_erase
-        pages += outcome.pages
-    return State(steps=steps, sources=sources, notes=notes, to_erase=to_erase, pages=pages)
+    results = await toolbox_for(runtime.context).run(state)
+    source_ids = state["source_ids"].union(*(effects.source_ids for effects in tool_effects(results)))
+    return State(steps=[*state["steps"], *results], source_ids=source_ids)
 
 
 async def propose_erasure(state: State, runtime: Runtime[Turn]) -> State:
-    """The person is asked in Whilom's own words, so the model can neither confirm nor misstate what would go."""
-    asked, journal = runtime.context.asked, runtime.context.services.journal
-    asker = Viewer(asked.account_id, asked.audience, asked.audience)
-    lister = ItemFormatter(await journal.read(VisibleMemories, asker), asked.said_at, asked.zone)
-    found = await proposals.find_erasure_matches(lister, state["to_erase"], skip=[asked.id])
-    found.messages = [message for message in found.messages if message.kind is not MessageKind.ROOM_NOTE]
-    if not found:
+    """Ask the person in Whilom's own words, so that the model can neither confirm nor misstate what would be erased."""
+    turn = runtime.context
+    memory, scope = turn.services.memory, turn.memory.scope
+    proposal = await memory.propose_erasing_matches(scope, words_to_erase(state), asked_in=turn.message)
+    if proposal is None:
         return State(outcome=Result("forget_nothing", notices=(Result("forget_usage"),)))
-    outcome = await journal.write(proposals.create_erasure_proposal, asker, lister, found, [asked.id])
-    return State(outcome=outcome, sources=state["sources"] | proposals.quoted_message_ids(lister, outcome))
+    formatter = items.ItemFormatter(await memory.list_memories(scope), scope.time, scope.zone)
+    shown = {entry.message_id if isinstance(entry, Fact) else entry.id for entry in proposal.entries[: items.PAGE_SIZE]}
+    return State(outcome=items.proposal_result(proposal, formatter), source_ids=state["source_ids"] | shown)
 
 
 async def record(state: State, runtime: Runtime[Turn]) -> State:
-    """Journal the reply, unless an earlier attempt did, and add the exchange to the running conversation."""
-    turn, history = runtime.context, state["history"]
-    reply = state["reply"] or await turn.services.journal.write(recording.record_reply, state, turn)
-    exchange = [turn.asked.id, reply.id] if reply.kind is MessageKind.REPLY else [turn.asked.id]
-    turns = [*(each.id for each in history), *exchange]
-    return State(reply=reply, turns=turns[-MAX_HISTORY_MESSAGES:] if len(turns) > MAX_TURNS else turns)
+    """Store the answer, unless an earlier attempt did, and add the exchange to the conversation."""
+    turn = runtime.context
+    reply = state["reply"]
+    if reply is None:
+        notices = [*state["external"].files.remarks, *state["notices"], *_citations(state)]
+        proposal = _note_proposal(unconfirmed_notes(state))
+        reply = await turn.memory.save_answer(_new_answer(state, turn), list(map(to_json, notices)), proposal)
+    turns = [*(earlier.id for earlier in state["history"]), turn.message.id]
+    if reply.kind is MessageKind.REPLY:
+        turns.append(reply.id)
+    return State(reply=reply, turns=turns[-_TURNS_AFTER_TRIMMING:] if len(turns) > MAX_TURNS else turns)
 
 
-def _load(db: Db, ids: Sequence[int], turn: Turn) -> tuple[Message | None, list[Message], dict[int, str]]:
-    asked = turn.asked
-    reply = messages.answer_to(db, asked.id)
-    found = {each.id: each for each in messages.by_ids(db, ids)}
-    earlier = [found[each] for each in ids if each in found and each not in (asked.id, reply and reply.id)]
-    if len(found) < len(ids):  # An edit erases a message, and stores its new text under a new id.
-        for edited in messages.edited_before(db, asked, min(ids), asked.said_at - turn.services.idle):
-            if edited.id not in found:
-                insort(earlier, edited, key=lambda each: each.said_at)
-    if earlier and asked.said_at - earlier[-1].said_at > turn.services.idle:
-        earlier = []
-    history = [
-        each
-        for each in earlier
-        if may_use(each.audience, asked.audience)
-        and (each.account_id == asked.account_id or each.audience == asked.audience)
-    ]
-    names = {number: accounts.get(db, number).name for number in {asked.account_id, *(e.account_id for e in history)}}
-    return reply, history, names
+async def _exceeded_limit(turn: Turn) -> str:
+    return await turn.services.budgets.spent(turn.message.account_id, "answers") or turn.job.payload.past_rate
 
 
-async def _limit_reached(turn: Turn) -> str | None:
-    return await turn.services.budgets.spent(turn.asked.account_id, "answers") or turn.job.payload.get("past_rate")
-
-
-async def _ask(model: ChatModel, state: State, turn: Turn) -> tuple[AIMessage, prompts.Prompt]:
-    rounds = sum(isinstance(step, AIMessage) for step in state["steps"])
-    offered, tool_tokens = tools.available_tools(turn)
-    material, full_context = state["material"], await model.context_tokens()
-    for shrink in _SHRINKS:
-        context = full_context // shrink
-        reply_tokens = min(turn.services.reply_tokens, context // 4)
-        budget = context - reply_tokens
-        tools_fit = tool_tokens < budget // 2
-        if tools_fit:
-            budget -= tool_tokens
-            budget -= min(reasoning_tokens(state["steps"]), budget // 3)
-        else:
-            model.warn(f"A context of {context} tokens has no room for tools. To get them, {model.context_fix}.")
-        prompt = prompts.build_prompt(turn.asked, state, turn.services.naming, budget)
+async def _ask_model(model: ChatModel, state: State, turn: Turn) -> tuple[AIMessage, prompts.Prompt]:
+    full_context = await model.context_tokens()
+    for divisor in _CONTEXT_DIVISORS[:-1]:
         try:
-            with hooks.before_each_request(partial(_still_usable, turn, state["sources"] | prompt.sources, material)):
-                said = await model.answer(
-                    prompt.messages,
-                    offered,
-                    reply_tokens,
-                    lambda draft: turn.emit(Text(draft)),
-                    material.files.images,
-                    may_call_tools=rounds < MAX_TOOL_ROUNDS,
-                    tools_fit=tools_fit,
-                )
+            return await _ask_within(full_context // divisor, model, state, turn)
         except PromptTooLong:
-            if shrink == _SHRINKS[-1]:
-                raise
-        else:
-            break
-    return said, prompt
+            continue
+    return await _ask_within(full_context // _CONTEXT_DIVISORS[-1], model, state, turn)
 
 
-def _remarks(said: AIMessage, prompt: prompts.Prompt, state: State, turn: Turn) -> list[Result]:
-    """Tell the person where the answer falls short of what they asked for."""
-    facts = said.response_metadata
-    remarks = [Result("reply_cut")] if facts["is_cut"] else []
-    if turn.asked.id in prompt.cut_forwards:
-        remarks.append(Result("forward_too_long"))
-    if turn.asked.attachments:
-        remarks += [Result("file_cut", {"name": name}) for name in prompt.cut_files]
-        if state["material"].files.images and not facts["saw_images"]:
-            remarks.append(Result("images_unseen"))
-    if not (facts["had_tools"] or state["steps"]) and _ASKS_TO_SAVE_OR_ERASE.search(turn.asked.text):
-        remarks.append(Result("tools_unavailable"))
-    return remarks
+async def _ask_within(context: int, model: ChatModel, state: State, turn: Turn) -> tuple[AIMessage, prompts.Prompt]:
+    settings, toolbox, external = turn.services.settings, toolbox_for(turn), state["external"]
+    reply_tokens = min(settings.whilom_reply_tokens, context // 4)
+    budget = context - reply_tokens
+    tools_fit = toolbox.schema_tokens < budget // 2
+    if tools_fit:
+        budget -= toolbox.schema_tokens
+        budget -= min(reasoning_tokens(state["steps"]), budget // 3)
+    else:
+        model.warn(f"A context of {context} tokens has no room for tools. To get them, {model.context_fix}.")
+    prompt = prompts.build_prompt(turn.message, state, settings, budget)
+    source_ids = state["source_ids"] | prompt.source_ids | external.message_ids
+    with before_each_request(partial(turn.memory.require_usable, source_ids, external.platform_ids)):
+        response = await model.answer(
+            prompt.messages,
+            toolbox.schemas,
+            reply_tokens,
+            lambda draft: turn.emit(Text(draft)),
+            external.files.images,
+            may_call_tools=sum(isinstance(step, AIMessage) for step in state["steps"]) < MAX_TOOL_ROUNDS,
+            tools_fit=tools_fit,
+        )
+    return response, prompt
 
 
-async def _still_usable(turn: Turn, sources: frozenset[int], material: ExternalContext) -> None:
-    await turn.services.journal.read(
-        exchanges.require_usable, turn.asked, sources | material.stored, material.overheard
+async def _quote_memories(key: str, state: State, turn: Turn, **details: str) -> State:
+    scope, message = turn.memory.scope, turn.message
+    found = await turn.services.memory.recall(scope, message.text, max_chars=_MAX_QUOTED_CHARS, exclude=[message.id])
+    best = found[:_MAX_QUOTES]
+    quotes = tuple(items.memory_item(memory, scope.time, scope.zone) for memory in best)
+    return State(
+        outcome=Result(f"{key}_quotes" if best else key, details, quotes),
+        source_ids=state["source_ids"].union(*(memory.drew_on for memory in best)),
+        notices=[Result("files_need_model")] if message.attachments else [],
     )
 
 
-async def _quote(key: str, state: State, turn: Turn, **args: str) -> State:
-    query = replace(turn.query(turn.asked.text), matches_only=True, budget=_QUOTED_CHARS)
-    best = (await turn.services.recall.search(query))[:_QUOTED]
-    items = tuple(memory.as_item(query.now, query.zone) for memory in best)
-    sources = state["sources"].union(*(memory.drew_on for memory in best))
-    unread = [Result("files_need_model")] if turn.asked.attachments else []
-    return State(outcome=Result(f"{key}_quotes" if best else key, args, items), sources=sources, remarks=unread)
+def _shortfalls(response: AIMessage, prompt: prompts.Prompt, state: State, turn: Turn) -> list[Result]:
+    """Tell the person where the answer falls short of what they asked for."""
+    metadata = response.response_metadata
+    notices = [Result("reply_cut")] if metadata["is_cut"] else []
+    if any(forward.follows_id == turn.message.id for forward in prompt.cut_forwards):
+        notices.append(Result("forward_too_long"))
+    if turn.message.attachments:
+        notices += [Result("file_cut", {"name": name}) for name in prompt.cut_files]
+        if state["external"].files.images and not metadata["saw_images"]:
+            notices.append(Result("images_unseen"))
+    if turn.asks_to_save_or_erase and not (metadata["had_tools"] or state["steps"]):
+        notices.append(Result("tools_unavailable"))
+    return notices
+
+
+def _new_answer(state: State, turn: Turn) -> NewAnswer:
+    outcome, history, external = state["outcome"], state["history"], state["external"]
+    is_untrusted = has_untrusted_content(state) or bool(unconfirmed_notes(state))
+    is_paused = any(message.fleeting for message in (turn.message, *history))
+    return NewAnswer(
+        kind=MessageKind.REPLY if isinstance(outcome, str) else MessageKind.NOTICE,
+        text=outcome if isinstance(outcome, str) else to_json(outcome),
+        sources=state["source_ids"] | external.message_ids,
+        overheard=external.platform_ids,
+        follows_id=history[-1].id if history else None,
+        borrowed=is_untrusted,
+        indexed=isinstance(outcome, str) and not (is_untrusted or is_paused or _is_echo(outcome, state)),
+    )
+
+
+def _is_echo(reply: str, state: State) -> bool:
+    """Whether the reply mostly repeats what the model was given. Indexed, it would crowd its sources out of recall."""
+    given = [memory.text for memory in state["memories"]] + [turn.text for turn in state["history"]]
+    given += [step.text for step in state["steps"]]
+    terms = set(words.tokenize(reply))
+    return len(terms.intersection(words.tokenize(" ".join(given)))) >= _MIN_ECHO_SHARE * len(terms)
+
+
+def _citations(state: State) -> list[Result]:
+    """The model is asked to link its web sources. If it has linked none, the pages that it read are listed."""
+    outcome, pages = state["outcome"], {page.url: page for page in web_pages(state)}
+    if not pages or not isinstance(outcome, str) or any(url in outcome for url in pages):
+        return []
+    links = tuple(Item("", page.title or page.host, "", link=url, link_text=page.host) for url, page in pages.items())
+    return [Result("sources", items=links)]
+
+
+def _note_proposal(notes: list[str]) -> NoteProposal | None:
+    def buttons(number: int) -> str:
+        actions = tuple(Action(Result(f"button_note_{word}"), f"/remember {word} {number}") for word in ("yes", "no"))
+        return to_json(Result("note_buttons", actions=actions))
+
+    question = Result("note_proposed", items=tuple(Item("", note, "") for note in notes))
+    return NoteProposal(to_json(question), buttons) if notes else None

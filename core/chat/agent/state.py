@@ -1,42 +1,137 @@
-"""What a turn knows. Only journal ids are checkpointed: text lives in untracked channels, for one turn."""
+"""What the agent's steps are given (`Turn`), and what they pass on to each other (`State`)."""
 
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Annotated, TypedDict
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import BaseMessage, ToolMessage
 from langgraph.channels import UntrackedValue
 
-from core.chat.agent.external import ExternalContext
-from core.chat.agent.web import WebPage
+from core.chat.adapter import Event, Outlet
+from core.chat.agent.web import WebPage, WebSearchClient
+from core.chat.attachments.reader import AttachmentContents
 from core.chat.results import Result
+from core.config.settings import Settings
+from core.domain.jobs import ReplyJob
+from core.domain.memories import Memory
+from core.domain.messages import Overheard
 from core.domain.records import Message, MessageKind
-from core.memory.recall import Memory
+from core.llm.chat import ChatModel
+from core.llm.scheduler import RequestScheduler
+from core.memory.conversation import TurnMemory
+from core.memory.service import MemoryService
+from core.storage.budgets import Budgets
 
-MAX_HISTORY_MESSAGES = 20
-MAX_TURNS = 30
-"""Old turns are dropped ten at a time, because each drop changes the prompt's beginning and so misses the cache."""
+_ASKS_TO_SAVE_OR_ERASE = re.compile(
+    r"(?:^|[.!?,:]\s|\b(?:please|(?:can|could|will|would) you|to|and|also|don't|do not)\s)\s*"
+    r"(?:remember|memori[sz]e|note|save|forget|erase|delete|keep in mind|(?:make|take) a note)\b"
+    r"|(?:기억|메모|저장|삭제)\s?(?:좀\s?)?해(?!\?|요\?)|잊어|잊지|지워|적어\s?[줘둬주]",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Services:
+    """What all turns share."""
+
+    settings: Settings
+    memory: MemoryService
+    model: ChatModel | None
+    scheduler: RequestScheduler
+    budgets: Budgets
+    web: WebSearchClient | None
+
+
+@dataclass(frozen=True)
+class Turn:
+    """LangGraph's runtime context. The model cannot change it, and so cannot choose whose memory is read."""
+
+    services: Services
+    outlet: Outlet
+    job: ReplyJob
+    memory: TurnMemory
+    emit: Callable[[Event], None]
+
+    @property
+    def message(self) -> Message:
+        return self.memory.message
+
+    @property
+    def asks_to_save_or_erase(self) -> bool:
+        """Judged by English and Korean phrases. A message in any other language counts as not asking."""
+        return bool(_ASKS_TO_SAVE_OR_ERASE.search(self.message.text))
+
+
+@dataclass(frozen=True)
+class ExternalContext:
+    """What a turn reads beside the memory: the thread around its message, forwards and files. None of it is learned."""
+
+    thread: Sequence[Overheard] = ()
+    forwards: Sequence[Message] = ()
+    files: AttachmentContents = field(default_factory=AttachmentContents)
+    message_ids: frozenset[int] = frozenset()
+    """The journal's ids of the thread's messages, of the forwards, and of the message whose files these are."""
+
+    def __bool__(self) -> bool:
+        return bool(self.thread or self.forwards or self.files.texts or self.files.images)
+
+    @property
+    def platform_ids(self) -> list[str]:
+        return [post.id for post in self.thread]
+
+
+@dataclass(frozen=True)
+class ToolEffects:
+    """What a tool call did beside giving its text to the model. It is the artifact of the tool's message."""
+
+    source_ids: frozenset[int] = frozenset()
+    pages: Sequence[WebPage] = ()
+    unconfirmed_note: str = ""
+    words_to_erase: str = ""
 
 
 class State(TypedDict, total=False):
+    """Only `turns` is checkpointed. All text is in untracked channels, so that no checkpoint outlives an erasure."""
+
     turns: list[int]
+    """The ids of the conversation's latest messages."""
     history: Annotated[list[Message], UntrackedValue]
     names: Annotated[dict[int, str], UntrackedValue]
     memories: Annotated[list[Memory], UntrackedValue]
-    material: Annotated[ExternalContext, UntrackedValue]
+    external: Annotated[ExternalContext, UntrackedValue]
     steps: Annotated[list[BaseMessage], UntrackedValue]
     """The model's tool calls and their results."""
-    sources: Annotated[frozenset[int], UntrackedValue]
-    pages: Annotated[list[WebPage], UntrackedValue]
-    notes: Annotated[list[str], UntrackedValue]
-    """Notes that the model wants to save, and that the person has to confirm first."""
-    to_erase: Annotated[str, UntrackedValue]
-    """The words of an erasure that the model proposes."""
-    remarks: Annotated[list[Result], UntrackedValue]
+    source_ids: Annotated[frozenset[int], UntrackedValue]
+    """Every stored message that the model has been shown."""
+    notices: Annotated[list[Result], UntrackedValue]
     outcome: Annotated[str | Result, UntrackedValue]
+    """The model's answer, or one in Whilom's own words."""
     reply: Annotated[Message | None, UntrackedValue]
+    """The answer once it is stored."""
+
+
+def tool_effects(steps: Sequence[BaseMessage]) -> list[ToolEffects]:
+    return [step.artifact for step in steps if isinstance(step, ToolMessage) and step.artifact]
+
+
+def web_pages(state: State) -> list[WebPage]:
+    return [page for effects in tool_effects(state["steps"]) for page in effects.pages]
+
+
+def words_to_erase(state: State) -> str:
+    return next((e.words_to_erase for e in reversed(tool_effects(state["steps"])) if e.words_to_erase), "")
+
+
+def unconfirmed_notes(state: State) -> list[str]:
+    return list(dict.fromkeys(e.unconfirmed_note for e in tool_effects(state["steps"]) if e.unconfirmed_note))
 
 
 def has_untrusted_content(state: State) -> bool:
-    """Whether words that are not the person's own may be steering the model, itself or through an earlier reply."""
-    asker_only = len(state["names"]) == 1 and not any(turn.borrowed for turn in state["history"])
-    others_notes = any(memory.kind == MessageKind.ROOM_NOTE for memory in state["memories"])
-    return bool(state["material"] or state["pages"]) or others_notes or not asker_only
+    """Whether words that are not the person's own may be steering the model, directly or through an earlier reply."""
+    return (
+        bool(state["external"] or web_pages(state))
+        or len(state["names"]) > 1
+        or any(turn.borrowed for turn in state["history"])
+        or any(memory.kind == MessageKind.ROOM_NOTE for memory in state["memories"])
+    )

@@ -1,101 +1,133 @@
-"""The chat commands. Each is written once, needs no model, and returns a `Result` for any adapter to render."""
+"""The chat commands. None needs a model, and each returns a `Result` that any adapter can render.
 
+To add one, write an async function of a `CommandContext` and the text after the command's name, and list it in
+`COMMANDS`.
+"""
+
+import difflib
 import re
 from collections.abc import Awaitable, Callable
 
-from core.chat.commands import (
-    conversation,
-    correcting,
-    forgetting,
-    linking,
-    listing,
-    notes,
-    pausing,
-    picturing,
-    room_notes,
-    sharing,
-    transfer,
-    why,
-    zones,
-)
+from core.chat.commands import browse, edit, preferences, transfer
 from core.chat.commands.context import CommandContext, CommandError, parse_yes_no
+from core.chat.items import refusal_result
 from core.chat.results import Result
-from core.domain.messages import MAX_MESSAGE_CHARS
-from core.storage.journal.exchanges import TextClassification
+from core.domain.memories import MemoryRefusal, parse_ids
+from core.domain.messages import MAX_MESSAGE_CHARS, TextClassification
 
 type Command = Callable[[CommandContext, str], Awaitable[Result]]
 
-_COMMAND = re.compile(r"/(remember|recall|memory|forget|help)(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
-COMMANDS: dict[str, Command] = {
-    "remember": notes.remember,
-    "recall": notes.recall,
-    "forget": forgetting.forget,
-    "help": conversation.help_,
-    "memory": listing.overview,
-    "memory list": listing.overview,
-    "memory timeline": listing.timeline,
-    "memory graph": picturing.show_graph,
-    "memory topics": picturing.show_topics,
-    "memory why": why.why,
-    "memory correct": correcting.correct,
-    "memory restore": correcting.restore,
-    "memory pause": pausing.pause,
-    "memory resume": pausing.resume,
-    "memory share": sharing.share,
-    "memory private": sharing.private,
-    "memory note": room_notes.add_room_note,
-    "memory notes": room_notes.list_room_notes,
-    "memory timezone": zones.timezone,
-    "memory export": transfer.export,
-    "memory import": transfer.import_,
-    "memory link": linking.link,
-    "memory unlink": linking.unlink,
-    "memory new": conversation.new_conversation,
-    "memory help": conversation.help_,
+READ_ONLY_COMMANDS: dict[str, Command] = {
+    "recall": browse.recall,
+    "memory": browse.overview,
+    "memory list": browse.overview,
+    "memory timeline": browse.timeline,
+    "memory topics": browse.topics,
+    "memory why": browse.why,
+    "memory notes": browse.room_notes,
+    "memory help": browse.show_help,
 }
-_LOOKING = {"recall", "memory", *(f"memory {name}" for name in ("list", "timeline", "why", "notes", "topics", "help"))}
+"""The commands that `Assistant.look` may run."""
+COMMANDS: dict[str, Command] = READ_ONLY_COMMANDS | {
+    "help": browse.show_help,
+    "memory graph": browse.graph,
+    "remember": edit.remember,
+    "forget": edit.forget,
+    "memory note": edit.add_room_note,
+    "memory correct": edit.correct,
+    "memory restore": edit.restore,
+    "memory share": edit.share,
+    "memory private": edit.make_private,
+    "memory pause": preferences.pause,
+    "memory resume": preferences.resume,
+    "memory timezone": preferences.timezone,
+    "memory link": preferences.link,
+    "memory unlink": preferences.unlink,
+    "memory new": preferences.new_conversation,
+    "memory export": transfer.export,
+    "memory import": transfer.import_file,
+}
+_ALIASES = {
+    **dict.fromkeys(["search", "find", "recall"], "recall"),
+    **dict.fromkeys(["show", "view", "ls"], "memory list"),
+    **dict.fromkeys(["delete", "remove", "erase", "forget", "clear"], "forget"),
+    **dict.fromkeys(["add", "save", "remember"], "remember"),
+    **dict.fromkeys(["tz", "zone"], "memory timezone"),
+    "history": "memory timeline",
+    "unpause": "memory resume",
+}
+"""Other words that people try after `/memory`."""
+_COMMAND = re.compile(r"/(remember|recall|memory|forget|help)(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
 _PAUSES = {"memory pause": True, "memory resume": False}
 
 
+async def run(context: CommandContext, text: str, *, read_only: bool = False) -> Result:
+    if len(text) > MAX_MESSAGE_CHARS:
+        return Result("too_long", {"limit": f"{MAX_MESSAGE_CHARS:,}"})
+    name, arguments = _parse(text)
+    command = (READ_ONLY_COMMANDS if read_only else COMMANDS).get(name)
+    if command is None:
+        return _unknown(name) if name else Result("empty")
+    try:
+        return await command(context, arguments)
+    except CommandError as error:
+        return Result(error.key, error.details, private=True)
+    except MemoryRefusal as refusal:
+        return refusal_result(refusal)
+
+
 def classify_text(text: str) -> TextClassification:
-    """A command is answered by Whilom itself, and kept out of every conversation, index and episode."""
+    """A command is answered by Whilom itself, and is kept out of the conversation and the memory."""
     name, _ = _parse(text)
-    verdict = parse_yes_no(text)
-    answer = "" if verdict is None or verdict[1] else "yes" if verdict[0] else "no"
-    return TextClassification(not text or len(text) > MAX_MESSAGE_CHARS or bool(name), _PAUSES.get(name), answer)
-
-
-def is_export_or_forget(text: str) -> bool:
-    """Whether it is a command that nobody who is stored may be refused."""
-    return _parse(text)[0] in ("forget", "memory export")
+    verdict = ""
+    if (answer := parse_yes_no(text)) and not answer[1]:
+        verdict = "yes" if answer[0] else "no"
+    return TextClassification(
+        is_command=bool(name) or not text or len(text) > MAX_MESSAGE_CHARS,
+        pauses=_PAUSES.get(name),
+        verdict=verdict,
+        is_export_or_forget=name in ("forget", "memory export"),
+    )
 
 
 def extract_note_text(text: str) -> str | None:
-    """The text that a command saves, for when the message that held it is edited."""
-    name, rest = _parse(text)
+    """The text that a command saves as a note, for when the message with that command is edited."""
+    name, arguments = _parse(text)
     if name == "memory correct":
-        return correcting.split_correction(rest)[1]
-    return rest if name in ("remember", "memory note") else None
-
-
-async def run(request: CommandContext, *, only_look: bool = False) -> Result:
-    if len(request.text) > MAX_MESSAGE_CHARS:
-        return Result("too_long", {"limit": f"{MAX_MESSAGE_CHARS:,}"})
-    name, rest = _parse(request.text)
-    if name not in COMMANDS or (only_look and name not in _LOOKING):
-        return Result("unknown_command", private=True) if name else Result("empty")
-    try:
-        return await COMMANDS[name](request, rest)
-    except CommandError as refusal:
-        return refusal.result
+        return _split_first_word(arguments)[1]
+    return arguments if name in ("remember", "memory note") else None
 
 
 def _parse(text: str) -> tuple[str, str]:
+    """Split a command into its name and its arguments. The name is empty if the text is not a command."""
     match = _COMMAND.fullmatch(text) if len(text) <= MAX_MESSAGE_CHARS else None
     if match is None:
         return "", ""
-    name, rest = match[1].lower(), match[2] or ""
-    if name == "memory" and not re.fullmatch(r"(?:page\s*)?\d*", rest, re.IGNORECASE):
-        subcommand, rest = [*rest.split(maxsplit=1), ""][:2]
-        name = f"memory {subcommand.lower()}"
-    return name, rest
+    name, arguments = match[1].lower(), match[2] or ""
+    if name != "memory" or re.fullmatch(r"(?:page\s*)?\d*", arguments, re.IGNORECASE):
+        return name, arguments
+    word, arguments = _split_first_word(arguments)
+    if alias := _ALIASES.get(word.lower()):
+        return _resolve_alias(alias, arguments)
+    return f"memory {word.lower()}", arguments
+
+
+def _resolve_alias(name: str, arguments: str) -> tuple[str, str]:
+    if name == "forget" and parse_ids(arguments):
+        return name, f"ask {arguments}"  # The person was guessing at the command, so nothing is erased unasked.
+    if name == "memory list" and not re.fullmatch(r"all|everything|(?:page\s*)?\d*", arguments, re.IGNORECASE):
+        return "memory why" if parse_ids(arguments) else "recall", arguments
+    return name, arguments
+
+
+def _split_first_word(text: str) -> tuple[str, str]:
+    first, *rest = text.split(maxsplit=1) or [""]
+    return first, "".join(rest)
+
+
+def _unknown(name: str) -> Result:
+    words = [*(known.removeprefix("memory ") for known in COMMANDS if " " in known), *_ALIASES]
+    close = difflib.get_close_matches(name.removeprefix("memory ")[:40], words, n=1, cutoff=0.7)
+    if close and name not in COMMANDS:
+        return Result("unknown_command_suggestion", {"name": close[0]}, private=True)
+    return Result("unknown_command", private=True)

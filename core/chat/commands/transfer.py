@@ -2,165 +2,175 @@
 
 import asyncio
 import re
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import PurePath
 
 from core.chat.commands.context import CommandContext, CommandError, parse_yes_no
-from core.chat.commands.import_options import parse_import_options
 from core.chat.results import Action, File, Result
-from core.domain.accounts import Account
 from core.domain.clock import format_date
+from core.domain.dates import DATE_ORDERS
 from core.domain.errors import InputError, Unfetchable
 from core.domain.messages import Attachment
-from core.memory import transfer
-from core.memory.transfer import ImportFormat, ImportResult, ParsedFile, limits
-from core.memory.transfer.exports import writing
-from core.memory.transfer.limits import MEGABYTE
-from core.storage.journal import Db, accounts, confirmations, jobs
-from core.storage.journal.imports import awaiting_consent
+from core.memory.transfer import (
+    ImportFormat,
+    ImportQuestion,
+    ImportResult,
+    ParsedFile,
+    ParseOptions,
+    limits,
+    parse_file,
+    zip_file,
+)
 
-ZIP_THRESHOLD_BYTES = MEGABYTE
-_MOST_REMINDERS = 5
-_COMMAND = "memory import"
-_LIMIT = str(limits.MAX_CHAT_BYTES // MEGABYTE)
-_ANSWER_FOR_ONE = re.compile(r"(\S+)\s+`?i([0-9]{1,9})`?\.?", re.IGNORECASE)
+ZIP_THRESHOLD_BYTES = limits.MEGABYTE
+_MAX_REMINDERS = 5
+_LIMIT_IN_MEGABYTES = str(limits.MAX_CHAT_BYTES // limits.MEGABYTE)
+_ANSWER_WITH_IMPORT_ID = re.compile(r"(\S+)\s+`?i([0-9]{1,9})`?\.?", re.IGNORECASE)
+# A phone turns two hyphens into a dash, and straight quotes into curly ones.
+_OPTION = re.compile(
+    r"(?:^|\s)(?:[-–—]{1,2}|(?=[\w-]+[=:]))(speaker|date[-_ ]?order|encoding|format)\b\s*[=:]?", re.IGNORECASE
+)
+_QUOTES = "\"'`“”‘’ "
+_ALLOWED_VALUES = {
+    "date-order": DATE_ORDERS,
+    "format": tuple(format for format in ImportFormat if format is not ImportFormat.EXPORT),
+}
 
 
-async def export(request: CommandContext, rest: str) -> Result:
-    if not request.readers.is_private:
-        raise CommandError("export_needs_privacy")
-    memory = await writing.create_export(request.journal, request.account_id)
-    if not memory.messages:
+async def export(context: CommandContext, arguments: str) -> Result:
+    exported = await context.memory.transfer.export(context.scope)
+    if not exported.message_count:
         raise CommandError("export_empty")
-    name = f"whilom-export-{format_date(request.time, request.zone)}"
-    file = File(f"{name}.jsonl", await asyncio.to_thread(b"".join, writing.serialize_export(memory)))
+    name = f"whilom-export-{format_date(context.scope.time, context.scope.zone)}"
+    file = File(f"{name}.jsonl", await asyncio.to_thread(b"".join, exported.lines))
     if len(file.content) > ZIP_THRESHOLD_BYTES:
-        file = File(f"{name}.zip", await asyncio.to_thread(writing.zip_file, file.name, file.content))
+        file = File(f"{name}.zip", await asyncio.to_thread(zip_file, file.name, file.content))
     if len(file.content) > limits.MAX_CHAT_BYTES:
-        raise CommandError("export_too_large", limit=_LIMIT)
-    counts = {"messages": f"{len(memory.messages):,}", "facts": f"{len(memory.facts):,}"}
-    linked = (Result("export_linked_too"),) * (len(memory.accounts) > 1)
-    return Result("exported", counts, private=True, notices=linked, file=file)
+        raise CommandError("export_too_large", limit=_LIMIT_IN_MEGABYTES)
+    counts = {"messages": f"{exported.message_count:,}", "facts": f"{exported.fact_count:,}"}
+    notices = (Result("export_linked_too"),) if exported.account_count > 1 else ()
+    return Result("exported", counts, private=True, notices=notices, file=file)
 
 
-async def import_(request: CommandContext, rest: str) -> Result:
-    if not request.audience.is_private:
-        raise CommandError("import_needs_dm")
-    request.require_not_paused()
-    if not request.attachments:
-        return await _answer(request, rest)
-    if len(request.attachments) > 1:
+async def import_file(context: CommandContext, arguments: str) -> Result:
+    transfer, scope, attachments = context.memory.transfer, context.scope, context.payload.attachments
+    transfer.require_importable(scope)
+    if not attachments:
+        return await _answer_question(context, arguments)
+    if len(attachments) > 1:
         raise CommandError("import_one_file")
-    [file] = request.attachments
-    contents = await _read(request, file, rest)
-    if not _embedding_is_paid(request):
-        return await _store(request, contents, agreed=False)
-    # Whatever is stored is embedded in the background, so here the question has to come first.
-    outcome = await _add(request, contents, dry_run=True)
-    if not (outcome.added or outcome.facts):
-        return await _store(request, contents, agreed=False)
-    unnamed = replace(file, name=f"file{PurePath(file.name).suffix}")
-    question = {"file": asdict(unnamed), "options": rest}
-    number = await request.journal.write(confirmations.create, request.account_id, request.audience, _COMMAND, question)
-    args = {"count": f"{outcome.added:,}", "calls": f"{outcome.calls.expected_calls:,}"}
-    notices = tuple(_remarks(contents, outcome))
-    return Result("import_ask_first", args, private=True, notices=notices, actions=_buttons(str(number)))
+    parsed = await _read_file(context, attachments[0], arguments)
+    # Whatever is stored is embedded in the background, so with a paid embedder the question has to come first.
+    if transfer.embedding_costs_money:
+        preview = await transfer.add(scope, parsed, dry_run=True)
+        if preview.added or preview.facts:
+            unnamed = replace(attachments[0], name=f"file{PurePath(attachments[0].name).suffix}")
+            number = await transfer.ask(scope, ImportQuestion(file=unnamed, options=arguments))
+            cost = {"count": f"{preview.added:,}", "calls": f"{preview.calls.expected_calls:,}"}
+            notices = tuple(_describe_import(parsed, preview))
+            return Result("import_ask_first", cost, private=True, notices=notices, actions=_buttons(str(number)))
+    return await _store(context, parsed, agreed=False)
 
 
-def _embedding_is_paid(request: CommandContext) -> bool:
-    embedder = request.recall.embedder
-    return embedder is not None and not embedder.is_local
-
-
-async def _read(request: CommandContext, file: Attachment, options: str) -> ParsedFile:
-    if file.size > limits.MAX_CHAT_BYTES:
-        raise CommandError("import_too_large", limit=_LIMIT)
-    account = await request.journal.read(accounts.get, request.account_id)
-    try:
-        choices = replace(
-            parse_import_options(options), own_names=[account.name], max_unpacked_bytes=limits.MAX_CHAT_UNPACKED_BYTES
+def parse_import_options(text: str) -> ParseOptions:
+    """Read the options of `whilom import` as people type them after `/memory import`."""
+    before, *parts = _OPTION.split(text)
+    if before.strip() or any(re.search(r"\s--\w", part) for part in parts):
+        raise InputError(
+            "The options are --speaker NAME, --date-order dmy (or mdy, or ymd), --encoding NAME and --format NAME."
         )
-        if request.fetch is None:
-            raise CommandError("import_no_files")
-        return await asyncio.to_thread(
-            transfer.parse_file, await request.fetch(file, limits.MAX_CHAT_BYTES), choices, file.name
-        )
-    except Unfetchable as error:
-        raise CommandError("import_unfetchable", cause=str(error)) from None
-    except InputError as error:
-        raise CommandError(
-            "import_refused_options" if "--" in str(error) else "import_refused", cause=str(error)
-        ) from None
-
-
-async def _add(request: CommandContext, contents: ParsedFile, **options: bool) -> ImportResult:
-    account = await request.journal.read(accounts.get, request.account_id)
-    return await transfer.store_import(
-        request.journal, Account.from_key(account.key), contents, request.zone, **options
+    options = {}
+    for spelling, written_value in zip(parts[::2], parts[1::2], strict=True):
+        name = "date-order" if spelling.lower().startswith("date") else spelling.lower()
+        value = written_value.strip().strip(_QUOTES)
+        options[name] = value = value if name == "speaker" else value.lower()
+        if not value or value not in _ALLOWED_VALUES.get(name, [value]):
+            raise InputError(f"--{name} takes {' or '.join(_ALLOWED_VALUES.get(name, ['a name']))}.")
+    return ParseOptions(
+        options.get("speaker"),
+        date_order=options.get("date-order"),
+        encoding=options.get("encoding"),
+        format=ImportFormat(options["format"]) if "format" in options else None,
     )
 
 
-async def _store(request: CommandContext, contents: ParsedFile, *, agreed: bool) -> Result:
-    outcome = await _add(request, contents, held=not agreed)
-    notices = _remarks(contents, outcome)
+async def _read_file(context: CommandContext, file: Attachment, arguments: str) -> ParsedFile:
+    if file.size > limits.MAX_CHAT_BYTES:
+        raise CommandError("import_too_large", limit=_LIMIT_IN_MEGABYTES)
+    if context.fetch is None:
+        raise CommandError("import_no_files")
+    account, *_ = await context.memory.accounts(context.scope)
+    try:
+        options = parse_import_options(arguments)
+        options = replace(options, own_names=[account.name], max_unpacked_bytes=limits.MAX_CHAT_UNPACKED_BYTES)
+        return await asyncio.to_thread(parse_file, await context.fetch(file, limits.MAX_CHAT_BYTES), options, file.name)
+    except Unfetchable as error:
+        raise CommandError("import_unfetchable", cause=str(error)) from None
+    except InputError as error:
+        key = "import_refused_options" if "--" in str(error) else "import_refused"
+        raise CommandError(key, cause=str(error)) from None
+
+
+async def _store(context: CommandContext, parsed: ParsedFile, *, agreed: bool) -> Result:
+    transfer, scope = context.memory.transfer, context.scope
+    result = await transfer.add(scope, parsed, held=not agreed)
+    notices = _describe_import(parsed, result)
     actions: tuple[Action, ...] = ()
-    if outcome.import_id and outcome.calls.min_calls and not agreed:
-        question = {"import": outcome.import_id}
-        await request.journal.write(confirmations.create, request.account_id, request.audience, _COMMAND, question)
-        notices.append(Result("import_ask", {"id": outcome.short_id, "calls": f"{outcome.calls.expected_calls:,}"}))
-        actions = _buttons(outcome.short_id)
-    elif outcome.import_id:
-        await request.journal.write(jobs.release_held, str(outcome.import_id))
+    if result.import_id and result.calls.min_calls and not agreed:
+        await transfer.ask(scope, ImportQuestion(result.import_id))
+        notices.append(Result("import_ask", {"id": result.short_id, "calls": f"{result.calls.expected_calls:,}"}))
+        actions = _buttons(result.short_id)
+    elif result.import_id:
+        await transfer.start_learning(scope, result.import_id)
     else:
-        notices += _reminders(await request.journal.read(_held, request))
-    args = {"id": outcome.short_id, "count": f"{outcome.added:,}", "known": f"{outcome.known:,}"}
-    key = "imported" if outcome.added else "imported_nothing"
-    return Result(key, args, private=True, notices=tuple(notices), actions=actions)
+        notices += _reminders(await transfer.awaiting_consent(scope))
+    counts = {"id": result.short_id, "count": f"{result.added:,}", "known": f"{result.known:,}"}
+    key = "imported" if result.added else "imported_nothing"
+    return Result(key, counts, private=True, notices=tuple(notices), actions=actions)
 
 
-def _remarks(contents: ParsedFile, outcome: ImportResult) -> list[Result]:
-    counts = {"import_facts": outcome.facts, "import_erased": outcome.erased, "import_no_text": contents.without_text}
-    remarks = [Result(key, {"count": f"{count:,}"}) for key, count in counts.items() if count]
-    if outcome.added and contents.format is ImportFormat.TRANSCRIPT and contents.has_third_parties:
-        remarks.append(
-            Result("import_speaker", {"name": contents.person}) if contents.person else Result("import_no_speaker")
-        )
-    return remarks + [Result("masked")] * (contents.masked and outcome.added > 0)
+def _describe_import(parsed: ParsedFile, result: ImportResult) -> list[Result]:
+    counts = {"import_facts": result.facts, "import_erased": result.erased, "import_no_text": parsed.without_text}
+    notices = [Result(key, {"count": f"{count:,}"}) for key, count in counts.items() if count]
+    if result.added and parsed.format is ImportFormat.TRANSCRIPT and parsed.has_third_parties:
+        speaker = Result("import_speaker", {"name": parsed.person}) if parsed.person else Result("import_no_speaker")
+        notices.append(speaker)
+    if result.added and parsed.masked:
+        notices.append(Result("masked"))
+    return notices
 
 
-async def _answer(request: CommandContext, rest: str) -> Result:
-    for_one = _ANSWER_FOR_ONE.fullmatch(rest)
-    verdict = parse_yes_no(for_one[1] if for_one else rest)
-    waiting = await request.journal.read(_held, request)
-    if verdict is None:
-        return Result("import_usage", {"limit": _LIMIT}, private=True, notices=_reminders(waiting))
-    agreed, number = verdict
-    asked = await request.journal.read(confirmations.pending, request.account_id, _COMMAND, number) or {}
-    if "file" in asked and not for_one:
+async def _answer_question(context: CommandContext, arguments: str) -> Result:
+    """`/memory import yes` or `no`, about the last question or about an import by its id."""
+    transfer, scope = context.memory.transfer, context.scope
+    with_id = _ANSWER_WITH_IMPORT_ID.fullmatch(arguments)
+    answer = parse_yes_no(with_id[1] if with_id else arguments)
+    waiting = await transfer.awaiting_consent(scope)
+    if answer is None:
+        return Result("import_usage", {"limit": _LIMIT_IN_MEGABYTES}, private=True, notices=_reminders(waiting))
+    agreed, number = answer
+    question = await transfer.open_question(scope, number)
+    if question.file and not with_id:
         result = Result("import_declined", private=True)
         if agreed:
-            contents = await _read(request, Attachment(**asked["file"]), asked["options"])
-            result = await _store(request, contents, agreed=True)
-        await request.journal.write(confirmations.drop, request.account_id)
+            result = await _store(context, await _read_file(context, question.file, question.options), agreed=True)
+        await transfer.close_question(scope)
         return result
-    meant = int(for_one[2]) if for_one else asked.get("import")
-    if meant not in waiting:
+    import_id = int(with_id[2]) if with_id else question.import_id
+    if import_id is None or import_id not in waiting:
         return Result("import_not_asked", private=True, notices=_reminders(waiting))
-    if asked.get("import") == meant:
-        await request.journal.write(confirmations.drop, request.account_id)
+    if import_id == question.import_id:
+        await transfer.close_question(scope)
+    key = "import_not_learning"
     if agreed:
-        await request.journal.write(jobs.release_held, str(meant))
-    learning = "import_learning" if request.agent.services.model else "import_learning_later"
-    return Result(learning if agreed else "import_not_learning", {"id": f"i{meant}"}, private=True)
+        await transfer.start_learning(scope, import_id)
+        key = "import_learning" if context.has_model else "import_learning_later"
+    return Result(key, {"id": f"i{import_id}"}, private=True)
 
 
-def _held(db: Db, request: CommandContext) -> list[int]:
-    return awaiting_consent(db, [account.id for account in accounts.linked_accounts(db, request.account_id)])
+def _reminders(import_ids: list[int]) -> tuple[Result, ...]:
+    return tuple(Result("import_waiting", {"id": f"i{import_id}"}) for import_id in import_ids[-_MAX_REMINDERS:])
 
 
-def _reminders(waiting: list[int]) -> tuple[Result, ...]:
-    return tuple(Result("import_waiting", {"id": f"i{number}"}) for number in waiting[-_MOST_REMINDERS:])
-
-
-def _buttons(about: str) -> tuple[Action, ...]:
-    return tuple(Action(Result(f"button_import_{answer}"), f"/{_COMMAND} {answer} {about}") for answer in ("yes", "no"))
+def _buttons(subject: str) -> tuple[Action, ...]:
+    return tuple(Action(Result(f"button_import_{word}"), f"/memory import {word} {subject}") for word in ("yes", "no"))

@@ -12,8 +12,7 @@ from itertools import batched, chain, islice, zip_longest
 
 from core.chat.items import ItemFormatter
 from core.domain import words
-from core.domain.records import Fact
-from core.memory.provenance import personalize_fact
+from core.domain.records import Fact, personalize_fact
 
 MOST_FACTS = 64
 PERSON_NODE = "person"
@@ -51,7 +50,7 @@ class Outline:
 
 
 def fact_endpoints(lister: ItemFormatter, fact: Fact) -> tuple[str, str]:
-    subject, object = (PERSON_NODE if end in lister.known.user_nodes else end for end in (fact.subject, fact.object))
+    subject, object = (PERSON_NODE if end in lister.memories.user_nodes else end for end in (fact.subject, fact.object))
     return subject, object
 
 
@@ -86,7 +85,7 @@ def build_outline(lister: ItemFormatter, typed: str, *, named: bool) -> Outline 
 
 class _Graph:
     def __init__(self, lister: ItemFormatter, named: bool) -> None:
-        self._lister, self._known, self._named = lister, lister.known, named
+        self._lister, self._known, self._named = lister, lister.memories, named
         self.facts = sorted(self._known.facts.values(), key=lambda fact: (fact.valid_at, fact.id), reverse=True)
         self.ends = {fact.id: fact_endpoints(lister, fact) for fact in self.facts}
         self._degree = Counter(chain.from_iterable(self.ends.values()))

@@ -13,7 +13,6 @@ from core.chat.picture.outline import PERSON_NODE, fact_endpoints
 from core.domain import words
 from core.domain.accounts import USER_LABEL
 from core.domain.records import Fact
-from core.memory import provenance
 
 _NAMED_AFTER = 3
 _WORD = re.compile(r"[^\W\d_][\w'-]*")
@@ -28,14 +27,12 @@ class Topic:
 
 def find_topics(lister: ItemFormatter, *, named: bool) -> list[Topic]:
     """The largest first. Without `named`, they take words from their facts and none from an entity's name."""
-    known = lister.known
+    known = lister.memories
     facts = sorted(
         known.facts.values(), key=lambda f: (known.is_current(f, lister.now), f.valid_at, f.id), reverse=True
     )
     groups = _grouped(lister, facts)
-    everywhere = Counter(
-        chain.from_iterable(provenance.distinctive_terms(fact.text for fact in group) for group in groups)
-    )
+    everywhere = Counter(chain.from_iterable(words.distinctive_terms(fact.text for fact in group) for group in groups))
     found = [Topic(_entities(lister, group) if named else _words(group, everywhere), group) for group in groups]
     return sorted(found, key=lambda topic: -len(topic.facts))
 
@@ -60,7 +57,7 @@ def _grouped(lister: ItemFormatter, facts: Sequence[Fact]) -> list[list[Fact]]:
 
 def _entities(lister: ItemFormatter, facts: Sequence[Fact]) -> list[str]:
     ends = Counter(end for fact in facts for end in fact_endpoints(lister, fact) if end != PERSON_NODE)
-    names = dict.fromkeys(lister.known.entities[uuid].name for uuid, _ in ends.most_common())
+    names = dict.fromkeys(lister.memories.entities[uuid].name for uuid, _ in ends.most_common())
     return list(names)[:_NAMED_AFTER]
 
 
@@ -68,10 +65,6 @@ def _words(facts: Sequence[Fact], everywhere: Counter[str]) -> list[str]:
     """Those that many of its facts have and few other topics do."""
     scores: dict[str, float] = defaultdict(float)
     for word in (word for fact in facts for word in dict.fromkeys(_WORD.findall(fact.text))):
-        if (
-            words.key_terms(word)
-            and (terms := provenance.distinctive_terms([word]))
-            and not word.startswith(USER_LABEL)
-        ):
+        if words.key_terms(word) and (terms := words.distinctive_terms([word])) and not word.startswith(USER_LABEL):
             scores[word] += (1.5 if word[0].isupper() else 1) / max(1, *(everywhere[term] for term in terms))
     return sorted(scores, key=lambda word: -scores[word])[:_NAMED_AFTER]

@@ -10,7 +10,8 @@ from dataclasses import replace
 from core.config import metrics
 from core.domain.clock import now
 from core.domain.errors import ContentFiltered, LeaseLost, ModelFailure, Outage, SourcesChanged, describe
-from core.domain.records import AccountRow, ExtractionResult, Job, Message, MessageKind
+from core.domain.jobs import Job, LearnPayload
+from core.domain.records import AccountRow, ExtractionResult, Message, MessageKind
 from core.llm import hooks
 from core.llm.failures import Trouble
 from core.memory.learning.small_talk import contains_question, is_small_talk
@@ -47,7 +48,7 @@ class Learner:
         self.outage: Outage | None = None
         """Why learning stands still, if it does."""
 
-    async def handle(self, job: Job) -> None:
+    async def handle(self, job: Job[LearnPayload]) -> None:
         try:
             await self._learn(job)
         except (SourcesChanged, LeaseLost):
@@ -66,14 +67,12 @@ class Learner:
         else:
             await self._journal.write(jobs.finish, job)
 
-    async def _learn(self, job: Job) -> None:
+    async def _learn(self, job: Job[LearnPayload]) -> None:
         """The journal takes the lesson first and the graph follows it, so a second attempt adds nothing."""
         account = await self._journal.read(accounts.get, job.account_id)
-        turns = await self._journal.read(load_with_context, job.payload["messages"])
+        turns = await self._journal.read(load_with_context, job.payload.messages)
         new = [
-            t
-            for t in turns
-            if t.id in job.payload["messages"] and t.kind is not MessageKind.REPLY and t.learned is None
+            t for t in turns if t.id in job.payload.messages and t.kind is not MessageKind.REPLY and t.learned is None
         ]
         if new:
             lesson = await self._extract(account, new, turns)
@@ -121,7 +120,7 @@ class Learner:
         self._end_outage()
         return None
 
-    async def _wait_out(self, job: Job, outage: Outage) -> None:
+    async def _wait_out(self, job: Job[LearnPayload], outage: Outage) -> None:
         if self._outage_since is None or isinstance(outage, _Nonsense) != isinstance(self.outage, _Nonsense):
             log.warning("Learning waits, and nothing is lost. %s", outage)
             self._outage_since = time.monotonic()
@@ -132,7 +131,7 @@ class Learner:
         # Keeping the slot spares the service a request for every account that is waiting.
         await asyncio.sleep(wait)
 
-    async def _retry_or_set_aside(self, job: Job, error: Exception) -> None:
+    async def _retry_or_set_aside(self, job: Job[LearnPayload], error: Exception) -> None:
         failure = describe(error)
         if job.attempts < len(RETRY_SECONDS) and not isinstance(error, ContentFiltered):
             log.info("Learning an exchange failed, and will be tried again. %s", failure)

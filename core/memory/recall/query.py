@@ -4,9 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from core.chat.results import Item, Result
 from core.domain.audience import Audience
-from core.domain.clock import format_date
 
 MAX_QUERY_CHARS = 2000
 """A longer message is searched by its start and its end."""
@@ -37,28 +35,3 @@ class Query:
     @property
     def moment(self) -> datetime:
         return self.as_of or self.now
-
-
-@dataclass(frozen=True, kw_only=True)
-class Memory:
-    id: str
-    kind: str
-    """`fact`, or the `Kind` of its message."""
-    text: str
-    """Of a message that is too long to give whole, an excerpt, with an ellipsis where it is cut."""
-    time: datetime
-    speaker: str
-    """The name that a transcript gave, or empty."""
-    sources: tuple[str, ...]
-    drew_on: frozenset[int]
-    """The messages behind its text and its end, for the provenance of a reply."""
-    end: datetime | None
-    """When the fact ends, or when a fact of this message did."""
-
-    def as_item(self, now: datetime, zone: str) -> Item:
-        labelled = self.kind in ("fact", "note", "room_note", "forwarded", "reply")
-        labels = [Result(f"label_{self.kind}")] if labelled else []
-        if self.end:
-            key = "label_outdated" if self.kind != "fact" else "label_ended" if self.end <= now else "label_ends"
-            labels.append(Result(key, {"date": format_date(self.end, zone)}))
-        return Item(self.id, self.text, format_date(self.time, zone), self.speaker, tuple(labels))

@@ -11,13 +11,14 @@ import numpy as np
 
 from core.domain.accounts import user_node_uuid
 from core.domain.errors import Outage
+from core.domain.memories import Memory
 from core.llm.embedding import Embedder
 from core.llm.reranker import Reranker
 from core.memory.recall import index_sync
 from core.memory.recall.index import Mask, Scores
 from core.memory.recall.index_sync import CacheKey, CacheSlot, IndexCache, Indexes, IndexSync
 from core.memory.recall.parsed_query import ParsedQuery, parse_query
-from core.memory.recall.query import Memory, Query
+from core.memory.recall.query import Query
 from core.memory.recall.ranking import Evidence, collect_evidence, rank
 from core.memory.recall.selection import MemorySelector, iter_best_first
 from core.memory.recall.semantic import QueryEmbedding, SemanticSearch

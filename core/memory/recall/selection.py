@@ -7,11 +7,12 @@ from itertools import accumulate
 import numpy as np
 
 from core.domain import words
+from core.domain.memories import Memory
 from core.memory.recall import cues, index
 from core.memory.recall.cues import SENTENCE
 from core.memory.recall.index import Mask, Positions, Scores
 from core.memory.recall.parsed_query import ParsedQuery
-from core.memory.recall.query import Memory, Query
+from core.memory.recall.query import Query
 from core.memory.recall.view import AudienceView
 from core.memory.recall.weights import Weights
 

@@ -9,11 +9,10 @@ from datetime import datetime
 import numpy as np
 
 from core.domain.audience import Audience, RoomKind
-from core.domain.records import Fact, Message, MessageKind
+from core.domain.memories import Memory
+from core.domain.records import Fact, Message, MessageKind, personalize_fact
 from core.domain.timeline import fact_end_time
-from core.memory.provenance import personalize_fact
 from core.memory.recall.index import FACT_CODE, KIND_CODES, Mask, Positions, RecallIndex, Scores
-from core.memory.recall.query import Memory
 
 _MAX_PAUSE_SECONDS = 3600
 """Turns on either side of midnight are still neighbours if the pause between them is shorter than this."""

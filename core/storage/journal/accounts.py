@@ -6,7 +6,7 @@ from collections.abc import Collection
 from sqlalchemy import bindparam, insert, select, update
 
 from core.domain.accounts import Account
-from core.domain.audience import Audience, RoomKind
+from core.domain.audience import Audience
 from core.domain.errors import SourcesChanged
 from core.domain.records import AccountRow
 from core.storage.journal.database import Db
@@ -88,9 +88,14 @@ def linked_accounts(db: Db, account_id: int) -> list[AccountRow]:
     return sorted(linked, key=lambda account: (account.id != account_id, account.id))
 
 
+def linked_ids(db: Db, account_id: int) -> list[int]:
+    return [account.id for account in linked_accounts(db, account_id)]
+
+
 def readable_accounts(db: Db, account_id: int, here: Audience) -> list[AccountRow]:
     """Whose memory an answer to this account draws on. A link reaches no room."""
-    return linked_accounts(db, account_id) if here.kind is RoomKind.DM else [get(db, account_id)]
+    linked = linked_accounts(db, account_id)
+    return linked if here.is_private else linked[:1]
 
 
 def random_id() -> str:

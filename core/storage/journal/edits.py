@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import delete, select, update
 
 from core.domain.audience import Room, narrower_audience
+from core.domain.jobs import PurgePayload
 from core.domain.messages import Attachment, Forwarded
 from core.domain.records import Fact, Message, MessageKind
 from core.storage.journal import accounts, exchanges, facts, jobs, messages, rooms, schema, third_party
@@ -52,7 +53,7 @@ def move_corrections(db: Db, note: Message, new_id: int) -> None:
 def _changed(db: Db, account_id: int, changed: list[Fact]) -> None:
     facts.touch(db, account_id, [fact.id for fact in changed], accounts.bump_generation(db, account_id))
     if changed:
-        jobs.add(db, jobs.PURGE, accounts.random_id(), 0, [{"graphs": [account_id]}])
+        jobs.add(db, jobs.PURGE, accounts.random_id(), 0, [PurgePayload([account_id])])
 
 
 def store_edit(

@@ -1,12 +1,13 @@
 """The queries of an erasure. `core.memory.erasure` decides what goes."""
 
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 from datetime import datetime
 from itertools import batched
 
 from sqlalchemy import ColumnElement, Select, delete, exists, func, or_, select, update
 
+from core.domain.jobs import Targets
 from core.domain.records import Entity, Fact
 from core.storage.journal import accounts, facts, jobs, schema
 from core.storage.journal.database import Db
@@ -21,22 +22,6 @@ from core.storage.journal.schema import (
     fact_sources,
     messages,
 )
-
-
-@dataclass(frozen=True, kw_only=True)
-class Targets:
-    """What is to be erased, by id. It stands in a job, so an erasure goes on after a crash."""
-
-    messages: Sequence[int] = ()
-    facts: Sequence[int] = ()
-    imports: Sequence[int] = ()
-    accounts: Sequence[int] = ()
-    """All of their memory."""
-    space: str = ""
-    """All that was said in this workspace or server."""
-    up_to: int | None = None
-    spared: Sequence[int] = ()
-    """The last message that `accounts` reaches, and those before it that came after the person asked."""
 
 
 def next_messages(db: Db, targets: Targets, most: int) -> list[int]:

@@ -1,15 +1,16 @@
 """The transactions of an exchange: a message comes in, is answered, and the answer is sent."""
 
 from collections.abc import Callable, Collection
-from dataclasses import asdict, astuple, dataclass, replace
+from dataclasses import asdict, replace
 from datetime import datetime, timedelta
 from typing import Any
 
 from core.domain.audience import Audience, may_use
 from core.domain.clock import now
 from core.domain.errors import SourcesChanged
-from core.domain.messages import Incoming
-from core.domain.records import AccountRow, Job, Message, MessageKind
+from core.domain.jobs import Job, LearnPayload, QueuedCommand, ReplyJob, ReplyPayload
+from core.domain.messages import Incoming, TextClassification
+from core.domain.records import AccountRow, Message, MessageKind, NewAnswer
 from core.storage.journal import accounts, confirmations, jobs, locking, messages, rooms, third_party
 from core.storage.journal import third_party as overheard
 from core.storage.journal.database import Db
@@ -17,32 +18,6 @@ from core.storage.journal.schema import prompt_sources
 
 _ANSWER_WAIT = timedelta(minutes=10)
 """The learner waits for a message's turn, which finds its context, but not for an adapter that is gone."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class NewAnswer:
-    kind: MessageKind
-    text: str
-    sources: Collection[int] = ()
-    """Every message that was in the prompt, itself or through a fact."""
-    overheard: Collection[str] = ()
-    follows_id: int | None = None
-    borrowed: bool = False
-    indexed: bool = False
-
-
-@dataclass(frozen=True)
-class TextClassification:
-    """What has to be known of a text when it arrives, since the next may be stored before this one is answered."""
-
-    is_command: bool = False
-    pauses: bool | None = None
-    verdict: str = ""
-    """`yes` or `no`, if it could answer a question of Whilom's own."""
-    notices: tuple[str, ...] = ()
-    """Catalogue keys of what the answer has to mention."""
-    locale: str = ""
-    """What its script suggests, in case the platform has named none."""
 
 
 @locking.concurrent
@@ -69,49 +44,48 @@ def store_incoming(
     if not account.introduced:
         accounts.update_fields(db, [account.id], introduced=True)
     notices = [*reading.notices, *([] if account.introduced else ["introduction"])]
-    payload = _envelope(incoming, account.locale or reading.locale, notices)
+    payload = ReplyPayload(
+        id=incoming.id, address=incoming.address, locale=account.locale or reading.locale, notices=notices
+    )
     command = (
         incoming.text if reading.is_command else confirmations.resolve_yes_no(db, account.id, audience, reading.verdict)
     )
     message_id = _add_said(db, incoming, account, audience, zone) if command is None else None
     if command is not None:
-        payload |= _command(replace(incoming, text=command), account, audience, zone)
+        payload = _with_command(payload, replace(incoming, text=command), account, audience, zone)
     elif rate := past_rate(account.id):
-        payload["past_rate"] = rate
+        payload = replace(payload, past_rate=rate)
     jobs.add(db, incoming.outlet, incoming.conversation, account.id, [payload], message_id=message_id, worker=worker)
     return True
 
 
-def build_transient_job(db: Db, command: Incoming, default_zone: str) -> Job | None:
+def build_transient_job(db: Db, command: Incoming, default_zone: str) -> ReplyJob | None:
     """The job that the command would be given. None if its account has never been met."""
     account = accounts.find(db, command.account)
     if account is None:
         return None
     zone = (account.zone if account.zone_chosen else command.zone or account.zone) or default_zone
-    payload = _envelope(command, command.locale or account.locale, [])
-    payload |= _command(command, account, rooms.peek_audience(db, command.room), zone)
+    payload = ReplyPayload(id=command.id, address=command.address, locale=command.locale or account.locale)
+    payload = _with_command(payload, command, account, rooms.peek_audience(db, command.room), zone)
     return Job(0, command.conversation, account.id, None, payload, 0, 0, "", 1)
 
 
-def _envelope(incoming: Incoming, locale: str, notices: list[str]) -> dict[str, Any]:
-    return {"id": incoming.id, "address": dict(incoming.address), "locale": locale, "notices": notices}
-
-
-def _command(incoming: Incoming, account: AccountRow, audience: Audience, zone: str) -> dict[str, Any]:
-    command = {name: getattr(incoming, name) for name in ("text", "link", "can_whisper", "moderator")}
-    command |= {
-        "audience": astuple(audience),
-        "time": incoming.time.isoformat(),
-        "zone": zone,
-        "paused": account.paused,
-    }
-    quoted = incoming.quoted and asdict(incoming.quoted) | {"time": incoming.quoted.time.isoformat()}
-    return {
-        "command": command,
-        "attachments": [asdict(each) for each in incoming.attachments],
-        "forwarded": [asdict(each) for each in incoming.forwarded],
-        "quoted": quoted,
-    }
+def _with_command(
+    payload: ReplyPayload, incoming: Incoming, account: AccountRow, audience: Audience, zone: str
+) -> ReplyPayload:
+    command = QueuedCommand(
+        text=incoming.text,
+        link=incoming.link,
+        can_whisper=incoming.can_whisper,
+        moderator=incoming.moderator,
+        audience=(audience.number, audience.space, audience.kind),
+        time=incoming.time,
+        zone=zone,
+        paused=account.paused,
+    )
+    return replace(
+        payload, command=command, attachments=incoming.attachments, forwarded=incoming.forwarded, quoted=incoming.quoted
+    )
 
 
 def _add_said(db: Db, incoming: Incoming, account: AccountRow, audience: Audience, zone: str) -> int:
@@ -172,7 +146,7 @@ def require_usable(db: Db, asked: Message, sources: Collection[int], read: Colle
 
 
 @locking.concurrent
-def add_answer(db: Db, job: Job, asked: Message, answer: NewAnswer) -> Message:
+def add_answer(db: Db, job: ReplyJob, asked: Message, answer: NewAnswer) -> Message:
     """Journal the answer, if all that it drew on may still be used."""
     jobs.update_leased(db, job)
     if earlier := messages.answer_to(db, asked.id):
@@ -207,19 +181,19 @@ def add_notice(db: Db, answer: Message, result: str) -> int:
 
 
 @locking.concurrent
-def record_part(db: Db, job: Job, count: int, platform_id: str) -> None:
+def record_part(db: Db, job: ReplyJob, count: int, platform_id: str) -> None:
     jobs.update_leased(db, job, parts_sent=count)
     if platform_id and job.message_id is not None:
         messages.add_sent_part(db, job.message_id, platform_id)
 
 
 @locking.concurrent
-def finish(db: Db, job: Job) -> None:
+def finish(db: Db, job: ReplyJob) -> None:
     jobs.finish(db, job)
     if job.message_id is not None:
         jobs.make_due(db, jobs.LEARN, job.message_id)
 
 
 def queue_learning(db: Db, account_id: int, message_id: int, delay: timedelta = timedelta()) -> None:
-    payload = {"messages": [message_id]}
+    payload = LearnPayload([message_id])
     jobs.add(db, jobs.LEARN, str(account_id), account_id, [payload], message_id=message_id, delay=delay)

@@ -8,7 +8,8 @@ from itertools import batched
 
 from sqlalchemy import ColumnElement, bindparam, delete, insert, select, update
 
-from core.domain.records import AccountRow, Ending, Entity, ExtractionResult, Fact, Job, Message
+from core.domain.jobs import Job, LearnPayload
+from core.domain.records import AccountRow, Ending, Entity, ExtractionResult, Fact, Message
 from core.domain.timeline import StatementTime
 from core.storage.journal import accounts, jobs, messages, schema
 from core.storage.journal.database import Db, insert_or_ignore
@@ -29,7 +30,9 @@ class GraphChanges:
 
 
 @concurrent
-def add_extraction(db: Db, job: Job, account: AccountRow, learned: Collection[int], lesson: ExtractionResult) -> None:
+def add_extraction(
+    db: Db, job: Job[LearnPayload], account: AccountRow, learned: Collection[int], lesson: ExtractionResult
+) -> None:
     """Copy in what Graphiti made of the messages, and mark them learned, if nothing it read has gone."""
     jobs.update_leased(db, job)
     accounts.require_generation(db, account)
@@ -80,7 +83,7 @@ def _learn_again(db: Db, account_id: int, restatements: set[tuple[int, int]]) ->
     again = sorted({message_id for _, message_id in restatements})
     messages.update_fields(db, again, learned=None)
     for message_id in again:
-        jobs.add(db, jobs.LEARN, str(account_id), account_id, [{"messages": [message_id]}], message_id=message_id)
+        jobs.add(db, jobs.LEARN, str(account_id), account_id, [LearnPayload([message_id])], message_id=message_id)
     if again:
         accounts.bump_generation(db, account_id)
 

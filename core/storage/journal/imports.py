@@ -14,7 +14,8 @@ from core.domain.accounts import Account
 from core.domain.audience import Audience, Room, RoomKind
 from core.domain.clock import now
 from core.domain.errors import SourcesChanged
-from core.domain.records import MessageKind
+from core.domain.jobs import LearnPayload
+from core.domain.records import ImportRow, MessageKind
 from core.storage.journal import accounts, jobs, locking, rooms
 from core.storage.journal.database import Db
 from core.storage.journal.messages import IDS_PER_QUERY
@@ -55,14 +56,6 @@ class ImportPlan:
     batches: Sequence[Sequence[ImportedMessage]]
     seen: Mapping[str, int | None]
     held: bool
-
-
-@dataclass(frozen=True)
-class ImportRow:
-    id: int
-    format: str
-    imported_at: datetime
-    messages: int
 
 
 def of_accounts(db: Db, account_ids: Collection[int]) -> list[ImportRow]:
@@ -134,7 +127,7 @@ def audience_for(db: Db, account: Account) -> Audience:
 
 def queue_learning(db: Db, account_id: int, import_id: int, batches: Sequence[Sequence[int]], held: bool) -> None:
     queue, lane = (jobs.HELD, import_id) if held else (jobs.LEARN, account_id)
-    jobs.add(db, queue, str(lane), account_id, [{"messages": batch} for batch in batches])
+    jobs.add(db, queue, str(lane), account_id, [LearnPayload(batch) for batch in batches])
 
 
 def awaiting_consent(db: Db, account_ids: Collection[int]) -> list[int]:

@@ -1,15 +1,17 @@
 """The one queue: leased rows, done in order within a lane."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cache
 from typing import Any
 
+from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, bindparam, case, delete, exists, func, insert, or_, select, update
 
 from core.domain.clock import now
 from core.domain.errors import LeaseLost
-from core.domain.records import Job
+from core.domain.jobs import Job, LearnPayload, Payload
 from core.storage.journal.database import Db
 from core.storage.journal.locking import concurrent
 from core.storage.journal.schema import jobs
@@ -60,6 +62,7 @@ _IS_UNTROUBLED = select(_IN_LANE.where(jobs.c.attempts < bindparam("attempts")))
 
 LEASE = timedelta(seconds=6)
 """How long the jobs of a process that died wait before another takes them."""
+_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 @dataclass(frozen=True)
@@ -68,12 +71,21 @@ class Backlog:
     set_aside: int
 
 
+def parse_payload[P](payload_type: type[P], stored: object) -> P:
+    payload: P = _adapter(payload_type).validate_python(stored)
+    return payload
+
+
+def _dump(payload: object) -> object:
+    return _adapter(type(payload)).dump_python(payload, mode="json", exclude_defaults=True)
+
+
 def add(
     db: Db,
     queue: str,
     lane: str,
     account_id: int,
-    payloads: Sequence[Mapping[str, Any]],
+    payloads: Sequence[Payload],
     *,
     message_id: int | None = None,
     worker: str | None = None,
@@ -83,10 +95,12 @@ def add(
     row = {"queue": queue, "lane": lane, "account_id": account_id, "message_id": message_id}
     timing = {"due_at": now() + delay, "worker": worker, "leased_until": now() + LEASE, "claims": int(bool(worker))}
     if payloads:
-        db.execute(_ADD, [row | timing | {"payload": payload} for payload in payloads])
+        db.execute(_ADD, [row | timing | {"payload": _dump(payload)} for payload in payloads])
 
 
-def ready(db: Db, queue: str, worker: str, running: Collection[int], most: int, after: int) -> tuple[list[Job], bool]:
+def ready(
+    db: Db, queue: str, worker: str, running: Collection[int], most: int, after: int
+) -> tuple[list[Job[object]], bool]:
     """The jobs after that id which can begin and are this worker's already, and whether there are others to claim."""
     rows = db.execute(_READY, _asking(queue, worker, running, most)).all()
     safe = now() + LEASE / 2
@@ -99,7 +113,7 @@ def _asking(queue: str, worker: str, running: Collection[int], most: int) -> dic
 
 
 @concurrent
-def claim(db: Db, queue: str, worker: str, running: Collection[int], most: int, after: int) -> list[Job]:
+def claim(db: Db, queue: str, worker: str, running: Collection[int], most: int, after: int) -> list[Job[object]]:
     """One of the worker's own after that id only has its lease renewed: nobody has begun it."""
     ids = db.scalars(_READY_AND_LOCKED, _asking(queue, worker, running, most)).all()
     lease = {"worker": worker, "leased_until": now() + LEASE}
@@ -123,7 +137,7 @@ def release(db: Db, worker: str) -> None:
     db.execute(update(jobs).where(jobs.c.worker == worker).values(worker=None))
 
 
-def update_leased(db: Db, job: Job, **changes: Any) -> None:
+def update_leased(db: Db, job: Job[Any], **changes: Any) -> None:
     """Change a job that this process still holds, or raise `LeaseLost` and so undo the transaction."""
     if not db.execute(
         _HOLD, {"job_id": job.id, "holder": job.worker, "leased_until": now() + LEASE} | changes
@@ -132,30 +146,30 @@ def update_leased(db: Db, job: Job, **changes: Any) -> None:
 
 
 @concurrent
-def set_payload(db: Db, job: Job, payload: Mapping[str, Any]) -> None:
-    update_leased(db, job, payload=payload)
+def set_payload[P](db: Db, job: Job[P], payload: P) -> None:
+    update_leased(db, job, payload=_dump(payload))
 
 
-def current_payload(db: Db, job: Job) -> Mapping[str, Any]:
+def current_payload[P](db: Db, job: Job[P]) -> P:
     """With what an earlier step, or an earlier attempt, has noted in it."""
     update_leased(db, job)
-    return dict(db.execute(_PAYLOAD, {"job_id": job.id}).scalar_one())
+    return parse_payload(type(job.payload), db.execute(_PAYLOAD, {"job_id": job.id}).scalar_one())
 
 
 @concurrent
-def postpone(db: Db, job: Job, seconds: float, failure: str | None = None) -> None:
+def postpone(db: Db, job: Job[Any], seconds: float, failure: str | None = None) -> None:
     """Give the job back until later. Only a `failure` counts as an attempt."""
     attempts = job.attempts + (failure is not None)
     update_leased(db, job, worker=None, due_at=now() + timedelta(seconds=seconds), attempts=attempts, failure=failure)
 
 
 @concurrent
-def set_aside(db: Db, job: Job, failure: str) -> None:
+def set_aside(db: Db, job: Job[Any], failure: str) -> None:
     update_leased(db, job, worker=None, set_aside=True, attempts=job.attempts + 1, failure=failure)
 
 
 @concurrent
-def finish(db: Db, job: Job) -> None:
+def finish(db: Db, job: Job[Any]) -> None:
     queue = db.scalar(_FINISH, {"job_id": job.id})
     if queue == LEARN:
         # The lane goes to the back, so that one person's long backlog takes turns with everybody else's.
@@ -185,7 +199,14 @@ def _move_to_learner(db: Db, *chosen: ColumnElement[bool]) -> int:
     rows = db.execute(select(jobs).where(*chosen).order_by(jobs.c.id)).all()
     db.execute(delete(jobs).where(*chosen))
     for row in rows:
-        add(db, LEARN, str(row.account_id), row.account_id, [row.payload], message_id=row.message_id)
+        add(
+            db,
+            LEARN,
+            str(row.account_id),
+            row.account_id,
+            [parse_payload(LearnPayload, row.payload)],
+            message_id=row.message_id,
+        )
     return len(rows)
 
 

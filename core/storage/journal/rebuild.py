@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from sqlalchemy import delete, func, select
 
+from core.domain.jobs import LearnPayload
 from core.domain.records import Message
 from core.storage.journal import accounts, jobs, key_values, messages, schema
 from core.storage.journal.database import Db
@@ -42,7 +43,7 @@ def reset_learning(db: Db, account_id: int, most_turns: int, most_chars: int) ->
     messages.update_fields(db, [message.id for message in again], learned=None)
     accounts.bump_generation(db, account_id)
     again.sort(key=lambda message: (message.import_id or 0, message.id))
-    batches = [{"messages": batch} for batch in _batches(again, most_turns, most_chars)]
+    batches = [LearnPayload(batch) for batch in _batches(again, most_turns, most_chars)]
     jobs.add(db, jobs.LEARN, str(account_id), account_id, batches)
     return len(batches)
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from sqlalchemy import Select, delete, func, select, update
 
 from core.domain.clock import now
-from core.domain.records import Job
+from core.domain.jobs import Job, LearnPayload
 from core.storage.journal import jobs, schema
 from core.storage.journal.database import Db, insert_or_ignore
 from core.storage.journal.locking import concurrent
@@ -23,7 +23,7 @@ _LEARNING = (schema.jobs.c.queue == jobs.LEARN, ~schema.jobs.c.set_aside)
 
 
 @concurrent
-def postpone_with_cause(db: Db, job: Job, seconds: float, cause: str) -> None:
+def postpone_with_cause(db: Db, job: Job[LearnPayload], seconds: float, cause: str) -> None:
     """Postpone a job, with a cause that any process can show. It counts no attempt."""
     jobs.postpone(db, job, seconds)
     db.execute(update(schema.jobs).where(schema.jobs.c.id == job.id).values(failure=cause))

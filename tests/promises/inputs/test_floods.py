@@ -16,7 +16,7 @@ from bots.slack import markup
 from bots.terminal.seat import Seat, attach_import_file
 from core import Account, InputError, escape_markdown
 from core.chat import commands
-from core.chat.commands.import_options import parse_import_options
+from core.chat.commands.transfer import parse_import_options
 from core.chat.items import split_page
 from core.domain import words
 from core.domain.dates import parse_as_of

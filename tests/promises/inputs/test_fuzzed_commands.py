@@ -4,10 +4,10 @@ from hypothesis import strategies as st
 
 from core import InputError, Result, RoomKind, render
 from core.chat.commands import COMMANDS, classify_text
-from core.chat.commands.import_options import parse_import_options
+from core.chat.commands.transfer import parse_import_options
 from core.chat.items import split_page
+from core.domain.memories import parse_ids
 from core.memory.transfer import ParseOptions
-from core.memory.visible import parse_ids
 from tests.exports.conftest import PLAIN
 from tests.exports.moving import carry_in
 from tests.exports.test_damage import FILE

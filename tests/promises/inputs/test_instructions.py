@@ -11,7 +11,7 @@ import pytest
 from core import Account, Overheard
 from core.chat import proposals
 from core.chat.agent import prompts
-from core.chat.agent.turn import Turn
+from core.chat.agent.state import Turn
 from core.domain.audience import may_use
 from core.memory.erasure import queue_erasure
 from core.storage.journal import jobs

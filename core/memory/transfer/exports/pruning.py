@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from core.domain.words import distinctive_terms
 from core.memory import provenance
 from core.storage.journal.exports.lines import EndingLine, EntityLine, Export, FactLine, MessageLine
 
@@ -26,7 +27,7 @@ def prune_export(export: Export, gone: Collection[int], gone_facts: Collection[i
     touched = {
         end for f in export.facts if f.id in lost or not kept.issuperset(f.sources) for end in (f.subject, f.object)
     }
-    terms = provenance.distinctive_terms(said[number].text for number in gone) if touched else set()
+    terms = distinctive_terms(said[number].text for number in gone) if touched else set()
     about = defaultdict(list)
     for fact in facts:
         for end in (fact.subject, fact.object):
@@ -61,9 +62,7 @@ def _carries(fact: FactLine, said: Mapping[int, MessageLine], kept: set[int]) ->
     worded = said[fact.message]
     read = [said[number].text for number in worded.read if number not in kept and number in said]
     wording = " ".join([fact.text, *map(str, fact.attributes.values())])
-    return bool(read) and provenance.has_copied_terms(
-        wording, [worded.text, worded.speaker], provenance.distinctive_terms(read)
-    )
+    return bool(read) and provenance.has_copied_terms(wording, [worded.text, worded.speaker], distinctive_terms(read))
 
 
 def _named(export: Export, facts: Sequence[FactLine]) -> list[EntityLine]:

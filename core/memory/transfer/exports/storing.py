@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from core.domain.accounts import Account
+from core.domain.jobs import PurgePayload
 from core.domain.records import AccountRow, MessageKind
 from core.memory.transfer.batches import estimate_calls, make_batches
 from core.memory.transfer.contents import ImportFormat
@@ -42,7 +43,7 @@ def import_export(db: Db, account: Account, export: Export, terms: ImportOptions
             assert import_id
             imports.queue_learning(db, turns[0].account_id, import_id, [[turn.id for turn in turns]], terms.held)
         if new_facts and terms.vouched is None:  # The operator's command writes the graph itself.
-            jobs.add(db, jobs.PURGE, accounts.random_id(), 0, [{"graphs": sorted(owners)}])
+            jobs.add(db, jobs.PURGE, accounts.random_id(), 0, [PurgePayload(sorted(owners))])
     others = [home for home in chosen.values() if home.line.key != account.key and terms.vouched is not None]
     return ImportResult(
         len(merge.new),

@@ -1,0 +1,258 @@
+"""The commands that show memory: `/recall`, `/memory`, and its `timeline`, `why`, `notes`, `graph` and `topics`."""
+
+import asyncio
+import logging
+import re
+from dataclasses import replace
+from datetime import datetime
+
+from core.chat import items
+from core.chat.commands.context import CommandContext, CommandError, parse_one_id
+from core.chat.items import ItemFormatter, message_item, paginate, split_page, with_buttons
+from core.chat.picture.outline import build_outline
+from core.chat.results import File, Item, Result
+from core.domain.clock import format_date, local
+from core.domain.dates import parse_as_of
+from core.domain.errors import InputError
+from core.domain.memories import RoomNote, Source, short_id
+from core.domain.records import Fact, ImportRow, Message, MessageKind
+from core.domain.visible import VisibleMemories
+
+log = logging.getLogger(__name__)
+
+_AS_OF = re.compile(r"(?:(.*)\s)?as\s+of\s+(.{1,60})", re.IGNORECASE | re.DOTALL)
+_GROUP_OF_TYPE = {
+    "Person": "group_people",
+    "Place": "group_places",
+    "Organisation": "group_work",
+    "Project": "group_work",
+    "Preference": "group_preferences",
+    "Event": "group_events",
+}
+_GROUP_ORDER = [*dict.fromkeys(_GROUP_OF_TYPE.values()), "group_other", "group_notes", "group_imports", "group_waiting"]
+_BOTS_OWN_KINDS = (MessageKind.REPLY, MessageKind.NOTICE)
+_MAX_QUOTE_CHARS = 1500
+
+type _GroupedEntry = tuple[str, Message | Fact | ImportRow]
+
+
+async def show_help(context: CommandContext, arguments: str) -> Result:
+    return Result("help", private=True)
+
+
+async def recall(context: CommandContext, arguments: str) -> Result:
+    words, as_of = _split_as_of(arguments, context.scope.zone)
+    if not words:
+        raise CommandError("recall_usage")
+    return items.recall_result(await context.memory.recall(context.scope, words, as_of=as_of), context.scope, as_of)
+
+
+def _split_as_of(text: str, zone: str) -> tuple[str, datetime | None]:
+    match = _AS_OF.fullmatch(text)
+    if match is None:
+        return text, None
+    try:
+        return (match[1] or "").strip(), parse_as_of(match[2].rstrip("?. "), zone, "as of")
+    except InputError:
+        if not any(map(str.isdigit, match[2])):  # As in "status as of the merger".
+            return text, None
+        raise CommandError("recall_bad_date") from None
+
+
+async def overview(context: CommandContext, arguments: str) -> Result:
+    formatter = await context.formatter()
+    memories = formatter.memories
+    notices = _waiting_notice(memories)
+    if context.scope.paused:
+        notices += (Result("overview_paused"),)
+    stored = [m for m in memories.messages.values() if m.kind not in _BOTS_OWN_KINDS and not m.fleeting]
+    if not stored:
+        return Result("overview_empty", private=True, notices=notices)
+    current = [fact for fact in memories.facts.values() if memories.is_current(fact, formatter.now)]
+    return paginate(
+        "overview",
+        _group_entries(memories, current),
+        lambda entry: _overview_item(formatter, *entry),
+        split_page(arguments)[1],
+        "/memory",
+        *notices,
+        Result("overview_more"),
+        facts=f"{len(current):,}",
+        ended=f"{len(memories.facts) - len(current):,}",
+        messages=f"{len(stored):,}",
+    )
+
+
+def _group_entries(memories: VisibleMemories, current_facts: list[Fact]) -> list[_GroupedEntry]:
+    def is_note(message: Message) -> bool:
+        is_saved_quote = message.kind in (MessageKind.HEARD, MessageKind.FORWARDED) and not message.import_id
+        return (message.kind is MessageKind.NOTE or is_saved_quote) and not memories.correction(message)
+
+    waiting = [m for m in memories.unlearned_messages() if m.kind is MessageKind.SAID and not m.import_id]
+    entries: list[_GroupedEntry] = [
+        *((_group_of(memories, fact), fact) for fact in current_facts),
+        *(("group_notes", message) for message in memories.messages.values() if is_note(message)),
+        *(("group_imports", row) for row in memories.imports),
+        *(("group_waiting", message) for message in waiting),
+    ]
+    return sorted(entries, key=lambda entry: (_GROUP_ORDER.index(entry[0]), -entry[1].id))
+
+
+def _group_of(memories: VisibleMemories, fact: Fact) -> str:
+    """A fact is grouped by the type of the entity that it is about, other than the person."""
+    if fact.relation == "PREFERS" and fact.subject in memories.user_nodes:
+        return _GROUP_OF_TYPE["Preference"]
+    entities = [memories.entities[uuid] for uuid in (fact.subject, fact.object) if uuid not in memories.user_nodes]
+    labels = (label for entity in entities for label in entity.labels)
+    return next((_GROUP_OF_TYPE[label] for label in labels if label in _GROUP_OF_TYPE), "group_other")
+
+
+def _overview_item(formatter: ItemFormatter, group: str, entry: Message | Fact | ImportRow) -> Item:
+    if not isinstance(entry, ImportRow):
+        return with_buttons(formatter.item(entry, group))
+    return Item(
+        f"i{entry.id}",
+        entry.format,
+        format_date(entry.imported_at, formatter.zone),
+        labels=(Result("label_messages", {"count": f"{entry.messages:,}"}),),
+        heading=Result(group),
+        actions=(items.forget_button(f"i{entry.id}"),),
+    )
+
+
+def _waiting_notice(memories: VisibleMemories) -> tuple[Result, ...]:
+    count = len(memories.unlearned_messages())
+    return (Result("overview_waiting", {"count": f"{count:,}"}),) if count else ()
+
+
+async def timeline(context: CommandContext, arguments: str) -> Result:
+    topic, page = split_page(arguments, bare=False)
+    entries, memories = await context.memory.timeline(context.scope, topic)
+    return items.timeline_result(entries, memories, context.scope, topic, page)
+
+
+async def room_notes(context: CommandContext, arguments: str) -> Result:
+    def to_item(note: RoomNote) -> Item:
+        labels = (Result("label_workspace_wide"),) if note.is_workspace_wide else ()
+        return replace(with_buttons(message_item(note.message, context.scope.zone)), speaker=note.author, labels=labels)
+
+    notes = await context.memory.room_notes(context.scope)
+    if not notes:
+        return Result("notes_none", private=True)
+    return paginate("notes", notes, to_item, split_page(arguments)[1], "/memory notes")
+
+
+async def why(context: CommandContext, arguments: str) -> Result:
+    """Show where a memory comes from, or which memories a reply used."""
+    typed_id, page = split_page(arguments)
+    entry: Message | Fact | None
+    if typed_id:
+        selection = await context.memory.select(context.scope, [parse_one_id(typed_id, "why_usage")])
+        entry = selection.facts[0] if selection.facts else selection.messages[0]
+    elif (entry := await context.memory.last_reply(context.scope)) is None:
+        raise CommandError("why_no_answer")
+    if isinstance(entry, Message) and entry.kind in _BOTS_OWN_KINDS:
+        return await _explain_reply(context, short_id(entry), page)
+
+    formatter, entry_id = await context.formatter(), short_id(entry)
+    if isinstance(entry, Fact):
+        shown, summary = _explain_fact(formatter, entry)
+        source = formatter.memories.messages[entry.message_id]
+    else:
+        shown, summary = _explain_message(formatter, entry)
+        source = entry
+    if correction := formatter.memories.correction(entry):
+        shown.append(_quote(formatter, correction, "why_correction"))
+    audience = Result("used_room_note" if source.kind is MessageKind.ROOM_NOTE else f"used_{source.audience.kind}")
+    result = paginate("why", shown, lambda item: item, page, f"/memory why {entry_id}", summary, audience, id=entry_id)
+    return replace(result, actions=(*result.actions, items.forget_button(entry_id)))
+
+
+async def _explain_reply(context: CommandContext, reply_id: str, page: int) -> Result:
+    def to_item(source: Source) -> Item:
+        item = replace(message_item(source.message, context.scope.zone), link=source.message.link)
+        if source.author is None:
+            return with_buttons(item)
+        return replace(item, id="", speaker="" if source.message.kind is MessageKind.REPLY else source.author)
+
+    sources = await context.memory.reply_sources(context.scope, reply_id)
+    if not sources:
+        return Result("why_answer_alone", private=True)
+    return paginate("why_answer", sources, to_item, page, f"/memory why {reply_id}")
+
+
+def _explain_fact(formatter: ItemFormatter, fact: Fact) -> tuple[list[Item], Result]:
+    memories = formatter.memories
+    shown = [
+        formatter.item(fact),
+        *(_quote(formatter, source, "why_sources") for source in memories.sources(fact)),
+        *(formatter.item(later, "why_ended_by") for later in memories.ended_by(fact)),
+    ]
+    end = memories.end(fact)
+    key = "why_fact_ended" if end else "why_fact"
+    times = {"learned": fact.learned_at, "start": fact.valid_at, "end": end or fact.valid_at}
+    details = {"id": short_id(fact)} | {name: _format_time(time, formatter.zone) for name, time in times.items()}
+    return shown, Result("why_fact_corrected" if memories.correction(fact) else key, details)
+
+
+def _explain_message(formatter: ItemFormatter, message: Message) -> tuple[list[Item], Result]:
+    learned = [fact for fact in formatter.memories.facts.values() if message.id in fact.sources]
+    shown = [_quote(formatter, message, ""), *(formatter.item(fact, "why_learned") for fact in learned)]
+    return shown, Result("why_waiting" if message in formatter.memories.unlearned_messages() else "why_message")
+
+
+def _quote(formatter: ItemFormatter, message: Message, heading: str) -> Item:
+    item = formatter.item(message, heading, _MAX_QUOTE_CHARS)
+    labels = [Result("label_said", {"time": _format_time(message.said_at, formatter.zone)}), *item.labels]
+    if message.import_id:
+        labels.append(Result("label_import", {"id": f"i{message.import_id}"}))
+    return replace(item, date="", labels=tuple(labels), link=message.link)
+
+
+def _format_time(time: datetime, zone: str) -> str:
+    return f"{local(time, zone):%Y-%m-%d %H:%M}"
+
+
+# An entity's name may come from any room, so the picture and the topics show names only in a private result.
+
+
+async def graph(context: CommandContext, arguments: str) -> Result:
+    formatter = await context.formatter()
+    if not formatter.memories.facts:
+        return Result("graph_empty", private=True, notices=_waiting_notice(formatter.memories))
+    return await asyncio.to_thread(_draw_graph, context, formatter, arguments.strip("\"'“”‘’` "))
+
+
+def _draw_graph(context: CommandContext, formatter: ItemFormatter, words: str) -> Result:
+    from core.chat.picture.drawing import draw_picture
+
+    outline = build_outline(formatter, words, named=context.scope.audience.is_private)
+    if outline is None:
+        return Result("graph_nothing", private=True)
+    picture = draw_picture(outline, context.scope.locale, formatter.zone)
+    notices = [Result("graph_partial")] if outline.shown < outline.total else []
+    if picture.has_missing_glyphs:
+        log.warning("A picture has letters that no installed font can show. Install Noto Sans CJK.")
+        notices.append(Result("graph_needs_font"))
+    counts = {"shown": f"{outline.shown:,}", "total": f"{len(formatter.memories.facts):,}"}
+    file = File(f"whilom-graph-{format_date(formatter.now, formatter.zone)}.png", picture.png)
+    return Result("graph", counts, private=True, notices=tuple(notices), file=file)
+
+
+async def topics(context: CommandContext, arguments: str) -> Result:
+    formatter = await context.formatter()
+    if not formatter.memories.facts:
+        return Result("graph_empty", private=True, notices=_waiting_notice(formatter.memories))
+    return await asyncio.to_thread(_list_topics, context, formatter, split_page(arguments)[1])
+
+
+def _list_topics(context: CommandContext, formatter: ItemFormatter, page: int) -> Result:
+    from core.chat.picture.topics import Topic, find_topics
+
+    def to_item(topic: Topic) -> Item:
+        item = with_buttons(formatter.item(topic.facts[0]))
+        size = Result("label_topic", {"count": f"{len(topic.facts):,}"})
+        return replace(item, speaker=", ".join(topic.names), labels=(*item.labels, size))
+
+    found = find_topics(formatter, named=context.scope.audience.is_private)
+    return paginate("topics", found, to_item, page, "/memory topics", Result("topics_more"), count=f"{len(found):,}")

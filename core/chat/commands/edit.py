@@ -1,0 +1,95 @@
+"""The commands that change memory: saving, correcting, sharing and erasing."""
+
+import re
+from dataclasses import replace
+
+from core.chat import items
+from core.chat.commands import browse
+from core.chat.commands.context import CommandContext, CommandError, parse_one_id, parse_yes_no
+from core.chat.results import Result, from_json
+from core.domain.memories import AudienceChange, ErasureProposal, parse_ids
+from core.domain.records import Fact, Message, MessageKind
+
+_EVERYTHING = re.compile(r"(?:everything|all|me|전부|모두)[.!]*(?:\s+(.*))?", re.IGNORECASE)
+
+
+async def remember(context: CommandContext, text: str) -> Result:
+    memory, scope = context.memory, context.scope
+    if quoted := context.payload.quoted:
+        return replace(items.saved_result(await memory.remember_quoted(scope, quoted), scope), private=True)
+    if answer := parse_yes_no(text):
+        note_id = await memory.confirm_notes(scope, *answer, read_notes=_proposed_notes)
+        return items.saved_result(note_id, scope) if note_id else Result("note_not_saved")
+    return items.saved_result(await memory.remember(scope, text, context.payload.forwarded), scope)
+
+
+def _proposed_notes(question: str) -> list[str]:
+    return [item.text for item in from_json(question).items]
+
+
+async def add_room_note(context: CommandContext, text: str) -> Result:
+    if not text:
+        return await browse.room_notes(context, "")
+    return Result("noted_for_room", {"id": await context.memory.add_room_note(context.scope, text)})
+
+
+async def forget(context: CommandContext, arguments: str) -> Result:
+    memory, scope = context.memory, context.scope
+    if not arguments:
+        raise CommandError("forget_usage")
+    everything = _EVERYTHING.fullmatch(arguments)
+    if everything and not everything[1]:
+        return await _ask_about_everything(context)
+    if answer := parse_yes_no(everything[1] if everything else arguments):
+        is_complete = await memory.confirm_erasure(scope, *answer)
+        return Result("forget_kept", private=True) if is_complete is None else items.erased_result(is_complete)
+    if ids := parse_ids(arguments):
+        return items.erased_result(await memory.forget(scope, ids))
+    proposal: ErasureProposal | None
+    if ids := parse_ids(arguments.removeprefix("ask ")):  # A button sends this, since a click may be a slip.
+        proposal = await memory.propose_erasure(scope, ids)
+    elif (proposal := await memory.propose_erasing_matches(scope, arguments)) is None:
+        return Result("forget_nothing", private=True)
+    return items.proposal_result(proposal, await context.formatter())
+
+
+async def _ask_about_everything(context: CommandContext) -> Result:
+    proposal = await context.memory.propose_erasing_everything(context.scope)
+    notices = (Result("forget_linked_too"),) if len(await context.memory.accounts(context.scope)) > 1 else ()
+    return Result("forget_everything", private=True, notices=notices, actions=items.erasure_buttons(proposal))
+
+
+async def correct(context: CommandContext, arguments: str) -> Result:
+    words = arguments.split(maxsplit=1)
+    if len(words) < 2:
+        raise CommandError("correct_usage")
+    memory_id = parse_one_id(words[0].rstrip(":"), "correct_usage")
+    correction = await context.memory.correct(context.scope, memory_id, words[1])
+    ids = {"id": memory_id, "note": correction.note_id}
+    notices = (Result("corrected_partly", ids),) if correction.is_partial else ()
+    return Result("corrected", ids, private=True, notices=notices)
+
+
+async def restore(context: CommandContext, arguments: str) -> Result:
+    memory_id = parse_one_id(arguments, "restore_usage")
+    await context.memory.restore(context.scope, memory_id)
+    return Result("restored", {"id": memory_id}, private=True)
+
+
+async def share(context: CommandContext, arguments: str) -> Result:
+    memory_id = parse_one_id(arguments, "share_usage")
+    change = await context.memory.share(context.scope, memory_id)
+    key = "note_widened" if _is_room_note(change) else f"shared_{change.audience.kind}"
+    notices = (Result("shared_instead"),) if change.left_earlier_room else ()
+    return Result(key, {"id": memory_id}, private=True, notices=notices)
+
+
+async def make_private(context: CommandContext, arguments: str) -> Result:
+    memory_id = parse_one_id(arguments, "private_usage")
+    change = await context.memory.make_private(context.scope, memory_id)
+    key = "private_fact" if isinstance(change.entry, Fact) else "private_message"
+    return Result("note_narrowed" if _is_room_note(change) else key, {"id": memory_id}, private=True)
+
+
+def _is_room_note(change: AudienceChange) -> bool:
+    return isinstance(change.entry, Message) and change.entry.kind is MessageKind.ROOM_NOTE

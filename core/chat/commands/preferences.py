@@ -1,0 +1,112 @@
+"""The commands for a person's own settings: pausing, the time zone, linked accounts, and a fresh conversation."""
+
+import asyncio
+import difflib
+import re
+from functools import cache
+from zoneinfo import available_timezones
+
+from core.chat.commands.context import CommandContext, CommandError
+from core.chat.results import Action, Item, Result
+from core.domain.clock import local
+from core.memory.service import LINK_CODE_LIFETIME
+
+_UTC_OFFSET = re.compile(r"(?:utc|gmt)?([+-])0?(\d{1,2})(?::?00)?")
+_ZONES_BY_ABBREVIATIONS = {
+    "pst pdt pt pacific": ["America/Los_Angeles"],
+    "mst mdt mt mountain": ["America/Denver", "America/Phoenix"],
+    "cdt ct central": ["America/Chicago"],
+    "cst": ["America/Chicago", "Asia/Shanghai", "America/Mexico_City"],
+    "est edt et eastern": ["America/New_York"],
+    "akst akdt": ["America/Anchorage"],
+    "ast adt": ["America/Halifax", "America/Puerto_Rico", "Asia/Riyadh"],
+    "brt": ["America/Sao_Paulo"],
+    "bst": ["Europe/London", "Asia/Dhaka"],
+    "cest": ["Europe/Berlin"],
+    "eest": ["Europe/Athens"],
+    "msk": ["Europe/Moscow"],
+    "sast": ["Africa/Johannesburg"],
+    "ist": ["Asia/Kolkata", "Europe/Dublin", "Asia/Jerusalem"],
+    "sgt": ["Asia/Singapore"],
+    "hkt": ["Asia/Hong_Kong"],
+    "kst": ["Asia/Seoul"],
+    "jst": ["Asia/Tokyo"],
+    "awst": ["Australia/Perth"],
+    "acst acdt": ["Australia/Adelaide", "Australia/Darwin"],
+    "aest aedt": ["Australia/Sydney", "Australia/Brisbane"],
+    "nzst nzdt": ["Pacific/Auckland"],
+}
+"""People who say PST mean the place, with its summer time. An abbreviation that several places use is a question."""
+
+
+async def pause(context: CommandContext, arguments: str) -> Result:
+    # Memory was paused when the command arrived, because the next message may be stored before this runs.
+    return Result("paused", private=True)
+
+
+async def resume(context: CommandContext, arguments: str) -> Result:
+    await context.memory.inbox.end_pauses()
+    return Result("resumed" if context.scope.paused else "not_paused", private=True)
+
+
+async def new_conversation(context: CommandContext, arguments: str) -> Result:
+    await context.reset_conversation(context.scope.origin.conversation)
+    return Result("fresh")
+
+
+async def link(context: CommandContext, arguments: str) -> Result:
+    if code := re.sub(r"[\W_]", "", arguments).upper():
+        other = await context.memory.link(context.scope, code)
+        return Result("linked", {"name": other.name or other.key, "account": other.key}, private=True)
+    code = await context.memory.create_link_code(context.scope)
+    half, minutes = len(code) // 2, LINK_CODE_LIFETIME.seconds // 60
+    return Result("link_code", {"code": f"{code[:half]}-{code[half:]}", "minutes": str(minutes)}, private=True)
+
+
+async def unlink(context: CommandContext, arguments: str) -> Result:
+    await context.memory.unlink(context.scope)
+    return Result("unlinked", private=True)
+
+
+async def timezone(context: CommandContext, arguments: str) -> Result:
+    def describe(key: str, zone: str) -> Result:
+        return Result(key, {"zone": zone, "time": f"{local(context.scope.time, zone):%H:%M}"}, private=True)
+
+    if not arguments:
+        return describe("zone_is", context.scope.zone)
+    if arguments.lower() in ("auto", "reset", "default"):
+        await context.memory.set_timezone(context.scope, "")
+        return Result("zone_reset", private=True)
+    name, zones_by_name = _normalize_zone(arguments), await asyncio.to_thread(_zones_by_name)
+    zones = zones_by_name.get(name, [])
+    if len(zones) == 1:
+        await context.memory.set_timezone(context.scope, zones[0])
+        return describe("zone_set", zones[0])
+    close_names = difflib.get_close_matches(name[:60], zones_by_name, cutoff=0.8)
+    offered = zones or list(dict.fromkeys(zone for close in close_names for zone in zones_by_name[close]))
+    if not offered:
+        raise CommandError("zone_unknown")
+    choices = tuple(Item("", zone, f"{local(context.scope.time, zone):%H:%M}") for zone in offered)
+    return Result("zone_choose", items=choices, private=True, actions=tuple(map(_zone_button, offered)))
+
+
+def _zone_button(zone: str) -> Action:
+    city = zone.rpartition("/")[2].replace("_", " ")
+    return Action(Result("button_zone", {"city": city}), f"/memory timezone {zone}")
+
+
+def _normalize_zone(text: str) -> str:
+    """Bring `Asia/Seoul`, `new york`, `Pacific Time` or `UTC+9` to the form of the keys of `_zones_by_name`."""
+    name = "_".join(text.lower().strip("`\"'. ").split()).removesuffix("_time")
+    if offset := _UTC_OFFSET.fullmatch(name.replace("_", "")):
+        # The zones under Etc have their sign the other way round.
+        return f"etc/gmt{'-' if offset[1] == '+' else '+'}{int(offset[2])}"
+    return name
+
+
+@cache
+def _zones_by_name() -> dict[str, list[str]]:
+    zones = sorted(available_timezones())
+    by_city = {zone.rpartition("/")[2].lower(): [zone] for zone in reversed(zones)}
+    by_abbreviation = {name: meant for names, meant in _ZONES_BY_ABBREVIATIONS.items() for name in names.split()}
+    return by_city | {zone.lower(): [zone] for zone in zones} | by_abbreviation

@@ -1,0 +1,99 @@
+"""Jobs of the queue, and the payload of each kind.
+
+Payloads are stored as JSON and outlive upgrades. Never rename a field, and give every new field a default.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from core.domain.audience import RoomKind
+from core.domain.messages import Attachment, Forwarded, Overheard
+
+
+@dataclass(frozen=True, slots=True)
+class Job[P]:
+    id: int
+    lane: str
+    """Jobs in one lane, such as a conversation, are done one at a time and in order."""
+    account_id: int
+    message_id: int | None
+    payload: P
+    parts_sent: int
+    attempts: int
+    worker: str
+    claims: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class QueuedCommand:
+    """A chat command, with the state of its room and its person at the moment when it arrived."""
+
+    text: str
+    link: str
+    can_whisper: bool
+    moderator: bool
+    audience: tuple[int, str, RoomKind]
+    time: datetime
+    zone: str
+    paused: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReplyPayload:
+    """Answer the job's message, run `command`, or send a `result` that is ready."""
+
+    id: str
+    """The platform's id of the message to answer."""
+    address: Mapping[str, str]
+    locale: str
+    notices: Sequence[str] = ()
+    """Catalogue keys of sentences to add to the answer."""
+    past_rate: str = ""
+    """The catalogue key of the rate limit that the message exceeded, if any."""
+    command: QueuedCommand | None = None
+    attachments: Sequence[Attachment] = ()
+    forwarded: Sequence[Forwarded] = ()
+    quoted: Overheard | None = None
+    erasure: str = ""
+    """The lane of the erasure that the command started, so that after a crash it waits for the same one."""
+    result: str = ""
+    """The command's result as JSON, so that a failed send does not run the command again."""
+
+
+@dataclass(frozen=True)
+class LearnPayload:
+    messages: Sequence[int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Targets:
+    """What an erasure removes, by id."""
+
+    messages: Sequence[int] = ()
+    facts: Sequence[int] = ()
+    imports: Sequence[int] = ()
+    accounts: Sequence[int] = ()
+    """Accounts whose whole memory is erased."""
+    space: str = ""
+    """A workspace or server in which everything that was said is erased."""
+    up_to: int | None = None
+    """The last message that `accounts` covers."""
+    spared: Sequence[int] = ()
+    """Messages up to `up_to` that stay, because they arrived after the person asked for the erasure."""
+
+
+@dataclass(frozen=True)
+class ErasePayload:
+    targets: Targets
+    graphs: Sequence[int] = ()
+    """The accounts whose graphs have to be purged afterwards."""
+
+
+@dataclass(frozen=True)
+class PurgePayload:
+    graphs: Sequence[int]
+
+
+type Payload = ReplyPayload | LearnPayload | ErasePayload | PurgePayload
+type ReplyJob = Job[ReplyPayload]

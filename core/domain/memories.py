@@ -1,0 +1,190 @@
+"""The values that `MemoryService` takes and returns."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+from core.domain.audience import PRIVATE_AUDIENCE, Audience, may_use
+from core.domain.errors import InputError
+from core.domain.jobs import ReplyJob, Targets
+from core.domain.records import Fact, ImportRow, Message
+
+NO_ACCOUNT = 0
+"""The `Scope.account_id` of a person who is not stored. Reading gives them only the room's notes."""
+_ID = re.compile(r"([mfi])(\d{1,9})", re.IGNORECASE | re.ASCII)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    """The message through which a person acts."""
+
+    id: str
+    """The platform's id of the message. Repeating a write with the same id stores nothing twice."""
+    conversation: str
+    link: str = ""
+    job: ReplyJob | None = None
+    """The job that answers the message. Deleting the message removes the job, and then nothing more is stored."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scope:
+    """Whose memory is used, where that person is, and who will see the result. `MemoryService.scope` makes one."""
+
+    account_id: int
+    room: Audience
+    """The room that the person is in. Whatever they store gets this audience."""
+    private: bool = False
+    """Whether only the person sees the result, although others can read the room."""
+    time: datetime
+    zone: str
+    locale: str = ""
+    origin: Origin
+    moderator: bool = False
+    paused: bool = False
+
+    @property
+    def audience(self) -> Audience:
+        """Who will see the result."""
+        return PRIVATE_AUDIENCE if self.private else self.room
+
+    def may_see(self, own_message: Message) -> bool:
+        return may_use(own_message.audience, self.audience)
+
+
+class Reason(StrEnum):
+    """Why `MemoryService` refused. Each value is the catalogue key of the sentence that explains it in the chat."""
+
+    MEMORY_IS_PAUSED = "refused_while_paused"
+    TEXT_IS_EMPTY = "remember_usage"
+    TEXT_IS_TOO_LONG = "too_long"
+    TOO_MANY_IDS = "too_many_ids"
+    UNKNOWN_ID = "unknown_id"
+    QUOTED_MESSAGE_HAS_NO_TEXT = "remember_nothing_quoted"
+    NO_NOTE_AWAITS_CONFIRMATION = "note_not_asked"
+    NO_ERASURE_AWAITS_CONFIRMATION = "forget_not_asked"
+    ROOM_NOTE_IN_A_DM = "note_in_dm"
+    ROOM_NOTE_IN_AN_UNKNOWN_ROOM = "note_in_unknown"
+    ROOM_NOTE_IS_TOO_LONG = "note_too_long"
+    ROOM_HAS_TOO_MANY_NOTES = "note_room_full"
+    ROOM_NOTE_IS_SOMEBODY_ELSES = "note_not_yours"
+    ONLY_A_MODERATOR_MAY_SHARE_A_ROOM_NOTE = "note_needs_moderator"
+    CANNOT_BE_CORRECTED = "correct_not_this"
+    NOTHING_TO_RESTORE = "restore_nothing"
+    NOWHERE_TO_SHARE_FROM_HERE = "share_where"
+    CANNOT_BE_SHARED = "share_not_this"
+    CANNOT_SHARE_OTHER_PEOPLES_WORDS = "share_others_words"
+    CANNOT_SHARE_FROM_A_LINKED_ACCOUNT = "share_other_account"
+    MESSAGE_IS_STILL_BEING_ANSWERED = "still_answering"
+    LINKING_NEEDS_A_DM = "link_needs_dm"
+    LINK_CODE_WAS_SEEN_BY_OTHERS = "link_seen_by_others"
+    TOO_MANY_WRONG_LINK_CODES = "link_locked"
+    LINK_CODE_IS_THIS_ACCOUNTS_OWN = "link_own_code"
+    LINK_CODE_IS_WRONG = "link_wrong"
+    ACCOUNT_IS_NOT_LINKED = "not_linked"
+    EXPORT_NEEDS_A_PRIVATE_RESULT = "export_needs_privacy"
+    IMPORT_NEEDS_A_DM = "import_needs_dm"
+
+
+class MemoryRefusal(InputError):
+    """`MemoryService` cannot do what was asked. `details` holds the ids or the limit concerned."""
+
+    def __init__(self, reason: Reason, **details: str) -> None:
+        about = "".join(f" ({name}: {value})" for name, value in details.items())
+        super().__init__(f"{reason.name.replace('_', ' ').capitalize()}{about}.")
+        self.reason = reason
+        self.details = details
+
+
+@dataclass(frozen=True, kw_only=True)
+class Memory:
+    """A message or fact that recall found."""
+
+    id: str
+    kind: str
+    """`fact`, or the `MessageKind` of the message."""
+    text: str
+    """An excerpt if the message is too long to give whole, with an ellipsis where it is cut."""
+    time: datetime
+    speaker: str
+    """The author's name if it is not the person's own message, or else empty."""
+    sources: tuple[str, ...]
+    drew_on: frozenset[int]
+    """The ids of the messages behind the text and the end date, for the provenance of a reply."""
+    end: datetime | None
+    """When the fact ends, or when a fact from this message ended."""
+
+
+@dataclass
+class MemorySelection:
+    """Some of a person's messages, facts and imports."""
+
+    messages: list[Message] = field(default_factory=list)
+    facts: list[Fact] = field(default_factory=list)
+    imports: list[ImportRow] = field(default_factory=list)
+
+    @property
+    def targets(self) -> Targets:
+        return Targets(
+            messages=[message.id for message in self.messages],
+            facts=[fact.id for fact in self.facts],
+            imports=[row.id for row in self.imports],
+        )
+
+    def __len__(self) -> int:
+        return len(self.messages) + len(self.facts) + len(self.imports)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A message that was in the prompt of a reply."""
+
+    message: Message
+    author: str | None
+    """None if it is the person's own."""
+
+
+@dataclass(frozen=True)
+class RoomNote:
+    message: Message
+    author: str
+    is_workspace_wide: bool
+
+
+@dataclass(frozen=True)
+class Correction:
+    note_id: str
+    is_partial: bool
+    """Whether some rooms that heard the wrong memory may not hear the correction."""
+
+
+@dataclass(frozen=True)
+class AudienceChange:
+    """The result of sharing a memory or making it private."""
+
+    entry: Message | Fact
+    audience: Audience
+    left_earlier_room: bool = False
+    """Whether the room where it was said can no longer use it."""
+
+
+@dataclass(frozen=True)
+class ErasureProposal:
+    """An erasure that waits for the person's yes or no."""
+
+    number: int
+    entries: Sequence[Message | Fact] = ()
+    """What to show the person, latest first. Replies that are erased because of the others are left out."""
+    imports: Sequence[ImportRow] = ()
+
+
+def short_id(entry: Message | Fact) -> str:
+    """The id as people see and type it, such as `m12` or `f3`."""
+    return f"f{entry.id}" if isinstance(entry, Fact) else f"m{entry.id}"
+
+
+def parse_ids(text: str) -> list[str] | None:
+    """Read ids as they are written in lists. Returns None if the text holds anything else."""
+    parts = [part.lower() for part in re.split(r"[\s,;`*#\[\]]+", text.rstrip(". ")) if part]
+    return list(dict.fromkeys(parts)) if parts and all(map(_ID.fullmatch, parts)) else None

@@ -1,0 +1,97 @@
+"""All of a person's memory that one audience may see, for listing and explaining it."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import datetime
+
+from core.domain import words
+from core.domain.accounts import user_node_uuid
+from core.domain.memories import MemorySelection, short_id
+from core.domain.records import LEARNABLE_KINDS, AccountRow, Entity, Fact, ImportRow, Message, MessageKind
+from core.domain.timeline import fact_end_time
+
+
+class VisibleMemories:
+    def __init__(
+        self,
+        accounts: Sequence[AccountRow],
+        visible_messages: Iterable[Message],
+        all_facts: Iterable[Fact],
+        entities: Mapping[str, Entity],
+        imports: Sequence[ImportRow],
+    ) -> None:
+        self.name = accounts[0].name if accounts else ""
+        self.user_nodes = {user_node_uuid(account.group_id) for account in accounts}
+        self.messages = {message.id: message for message in visible_messages}
+        # A chain of endings can pass through facts that this audience may not see.
+        self._all_facts = {fact.uuid: fact for fact in all_facts}
+        self.facts = {uuid: fact for uuid, fact in self._all_facts.items() if fact.message_id in self.messages}
+        self.entities = entities
+        self.imports = imports
+
+    def end(self, fact: Fact) -> datetime | None:
+        return fact_end_time(fact, self._all_facts, self.messages.__contains__)
+
+    def is_current(self, fact: Fact, now: datetime) -> bool:
+        end = self.end(fact)
+        return (end is None or end > now) and not self.correction(fact)
+
+    def correction(self, entry: Message | Fact) -> Message | None:
+        """The note with which the person corrected this memory, if they did."""
+        if isinstance(entry, Message):
+            return self.messages.get(entry.corrected_by_id or 0)
+        return next((self.messages.get(ending.message_id) for ending in entry.endings if ending.is_correction), None)
+
+    def ended_by(self, fact: Fact) -> list[Fact]:
+        endings = (ending for ending in fact.endings if not ending.is_correction and ending.message_id in self.messages)
+        return [self.facts[ending.by_fact] for ending in endings if ending.by_fact in self.facts]
+
+    def sources(self, fact: Fact) -> list[Message]:
+        return [self.messages[source] for source in fact.sources if source in self.messages]
+
+    def unlearned_messages(self) -> list[Message]:
+        return [
+            message
+            for message in self.messages.values()
+            if message.learned is None and message.kind in LEARNABLE_KINDS and not message.fleeting
+        ]
+
+    def timeline(self, about: Collection[str] | None = None) -> list[Message | Fact]:
+        """The facts and the unlearned messages, oldest first.
+
+        With `about`, only those with these ids and their history, so that a search for Seoul also shows the move to
+        Busan that ended it.
+        """
+        entries: list[Message | Fact] = [*self.facts.values(), *self.unlearned_messages()]
+        if about is not None:
+            entries = self._with_history({short_id(entry): entry for entry in entries if short_id(entry) in about})
+        return sorted(
+            entries, key=lambda entry: (entry.valid_at if isinstance(entry, Fact) else entry.said_at, entry.id)
+        )
+
+    def find_by_words(self, text: str, exclude: Collection[int] = ()) -> MemorySelection:
+        """Find what contains all of the words. A message is left out if one of its facts is found in its place."""
+        terms = set(words.tokenize(text))
+        # Common words and symbols have no terms, and in Chinese or Japanese a word has no spaces around it.
+        boundary = "" if words.is_unspaced(text) else r"(?<![^\W_])"
+        literal = re.compile(boundary + re.escape(text) + boundary.replace("<", ""), re.IGNORECASE)
+
+        def matches(candidate: str) -> bool:
+            return bool(text and literal.search(candidate)) or bool(terms and terms <= set(words.tokenize(candidate)))
+
+        facts = [fact for fact in self.facts.values() if matches(fact.text)]
+        covered = {source for fact in facts for source in fact.sources} | set(exclude)
+        messages = [
+            message
+            for message in self.messages.values()
+            if message.id not in covered and message.kind is not MessageKind.NOTICE and matches(message.text)
+        ]
+        return MemorySelection(messages, facts)
+
+    def _with_history(self, chosen: dict[str, Message | Fact]) -> list[Message | Fact]:
+        """Add the facts that ended the chosen ones or were ended by them, and the notes that corrected any."""
+        pairs = [(fact, later) for fact in self.facts.values() for later in self.ended_by(fact)]
+        while new := [pair for pair in pairs if (short_id(pair[0]) in chosen) != (short_id(pair[1]) in chosen)]:
+            chosen |= {short_id(fact): fact for pair in new for fact in pair}
+        notes = [note for entry in chosen.values() if (note := self.correction(entry))]
+        return [*chosen.values(), *(note for note in notes if short_id(note) not in chosen)]

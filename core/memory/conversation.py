@@ -1,0 +1,185 @@
+"""The memory of one turn: what the answer to a message may read, and storing that answer."""
+
+from bisect import insort
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from core.domain.audience import may_use
+from core.domain.jobs import ReplyJob
+from core.domain.memories import Origin, Scope
+from core.domain.messages import Overheard
+from core.domain.records import Message, MessageKind, NewAnswer, NoteProposal
+from core.memory import provenance
+from core.storage.journal import Db, Journal, accounts, confirmations, exchanges, jobs, locking, messages, third_party
+
+
+@dataclass(frozen=True)
+class Conversation:
+    history: list[Message]
+    """The earlier turns that this room may hear, oldest first."""
+    names: dict[int, str]
+    """The display names of the people in it, by account id."""
+    reply: Message | None
+    """The answer to this message, if an earlier attempt has stored one."""
+
+
+@dataclass(frozen=True)
+class UsableContext:
+    thread: list[Overheard]
+    forwards: list[Message]
+    """What was forwarded with this message or earlier in the conversation, oldest first."""
+    message_ids: frozenset[int]
+    """The ids of those of both that the journal holds."""
+
+
+class TurnMemory:
+    """`MemoryService.open_turn` makes one. Its scope comes from the stored message, out of the model's reach."""
+
+    def __init__(self, journal: Journal, job: ReplyJob, message: Message) -> None:
+        self._journal = journal
+        self._job = job
+        self.message = message
+        self.scope = Scope(
+            account_id=message.account_id,
+            room=message.audience,
+            time=message.said_at,
+            zone=message.zone,
+            origin=Origin(id=job.payload.id, conversation=message.conversation, link=message.link, job=job),
+            paused=message.fleeting,
+        )
+
+    async def load_conversation(self, turn_ids: Sequence[int], idle: timedelta) -> Conversation:
+        """Load the earlier turns with these ids, unless the conversation has been idle for that long."""
+        return await self._journal.read(self._load_conversation, turn_ids, idle)
+
+    async def filter_context(
+        self, history: Sequence[Message], recent: Sequence[Message], thread: Sequence[Overheard]
+    ) -> UsableContext:
+        """Filter the platform's thread, and load the forwards of this message, of `recent` and of the thread.
+
+        Messages that were erased, were commands, have been made private or are in `history` are left out.
+        """
+        return await self._journal.read(self._filter_context, history, recent, thread)
+
+    async def was_read(self, platform_id: str, history: Sequence[Message]) -> bool:
+        """Whether one of the replies in `history` had that platform message in its prompt."""
+        readers = await self._journal.read(third_party.dependents_of_platform_id, platform_id)
+        return any(turn.id in readers for turn in history)
+
+    async def require_usable(self, source_ids: Collection[int], platform_ids: Collection[str]) -> None:
+        """Raise `SourcesChanged` if one of these has been erased, made private or unlinked since it was read."""
+        await self._journal.read(exchanges.require_usable, self.message, source_ids, platform_ids)
+
+    async def save_note(self, text: str, source_ids: Collection[int], *, was_requested: bool) -> bool:
+        """Store a note that the model wrote. Returns False, storing nothing, if others' words may have prompted it.
+
+        `was_requested` says whether the message plainly asks for a note.
+        """
+        return await self._journal.write(_save_note, self._job, self.message, text, source_ids, was_requested)
+
+    async def save_answer(
+        self, answer: NewAnswer, notices: Sequence[str] = (), proposal: NoteProposal | None = None
+    ) -> Message:
+        """Store the answer with the notices that follow it, in one transaction."""
+        return await self._journal.write(_save_answer, self._job, self.message, answer, notices, proposal)
+
+    async def notices_for(self, reply: Message) -> list[str]:
+        return [notice.text for notice in await self._journal.read(messages.notices_for, reply.id)]
+
+    def _may_read(self, earlier: Message) -> bool:
+        message = self.message
+        was_heard = earlier.account_id == message.account_id or earlier.audience == message.audience
+        return was_heard and may_use(earlier.audience, message.audience)
+
+    def _load_conversation(self, db: Db, turn_ids: Sequence[int], idle: timedelta) -> Conversation:
+        message = self.message
+        reply = messages.answer_to(db, message.id)
+        stored = {turn.id: turn for turn in messages.by_ids(db, turn_ids)}
+        own_ids = (message.id, reply and reply.id)
+        turns = [stored[turn_id] for turn_id in turn_ids if turn_id in stored and turn_id not in own_ids]
+        if len(stored) < len(turn_ids):  # An edit erases a message, and stores its new text under a new id.
+            for edited in messages.edited_before(db, message, min(turn_ids), message.said_at - idle):
+                if edited.id not in stored:
+                    insort(turns, edited, key=lambda turn: turn.said_at)
+        if turns and message.said_at - turns[-1].said_at > idle:
+            turns = []
+        history = list(filter(self._may_read, turns))
+        account_ids = {turn.account_id for turn in (message, *history)}
+        names = {account_id: accounts.get(db, account_id).name for account_id in account_ids}
+        return Conversation(history, names, reply)
+
+    def _filter_context(
+        self, db: Db, history: Sequence[Message], recent: Sequence[Message], thread: Sequence[Overheard]
+    ) -> UsableContext:
+        message = self.message
+        seen = third_party.find_seen_messages(db, [post.id for post in thread]) if thread else {}
+        in_prompt = {turn.id for turn in (message, *history)}
+        stored_ids = {
+            platform_id: stored.id
+            for platform_id, stored in seen.items()
+            if stored and stored.audience == message.audience and self._may_read(stored) and stored.id not in in_prompt
+        }
+        # The forwards of a stored message come from the journal, where each can be erased by itself.
+        usable = [
+            replace(post, forwarded=()) if post.id in stored_ids else post
+            for post in thread
+            if post.id in stored_ids or post.id not in seen
+        ]
+        forwards = [
+            forward
+            for forward in third_party.forwards_of(db, [message.id, *(t.id for t in recent), *stored_ids.values()])
+            if third_party.is_forward_of(forward, message) or self._may_read(forward)
+        ]
+        return UsableContext(usable, forwards, frozenset([*stored_ids.values(), *(f.id for f in forwards)]))
+
+
+@locking.concurrent
+def _save_note(
+    db: Db, job: ReplyJob, message: Message, text: str, source_ids: Collection[int], was_requested: bool
+) -> bool:
+    jobs.update_leased(db, job)
+    exchanges.require_usable(db, message, source_ids)
+    sources = messages.by_ids(db, source_ids)
+    # A note is erased with what it took words from, and not with all that happened to be in the prompt.
+    quoted = provenance.quoted_sources(text, [message.text], provenance.with_fact_texts(db, sources))
+    if _has_kind(sources, MessageKind.ROOM_NOTE):
+        return False
+    # Recall fills the prompt with weak matches, so an unrelated forward must not hold up a note that was asked for.
+    if _has_kind(quoted if was_requested else sources, MessageKind.FORWARDED):
+        return False
+    # A turn that starts again after a crash may have saved it already.
+    earlier = messages.by_ids(db, messages.dependents(db, [message.id]))
+    if not any(note.kind is MessageKind.NOTE and note.text == text for note in earlier):
+        exchanges.add_note(
+            db,
+            message.account_id,
+            message.audience,
+            message.conversation,
+            text,
+            message.said_at,
+            message.zone,
+            link=message.link,
+            sources={message.id, *(source.id for source in quoted)},
+        )
+    return True
+
+
+@locking.concurrent
+def _save_answer(
+    db: Db, job: ReplyJob, message: Message, answer: NewAnswer, notices: Sequence[str], proposal: NoteProposal | None
+) -> Message:
+    if _has_kind(messages.by_ids(db, answer.sources), MessageKind.ROOM_NOTE):
+        answer = replace(answer, borrowed=True, indexed=False)
+    reply = exchanges.add_answer(db, job, message, answer)
+    for notice in notices:
+        exchanges.add_notice(db, reply, notice)
+    if proposal:
+        question = {"proposal": exchanges.add_notice(db, reply, proposal.question)}
+        number = confirmations.create(db, message.account_id, message.audience, "remember", question)
+        exchanges.add_notice(db, reply, proposal.buttons(number))
+    return reply
+
+
+def _has_kind(candidates: Sequence[Message], kind: MessageKind) -> bool:
+    return any(message.kind is kind for message in candidates)

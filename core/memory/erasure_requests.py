@@ -1,0 +1,79 @@
+"""Decide what a person's request to forget covers, and ask them first. `core.memory.erasure` then does the erasing.
+
+Each public function is one transaction. Those that start an erasure return its lane, by which to wait for it.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, replace
+
+from core.domain.jobs import Targets
+from core.domain.memories import ErasureProposal, MemoryRefusal, MemorySelection, Reason, Scope
+from core.domain.records import MessageKind
+from core.memory import lookup
+from core.memory.erasure import queue_erasure
+from core.storage.journal import Db, accounts, confirmations, jobs, messages
+
+_COMMAND = "forget"
+
+
+def erase_ids(db: Db, scope: Scope, ids: Sequence[str]) -> str:
+    return queue_erasure(db, _select_erasable(db, scope, ids).targets)
+
+
+def erase_everything(db: Db, scope: Scope) -> str:
+    account_ids = accounts.linked_ids(db, scope.account_id)
+    return queue_erasure(db, Targets(accounts=account_ids, up_to=messages.last_id(db)))
+
+
+def propose_ids(db: Db, scope: Scope, ids: Sequence[str]) -> ErasureProposal:
+    return propose(db, scope, _select_erasable(db, scope, ids))
+
+
+def propose(db: Db, scope: Scope, selection: MemorySelection, unlisted: Collection[int] = ()) -> ErasureProposal:
+    """`unlisted` is erased with the rest: the message that asked for the erasure, which names what is to be erased."""
+    number = _ask(db, scope, replace(selection.targets, messages=[*selection.targets.messages, *unlisted]))
+    replies = {message.id for message in selection.messages if message.kind is MessageKind.REPLY}
+    roots = {source for fact in selection.facts for source in fact.sources} | set(selection.targets.messages)
+    implied = replies & messages.dependents(db, roots - replies)
+    listed = [message for message in selection.messages if message.id not in implied]
+    return ErasureProposal(number, [*reversed(selection.facts), *reversed(listed)], selection.imports)
+
+
+def propose_everything(db: Db, scope: Scope) -> ErasureProposal:
+    return ErasureProposal(_ask(db, scope, Targets(accounts=accounts.linked_ids(db, scope.account_id))))
+
+
+def confirm(db: Db, scope: Scope, agreed: bool, number: int | None) -> str | None:
+    job = scope.origin.job
+    if job and (lane := jobs.current_payload(db, job).erasure):
+        return lane
+    question = confirmations.pending(db, scope.account_id, _COMMAND, number)
+    if question is None:
+        raise MemoryRefusal(Reason.NO_ERASURE_AWAITS_CONFIRMATION)
+    confirmations.drop(db, scope.account_id)
+    if not agreed:
+        return None
+    targets = Targets(**question)
+    if targets.accounts:
+        linked = accounts.linked_ids(db, scope.account_id)
+        targets = Targets(
+            accounts=[account_id for account_id in targets.accounts if account_id in linked],
+            up_to=messages.last_id(db),
+            spared=sorted(jobs.unanswered(db, linked, after_job=job.id)) if job else [],
+        )
+    lane = queue_erasure(db, targets)
+    if job:
+        jobs.set_payload(db, job, replace(job.payload, erasure=lane))
+    return lane
+
+
+def _ask(db: Db, scope: Scope, targets: Targets) -> int:
+    return confirmations.create(db, scope.account_id, scope.room, _COMMAND, asdict(targets))
+
+
+def _select_erasable(db: Db, scope: Scope, ids: Sequence[str]) -> MemorySelection:
+    selection = lookup.select(db, scope, ids)
+    for message in selection.messages:
+        if message.kind is MessageKind.ROOM_NOTE:
+            lookup.require_note_rights(db, scope, message)
+    return selection

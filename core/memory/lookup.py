@@ -1,0 +1,144 @@
+"""Read a person's memory by id or as a list. Every function applies the audience rule of its scope."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from core.domain import words
+from core.domain.memories import MemoryRefusal, MemorySelection, Reason, RoomNote, Scope, Source, parse_ids
+from core.domain.records import Entity, Fact, Message, MessageKind, personalize_fact
+from core.domain.visible import VisibleMemories
+from core.storage.journal import Db, accounts, facts, imports, messages, rooms
+
+MAX_IDS = 500
+_MAX_UNKNOWN_IDS_NAMED = 10
+_MAX_SUGGESTIONS = 25
+_MAX_SUGGESTION_WORDS = 5
+
+
+def load_visible(db: Db, scope: Scope) -> VisibleMemories:
+    owners = accounts.readable_accounts(db, scope.account_id, scope.audience)
+    owner_ids = [account.id for account in owners]
+    entities: dict[str, Entity] = {}
+    all_facts: list[Fact] = []
+    for owner_id in owner_ids:
+        own_entities, own_facts = facts.revised_after(db, owner_id, 0)
+        entities |= {entity.uuid: entity for entity in own_entities}
+        all_facts += own_facts
+    visible = filter(scope.may_see, messages.of_accounts(db, owner_ids))
+    imported = imports.of_accounts(db, owner_ids) if scope.audience.is_private else []
+    return VisibleMemories(owners, visible, all_facts, entities, imported)
+
+
+def select(db: Db, scope: Scope, ids: Sequence[str]) -> MemorySelection:
+    """Load the memories with these ids, or refuse. Somebody else's memory is as unknown as one that never existed."""
+    if len(ids) > MAX_IDS:
+        raise MemoryRefusal(Reason.TOO_MANY_IDS, limit=str(MAX_IDS))
+    selection, unknown = _resolve(db, scope, ids)
+    if unknown:
+        more = ", …" if len(unknown) > _MAX_UNKNOWN_IDS_NAMED else ""
+        raise MemoryRefusal(Reason.UNKNOWN_ID, ids=", ".join(unknown[:_MAX_UNKNOWN_IDS_NAMED]) + more)
+    return selection
+
+
+def select_one(db: Db, scope: Scope, memory_id: str) -> tuple[Message | Fact, Message]:
+    """Load a message or fact, with the message that gives it its audience."""
+    selection = select(db, scope, [memory_id])
+    if selection.facts:
+        return selection.facts[0], messages.by_ids(db, [selection.facts[0].message_id])[0]
+    if selection.messages:
+        return selection.messages[0], selection.messages[0]
+    raise MemoryRefusal(Reason.UNKNOWN_ID, ids=memory_id)
+
+
+def require_note_rights(db: Db, scope: Scope, note: Message) -> None:
+    """Only its author or a moderator may erase a room note or narrow its audience."""
+    if not scope.moderator and note.account_id not in accounts.linked_ids(db, scope.account_id):
+        raise MemoryRefusal(Reason.ROOM_NOTE_IS_SOMEBODY_ELSES, id=f"m{note.id}")
+
+
+def suggest(db: Db, scope: Scope, typed: str) -> list[Message | Fact]:
+    """The latest memories that contain all that was typed, facts first. A half-typed word counts."""
+    owners = accounts.readable_accounts(db, scope.account_id, scope.audience)
+    if not (owners and scope.audience.is_private):
+        return []
+    owner_ids, parts = [account.id for account in owners], typed[:200].split()[:_MAX_SUGGESTION_WORDS]
+    by_id, _ = _resolve(db, scope, (parse_ids(typed) or [])[:1])
+    found_facts = [*by_id.facts, *facts.latest_containing(db, owner_ids, parts, _MAX_SUGGESTIONS)]
+    found_messages = [*by_id.messages, *messages.latest_containing(db, owner_ids, parts, _MAX_SUGGESTIONS)]
+    named = [replace(fact, text=personalize_fact(fact, owners[0].name)) for fact in found_facts]
+    entries: list[Message | Fact] = [*named, *found_messages]
+    return entries[:_MAX_SUGGESTIONS]
+
+
+def room_notes(db: Db, scope: Scope) -> list[RoomNote]:
+    workspace = rooms.find_workspace_audience_id(db, scope.room.space)
+    return [
+        RoomNote(note, accounts.get(db, note.account_id).name, note.audience.number == workspace)
+        for note in reversed(rooms.visible_room_notes(db, scope.room))
+    ]
+
+
+def last_reply(db: Db, scope: Scope) -> Message | None:
+    # Another conversation counts too, because a slash command does not know which thread it was typed beside.
+    for conversation in (scope.origin.conversation, None):
+        reply = messages.last_answer(db, scope.account_id, conversation)
+        if reply and (scope.audience.is_private or reply.audience == scope.room):
+            return reply
+    return None
+
+
+def reply_sources(db: Db, scope: Scope, reply_id: str) -> list[Source]:
+    """What was in a reply's prompt, starting with what shares the most words with the question and the reply."""
+    _, reply = select_one(db, scope, reply_id)
+    question = messages.question_of(db, reply.id)
+    own_ids = _readable_ids(db, scope)
+    notes = rooms.visible_room_notes(db, scope.room)
+    terms = set(words.tokenize(f"{reply.text} {question.text if question else ''}"))
+
+    def is_visible(source: Message) -> bool:
+        if source.account_id in own_ids:
+            return source != question and scope.may_see(source)
+        return source in notes if source.kind is MessageKind.ROOM_NOTE else source.audience == scope.room
+
+    def relevance(source: Message) -> tuple[bool, int, int]:
+        return source.kind is not MessageKind.REPLY, len(terms.intersection(words.tokenize(source.text))), source.id
+
+    sources = sorted(filter(is_visible, messages.prompt_sources_of(db, reply.id)), key=relevance, reverse=True)
+    return [
+        Source(source, None if source.account_id in own_ids else accounts.get(db, source.account_id).name)
+        for source in sources
+    ]
+
+
+def _readable_ids(db: Db, scope: Scope) -> set[int]:
+    return {account.id for account in accounts.readable_accounts(db, scope.account_id, scope.audience)}
+
+
+def _resolve(db: Db, scope: Scope, ids: Sequence[str]) -> tuple[MemorySelection, list[str]]:
+    """Return the visible memories with these ids, and the ids that name none."""
+    own_ids = _readable_ids(db, scope)
+
+    def is_own(message: Message) -> bool:
+        return message.account_id in own_ids and scope.may_see(message)
+
+    selection, unknown = MemorySelection(), []
+    for memory_id in ids:
+        size = len(selection)
+        kind, number = (memory_id[0].lower(), int(memory_id[1:])) if _is_id(memory_id) else ("", 0)
+        if kind == "m":
+            selection.messages += [
+                message
+                for message in messages.by_ids(db, [number])
+                if is_own(message) or message in rooms.visible_room_notes(db, scope.room)
+            ]
+        elif kind == "f":
+            selection.facts += [f for f in facts.by_ids(db, [number]) if is_own(*messages.by_ids(db, [f.message_id]))]
+        elif kind == "i" and scope.audience.is_private:
+            selection.imports += [row for row in imports.of_accounts(db, own_ids) if row.id == number]
+        if len(selection) == size:
+            unknown.append(memory_id)
+    return selection, unknown
+
+
+def _is_id(text: str) -> bool:
+    return parse_ids(text) == [text.lower()]

@@ -1,0 +1,165 @@
+"""Store what a person asks to have remembered: messages, notes, room notes and corrections.
+
+Each public function is one transaction.
+"""
+
+from collections.abc import Callable, Sequence
+
+from core.domain.audience import RoomKind, may_use
+from core.domain.memories import Correction, MemoryRefusal, Reason, Scope
+from core.domain.messages import MAX_MESSAGE_CHARS, Forwarded, Overheard
+from core.domain.records import Fact, MessageKind
+from core.memory import lookup
+from core.storage.journal import Db, accounts, confirmations, edits, exchanges, jobs, messages, rooms, third_party
+from core.storage.journal.schema import prompt_sources
+
+MAX_ROOM_NOTE_CHARS = 2000
+MAX_NOTES_PER_ROOM = 500
+
+
+def add_message(db: Db, scope: Scope, text: str) -> int:
+    _require_writable(db, scope)
+    if earlier := messages.by_platform_id(db, scope.origin.id):
+        return earlier.id
+    message_id = _add(db, scope, MessageKind.SAID, text)
+    exchanges.queue_learning(db, scope.account_id, message_id)
+    return message_id
+
+
+def remember(db: Db, scope: Scope, text: str, forwarded: Sequence[Forwarded]) -> int:
+    _require_writable(db, scope)
+    if not text:
+        return _add_forwards(db, scope, scope.origin.id, forwarded)[0]
+    note_id = _add_note(db, scope, scope.account_id, text, scope.origin.id)
+    if forwarded and not third_party.forwards_of(db, [note_id]):
+        third_party.add_forwards(db, note_id, forwarded)
+    return note_id
+
+
+def remember_quoted(db: Db, scope: Scope, quoted: Overheard) -> int:
+    _require_writable(db, scope)
+    if not (quoted.text or quoted.forwarded) or len(quoted.text) > MAX_MESSAGE_CHARS:
+        raise MemoryRefusal(Reason.QUOTED_MESSAGE_HAS_NO_TEXT)
+    forward_ids = _add_forwards(db, scope, quoted.id, quoted.forwarded)
+    if not quoted.text:
+        return forward_ids[0]
+    own_key = accounts.get(db, scope.account_id).key
+    platform_id = f"{quoted.id} saved by {own_key}"
+    if earlier := messages.by_platform_id(db, platform_id):
+        return earlier.id
+    kind, speaker = MessageKind.HEARD, quoted.name or "Someone"
+    if quoted.from_bot:
+        kind, speaker = MessageKind.REPLY, ""
+    elif quoted.account and quoted.account.key == own_key:
+        kind, speaker = MessageKind.NOTE, ""
+    copy_id = messages.add(
+        db,
+        scope.account_id,
+        scope.room,
+        platform_id,
+        kind,
+        quoted.text,
+        quoted.time,
+        scope.zone,
+        platform_id=platform_id,
+        link=quoted.link,
+        speaker=speaker,
+    )
+    original = messages.by_platform_id(db, quoted.id)
+    if original_id := original.id if original else messages.reply_of_part(db, quoted.id):
+        messages.add_sources(db, prompt_sources, copy_id, [original_id])
+    third_party.record_overheard(db, copy_id, [quoted.id])
+    if not quoted.from_bot:
+        exchanges.queue_learning(db, scope.account_id, copy_id)
+    return copy_id
+
+
+def confirm_notes(
+    db: Db, scope: Scope, agreed: bool, number: int | None, read_notes: Callable[[str], Sequence[str]]
+) -> int | None:
+    _require_writable(db, scope)
+    question = confirmations.pending(db, scope.account_id, "remember", number)
+    if question is None:
+        raise MemoryRefusal(Reason.NO_NOTE_AWAITS_CONFIRMATION)
+    confirmations.drop(db, scope.account_id)
+    proposals = [notice for notice in messages.by_ids(db, [question["proposal"]]) if notice.audience == scope.room]
+    if not (agreed and proposals):
+        return None
+    # The person has read the notes and made them their own, so they do not depend on what the model read.
+    return [_add_note(db, scope, scope.account_id, text, None) for text in read_notes(proposals[0].text)][-1]
+
+
+def add_room_note(db: Db, scope: Scope, text: str) -> int:
+    if scope.room.kind is RoomKind.DM:
+        raise MemoryRefusal(Reason.ROOM_NOTE_IN_A_DM)
+    if scope.room.kind is RoomKind.UNKNOWN:
+        raise MemoryRefusal(Reason.ROOM_NOTE_IN_AN_UNKNOWN_ROOM)
+    if len(text) > MAX_ROOM_NOTE_CHARS:
+        raise MemoryRefusal(Reason.ROOM_NOTE_IS_TOO_LONG, limit=f"{MAX_ROOM_NOTE_CHARS:,}")
+    _require_writable(db, scope)
+    if earlier := messages.by_platform_id(db, scope.origin.id):
+        return earlier.id
+    if len(rooms.visible_room_notes(db, scope.room)) >= MAX_NOTES_PER_ROOM:
+        raise MemoryRefusal(Reason.ROOM_HAS_TOO_MANY_NOTES, limit=str(MAX_NOTES_PER_ROOM))
+    return _add(db, scope, MessageKind.ROOM_NOTE, text, indexed=False)
+
+
+def correct(db: Db, scope: Scope, memory_id: str, text: str) -> Correction:
+    entry, source = lookup.select_one(db, scope, memory_id)
+    _require_writable(db, scope)
+    if source.kind in (MessageKind.ROOM_NOTE, MessageKind.NOTICE):
+        raise MemoryRefusal(Reason.CANNOT_BE_CORRECTED, id=memory_id)
+    note_id = _add_note(db, scope, source.account_id, text, scope.origin.id)
+    audience = scope.room
+    # The new words may repeat the old ones, so they reach only those who may hear both.
+    if not may_use(source.audience, scope.room):
+        audience = rooms.private_audience(db)
+        messages.set_audience(db, [note_id], audience)
+    edits.apply_correction(db, entry, source.account_id, note_id)
+    return Correction(f"m{note_id}", audience.kind is not source.audience.kind and not source.audience.is_private)
+
+
+def restore(db: Db, scope: Scope, memory_id: str) -> None:
+    entry, source = lookup.select_one(db, scope, memory_id)
+    visible = lookup.load_visible(db, scope)
+    stated = [entry] if isinstance(entry, Fact) else [f for f in visible.facts.values() if f.message_id == entry.id]
+    if not (visible.correction(entry) or any(map(visible.end, stated))):
+        raise MemoryRefusal(Reason.NOTHING_TO_RESTORE, id=memory_id)
+    edits.restore_memory(db, entry, source.account_id)
+
+
+def _require_writable(db: Db, scope: Scope) -> None:
+    if scope.paused:
+        raise MemoryRefusal(Reason.MEMORY_IS_PAUSED)
+    if scope.origin.job:
+        jobs.update_leased(db, scope.origin.job)
+
+
+def _add(db: Db, scope: Scope, kind: MessageKind, text: str, *, indexed: bool = True) -> int:
+    origin = scope.origin
+    return messages.add(
+        db,
+        scope.account_id,
+        scope.room,
+        origin.conversation,
+        kind,
+        text,
+        scope.time,
+        scope.zone,
+        platform_id=origin.id,
+        link=origin.link,
+        indexed=indexed,
+    )
+
+
+def _add_note(db: Db, scope: Scope, owner_id: int, text: str, platform_id: str | None) -> int:
+    conversation, link = scope.origin.conversation, scope.origin.link
+    return exchanges.add_note(
+        db, owner_id, scope.room, conversation, text, scope.time, scope.zone, platform_id=platform_id, link=link
+    )
+
+
+def _add_forwards(db: Db, scope: Scope, platform_id: str, forwarded: Sequence[Forwarded]) -> list[int]:
+    return third_party.add_standalone_forwards(
+        db, scope.account_id, scope.room, platform_id, forwarded, scope.time, scope.zone
+    )

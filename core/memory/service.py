@@ -1,0 +1,294 @@
+"""`MemoryService`: the only way into memory, for the agent, the chat commands, the command line and MCP alike.
+
+Every method takes a `Scope`, which says whose memory is used and who will see the result, so no caller can skip the
+audience rule. A request that cannot be done raises `MemoryRefusal`.
+"""
+
+import asyncio
+import secrets
+import uuid
+from collections.abc import Callable, Collection, Sequence
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from core.config.settings import Settings
+from core.domain.accounts import Account
+from core.domain.audience import Room
+from core.domain.clock import now
+from core.domain.jobs import ReplyJob
+from core.domain.memories import (
+    NO_ACCOUNT,
+    AudienceChange,
+    Correction,
+    ErasureProposal,
+    Memory,
+    MemoryRefusal,
+    MemorySelection,
+    Origin,
+    Reason,
+    RoomNote,
+    Scope,
+    Source,
+)
+from core.domain.messages import MAX_MESSAGE_CHARS, Forwarded, Overheard
+from core.domain.records import AccountRow, Fact, Message, MessageKind
+from core.domain.secrets import mask_secrets
+from core.domain.text import make_storable
+from core.domain.visible import VisibleMemories
+from core.memory import erasure_requests, lookup, notes, sharing
+from core.memory.conversation import TurnMemory
+from core.memory.erasure import Eraser
+from core.memory.inbox import Inbox
+from core.memory.recall import Query, Recall
+from core.storage.journal import Db, Journal, accounts, links, messages, rooms
+
+if TYPE_CHECKING:
+    from core.memory.transfer.service import Transfer
+
+LINK_CODE_LIFETIME = links.CODE_LIFETIME
+_LINK_CODE_ALPHABET = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"  # Without characters that look alike.
+_LINK_CODE_LENGTH = 8
+_TIMELINE_SEARCH_CHARS = 20_000
+_MAX_NEAR_MATCHES = 5
+
+
+class MemoryService:
+    def __init__(self, journal: Journal, recall: Recall, eraser: Eraser, settings: Settings) -> None:
+        self._journal = journal
+        self._recall = recall
+        self._eraser = eraser
+        self._settings = settings
+        self.inbox = Inbox(journal, eraser, settings)
+        """Events from a chat platform. They change memory but never read it out, so they need no scope."""
+
+    @cached_property
+    def transfer(self) -> "Transfer":
+        """Import and export. The file formats are loaded on first use, which keeps other commands quick to start."""
+        from core.memory.transfer.service import Transfer
+
+        return Transfer(self._journal, self._recall.embedder)
+
+    async def scope(
+        self,
+        account: Account,
+        room: Room,
+        *,
+        name: str = "",
+        private: bool = False,
+        moderator: bool = False,
+        create: bool = True,
+    ) -> Scope:
+        """Make the scope for one message or request of a person in a room.
+
+        With `private`, only that person sees the result, so it may use all of their memory. Without `create`, nothing
+        is stored about a new person or room, and the scope is good only for reading.
+        """
+
+        def load(db: Db) -> Scope:
+            row = accounts.upsert(db, account, name) if create else accounts.find(db, account)
+            return Scope(
+                account_id=row.id if row else NO_ACCOUNT,
+                room=rooms.get_or_create_audience(db, room) if create else rooms.peek_audience(db, room),
+                private=private,
+                time=now(),
+                zone=(row and row.zone) or self._settings.whilom_timezone,
+                locale=row.locale if row else "",
+                origin=Origin(id=f"{account.platform}:{uuid.uuid4().hex}", conversation=room.id),
+                moderator=moderator,
+                paused=bool(row and row.paused),
+            )
+
+        return await (self._journal.write(load) if create else self._journal.read(load))
+
+    async def open_turn(self, job: ReplyJob) -> TurnMemory | None:
+        """The memory of the turn that answers the job's message. Returns None if the message has been erased."""
+        found = await self._journal.read(messages.by_ids, [job.message_id or 0])
+        return TurnMemory(self._journal, job, found[0]) if found else None
+
+    # Reading
+
+    async def recall(
+        self,
+        scope: Scope,
+        text: str,
+        *,
+        as_of: datetime | None = None,
+        include_ended: bool = False,
+        matches_only: bool = True,
+        max_chars: int | None = None,
+        previous_turns: Sequence[str] = (),
+        exclude: Collection[int] = (),
+    ) -> list[Memory]:
+        """Search the person's memory and the room's notes, best match first.
+
+        For a model's prompt, turn `matches_only` off: the remaining characters are then filled with weaker matches
+        and the person's profile. `exclude` holds the ids of messages that are in the prompt already.
+        """
+        query = Query(
+            account_id=scope.account_id or None,
+            here=scope.audience,
+            room=scope.room,
+            text=make_storable(text),
+            now=scope.time,
+            zone=scope.zone,
+            budget=max_chars or self._settings.whilom_recall_chars,
+            before=previous_turns,
+            skip=exclude,
+            include_ended=include_ended,
+            matches_only=matches_only,
+            as_of=as_of,
+        )
+        return await self._recall.search(query)
+
+    async def list_memories(self, scope: Scope) -> VisibleMemories:
+        return await self._journal.read(lookup.load_visible, scope)
+
+    async def timeline(self, scope: Scope, topic: str = "") -> tuple[list[Message | Fact], VisibleMemories]:
+        """What was true when, oldest first, about a topic or about everything. The second value has the end dates."""
+        visible = await self.list_memories(scope)
+        if not topic:
+            return visible.timeline(), visible
+        found = await self.recall(scope, topic, include_ended=True, max_chars=_TIMELINE_SEARCH_CHARS)
+        return visible.timeline({memory.id for memory in found}), visible
+
+    async def select(self, scope: Scope, ids: Sequence[str]) -> MemorySelection:
+        """Load memories by ids such as `m12`, `f3` and `i1`."""
+        return await self._journal.read(lookup.select, scope, ids)
+
+    async def suggest(self, scope: Scope, typed: str) -> list[Message | Fact]:
+        """Complete a half-typed search. Only a private scope gets suggestions."""
+        return await self._journal.read(lookup.suggest, scope, typed)
+
+    async def last_reply(self, scope: Scope) -> Message | None:
+        return await self._journal.read(lookup.last_reply, scope)
+
+    async def reply_sources(self, scope: Scope, reply_id: str) -> list[Source]:
+        return await self._journal.read(lookup.reply_sources, scope, reply_id)
+
+    async def room_notes(self, scope: Scope) -> list[RoomNote]:
+        """The notes of the room and of its workspace, latest first."""
+        return await self._journal.read(lookup.room_notes, scope)
+
+    async def accounts(self, scope: Scope) -> list[AccountRow]:
+        """The person's account, followed in a private scope by those that are linked with it."""
+        return await self._journal.read(accounts.readable_accounts, scope.account_id, scope.audience)
+
+    # Storing. Each of these returns the id of what it stored.
+
+    async def add_message(self, scope: Scope, text: str) -> str:
+        """Store something that the person said. It can be recalled at once, and is learned in the background."""
+        return f"m{await self._journal.write(notes.add_message, scope, _clean(text))}"
+
+    async def remember(self, scope: Scope, text: str, forwarded: Sequence[Forwarded] = ()) -> str:
+        """Save a note that the person asked for."""
+        text = _clean(text) if text or not forwarded else ""
+        return f"m{await self._journal.write(notes.remember, scope, text, forwarded)}"
+
+    async def remember_quoted(self, scope: Scope, quoted: Overheard) -> str:
+        """Save a message of this room under its author's name. Editing or deleting the original erases the copy."""
+        return f"m{await self._journal.write(notes.remember_quoted, scope, quoted)}"
+
+    async def confirm_notes(
+        self, scope: Scope, agreed: bool, number: int | None, read_notes: Callable[[str], Sequence[str]]
+    ) -> str | None:
+        """Answer the question whether to save the model's notes. `read_notes` gets them out of the stored question."""
+        note_id = await self._journal.write(notes.confirm_notes, scope, agreed, number, read_notes)
+        return f"m{note_id}" if note_id else None
+
+    async def add_room_note(self, scope: Scope, text: str) -> str:
+        """Save a note that everyone in the room can use."""
+        return f"m{await self._journal.write(notes.add_room_note, scope, _clean(text))}"
+
+    # Changing
+
+    async def correct(self, scope: Scope, memory_id: str, text: str) -> Correction:
+        """Mark a memory as never having been true, and save the right words as a note."""
+        return await self._journal.write(notes.correct, scope, memory_id, _clean(text))
+
+    async def restore(self, scope: Scope, memory_id: str) -> None:
+        """Undo the ending or the correction of a memory."""
+        await self._journal.write(notes.restore, scope, memory_id)
+
+    async def share(self, scope: Scope, memory_id: str) -> AudienceChange:
+        """Let the room hear a memory, or from a DM the whole workspace."""
+        return await self._journal.write(sharing.share, scope, memory_id)
+
+    async def make_private(self, scope: Scope, memory_id: str) -> AudienceChange:
+        return await self._journal.write(sharing.make_private, scope, memory_id)
+
+    async def set_timezone(self, scope: Scope, zone: str) -> None:
+        """With an empty zone, the platform's zone counts again."""
+        await self._journal.write(accounts.set_timezone, scope.account_id, zone)
+
+    async def create_link_code(self, scope: Scope) -> str:
+        if not scope.room.is_private:
+            raise MemoryRefusal(Reason.LINKING_NEEDS_A_DM)
+        code = "".join(secrets.choice(_LINK_CODE_ALPHABET) for _ in range(_LINK_CODE_LENGTH))
+        await self._journal.write(links.create_code, scope.account_id, code)
+        return code
+
+    async def link(self, scope: Scope, code: str) -> AccountRow:
+        """Link with the account that made the code, and return that account. A code that a room saw is cancelled."""
+        other = await self._journal.write(sharing.link, scope, code)
+        if isinstance(other, Reason):
+            raise MemoryRefusal(other)
+        return other
+
+    async def unlink(self, scope: Scope) -> None:
+        await self._eraser.wait_for_erasure(await self._journal.write(sharing.unlink, scope))
+
+    # Erasing. A result of False means that the graph database is unavailable, and its part is done when it is back.
+
+    async def forget(self, scope: Scope, ids: Sequence[str]) -> bool:
+        """Erase memories by id, and return once their text has left the disk."""
+        return await self._eraser.wait_for_erasure(await self._journal.write(erasure_requests.erase_ids, scope, ids))
+
+    async def forget_everything(self, scope: Scope) -> bool:
+        """Erase the whole memory of the person, on every linked account."""
+        return await self._eraser.wait_for_erasure(await self._journal.write(erasure_requests.erase_everything, scope))
+
+    async def propose_erasure(self, scope: Scope, ids: Sequence[str]) -> ErasureProposal:
+        """Prepare an erasure for `confirm_erasure`."""
+        return await self._journal.write(erasure_requests.propose_ids, scope, ids)
+
+    async def propose_erasing_everything(self, scope: Scope) -> ErasureProposal:
+        return await self._journal.write(erasure_requests.propose_everything, scope)
+
+    async def propose_erasing_matches(
+        self, scope: Scope, words: str, *, asked_in: Message | None = None
+    ) -> ErasureProposal | None:
+        """Prepare the erasure of what contains all of the words. Returns None if nothing matches.
+
+        `asked_in` is the stored message that asked the model for this, and is erased too. A typed command has none,
+        and gets the closest memories if none contains the words.
+        """
+        unlisted = [asked_in.id] if asked_in else []
+        visible = await self.list_memories(scope)
+        selection = await asyncio.to_thread(visible.find_by_words, words.strip("\"'“”‘’ "), unlisted)
+        if asked_in:
+            selection.messages = [found for found in selection.messages if found.kind is not MessageKind.ROOM_NOTE]
+        elif not selection:
+            selection = await self._near_matches(scope, words)
+        return await self._journal.write(erasure_requests.propose, scope, selection, unlisted) if selection else None
+
+    async def confirm_erasure(self, scope: Scope, agreed: bool, number: int | None = None) -> bool | None:
+        """Answer the proposal with this number, or the latest. Returns None if the person declined."""
+        lane = await self._journal.write(erasure_requests.confirm, scope, agreed, number)
+        return await self._eraser.wait_for_erasure(lane) if lane else None
+
+    async def _near_matches(self, scope: Scope, words: str) -> MemorySelection:
+        found = (await self.recall(scope, words, include_ended=True))[:_MAX_NEAR_MATCHES]
+        selection = await self.select(scope, [memory.id for memory in found if memory.kind != MessageKind.ROOM_NOTE])
+        stating = {source for fact in selection.facts for source in fact.sources}
+        selection.messages = [message for message in selection.messages if message.id not in stating]
+        return selection
+
+
+def _clean(text: str) -> str:
+    text = text.strip()
+    if not text:
+        raise MemoryRefusal(Reason.TEXT_IS_EMPTY)
+    if len(text) > MAX_MESSAGE_CHARS:
+        raise MemoryRefusal(Reason.TEXT_IS_TOO_LONG, limit=f"{MAX_MESSAGE_CHARS:,}")
+    return mask_secrets(make_storable(text))
