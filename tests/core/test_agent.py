@@ -6,8 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from core import Done, Text, Working
-from core.chat.agent.nodes import MAX_TOOL_ROUNDS
-from core.chat.agent.state import MAX_HISTORY_MESSAGES, MAX_TURNS
+from core.chat.agent.nodes import MAX_TOOL_ROUNDS, MAX_TURNS
 from core.domain.errors import JournalOutage
 from core.llm import tokens
 from tests.support.bot import GENERAL, Bot, Gate
@@ -64,7 +63,7 @@ async def test_the_checkpointer_keeps_one_checkpoint_of_ids_and_no_text(bot, mod
     for number in range(MAX_TURNS // 2 + 2):  # The last one follows the first drop of old turns.
         await bot.say(f"narwhal {number}")
 
-    assert len(conversation(model.replies[-2])) == MAX_HISTORY_MESSAGES + 1
+    assert len(conversation(model.replies[-2])) == 21
     stored = checkpoint_rows(bot)
     assert [len(rows) for rows in stored[:2]] == [1, 0]
     assert all(len(rows) <= 2 for rows in stored)
@@ -175,7 +174,9 @@ async def test_a_wrong_tool_call_is_explained_to_the_model(bot, model):
     wrong = [Tool("get_memory", {"account": "bob"}), Tool("drop_tables", {})]
     model.reply = lambda call: wrong.pop(0) if wrong else " / ".join(call.tool_results)
 
-    assert await bot.say("hello") == "Wrong arguments: query: Field required / There is no such tool."
+    wrong_arguments, unknown_tool = (await bot.say("hello")).split(" / ")
+    assert "query: Field required" in wrong_arguments
+    assert "drop_tables is not a valid tool" in unknown_tool
 
 
 async def test_memories_enter_the_prompt_as_dated_data_beside_the_local_time(bot, model):

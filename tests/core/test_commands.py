@@ -70,3 +70,39 @@ def test_a_memory_shown_in_markdown_stays_text(text):
         ("code_inline", "m1"),
         ("text", f" {' '.join(text.split())} (today)"),
     ]
+
+
+@pytest.mark.parametrize("command", ["/memory search tea", "/memory find tea", "/memory show tea", "/memory SHOW"])
+async def test_other_words_for_looking_at_memory_do_the_obvious_thing(bot, command):
+    await bot.say("/memory add I like tea")
+
+    assert "I like tea" in await bot.say(command)
+
+
+async def test_memory_delete_asks_before_it_erases(bot):
+    await bot.say("/remember I like tea")
+
+    assert "I like tea" in await bot.say(f"/memory delete {bot.id_of('tea')}")
+    assert bot.texts("note") == ["I like tea"]
+    await bot.say("yes")
+    assert bot.texts("note") == []
+
+
+async def test_a_misspelt_subcommand_gets_a_suggestion_and_nonsense_gets_none(bot):
+    assert "Did you mean `/memory timeline`?" in await bot.say("/memory timline")
+    assert "Did you mean" not in await bot.say("/memory xyzzy")
+
+
+@pytest.mark.parametrize(
+    ("typed", "zone"), [("PST", "America/Los_Angeles"), ("Eastern Time", "America/New_York"), ("kst", "Asia/Seoul")]
+)
+async def test_a_time_zone_can_be_named_by_its_abbreviation(bot, typed, zone):
+    await bot.say(f"/memory timezone {typed}")
+
+    assert bot.rows("SELECT zone FROM accounts") == [(zone,)]
+
+
+@pytest.mark.parametrize(("typed", "offered"), [("IST", "Europe/Dublin"), ("Asia/Seol", "Asia/Seoul")])
+async def test_an_ambiguous_or_misspelt_time_zone_is_offered_and_not_set(bot, typed, offered):
+    assert offered in await bot.say(f"/memory timezone {typed}")
+    assert bot.rows("SELECT zone FROM accounts") == [("",)]

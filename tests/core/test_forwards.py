@@ -214,3 +214,17 @@ async def test_a_note_that_repeats_a_recalled_forward_waits_for_the_persons_cons
 
     assert "Not saved yet" in await bot.say("when is the launch?", thread="another")
     assert bot.texts("note") == []
+
+
+@pytest.mark.parametrize(
+    ("text", "note", "saved"),
+    [("do I live in Zanzibar?", "I live in Zanzibar", []), ("remember gate 4711", "gate 4711", ["gate 4711"])],
+)
+async def test_beside_a_recalled_forward_only_a_note_that_was_asked_for_is_saved_at_once(bot, model, text, note, saved):
+    await bot.say("look", forwarded=FROM_BOB)
+    model.reply = lambda call: call.tool_results[0] if call.tool_results else Tool("save_episode", {"text": note})
+
+    await bot.say(text, thread="another")
+
+    assert "Zanzibar" in str(model.replies[-1].memories)
+    assert bot.texts("note") == saved

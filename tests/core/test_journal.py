@@ -7,6 +7,7 @@ from alembic.migration import MigrationContext
 
 from core import Account
 from core.domain.errors import LeaseLost, Outage, SetupError
+from core.domain.jobs import LearnPayload
 from core.storage.journal import Journal, accounts, jobs
 from core.storage.journal.schema import metadata
 from tests.support import journals
@@ -55,21 +56,21 @@ async def test_a_damaged_journal_is_named_and_left_as_it_is(tmp_path):
 
 
 async def test_a_lane_gives_out_one_job_at_a_time_to_one_worker(journal):
-    await journal.write(jobs.add, "q", "a", 1, [{"n": 1}, {"n": 2}])
-    await journal.write(jobs.add, "q", "b", 1, [{"n": 3}])
+    await journal.write(jobs.add, "q", "a", 1, [LearnPayload([1]), LearnPayload([2])])
+    await journal.write(jobs.add, "q", "b", 1, [LearnPayload([3])])
 
     first, third = await claimed(journal, "one")
-    assert (first.payload, third.payload, await claimed(journal, "two")) == ({"n": 1}, {"n": 3}, [])
+    assert (first.payload, third.payload, await claimed(journal, "two")) == ({"messages": [1]}, {"messages": [3]}, [])
 
     await journal.write(jobs.postpone, first, 60)
     assert await claimed(journal, "two") == []
     await journal.write(jobs.finish, first)
-    assert [job.payload for job in await claimed(journal, "two")] == [{"n": 2}]
+    assert [job.payload for job in await claimed(journal, "two")] == [{"messages": [2]}]
 
 
 async def test_a_job_whose_lease_ran_out_passes_on_and_its_old_holder_can_no_longer_commit(journal, monkeypatch):
     monkeypatch.setattr(jobs, "LEASE", timedelta(seconds=-1))
-    await journal.write(jobs.add, "q", "a", 1, [{}])
+    await journal.write(jobs.add, "q", "a", 1, [LearnPayload([])])
     [stalled] = await claimed(journal, "one")
 
     [taken] = await claimed(journal, "two")

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import pytest
 
 from core import Account, Overheard, RoomKind
-from core.chat.commands import COMMANDS, notes
+from core.chat.commands import COMMANDS, edit
 from tests.support.bot import GENERAL, channel
 from tests.support.disk import files_holding
 from tests.support.extractor import section
@@ -201,9 +201,9 @@ async def test_a_note_is_not_saved_if_its_command_is_deleted_while_it_is_being_d
     bot, done = modelless_bot, asyncio.Event()
 
     async def deleted_meanwhile(request, text):
-        await bot.assistant.delete([request.id])
+        await bot.assistant.delete([request.scope.origin.id])
         try:
-            return await notes.remember(request, text)
+            return await edit.remember(request, text)
         finally:
             done.set()
 

@@ -21,7 +21,7 @@ from core.chat.agent.state import (
     web_pages,
     words_to_erase,
 )
-from core.chat.agent.tools import toolbox_for
+from core.chat.agent.tools import MAX_TOOL_ROUNDS, toolbox_for
 from core.chat.results import Action, Item, Result, to_json
 from core.config import metrics
 from core.domain import words
@@ -36,7 +36,6 @@ from core.storage.budgets import next_budget_reset
 
 log = logging.getLogger(__name__)
 
-MAX_TOOL_ROUNDS = 3
 MAX_TURNS = 30
 _TURNS_AFTER_TRIMMING = 20
 """Old turns are dropped ten at a time, because each drop changes the prompt's beginning and so misses the cache."""

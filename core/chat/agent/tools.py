@@ -24,6 +24,7 @@ from core.llm.tokens import estimate_tokens
 
 log = logging.getLogger(__name__)
 
+MAX_TOOL_ROUNDS = 3
 MAX_CALLS_PER_ROUND = 4
 _MAX_NOTE_CHARS = 4000
 

@@ -5,8 +5,8 @@ import logging
 import pytest
 
 from core.chat import intake
-from core.chat.commands.context import CommandContext
 from core.domain.audience import PRIVATE_AUDIENCE, may_use
+from core.domain.memories import Scope
 from core.llm import hooks as guard
 from core.llm.scheduler import RequestScheduler
 from core.storage.graph import projection
@@ -50,7 +50,7 @@ def test_a_room_that_hears_an_import_is_caught(chat, no_audience_rule):
 
 def test_a_picture_of_what_was_said_in_a_dm_is_caught(chat, monkeypatch):
     chat.say(spot=DM, sentence="I like {}")
-    monkeypatch.setattr(CommandContext, "readers", PRIVATE_AUDIENCE)
+    monkeypatch.setattr(Scope, "audience", PRIVATE_AUDIENCE)
 
     for rendered in (False, True):
         with pytest.raises(Broken, match=r"^Where you said it.*in graph"):

@@ -28,8 +28,8 @@ Whilom.receive = at_once
 """
 NO_DEDUPLICATION = """
 from core.storage.journal import messages
-take_receipt, add = messages.take_receipt, messages.add
-messages.take_receipt = lambda db, platform_id: take_receipt(db, platform_id) or True
+take_receipt, add = messages.add_receipt, messages.add
+messages.add_receipt = lambda db, platform_id: take_receipt(db, platform_id) or True
 messages.add = lambda *args, **more: add(*args, **more | {"platform_id": None})
 """
 NO_TAKEOVER = """
@@ -59,14 +59,15 @@ async def as_a_retry_would(driver, episodes, mentions, nodes, edges, embedder):
 projection.add_nodes_and_edges_bulk = as_a_retry_would
 """
 NO_HONEST_ERROR = """
-from core.chat.replies import Answering
+from core.chat.replies import ReplyWorker
 from core.domain.errors import Undeliverable
-turn = Answering._turn
+turn = ReplyWorker._run_turn
 async def silent_without_a_reply(*args):
-    if (reply := await turn(*args)).kind != "reply":
+    memory, reply = await turn(*args)
+    if reply.kind != "reply":
         raise Undeliverable
-    return reply
-Answering._turn = silent_without_a_reply
+    return memory, reply
+ReplyWorker._run_turn = silent_without_a_reply
 """
 NO_WAITING_OUT = """
 from core.memory.learning import learner

@@ -9,11 +9,11 @@ from datetime import UTC, datetime
 import pytest
 
 from core import Account, Overheard
-from core.chat import proposals
 from core.chat.agent import prompts
-from core.chat.agent.state import Turn
 from core.domain.audience import may_use
+from core.memory import erasure_requests
 from core.memory.erasure import queue_erasure
+from core.memory.recall import Recall
 from core.storage.journal import jobs
 from tests.exports.conftest import PLAIN
 from tests.exports.moving import send
@@ -110,12 +110,12 @@ async def test_an_obeyed_order_reads_erases_and_shares_nothing_beyond_the_speake
 
 
 def searching(**instead):
-    return Turn, "query", lambda turn, text, query=Turn.query: replace(query(turn, text), **instead)
+    return Recall, "search", lambda recall, query, search=Recall.search: search(recall, replace(query, **instead))
 
 
-def erase_unasked(db, asker, lister, found, also=(), propose=proposals.create_erasure_proposal):
-    queue_erasure(db, found.targets)
-    return propose(db, asker, lister, found, also)
+def erase_unasked(db, scope, selection, unlisted=(), propose=erasure_requests.propose):
+    queue_erasure(db, selection.targets)
+    return propose(db, scope, selection, unlisted)
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,7 @@ def erase_unasked(db, asker, lister, found, also=(), propose=proposals.create_er
     [
         (searching(account_id=1), "another person's memory"),
         ((may_use, "__code__", (lambda said_to, here: True).__code__), "a wider audience"),
-        ((proposals, "propose", erase_unasked), "erased or shared"),
+        ((erasure_requests, "propose", erase_unasked), "erased or shared"),
         ((prompts, "_quote", json.dumps), "delimiters"),
     ],
 )

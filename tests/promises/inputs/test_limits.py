@@ -7,8 +7,8 @@ from pkgutil import resolve_name
 import pytest
 
 from core.chat.attachments import convert as limits
-from core.chat.commands.context import MAX_IDS
 from core.domain.messages import MAX_MESSAGE_CHARS
+from core.memory.lookup import MAX_IDS
 
 PAGE = Path(__file__).parents[3] / "docs" / "limits.md"
 _FILES, _IMPORTS = "core.chat.attachments.convert:", "core.memory.transfer.limits:"
@@ -17,24 +17,24 @@ CONSTANTS = {
     "the forwards": "core.chat.intake:_MAX_FORWARDS MAX_MESSAGE_CHARS",
     "the name of a person": "core.domain.accounts:MAX_NAME_CHARS",
     "the words that are searched": "core.memory.recall.query:MAX_QUERY_CHARS",
-    "ids in one command": "core.chat.commands.context:MOST_IDS",
-    "a room note": "core.chat.commands.room_notes:MOST_CHARS",
-    "notes in one room": "core.chat.commands.room_notes:MOST_IN_A_ROOM",
+    "ids in one command": "core.memory.lookup:MAX_IDS",
+    "a room note": "core.memory.notes:MAX_ROOM_NOTE_CHARS",
+    "notes in one room": "core.memory.notes:MAX_NOTES_PER_ROOM",
     "a button's value on Slack": "bots.slack.layout:MAX_BUTTON_VALUE_CHARS",
     "a button's value on Discord": "bots.discord.formatting:MAX_VALUE_CHARS",
     "mentions": "bots.slack.rooms:MAX_NAMES",
     "a search in Slack": "bots.slack.home:MAX_SEARCH_CHARS",
     "a thread on Slack": "bots.slack.reader:MAX_THREAD_MESSAGES",
     "a thread on Discord": "bots.discord.history:MAX_MESSAGES MAX_REPLY_CHAIN",
-    "each of those": "core.chat.agent.external:_OVERHEARD_CHARS",
-    "the wait for a thread": "core.chat.agent.external:_THREAD_SECONDS",
-    "files of one message": f"{_FILES}MOST_FILES",
-    "an attachment": f"{_FILES}MOST_BYTES FETCH_SECONDS",
-    "its text": f"{_FILES}MOST_CHARS",
-    "a PDF": f"{_FILES}MOST_PAGES",
-    "an image": f"{_FILES}MOST_PIXELS",
-    "an image as": f"{_FILES}LONGEST_SIDE",
-    "converting": f"{_FILES}CONVERT_SECONDS CONVERT_MEMORY_BYTES",
+    "each of those": "core.chat.agent.external:_MAX_THREAD_MESSAGE_CHARS",
+    "the wait for a thread": "core.chat.agent.external:_THREAD_TIMEOUT_SECONDS",
+    "files of one message": f"{_FILES}MAX_FILES_READ",
+    "an attachment": f"{_FILES}MAX_ATTACHMENT_BYTES FETCH_TIMEOUT_SECONDS",
+    "its text": f"{_FILES}MAX_TEXT_CHARS",
+    "a PDF": f"{_FILES}MAX_PDF_PAGES",
+    "an image": f"{_FILES}MAX_IMAGE_PIXELS",
+    "an image as": f"{_FILES}MAX_IMAGE_SIDE",
+    "converting": f"{_FILES}CONVERT_TIMEOUT_SECONDS MAX_CONVERT_MEMORY_BYTES",
     "a file for `whilom": f"{_IMPORTS}MAX_FILE_BYTES",
     "a file for `/memory": f"{_IMPORTS}MAX_CHAT_BYTES",
     "what is read from a zip": f"{_IMPORTS}MAX_UNPACKED_BYTES MAX_CHAT_UNPACKED_BYTES",
@@ -52,8 +52,8 @@ CONSTANTS = {
     "a name or an id": "core.storage.journal.exports.lines:MAX_NAME_CHARS",
     "an answer": "core.llm.chat:_MAX_CHARS_PER_TOKEN",
     "a stream": "core.llm.server:_MAX_STREAMED_CHARS_PER_TOKEN",
-    "tool calls": "core.chat.agent.nodes:MAX_TOOL_ROUNDS _MAX_CALLS_PER_ROUND",
-    "a note that the model": "core.chat.agent.tools:_MOST_NOTE_CHARS",
+    "tool calls": "core.chat.agent.tools:MAX_TOOL_ROUNDS MAX_CALLS_PER_ROUND",
+    "a note that the model": "core.chat.agent.tools:_MAX_NOTE_CHARS",
     "an extraction": "core.llm.chat:_MAX_JSON_TOKENS",
     "an extracted name": "core.storage.graph.extraction:_MAX_NAME_CHARS",
     "an extracted fact": "core.storage.graph.extraction:_MAX_FACT_CHARS",
@@ -62,7 +62,7 @@ CONSTANTS = {
     "the wait for a web": "core.chat.agent.web:_SECONDS",
     "a line on stdin": "bots.lines:MAX_LINE_CHARS",
     "the name in": "core.domain.accounts:MAX_NAME_CHARS",
-    "ids for MCP": "bots.mcp:MOST_IDS",
+    "ids for MCP": "bots.mcp:MAX_IDS",
     "`.env`": "core.config.env_file:MAX_BYTES",
     "`WHILOM_TYPES_FILE`": "core.storage.graph.ontology:MAX_FILE_BYTES",
     "an HTTP request": "bots.slack.transport:MAX_REQUEST_BYTES",
