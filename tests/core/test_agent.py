@@ -6,7 +6,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from core import Done, Text, Working
-from core.chat.agent.nodes import MAX_TOOL_ROUNDS, MAX_TURNS
+from core.chat.agent.nodes import MAX_TURNS
+from core.chat.agent.tools import MAX_TOOL_ROUNDS
 from core.domain.errors import JournalOutage
 from core.llm import tokens
 from tests.support.bot import GENERAL, Bot, Gate

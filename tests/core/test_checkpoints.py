@@ -8,8 +8,8 @@ import psycopg
 import pytest
 from langgraph.graph import START, StateGraph
 
-from core.chat.agent.checkpoints import open_checkpoints
 from core.domain.errors import JournalOutage, SetupError
+from core.storage.checkpoints import open_checkpoints
 
 CONFIG = {"configurable": {"thread_id": "conversation"}}
 

@@ -12,11 +12,11 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import START, StateGraph
 
 from core.chat.agent import nodes
-from core.chat.agent.checkpoints import open_checkpoints
 from core.chat.agent.state import Services, State, Turn, words_to_erase
 from core.config.settings import Settings
 from core.domain.clock import now
 from core.domain.records import Message
+from core.storage.checkpoints import open_checkpoints
 
 _TRACE_FLUSH_SECONDS = 5
 
