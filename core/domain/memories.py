@@ -20,8 +20,8 @@ _ID = re.compile(r"([mfi])(\d{1,9})", re.IGNORECASE | re.ASCII)
 class Origin:
     """The message through which a person acts."""
 
-    id: str
-    """The platform's id of the message. Repeating a write with the same id stores nothing twice."""
+    id: str | None = None
+    """The platform's id of the message, if it has one. Repeating a write with the same id stores nothing twice."""
     conversation: str
     link: str = ""
     job: ReplyJob | None = None

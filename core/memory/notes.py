@@ -6,9 +6,9 @@ Each public function is one transaction.
 from collections.abc import Callable, Sequence
 
 from core.domain.audience import RoomKind, may_use
-from core.domain.memories import Correction, MemoryRefusal, Reason, Scope
+from core.domain.memories import NO_ACCOUNT, Correction, MemoryRefusal, Reason, Scope
 from core.domain.messages import MAX_MESSAGE_CHARS, Forwarded, Overheard
-from core.domain.records import Fact, MessageKind
+from core.domain.records import Fact, Message, MessageKind
 from core.memory import lookup
 from core.storage.journal import Db, accounts, confirmations, edits, exchanges, jobs, messages, rooms, third_party
 from core.storage.journal.schema import prompt_sources
@@ -19,7 +19,7 @@ MAX_NOTES_PER_ROOM = 500
 
 def add_message(db: Db, scope: Scope, text: str) -> int:
     _require_writable(db, scope)
-    if earlier := messages.by_platform_id(db, scope.origin.id):
+    if earlier := _stored_earlier(db, scope):
         return earlier.id
     message_id = _add(db, scope, MessageKind.SAID, text)
     exchanges.queue_learning(db, scope.account_id, message_id)
@@ -29,7 +29,7 @@ def add_message(db: Db, scope: Scope, text: str) -> int:
 def remember(db: Db, scope: Scope, text: str, forwarded: Sequence[Forwarded]) -> int:
     _require_writable(db, scope)
     if not text:
-        return _add_forwards(db, scope, scope.origin.id, forwarded)[0]
+        return _add_forwards(db, scope, scope.origin.id or accounts.random_id(), forwarded)[0]
     note_id = _add_note(db, scope, scope.account_id, text, scope.origin.id)
     if forwarded and not third_party.forwards_of(db, [note_id]):
         third_party.add_forwards(db, note_id, forwarded)
@@ -97,7 +97,7 @@ def add_room_note(db: Db, scope: Scope, text: str) -> int:
     if len(text) > MAX_ROOM_NOTE_CHARS:
         raise MemoryRefusal(Reason.ROOM_NOTE_IS_TOO_LONG, limit=f"{MAX_ROOM_NOTE_CHARS:,}")
     _require_writable(db, scope)
-    if earlier := messages.by_platform_id(db, scope.origin.id):
+    if earlier := _stored_earlier(db, scope):
         return earlier.id
     if len(rooms.visible_room_notes(db, scope.room)) >= MAX_NOTES_PER_ROOM:
         raise MemoryRefusal(Reason.ROOM_HAS_TOO_MANY_NOTES, limit=str(MAX_NOTES_PER_ROOM))
@@ -129,10 +129,16 @@ def restore(db: Db, scope: Scope, memory_id: str) -> None:
 
 
 def _require_writable(db: Db, scope: Scope) -> None:
+    if scope.account_id == NO_ACCOUNT or not scope.room.number:
+        raise ValueError("A scope that was made with create=False is only for reading.")
     if scope.paused:
         raise MemoryRefusal(Reason.MEMORY_IS_PAUSED)
     if scope.origin.job:
         jobs.update_leased(db, scope.origin.job)
+
+
+def _stored_earlier(db: Db, scope: Scope) -> Message | None:
+    return messages.by_platform_id(db, scope.origin.id) if scope.origin.id else None
 
 
 def _add(db: Db, scope: Scope, kind: MessageKind, text: str, *, indexed: bool = True) -> int:

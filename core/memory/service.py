@@ -6,7 +6,6 @@ audience rule. A request that cannot be done raises `MemoryRefusal`.
 
 import asyncio
 import secrets
-import uuid
 from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
 from functools import cached_property
@@ -94,7 +93,7 @@ class MemoryService:
                 time=now(),
                 zone=(row and row.zone) or self._settings.whilom_timezone,
                 locale=row.locale if row else "",
-                origin=Origin(id=f"{account.platform}:{uuid.uuid4().hex}", conversation=room.id),
+                origin=Origin(conversation=room.id),
                 moderator=moderator,
                 paused=bool(row and row.paused),
             )
