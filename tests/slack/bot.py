@@ -1,7 +1,21 @@
 """`whilom run`, connected to a loopback Slack."""
 
+import time
+
 from tests.support.disk import files_holding
 from tests.support.waiting import wait_until
+
+_UNFINISHED = """SELECT 1 FROM kept WHERE key LIKE 'slack:%:waiting:%'
+UNION ALL SELECT 1 FROM jobs WHERE queue LIKE 'slack%'"""
+
+
+def _wait_closely(condition):
+    """Most answers take a few hundredths of a second, so poll often at first."""
+    for _ in range(10):
+        if condition():
+            return
+        time.sleep(0.008)
+    wait_until(condition)
 
 
 class Bot:
@@ -50,13 +64,8 @@ class Bot:
 
     def settle(self, *envelopes):
         """An ack means journalled, so once no message waits and no answer is queued, nothing more is posted."""
-        wait_until(lambda: all(envelope.acked for envelope in envelopes))
-        wait_until(lambda: not self.waiting())
-        wait_until(lambda: not self.installation.rows("SELECT 1 FROM jobs WHERE queue LIKE 'slack%'"))
-
-    def waiting(self):
-        """The messages that were acknowledged, and wait for something more from Slack."""
-        return self.installation.rows("SELECT key FROM kept WHERE key LIKE 'slack:%:waiting:%'")
+        _wait_closely(lambda: all(envelope.acked for envelope in envelopes))
+        _wait_closely(lambda: not self.installation.rows(_UNFINISHED))
 
     def facts(self, member):
         learning = "SELECT 1 FROM jobs WHERE NOT set_aside AND queue != 'held'"

@@ -1,6 +1,10 @@
-"""One `whilom run` serves these tests. Each test has members and channels of its own."""
+"""Two `whilom run`s serve these tests, one with a graph and one without. Each test has members and channels of its own.
+
+They last for the session, because a parallel run mixes these files with others and would restart them for each file.
+"""
 
 from contextlib import ExitStack
+from functools import cache
 
 import pytest
 
@@ -14,26 +18,64 @@ from tests.support.waiting import wait_until
 # With these two in the environment, Bolt would switch itself to OAuth.
 STRAY_SETTINGS = {"SLACK_CLIENT_ID": "1.2", "SLACK_CLIENT_SECRET": "unused"}
 
+# Waits between retries and polls. Deadlines stay as they are, because a busy machine would miss shorter ones.
+SHORTER_WAITS = {
+    "bots.slack.backlog.MIN_BACKOFF_SECONDS": 0.05,
+    "bots.slack.progress._MIN_INTERVAL_SECONDS": 0.1,
+    "bots.slack.transport.MIN_BACKOFF_SECONDS": 0.05,
+    "bots.slack.transport._POLL_SECONDS": 0.05,
+    "core.chat.replies._MAX_RESEND_DELAY_SECONDS": 0.1,
+    "core.storage.queue._LOOK_SECONDS": 0.2,
+}
+SHORTEN_WAITS = f"""
+from unittest.mock import patch
+for name, seconds in {SHORTER_WAITS!r}.items():
+    patch(name, seconds).start()
+"""
 
-@pytest.fixture(scope="package")
+
+@pytest.fixture(autouse=True)
+def _shorter_waits(monkeypatch):
+    for name, seconds in SHORTER_WAITS.items():
+        monkeypatch.setattr(name, seconds)
+
+
+@pytest.fixture(scope="session")
 def shared_model():
     with ScriptedModel() as model:
         yield model
 
 
-@pytest.fixture(scope="package")
-def shared_bot(tmp_path_factory, shared_model):
+@pytest.fixture(scope="session")
+def shared_bots(tmp_path_factory, shared_model):
+    """Gives the bot with or without a graph, which is started when it is first needed."""
     settings = shared_model.env | STRAY_SETTINGS | {"WHILOM_LOG_LEVEL": "debug", "WHILOM_EXTRACTION_YIELDS": "false"}
     settings |= {"WHILOM_REPLY_TOKENS": "4000", "WHILOM_CONTEXT_TOKENS": "32000"}
     # Whether a quick answer gets a draft is a matter of speed, and a draft would use up a test's faults.
     settings |= {"WHILOM_SLACK_STREAMING": "false"}
-    with LoopbackSlack() as slack, Installation(tmp_path_factory.mktemp("slack"), **settings) as installation:
-        yield Bot(installation, slack).start()
+    with ExitStack() as stack:
+
+        @cache
+        def shared_bot(has_graph):
+            slack = stack.enter_context(LoopbackSlack())
+            installation = stack.enter_context(Installation(tmp_path_factory.mktemp("slack"), **settings))
+            if not has_graph:
+                installation.env["WHILOM_EMBEDDED_GRAPH"] = "false"
+            installation.patch(SHORTEN_WAITS)
+            return Bot(installation, slack).start()
+
+        yield shared_bot
 
 
 @pytest.fixture
-def bot(shared_bot, shared_model):
+def graph():
+    """Makes `bot` the one that learns facts, which doubles the cost of each message."""
+
+
+@pytest.fixture
+def bot(request, shared_bots, shared_model):
     """No test may break one of Slack's rules, ping, cause a link preview or leave a reaction behind."""
+    shared_bot = shared_bots("graph" in request.fixturenames)
     slack = shared_bot.slack
     shared_model.reset()
     slack.recover()

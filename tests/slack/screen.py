@@ -2,6 +2,7 @@
 
 import html
 import re
+from functools import lru_cache
 
 from markdown_it import MarkdownIt
 
@@ -9,6 +10,7 @@ from tests.slack.workspace import URL
 from tests.support.bot import INTRODUCTION
 
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+_render = lru_cache(maxsize=256)(_MARKDOWN.render)
 _TAG = r"<@[UW]\w+|<!(?:channel|here|everyone|group|subteam)\b"
 _BARE = r"(?<![a-zA-Z0-9])@(?:channel|here|everyone)(?![a-zA-Z0-9])"
 _LINK = re.compile(r"https?://\w\S*|\b\w[\w-]*\.(?:com|org|net|example)\b")
@@ -17,7 +19,7 @@ _LINK = re.compile(r"https?://\w\S*|\b\w[\w-]*\.(?:com|org|net|example)\b")
 def shown(arguments):
     """The words that a reader sees."""
     if "markdown_text" in arguments:
-        markup = _MARKDOWN.render(arguments["markdown_text"])
+        markup = _render(arguments["markdown_text"])
         return html.unescape(re.sub(r"<[^>]*>", "", markup)).strip()
     if "blocks" in arguments:
         return "\n".join("".join(run["text"] for run in line).strip("\n") for line in lines(arguments["blocks"]))
@@ -75,12 +77,12 @@ def pings(arguments):
 def previews(arguments, *, can_switch_off):
     """The addresses that Slack would fetch."""
     markdown = arguments.get("markdown_text", "")
-    images = re.findall(r'<img src="([^"]*)', _MARKDOWN.render(markdown))
+    images = re.findall(r'<img src="([^"]*)', _render(markdown))
     if can_switch_off and arguments.get("unfurl_links") is False and arguments.get("unfurl_media") is False:
         return images
     runs = [run for line in lines(arguments.get("blocks", [])) for run in line]
     prose = [run["text"] for run in runs if not run.get("style", {}).get("code")]
-    markup = _MARKDOWN.render(markdown)
+    markup = _render(markdown)
     prose += [html.unescape(re.sub(r"<code.*?</code>|<[^>]*>", " ", markup, flags=re.DOTALL))]
     foreign = [url for url in links(arguments.get("blocks", [])) if not url.startswith(URL)]
     linked = re.findall(r'<a href="([^"]*)', markup) + re.findall(r"https?://\w\S*", markdown)

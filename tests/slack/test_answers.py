@@ -137,6 +137,7 @@ def test_an_answer_that_can_never_be_sent_does_not_hold_up_the_next(bot, slack, 
     assert "I like tea" in bot.dm(ann, "which tea do I like?").text
 
 
+@pytest.mark.usefixtures("graph")
 def test_peoples_words_stay_out_of_the_log(bot, slack, ann):
     slack.fail("chat.postMessage", drop="after")
     bot.dm(ann, "I like rambutan")

@@ -11,6 +11,8 @@ from tests.slack.workspace import BOT
 from tests.support.model import Tool
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.usefixtures("graph")
+
 
 @pytest.fixture
 def knows(bot, model):

@@ -10,6 +10,8 @@ from tests.slack.workspace import BOT
 from tests.support.model import Tool
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.usefixtures("graph")
+
 
 def home_shows(member, words):
     return wait_until(lambda: member.home and words in screen.shown(member.home) and screen.shown(member.home))

@@ -24,14 +24,20 @@ def reconnection(slack):
     wait_until(lambda: slack.socket.connections > before and len(slack.socket.sockets) == 1)
 
 
-def test_a_message_that_cannot_be_journalled_gets_no_ack_and_is_answered_at_slacks_retry(bot, slack, ann, general):
+def test_a_message_that_cannot_be_journalled_gets_no_ack_and_is_answered_at_slacks_retry(
+    bot, slack, ann, general, monkeypatch
+):
+    monkeypatch.setattr("tests.slack.socket_mode.ACK_SECONDS", 0.1)
+    monkeypatch.setattr("tests.slack.socket_mode.RETRY_PAUSES", (0, 1, 15))
+    failures_before = bot.running.stderr.count("not acknowledged")
     with failing_journal(bot):
         mention = slack.say(ann, general, f"{BOT} I like durian")
-        wait_until(lambda: all(envelope.attempts > 1 for envelope in mention.envelopes))
+        # Both of the mention's events fail, and so do their first retries.
+        wait_until(lambda: bot.running.stderr.count("not acknowledged") >= failures_before + 4)
+        assert all(envelope.attempts > 1 for envelope in mention.envelopes)
         assert not any(envelope.acked for envelope in mention.envelopes)
     assert len(bot.answers(mention)) == 1
     assert bot.stored(ann) == ["I like durian"]
-    assert "not acknowledged" in bot.running.stderr
     assert "durian" not in bot.running.stderr
 
 

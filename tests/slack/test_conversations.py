@@ -48,6 +48,7 @@ def test_a_slow_look_up_does_not_reorder_a_dm(bot, slack, ann):
     assert bot.stored(ann) == ["one", "two", "three"]
 
 
+@pytest.mark.usefixtures("graph")
 def test_once_another_human_writes_in_the_thread_it_takes_a_mention(bot, ann, bob, general):
     thread = bot.ask(ann, general, f"{BOT} hello")
     assert bot.hears(bob, general, "butting in about quokkas", thread=thread) == []
@@ -91,6 +92,7 @@ def test_a_follow_up_that_opens_with_another_name_is_not_for_the_bot(bot, ann, b
     assert bot.stored(ann) == ["hello", "what would @Bob say?"]
 
 
+@pytest.mark.usefixtures("graph")
 def test_talk_in_the_channel_is_neither_answered_nor_kept_nor_looked_into(bot, slack, ann, general):
     chatter = slack.say(ann, general, "wombats, <!channel>")
     assert bot.hears(ann, general, "more wombats", thread=chatter) == []
@@ -99,6 +101,7 @@ def test_talk_in_the_channel_is_neither_answered_nor_kept_nor_looked_into(bot, s
     assert not bot.has_on_disk(ann.id)
 
 
+@pytest.mark.usefixtures("graph")
 def test_another_bot_gets_silence_and_nothing_is_stored(bot, slack, ann, general):
     other = slack.member("Echo", is_bot=True)
     thread = bot.ask(ann, general, f"{BOT} hello")
@@ -126,6 +129,7 @@ def test_a_bare_mention_gets_a_hint_and_begins_a_thread(bot, ann, general):
     assert bot.ask(ann, general, "oh, sorry", thread=hint)
 
 
+@pytest.mark.usefixtures("graph")
 def test_both_events_of_a_mention_and_their_redelivery_make_one_reply_and_one_episode(bot, slack, model, ann, general):
     mention = slack.say(ann, general, f"{BOT} I live in Tromso")
     assert [envelope.payload["event"]["type"] for envelope in mention.envelopes] == ["app_mention", "message"]
@@ -157,6 +161,7 @@ def test_the_operator_is_told_when_slack_drops_events(bot, slack):
     wait_until(lambda: f"Slack is dropping events because {TEAM}" in bot.running.stderr)
 
 
+@pytest.mark.usefixtures("graph")
 def test_the_profile_gives_the_name_zone_and_locale_so_tomorrow_is_the_next_day_in_seoul(bot, slack, model):
     minji = slack.member("Minji", zone="Asia/Seoul", locale="ko-KR")
     bot.dm(minji, "I fly to Jeju tomorrow", at=datetime(2026, 3, 1, 15, 30, tzinfo=UTC))

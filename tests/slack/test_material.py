@@ -8,6 +8,8 @@ from tests.slack import screen
 from tests.slack.server import LoopbackSlack
 from tests.slack.workspace import BOT
 
+pytestmark = pytest.mark.usefixtures("graph")
+
 
 def test_the_thread_before_a_mention_is_context_and_no_memory(bot, slack, model, ann, bob, general):
     model.reply = lambda call: "OK"

@@ -7,6 +7,8 @@ import pytest
 from tests.slack.workspace import BOT
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.usefixtures("graph")
+
 
 @pytest.fixture
 def hears_the_workspace(bot, slack, model, ann):

@@ -5,6 +5,8 @@ import pytest
 from tests.support.model import CutOff, Status
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.usefixtures("graph")
+
 
 def test_moving_ends_the_old_city_and_keeps_the_cat(bot, slack, ann):
     for text in ("I live in Seoul", "I have a cat", "I moved to Busan"):

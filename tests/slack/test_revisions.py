@@ -7,6 +7,8 @@ from tests.slack.workspace import BOT, URL
 from tests.support.bot import Gate
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.usefixtures("graph")
+
 
 def gone(bot, word):
     wait_until(lambda: not bot.installation.rows("SELECT 1 FROM jobs WHERE queue IN ('erase', 'purge')"))

@@ -63,6 +63,7 @@ def test_a_command_in_rich_text_is_a_command(bot, model, ann, general):
     assert ("Saved" in saved.text, bot.stored(ann), model.replies) == (True, ["I like tea"], [])
 
 
+@pytest.mark.usefixtures("graph")
 def test_a_shared_message_is_seen_with_its_author_and_is_not_the_speakers_fact(bot, model, ann, bob):
     bot.dm(ann, "remember this", blocks=typed("remember this"), attachments=[shared(bob, "I live in Oslo")])
     prompt = model.reply_to("remember this").prompt
@@ -98,6 +99,7 @@ def test_a_shared_message_alone_is_a_follow_up(bot, model, ann, bob, general):
     assert "The tide turns at five" in last_prompt(model)
 
 
+@pytest.mark.usefixtures("graph")
 def test_a_link_preview_is_seen_and_is_not_the_speakers_fact(bot, model, ann):
     preview = link_preview("https://a.example/story", "My year abroad", "I live in Oslo")
     bot.dm(ann, "read <https://a.example/story>", attachments=[preview])
@@ -138,6 +140,7 @@ def test_remember_this_on_a_forward_saves_what_was_forwarded(bot, slack, ann, bo
     assert "The tide turns at five" in bot.dm(ann, "/recall tide").text
 
 
+@pytest.mark.usefixtures("graph")
 def test_an_email_is_read_as_its_senders_words(bot, slack, model, ann):
     email = {
         "filetype": "email",
@@ -166,6 +169,7 @@ def test_a_canvas_a_list_and_a_snippet_are_read(bot, slack, model, ann):
     assert "color:red" not in last_prompt(model)
 
 
+@pytest.mark.usefixtures("graph")
 def test_a_post_with_a_user_token_is_answered_as_that_person(bot, slack, model, ann, general):
     blocks = [section(f"{BOT} I live in Lima"), {"type": "context", "elements": [mrkdwn("I work at Relayco")]}]
     thread = bot.ask(ann, general, f"{BOT} I live in Lima", blocks=blocks, **through_app("Relay"))
@@ -246,6 +250,7 @@ def test_an_edit_keeps_the_table_the_forward_and_the_file(bot, slack, model, ann
     assert missing(last_prompt(model), "| Basic | 9 |", "The tide turns at five", "We sail at dawn.") == []
 
 
+@pytest.mark.usefixtures("graph")
 @pytest.mark.parametrize("word", ["Quillfeather", "Marrowgate"], ids=["table", "forward"])
 def test_a_change_outside_the_text_is_an_edit(bot, slack, ann, bob, word):
     table, forward = pasted_table([word]), shared(bob, word)
@@ -257,6 +262,7 @@ def test_a_change_outside_the_text_is_an_edit(bot, slack, ann, bob, word):
     assert bot.stored(ann) == ["look"]
 
 
+@pytest.mark.usefixtures("graph")
 def test_a_link_preview_that_comes_later_is_no_edit(bot, slack, ann):
     said = slack.say(ann, slack.dm(ann), "read <https://a.example>")
     bot.answers(said)

@@ -73,6 +73,8 @@ def test_with_the_fewest_scopes_and_no_model_the_bot_names_what_it_lacks_and_ans
 
 def test_after_kill_9_the_restart_answers_once_what_was_acked_and_then_stops_cleanly(bot, slack, model):
     ann, bob, general = slack.member("Ann"), slack.member("Bob"), slack.channel()
+    # The restart has to wait for the killed process's leases to end.
+    bot.installation.patch("from core.storage.journal import jobs\njobs.LEASE /= 2")
     bot.start(**model.env)
     thread = bot.ask(ann, general, f"{BOT} hello")
 

@@ -15,6 +15,7 @@ def send(slack, member, clip):
     return slack.say(member, slack.dm(member), "", subtype="file_share", files=[dict(clip)])
 
 
+@pytest.mark.usefixtures("graph")
 def test_a_voice_clips_transcript_is_the_message(bot, slack, model, ann):
     model.reply = lambda call: f"You said {call.said}"
     [answer] = bot.answers(send(slack, ann, voice_clip(slack, ann, transcript("I live in Lima"))))
@@ -29,6 +30,7 @@ def test_a_transcript_that_is_only_a_preview_is_fetched_whole(bot, slack, ann, s
     assert bot.stored(ann) == [text]
 
 
+@pytest.mark.usefixtures("graph")
 @pytest.mark.parametrize("how", ["shared message", "shared file"])
 def test_somebody_elses_clip_is_heard_and_is_not_the_speakers_fact(bot, slack, model, ann, bob, how):
     files = [voice_clip(slack, bob, transcript("I live in Oslo"))]
