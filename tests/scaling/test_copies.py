@@ -102,7 +102,7 @@ async def test_restore_refuses_memories_a_foreign_file_and_a_newer_format_and_ch
 
     for settings, name, told in [
         (bot.settings, file.name, "already holds memories"),
-        (empty.settings, "notes.txt", "no backup"),
+        (empty.settings, "notes.txt", "not a Whilom backup"),
         (empty.settings, "cut", "another copy"),
         (empty.settings, "absent", "Cannot read"),
     ]:

@@ -1,10 +1,10 @@
-"""The journal: the source of truth for messages, facts and work still to do.
+"""The journal: the source of truth for messages, facts and queued work.
 
-Each query is a plain function of a connection. `Journal.read` and `Journal.write` run one as one
-transaction in a thread, so that none can stay open across an `await`.
+Each query is a plain function that takes a connection. `Journal.read` and `Journal.write` run it as one transaction
+in a thread, so that no transaction stays open across an `await`.
 
-The statements that every message needs are module constants: SQLAlchemy takes longer to build one than the
-database takes to answer it.
+The statements that every message needs are module constants, because SQLAlchemy takes longer to build one than the
+database takes to run it.
 """
 
 from core.storage.journal.database import Db, Journal

@@ -12,15 +12,17 @@ from core.domain.records import AccountRow
 from core.storage.journal.database import Db
 from core.storage.journal.schema import accounts
 
-_THIS_ONE = accounts.c.id == bindparam("account_id")
-_BY_ID = select(accounts).where(_THIS_ONE)
+_ID_MATCHES = accounts.c.id == bindparam("account_id")
+_BY_ID = select(accounts).where(_ID_MATCHES)
 _BY_KEY = select(accounts).where(accounts.c.key == bindparam("key"))
-_REVISE = update(accounts).where(_THIS_ONE).values(revision=accounts.c.revision + 1).returning(accounts.c.revision)
-_CHANGE = update(accounts).where(accounts.c.id.in_(bindparam("ids", expanding=True)))
-_ADD = insert(accounts).returning(*accounts.c)
+_BUMP_REVISION = (
+    update(accounts).where(_ID_MATCHES).values(revision=accounts.c.revision + 1).returning(accounts.c.revision)
+)
+_UPDATE = update(accounts).where(accounts.c.id.in_(bindparam("ids", expanding=True)))
+_INSERT = insert(accounts).returning(*accounts.c)
 _GROUP_TAKEN = select(accounts.c.id).where(accounts.c.group_id == bindparam("group_id"))
-_OWN = accounts.alias()
-_OF_PERSON = select(accounts).join(_OWN, _OWN.c.person == accounts.c.person).where(_OWN.c.id == bindparam("account_id"))
+_SELF = accounts.alias()
+_LINKED = select(accounts).join(_SELF, _SELF.c.person == accounts.c.person).where(_SELF.c.id == bindparam("account_id"))
 
 
 def get(db: Db, account_id: int) -> AccountRow:
@@ -33,31 +35,31 @@ def find(db: Db, account: Account) -> AccountRow | None:
 
 
 def upsert(db: Db, account: Account, name: str = "", zone: str = "", locale: str = "") -> AccountRow:
-    """The account's row, made if it is new, with whatever the platform now says of it."""
+    """Create the account's row, or update it with the profile that the platform now reports."""
     profile = {"name": name, "zone": zone, "locale": locale}
-    known = find(db, account)
-    if known is None:
-        # An account that was given other ids has kept the group of these.
+    existing = find(db, account)
+    if existing is None:
+        # A rekeyed account keeps its old group id, so the default one may be in use.
         taken = db.scalar(_GROUP_TAKEN, {"group_id": account.group_id})
         group_id = f"g{random_id()}" if taken else account.group_id
         row: dict[str, object] = {"key": account.key, "group_id": group_id, "revision": 0}
         row |= {name: random_id() for name in ("generation", "origin", "person")}
-        return AccountRow(*db.execute(_ADD, row | profile).one())
-    if known.zone_chosen:
+        return AccountRow(*db.execute(_INSERT, row | profile).one())
+    if existing.zone_chosen:
         del profile["zone"]
-    changed = {field: value for field, value in profile.items() if value and value != getattr(known, field)}
+    changed = {field: value for field, value in profile.items() if value and value != getattr(existing, field)}
     if not changed:
-        return known
-    update_fields(db, [known.id], **changed)
-    return get(db, known.id)
+        return existing
+    update_fields(db, [existing.id], **changed)
+    return get(db, existing.id)
 
 
 def bump_revision(db: Db, account_id: int) -> int:
-    return int(db.execute(_REVISE, {"account_id": account_id}).scalar_one())
+    return int(db.execute(_BUMP_REVISION, {"account_id": account_id}).scalar_one())
 
 
 def bump_generation(db: Db, account_id: int) -> int:
-    """After a change that is more than an addition. Returns the new revision."""
+    """Record that memories were removed or rewritten, which invalidates caches. Returns the new revision."""
     update_fields(db, [account_id], generation=random_id())
     return bump_revision(db, account_id)
 
@@ -69,22 +71,22 @@ def require_generation(db: Db, account: AccountRow) -> None:
 
 
 def update_fields(db: Db, ids: Collection[int], **values: object) -> None:
-    db.execute(_CHANGE, {"ids": list(ids)} | values)
+    db.execute(_UPDATE, {"ids": list(ids)} | values)
 
 
 def set_timezone(db: Db, account_id: int, zone: str) -> None:
-    """With none, the platform's counts again."""
+    """Set the person's chosen time zone. An empty zone lets the platform's apply again."""
     update_fields(db, [account_id], zone=zone, zone_chosen=bool(zone))
 
 
 def list_all(db: Db, key_prefix: str = "") -> list[AccountRow]:
-    chosen = select(accounts).where(accounts.c.key.startswith(key_prefix, autoescape=True))
-    return [AccountRow(*row) for row in db.execute(chosen.order_by(accounts.c.id))]
+    query = select(accounts).where(accounts.c.key.startswith(key_prefix, autoescape=True))
+    return [AccountRow(*row) for row in db.execute(query.order_by(accounts.c.id))]
 
 
 def linked_accounts(db: Db, account_id: int) -> list[AccountRow]:
-    """The account first, then those that are linked with it."""
-    linked = (AccountRow(*row) for row in db.execute(_OF_PERSON, {"account_id": account_id}))
+    """Return the account, followed by the accounts linked to it."""
+    linked = (AccountRow(*row) for row in db.execute(_LINKED, {"account_id": account_id}))
     return sorted(linked, key=lambda account: (account.id != account_id, account.id))
 
 
@@ -93,7 +95,7 @@ def linked_ids(db: Db, account_id: int) -> list[int]:
 
 
 def readable_accounts(db: Db, account_id: int, here: Audience) -> list[AccountRow]:
-    """Whose memory an answer to this account draws on. A link reaches no room."""
+    """Return the accounts whose memory an answer may use. Linked accounts count only in a DM."""
     linked = linked_accounts(db, account_id)
     return linked if here.is_private else linked[:1]
 

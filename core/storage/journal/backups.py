@@ -1,4 +1,4 @@
-"""Backups. One is an SQLite journal in a single file, whichever database it was taken from."""
+"""Writes and restores backups. A backup is a single SQLite file, even if the journal is in PostgreSQL."""
 
 import os
 import shutil
@@ -6,6 +6,7 @@ import sqlite3
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 
 from sqlalchemy import (
@@ -30,60 +31,60 @@ from core.storage.journal import migrations
 
 type Report = Callable[[int, int], None]
 
-_ROWS_AT_ONCE = 2000
-_MARK = b"Whlm"
-_SIGNATURE = b"SQLite format 3\0"
+_BATCH_SIZE = 2000
+_APPLICATION_ID = b"Whlm"
+_SQLITE_SIGNATURE = b"SQLite format 3\0"
 
 
 def write_backup(db: Connection, path: Path, report: Report = lambda done, total: None) -> int:
-    """The file appears whole or not at all. Returns how many messages it holds."""
+    """Write a backup atomically, and return the number of messages in it."""
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".whilom-") as scratch:
         partial = Path(scratch) / path.name
         partial.touch(mode=0o600)
-        with _opened(partial, "rw") as copy:
-            migrations.upgrade(copy, migrations.version_of(db))
-            copy.exec_driver_sql(f"PRAGMA application_id = {int.from_bytes(_MARK)}")
-            _copy(db, copy, _tables(copy), report)
-            count = int(copy.exec_driver_sql("SELECT count(*) FROM messages").scalar_one())
-        with partial.open("rb+") as written:
-            os.fsync(written.fileno())
+        with _connect(partial, "rw") as backup:
+            migrations.upgrade(backup, migrations.version_of(db))
+            backup.exec_driver_sql(f"PRAGMA application_id = {int.from_bytes(_APPLICATION_ID)}")
+            _copy_tables(db, backup, _tables(backup), report)
+            count = int(backup.exec_driver_sql("SELECT count(*) FROM messages").scalar_one())
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
         partial.replace(path)
     return count
 
 
 @contextmanager
 def open_backup(path: Path, scratch_folder: Path) -> Iterator[Connection]:
-    """In today's format. The file itself is not changed."""
-    if not _header(path).startswith(_SIGNATURE):
-        raise InputError(f"{path} is no backup of Whilom's. Name a file that `whilom backup` wrote.")
-    with _opened(path, "ro") as backup:
+    """Open a backup in the current schema. An older one is upgraded in a temporary copy, never in place."""
+    if not _header(path).startswith(_SQLITE_SIGNATURE):
+        raise InputError(f"{path} is not a Whilom backup. Name a file that `whilom backup` wrote.")
+    with _connect(path, "ro") as backup:
         version = migrations.require_known(migrations.version_of(backup), str(path))
         if not version or backup.exec_driver_sql("PRAGMA quick_check").scalar() != "ok":
-            raise InputError(f"{path} is damaged, or is no backup of Whilom's. Use another copy.")
+            raise InputError(f"{path} is damaged, or is not a Whilom backup. Use another copy.")
         if version == migrations.HEAD:
             yield backup
             return
     with (
         tempfile.TemporaryDirectory(dir=scratch_folder) as scratch,
-        _opened(Path(shutil.copy(path, scratch)), "rw") as copy,
+        _connect(Path(shutil.copy(path, scratch)), "rw") as copy,
     ):
         migrations.upgrade(copy, migrations.HEAD)
         yield copy
 
 
 def is_backup(path: Path) -> bool:
-    """Not any SQLite file, and not a live journal, though `restore` reads that too."""
-    return _header(path).startswith(_SIGNATURE) and _header(path).endswith(_MARK)
+    """Whether `write_backup` wrote the file. False for a live journal, although `restore_backup` accepts one."""
+    return _header(path).startswith(_SQLITE_SIGNATURE) and _header(path).endswith(_APPLICATION_ID)
 
 
 def _header(path: Path) -> bytes:
-    """Up to the end of SQLite's `application_id`."""
+    """Read the file's header up to the end of SQLite's `application_id`."""
     with path.open("rb") as file:
         return file.read(72)
 
 
 def restore_backup(db: Connection, path: Path, scratch_folder: Path, report: Report) -> int:
-    """Returns how many messages the journal now holds."""
+    """Restore a backup into a journal that has no messages, and return the number of messages restored."""
     if db.exec_driver_sql("SELECT 1 FROM messages LIMIT 1").first():
         raise InputError(
             "This installation already holds memories, so nothing was restored. "
@@ -93,50 +94,56 @@ def restore_backup(db: Connection, path: Path, scratch_folder: Path, report: Rep
         tables = _tables(backup)
         for table in reversed(tables):
             db.execute(delete(table))
-        _copy(backup, db, tables, report)
+        _copy_tables(backup, db, tables, report)
     db.exec_driver_sql("UPDATE jobs SET worker = NULL")
     return int(db.exec_driver_sql("SELECT count(*) FROM messages").scalar_one())
 
 
 @contextmanager
-def _opened(path: Path, mode: str) -> Iterator[Connection]:
-    address = f"{path.resolve().as_uri()}?mode={mode}"
-    engine = create_engine("sqlite://", creator=lambda: sqlite3.connect(address, uri=True), poolclass=NullPool)
-    own: list[object] = []
-    event.listen(engine, "handle_error", lambda context: own.append(context.original_exception))
+def _connect(path: Path, mode: str) -> Iterator[Connection]:
+    """Open a backup file. Its errors become `InputError`, while those of another database pass through."""
+    uri = f"{path.resolve().as_uri()}?mode={mode}"
+    engine = create_engine("sqlite://", creator=lambda: sqlite3.connect(uri, uri=True), poolclass=NullPool)
+    backup_errors: list[object] = []
+    event.listen(engine, "handle_error", lambda context: backup_errors.append(context.original_exception))
     try:
         with engine.begin() as db:
             yield db
     except DBAPIError as error:
-        if error.orig not in own:
+        if error.orig not in backup_errors:
             raise
         fix = "Use another copy." if mode == "ro" else "Check the free space there."
         raise InputError(f"The backup {path.name} cannot be used ({error.orig}). {fix}") from None
 
 
 def _tables(backup: Connection) -> list[Table]:
-    """As the file has them, which may be an older format's. Those that are referred to come first."""
-    found = MetaData()
-    found.reflect(backup)
-    for column in (column for table in found.tables.values() for column in table.c if isinstance(column.type, JSON)):
-        column.type = JSON(none_as_null=True)
-    return [table for table in found.sorted_tables if table.name != "alembic_version"]
+    """Reflect the backup's tables, which may have an older schema. Referenced tables come first."""
+    metadata = MetaData()
+    metadata.reflect(backup)
+    for table in metadata.tables.values():
+        for column in table.c:
+            if isinstance(column.type, JSON):
+                column.type = JSON(none_as_null=True)
+    return [table for table in metadata.sorted_tables if table.name != "alembic_version"]
 
 
-def _copy(source: Connection, target: Connection, tables: list[Table], report: Report) -> None:
+def _copy_tables(source: Connection, target: Connection, tables: list[Table], report: Report) -> None:
     done, total = 0, sum(source.execute(select(func.count()).select_from(table)).scalar_one() for table in tables)
     for table in tables:
-        own = [key.parent.name for key in table.foreign_keys if key.column.table is table]
-        forward: dict[str, list[dict[str, int]]] = {name: [] for name in own}
-        rows = source.execute(select(table).order_by(*table.primary_key).execution_options(yield_per=_ROWS_AT_ONCE))
-        for part in rows.mappings().partitions():
-            copied = [dict(row) for row in part]
-            for row, name in ((row, name) for row in copied for name in own if (row[name] or 0) > row["id"]):
-                forward[name].append({"row": row["id"], "later": row[name]})
-                row[name] = None
+        self_references = [key.parent.name for key in table.foreign_keys if key.column.table is table]
+        # A reference to a later row of the same table is filled in once that row exists.
+        deferred: dict[str, list[dict[str, int]]] = {name: [] for name in self_references}
+        rows = source.execute(select(table).order_by(*table.primary_key).execution_options(yield_per=_BATCH_SIZE))
+        for batch in rows.mappings().partitions():
+            copied = [dict(row) for row in batch]
+            for row, name in product(copied, self_references):
+                if (row[name] or 0) > row["id"]:
+                    deferred[name].append({"row": row["id"], "later": row[name]})
+                    row[name] = None
             target.execute(table.insert(), copied)
-            report(done := done + len(copied), total)
-        for name, links in forward.items():
+            done += len(copied)
+            report(done, total)
+        for name, links in deferred.items():
             if links:
                 target.execute(
                     update(table).where(table.c.id == bindparam("row")).values({name: bindparam("later")}), links
@@ -147,7 +154,7 @@ def _copy(source: Connection, target: Connection, tables: list[Table], report: R
 
 
 def _last_ids(db: Connection) -> dict[str, int]:
-    """An erased message's id must not come to name another."""
+    """Return the last id that each table issued. Copying these keeps the id of an erased row from being reused."""
     if db.dialect.name == "sqlite":
         return {name: last for name, last in db.exec_driver_sql("SELECT name, seq FROM sqlite_sequence") if last}
     rows = db.exec_driver_sql("SELECT sequencename, last_value FROM pg_sequences WHERE schemaname = current_schema()")
@@ -155,9 +162,9 @@ def _last_ids(db: Connection) -> dict[str, int]:
 
 
 def _set_last_id(db: Connection, table: str, last: int) -> None:
-    given = {"name": table, "last": last}
+    params = {"name": table, "last": last}
     if db.dialect.name == "sqlite":
-        db.execute(text("DELETE FROM sqlite_sequence WHERE name = :name"), given)
-        db.execute(text("INSERT INTO sqlite_sequence VALUES (:name, :last)"), given)
+        db.execute(text("DELETE FROM sqlite_sequence WHERE name = :name"), params)
+        db.execute(text("INSERT INTO sqlite_sequence VALUES (:name, :last)"), params)
     else:
-        db.execute(text("SELECT setval(pg_get_serial_sequence(:name, 'id'), :last)"), given)
+        db.execute(text("SELECT setval(pg_get_serial_sequence(:name, 'id'), :last)"), params)

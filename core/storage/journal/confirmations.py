@@ -1,4 +1,4 @@
-"""The one question that each account has been asked, such as whether to erase some memories."""
+"""The pending yes/no question of each account, such as whether to erase some memories."""
 
 from collections.abc import Mapping
 from datetime import timedelta
@@ -19,15 +19,15 @@ _PENDING = select(confirmations).where(
 
 
 def create(db: Db, account_id: int, audience: Audience, command: str, targets: Mapping[str, Any]) -> int:
-    """`/{command} yes` confirms. Returns the question's number, by which a button names it."""
+    """Replace the pending question, which `/{command} yes` confirms. Returns its id, for use in buttons."""
     drop(db, account_id)
     row = {"account_id": account_id, "audience_id": audience.number, "command": command, "targets": targets}
-    new = insert(confirmations).values(expires_at=now() + LIFETIME, **row)
-    return int(db.execute(new.returning(confirmations.c.id)).scalar_one())
+    statement = insert(confirmations).values(expires_at=now() + LIFETIME, **row)
+    return int(db.execute(statement.returning(confirmations.c.id)).scalar_one())
 
 
 def resolve_yes_no(db: Db, account_id: int, audience: Audience, verdict: str) -> str | None:
-    """The command that a plain yes or no stands for, if it comes straight after the question."""
+    """Translate a plain yes or no into a command. Only the first message after the question can answer it so."""
     row = db.execute(_PENDING, {"account_id": account_id, "now": now()}).first()
     if row is None or row.audience_id is None:
         return None
@@ -36,6 +36,7 @@ def resolve_yes_no(db: Db, account_id: int, audience: Audience, verdict: str) ->
 
 
 def pending(db: Db, account_id: int, command: str, number: int | None) -> Mapping[str, Any] | None:
+    """Return the targets of the pending question, if it matches the command and any given number."""
     row = db.execute(_PENDING, {"account_id": account_id, "now": now()}).first()
     return row.targets if row and row.command == command and number in (None, row.id) else None
 

@@ -1,6 +1,7 @@
-"""Opening the journal, and running a query as a transaction."""
+"""Opens and upgrades the journal, and runs each query as a transaction."""
 
 import asyncio
+import logging
 import sys
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -13,29 +14,35 @@ from sqlalchemy import Connection, Insert, Table
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
-from core.domain.errors import Outage, SetupError
-from core.storage.journal import locking
-from core.storage.journal.migrations import migrate
+from core.domain.errors import Outage, SetupError, describe
+from core.storage.journal import backups, locking, migrations
 from core.storage.journal.sqlite import Sqlite
+
+if TYPE_CHECKING:
+    from sqlalchemy.dialects import postgresql
+
+log = logging.getLogger(__name__)
 
 type Db = Connection
 
-_READERS = 4
-_TRIES = 5
+_READER_THREADS = 4
+_MAX_CONFLICT_ATTEMPTS = 5
 
 
 class Backend(Protocol):
+    """What the journal needs from a database. `Sqlite` and `Postgres` implement it."""
+
     writers: int
 
     def reading(self) -> AbstractContextManager[Db]:
-        """A transaction that sees one moment."""
+        """Begin a transaction that reads one consistent snapshot."""
 
     def writing(self, *, alone: bool) -> AbstractContextManager[Db]: ...
 
     def migrating(self) -> AbstractContextManager[Db]: ...
 
     def is_conflict(self, error: DBAPIError) -> bool:
-        """Whether the transaction only lost against another, and can be run again."""
+        """Whether the transaction only lost a race with another one, and can be retried."""
 
     def outage(self, error: DBAPIError) -> Outage: ...
 
@@ -52,13 +59,13 @@ class Journal:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._writers = ThreadPoolExecutor(backend.writers, "journal-write")
-        self._readers = ThreadPoolExecutor(_READERS, "journal-read")
+        self._readers = ThreadPoolExecutor(_READER_THREADS, "journal-read")
 
     @classmethod
     @asynccontextmanager
     async def open(cls, folder: Path, url: str | None = None) -> AsyncIterator["Journal"]:
-        """In the folder, or with `url` in PostgreSQL."""
-        journal = cls(await asyncio.to_thread(_prepare, folder, url))
+        """Open the SQLite journal in `folder`, or the PostgreSQL journal at `url` if one is given."""
+        journal = cls(await asyncio.to_thread(_open_backend, folder, url))
         try:
             yield journal
         finally:
@@ -68,43 +75,43 @@ class Journal:
         return await self._run(self._readers, self._backend.reading, lambda db: query(db, *args, **kwargs))
 
     async def write[**P, T](self, change: Callable[Concatenate[Db, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """No other write runs meanwhile, unless both are marked `locking.concurrent`."""
+        """Run `change` as a transaction. Two writes overlap only if both are marked `locking.concurrent`."""
         alone = not locking.is_concurrent(change)
         return await self._run(
             self._writers, lambda: self._backend.writing(alone=alone), lambda db: change(db, *args, **kwargs)
         )
 
     async def compact(self) -> None:
-        """Leave no deleted text in the journal's files, where they are Whilom's own."""
+        """Remove the remains of deleted text from SQLite's files. PostgreSQL's files are left to its operator."""
         await asyncio.get_running_loop().run_in_executor(self._writers, self._backend.rewrite_text_tables)
         await self.truncate_wal()
 
     async def truncate_wal(self, tries: int = sys.maxsize) -> None:
-        """The write-ahead log holds each page as it was before a deletion."""
+        """Empty the write-ahead log, which still holds pages as they were before a deletion."""
         for _ in range(tries):
             if await asyncio.to_thread(self._backend.truncate_wal):
                 return
             await asyncio.sleep(0.05)
 
     def lock(self, name: str) -> AbstractAsyncContextManager[object]:
-        """Held by one task of one process at a time. Now and then two names share a lock, so take only one."""
+        """Return a lock shared by all tasks and processes. Two names may map to one lock, so never nest them."""
         return self._backend.lock(name)
 
     async def _run[T](
         self, threads: ThreadPoolExecutor, begin: Callable[[], AbstractContextManager[Db]], work: Callable[[Db], T]
     ) -> T:
-        def transact(tries: int) -> T:
+        def transact(attempts_left: int) -> T:
             try:
                 with begin() as db:
                     return work(db)
             except DBAPIError as error:
-                if tries > 1 and self._backend.is_conflict(error):
-                    return transact(tries - 1)
+                if attempts_left > 1 and self._backend.is_conflict(error):
+                    return transact(attempts_left - 1)
                 if isinstance(error, IntegrityError):
                     raise
                 raise self._backend.outage(error) from None
 
-        return await asyncio.get_running_loop().run_in_executor(threads, transact, _TRIES)
+        return await asyncio.get_running_loop().run_in_executor(threads, transact, _MAX_CONFLICT_ATTEMPTS)
 
     def _close(self) -> None:
         self._writers.shutdown()
@@ -112,7 +119,7 @@ class Journal:
         self._backend.close()
 
 
-def _prepare(folder: Path, url: str | None) -> Backend:
+def _open_backend(folder: Path, url: str | None) -> Backend:
     backend: Backend | None = None
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -120,7 +127,7 @@ def _prepare(folder: Path, url: str | None) -> Backend:
             from core.storage.journal.postgres import Postgres
 
         backend = Postgres(url) if url else Sqlite(folder)
-        migrate(folder, backend.migrating)
+        _migrate(folder, backend)
     except BaseException as error:
         if backend:
             backend.close()
@@ -133,13 +140,31 @@ def _prepare(folder: Path, url: str | None) -> Backend:
     return backend
 
 
-if TYPE_CHECKING:
-    from sqlalchemy.dialects import postgresql
+def _migrate(folder: Path, backend: Backend) -> None:
+    """Upgrade the schema in one transaction, after writing a backup that is kept only if the upgrade fails."""
+    backup = folder / "before-upgrade.backup"
+    with backend.migrating() as db:
+        version = migrations.require_known(migrations.version_of(db), "The journal")
+        if version and version != migrations.HEAD:
+            log.warning("Upgrading the journal from format %s to %s, after a backup.", version, migrations.HEAD)
+            backups.write_backup(db, backup)
+        try:
+            if version != migrations.HEAD:
+                migrations.upgrade(db, migrations.HEAD)
+        except Exception as error:
+            if not version:
+                raise
+            raise SetupError(
+                f"The journal could not be upgraded ({describe(error)}), and is unchanged: the earlier Whilom "
+                f"still opens it. {backup} is a backup of it, for `whilom restore`."
+            ) from None
+    # A leftover backup would keep data that people erase later.
+    backup.unlink(missing_ok=True)
 
 
 def insert_or_ignore(db: Connection, table: Table) -> Insert:
-    """Its `rowcount` tells whether it inserted."""
-    return _ignoring(db.dialect.name, table)
+    """Build an INSERT that skips duplicates. The result's `rowcount` tells whether a row was inserted."""
+    return _insert_or_ignore_statement(db.dialect.name, table)
 
 
 def dialect_insert(dialect: str, table: Table) -> "postgresql.Insert | sqlite.Insert":
@@ -151,5 +176,5 @@ def dialect_insert(dialect: str, table: Table) -> "postgresql.Insert | sqlite.In
 
 
 @cache
-def _ignoring(dialect: str, table: Table) -> Insert:
+def _insert_or_ignore_statement(dialect: str, table: Table) -> Insert:
     return dialect_insert(dialect, table).on_conflict_do_nothing().execution_options(preserve_rowcount=True)

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from datetime import datetime
-from typing import Any
 
 from sqlalchemy import delete, select, update
 
@@ -17,40 +16,42 @@ from core.storage.journal.schema import endings, receipts
 
 
 def apply_correction(db: Db, entry: Message | Fact, account_id: int, note_id: int) -> None:
-    """Nothing is destroyed: the fact is marked as never true, and the words that stated it as outdated."""
-    wrong = [entry] if isinstance(entry, Fact) else facts.by_primary_source(db, [entry.id])
+    """Mark a fact as never true and its source messages as outdated. Nothing is deleted."""
+    corrected = [entry] if isinstance(entry, Fact) else facts.by_primary_source(db, [entry.id])
     messages.update_fields(
         db, entry.sources if isinstance(entry, Fact) else [entry.id], corrected_by_id=note_id, settled=True
     )
-    for fact in wrong:
+    for fact in corrected:
         db.execute(delete(endings).filter_by(fact_id=fact.id, by_fact_id=fact.id))
         facts.add_ending(db, fact.id, fact.id, note_id, fact.valid_at)
-    _changed(db, account_id, wrong)
+    _queue_graph_update(db, account_id, corrected)
 
 
 def restore_memory(db: Db, entry: Message | Fact, account_id: int) -> None:
     """Undo every ending and correction of the fact, or of the message and its facts."""
-    standing = [entry] if isinstance(entry, Fact) else facts.by_primary_source(db, [entry.id])
+    restored = [entry] if isinstance(entry, Fact) else facts.by_primary_source(db, [entry.id])
     messages.update_fields(
         db, entry.sources if isinstance(entry, Fact) else [entry.id], corrected_by_id=None, settled=True
     )
-    ids = [fact.id for fact in standing]
+    ids = [fact.id for fact in restored]
     db.execute(update(endings).where(endings.c.fact_id.in_(ids)).values(undone=True))
     facts.update_fields(db, ids, until=None)
-    messages.update_fields(db, {ending.message_id for fact in standing for ending in fact.endings}, settled=True)
-    _changed(db, account_id, standing)
+    messages.update_fields(db, {ending.message_id for fact in restored for ending in fact.endings}, settled=True)
+    _queue_graph_update(db, account_id, restored)
 
 
 def move_corrections(db: Db, note: Message, new_id: int) -> None:
-    """The note was edited. What it corrected stays corrected."""
-    wrong = schema.messages.c.corrected_by_id
-    if db.execute(update(schema.messages).where(wrong == note.id).values(corrected_by_id=new_id)).rowcount:
-        own = (endings.c.message_id == note.id, endings.c.fact_id == endings.c.by_fact_id)
-        moved = db.scalars(update(endings).where(*own).values(message_id=new_id).returning(endings.c.fact_id)).all()
-        _changed(db, note.account_id, facts.by_ids(db, moved))
+    """Point the corrections made by an edited note at its new version."""
+    corrected_by = schema.messages.c.corrected_by_id
+    if db.execute(update(schema.messages).where(corrected_by == note.id).values(corrected_by_id=new_id)).rowcount:
+        is_correction = (endings.c.message_id == note.id, endings.c.fact_id == endings.c.by_fact_id)
+        moved = db.scalars(
+            update(endings).where(*is_correction).values(message_id=new_id).returning(endings.c.fact_id)
+        ).all()
+        _queue_graph_update(db, note.account_id, facts.by_ids(db, moved))
 
 
-def _changed(db: Db, account_id: int, changed: list[Fact]) -> None:
+def _queue_graph_update(db: Db, account_id: int, changed: list[Fact]) -> None:
     facts.touch(db, account_id, [fact.id for fact in changed], accounts.bump_generation(db, account_id))
     if changed:
         jobs.add(db, jobs.PURGE, accounts.random_id(), 0, [PurgePayload([account_id])])
@@ -65,18 +66,31 @@ def store_edit(
     attachments: Sequence[Attachment],
     forwarded: Sequence[Forwarded],
 ) -> None:
-    """Store the new text as a message of its own, which takes the platform's id. The old one is then to be erased."""
-    now_heard_by = rooms.get_or_create_audience(db, room)
-    audience = narrower_audience(old.audience, now_heard_by) or rooms.private_audience(db)
+    """Store the edited text as a new message with the same platform id. The caller then erases the old one."""
+    room_audience = rooms.get_or_create_audience(db, room)
+    audience = narrower_audience(old.audience, room_audience) or rooms.private_audience(db)
     fleeting = old.kind is not MessageKind.ROOM_NOTE and (old.fleeting or accounts.get(db, old.account_id).paused)
     indexed = not fleeting and old.kind is not MessageKind.ROOM_NOTE
     messages.update_fields(db, [old.id], platform_id=None)
-    more: dict[str, Any] = {"platform_id": platform_id, "link": old.link, "follows_id": old.follows_id}
-    more |= {"fleeting": fleeting, "indexed": indexed, "said_to_id": now_heard_by.number}
-    more["attachments"] = [asdict(each) for each in attachments] or None
-    new_id = messages.add(db, old.account_id, audience, old.conversation, old.kind, text, old.said_at, old.zone, **more)
+    new_id = messages.add(
+        db,
+        old.account_id,
+        audience,
+        old.conversation,
+        old.kind,
+        text,
+        old.said_at,
+        old.zone,
+        platform_id=platform_id,
+        link=old.link,
+        follows_id=old.follows_id,
+        fleeting=fleeting,
+        indexed=indexed,
+        said_to_id=room_audience.number,
+        attachments=[asdict(attachment) for attachment in attachments] or None,
+    )
     third_party.add_forwards(db, new_id, forwarded)
-    if audience == now_heard_by:
+    if audience == room_audience:
         jobs.reassign_reply(db, old.id, new_id)
     if indexed:
         move_corrections(db, old, new_id)
@@ -84,24 +98,24 @@ def store_edit(
 
 
 def record_edit_time(db: Db, platform_id: str, time: datetime) -> bool:
-    """Note the time of an edit. False if this one, or a later one, has come before."""
+    """Record the time of an edit. Returns False if this edit or a later one was already recorded."""
     receipt = receipts.c.platform_id == platform_id
-    before = db.scalar(select(receipts.c.edited_at).where(receipt))
-    if before and before >= time:
+    last_edit = db.scalar(select(receipts.c.edited_at).where(receipt))
+    if last_edit and last_edit >= time:
         return False
     db.execute(update(receipts).where(receipt).values(edited_at=time))
     return True
 
 
 def add_tombstones(db: Db, platform_ids: Collection[str]) -> list[int]:
-    """Leave a tombstone for each id, seen or not. Returns what they name, and the replies that read them."""
-    found = []
+    """Add a tombstone for each id, even an unseen one. Returns the ids of their messages and dependents."""
+    message_ids = []
     for platform_id in platform_ids:
         messages.add_receipt(db, platform_id)
-        said = messages.by_platform_id(db, platform_id)
-        found += [
-            said.id if said else messages.reply_of_part(db, platform_id),
+        message = messages.by_platform_id(db, platform_id)
+        message_ids += [
+            message.id if message else messages.reply_of_part(db, platform_id),
             *third_party.dependents_of_platform_id(db, platform_id),
         ]
         jobs.drop_command(db, platform_id)
-    return [number for number in found if number]
+    return [message_id for message_id in message_ids if message_id]

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection
 from dataclasses import asdict, replace
 from datetime import datetime, timedelta
-from typing import Any
 
 from core.domain.audience import Audience, may_use
 from core.domain.clock import now
@@ -12,12 +11,11 @@ from core.domain.jobs import Job, LearnPayload, QueuedCommand, ReplyJob, ReplyPa
 from core.domain.messages import Incoming, TextClassification
 from core.domain.records import AccountRow, Message, MessageKind, NewAnswer
 from core.storage.journal import accounts, confirmations, jobs, locking, messages, rooms, third_party
-from core.storage.journal import third_party as overheard
 from core.storage.journal.database import Db
 from core.storage.journal.schema import prompt_sources
 
-_ANSWER_WAIT = timedelta(minutes=10)
-"""The learner waits for a message's turn, which finds its context, but not for an adapter that is gone."""
+_MAX_LEARNING_DELAY = timedelta(minutes=10)
+"""Learning waits for the answer, which sets the message's context, but not forever: the adapter may be gone."""
 
 
 @locking.concurrent
@@ -29,8 +27,11 @@ def store_incoming(
     reading: TextClassification,
     past_rate: Callable[[int], str] = lambda _: "",
 ) -> bool:
-    """Store what came and queue its answer. A command's text stands in its job alone, and goes with it."""
-    # So that a lane's jobs are committed in the order of their ids.
+    """Store a message and queue its answer. Returns False for a duplicate.
+
+    A command's text is stored only in its job, and is deleted with the job.
+    """
+    # The locks make a lane's jobs commit in the order of their ids.
     locking.acquire_locks(db, f"conversation {incoming.conversation}", f"account {incoming.account.key}")
     if not messages.add_receipt(db, incoming.id):
         return False
@@ -38,19 +39,18 @@ def store_incoming(
     audience, zone = rooms.get_or_create_audience(db, incoming.room), account.zone or default_zone
     rooms.join_conversation(db, incoming.conversation, account.id)
     if reading.pauses is not None:
-        accounts.update_fields(
-            db, [each.id for each in accounts.linked_accounts(db, account.id)], paused=reading.pauses
-        )
+        accounts.update_fields(db, accounts.linked_ids(db, account.id), paused=reading.pauses)
+    notices = list(reading.notices)
     if not account.introduced:
         accounts.update_fields(db, [account.id], introduced=True)
-    notices = [*reading.notices, *([] if account.introduced else ["introduction"])]
+        notices.append("introduction")
     payload = ReplyPayload(
         id=incoming.id, address=incoming.address, locale=account.locale or reading.locale, notices=notices
     )
     command = (
         incoming.text if reading.is_command else confirmations.resolve_yes_no(db, account.id, audience, reading.verdict)
     )
-    message_id = _add_said(db, incoming, account, audience, zone) if command is None else None
+    message_id = _add_user_message(db, incoming, account, audience, zone) if command is None else None
     if command is not None:
         payload = _with_command(payload, replace(incoming, text=command), account, audience, zone)
     elif rate := past_rate(account.id):
@@ -60,7 +60,7 @@ def store_incoming(
 
 
 def build_transient_job(db: Db, command: Incoming, default_zone: str) -> ReplyJob | None:
-    """The job that the command would be given. None if its account has never been met."""
+    """Build a command's job without storing anything. Returns None for an unknown account."""
     account = accounts.find(db, command.account)
     if account is None:
         return None
@@ -88,16 +88,25 @@ def _with_command(
     )
 
 
-def _add_said(db: Db, incoming: Incoming, account: AccountRow, audience: Audience, zone: str) -> int:
-    said = (incoming.conversation, MessageKind.SAID, incoming.text, incoming.time, zone)
-    more: dict[str, Any] = {"platform_id": incoming.id, "link": incoming.link}
-    more |= {"attachments": [asdict(each) for each in incoming.attachments] or None}
+def _add_user_message(db: Db, incoming: Incoming, account: AccountRow, audience: Audience, zone: str) -> int:
     message_id = messages.add(
-        db, account.id, audience, *said, fleeting=account.paused, indexed=not account.paused, **more
+        db,
+        account.id,
+        audience,
+        incoming.conversation,
+        MessageKind.SAID,
+        incoming.text,
+        incoming.time,
+        zone,
+        platform_id=incoming.id,
+        link=incoming.link,
+        attachments=[asdict(attachment) for attachment in incoming.attachments] or None,
+        fleeting=account.paused,
+        indexed=not account.paused,
     )
     third_party.add_forwards(db, message_id, incoming.forwarded)
     if not account.paused:
-        queue_learning(db, account.id, message_id, _ANSWER_WAIT)
+        queue_learning(db, account.id, message_id, _MAX_LEARNING_DELAY)
     return message_id
 
 
@@ -114,59 +123,72 @@ def add_note(
     link: str = "",
     sources: Collection[int] = (),
 ) -> int:
-    if platform_id and (earlier := messages.by_platform_id(db, platform_id)):
-        return earlier.id
-    note = (conversation, MessageKind.NOTE, text, time, zone)
-    note_id = messages.add(db, account_id, audience, *note, platform_id=platform_id, link=link)
+    """Store a note and queue it for learning. A repeated `platform_id` returns the existing note's id."""
+    if platform_id and (existing := messages.by_platform_id(db, platform_id)):
+        return existing.id
+    note_id = messages.add(
+        db, account_id, audience, conversation, MessageKind.NOTE, text, time, zone, platform_id=platform_id, link=link
+    )
     messages.add_sources(db, prompt_sources, note_id, sources)
     queue_learning(db, account_id, note_id)
     return note_id
 
 
 def require_usable(db: Db, asked: Message, sources: Collection[int], read: Collection[str] = ()) -> None:
-    """Raise `SourcesChanged` if one has been erased, made private or unlinked since the turn read it."""
-    found = messages.by_ids(db, {asked.id, *sources})
-    person = {account.id for account in accounts.readable_accounts(db, asked.account_id, asked.audience)}
+    """Raise `SourcesChanged` if a source was erased, made private or unlinked since the turn read it."""
+    stored = messages.by_ids(db, {asked.id, *sources})
+    account_ids = {account.id for account in accounts.readable_accounts(db, asked.account_id, asked.audience)}
     notes = (
         rooms.visible_room_notes(db, asked.audience)
-        if any(each.kind is MessageKind.ROOM_NOTE for each in found)
+        if any(message.kind is MessageKind.ROOM_NOTE for message in stored)
         else []
     )
 
     def usable(source: Message) -> bool:
         if source.kind is MessageKind.ROOM_NOTE:
             return source in notes
-        heard = source.account_id in person or source.audience == asked.audience
-        is_asked = source.id == asked.id or third_party.is_forward_of(source, asked)
-        return is_asked or (heard and may_use(source.audience, asked.audience))
+        is_visible = source.account_id in account_ids or source.audience == asked.audience
+        is_incoming = source.id == asked.id or third_party.is_forward_of(source, asked)
+        return is_incoming or (is_visible and may_use(source.audience, asked.audience))
 
-    deleted = read and None in overheard.find_seen_messages(db, read).values()
-    if deleted or sum(map(usable, found)) != len({asked.id, *sources}):
+    deleted = read and None in third_party.find_seen_messages(db, read).values()
+    if deleted or sum(map(usable, stored)) != len({asked.id, *sources}):
         raise SourcesChanged
 
 
 @locking.concurrent
 def add_answer(db: Db, job: ReplyJob, asked: Message, answer: NewAnswer) -> Message:
-    """Journal the answer, if all that it drew on may still be used."""
+    """Store an answer, provided that all of its sources may still be used. A retry returns the stored answer."""
     jobs.update_leased(db, job)
-    if earlier := messages.answer_to(db, asked.id):
-        return earlier
+    if existing := messages.answer_to(db, asked.id):
+        return existing
     sources = {asked.id, *answer.sources}
     require_usable(db, asked, sources, answer.overheard)
-    place = (asked.account_id, asked.audience, asked.conversation)
-    standing: dict[str, Any] = {"answers_id": asked.id, "borrowed": answer.borrowed, "indexed": answer.indexed}
-    standing["fleeting"] = asked.fleeting
-    answer_id = messages.add(db, *place, answer.kind, answer.text, now(), asked.zone, **standing)
+    answer_id = messages.add(
+        db,
+        asked.account_id,
+        asked.audience,
+        asked.conversation,
+        answer.kind,
+        answer.text,
+        now(),
+        asked.zone,
+        answers_id=asked.id,
+        borrowed=answer.borrowed,
+        indexed=answer.indexed,
+        fleeting=asked.fleeting,
+    )
     messages.add_sources(db, prompt_sources, answer_id, sources)
-    overheard.record_overheard(db, answer_id, answer.overheard)
+    third_party.record_overheard(db, answer_id, answer.overheard)
     messages.update_fields(db, [asked.id], follows_id=answer.follows_id)
     rooms.set_active(db, asked.conversation, now())
     return messages.by_ids(db, [answer_id])[0]
 
 
 def add_notice(db: Db, answer: Message, result: str) -> int:
-    """Whilom's own words after an answer. They are erased with it."""
-    place = (
+    """Store a notice that follows an answer. The notice is erased with the answer."""
+    notice_id = messages.add(
+        db,
         answer.account_id,
         answer.audience,
         answer.conversation,
@@ -174,10 +196,13 @@ def add_notice(db: Db, answer: Message, result: str) -> int:
         result,
         answer.said_at,
         answer.zone,
+        follows_id=answer.id,
+        indexed=False,
+        borrowed=True,
+        fleeting=answer.fleeting,
     )
-    remark_id = messages.add(db, *place, follows_id=answer.id, indexed=False, borrowed=True, fleeting=answer.fleeting)
-    messages.add_sources(db, prompt_sources, remark_id, [answer.id])
-    return remark_id
+    messages.add_sources(db, prompt_sources, notice_id, [answer.id])
+    return notice_id
 
 
 @locking.concurrent
@@ -189,6 +214,7 @@ def record_part(db: Db, job: ReplyJob, count: int, platform_id: str) -> None:
 
 @locking.concurrent
 def finish(db: Db, job: ReplyJob) -> None:
+    """Finish a reply job, and let learning from its message begin."""
     jobs.finish(db, job)
     if job.message_id is not None:
         jobs.make_due(db, jobs.LEARN, job.message_id)

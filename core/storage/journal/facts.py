@@ -16,7 +16,7 @@ from core.storage.journal.database import Db, insert_or_ignore
 from core.storage.journal.locking import concurrent
 from core.storage.journal.schema import endings, entities, extraction_sources, fact_sources, facts
 
-_STORED = Fact.__slots__[:-2]
+_STORED_FIELDS = Fact.__slots__[:-2]
 
 
 @dataclass(frozen=True)
@@ -31,31 +31,31 @@ class GraphChanges:
 
 @concurrent
 def add_extraction(
-    db: Db, job: Job[LearnPayload], account: AccountRow, learned: Collection[int], lesson: ExtractionResult
+    db: Db, job: Job[LearnPayload], account: AccountRow, learned: Collection[int], extraction: ExtractionResult
 ) -> None:
-    """Copy in what Graphiti made of the messages, and mark them learned, if nothing it read has gone."""
+    """Store an extraction result and mark its messages as learned. Raises `SourcesChanged` if a source was erased."""
     jobs.update_leased(db, job)
     accounts.require_generation(db, account)
-    messages.require(db, {*learned, *lesson.read})
+    messages.require(db, {*learned, *extraction.read})
     stamp = {"account_id": account.id, "revision": accounts.bump_revision(db, account.id)}
-    for entity in lesson.entities:
+    for entity in extraction.entities:
         row = asdict(entity) | stamp
         if not db.execute(update(entities).where(entities.c.uuid == entity.uuid).values(row)).rowcount:
             db.execute(insert(entities).values(row))
-    for fact in lesson.facts:
-        db.execute(insert(facts).values({name: getattr(fact, name) for name in _STORED[1:]} | stamp))
-    changed = {uuid for uuid, _ in lesson.sources} | {ending.fact for ending in lesson.endings}
+    for fact in extraction.facts:
+        db.execute(insert(facts).values({name: getattr(fact, name) for name in _STORED_FIELDS[1:]} | stamp))
+    changed = {uuid for uuid, _ in extraction.sources} | {ending.fact for ending in extraction.endings}
     db.execute(update(facts).where(facts.c.uuid.in_(changed)).values(revision=stamp["revision"]))
-    _link(db, lesson, changed | {ending.by_fact for ending in lesson.endings})
+    _add_sources_and_endings(db, extraction, changed | {ending.by_fact for ending in extraction.endings})
     for message_id in learned:
-        messages.add_sources(db, extraction_sources, message_id, lesson.read)
+        messages.add_sources(db, extraction_sources, message_id, extraction.read)
     db.execute(update(schema.messages).where(schema.messages.c.id.in_(learned)).values(learned=stamp["revision"]))
-    _learn_again(db, account.id, _overtaken(db, lesson))
+    _requeue_restatements(db, account.id, _restatements_after_ending(db, extraction))
 
 
-def _overtaken(db: Db, lesson: ExtractionResult) -> set[tuple[int, int]]:
-    """The restatements, by fact and message, that were said after an end which is learned only now."""
-    if not lesson.endings:
+def _restatements_after_ending(db: Db, extraction: ExtractionResult) -> set[tuple[int, int]]:
+    """Find the (fact id, message id) pairs where a message restated a fact after a newly learned ending."""
+    if not extraction.endings:
         return set()
     ended, by, restating, ending = facts.alias(), facts.alias(), schema.messages.alias(), schema.messages.alias()
     rows = db.execute(
@@ -66,38 +66,41 @@ def _overtaken(db: Db, lesson: ExtractionResult) -> set[tuple[int, int]]:
         .join(endings, endings.c.fact_id == ended.c.id)
         .join(by, by.c.id == endings.c.by_fact_id)
         .join(ending, (ending.c.id == by.c.message_id) & (ending.c.id != restating.c.id))
-        .where(ended.c.uuid.in_({each.fact for each in lesson.endings}))
+        .where(ended.c.uuid.in_({item.fact for item in extraction.endings}))
     )
-    new = {(each.fact, each.by_fact) for each in lesson.endings}
+    new_endings = {(item.fact, item.by_fact) for item in extraction.endings}
     return {
         (fact_id, message_id)
         for uuid, by_uuid, fact_id, message_id, said_at, *end in rows
-        if (uuid, by_uuid) in new and StatementTime(said_at, said_at, message_id).follows(StatementTime(*end))
+        if (uuid, by_uuid) in new_endings and StatementTime(said_at, said_at, message_id).follows(StatementTime(*end))
     }
 
 
-def _learn_again(db: Db, account_id: int, restatements: set[tuple[int, int]]) -> None:
-    """They may tell of a return. Only a model can give them a wording and a date of their own."""
+def _requeue_restatements(db: Db, account_id: int, restatements: set[tuple[int, int]]) -> None:
+    """Learn these messages again: the fact may be true once more, and only a model can give it a new text and date."""
     for fact_id, message_id in restatements:
         db.execute(delete(fact_sources).filter_by(fact_id=fact_id, message_id=message_id))
-    again = sorted({message_id for _, message_id in restatements})
-    messages.update_fields(db, again, learned=None)
-    for message_id in again:
+    message_ids = sorted({message_id for _, message_id in restatements})
+    messages.update_fields(db, message_ids, learned=None)
+    for message_id in message_ids:
         jobs.add(db, jobs.LEARN, str(account_id), account_id, [LearnPayload([message_id])], message_id=message_id)
-    if again:
+    if message_ids:
         accounts.bump_generation(db, account_id)
 
 
-def _link(db: Db, lesson: ExtractionResult, uuids: set[str]) -> None:
+def _add_sources_and_endings(db: Db, extraction: ExtractionResult, uuids: set[str]) -> None:
     ids = {row.uuid: row.id for row in db.execute(select(*facts.c["uuid", "id"]).where(facts.c.uuid.in_(uuids)))}
-    for uuid, message_id in set(lesson.sources):
+    for uuid, message_id in set(extraction.sources):
         add_source(db, ids[uuid], message_id)
-    for ending in lesson.endings:
+    for ending in extraction.endings:
         add_ending(db, ids[ending.fact], ids[ending.by_fact], ending.message_id, ending.at)
     # The person may have corrected a message before it was learned.
-    notes = {each.id: each.corrected_by_id for each in messages.by_ids(db, {fact.message_id for fact in lesson.facts})}
-    for fact in lesson.facts:
-        if note_id := notes[fact.message_id]:
+    correction_ids = {
+        message.id: message.corrected_by_id
+        for message in messages.by_ids(db, {fact.message_id for fact in extraction.facts})
+    }
+    for fact in extraction.facts:
+        if note_id := correction_ids[fact.message_id]:
             add_ending(db, ids[fact.uuid], ids[fact.uuid], note_id, fact.valid_at)
 
 
@@ -116,7 +119,7 @@ def update_fields(db: Db, ids: Iterable[int], **values: object) -> None:
 
 
 def touch(db: Db, account_id: int, ids: Iterable[int], revision: int) -> None:
-    """Have those of the facts that are the account's written to its graph again."""
+    """Mark facts as changed, so that the next sync rewrites them in the graph. Other accounts' facts are skipped."""
     for part in batched(ids, messages.IDS_PER_QUERY):
         db.execute(
             update(facts).where(facts.c.account_id == account_id, facts.c.id.in_(part)).values(revision=revision)
@@ -124,7 +127,7 @@ def touch(db: Db, account_id: int, ids: Iterable[int], revision: int) -> None:
 
 
 def reassign_to_note(db: Db, fact: Fact, note_id: int, revision: int) -> None:
-    """Let a note give the fact its wording, and so its audience. The earlier sources stay."""
+    """Make a note the fact's primary source, which decides its audience. The earlier sources are kept."""
     update_fields(db, [fact.id], message_id=note_id, revision=revision)
     add_source(db, fact.id, note_id)
     ended = (endings.c.by_fact_id == fact.id, endings.c.fact_id != fact.id)
@@ -133,12 +136,12 @@ def reassign_to_note(db: Db, fact: Fact, note_id: int, revision: int) -> None:
     messages.update_fields(db, [note_id, *fact.sources], settled=True)
 
 
-class _Reading:
-    """Facts with their sources and endings. Building the statements takes longer than answering them."""
+class _FactQuery:
+    """Loads facts with their sources and endings. Reuse an instance: building its statements is the slow part."""
 
     def __init__(self, *conditions: ColumnElement[bool]) -> None:
         by = facts.alias()
-        self._rows = select(*(facts.c[name] for name in _STORED)).where(*conditions).order_by(facts.c.id)
+        self._rows = select(*(facts.c[name] for name in _STORED_FIELDS)).where(*conditions).order_by(facts.c.id)
         self._sources = select(fact_sources).join(facts).where(*conditions).order_by(fact_sources.c.message_id)
         self._endings = (
             select(facts.c.uuid, by.c.uuid, endings.c.message_id, endings.c.at)
@@ -158,15 +161,15 @@ class _Reading:
         return [Fact(**row._asdict(), sources=tuple(sources[row.id]), endings=tuple(ended[row.uuid])) for row in rows]
 
 
-_BY_IDS = _Reading(facts.c.id.in_(bindparam("ids", expanding=True)))
-_REVISED = _Reading(facts.c.account_id == bindparam("account"), facts.c.revision > bindparam("after"))
+_BY_IDS = _FactQuery(facts.c.id.in_(bindparam("ids", expanding=True)))
+_REVISED = _FactQuery(facts.c.account_id == bindparam("account"), facts.c.revision > bindparam("after"))
 _REVISED_ENTITIES = select(*(entities.c[name] for name in Entity.__slots__)).where(
     entities.c.account_id == bindparam("account"), entities.c.revision > bindparam("after")
 )
 
 
 def where(db: Db, *conditions: ColumnElement[bool]) -> list[Fact]:
-    return _Reading(*conditions)(db)
+    return _FactQuery(*conditions)(db)
 
 
 def by_ids(db: Db, ids: Iterable[int]) -> list[Fact]:
@@ -174,9 +177,10 @@ def by_ids(db: Db, ids: Iterable[int]) -> list[Fact]:
 
 
 def latest_containing(db: Db, account_ids: Collection[int], parts: Iterable[str], most: int) -> list[Fact]:
-    holding = (facts.c.text.icontains(part, autoescape=True) for part in parts)
-    chosen = select(facts.c.id).where(facts.c.account_id.in_(account_ids), *holding)
-    return by_ids(db, db.scalars(chosen.order_by(facts.c.id.desc()).limit(most)))[::-1]
+    """Return the newest facts whose text contains every part, newest first."""
+    contains_parts = (facts.c.text.icontains(part, autoescape=True) for part in parts)
+    query = select(facts.c.id).where(facts.c.account_id.in_(account_ids), *contains_parts)
+    return by_ids(db, db.scalars(query.order_by(facts.c.id.desc()).limit(most)))[::-1]
 
 
 def by_primary_source(db: Db, message_ids: Iterable[int]) -> list[Fact]:
@@ -185,11 +189,11 @@ def by_primary_source(db: Db, message_ids: Iterable[int]) -> list[Fact]:
 
 
 def graph_contents(db: Db, account_id: int) -> tuple[set[int], set[str]]:
-    """All that the account's graph should hold: the ids of its learned messages, and its entities and facts."""
-    said = schema.messages.c
-    learned = select(said.id).where(said.account_id == account_id, said.learned.is_not(None))
-    tables = (select(table.c.uuid).where(table.c.account_id == account_id) for table in (entities, facts))
-    return set(db.scalars(learned)), {uuid for query in tables for uuid in db.scalars(query)}
+    """Return what the account's graph should hold: learned message ids, and the UUIDs of entities and facts."""
+    columns = schema.messages.c
+    learned = select(columns.id).where(columns.account_id == account_id, columns.learned.is_not(None))
+    queries = (select(table.c.uuid).where(table.c.account_id == account_id) for table in (entities, facts))
+    return set(db.scalars(learned)), {uuid for query in queries for uuid in db.scalars(query)}
 
 
 def revised_after(db: Db, account_id: int, revision: int) -> tuple[list[Entity], list[Fact]]:
@@ -205,7 +209,7 @@ def changes_after(db: Db, account_id: int, revision: int) -> GraphChanges:
 
 
 def with_primary_sources(db: Db, account_id: int, uuids: Collection[str]) -> dict[str, tuple[Fact, Message]]:
-    """Each of these facts with the message that gave it its wording."""
-    found = where(db, facts.c.account_id == account_id, facts.c.uuid.in_(uuids))
-    worded = {message.id: message for message in messages.by_ids(db, {fact.message_id for fact in found})}
-    return {fact.uuid: (fact, worded[fact.message_id]) for fact in found}
+    """Return each fact with its primary source message, by UUID."""
+    matches = where(db, facts.c.account_id == account_id, facts.c.uuid.in_(uuids))
+    sources = {message.id: message for message in messages.by_ids(db, {fact.message_id for fact in matches})}
+    return {fact.uuid: (fact, sources[fact.message_id]) for fact in matches}

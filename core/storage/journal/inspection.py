@@ -1,4 +1,4 @@
-"""Looking into a journal without making, upgrading or changing it."""
+"""Opens a journal for reading, without creating, upgrading or changing it."""
 
 import os
 import sqlite3
@@ -13,17 +13,19 @@ from core.domain.errors import SetupError
 from core.storage.journal import migrations
 from core.storage.journal.database import Db
 
-_RESTORE = "Check the folder's permissions, or restore a backup into a new folder with `whilom restore`."
+_RESTORE_HINT = "Check the folder's permissions, or restore a backup into a new folder with `whilom restore`."
 
 
 class OutdatedSchemaError(SetupError):
-    """Sound, but not to be read before its migration."""
+    """The journal is valid, but must be migrated before it can be read."""
 
 
 @contextmanager
 def open_read_only(folder: Path, url: str | None, *, thorough: bool = False) -> Iterator[Db | None]:
-    """None if there is no journal yet. `thorough` also finds what would keep one from being used."""
-    opening: AbstractContextManager[Db | None] = _postgres(url, thorough) if url else _sqlite(folder, thorough)
+    """Yield a connection, or None if there is no journal yet. `thorough` also checks that the journal is usable."""
+    opening: AbstractContextManager[Db | None] = (
+        _open_postgres(url, thorough) if url else _open_sqlite(folder, thorough)
+    )
     with opening as db:
         version = migrations.require_known(migrations.version_of(db), "The journal") if db else ""
         if version and version != migrations.HEAD:
@@ -34,14 +36,14 @@ def open_read_only(folder: Path, url: str | None, *, thorough: bool = False) -> 
 
 
 @contextmanager
-def _sqlite(folder: Path, thorough: bool) -> Iterator[Db | None]:
+def _open_sqlite(folder: Path, thorough: bool) -> Iterator[Db | None]:
     path = folder / "journal.db"
     if os.path.isdir(folder) and not os.access(folder, os.R_OK | os.X_OK):  # noqa: PTH112
-        raise SetupError(f"WHILOM_DATA_DIR: {folder} is another user's. Run this as the user that runs Whilom.")
+        raise SetupError(f"WHILOM_DATA_DIR: {folder} belongs to another user. Run this as the user that runs Whilom.")
     if not os.path.exists(path):  # noqa: PTH110
         yield None
         return
-    # A connection that may only read would leave the files of the write-ahead log behind.
+    # A read-only connection would leave the files of the write-ahead log behind.
     address = f"{path.resolve().as_uri()}?mode=rw"
     engine = create_engine(
         "sqlite://", creator=lambda: sqlite3.connect(address, uri=True, timeout=30), poolclass=NullPool
@@ -54,11 +56,11 @@ def _sqlite(folder: Path, thorough: bool) -> Iterator[Db | None]:
                 raise SetupError(f"{path} is damaged. Restore a backup into a new folder with `whilom restore`.")
             yield db
     except DBAPIError as error:
-        raise SetupError(f"{path} cannot be read ({error.orig}). {_RESTORE}") from None
+        raise SetupError(f"{path} cannot be read ({error.orig}). {_RESTORE_HINT}") from None
 
 
 @contextmanager
-def _postgres(url: str, thorough: bool) -> Iterator[Db]:
+def _open_postgres(url: str, thorough: bool) -> Iterator[Db]:
     from core.storage.journal.postgres import Postgres, require_utf8
 
     with closing(Postgres(url)) as server:
@@ -66,12 +68,12 @@ def _postgres(url: str, thorough: bool) -> Iterator[Db]:
             with server.reading() as db:
                 if thorough:
                     require_utf8(db)
-                    _require_right_to_create(db)
+                    _require_create_privilege(db)
                 yield db
         except DBAPIError as error:
             raise server.outage(error) from None
 
 
-def _require_right_to_create(db: Db) -> None:
+def _require_create_privilege(db: Db) -> None:
     if not db.exec_driver_sql("SELECT has_schema_privilege(current_schema(), 'CREATE')").scalar():
         raise SetupError("The user in WHILOM_DATABASE_URL may not create tables. Make it the database's owner.")

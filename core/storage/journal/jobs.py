@@ -1,4 +1,4 @@
-"""The one queue: leased rows, done in order within a lane."""
+"""The job table. A worker leases a job, and the jobs of one lane run one at a time, in order."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -18,47 +18,49 @@ from core.storage.journal.schema import jobs
 
 LEARN = "learn"
 HELD = "held"
-"""Learning that waits for the person's consent, in a lane for each import. No worker takes from it."""
+"""Learning jobs that await the person's consent, in one lane per import. No worker reads this queue."""
 ERASE = "erase"
 PURGE = "purge"
-"""The graph's part of an erasure. It has a queue of its own, so that a graph that is away holds up no other part."""
+"""The graph's part of an erasure. A separate queue keeps an unavailable graph from delaying the other parts."""
 OWN_QUEUES = (LEARN, HELD, ERASE, PURGE)
-"""Every other queue is named after the outlet that it answers through."""
+"""The internal queues. Every other queue holds replies, and is named after its outlet."""
 
-_EACH = jobs.alias().c
-_HEADS = select(func.min(_EACH.id)).where(_EACH.queue == bindparam("queue"), ~_EACH.set_aside).group_by(_EACH.lane)
+_OTHER = jobs.alias().c
+_LANE_HEADS = (
+    select(func.min(_OTHER.id)).where(_OTHER.queue == bindparam("queue"), ~_OTHER.set_aside).group_by(_OTHER.lane)
+)
 _FIELDS = [jobs.c[name] for name in Job.__slots__]
 _READY = (
     select(*_FIELDS, jobs.c.leased_until)
-    .where(jobs.c.id.in_(_HEADS), jobs.c.id.not_in(bindparam("running", expanding=True)))
+    .where(jobs.c.id.in_(_LANE_HEADS), jobs.c.id.not_in(bindparam("running", expanding=True)))
     .where(jobs.c.due_at <= bindparam("now"))
     .where(or_(jobs.c.worker.is_(None), jobs.c.worker == bindparam("worker"), jobs.c.leased_until < bindparam("now")))
     .order_by(jobs.c.due_at, jobs.c.id)
     .limit(bindparam("most"))
 )
 _READY_AND_LOCKED = _READY.with_for_update(skip_locked=True, of=jobs)
-_IS_UNTRIED = (jobs.c.worker == bindparam("claimant")) & (jobs.c.id > bindparam("after"))
+_IS_UNSTARTED = (jobs.c.worker == bindparam("claimant")) & (jobs.c.id > bindparam("after"))
 _CLAIM = (
     update(jobs)
     .where(jobs.c.id.in_(bindparam("ids", expanding=True)))
-    .values(claims=jobs.c.claims + case((_IS_UNTRIED, 0), else_=1))
+    .values(claims=jobs.c.claims + case((_IS_UNSTARTED, 0), else_=1))
     .returning(*_FIELDS)
 )
-_ADD = insert(jobs)
-_THIS_ONE = jobs.c.id == bindparam("job_id")
-_HOLD = update(jobs).where(_THIS_ONE, jobs.c.worker == bindparam("holder"))
-_PAYLOAD = select(jobs.c.payload).where(_THIS_ONE)
-_FINISH = delete(jobs).where(_THIS_ONE).returning(jobs.c.queue)
-_HASTEN = (
+_INSERT = insert(jobs)
+_ID_MATCHES = jobs.c.id == bindparam("job_id")
+_UPDATE_LEASED = update(jobs).where(_ID_MATCHES, jobs.c.worker == bindparam("holder"))
+_PAYLOAD = select(jobs.c.payload).where(_ID_MATCHES)
+_FINISH = delete(jobs).where(_ID_MATCHES).returning(jobs.c.queue)
+_MAKE_DUE = (
     update(jobs)
     .where(jobs.c.queue == bindparam("of_queue"), jobs.c.due_at > bindparam("now"))
     .values(due_at=bindparam("now"))
 )
-_HASTEN_ONE = _HASTEN.where(jobs.c.message_id == bindparam("of_message"))
-_HOLDS_ANY = select(exists().where(jobs.c.worker == bindparam("worker")))
+_MAKE_MESSAGE_DUE = _MAKE_DUE.where(jobs.c.message_id == bindparam("of_message"))
+_HAS_LEASES = select(exists().where(jobs.c.worker == bindparam("worker")))
 _IN_LANE = exists().where(jobs.c.queue == bindparam("queue"), jobs.c.lane == bindparam("lane"))
 _HAS_LANE = select(_IN_LANE)
-_IS_UNTROUBLED = select(_IN_LANE.where(jobs.c.attempts < bindparam("attempts")))
+_HAS_ATTEMPTS_LEFT = select(_IN_LANE.where(jobs.c.attempts < bindparam("attempts")))
 
 LEASE = timedelta(seconds=6)
 """How long the jobs of a process that died wait before another takes them."""
@@ -91,45 +93,50 @@ def add(
     worker: str | None = None,
     delay: timedelta = timedelta(),
 ) -> None:
-    """Add a job for each payload. With `worker`, nobody else takes them while that process lives."""
+    """Add a job for each payload. With `worker`, they start out leased to that worker."""
     row = {"queue": queue, "lane": lane, "account_id": account_id, "message_id": message_id}
     timing = {"due_at": now() + delay, "worker": worker, "leased_until": now() + LEASE, "claims": int(bool(worker))}
     if payloads:
-        db.execute(_ADD, [row | timing | {"payload": _dump(payload)} for payload in payloads])
+        db.execute(_INSERT, [row | timing | {"payload": _dump(payload)} for payload in payloads])
 
 
 def ready(
-    db: Db, queue: str, worker: str, running: Collection[int], most: int, after: int
+    db: Db, queue: str, worker: str, running: Collection[int], limit: int, after: int
 ) -> tuple[list[Job[object]], bool]:
-    """The jobs after that id which can begin and are this worker's already, and whether there are others to claim."""
-    rows = db.execute(_READY, _asking(queue, worker, running, most)).all()
-    safe = now() + LEASE / 2
-    own = [Job(*row[:-1]) for row in rows if row.id > after and row.worker == worker and row.leased_until > safe]
-    return own, len(own) < len(rows)
+    """Return the runnable jobs that this worker already leases, and whether there are others to claim.
+
+    Jobs with an id up to `after` may have been started before, so they always need a new claim.
+    """
+    rows = db.execute(_READY, _ready_params(queue, worker, running, limit)).all()
+    min_lease_end = now() + LEASE / 2
+    leased = [
+        Job(*row[:-1]) for row in rows if row.id > after and row.worker == worker and row.leased_until > min_lease_end
+    ]
+    return leased, len(leased) < len(rows)
 
 
-def _asking(queue: str, worker: str, running: Collection[int], most: int) -> dict[str, object]:
-    return {"queue": queue, "worker": worker, "running": list(running), "now": now(), "most": most}
+def _ready_params(queue: str, worker: str, running: Collection[int], limit: int) -> dict[str, object]:
+    return {"queue": queue, "worker": worker, "running": list(running), "now": now(), "most": limit}
 
 
 @concurrent
-def claim(db: Db, queue: str, worker: str, running: Collection[int], most: int, after: int) -> list[Job[object]]:
-    """One of the worker's own after that id only has its lease renewed: nobody has begun it."""
-    ids = db.scalars(_READY_AND_LOCKED, _asking(queue, worker, running, most)).all()
+def claim(db: Db, queue: str, worker: str, running: Collection[int], limit: int, after: int) -> list[Job[object]]:
+    """Lease runnable jobs. The worker's own jobs with an id above `after` never started, so no claim is counted."""
+    ids = db.scalars(_READY_AND_LOCKED, _ready_params(queue, worker, running, limit)).all()
     lease = {"worker": worker, "leased_until": now() + LEASE}
     rows = db.execute(_CLAIM, {"ids": ids, "claimant": worker, "after": after} | lease)
     return sorted((Job(*row) for row in rows), key=lambda job: job.id)
 
 
 def has_leases(db: Db, worker: str) -> bool:
-    return bool(db.scalar(_HOLDS_ANY, {"worker": worker}))
+    return bool(db.scalar(_HAS_LEASES, {"worker": worker}))
 
 
 @concurrent
 def renew(db: Db, worker: str) -> None:
-    # A row that is locked is being held or finished at this moment.
-    held = select(jobs.c.id).where(jobs.c.worker == worker).with_for_update(skip_locked=True)
-    db.execute(update(jobs).where(jobs.c.id.in_(held)).values(leased_until=now() + LEASE))
+    # A locked row is being updated or finished right now, so it needs no renewal.
+    leased = select(jobs.c.id).where(jobs.c.worker == worker).with_for_update(skip_locked=True)
+    db.execute(update(jobs).where(jobs.c.id.in_(leased)).values(leased_until=now() + LEASE))
 
 
 @concurrent
@@ -138,9 +145,9 @@ def release(db: Db, worker: str) -> None:
 
 
 def update_leased(db: Db, job: Job[Any], **changes: Any) -> None:
-    """Change a job that this process still holds, or raise `LeaseLost` and so undo the transaction."""
+    """Update a job and renew its lease. Raises `LeaseLost`, which rolls back, if the worker no longer holds it."""
     if not db.execute(
-        _HOLD, {"job_id": job.id, "holder": job.worker, "leased_until": now() + LEASE} | changes
+        _UPDATE_LEASED, {"job_id": job.id, "holder": job.worker, "leased_until": now() + LEASE} | changes
     ).rowcount:
         raise LeaseLost
 
@@ -151,20 +158,21 @@ def set_payload[P](db: Db, job: Job[P], payload: P) -> None:
 
 
 def current_payload[P](db: Db, job: Job[P]) -> P:
-    """With what an earlier step, or an earlier attempt, has noted in it."""
+    """Reload a job's payload, including what an earlier step or attempt saved in it."""
     update_leased(db, job)
     return parse_payload(type(job.payload), db.execute(_PAYLOAD, {"job_id": job.id}).scalar_one())
 
 
 @concurrent
 def postpone(db: Db, job: Job[Any], seconds: float, failure: str | None = None) -> None:
-    """Give the job back until later. Only a `failure` counts as an attempt."""
+    """Release the job and make it due later. Only a `failure` counts as an attempt."""
     attempts = job.attempts + (failure is not None)
     update_leased(db, job, worker=None, due_at=now() + timedelta(seconds=seconds), attempts=attempts, failure=failure)
 
 
 @concurrent
 def set_aside(db: Db, job: Job[Any], failure: str) -> None:
+    """Dead-letter a job: no worker takes it until it is requeued."""
     update_leased(db, job, worker=None, set_aside=True, attempts=job.attempts + 1, failure=failure)
 
 
@@ -181,9 +189,9 @@ def finish(db: Db, job: Job[Any]) -> None:
 def make_due(db: Db, queue: str, message_id: int | None = None) -> None:
     """Make the queue's jobs due now: all of them, or those of one message."""
     if message_id is None:
-        db.execute(_HASTEN, {"of_queue": queue, "now": now()})
+        db.execute(_MAKE_DUE, {"of_queue": queue, "now": now()})
     else:
-        db.execute(_HASTEN_ONE, {"of_queue": queue, "now": now(), "of_message": message_id})
+        db.execute(_MAKE_MESSAGE_DUE, {"of_queue": queue, "now": now(), "of_message": message_id})
 
 
 def requeue_set_aside(db: Db, queue: str) -> None:
@@ -194,10 +202,10 @@ def release_held(db: Db, lane: str) -> int:
     return _move_to_learner(db, jobs.c.queue == HELD, jobs.c.lane == lane)
 
 
-def _move_to_learner(db: Db, *chosen: ColumnElement[bool]) -> int:
-    """As new rows: one that came to stand before a running job would be done at the same time."""
-    rows = db.execute(select(jobs).where(*chosen).order_by(jobs.c.id)).all()
-    db.execute(delete(jobs).where(*chosen))
+def _move_to_learner(db: Db, *conditions: ColumnElement[bool]) -> int:
+    """Requeue jobs as new rows. With its old id, a job could overtake a running one and run at the same time."""
+    rows = db.execute(select(jobs).where(*conditions).order_by(jobs.c.id)).all()
+    db.execute(delete(jobs).where(*conditions))
     for row in rows:
         add(
             db,
@@ -211,12 +219,12 @@ def _move_to_learner(db: Db, *chosen: ColumnElement[bool]) -> int:
 
 
 def drop_lane(db: Db, queue: str, lane: str, *, unless_due: bool = False) -> None:
-    chosen = delete(jobs).where(jobs.c.queue == queue, jobs.c.lane == lane)
-    db.execute(chosen.where(jobs.c.due_at > now()) if unless_due else chosen)
+    statement = delete(jobs).where(jobs.c.queue == queue, jobs.c.lane == lane)
+    db.execute(statement.where(jobs.c.due_at > now()) if unless_due else statement)
 
 
 def drop_command(db: Db, platform_id: str) -> None:
-    """One that has not been answered yet."""
+    """Delete the job of a command that has not been answered yet."""
     commands = (jobs.c.queue.not_in(OWN_QUEUES), jobs.c.message_id.is_(None))
     db.execute(delete(jobs).where(*commands, jobs.c.payload["id"].as_string() == platform_id))
 
@@ -226,8 +234,8 @@ def has_lane(db: Db, queue: str, lane: str) -> bool:
 
 
 def has_attempts_left(db: Db, queue: str, lane: str, attempts: int) -> bool:
-    """Whether the lane has a job that has failed fewer times than that."""
-    return bool(db.scalar(_IS_UNTROUBLED, {"queue": queue, "lane": lane, "attempts": attempts}))
+    """Whether the lane has a job that has failed fewer than `attempts` times."""
+    return bool(db.scalar(_HAS_ATTEMPTS_LEFT, {"queue": queue, "lane": lane, "attempts": attempts}))
 
 
 def any_due(db: Db, queues: Collection[str]) -> bool:
@@ -235,7 +243,7 @@ def any_due(db: Db, queues: Collection[str]) -> bool:
 
 
 def unanswered(db: Db, account_ids: Collection[int], after_job: int = 0) -> set[int]:
-    """The accounts' messages whose answers are still to be sent."""
+    """Return the ids of the accounts' messages whose answers have not been sent yet."""
     waiting = (jobs.c.account_id.in_(account_ids), jobs.c.queue.not_in(OWN_QUEUES), jobs.c.id > after_job)
     return set(db.scalars(select(jobs.c.message_id).where(*waiting, jobs.c.message_id.is_not(None))))
 

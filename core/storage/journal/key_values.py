@@ -9,11 +9,12 @@ from core.storage.journal.schema import kept
 
 @locking.concurrent
 def put_value(db: Db, key: str, value: str | None) -> str | None:
+    """Store a value, or delete it if None. Returns the previous value."""
     locking.acquire_locks(db, f"kept {key}")
-    before = db.execute(delete(kept).where(kept.c.key == key).returning(kept.c.value)).scalar()
+    previous = db.execute(delete(kept).where(kept.c.key == key).returning(kept.c.value)).scalar()
     if value is not None:
         db.execute(insert(kept).values(key=key, value=value))
-    return before
+    return previous
 
 
 def values_with_prefix(db: Db, prefix: str) -> dict[str, str]:

@@ -1,7 +1,7 @@
-"""Which writes may run at the same time.
+"""Decides which writes may run at the same time.
 
-SQLite runs one write at a time, and most transactions count on that. So on PostgreSQL too a write runs
-alone, unless it is marked `concurrent`. The marked ones are those of every message: they are what has to scale.
+SQLite runs one write at a time, and most transactions rely on that. On PostgreSQL a write therefore also runs alone,
+unless it is marked `concurrent`. The writes that every message needs are marked, because they must scale.
 """
 
 import hashlib
@@ -13,7 +13,10 @@ _concurrent: set[object] = set()
 
 
 def concurrent[F: Callable[..., object]](change: F) -> F:
-    """It is right under READ COMMITTED beside every other marked write, and it erases and narrows nothing."""
+    """Mark a write that may overlap with other marked writes.
+
+    The write must be correct under READ COMMITTED, and must not erase anything or narrow an audience.
+    """
     _concurrent.add(change)
     return change
 
@@ -23,7 +26,7 @@ def is_concurrent(change: object) -> bool:
 
 
 def acquire_locks(db: Connection, *names: str) -> None:
-    """Until the transaction ends, keep out every other that takes one of these names."""
+    """Take named locks until the transaction ends. SQLite needs none, because it has a single writer."""
     if db.dialect.name == "postgresql":
         db.execute(select(*(func.pg_advisory_xact_lock(advisory_lock_id(name)) for name in names)))
 

@@ -1,4 +1,4 @@
-"""Messages: the person's words, notes and replies, with what each drew on."""
+"""Stored messages (the person's words, notes and replies), and the sources that each one used."""
 
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
@@ -26,7 +26,7 @@ _ALL = (
 )
 _BY_IDS = _ALL.where(messages.c.id.in_(bindparam("ids", expanding=True)))
 _ANSWER_TO = _ALL.where(messages.c.answers_id == bindparam("id"))
-_REMARKS_ON = _ALL.where(messages.c.follows_id == bindparam("id"), messages.c.kind == MessageKind.NOTICE)
+_NOTICES_FOR = _ALL.where(messages.c.follows_id == bindparam("id"), messages.c.kind == MessageKind.NOTICE)
 _INDEXED_AFTER = _ALL.where(
     messages.c.account_id == bindparam("account_id"), messages.c.id > bindparam("id"), messages.c.indexed
 )
@@ -35,12 +35,12 @@ _THIS_ROOM = select(_HERE.c.room).where(_HERE.c.id == bindparam("audience_id")).
 _ROOM_NOTES = _ALL.where(
     messages.c.kind == MessageKind.ROOM_NOTE, audiences.c.room.in_([_THIS_ROOM, bindparam("workspace")])
 )
-_ADD = insert(messages).returning(messages.c.id)
-_CHANGE = update(messages).where(messages.c.id.in_(bindparam("ids", expanding=True)))
+_INSERT = insert(messages).returning(messages.c.id)
+_UPDATE = update(messages).where(messages.c.id.in_(bindparam("ids", expanding=True)))
 
 
 def add_receipt(db: Db, platform_id: str) -> bool:
-    """Note that a platform id was taken in. False if it had been before."""
+    """Record that a platform id was received. Returns False for a duplicate."""
     row = {"platform_id": platform_id, "received_at": now()}
     return bool(db.execute(insert_or_ignore(db, receipts), row).rowcount)
 
@@ -57,36 +57,40 @@ def add(
     **more: Any,
 ) -> int:
     accounts.bump_revision(db, account_id)
-    place = {"account_id": account_id, "audience_id": audience.number, "conversation": conversation}
-    row = {"kind": kind, "text": text, "said_at": said_at, "zone": zone} | place | more
-    return int(db.execute(_ADD, row).scalar_one())
+    owner = {"account_id": account_id, "audience_id": audience.number, "conversation": conversation}
+    row = {"kind": kind, "text": text, "said_at": said_at, "zone": zone} | owner | more
+    return int(db.execute(_INSERT, row).scalar_one())
 
 
 def where(db: Db, *conditions: ColumnElement[bool]) -> list[Message]:
-    return _read(db.execute(_ALL.where(*conditions)))
+    return _to_messages(db.execute(_ALL.where(*conditions)))
 
 
-def _read(rows: Iterable[Sequence[Any]]) -> list[Message]:
-    heard_by: dict[int, Audience] = {}
-    found = []
-    for number, account_id, audience_id, conversation, kind, space, room_kind, *rest, files in rows:
-        if audience_id not in heard_by:
-            heard_by[audience_id] = Audience(audience_id, space, RoomKind(room_kind))
-        rest.append([Attachment(**each) for each in files] if files else ())
-        found.append(Message(number, account_id, heard_by[audience_id], conversation, MessageKind(kind), *rest))
-    return found
+def _to_messages(rows: Iterable[Sequence[Any]]) -> list[Message]:
+    audiences_by_id: dict[int, Audience] = {}
+    result = []
+    for message_id, account_id, audience_id, conversation, kind, space, room_kind, *rest, files in rows:
+        if audience_id not in audiences_by_id:
+            audiences_by_id[audience_id] = Audience(audience_id, space, RoomKind(room_kind))
+        rest.append([Attachment(**file) for file in files] if files else ())
+        result.append(
+            Message(message_id, account_id, audiences_by_id[audience_id], conversation, MessageKind(kind), *rest)
+        )
+    return result
 
 
 def by_ids(db: Db, ids: Iterable[int]) -> list[Message]:
-    return [row for part in batched(sorted(ids), IDS_PER_QUERY) for row in _read(db.execute(_BY_IDS, {"ids": part}))]
+    return [
+        row for part in batched(sorted(ids), IDS_PER_QUERY) for row in _to_messages(db.execute(_BY_IDS, {"ids": part}))
+    ]
 
 
 def answer_to(db: Db, message_id: int) -> Message | None:
-    return next(iter(_read(db.execute(_ANSWER_TO, {"id": message_id}))), None)
+    return next(iter(_to_messages(db.execute(_ANSWER_TO, {"id": message_id}))), None)
 
 
 def indexed_after(db: Db, account_id: int, last_id: int) -> list[Message]:
-    return _read(db.execute(_INDEXED_AFTER, {"account_id": account_id, "id": last_id}))
+    return _to_messages(db.execute(_INDEXED_AFTER, {"account_id": account_id, "id": last_id}))
 
 
 def by_platform_id(db: Db, platform_id: str) -> Message | None:
@@ -94,7 +98,7 @@ def by_platform_id(db: Db, platform_id: str) -> Message | None:
 
 
 def edited_before(db: Db, asked: Message, after_id: int, since: datetime) -> list[Message]:
-    """The earlier messages of the conversation that an edit has stored again since `after_id`."""
+    """Return the conversation's earlier messages that were edited after the message `after_id` was stored."""
     same = (messages.c.conversation == asked.conversation, messages.c.kind == MessageKind.SAID)
     edited = (messages.c.id > after_id, messages.c.said_to_id.is_not(None))
     return where(db, *same, *edited, messages.c.said_at >= since, messages.c.said_at < asked.said_at)
@@ -114,19 +118,20 @@ def last_answer(db: Db, account_id: int, conversation: str | None) -> Message | 
 
 
 def room_notes_of(db: Db, audience_id: int, workspace_room: str) -> list[Message]:
-    """Those of that audience's room, of whatever kind it was, and those of its workspace."""
-    return _read(db.execute(_ROOM_NOTES, {"audience_id": audience_id, "workspace": workspace_room}))
+    """Return the notes of the audience's room, including those from when it had another kind, and of its workspace."""
+    return _to_messages(db.execute(_ROOM_NOTES, {"audience_id": audience_id, "workspace": workspace_room}))
 
 
 def notices_for(db: Db, answer_id: int) -> list[Message]:
-    return _read(db.execute(_REMARKS_ON, {"id": answer_id}))
+    return _to_messages(db.execute(_NOTICES_FOR, {"id": answer_id}))
 
 
 def latest_containing(db: Db, account_ids: Collection[int], parts: Iterable[str], most: int) -> list[Message]:
-    holding = (messages.c.text.icontains(part, autoescape=True) for part in parts)
+    """Return the newest messages that contain every part, newest first, without the bot's replies and notices."""
+    contains_parts = (messages.c.text.icontains(part, autoescape=True) for part in parts)
     own = (messages.c.account_id.in_(account_ids), messages.c.kind.not_in([MessageKind.REPLY, MessageKind.NOTICE]))
     return by_ids(
-        db, db.scalars(select(messages.c.id).where(*own, *holding).order_by(messages.c.id.desc()).limit(most))
+        db, db.scalars(select(messages.c.id).where(*own, *contains_parts).order_by(messages.c.id.desc()).limit(most))
     )[::-1]
 
 
@@ -136,21 +141,21 @@ def last_id(db: Db) -> int:
 
 def update_fields(db: Db, ids: Iterable[int], **values: object) -> None:
     for part in batched(ids, IDS_PER_QUERY):
-        db.execute(_CHANGE, {"ids": part} | values)
+        db.execute(_UPDATE, {"ids": part} | values)
 
 
 def original_audience_id(db: Db, message_id: int) -> int:
-    """The number of the audience that heard it, whatever audience it has now."""
+    """Return the id of the audience that a message was said to, even if it was shared or made private since."""
     return int(db.execute(select(ORIGINAL_AUDIENCE_ID).where(messages.c.id == message_id)).scalar_one())
 
 
 def set_audience(db: Db, ids: Iterable[int], audience: Audience) -> None:
     for part in batched(ids, IDS_PER_QUERY):
-        db.execute(_CHANGE.values(said_to_id=ORIGINAL_AUDIENCE_ID, audience_id=audience.number), {"ids": part})
+        db.execute(_UPDATE.values(said_to_id=ORIGINAL_AUDIENCE_ID, audience_id=audience.number), {"ids": part})
 
 
 def require(db: Db, ids: Collection[int]) -> None:
-    """Raise `SourcesChanged` unless all still exist. Text never changes under an id, so they are unedited."""
+    """Raise `SourcesChanged` unless all the messages still exist. An edit gives a new id, so it is detected too."""
     counts = (select(func.count()).where(messages.c.id.in_(part)) for part in batched(ids, IDS_PER_QUERY))
     if sum(db.execute(count).scalar_one() for count in counts) != len(ids):
         raise SourcesChanged
@@ -171,12 +176,14 @@ def prompt_sources_of(db: Db, message_id: int) -> list[Message]:
 
 def dependents(db: Db, ids: Collection[int]) -> set[int]:
     """The replies and notes that had one of these in their prompt, directly or through another."""
-    found: set[int] = set()
+    dependent_ids: set[int] = set()
     for part in batched(ids, IDS_PER_QUERY):
-        drew = select(prompt_sources.c.message_id).where(prompt_sources.c.source_id.in_(part)).cte(recursive=True)
-        drew = drew.union(select(prompt_sources.c.message_id).join(drew, prompt_sources.c.source_id == drew.c[0]))
-        found.update(db.scalars(select(drew)))
-    return found - set(ids)
+        derived = select(prompt_sources.c.message_id).where(prompt_sources.c.source_id.in_(part)).cte(recursive=True)
+        derived = derived.union(
+            select(prompt_sources.c.message_id).join(derived, prompt_sources.c.source_id == derived.c[0])
+        )
+        dependent_ids.update(db.scalars(select(derived)))
+    return dependent_ids - set(ids)
 
 
 def add_sent_part(db: Db, answered_id: int, platform_id: str) -> None:
@@ -189,10 +196,10 @@ def reply_of_part(db: Db, platform_id: str) -> int | None:
 
 
 def conversation_of_part(db: Db, platform_id: str) -> str | None:
-    found = select(messages.c.conversation).join(sent_parts).where(sent_parts.c.platform_id == platform_id)
-    return db.execute(found).scalar()
+    query = select(messages.c.conversation).join(sent_parts).where(sent_parts.c.platform_id == platform_id)
+    return db.execute(query).scalar()
 
 
 def question_of(db: Db, answer_id: int) -> Message | None:
-    asked = db.scalar(select(messages.c.answers_id).where(messages.c.id == answer_id))
-    return next(iter(where(db, messages.c.id == asked)), None)
+    question_id = db.scalar(select(messages.c.answers_id).where(messages.c.id == answer_id))
+    return next(iter(where(db, messages.c.id == question_id)), None)

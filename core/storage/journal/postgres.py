@@ -15,11 +15,11 @@ from sqlalchemy.exc import DBAPIError
 from core.domain.errors import JournalOutage, Outage, SetupError
 from core.storage.journal.locking import advisory_lock_id
 
-_WRITES = advisory_lock_id("whilom writes")
-_LOST_A_RACE = ("40001", "40P01", "23505")
-"""A serialisation failure, a deadlock, and a row that another has just inserted."""
+_WRITE_LOCK_ID = advisory_lock_id("whilom writes")
+_CONFLICT_SQLSTATES = ("40001", "40P01", "23505")
+"""A serialisation failure, a deadlock, and a duplicate of a row that another transaction has just inserted."""
 _DEFAULTS = {"connect_timeout": 5, "application_name": "whilom", "keepalives_idle": 30, "tcp_user_timeout": 60_000}
-_FIXES = {
+_FIX_BY_ERROR_PATTERN = {
     "password|authentication|role .* does not exist|pg_hba": "It refused the login. Correct the user and password.",
     "database .* does not exist": "It has no such database. Create it, or correct its name.",
     "permission denied": "Its user may not create or use Whilom's tables. Make that user the database's owner.",
@@ -30,18 +30,19 @@ _FIXES = {
 
 def connection_string(url: str) -> str:
     try:
-        given = conninfo_to_dict(re.sub(r"^(postgres(?:ql)?)\+\w+", r"\1", url))
-        return make_conninfo("", **(_DEFAULTS | given | {"client_encoding": "UTF8"}))  # type: ignore[arg-type]
+        params = conninfo_to_dict(re.sub(r"^(postgres(?:ql)?)\+\w+", r"\1", url))
+        return make_conninfo("", **(_DEFAULTS | params | {"client_encoding": "UTF8"}))  # type: ignore[arg-type]
     except psycopg.Error:
         raise SetupError(
             "WHILOM_DATABASE_URL is not valid. Write it as postgresql://USER:PASSWORD@HOST:5432/DATABASE, "
-            "with signs in the password percent-encoded."
+            "with special characters in the password percent-encoded."
         ) from None
 
 
 def to_outage(error: BaseException | None) -> Outage:
-    """The server's own words may quote a row, so they are not passed on."""
-    fix = next((fix for words, fix in _FIXES.items() if re.search(words, str(error).partition("\n")[0], re.I)), None)
+    """Turn a driver error into an `Outage` with a fix. The server's message may quote a row, so it is left out."""
+    first_line = str(error).partition("\n")[0]
+    fix = next((fix for pattern, fix in _FIX_BY_ERROR_PATTERN.items() if re.search(pattern, first_line, re.I)), None)
     return JournalOutage(
         f"PostgreSQL at WHILOM_DATABASE_URL cannot be used ({type(error).__name__}). "
         + (fix or "Start the server, or correct the URL.")
@@ -68,7 +69,7 @@ class Postgres:
     @contextmanager
     def writing(self, *, alone: bool) -> Iterator[Connection]:
         with self._writes.begin() as db:
-            db.exec_driver_sql(f"SELECT pg_advisory_xact_lock{'' if alone else '_shared'}({_WRITES})")
+            db.exec_driver_sql(f"SELECT pg_advisory_xact_lock{'' if alone else '_shared'}({_WRITE_LOCK_ID})")
             yield db
 
     @contextmanager
@@ -78,24 +79,24 @@ class Postgres:
             yield db
 
     def is_conflict(self, error: DBAPIError) -> bool:
-        return getattr(error.orig, "sqlstate", None) in _LOST_A_RACE
+        return getattr(error.orig, "sqlstate", None) in _CONFLICT_SQLSTATES
 
     def outage(self, error: DBAPIError) -> Outage:
         return to_outage(error.orig)
 
     @asynccontextmanager
     async def lock(self, name: str) -> AsyncIterator[None]:
-        # In a thread of its own, so that the release follows a step that is still under way when this is cancelled.
-        thread, held, loop = ThreadPoolExecutor(1, "journal-lock"), ExitStack(), asyncio.get_running_loop()
+        # A single thread makes the release run after any step that is still running when the task is cancelled.
+        thread, stack, loop = ThreadPoolExecutor(1, "journal-lock"), ExitStack(), asyncio.get_running_loop()
 
         def release() -> None:
-            with suppress(DBAPIError):  # The lock has gone with its connection.
-                held.close()
+            with suppress(DBAPIError):  # A lost connection has already released its lock.
+                stack.close()
 
         try:
-            db = await loop.run_in_executor(thread, lambda: held.enter_context(self._locks.connect()))
-            trying = select(func.pg_try_advisory_xact_lock(advisory_lock_id(name)))
-            while not await loop.run_in_executor(thread, db.scalar, trying):  # noqa: ASYNC110
+            db = await loop.run_in_executor(thread, lambda: stack.enter_context(self._locks.connect()))
+            try_lock = select(func.pg_try_advisory_xact_lock(advisory_lock_id(name)))
+            while not await loop.run_in_executor(thread, db.scalar, try_lock):  # noqa: ASYNC110
                 await asyncio.sleep(0.05)
             yield
         except DBAPIError as error:
@@ -105,7 +106,7 @@ class Postgres:
             thread.shutdown(wait=False)
 
     def rewrite_text_tables(self) -> None:
-        """A server's files are its operator's."""
+        """Do nothing: a PostgreSQL server's files are managed by its operator."""
 
     def truncate_wal(self) -> bool:
         return True

@@ -1,4 +1,4 @@
-"""Marking what is to be made anew from the journal."""
+"""The journal's part in rebuilding the graphs and in learning messages again."""
 
 from collections.abc import Iterator, Sequence
 
@@ -10,12 +10,12 @@ from core.storage.journal import accounts, jobs, key_values, messages, schema
 from core.storage.journal.database import Db
 from core.storage.journal.schema import IS_ORPHAN_ENTITY, entities, extraction_sources, facts
 
-_UNDER_WAY = "rebuild under way"
+_IN_PROGRESS_KEY = "rebuild under way"
 
 
 def begin_rebuild(db: Db, *, afresh: bool = False) -> bool:
-    """Give every graph up, unless a rebuild was interrupted: then those that it finished stay. True if so."""
-    if key_values.put_value(db, _UNDER_WAY, "") is not None and not afresh:
+    """Invalidate every graph, or return True to resume an interrupted rebuild, which keeps its finished graphs."""
+    if key_values.put_value(db, _IN_PROGRESS_KEY, "") is not None and not afresh:
         return True
     for account in accounts.list_all(db):
         accounts.update_fields(db, [account.id], origin=accounts.random_id(), generation=accounts.random_id())
@@ -23,39 +23,42 @@ def begin_rebuild(db: Db, *, afresh: bool = False) -> bool:
 
 
 def end_rebuild(db: Db) -> None:
-    key_values.put_value(db, _UNDER_WAY, None)
+    key_values.put_value(db, _IN_PROGRESS_KEY, None)
 
 
 def count_graph_items(db: Db) -> int:
     """How many entities, facts and episodes the graphs hold."""
-    counted = [select(func.count()).select_from(entities), select(func.count()).select_from(facts)]
-    return sum(db.execute(each).scalar_one() for each in [*counted, select(func.count(schema.messages.c.learned))])
+    queries = [select(func.count()).select_from(entities), select(func.count()).select_from(facts)]
+    return sum(db.execute(query).scalar_one() for query in [*queries, select(func.count(schema.messages.c.learned))])
 
 
 def reset_learning(db: Db, account_id: int, most_turns: int, most_chars: int) -> int:
-    """Drop the account's facts and queue their messages again, but not what the person has settled."""
-    said = schema.messages.c
-    chosen = (said.account_id == account_id, said.learned.is_not(None), ~said.settled)
-    again, ids = messages.where(db, *chosen), select(said.id).where(*chosen)
+    """Delete the account's facts and queue their messages for learning again. Returns the number of jobs.
+
+    Messages whose facts the person has corrected, restored or shared are left alone.
+    """
+    columns = schema.messages.c
+    conditions = (columns.account_id == account_id, columns.learned.is_not(None), ~columns.settled)
+    to_relearn, ids = messages.where(db, *conditions), select(columns.id).where(*conditions)
     db.execute(delete(facts).where(facts.c.message_id.in_(ids)))
     db.execute(delete(extraction_sources).where(extraction_sources.c.message_id.in_(ids)))
     db.execute(delete(entities).where(entities.c.account_id == account_id, IS_ORPHAN_ENTITY))
-    messages.update_fields(db, [message.id for message in again], learned=None)
+    messages.update_fields(db, [message.id for message in to_relearn], learned=None)
     accounts.bump_generation(db, account_id)
-    again.sort(key=lambda message: (message.import_id or 0, message.id))
-    batches = [LearnPayload(batch) for batch in _batches(again, most_turns, most_chars)]
+    to_relearn.sort(key=lambda message: (message.import_id or 0, message.id))
+    batches = [LearnPayload(batch) for batch in _batches(to_relearn, most_turns, most_chars)]
     jobs.add(db, jobs.LEARN, str(account_id), account_id, batches)
     return len(batches)
 
 
-def _batches(again: Sequence[Message], most_turns: int, most_chars: int) -> Iterator[list[int]]:
-    """An exchange alone, and the turns of one imported conversation together."""
+def _batches(to_relearn: Sequence[Message], max_turns: int, max_chars: int) -> Iterator[list[int]]:
+    """Group consecutive turns of an imported conversation. A chat message is always a batch of its own."""
     batch: list[Message] = []
-    for message in again:
-        fits = len(batch) < most_turns and sum(len(each.text) for each in [*batch, message]) <= most_chars
+    for message in to_relearn:
+        fits = len(batch) < max_turns and sum(len(turn.text) for turn in [*batch, message]) <= max_chars
         if batch and not (message.import_id and fits and message.conversation == batch[0].conversation):
-            yield [each.id for each in batch]
+            yield [turn.id for turn in batch]
             batch = []
         batch.append(message)
     if batch:
-        yield [each.id for each in batch]
+        yield [turn.id for turn in batch]

@@ -11,30 +11,33 @@ from core.storage.journal import locking, messages
 from core.storage.journal.database import Db
 from core.storage.journal.schema import accounts, audiences, conversations
 
-# A failed look-up of the kind is no change of kind, so the unknown audience stands apart.
-_SAME_TRACK = (audiences.c.kind == RoomKind.UNKNOWN) == bindparam("unknown")
+# A failed look-up of a room's kind is not a change of kind, so the unknown audience is tracked separately.
+_UNKNOWN_MATCHES = (audiences.c.kind == RoomKind.UNKNOWN) == bindparam("unknown")
 _LATEST = (
-    select(audiences).where(audiences.c.room == bindparam("room"), _SAME_TRACK).order_by(audiences.c.id.desc()).limit(1)
+    select(audiences)
+    .where(audiences.c.room == bindparam("room"), _UNKNOWN_MATCHES)
+    .order_by(audiences.c.id.desc())
+    .limit(1)
 )
 _ADD_AUDIENCE = insert(audiences).returning(audiences.c.id)
 _THIS_CONVERSATION = conversations.c.key == bindparam("conversation")
 _SOLE_ASKER = select(conversations.c.sole_asker_id).where(_THIS_CONVERSATION)
-_CHANGE_CONVERSATION = update(conversations).where(_THIS_CONVERSATION)
+_UPDATE_CONVERSATION = update(conversations).where(_THIS_CONVERSATION)
 
 
 def get_or_create_audience(db: Db, room: Room) -> Audience:
-    """The room's audience now. It is a new one if the room's kind has changed."""
-    if (known := peek_audience(db, room)).number:
-        return known
+    """Return the room's current audience, creating a new one if the room's kind has changed."""
+    if (existing := peek_audience(db, room)).number:
+        return existing
     locking.acquire_locks(db, f"room {room.id}")
-    if (known := peek_audience(db, room)).number:
-        return known
+    if (existing := peek_audience(db, room)).number:
+        return existing
     number = db.execute(_ADD_AUDIENCE, {"room": room.id, "space": room.space, "kind": room.kind}).scalar_one()
     return Audience(number, room.space, room.kind)
 
 
 def peek_audience(db: Db, room: Room) -> Audience:
-    """As `audience_of`, but an audience that has heard nothing yet is not stored, and has the number 0."""
+    """Like `get_or_create_audience`, but read-only: an audience that is not stored yet has the number 0."""
     row = db.execute(_LATEST, {"room": room.id, "unknown": room.kind is RoomKind.UNKNOWN}).first()
     unchanged = row is not None and (row.space, row.kind) == (room.space, room.kind)
     return Audience(row.id if row and unchanged else 0, room.space, room.kind)
@@ -46,7 +49,7 @@ def audience_by_id(db: Db, number: int) -> Audience:
 
 
 def workspace_audience(db: Db, space: str) -> Audience:
-    """The audience of what its owner has shared with a workspace or server."""
+    """Return the audience of memories that their owners shared with a whole workspace or server."""
     return get_or_create_audience(db, Room(space, workspace_room_id(space), RoomKind.OPEN))
 
 
@@ -55,7 +58,7 @@ def workspace_room_id(space: str) -> str:
 
 
 def private_audience(db: Db) -> Audience:
-    """The audience of what its owner has made private."""
+    """Return the audience of memories that their owners made private."""
     return get_or_create_audience(db, Room("", "private", RoomKind.DM))
 
 
@@ -69,17 +72,17 @@ def join_conversation(db: Db, key: str, account_id: int) -> None:
 
 @locking.concurrent
 def mark_shared(db: Db, key: str) -> None:
-    db.execute(_CHANGE_CONVERSATION, {"conversation": key, "sole_asker_id": None})
+    db.execute(_UPDATE_CONVERSATION, {"conversation": key, "sole_asker_id": None})
 
 
 def sole_asker(db: Db, key: str) -> Account | None:
-    found = db.scalar(select(accounts.c.key).join(conversations).where(conversations.c.key == key))
-    return Account.from_key(found) if found else None
+    account_key = db.scalar(select(accounts.c.key).join(conversations).where(conversations.c.key == key))
+    return Account.from_key(account_key) if account_key else None
 
 
 @locking.concurrent
 def set_active(db: Db, key: str, at: datetime | None) -> None:
-    db.execute(_CHANGE_CONVERSATION, {"conversation": key, "active_at": at})
+    db.execute(_UPDATE_CONVERSATION, {"conversation": key, "active_at": at})
 
 
 def idle_conversations(db: Db, since: datetime) -> list[str]:
@@ -87,7 +90,7 @@ def idle_conversations(db: Db, since: datetime) -> list[str]:
 
 
 def visible_room_notes(db: Db, here: Audience) -> list[Message]:
-    """This room's own notes and its workspace's, oldest first. An open channel's notes stay in that channel."""
+    """Return the notes of this room and its workspace, oldest first. An open channel's notes stay in that channel."""
     notes = messages.room_notes_of(db, here.number, workspace_room_id(here.space))
     return [note for note in notes if may_use(note.audience, here)]
 

@@ -1,4 +1,4 @@
-"""Today's tables. A change here needs a migration; a test compares the two."""
+"""The current tables. A change here needs a migration, and a test compares the two."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -37,7 +37,7 @@ class UtcTime(TypeDecorator[datetime]):
         return value and value.replace(tzinfo=UTC)
 
 
-# SQLite numbers the rows by itself only in a column that is called INTEGER, which holds 64 bits there.
+# SQLite auto-increments only a column of type INTEGER, which holds 64 bits there.
 _ID = BigInteger().with_variant(Integer, "sqlite")
 
 metadata = MetaData(
@@ -50,29 +50,29 @@ metadata = MetaData(
 )
 
 
-def _numbered(name: str, *parts: Any) -> Table:
+def _table_with_id(name: str, *parts: Any) -> Table:
     # Ids are shown to people and kept in checkpoints, so a deleted row's id is never given out again.
     return Table(name, metadata, Column("id", _ID, primary_key=True), *parts, sqlite_autoincrement=True)
 
 
-def _part_of(name: str, target: str, **options: Any) -> Column[int]:
-    """A reference whose row goes when its target does."""
+def _cascading_key(name: str, target: str, **options: Any) -> Column[int]:
+    """A foreign key whose row is deleted with its target."""
     options.setdefault("nullable", False)
     return Column(name, _ID, ForeignKey(f"{target}.id", ondelete="CASCADE"), **options)
 
 
-accounts = _numbered(
+accounts = _table_with_id(
     "accounts",
     Column("key", Text, nullable=False, unique=True),
     Column("group_id", Text, nullable=False, unique=True),
     Column("name", Text, nullable=False),
     Column("zone", Text, nullable=False),
     Column("locale", Text, nullable=False),
-    # Counts every change to the account's memory. Recall's cache and the graph follow it.
+    # Counts every change to the account's memory. Recall's cache and the graph sync from it.
     Column("revision", Integer, nullable=False),
-    # Replaced when memories are removed or rewritten: whatever was built from the old ones starts over.
+    # Replaced when memories are removed or rewritten, which invalidates whatever was built from the old ones.
     Column("generation", Text, nullable=False),
-    # A graph that was made from another origin, such as another journal, is made anew.
+    # A graph with a different origin, such as one built from another journal, is rebuilt.
     Column("origin", Text, nullable=False),
     # Linked accounts have the same value.
     Column("person", Text, nullable=False, index=True),
@@ -82,7 +82,7 @@ accounts = _numbered(
     Column("introduced", Boolean, nullable=False, default=False),
 )
 
-audiences = _numbered(
+audiences = _table_with_id(
     "audiences",
     Column("room", Text, nullable=False, index=True),
     Column("space", Text, nullable=False),
@@ -95,11 +95,11 @@ conversations = Table(
     Column("key", Text, primary_key=True),
     # Null once a second person has spoken.
     Column("sole_asker_id", _ID, ForeignKey("accounts.id", ondelete="SET NULL"), index=True),
-    # Null while the checkpointer holds nothing for it.
+    # Null while the conversation has no checkpoint.
     Column("active_at", UtcTime, index=True),
 )
 
-# Every platform id that was taken in, without its text. It outlives the message, as its tombstone.
+# Every platform id that was received, without its text. The row outlives the message, as its tombstone.
 receipts = Table(
     "receipts",
     metadata,
@@ -108,23 +108,23 @@ receipts = Table(
     Column("edited_at", UtcTime),
 )
 
-imports = _numbered(
+imports = _table_with_id(
     "imports",
-    _part_of("account_id", "accounts", index=True),
+    _cascading_key("account_id", "accounts", index=True),
     Column("format", Text, nullable=False),
     Column("imported_at", UtcTime, nullable=False),
 )
 
-messages = _numbered(
+messages = _table_with_id(
     "messages",
-    _part_of("account_id", "accounts"),
+    _cascading_key("account_id", "accounts"),
     Column("audience_id", _ID, ForeignKey("audiences.id"), nullable=False),
-    # Where it was said, if its owner has given it another audience since.
+    # The original audience, if the owner has changed the message's audience since.
     Column("said_to_id", _ID, ForeignKey("audiences.id")),
     Column("conversation", Text, nullable=False),
     Column("kind", Text, nullable=False),
     Column("platform_id", Text, unique=True),
-    _part_of("import_id", "imports", nullable=True, index=True),
+    _cascading_key("import_id", "imports", nullable=True, index=True),
     # A transcript's own id and speaker.
     Column("source_id", Text),
     Column("speaker", Text, nullable=False, default=""),
@@ -135,66 +135,66 @@ messages = _numbered(
     # Names and addresses only: a file is fetched when a turn needs it.
     Column("attachments", JSON(none_as_null=True)),
     # The message that this one answers, and the turn that came before it in the running conversation.
-    _part_of("answers_id", "messages", nullable=True, unique=True),
+    _cascading_key("answers_id", "messages", nullable=True, unique=True),
     Column("follows_id", _ID, ForeignKey("messages.id", ondelete="SET NULL"), index=True),
-    # A reply that drew on words from outside the person's memory. It stays in its conversation.
+    # True for a reply based on untrusted content. Such a reply is used only in its own conversation.
     Column("borrowed", Boolean, nullable=False, default=False),
     Column("indexed", Boolean, nullable=False, default=True),
-    # The account's revision at which it was learned.
+    # The account's revision when the message was learned, or null until then.
     Column("learned", Integer),
-    # Said during a pause, and erased after it.
+    # Said while memory was paused, and erased after the pause.
     Column("fleeting", Boolean, nullable=False, default=False, index=True),
     # The person has corrected, restored or shared one of its facts, so it is never extracted again.
     Column("settled", Boolean, nullable=False, default=False),
-    # The note by which the person set it right.
+    # The note with which the person corrected this message.
     Column("corrected_by_id", _ID, ForeignKey("messages.id", ondelete="SET NULL"), index=True),
     Index(None, "audience_id", "kind"),
     Index(None, "account_id", "id"),
     Index(None, "account_id", "learned"),
 )
 
-# The audience that heard a message, whatever audience it has now.
+# The audience that a message was said to, even if it was shared or made private since.
 ORIGINAL_AUDIENCE_ID = func.coalesce(messages.c.said_to_id, messages.c.audience_id)
 
 sent_parts = Table(
     "sent_parts",
     metadata,
     Column("platform_id", Text, primary_key=True),
-    _part_of("message_id", "messages", index=True),
+    _cascading_key("message_id", "messages", index=True),
 )
 
 # What was in the prompt that wrote a reply or a note.
 prompt_sources = Table(
     "prompt_sources",
     metadata,
-    _part_of("message_id", "messages", primary_key=True),
-    _part_of("source_id", "messages", primary_key=True, index=True),
+    _cascading_key("message_id", "messages", primary_key=True),
+    _cascading_key("source_id", "messages", primary_key=True, index=True),
 )
 
-# Messages of the platform that a reply read or a note copies, without their text.
+# The platform messages that a reply read or a note copied, without their text.
 overheard = Table(
     "overheard",
     metadata,
-    _part_of("message_id", "messages", primary_key=True),
+    _cascading_key("message_id", "messages", primary_key=True),
     Column("platform_id", Text, primary_key=True, index=True),
     Column("read_at", UtcTime),
 )
 
 kept = Table("kept", metadata, Column("key", Text, primary_key=True), Column("value", Text, nullable=False))
 
-# What else the extraction of a message read.
+# The other messages that were read when facts were extracted from a message.
 extraction_sources = Table(
     "extraction_sources",
     metadata,
-    _part_of("message_id", "messages", primary_key=True),
-    _part_of("source_id", "messages", primary_key=True, index=True),
+    _cascading_key("message_id", "messages", primary_key=True),
+    _cascading_key("source_id", "messages", primary_key=True, index=True),
 )
 
 entities = Table(
     "entities",
     metadata,
     Column("uuid", Text, primary_key=True),
-    _part_of("account_id", "accounts"),
+    _cascading_key("account_id", "accounts"),
     Column("name", Text, nullable=False),
     Column("labels", JSON, nullable=False),
     Column("attributes", JSON, nullable=False),
@@ -202,54 +202,54 @@ entities = Table(
     Index(None, "account_id", "revision"),
 )
 
-facts = _numbered(
+facts = _table_with_id(
     "facts",
     Column("uuid", Text, nullable=False, unique=True),
-    _part_of("account_id", "accounts"),
-    # The message that gave it its wording, and so its audience.
-    _part_of("message_id", "messages", index=True),
+    _cascading_key("account_id", "accounts"),
+    # The primary source message, which gave the fact its text and decides its audience.
+    _cascading_key("message_id", "messages", index=True),
     Column("subject", Text, ForeignKey("entities.uuid"), nullable=False, index=True),
     Column("relation", Text, nullable=False),
     Column("object", Text, ForeignKey("entities.uuid"), nullable=False, index=True),
     Column("text", Text, nullable=False),
     Column("attributes", JSON, nullable=False),
     Column("valid_at", UtcTime, nullable=False),
-    # An end that its own message gave. Ends that later facts gave are `endings`.
+    # An end date stated in the fact's own message. Ends caused by later facts are in `endings`.
     Column("until", UtcTime),
     Column("learned_at", UtcTime, nullable=False),
     Column("revision", Integer, nullable=False),
     Index(None, "account_id", "revision"),
 )
 
-# Holds for an entity that no fact names.
+# True for an entity that no fact refers to.
 IS_ORPHAN_ENTITY = and_(*(~exists().where(end == entities.c.uuid) for end in facts.c["subject", "object"]))
 
 fact_sources = Table(
     "fact_sources",
     metadata,
-    _part_of("fact_id", "facts", primary_key=True),
-    _part_of("message_id", "messages", primary_key=True, index=True),
+    _cascading_key("fact_id", "facts", primary_key=True),
+    _cascading_key("message_id", "messages", primary_key=True, index=True),
 )
 
 # A fact that ends itself was corrected by the person: it never was true, and `message_id` is their note.
 endings = Table(
     "endings",
     metadata,
-    _part_of("fact_id", "facts", primary_key=True),
-    _part_of("by_fact_id", "facts", primary_key=True, index=True),
-    _part_of("message_id", "messages", index=True),
+    _cascading_key("fact_id", "facts", primary_key=True),
+    _cascading_key("by_fact_id", "facts", primary_key=True, index=True),
+    _cascading_key("message_id", "messages", index=True),
     Column("at", UtcTime, nullable=False),
     # The person restored the fact. The row stays, so that the same ending is not learned again.
     Column("undone", Boolean, nullable=False, default=False),
 )
 
-# What a person was asked and has not answered. It names its targets by id.
-confirmations = _numbered(
+# A yes/no question that a person has not answered yet. `targets` holds ids, never text.
+confirmations = _table_with_id(
     "confirmations",
-    _part_of("account_id", "accounts", unique=True),
+    _cascading_key("account_id", "accounts", unique=True),
     Column("command", Text, nullable=False),
     Column("targets", JSON, nullable=False),
-    # Where a plain "yes" answers it: null once the person has said something else.
+    # The audience in which a plain "yes" counts as the answer. Null once the person has said something else.
     Column("audience_id", _ID, ForeignKey("audiences.id")),
     Column("expires_at", UtcTime, nullable=False),
 )
@@ -257,21 +257,21 @@ confirmations = _numbered(
 link_codes = Table(
     "link_codes",
     metadata,
-    _part_of("account_id", "accounts", primary_key=True),
+    _cascading_key("account_id", "accounts", primary_key=True),
     Column("digest", Text, nullable=False, unique=True),
     Column("expires_at", UtcTime, nullable=False),
 )
 
-link_failures = _numbered(
+link_failures = _table_with_id(
     "link_failures",
-    _part_of("account_id", "accounts", index=True),
+    _cascading_key("account_id", "accounts", index=True),
     Column("at", UtcTime, nullable=False),
 )
 
 message_vectors = Table(
     "message_vectors",
     metadata,
-    _part_of("id", "messages", primary_key=True),
+    _cascading_key("id", "messages", primary_key=True),
     Column("model", Text, primary_key=True),
     Column("vector", LargeBinary, nullable=False),
 )
@@ -279,7 +279,7 @@ message_vectors = Table(
 fact_vectors = Table(
     "fact_vectors",
     metadata,
-    _part_of("id", "facts", primary_key=True),
+    _cascading_key("id", "facts", primary_key=True),
     Column("model", Text, primary_key=True),
     Column("vector", LargeBinary, nullable=False),
 )
@@ -298,33 +298,33 @@ rates = Table(
     "rates",
     metadata,
     Column("account_id", Integer, primary_key=True, autoincrement=False),
-    # When the bucket of turns is full again, in seconds since the epoch.
+    # When the token bucket is full again, in seconds since the epoch.
     Column("full_at", Double, nullable=False),
 )
 
-# At most one row, from when something waited to be learned until something is.
+# At most one row, which exists from when a job starts waiting to be learned until something is learned.
 stalls = Table(
     "stalls",
     metadata,
     Column("id", Integer, primary_key=True, autoincrement=False),
     Column("since", UtcTime, nullable=False),
-    # How many exchanges had been set aside by then.
+    # How many learning jobs were dead-lettered when the stall began.
     Column("set_aside", Integer, nullable=False),
     Column("told", Boolean, nullable=False, default=False),
 )
 
-jobs = _numbered(
+jobs = _table_with_id(
     "jobs",
     Column("queue", Text, nullable=False),
     # Jobs of one lane, a conversation or an account, are done one at a time and in order.
     Column("lane", Text, nullable=False),
     # 0 for an erasure, which may reach several accounts.
     Column("account_id", _ID, nullable=False, index=True),
-    _part_of("message_id", "messages", nullable=True, index=True),
+    _cascading_key("message_id", "messages", nullable=True, index=True),
     Column("payload", JSON, nullable=False),
     Column("parts_sent", Integer, nullable=False, default=0),
     Column("attempts", Integer, nullable=False, default=0),
-    # How often it has been given to a worker, which may have died before it could count an attempt.
+    # How often a worker took the job. Unlike `attempts`, this also counts workers that crashed.
     Column("claims", Integer, nullable=False, default=0),
     Column("due_at", UtcTime, nullable=False),
     Column("worker", Text, index=True),

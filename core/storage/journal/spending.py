@@ -1,4 +1,4 @@
-"""Tokens spent and messages sent. Each change is one statement, so that several processes count as one."""
+"""Token usage and message rate limits. Each update is one atomic statement, so processes can share the counters."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -13,10 +13,10 @@ from core.storage.journal.locking import concurrent
 from core.storage.journal.schema import rates, spending
 
 GLOBAL_ACCOUNT_ID = 0
-"""In place of an account's id: the whole installation."""
-_MINUTE = 60
+"""Used in place of an account id for the whole installation."""
+_SECONDS_PER_MINUTE = 60
 _SUMS = (func.sum(spending.c.answers), func.sum(spending.c.learning))
-_ON_A_DAY = select(*_SUMS).where(
+_USAGE_ON_DAY = select(*_SUMS).where(
     spending.c.day == bindparam("day"), spending.c.account_id.in_(bindparam("ids", expanding=True))
 )
 
@@ -30,11 +30,14 @@ class TokenUsage:
 @concurrent
 def add(db: Db, account_id: int, more: TokenUsage) -> None:
     row = {"day": now().date(), "answers": more.answers, "learning": more.learning}
-    db.execute(_adding(db.dialect.name), [row | {"account_id": whose} for whose in (account_id, GLOBAL_ACCOUNT_ID)])
+    db.execute(
+        _add_usage_statement(db.dialect.name),
+        [row | {"account_id": owner_id} for owner_id in (account_id, GLOBAL_ACCOUNT_ID)],
+    )
 
 
 def today(db: Db, account_ids: Collection[int]) -> TokenUsage:
-    row = db.execute(_ON_A_DAY, {"day": now().date(), "ids": list(account_ids)}).one()
+    row = db.execute(_USAGE_ON_DAY, {"day": now().date(), "ids": list(account_ids)}).one()
     return TokenUsage(int(row[0] or 0), int(row[1] or 0))
 
 
@@ -51,25 +54,25 @@ def drop_before(db: Db, day: date) -> None:
 
 
 def try_acquire_rate_limit(db: Db, account_id: int, per_minute: int) -> bool:
-    """From a bucket that holds a minute's turns and refills evenly. False if it is empty."""
-    at, step = now().timestamp(), _MINUTE / per_minute
+    """Take a token from a bucket that holds a minute's allowance and refills evenly. Returns False if it is empty."""
+    at, step = now().timestamp(), _SECONDS_PER_MINUTE / per_minute
     row = {"account_id": account_id, "full_at": at + step, "at": at, "step": step}
-    return db.execute(_taking(db.dialect.name), row).first() is not None
+    return db.execute(_take_token_statement(db.dialect.name), row).first() is not None
 
 
 @cache
-def _adding(dialect: str) -> Insert:
+def _add_usage_statement(dialect: str) -> Insert:
     new = dialect_insert(dialect, spending)
     sums = {name: spending.c[name] + new.excluded[name] for name in ("answers", "learning")}
     return new.on_conflict_do_update(index_elements=["day", "account_id"], set_=sums)
 
 
 @cache
-def _taking(dialect: str) -> Insert:
+def _take_token_statement(dialect: str) -> Insert:
     at, step = bindparam("at", type_=Double), bindparam("step", type_=Double)
-    taken = dialect_insert(dialect, rates).on_conflict_do_update(
+    statement = dialect_insert(dialect, rates).on_conflict_do_update(
         index_elements=["account_id"],
         set_={"full_at": case((rates.c.full_at > at, rates.c.full_at), else_=at) + step},
-        where=rates.c.full_at <= at + _MINUTE - step,
+        where=rates.c.full_at <= at + _SECONDS_PER_MINUTE - step,
     )
-    return taken.returning(rates.c.account_id)
+    return statement.returning(rates.c.account_id)

@@ -1,4 +1,4 @@
-"""The journal as a file in the data folder."""
+"""The journal as an SQLite file in the data folder."""
 
 import sqlite3
 import zlib
@@ -12,8 +12,10 @@ from sqlalchemy.exc import DBAPIError
 
 from core.domain.errors import JournalOutage, Outage
 
-_BUSY_SECONDS = 30
-_LOCKS = 1024
+_BUSY_TIMEOUT_SECONDS = 30
+_LOCK_FILE_COUNT = 1024
+_TABLES_WITH_TEXT = ("messages", "facts", "entities", "accounts", "jobs", "kept")
+_READER_WAIT_MS = 20
 
 
 class Sqlite:
@@ -25,7 +27,7 @@ class Sqlite:
         if not self._path.exists():
             self._path.touch(mode=0o600)
         url = URL.create("sqlite", database=str(self._path))
-        self._engine = create_engine(url, connect_args={"timeout": _BUSY_SECONDS}, hide_parameters=True)
+        self._engine = create_engine(url, connect_args={"timeout": _BUSY_TIMEOUT_SECONDS}, hide_parameters=True)
         event.listen(self._engine, "connect", _configure)
 
     def reading(self) -> AbstractContextManager[Connection]:
@@ -41,7 +43,8 @@ class Sqlite:
 
         # Two commands that start at once on a new folder would both switch it to WAL, and one would fail.
         with FileLock(self._locks / "migration", mode=0o600):
-            # A table is altered by making it anew, and dropping the old one would delete all that refers to it.
+            # SQLite alters a table by recreating it, and dropping the old one would cascade to the rows that refer to
+            # it.
             with self._transaction("PRAGMA foreign_keys=OFF", "BEGIN IMMEDIATE") as db:
                 yield db
             self._engine.dispose()
@@ -50,18 +53,18 @@ class Sqlite:
         return False
 
     def outage(self, error: DBAPIError) -> Outage:
-        return _unusable(error.orig)
+        return _to_outage(error.orig)
 
     def lock(self, name: str) -> AbstractAsyncContextManager[object]:
         from filelock import AsyncFileLock
 
-        return AsyncFileLock(self._locks / f"{zlib.crc32(name.encode()) % _LOCKS}", mode=0o600)
+        return AsyncFileLock(self._locks / f"{zlib.crc32(name.encode()) % _LOCK_FILE_COUNT}", mode=0o600)
 
     def rewrite_text_tables(self) -> None:
-        self._unmanaged(rewrite_text)
+        self._run_on_raw_connection(rewrite_text)
 
     def truncate_wal(self) -> bool:
-        return self._unmanaged(empty_log)
+        return self._run_on_raw_connection(empty_log)
 
     def close(self) -> None:
         self._engine.dispose()
@@ -73,16 +76,18 @@ class Sqlite:
                 db.exec_driver_sql(statement)
             yield db
 
-    def _unmanaged[T](self, work: Callable[[sqlite3.Connection], T]) -> T:
-        """On a connection of its own, which enforces no foreign key."""
+    def _run_on_raw_connection[T](self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """Run `work` on a separate connection, which does not enforce foreign keys."""
         try:
-            with closing(sqlite3.connect(self._path, timeout=_BUSY_SECONDS, isolation_level=None)) as connection:
+            with closing(
+                sqlite3.connect(self._path, timeout=_BUSY_TIMEOUT_SECONDS, isolation_level=None)
+            ) as connection:
                 return work(connection)
         except sqlite3.DatabaseError as error:
-            raise _unusable(error) from None
+            raise _to_outage(error) from None
 
 
-def _unusable(cause: BaseException | None) -> Outage:
+def _to_outage(cause: BaseException | None) -> Outage:
     return JournalOutage(
         f"The journal in WHILOM_DATA_DIR cannot be used ({cause}). "
         "Check the folder's free space and permissions, or restore a backup into a new folder."
@@ -95,15 +100,11 @@ def _configure(connection: sqlite3.Connection, _record: Any) -> None:
         connection.execute(f"PRAGMA {pragma}")
 
 
-_TABLES_WITH_TEXT = ("messages", "facts", "entities", "accounts", "jobs", "kept")
-_READER_WAIT_MS = 20
-
-
 def rewrite_text(connection: sqlite3.Connection) -> None:
-    """`secure_delete` zeroes a deleted row, but not the copies that it left behind when SQLite moved it.
+    """Rewrite the tables that hold text, so that no deleted text remains in the file.
 
-    VACUUM would clear those too, but it keeps every writer waiting while it copies the vectors and the
-    provenance, which are most of the file.
+    `secure_delete` zeroes a deleted row, but not the copies left behind when SQLite moved it. VACUUM would clear
+    those too, but it blocks every writer while it copies the vectors and the provenance, which are most of the file.
     """
     connection.execute("PRAGMA secure_delete=ON")
     with connection:
@@ -116,7 +117,9 @@ def rewrite_text(connection: sqlite3.Connection) -> None:
 
 
 def empty_log(connection: sqlite3.Connection) -> bool:
-    """False if a reader still needs the write-ahead log. Writers wait behind this, so it gives up quickly."""
+    """Truncate the write-ahead log, or return False if a reader needs it. This blocks writers, so it gives up
+    quickly.
+    """
     connection.execute(f"PRAGMA busy_timeout={_READER_WAIT_MS}")
     connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
     busy, _, _ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()

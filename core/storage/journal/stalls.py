@@ -1,4 +1,4 @@
-"""Why learning waits, and for how long nothing has been learned."""
+"""Records why learning is waiting, and for how long nothing has been learned."""
 
 from datetime import datetime
 
@@ -19,34 +19,37 @@ TOTAL_BUDGET_SPENT = (
     "Learning's share of WHILOM_TOTAL_TOKENS_PER_DAY is spent. Raise it, or learning goes on at midnight UTC."
 )
 
-_LEARNING = (schema.jobs.c.queue == jobs.LEARN, ~schema.jobs.c.set_aside)
+_IS_PENDING_LEARNING = (schema.jobs.c.queue == jobs.LEARN, ~schema.jobs.c.set_aside)
 
 
 @concurrent
 def postpone_with_cause(db: Db, job: Job[LearnPayload], seconds: float, cause: str) -> None:
-    """Postpone a job, with a cause that any process can show. It counts no attempt."""
+    """Postpone a job without counting an attempt, and store the cause so that any process can show it."""
     jobs.postpone(db, job, seconds)
     db.execute(update(schema.jobs).where(schema.jobs.c.id == job.id).values(failure=cause))
 
 
 def count_budget_blocked(db: Db, causes: tuple[str, ...] = (PERSON_BUDGET_SPENT, TOTAL_BUDGET_SPENT)) -> int:
-    """How many jobs wait for a budget, or behind one that does."""
-    lanes = _lanes_held_by(causes).where(schema.jobs.c.due_at > now())
-    return db.execute(select(func.count()).where(*_LEARNING, schema.jobs.c.lane.in_(lanes))).scalar_one()
+    """Count the jobs that wait for a budget, or are queued behind a job that does."""
+    lanes = _lanes_blocked_by(causes).where(schema.jobs.c.due_at > now())
+    return db.execute(select(func.count()).where(*_IS_PENDING_LEARNING, schema.jobs.c.lane.in_(lanes))).scalar_one()
 
 
 @concurrent
 def update_stall(db: Db) -> datetime | None:
-    """Since when nothing has been learned of what should be. Waiting for one person's budget is no stall."""
-    others = schema.jobs.c.lane.not_in(_lanes_held_by((PERSON_BUDGET_SPENT,)))
-    waits = db.scalar(select(schema.jobs.c.id).where(*_LEARNING, others).limit(1)) is not None
+    """Start or clear the stall record, and return the start of a stall that was already recorded and continues.
+
+    Waiting for one person's budget does not count as a stall.
+    """
+    others = schema.jobs.c.lane.not_in(_lanes_blocked_by((PERSON_BUDGET_SPENT,)))
+    has_waiting = db.scalar(select(schema.jobs.c.id).where(*_IS_PENDING_LEARNING, others).limit(1)) is not None
     set_aside = jobs.backlog(db, jobs.LEARN).set_aside
     stall = db.execute(select(stalls)).first()
     if stall is None:
-        if waits:
+        if has_waiting:
             db.execute(insert_or_ignore(db, stalls).values(id=1, since=now(), set_aside=set_aside))
         return None
-    if not waits and set_aside <= stall.set_aside:
+    if not has_waiting and set_aside <= stall.set_aside:
         clear_stall(db)
         return None
     since: datetime = stall.since
@@ -65,9 +68,9 @@ def clear_stall(db: Db) -> None:
 
 @concurrent
 def claim_stall_alert(db: Db, began: datetime) -> bool:
-    """True for one caller in each stall."""
+    """Return True to exactly one caller per stall, which then sends the alert."""
     return bool(db.execute(update(stalls).where(stalls.c.since == began, ~stalls.c.told).values(told=True)).rowcount)
 
 
-def _lanes_held_by(causes: tuple[str, ...]) -> Select[str]:
-    return select(schema.jobs.c.lane).where(*_LEARNING, schema.jobs.c.failure.in_(causes)).correlate(None)
+def _lanes_blocked_by(causes: tuple[str, ...]) -> Select[str]:
+    return select(schema.jobs.c.lane).where(*_IS_PENDING_LEARNING, schema.jobs.c.failure.in_(causes)).correlate(None)

@@ -1,4 +1,4 @@
-"""What the journal holds and what waits in it, in numbers. Nothing here reads a message's text."""
+"""Statistics about the journal and its queues. Nothing here reads a message's text."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from core.storage.journal.jobs import ERASE, HELD, LEARN, PURGE
 from core.storage.journal.schema import ORIGINAL_AUDIENCE_ID, audiences, facts, imports, jobs, messages, receipts
 
 REPLIES_QUEUE, LEARNING_QUEUE, ERASURES_QUEUE, UNCONFIRMED = "replies", "learning", "erasures", "unconfirmed_imports"
-_NAMES = {LEARN: LEARNING_QUEUE, ERASE: ERASURES_QUEUE, PURGE: ERASURES_QUEUE, HELD: UNCONFIRMED}
+_DISPLAY_NAMES = {LEARN: LEARNING_QUEUE, ERASE: ERASURES_QUEUE, PURGE: ERASURES_QUEUE, HELD: UNCONFIRMED}
 
 
 @dataclass
@@ -36,24 +36,29 @@ def empty_queue_stats() -> dict[str, QueueStats]:
 
 
 def queue_stats(db: Db) -> dict[str, QueueStats]:
-    found = empty_queue_stats()
+    stats = empty_queue_stats()
     groups = select(jobs.c.queue, jobs.c.set_aside, func.count(), func.min(jobs.c.id))
-    for name, set_aside, count, first in db.execute(groups.group_by(jobs.c.queue, jobs.c.set_aside)).all():
-        queue = found[_NAMES.get(name, REPLIES_QUEUE)]
+    for name, set_aside, count, oldest_id in db.execute(groups.group_by(jobs.c.queue, jobs.c.set_aside)).all():
+        queue = stats[_DISPLAY_NAMES.get(name, REPLIES_QUEUE)]
         if set_aside:
             queue.set_aside += count
         else:
             queue.waiting += count
-            queue.oldest_seconds = max(queue.oldest_seconds, round((now() - _arrival(db, first)).total_seconds(), 1))
-    return found
+            queue.oldest_seconds = max(
+                queue.oldest_seconds, round((now() - _arrival_time(db, oldest_id)).total_seconds(), 1)
+            )
+    return stats
 
 
 def failure_stats(db: Db) -> list[FailureStats]:
-    """The last cause of each job that has failed or is kept waiting, the most frequent first."""
-    alike = (jobs.c.queue, jobs.c.failure, jobs.c.set_aside)
-    rows = db.execute(select(*alike, func.count()).where(jobs.c.failure.is_not(None)).group_by(*alike))
-    found = (FailureStats(_NAMES.get(queue, REPLIES_QUEUE), cause, count, aside) for queue, cause, aside, count in rows)
-    return sorted(found, key=lambda failure: (-failure.jobs, failure.cause))
+    """Count the failed and blocked jobs by their latest cause, most frequent first."""
+    group_columns = (jobs.c.queue, jobs.c.failure, jobs.c.set_aside)
+    rows = db.execute(select(*group_columns, func.count()).where(jobs.c.failure.is_not(None)).group_by(*group_columns))
+    failures = (
+        FailureStats(_DISPLAY_NAMES.get(queue, REPLIES_QUEUE), cause, count, aside)
+        for queue, cause, aside, count in rows
+    )
+    return sorted(failures, key=lambda failure: (-failure.jobs, failure.cause))
 
 
 def count_messages_by_account(db: Db) -> dict[int, int]:
@@ -69,8 +74,8 @@ def count_facts_by_account(db: Db) -> dict[int, int]:
 
 def spaces_of_account(db: Db, account_id: int) -> Collection[str]:
     """The workspaces and servers in which the account has said something."""
-    heard = select(ORIGINAL_AUDIENCE_ID).where(messages.c.account_id == account_id)
-    return set(db.scalars(select(audiences.c.space).where(audiences.c.id.in_(heard))))
+    audience_ids = select(ORIGINAL_AUDIENCE_ID).where(messages.c.account_id == account_id)
+    return set(db.scalars(select(audiences.c.space).where(audiences.c.id.in_(audience_ids))))
 
 
 def message_ids_stored_before(db: Db, time: datetime, most: int) -> list[int]:
@@ -82,15 +87,17 @@ def _stored_at() -> ColumnElement[datetime]:
     return case((messages.c.import_id.is_(None), messages.c.said_at), else_=imports.c.imported_at)
 
 
-def _arrival(db: Db, job_id: int) -> datetime:
-    """When what the job is about came in. Its own time says only when it is next due."""
+def _arrival_time(db: Db, job_id: int) -> datetime:
+    """Return when the job's message arrived. The job itself only records when it is next due."""
     job = db.execute(select(jobs.c.payload, jobs.c.due_at).where(jobs.c.id == job_id)).first()
     if job is None:
         return now()
     if "messages" in job.payload:
         stored = select(func.min(_stored_at())).select_from(messages.outerjoin(imports))
-        came = db.scalar(stored.where(messages.c.id.in_(job.payload["messages"])))
+        received_at = db.scalar(stored.where(messages.c.id.in_(job.payload["messages"])))
     else:
-        came = db.scalar(select(receipts.c.received_at).where(receipts.c.platform_id == job.payload.get("id", "")))
-    arrival: datetime = came or job.due_at
+        received_at = db.scalar(
+            select(receipts.c.received_at).where(receipts.c.platform_id == job.payload.get("id", ""))
+        )
+    arrival: datetime = received_at or job.due_at
     return arrival

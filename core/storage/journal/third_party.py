@@ -1,7 +1,7 @@
-"""Other people's words: the platform messages that a reply read, and forwards.
+"""Other people's words: forwards, and the platform messages that a reply read.
 
-Each follows the message that carried it and names that as its source, so it is erased or made private with it.
-None is ever queued for learning.
+A forward has its parent message as a source, so it is erased or made private with the parent. Nothing here is ever
+queued for learning.
 """
 
 from collections.abc import Collection, Sequence
@@ -20,7 +20,7 @@ from core.storage.journal.schema import overheard, receipts
 
 
 def find_seen_messages(db: Db, platform_ids: Collection[str]) -> dict[str, Message | None]:
-    """Those that were ever taken in or deleted, each with its message if that is stored."""
+    """Map each id that was ever received or deleted to its stored message, or to None if there is none."""
     seen = db.scalars(select(receipts.c.platform_id).where(receipts.c.platform_id.in_(platform_ids))).all()
     return {key: messages.by_platform_id(db, key) for key in seen}
 
@@ -34,41 +34,47 @@ def record_overheard(db: Db, message_id: int, platform_ids: Collection[str]) -> 
 
 
 def dependents_of_platform_id(db: Db, platform_id: str, before: datetime | None = None) -> list[int]:
-    """The replies that read it, and the copies that people saved of it: all, or those from before an edit."""
-    found = select(overheard.c.message_id).where(overheard.c.platform_id == platform_id)
-    return list(
-        db.scalars(found.where(overheard.c.read_at.is_(None) | (overheard.c.read_at < before)) if before else found)
-    )
+    """Return the replies that read a platform message and the saved copies of it, optionally only from before an
+    edit.
+    """
+    query = select(overheard.c.message_id).where(overheard.c.platform_id == platform_id)
+    if before:
+        query = query.where(overheard.c.read_at.is_(None) | (overheard.c.read_at < before))
+    return list(db.scalars(query))
 
 
 def overheard_dependents(db: Db, message_ids: Collection[int]) -> set[int]:
-    """A message can be read from its thread before its own event has come, and so before it has a number."""
-    stored = schema.messages.c
-    found = select(overheard.c.message_id).join(schema.messages, stored.platform_id == overheard.c.platform_id)
+    """Return the messages that depend on these ones by platform id.
+
+    A message can be read from its thread before its own event arrives, when it has no journal id yet.
+    """
+    columns = schema.messages.c
+    query = select(overheard.c.message_id).join(schema.messages, columns.platform_id == overheard.c.platform_id)
     parts = batched(message_ids, messages.IDS_PER_QUERY)
-    return {reader for part in parts for reader in db.scalars(found.where(stored.id.in_(part)))}
+    return {dependent_id for part in parts for dependent_id in db.scalars(query.where(columns.id.in_(part)))}
 
 
 def add_forwards(db: Db, carrier_id: int, forwarded: Sequence[Forwarded]) -> None:
     if not forwarded:
         return
-    [carrier] = messages.by_ids(db, [carrier_id])
-    place = (carrier.account_id, carrier.audience, carrier.conversation)
-    for each in forwarded:
+    [parent] = messages.by_ids(db, [carrier_id])
+    for forward in forwarded:
         forward_id = messages.add(
             db,
-            *place,
+            parent.account_id,
+            parent.audience,
+            parent.conversation,
             MessageKind.FORWARDED,
-            each.text,
-            carrier.said_at,
-            carrier.zone,
-            speaker=each.author,
-            link=each.link or carrier.link,
-            follows_id=carrier.id,
-            fleeting=carrier.fleeting,
-            indexed=not carrier.fleeting,
+            forward.text,
+            parent.said_at,
+            parent.zone,
+            speaker=forward.author,
+            link=forward.link or parent.link,
+            follows_id=parent.id,
+            fleeting=parent.fleeting,
+            indexed=not parent.fleeting,
         )
-        messages.add_sources(db, schema.prompt_sources, forward_id, [carrier.id])
+        messages.add_sources(db, schema.prompt_sources, forward_id, [parent.id])
 
 
 def add_standalone_forwards(
@@ -82,14 +88,25 @@ def add_standalone_forwards(
 ) -> list[int]:
     """Save the forwards of a message that is not stored itself. Editing or deleting that message erases them."""
     saved = []
-    for number, each in enumerate(forwarded, 1):
+    for number, forward in enumerate(forwarded, 1):
         key = f"forward {number} of {platform_id} saved by {account_id}"
-        if earlier := messages.by_platform_id(db, key):
-            saved.append(earlier.id)
+        if existing := messages.by_platform_id(db, key):
+            saved.append(existing.id)
             continue
-        said = (platform_id, MessageKind.FORWARDED, each.text, time, zone)
         saved.append(
-            messages.add(db, account_id, audience, *said, platform_id=key, speaker=each.author, link=each.link)
+            messages.add(
+                db,
+                account_id,
+                audience,
+                platform_id,
+                MessageKind.FORWARDED,
+                forward.text,
+                time,
+                zone,
+                platform_id=key,
+                speaker=forward.author,
+                link=forward.link,
+            )
         )
         record_overheard(db, saved[-1], [platform_id])
     return saved
@@ -101,8 +118,9 @@ def forwards_of(db: Db, message_ids: Collection[int]) -> list[Message]:
 
 
 def is_forward_of(forward: Message, carrier: Message) -> bool:
-    """Whether it is part of that message, so that the answer may read it even where the room's kind is unknown."""
-    return forward.kind is MessageKind.FORWARDED and (forward.follows_id, forward.audience) == (
-        carrier.id,
-        carrier.audience,
+    """Whether a forward is part of the given message. Its answer may then read it, even in a room of unknown kind."""
+    return (
+        forward.kind is MessageKind.FORWARDED
+        and forward.follows_id == carrier.id
+        and forward.audience == carrier.audience
     )

@@ -1,4 +1,4 @@
-"""The vectors of messages and facts, by embedding model. They go when their text does."""
+"""The vectors of messages and facts, by embedding model. A vector is deleted with its text."""
 
 from collections.abc import Mapping, Sequence
 from itertools import batched
@@ -25,29 +25,29 @@ _LOAD = {
 
 def load(db: Db, of: VectorKind, model: str, ids: Sequence[int]) -> dict[int, bytes]:
     parts = (db.execute(_LOAD[of], {"model": model, "ids": part}) for part in batched(ids, IDS_PER_QUERY))
-    return {number: vector for rows in parts for number, vector in rows}
+    return {row_id: vector for rows in parts for row_id, vector in rows}
 
 
 @concurrent
 def save(db: Db, of: VectorKind, model: str, vectors: Mapping[int, bytes]) -> None:
     owner, table = _TABLES[of]
     stored = exists().where(table.c.id == owner.c.id, table.c.model == model)
-    wanted = db.scalars(select(owner.c.id).where(owner.c.id.in_(vectors), ~stored)).all()
-    if wanted:
+    missing_ids = db.scalars(select(owner.c.id).where(owner.c.id.in_(vectors), ~stored)).all()
+    if missing_ids:
         db.execute(
             insert_or_ignore(db, table),
-            [{"id": number, "model": model, "vector": vectors[number]} for number in wanted],
+            [{"id": row_id, "model": model, "vector": vectors[row_id]} for row_id in missing_ids],
         )
 
 
 def missing(db: Db, of: VectorKind, model: str, after_id: int, most: int) -> tuple[list[tuple[int, str]], int]:
-    """The next ids and texts that lack a vector, and the id after which to look on."""
+    """Return the next ids and texts that have no vector, and the `after_id` for the next call."""
     owner, table = _TABLES[of]
     stored = exists().where(table.c.id == owner.c.id, table.c.model == model)
     query = select(*owner.c["id", "text"]).where(owner.c.id > after_id, ~stored)
     if of == "message":
         query = query.where(messages.c.indexed | (messages.c.kind == MessageKind.ROOM_NOTE))
-    rows = [(number, text) for number, text in db.execute(query.order_by(owner.c.id).limit(most))]
+    rows = [(row_id, text) for row_id, text in db.execute(query.order_by(owner.c.id).limit(most))]
     return rows, rows[-1][0] if rows else db.scalar(select(func.max(owner.c.id))) or after_id
 
 

@@ -1,4 +1,4 @@
-"""Alembic runs this file to migrate, inside the transaction that `migrate` opened."""
+"""Alembic runs this file to migrate, inside the transaction that the caller of `upgrade` opened."""
 
 from alembic import context
 
