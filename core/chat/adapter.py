@@ -15,12 +15,12 @@ from core.domain.messages import Attachment, Forwarded, Incoming, Overheard
 
 @dataclass(frozen=True)
 class Working:
-    """The model is about to be asked: show a sign of work."""
+    """The model is about to be called, so the adapter can show a typing indicator."""
 
 
 @dataclass(frozen=True)
 class Text:
-    """The answer so far, whole. A later event replaces it."""
+    """The whole answer so far. A later event replaces it."""
 
     markdown: str
 
@@ -31,7 +31,9 @@ class Done:
 
     content: str | Result
     buttons: Result | None = None
-    """Follows as a message of its own. An adapter without buttons leaves it out: the content names the commands."""
+    """Buttons to send in a separate message. An adapter without buttons can skip them: the content names the
+    commands.
+    """
 
 
 type Event = Working | Text | Done
@@ -42,62 +44,64 @@ class Delivery:
     """One attempt to answer one incoming message."""
 
     id: str
-    """`Incoming.id`."""
+    """The `Incoming.id` of the message being answered."""
     address: Mapping[str, str]
     locale: str
-    """The person's, for the adapter's own sentences."""
+    """The person's locale, for the adapter's own sentences."""
     events: AsyncIterator[Event]
     parts_sent: int
     """How many parts of this answer earlier attempts have sent. Skip that many."""
     record_part: Callable[[str], Awaitable[None]]
     """Call after each part is sent, with its platform id in the form of `Incoming.id`, or with ""."""
     again: bool = False
-    """An earlier attempt may have sent something, without living to record it."""
+    """True if an earlier attempt may have sent a part and crashed before recording it."""
 
 
 type Deliver = Callable[[Delivery], Awaitable[None]]
-"""Reads the events and sends the answer. Any error but `Undeliverable` has it called again later."""
+"""Reads the events and sends the answer. After any error except `Undeliverable`, it is called again later."""
 
 
 type Fetch = Callable[[Attachment, int], Awaitable[bytes]]
-"""Reads a file of at most so many bytes. Raises `Unfetchable` if it is longer, or is not to be had."""
+"""Downloads a file of at most the given number of bytes. Raises `Unfetchable` if it is larger or unavailable."""
 
 
 type ReadThread = Callable[[Mapping[str, str]], Awaitable[Sequence[Overheard]]]
-"""What came before the message at an address, in its thread or reply chain, oldest first. Asked at every turn."""
+"""Returns the earlier messages in the thread or reply chain of an address, oldest first. Called on every turn."""
 
 
 @dataclass(frozen=True)
 class Outlet:
+    """The callbacks that an adapter registered with `Assistant.answering`."""
+
     deliver: Deliver
     fetch: Fetch | None
     read_thread: ReadThread | None
 
 
 class Assistant(Protocol):
-    """All that an adapter may ask of the core. It stands apart from `Whilom`, which imports the heavy libraries."""
+    """What an adapter may call. Importing this protocol does not load the implementation's heavy libraries."""
 
     naming: Naming
 
     async def receive(self, message: Incoming) -> bool:
-        """Journal the message, to be answered. Returns once it is on the disk; False if a duplicate or not allowed."""
+        """Store a message and queue its answer. Returns once it is on disk; False if a duplicate or not allowed."""
 
     def answering(
         self, outlet: str, deliver: Deliver, fetch: Fetch | None = None, read_thread: ReadThread | None = None
     ) -> AbstractAsyncContextManager[None]:
-        """While this is open, the outlet's messages are answered, those left by a crash included."""
+        """Answer the outlet's messages while the context is open, including those left over from a crash."""
 
     def serves(self, space: str) -> bool:
-        """Whether the operator's list of workspaces and servers, if there is one, holds this one."""
+        """Whether the operator's allow-list, if there is one, includes this workspace or server."""
 
     async def answered(self, outlet: str) -> None:
         """Wait until the outlet has no message left to answer."""
 
     async def look(self, command: Incoming) -> Result:
-        """The result of a command that changes nothing, such as `/memory` or `/recall tea`. Nothing is journalled."""
+        """Run a read-only command, such as `/memory` or `/recall tea`, without storing anything."""
 
     async def suggest(self, account: Account, typed: str) -> Sequence[Item]:
-        """Up to 25 of the person's own memories that hold what they have typed. Show them to nobody else."""
+        """Return up to 25 of the person's own memories that contain the typed text. Show them to nobody else."""
 
     async def is_paused(self, account: Account) -> bool: ...
 
@@ -114,28 +118,31 @@ class Assistant(Protocol):
         attachments: Sequence[Attachment] | None = None,
         forwarded: Sequence[Forwarded] | None = None,
     ) -> None:
-        """A stored message has had this text since that time. Any other id, or an older edit, changes nothing.
+        """Apply an edit made at `time`. An unknown id, or an edit older than the last one, is ignored.
 
-        `attachments` and `forwarded` are all that the message has now. None keeps what it had.
+        `attachments` and `forwarded` replace what the message had. None leaves them unchanged.
         """
 
     async def delete(self, message_ids: Collection[str]) -> None:
-        """These messages, or parts of replies, were deleted. They are erased, and refused if they come later."""
+        """Erase messages or reply parts that were deleted on the platform, and refuse them if they arrive later."""
 
     async def removed_from(self, space: str) -> None:
-        """The app was removed. After the grace period, what was said there is erased, with its own accounts."""
+        """Report that the app was removed from a space.
+
+        After the grace period, what was said there is erased, along with the accounts that belong to that space.
+        """
 
     async def added_to(self, space: str) -> None:
-        """The app is installed there, so no such erasure waits any more."""
+        """Report that the app is installed in a space, which cancels an erasure scheduled by `removed_from`."""
 
     async def rekey(self, old: Account, new: Account) -> None:
-        """The platform now knows an account by other ids, as when its workspace joins an organisation."""
+        """Report that an account's platform ids changed, as when its workspace joins an organisation."""
 
     async def keep(self, key: str, value: str | None) -> str | None:
-        """Store a small value in the journal, or with None remove it, and return the one before. Encrypt secrets."""
+        """Store a small value, or delete it if None, and return the previous value. Encrypt secrets first."""
 
     async def kept(self, prefix: str) -> dict[str, str]:
-        """The stored values whose keys start so."""
+        """Return the values stored with `keep` whose keys start with `prefix`."""
 
     async def conversation_of(self, part_id: str) -> str | None:
         """The conversation in which the bot sent this part of a reply."""
@@ -144,4 +151,4 @@ class Assistant(Protocol):
         """The account that began the conversation, while nobody else has spoken in it."""
 
     async def mark_shared(self, conversation: str) -> None:
-        """Somebody else has spoken in the conversation. Nothing is kept of one that the bot is not in."""
+        """Report that somebody else spoke in a conversation. Nothing is stored if the bot is not part of it."""

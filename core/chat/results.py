@@ -1,4 +1,4 @@
-"""What Whilom says in its own words: a catalogue key with arguments and items, its translation, and its Markdown."""
+"""The bot's own messages: a `Result` names a catalogue entry, which is translated and rendered as Markdown."""
 
 import re
 import tomllib
@@ -14,44 +14,14 @@ from core.domain.errors import SetupError
 
 ENGLISH = "en"
 
-
-def translate(key: str, locale: str) -> str:
-    """`pt-BR` is looked up in `pt-br`, then in `pt`."""
-    tag = re.split(r"[.@]", locale.lower().replace("_", "-"))[0]
-    for language in (tag, tag.partition("-")[0]):
-        if language in languages() and key in catalogue(language):
-            return catalogue(language)[key]
-    return catalogue(ENGLISH)[key]
-
-
-@cache
-def languages() -> frozenset[str]:
-    return frozenset(folder.name for folder in (resources.files("core.chat") / "locales").iterdir() if folder.is_dir())
-
-
-@cache
-def catalogue(language: str) -> dict[str, str]:
-    entries: dict[str, str] = {}
-    for file in (resources.files("core.chat") / "locales" / language).iterdir():
-        if file.name.endswith(".toml"):
-            try:
-                entries |= tomllib.loads(file.read_text(encoding="utf-8-sig"))
-            except ValueError as error:  # No TOML, or no UTF-8.
-                raise SetupError(
-                    f"core/chat/locales/{language}/{file.name} cannot be read ({error}). "
-                    "Correct it, and save it as UTF-8."
-                ) from None
-    return entries
-
-
-def guess_locale(text: str) -> str:
-    """For a platform that names no locale, as Discord does not for a message."""
-    return "ko" if re.search("[\uac00-\ud7a3]", text) else ""
+_COMMAND = re.compile(r"(?<=`/)[a-z]+")
+_MARKUP = re.compile(r"[\\`*_~\[\]<|]|^[#>+-]|&(?=#?\w+;)")
+_NUMBERED = re.compile(r"^(\d+)([.)])(?= |$)")
 
 
 @dataclass(frozen=True)
 class Action:
-    """A button. A click is taken in as the command, typed by whoever clicked, so it needs no state of its own."""
+    """A button. A click runs `command` as if the person who clicked had typed it, so a button needs no state."""
 
     label: "Result"
     command: str
@@ -74,33 +44,69 @@ class Item:
     speaker: str = ""
     labels: tuple["Result", ...] = ()
     link: str = ""
-    """The platform's own address of the message, or with `link_text` that of a web page."""
+    """The URL of the message on its platform, or of a web page if `link_text` is set."""
     link_text: str = ""
     heading: "Result | None" = None
-    """Stands above the first of the items that share it."""
+    """Shown once, above consecutive items that have the same heading."""
     actions: tuple[Action, ...] = ()
 
 
 @dataclass(frozen=True)
 class Result:
+    """A message from the bot: a catalogue key with its arguments, and any items, buttons and file."""
+
     key: str
     args: Mapping[str, str] = field(default_factory=dict)
     items: tuple[Item, ...] = ()
     private: bool = False
-    """Only the person may see it. An adapter that cannot show it so sends it by DM, or not at all."""
+    """Only the person may see the result. An adapter that cannot ensure this sends it by DM, or not at all."""
     notices: tuple["Result", ...] = ()
     """Sentences that follow the items."""
     actions: tuple[Action, ...] = ()
-    """The text names each command too, for an adapter that has no buttons."""
+    """Buttons. The text also names each command, for adapters that have no buttons."""
     file: File | None = None
     locale: str = ""
-    """The person's language. Labels, headings and notices take it from here."""
+    """The person's language, which also applies to the labels, headings and notices."""
     commands: Mapping[str, str] = field(default_factory=dict)
     """The operator's names for the slash commands."""
 
 
+def translate(key: str, locale: str) -> str:
+    """Look up a catalogue entry. For the locale `pt-BR`, try `pt-br`, then `pt`, then English."""
+    tag = re.split(r"[.@]", locale.lower().replace("_", "-"))[0]
+    for language in (tag, tag.partition("-")[0]):
+        if language in languages() and key in catalogue(language):
+            return catalogue(language)[key]
+    return catalogue(ENGLISH)[key]
+
+
+@cache
+def languages() -> frozenset[str]:
+    return frozenset(folder.name for folder in (resources.files("core.chat") / "locales").iterdir() if folder.is_dir())
+
+
+@cache
+def catalogue(language: str) -> dict[str, str]:
+    entries: dict[str, str] = {}
+    for file in (resources.files("core.chat") / "locales" / language).iterdir():
+        if file.name.endswith(".toml"):
+            try:
+                entries |= tomllib.loads(file.read_text(encoding="utf-8-sig"))
+            except ValueError as error:  # Invalid TOML or invalid UTF-8.
+                raise SetupError(
+                    f"core/chat/locales/{language}/{file.name} cannot be read ({error}). "
+                    "Correct it, and save it as UTF-8."
+                ) from None
+    return entries
+
+
+def guess_locale(text: str) -> str:
+    """Guess the locale from the text's script, for platforms such as Discord that give none with a message."""
+    return "ko" if re.search("[\uac00-\ud7a3]", text) else ""
+
+
 def localize(result: Result, locale: str, commands: Mapping[str, str]) -> Result:
-    """The result and its buttons for one person, in one installation."""
+    """Set the person's locale and the installation's command names on a result and its buttons."""
 
     def labelled(actions: tuple[Action, ...]) -> tuple[Action, ...]:
         return tuple(replace(action, label=replace(action.label, locale=locale)) for action in actions)
@@ -110,21 +116,16 @@ def localize(result: Result, locale: str, commands: Mapping[str, str]) -> Result
 
 
 def to_json(result: Result) -> str:
-    return _json().dump_json(result).decode()
+    return _result_adapter().dump_json(result).decode()
 
 
 def from_json(text: str) -> Result:
-    return _json().validate_json(text)
+    return _result_adapter().validate_json(text)
 
 
 @cache
-def _json() -> TypeAdapter[Result]:
+def _result_adapter() -> TypeAdapter[Result]:
     return TypeAdapter(Result)
-
-
-_COMMAND = re.compile(r"(?<=`/)[a-z]+")
-_MARKUP = re.compile(r"[\\`*_~\[\]<|]|^[#>+-]|&(?=#?\w+;)")
-_NUMBERED = re.compile(r"^(\d+)([.)])(?= |$)")
 
 
 def escape_markdown(text: str) -> str:
@@ -142,14 +143,14 @@ def render(result: Result, escape: Callable[[str], str] = escape_markdown) -> st
 
     def line(item: Item) -> str:
         link = item.link and f"[{plain(item.link_text) or inner(Result('label_link'))}]({item.link})"
-        about = ", ".join(filter(None, [item.date, *map(inner, item.labels), link]))
+        details = ", ".join(filter(None, [item.date, *map(inner, item.labels), link]))
         speaker = item.speaker and f"{plain(item.speaker)}:"
         return " ".join(
-            filter(None, ["-", item.id and f"`{item.id}`", speaker, plain(item.text), about and f"({about})"])
+            filter(None, ["-", item.id and f"`{item.id}`", speaker, plain(item.text), details and f"({details})"])
         )
 
-    words = _COMMAND.sub(lambda own: result.commands.get(own[0], own[0]), translate(result.key, result.locale))
-    lines = [words.format_map({name: plain(arg) for name, arg in result.args.items()})]
+    template = _COMMAND.sub(lambda match: result.commands.get(match[0], match[0]), translate(result.key, result.locale))
+    lines = [template.format_map({name: plain(arg) for name, arg in result.args.items()})]
     for heading, items in groupby(result.items, lambda item: item.heading):
         lines += ["", f"**{inner(heading)}**", ""] if heading else [""]
         lines += map(line, items)

@@ -1,4 +1,4 @@
-"""Who is speaking."""
+"""Account identities, and the graph ids derived from them."""
 
 import hashlib
 import re
@@ -10,8 +10,8 @@ from core.domain.errors import InputError
 
 MAX_NAME_CHARS = 200
 USER_LABEL = "User"
-"""What episodes and facts call their person. A display name can change, or be a friend's name too."""
-_ID_PARTS = {"slack": ("slack:TEAM:USER", 2), "discord": ("discord:USER", 1)}
+"""The name for the person in episodes and facts. A display name could change, or match a friend's name."""
+_ID_FORMATS = {"slack": ("slack:TEAM:USER", 2), "discord": ("discord:USER", 1)}
 _OTHER_ADAPTER = re.compile(r"[A-Za-z][A-Za-z0-9_.-]*:\S.*")
 
 
@@ -28,14 +28,14 @@ class Account:
         user = user.strip()
         platform, colon, rest = user.partition(":")
         platform = platform.lower()
-        if colon and platform in _ID_PARTS:
-            form, count = _ID_PARTS[platform]
+        if colon and platform in _ID_FORMATS:
+            form, count = _ID_FORMATS[platform]
             parts = rest.split(":")
             if len(parts) != count or not all(part.isalnum() for part in parts) or len(rest) > MAX_NAME_CHARS:
                 raise InputError(f"--user: write a {platform.title()} account as {form}, with its ids.")
             return cls(platform, rest.upper())
         if platform != "terminal" and _OTHER_ADAPTER.fullmatch(user):
-            normalize_name(user, "--user")  # Only for its limits: another adapter's ids may differ by case alone.
+            normalize_name(user, "--user")  # Validate only: another adapter's ids may be case-sensitive.
             return cls(platform, rest)
         return cls("terminal", normalize_name(rest if colon and platform == "terminal" else user, "--user"))
 
@@ -54,7 +54,7 @@ class Account:
 
 
 def stable_uuid(group_id: str, name: str) -> str:
-    """The same UUID on every attempt, so that writing to the graph twice changes nothing."""
+    """Derive a deterministic UUID, so that writing to the graph twice changes nothing."""
     return str(uuid.uuid5(uuid.NAMESPACE_URL, f"whilom:{group_id}:{name}"))
 
 
@@ -63,7 +63,7 @@ def user_node_uuid(group_id: str) -> str:
 
 
 def normalize_name(name: str, option: str) -> str:
-    """One spelling for a typed name, so that `Ann` and `ann` are the same person."""
+    """Normalise a typed name, so that `Ann` and `ann` are the same person. `option` is named in the error."""
     name = unicodedata.normalize("NFKC", name).strip().casefold()
     if not name or len(name) > MAX_NAME_CHARS or not name.isprintable():
         raise InputError(f"{option}: give a name of 1 to {MAX_NAME_CHARS} printable characters.")

@@ -1,4 +1,4 @@
-"""Who may hear what. Every read of a memory goes through `may_use`."""
+"""The rules for which memories are visible in which room. Every read of a memory goes through `may_use`."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -14,14 +14,14 @@ class RoomKind(StrEnum):
     OPEN = "open"
     """A channel that the whole workspace or server can read."""
     UNKNOWN = "unknown"
-    """The platform would not say. What is said is stored as private, and the reply uses no memory."""
+    """The room's kind could not be looked up. Messages are stored as private, and replies use no memory."""
 
 
 @dataclass(frozen=True)
 class Room:
-    """Where something is said. `space` is the workspace or server; both ids start with the platform.
+    """Where a message is sent. `space` is the workspace or server, and both ids start with the platform.
 
-    The space is empty for a DM or group that belongs to no workspace, or whose person is no full member of it.
+    `space` is empty for a DM or group that belongs to no workspace, or whose person is not a full member of it.
     """
 
     space: str
@@ -31,7 +31,9 @@ class Room:
 
 @dataclass(frozen=True)
 class Audience:
-    """A room for as long as it keeps one kind. The journal numbers these: a new kind is a new number."""
+    """A room during a period in which its kind is unchanged. When the kind changes, the journal gives it a new
+    number.
+    """
 
     number: int
     space: str
@@ -47,7 +49,7 @@ PRIVATE_AUDIENCE = Audience(0, "", RoomKind.DM)
 
 
 def may_use(said_to: Audience, here: Audience) -> bool:
-    """Whether what a person said to one audience may be used in an answer to them before another."""
+    """Whether what a person told the audience `said_to` may be used to answer them in front of `here`."""
     if here.kind is RoomKind.DM:
         return True
     if here.kind is RoomKind.UNKNOWN or said_to.kind in (RoomKind.DM, RoomKind.UNKNOWN):
@@ -58,9 +60,9 @@ def may_use(said_to: Audience, here: Audience) -> bool:
 
 
 def narrower_audience(earlier: Audience, here: Audience) -> Audience | None:
-    """For words said here that replace an earlier memory: they reach no room that either does not.
+    """Choose the audience of a message that replaces an earlier memory: the narrower of the two.
 
-    None if neither lies within the other, which leaves the person alone.
+    Returns None if neither contains the other, in which case the message must be private.
     """
     if may_use(earlier, here) or here.kind is RoomKind.UNKNOWN:
         return here

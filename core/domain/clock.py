@@ -1,4 +1,4 @@
-"""Times are kept in UTC, beside the name of the speaker's zone."""
+"""Time helpers. Times are stored in UTC, together with the name of the speaker's time zone."""
 
 from datetime import UTC, datetime, tzinfo
 from functools import lru_cache
@@ -26,6 +26,8 @@ def format_date(time: datetime, zone: str) -> str:
 
 
 def format_duration(seconds: float) -> str:
-    """For the operator, in its largest unit."""
-    unit, size = next((each for each in (("d", 86_400), ("h", 3600), ("min", 60)) if seconds >= 2 * each[1]), ("s", 1))
-    return f"{seconds // size:.0f} {unit}"
+    """Format a duration for the operator, in the largest unit that fits at least twice."""
+    for unit, size in (("d", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds // size:.0f} {unit}"
+    return f"{seconds // 1:.0f} s"

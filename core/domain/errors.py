@@ -1,4 +1,4 @@
-"""The errors that Whilom tells apart. Their messages never hold a person's text."""
+"""Whilom's exceptions. Their messages never contain a person's text."""
 
 import traceback
 from pathlib import Path
@@ -17,15 +17,15 @@ class InputError(WhilomError):
 
 
 class Outage(WhilomError):
-    """A service is away. The work is sound, so it waits and counts no failed attempt."""
+    """A service is unavailable. The job is not at fault, so it waits and no failed attempt is counted."""
 
 
 class JournalOutage(Outage):
-    """The service that is away is the journal's database, so not even an apology can be stored."""
+    """The journal's database is unavailable, so not even an error reply can be stored."""
 
 
 class ModelFailure(WhilomError):
-    """The model is there, but gave nothing usable for this request."""
+    """The model is reachable, but returned nothing usable for this request."""
 
 
 class PromptTooLong(ModelFailure):
@@ -45,11 +45,11 @@ class Unfetchable(WhilomError):
 
 
 class NotAllowed(Exception):
-    """An allow-list keeps the message out, and nothing of it is stored."""
+    """An allow-list rejected the message, and nothing of it is stored."""
 
 
 class SourcesChanged(Exception):
-    """A message that the work had read was erased meanwhile, so the work starts again."""
+    """A message was erased after a job read it, so the job must start again."""
 
 
 class LeaseLost(Exception):
@@ -57,11 +57,11 @@ class LeaseLost(Exception):
 
 
 def describe(error: BaseException) -> str:
-    """An error for the log. A library's message may quote a person, so only its type and place are given."""
+    """Describe an error for the log. A library's message may quote a person, so give only its type and location."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, WhilomError):
         return str(error)
     frames = traceback.extract_tb(error.__traceback__)
-    place = f" at {Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else ""
-    return type(error).__name__ + place
+    location = f" at {Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else ""
+    return type(error).__name__ + location

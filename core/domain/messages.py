@@ -8,7 +8,7 @@ from core.domain.accounts import Account
 from core.domain.audience import Room
 
 MAX_MESSAGE_CHARS = 40_000
-"""The longest message that Slack carries. A longer one is refused, not cut."""
+"""The longest message that Slack allows. A longer one is refused, not truncated."""
 
 
 @dataclass(frozen=True)
@@ -47,10 +47,10 @@ class Overheard:
     time: datetime
     link: str = ""
     from_bot: bool = False
-    """Whilom's own. It is not read back from a thread, since it may quote what has been erased."""
+    """True for Whilom's own messages, which are not read back from a thread because they may quote erased text."""
     forwarded: tuple[Forwarded, ...] = ()
     attachments: tuple[Attachment, ...] = ()
-    """The model is told their names. If the question has no file, it reads those of the latest message with any."""
+    """The model is told the file names. If the question has no file, it reads those of the latest message with any."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,49 +58,49 @@ class Incoming:
     """A message addressed to the bot, or a command such as `/recall tea`."""
 
     id: str
-    """The platform's id of the message, with the platform in front. A second delivery has the same."""
+    """The platform's message id, prefixed with the platform. A redelivered message has the same id."""
     account: Account
     name: str = ""
     """The display name. Empty keeps the one last seen, as with `zone` and `locale`."""
     room: Room
     conversation: str
-    """The thread or DM whose messages are answered in order, with the platform in front."""
+    """The id of the thread or DM, prefixed with the platform. Its messages are answered in order."""
     text: str
     time: datetime
     outlet: str
     """The name under which the adapter that sends the reply called `Assistant.answering`."""
     address: Mapping[str, str]
-    """All that this adapter needs to send the reply, after a restart too."""
+    """Everything that the adapter needs to send the reply, even after a restart."""
     zone: str = ""
     locale: str = ""
     link: str = ""
     can_whisper: bool = True
-    """Whether the adapter can show a result to this person alone. If not, commands keep to the room."""
+    """Whether the adapter can show a result to this person alone. If not, commands show only what the room may see."""
     moderator: bool = False
     """Whether the person moderates the whole workspace or server."""
     local: bool = False
-    """Whether it comes from the operator's own machine, where no allow-list and no rate applies."""
+    """Whether the message comes from the operator's own machine, where allow-lists and rate limits do not apply."""
     attachments: tuple[Attachment, ...] = ()
     quoted: Overheard | None = None
-    """With the text `/remember`: the message of this room to save. Never one that only the person could see."""
+    """For `/remember`: the message in this room to save. Never pass a message that only the person could see."""
     forwarded: tuple[Forwarded, ...] = ()
-    """Never put these into `text`, which is learned as the person's own words."""
+    """Forwarded text goes here and never in `text`, which is learned as the person's own words."""
 
 
 @dataclass(frozen=True)
 class TextClassification:
-    """What storing a message has to know about its text. The next message may arrive before this one is answered."""
+    """What must be known about a message's text when it is stored, since the next may arrive before it is answered."""
 
     is_command: bool = False
     pauses: bool | None = None
-    """True if it pauses the person's memory, and False if it resumes it."""
+    """True if the message pauses the person's memory, False if it resumes it, and otherwise None."""
     verdict: str = ""
     """`yes` or `no`, if the text could answer one of Whilom's own questions."""
     is_export_or_forget: bool = False
     notices: tuple[str, ...] = ()
     """Catalogue keys of sentences to add to the answer."""
     locale: str = ""
-    """The language that its script suggests, in case the platform has named none."""
+    """The language suggested by the text's script, used if the platform gives no locale."""
 
 
 @dataclass(frozen=True, kw_only=True)

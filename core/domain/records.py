@@ -11,7 +11,7 @@ from core.domain.accounts import USER_LABEL
 from core.domain.audience import Audience
 from core.domain.messages import Attachment
 
-_THE_USER = re.compile(rf"(?<![A-Za-z]){USER_LABEL}(?![A-Za-z]| [A-Z])")
+_USER_LABEL_PATTERN = re.compile(rf"(?<![A-Za-z]){USER_LABEL}(?![A-Za-z]| [A-Z])")
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +36,7 @@ class MessageKind(StrEnum):
     """The person's own words."""
     NOTE = "note"
     ROOM_NOTE = "room_note"
-    """A note that everyone in its room can use. It enters neither its author's index nor their graph."""
+    """A note that everyone in its room can use. It is not added to its author's index or graph."""
     HEARD = "heard"
     """A third party's words in an import."""
     FORWARDED = "forwarded"
@@ -48,7 +48,7 @@ class MessageKind(StrEnum):
     REPLY = "reply"
     """The model's answer."""
     NOTICE = "notice"
-    """An answer in Whilom's own words, or a remark that follows one, as a `Result` in JSON. No prompt has it."""
+    """One of the bot's fixed messages, stored as a `Result` in JSON. Notices are never put in a prompt."""
 
 
 LEARNABLE_KINDS = (MessageKind.SAID, MessageKind.NOTE, MessageKind.HEARD, MessageKind.DOCUMENT, MessageKind.RECORD)
@@ -86,7 +86,7 @@ class Entity:
 
 @dataclass(frozen=True, slots=True)
 class Ending:
-    """The fact `by_fact`, stated in `message_id`, ended `fact` at a time. Facts are named by UUID."""
+    """Records that `by_fact`, stated in `message_id`, ended `fact` at the time `at`. Both facts are UUIDs."""
 
     fact: str
     by_fact: str
@@ -101,7 +101,7 @@ class Ending:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Fact:
     id: int = 0
-    """Given by the journal."""
+    """Assigned by the journal, and 0 until the fact is stored."""
     uuid: str
     message_id: int
     subject: str
@@ -118,12 +118,12 @@ class Fact:
 
 @dataclass(frozen=True)
 class ExtractionResult:
-    """What Graphiti made of some messages."""
+    """The entities, facts and endings that Graphiti extracted from some messages."""
 
     entities: list[Entity] = field(default_factory=list)
     facts: list[Fact] = field(default_factory=list)
     sources: list[tuple[str, int]] = field(default_factory=list)
-    """Each fact, new or restated, by UUID, with a message that states it."""
+    """Pairs of a new or restated fact's UUID and the id of a message that states it."""
     endings: list[Ending] = field(default_factory=list)
     read: frozenset[int] = frozenset()
     """The messages that extraction read."""
@@ -142,7 +142,7 @@ class NewAnswer:
     kind: MessageKind
     text: str
     sources: Collection[int] = ()
-    """Every message that was in the prompt, itself or through a fact."""
+    """The ids of all messages that were in the prompt, directly or through a fact."""
     overheard: Collection[str] = ()
     follows_id: int | None = None
     borrowed: bool = False
@@ -150,14 +150,14 @@ class NewAnswer:
 
 
 def personalize_fact(fact: Fact, name: str) -> str:
-    """The fact's text, with the person's name for the word by which facts call them."""
-    return _THE_USER.sub(lambda _: name, fact.text) if name else fact.text
+    """Return the fact's text with `USER_LABEL` replaced by the person's name."""
+    return _USER_LABEL_PATTERN.sub(lambda _: name, fact.text) if name else fact.text
 
 
 @dataclass(frozen=True)
 class NoteProposal:
-    """Notes by the model that the person has to confirm. Both values are stored as notices after the reply."""
+    """Notes proposed by the model, for the person to confirm. Both values are stored as notices after the reply."""
 
     question: str
     buttons: Callable[[int], str]
-    """Is given the number of the question."""
+    """Builds the buttons from the id of the pending confirmation."""

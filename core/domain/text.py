@@ -1,4 +1,4 @@
-"""People's text, made fit to store and to print."""
+"""Makes people's text safe to store and to print."""
 
 import json
 import re
@@ -6,31 +6,32 @@ import unicodedata
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _ESCAPED = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029, 0xFEFF)}
-"""Other programs take some of these for the end of a line, and a terminal takes others for commands."""
+"""Some programs treat these characters as line breaks, and terminals treat some as control codes."""
 _JOINER = "\u034f"
-_SIGN = rf"[^\w\s\x00-\x7f{_JOINER}]"
-_RUN_OF_SIGNS = re.compile(rf"{_SIGN}{{30}}(?={_SIGN})")
+_SYMBOL = rf"[^\w\s\x00-\x7f{_JOINER}]"
+_SYMBOL_RUN = re.compile(rf"{_SYMBOL}{{30}}(?={_SYMBOL})")
 
 
 def make_storable(text: str) -> str:
-    """Databases refuse NUL and half a surrogate pair, both of which JSON can carry."""
-    return (
-        text.replace("\0", "\ufffd") if text.isascii() else _RUN_OF_SIGNS.sub(_parted, _UNSTORABLE.sub("\ufffd", text))
-    )
+    """Replace NUL and lone surrogates, which JSON allows but databases refuse, and break up long runs of accents."""
+    if text.isascii():
+        return text.replace("\0", "\ufffd")
+    return _SYMBOL_RUN.sub(_break_combining_run, _UNSTORABLE.sub("\ufffd", text))
 
 
-def _parted(run: re.Match[str]) -> str:
-    """Normalising a pile of accents takes quadratic time. An invisible joiner parts it, as in Unicode's UAX #15."""
-    return run[0] + _JOINER * all(unicodedata.category(sign).startswith("M") for sign in run[0])
+def _break_combining_run(run: re.Match[str]) -> str:
+    """Add an invisible joiner after a run of combining marks, as in UAX #15: normalising one takes quadratic time."""
+    all_marks = all(unicodedata.category(char).startswith("M") for char in run[0])
+    return run[0] + _JOINER if all_marks else run[0]
 
 
 def json_line(value: object) -> str:
-    """Readable in any script, and one line for every program."""
+    """Serialise a value as JSON that keeps every script readable and that every program sees as one line."""
     return json.dumps(value, ensure_ascii=False).translate(_ESCAPED)
 
 
 def close_code_fence(markdown: str) -> str:
-    """An answer that was cut off in a code block would swallow what follows it."""
+    """Close a code block left open by a truncated answer, so that it does not swallow the text after it."""
     from markdown_it import MarkdownIt
 
     last = MarkdownIt("commonmark", {"html": False}).disable("inline").parse(f"{markdown}\n\nWhat follows.")[-1]

@@ -1,4 +1,4 @@
-"""Text as search terms, the same for every language and database."""
+"""Turns text into search terms, in the same way for every language and database."""
 
 import re
 import threading
@@ -25,8 +25,8 @@ STOP_WORDS = frozenset(
     theirs them then there these they this those through to too up us very was we were what when where which while
     who whom whose why will with would you your yours""".split()  # noqa: SIM905
 )
-_NAMES_TOO = frozenset({"will", "an", "do", "so", "he", "can"})
-_SAME_WORDS = """
+_STOP_WORDS_THAT_ARE_NAMES = frozenset({"will", "an", "do", "so", "he", "can"})
+_WORD_FORMS = """
 become became, begin began begun, break broke broken, bring brought, build built, buy bought, catch caught,
 child children kid kids, choose chose chosen, come came, draw drew drawn, drink drank, drive drove driven,
 eat ate eaten, fall fell fallen, favorite favourite favorites favourites fave fav, feed fed, feel felt, fight fought,
@@ -38,8 +38,8 @@ speak spoke spoken, spend spent, steal stole stolen, swim swam, take took taken,
 think thought, throw threw thrown, tooth teeth, wake woke, wear wore worn, win won, woman women, write wrote written,
 color colour colours
 """
-"""Forms that the stemmer does not bring together."""
-_IRREGULAR = {form: forms.split()[0] for forms in _SAME_WORDS.split(",") for form in forms.split()[1:]}
+"""Groups of word forms that the stemmer does not merge. The first of each group is its base form."""
+_IRREGULAR = {form: forms.split()[0] for forms in _WORD_FORMS.split(",") for form in forms.split()[1:]}
 _HANGUL = re.compile("[\uac00-\ud7a3]+")
 _HIRAGANA = re.compile("[\u3040-\u309f]")
 _PARTICLES = "은는이가을를에의도와과로랑"
@@ -52,47 +52,49 @@ _stemmer_lock = threading.Lock()
 
 
 def tokenize(text: str) -> list[str]:
-    """Stems, and for scripts that glue words together, character pairs and the characters that can be words."""
+    """Return word stems, and for scripts written without spaces, character pairs and characters that can be words."""
     if text.isascii():
         return list(filter(None, map(_term, _ASCII_WORD.findall(text))))
-    found: list[str] = []
-    for unspaced, word in _words(text):
+    terms: list[str] = []
+    for unspaced, word in _split_words(text):
         if unspaced:
-            found += (unspaced[at : at + 2] for at in range(len(unspaced) - 1))
-            found += _HAN.findall(unspaced) or unspaced[0]
+            terms += (unspaced[index : index + 2] for index in range(len(unspaced) - 1))
+            terms += _HAN.findall(unspaced) or unspaced[0]
         elif term := _term(word):
-            found.append(term)
-    return found
+            terms.append(term)
+    return terms
 
 
 def query_terms(text: str) -> list[str]:
-    """As `terms`, but a query of nothing but common words or signs, such as `will` or `_`, still finds itself."""
+    """Like `tokenize`, but a query made only of stop words or symbols, such as `will` or `_`, still has terms."""
     return tokenize(text) or [word.casefold() for word in re.findall(r"\w+|\S", text)]
 
 
 def key_terms(text: str) -> set[str]:
-    """About one term a word: those by which a match is judged good or not."""
-    found: set[str] = set()
-    for unspaced, word in _words(text):
+    """Return about one term per word, for judging how well a text matches a query."""
+    terms: set[str] = set()
+    for unspaced, word in _split_words(text):
         if _HANGUL.fullmatch(unspaced):
-            found.add(unspaced[0] if unspaced[1:] in _PARTICLES else unspaced[:2])
+            terms.add(unspaced[0] if unspaced[1:] in _PARTICLES else unspaced[:2])
         else:
-            found.update(term for term in tokenize(unspaced or word) if not _HIRAGANA.search(term))
-    common = {term for term in found if term in _UNSPACED_STOP_WORDS or (is_unspaced(term) and _is_glued(term))}
-    return found - common
+            terms.update(term for term in tokenize(unspaced or word) if not _HIRAGANA.search(term))
+    common = {
+        term for term in terms if term in _UNSPACED_STOP_WORDS or (is_unspaced(term) and _has_han_stop_word(term))
+    }
+    return terms - common
 
 
-def _words(text: str) -> list[tuple[str, str]]:
-    """Each is a run of an unspaced script and nothing, or nothing and a word."""
+def _split_words(text: str) -> list[tuple[str, str]]:
+    """Split text into pairs: (run, "") for a script written without spaces, and ("", word) otherwise."""
     return _WORD.findall(unicodedata.normalize("NFKC", text).replace("’", "'"))
 
 
-def _is_glued(pair: str) -> bool:
+def _has_han_stop_word(pair: str) -> bool:
     return bool(_HAN.match(pair)) and not _UNSPACED_STOP_WORDS.isdisjoint(pair)
 
 
 def compound_terms(text: str) -> set[str]:
-    """The terms of its words written together, such as "icecream" for "ice cream"."""
+    """Return the terms of adjacent words written together, such as "icecream" for "ice cream"."""
     plain = [word for word in re.findall("[a-z]+", text.lower()) if word not in STOP_WORDS]
     return {_term(first + second) for first, second in pairwise(plain)}
 
@@ -112,8 +114,8 @@ def _term(word: str) -> str:
         return ""
     folded = word.casefold()
     if folded in STOP_WORDS:
-        # A friend named Will, a job in IT.
-        is_name = (word.istitle() and folded in _NAMES_TOO) or (word.isupper() and len(word) > 1)
+        # Keep a stop word that looks like a name or an acronym, such as "Will" or "IT".
+        is_name = (word.istitle() and folded in _STOP_WORDS_THAT_ARE_NAMES) or (word.isupper() and len(word) > 1)
         return folded if is_name else ""
     if ending and ending not in ("s", "m", "d", "ll", "re", "ve"):
         folded += ending
@@ -122,8 +124,8 @@ def _term(word: str) -> str:
         return str(_stemmer.stemWord(_IRREGULAR.get(plain, plain)))
 
 
-# A model words "I moved to Busan" as "User lives in Busan" whatever it has read, so these prove nothing.
-_A_MODELS_OWN = frozenset(
+# A model rewrites "I moved to Busan" as "User lives in Busan", so these terms do not show what it has read.
+_GENERIC_FACT_TERMS = frozenset(
     tokenize(
         f"""{USER_LABEL} person like love enjoy prefer favourite favorite live reside move work job own name call know
         want plan go attend visit use currently longer since said say remember note 사용자 좋아 살고 있다 한다"""
@@ -132,5 +134,5 @@ _A_MODELS_OWN = frozenset(
 
 
 def distinctive_terms(texts: Iterable[str]) -> set[str]:
-    """The terms by which these texts can be recognised in another."""
-    return {term for text in texts for term in index_terms(text) if len(term) > 1} - _A_MODELS_OWN
+    """Return the terms that would show that another text was derived from these texts."""
+    return {term for text in texts for term in index_terms(text) if len(term) > 1} - _GENERIC_FACT_TERMS

@@ -17,7 +17,7 @@ type Purpose = Literal["answers", "learning"]
 type Budget = Literal["person_budget", "total_budget"]
 
 LEARNING_SHARE = 0.75
-"""The most of a budget that learning takes, so that a large import leaves something for answers."""
+"""The largest share of a budget that learning may use, so that a large import leaves tokens for answers."""
 
 
 @dataclass(frozen=True)
@@ -26,25 +26,25 @@ class Budgets:
     settings: OperatingSettings
 
     async def spent(self, account_id: int, purpose: Purpose) -> Budget | None:
-        """The budget that leaves nothing for this today. Work under way is finished, and may overdraw it."""
+        """Return the budget that is used up today for this purpose, if any. Work in progress may overdraw a budget."""
         return await self.journal.read(self._spent, account_id, purpose)
 
     @asynccontextmanager
     async def charge_usage(self, account_id: int, purpose: Purpose) -> AsyncIterator[None]:
-        """Counts the requests made meanwhile, also of work that fails."""
-        tally = hooks.TokenCounter()
+        """Charge the tokens used inside the context to the account, even if the work fails."""
+        counter = hooks.TokenCounter()
         try:
-            with hooks.track_usage(tally):
+            with hooks.track_usage(counter):
                 yield
         finally:
-            if tally.tokens:
-                metrics.TOKENS.labels(purpose).inc(tally.tokens)
-                await self.journal.write(spending.add, account_id, TokenUsage(**{purpose: tally.tokens}))
+            if counter.tokens:
+                metrics.TOKENS.labels(purpose).inc(counter.tokens)
+                await self.journal.write(spending.add, account_id, TokenUsage(**{purpose: counter.tokens}))
 
     def _spent(self, db: Db, account_id: int, purpose: Purpose) -> Budget | None:
         if is_budget_spent(spending.today(db, [GLOBAL_ACCOUNT_ID]), self.settings.whilom_total_tokens_per_day, purpose):
             return "total_budget"
-        person = spending.today(db, [each.id for each in accounts.linked_accounts(db, account_id)])
+        person = spending.today(db, accounts.linked_ids(db, account_id))
         return "person_budget" if is_budget_spent(person, self.settings.whilom_person_tokens_per_day, purpose) else None
 
 

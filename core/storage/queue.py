@@ -1,4 +1,4 @@
-"""Taking jobs from one queue of the journal, and keeping their leases alive."""
+"""Workers that take jobs from the journal's queues and keep their leases alive."""
 
 import asyncio
 import logging
@@ -14,13 +14,13 @@ from core.storage.journal import Journal, exchanges, jobs
 
 log = logging.getLogger(__name__)
 
-_LOOK_SECONDS = 0.5
-"""How soon a job that another process added, or one that was postponed, is seen."""
-_AFTER_ERROR_SECONDS = 2
+_POLL_INTERVAL_SECONDS = 0.5
+"""Polling finds postponed jobs, and jobs that another process added."""
+_ERROR_BACKOFF_SECONDS = 2
 
 
 class Worker[P]:
-    """`handle` finishes or postpones each job. One that it leaves, or fails on, is taken again."""
+    """Runs the jobs of one queue. `handle` must finish or postpone each job, or the job is taken again."""
 
     def __init__(
         self,
@@ -37,8 +37,8 @@ class Worker[P]:
         self._handle = handle
         self._concurrency = concurrency
         self._running: dict[int, asyncio.Task[None]] = {}
-        self._last_left = 0
-        """The highest id of a job that was broken off here. A second go at one has to be counted, as a claim."""
+        self._last_interrupted_id = 0
+        """The highest id of a job that was interrupted here. Retrying such a job must count as a new claim."""
         self._wake = asyncio.Event()
 
     def wake(self) -> None:
@@ -46,7 +46,7 @@ class Worker[P]:
 
     @asynccontextmanager
     async def working(self, grace: float = 0) -> AsyncIterator[None]:
-        """Works while open. On leaving, the jobs under way get `grace` seconds, and the rest are given back."""
+        """Run jobs while the context is open. On exit, running jobs get `grace` seconds, and the rest are released."""
         taking, renewing = asyncio.create_task(self._take_jobs()), asyncio.create_task(self._renew_leases())
         try:
             yield
@@ -57,7 +57,7 @@ class Worker[P]:
                     await asyncio.wait(self._running.values(), timeout=grace)
             finally:
                 await cancel(taking, renewing, *self._running.values())
-                with suppress(Exception):  # The leases then run out.
+                with suppress(Exception):  # If this fails, the leases simply expire.
                     await self._journal.write(jobs.release, self.id)
 
     async def _take_jobs(self) -> None:
@@ -67,34 +67,40 @@ class Worker[P]:
                 if len(self._running) < self._concurrency:
                     await self._take_ready()
             except Exception as error:
-                log.error("No job can be taken. %s", describe(error))
-                await asyncio.sleep(_AFTER_ERROR_SECONDS)
+                log.error("Cannot read the job queue, and will keep trying. %s", describe(error))
+                await asyncio.sleep(_ERROR_BACKOFF_SECONDS)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._wake.wait(), _LOOK_SECONDS)
+                await asyncio.wait_for(self._wake.wait(), _POLL_INTERVAL_SECONDS)
 
     async def _take_ready(self) -> None:
-        """A job that was added for this worker begins without a claim, which is a write."""
-        own, others = await self._journal.read(jobs.ready, *self._asking())
-        self._begin(own)
-        if others:
-            self._begin(await self._journal.write(jobs.claim, *self._asking()))
+        """Start the runnable jobs. Those already leased to this worker need no claim, which saves a write."""
+        leased, has_unclaimed = await self._journal.read(jobs.ready, *self._claim_arguments())
+        self._start(leased)
+        if has_unclaimed:
+            self._start(await self._journal.write(jobs.claim, *self._claim_arguments()))
 
-    def _asking(self) -> tuple[str, str, list[int], int, int]:
-        return self._queue, self.id, list(self._running), self._concurrency - len(self._running), self._last_left
+    def _claim_arguments(self) -> tuple[str, str, list[int], int, int]:
+        return (
+            self._queue,
+            self.id,
+            list(self._running),
+            self._concurrency - len(self._running),
+            self._last_interrupted_id,
+        )
 
-    def _begin(self, taken: list[Job[Any]]) -> None:
-        self._running |= {job.id: asyncio.create_task(self._do(job)) for job in taken}
+    def _start(self, taken: list[Job[Any]]) -> None:
+        self._running |= {job.id: asyncio.create_task(self._run_job(job)) for job in taken}
 
-    async def _do(self, job: Job[Any]) -> None:
+    async def _run_job(self, job: Job[Any]) -> None:
         try:
             await self._handle(replace(job, payload=jobs.parse_payload(self._payload_type, job.payload)))
         except LeaseLost:
-            self._last_left = max(self._last_left, job.id)
-            log.debug("Job %d has passed to another process.", job.id)
+            self._last_interrupted_id = max(self._last_interrupted_id, job.id)
+            log.debug("Job %d was taken over by another process.", job.id)
         except Exception as error:
-            self._last_left = max(self._last_left, job.id)
-            log.error("Job %d failed, and will be taken again. %s", job.id, describe(error))
-            await asyncio.sleep(_AFTER_ERROR_SECONDS)
+            self._last_interrupted_id = max(self._last_interrupted_id, job.id)
+            log.error("Job %d failed, and will be retried. %s", job.id, describe(error))
+            await asyncio.sleep(_ERROR_BACKOFF_SECONDS)
         finally:
             del self._running[job.id]
             self._wake.set()
@@ -102,7 +108,7 @@ class Worker[P]:
     async def _renew_leases(self) -> None:
         while True:
             await asyncio.sleep(jobs.LEASE.total_seconds() / 4)
-            with suppress(Exception):  # `_take_jobs` reports a journal that is away.
+            with suppress(Exception):  # `_take_jobs` logs an unavailable journal.
                 if await self._journal.read(jobs.has_leases, self.id):
                     await self._journal.write(jobs.renew, self.id)
 

@@ -25,7 +25,7 @@ SHORTER_WAITS = {
     "bots.slack.transport.MIN_BACKOFF_SECONDS": 0.05,
     "bots.slack.transport._POLL_SECONDS": 0.05,
     "core.chat.replies._MAX_RESEND_DELAY_SECONDS": 0.1,
-    "core.storage.queue._LOOK_SECONDS": 0.2,
+    "core.storage.queue._POLL_INTERVAL_SECONDS": 0.2,
 }
 SHORTEN_WAITS = f"""
 from unittest.mock import patch

@@ -1,4 +1,4 @@
-"""The system's fonts. Pillow has no font fallback, so each label gets the font that has most of its letters."""
+"""Finds system fonts. Pillow has no font fallback, so each label uses the font that has most of its glyphs."""
 
 import unicodedata
 from contextlib import suppress
@@ -13,54 +13,56 @@ FONT_CANDIDATES = (
     *((name, 0) for name in ("NotoSansKR-Regular.ttf", "NotoSansKR-Regular.otf", "NanumGothic.ttf")),
     *((name, 0) for name in ("AppleSDGothicNeo.ttc", "malgun.ttf", "DejaVuSans.ttf", "Arial Unicode.ttf", "arial.ttf")),
 )
-_NO_SUCH_LETTER = "\U0010ffff"
+_MISSING_GLYPH_PROBE = "\U0010ffff"
 
 
 @cache
 def installed(candidates: tuple[tuple[str, int], ...]) -> list[tuple[str, int]]:
-    """Pillow looks for each name in the font folders of Linux, macOS or Windows."""
-    found = []
+    """Return the path and face of each installed candidate. Pillow searches the system's font folders."""
+    fonts = []
     for name, face in candidates:
         with suppress(OSError):
-            found.append((str(ImageFont.truetype(name, index=face).path), face))
-    return found
+            fonts.append((str(ImageFont.truetype(name, index=face).path), face))
+    return fonts
 
 
 class Fonts:
-    """For one picture: a FreeType face is not to be shared between threads."""
+    """The fonts for one picture. A FreeType face must not be shared between threads."""
 
     def __init__(self) -> None:
-        own = ImageFont.load_default(12)
-        assert isinstance(own, FreeTypeFont)
-        self._faces = [*(ImageFont.truetype(path, 12, face) for path, face in installed(FONT_CANDIDATES)), own]
+        builtin = ImageFont.load_default(12)
+        assert isinstance(builtin, FreeTypeFont)
+        self._faces = [*(ImageFont.truetype(path, 12, face) for path, face in installed(FONT_CANDIDATES)), builtin]
         self._sized: dict[tuple[int, int], FreeTypeFont] = {}
-        self._shapes: dict[tuple[int, str], bytes] = {}
+        self._bitmaps: dict[tuple[int, str], bytes] = {}
         self.has_missing_glyphs = False
-        """Whether a letter was asked for that the chosen font does not have."""
+        """Whether a label had a letter or digit that its font cannot draw."""
 
     def can_render(self, text: str) -> bool:
-        return not any(map(str.isalnum, self._best(text)[1]))
+        return not any(map(str.isalnum, self._best_face(text)[1]))
 
     def fit(self, text: str, size: int) -> tuple[FreeTypeFont, str]:
-        """The font for the text, and the text without the signs, such as emoji, that would come out as boxes."""
+        """Choose a font for the text. Also returns the text without symbols, such as emoji, that the font lacks."""
         text = " ".join(unicodedata.normalize("NFC", text).split())
-        face, missing = self._best(text)
+        face, missing = self._best_face(text)
         self.has_missing_glyphs |= any(map(str.isalnum, missing))
         if (face, size) not in self._sized:
             self._sized[face, size] = self._faces[face].font_variant(size=size)
-        kept = "".join(sign for sign in text if sign not in missing or sign.isalnum()).strip()
+        kept = "".join(char for char in text if char not in missing or char.isalnum()).strip()
         return self._sized[face, size], kept or text
 
-    def _best(self, text: str) -> tuple[int, set[str]]:
-        tried = []
+    def _best_face(self, text: str) -> tuple[int, set[str]]:
+        candidates = []
         for face in range(len(self._faces)):
-            box = self._shape(face, _NO_SUCH_LETTER)
-            tried.append((face, {sign for sign in set(text) - {" "} if self._shape(face, sign) == box}))
-            if not tried[-1][1]:
+            placeholder = self._glyph_bitmap(face, _MISSING_GLYPH_PROBE)
+            candidates.append(
+                (face, {char for char in set(text) - {" "} if self._glyph_bitmap(face, char) == placeholder})
+            )
+            if not candidates[-1][1]:
                 break
-        return min(tried, key=lambda each: sum(map(str.isalnum, each[1])))
+        return min(candidates, key=lambda candidate: sum(map(str.isalnum, candidate[1])))
 
-    def _shape(self, face: int, sign: str) -> bytes:
-        if (face, sign) not in self._shapes:
-            self._shapes[face, sign] = bytes(self._faces[face].getmask(sign))
-        return self._shapes[face, sign]
+    def _glyph_bitmap(self, face: int, char: str) -> bytes:
+        if (face, char) not in self._bitmaps:
+            self._bitmaps[face, char] = bytes(self._faces[face].getmask(char))
+        return self._bitmaps[face, char]

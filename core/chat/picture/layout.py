@@ -1,4 +1,4 @@
-"""An outline as boxes and lines. Each label has a row and a column of its own, so none can cover another."""
+"""Lays an outline out as boxes. Each label has its own row and column, so labels never overlap."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -12,18 +12,18 @@ from core.chat.picture.outline import Branch, Node, Outline
 type Role = Literal["centre", "entity", "relation", "more"]
 
 SCALE = 2
-"""Drawn at this size and then reduced, since Pillow's lines have hard edges."""
+"""The picture is drawn at this scale and then reduced, because Pillow does not antialias lines."""
 ROW_HEIGHT = 46 * SCALE
 PADDING = 14 * SCALE
-_BETWEEN_BRANCHES = 14 * SCALE
-_BETWEEN_COLUMNS = 44 * SCALE
-_AROUND_CENTRE = 40 * SCALE
-_SIZES: dict[Role, int] = {"centre": 28, "entity": 21, "relation": 18, "more": 17}
-_MOST_ROWS_ON_ONE_SIDE = 20
-_NOTE_SIZE = 15
-_WIDEST: dict[Role, int] = {"centre": 260, "entity": 250, "relation": 190, "more": 190}
-_WIDEST_ALONE = 480
-"""For an entity in a picture that has no further columns."""
+_BRANCH_GAP = 14 * SCALE
+_COLUMN_GAP = 44 * SCALE
+_CENTRE_GAP = 40 * SCALE
+_FONT_SIZES: dict[Role, int] = {"centre": 28, "entity": 21, "relation": 18, "more": 17}
+_MAX_ROWS_PER_SIDE = 20
+_NOTE_FONT_SIZE = 15
+_MAX_WIDTHS: dict[Role, int] = {"centre": 260, "entity": 250, "relation": 190, "more": 190}
+_MAX_SHALLOW_ENTITY_WIDTH = 480
+"""The width limit of an entity in a picture that has no further columns."""
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,9 @@ class Box:
     inward: bool = False
     children: list["Box"] = field(default_factory=list)
     x: float = 0
-    """Of its left edge."""
+    """The position of the left edge."""
     y: float = 0
-    """Of its middle."""
+    """The position of the vertical middle."""
 
     @property
     def width(self) -> float:
@@ -72,41 +72,48 @@ class LabelFormatters:
     note: Callable[[Node], str]
 
 
-def fit_label(fonts: Fonts, text: str, size: int, widest: float) -> Label:
+def fit_label(fonts: Fonts, text: str, size: int, max_width: float) -> Label:
     font, text = fonts.fit(text[:200], size * SCALE)
-    if font.getlength(text) > widest * SCALE:
-        while font.getlength(f"{text}…") > widest * SCALE:
+    if font.getlength(text) > max_width * SCALE:
+        while font.getlength(f"{text}…") > max_width * SCALE:
             text = text[: -max(1, len(text) // 20)].rstrip()
         text += "…"
     return Label(text, font)
 
 
-def lay_out(outline: Outline, fonts: Fonts, wording: LabelFormatters) -> list[Box]:
-    """The centre, whose middle is at 0, 0, and then the islands. Branches go to whichever side has fewer rows."""
+def lay_out(outline: Outline, fonts: Fonts, formatters: LabelFormatters) -> list[Box]:
+    """Return the centre box, centred on (0, 0), and then the islands. Each branch goes to the side with fewer rows."""
     deep = bool(outline.islands) or any(node.branches for branch in outline.centre.branches for node in branch.nodes)
 
     def box(role: Role, text: str) -> Box:
         return Box(
-            role, fit_label(fonts, text, _SIZES[role], _WIDEST[role] if deep or role != "entity" else _WIDEST_ALONE)
+            role,
+            fit_label(
+                fonts,
+                text,
+                _FONT_SIZES[role],
+                _MAX_WIDTHS[role] if deep or role != "entity" else _MAX_SHALLOW_ENTITY_WIDTH,
+            ),
         )
 
-    def of_node(node: Node, role: Role = "entity") -> Box:
-        made = box(role, node.text)
-        made.type, made.ended, made.children = node.type, node.ended, list(map(of_branch, node.branches))
-        made.note = fit_label(fonts, note, _NOTE_SIZE, _WIDEST["more"]) if (note := wording.note(node)) else None
-        return made
+    def node_box(node: Node, role: Role = "entity") -> Box:
+        result = box(role, node.text)
+        result.type, result.ended, result.children = node.type, node.ended, list(map(branch_box, node.branches))
+        result.note = (
+            fit_label(fonts, note, _NOTE_FONT_SIZE, _MAX_WIDTHS["more"]) if (note := formatters.note(node)) else None
+        )
+        return result
 
-    def of_branch(branch: Branch) -> Box:
-        made = box("relation", wording.relation(branch.relation))
-        made.inward, made.ended = branch.inward, not branch.more and all(node.ended for node in branch.nodes)
-        made.children = [
-            *map(of_node, branch.nodes),
-            *([box("more", wording.more(branch.more))] if branch.more else []),
-        ]
-        return made
+    def branch_box(branch: Branch) -> Box:
+        result = box("relation", formatters.relation(branch.relation))
+        result.inward, result.ended = branch.inward, not branch.more and all(node.ended for node in branch.nodes)
+        result.children = list(map(node_box, branch.nodes))
+        if branch.more:
+            result.children.append(box("more", formatters.more(branch.more)))
+        return result
 
-    centre, islands = of_node(outline.centre, "centre"), list(map(of_node, outline.islands))
-    centre.children = [half for branch in centre.children for half in _halved(branch)]
+    centre, islands = node_box(outline.centre, "centre"), list(map(node_box, outline.islands))
+    centre.children = [half for branch in centre.children for half in _split_long_branch(branch)]
     centre.x = -centre.width / 2
     sides: tuple[list[Box], list[Box]] = ([], [])
     for tree in sorted([*centre.children, *islands], key=_rows, reverse=True):
@@ -116,10 +123,10 @@ def lay_out(outline: Outline, fonts: Fonts, wording: LabelFormatters) -> list[Bo
     return [centre, *islands]
 
 
-def _halved(branch: Box) -> list[Box]:
-    """A long branch stands on both sides, or the picture would be a narrow strip."""
+def _split_long_branch(branch: Box) -> list[Box]:
+    """Split a long branch in two, one half for each side, so that the picture is not a narrow strip."""
     middle = len(branch.children) // 2
-    if _rows(branch) <= _MOST_ROWS_ON_ONE_SIDE or middle < 2:
+    if _rows(branch) <= _MAX_ROWS_PER_SIDE or middle < 2:
         return [branch]
     return [replace(branch, children=part) for part in (branch.children[:middle], branch.children[middle:])]
 
@@ -138,14 +145,14 @@ def _place(trees: list[Box], direction: int, start: float) -> None:
             stack(child, column + 1, top)
             top += _rows(child) * ROW_HEIGHT
 
-    height = sum(map(_rows, trees)) * ROW_HEIGHT + (len(trees) - 1) * _BETWEEN_BRANCHES
+    height = sum(map(_rows, trees)) * ROW_HEIGHT + (len(trees) - 1) * _BRANCH_GAP
     top = -height / 2
     for tree in trees:
         stack(tree, 0 if tree.role == "relation" else 1, top)
-        top += _rows(tree) * ROW_HEIGHT + _BETWEEN_BRANCHES
-    edge = start + _AROUND_CENTRE + height / 30
+        top += _rows(tree) * ROW_HEIGHT + _BRANCH_GAP
+    edge = start + _CENTRE_GAP + height / 30
     for column in columns:
-        edge += _BETWEEN_COLUMNS
+        edge += _COLUMN_GAP
         for box in column:
             box.x = edge if direction > 0 else -edge - box.width
         edge += max((box.width for box in column if box.children), default=0)

@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from core.config import metrics
 from core.domain.clock import now
@@ -22,20 +23,22 @@ from core.storage.journal import Db, Journal, accounts, facts, jobs, messages, s
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = (1, 3, 9)
-"""The waits between the attempts at one exchange. After the last attempt it is set aside."""
-_LONGEST_OUTAGE_WAIT = 30
-_LONGEST_NONSENSE_WAIT = 600
-"""Each try costs tokens."""
-_LONGEST_BUDGET_WAIT = 600
-"""A budget may be raised before the day is out."""
+"""The delays between attempts to learn an exchange. After the last attempt, the job is dead-lettered."""
+_MAX_OUTAGE_WAIT_SECONDS = 30
+_MAX_UNUSABLE_MODEL_WAIT_SECONDS = 600
+"""Longer than for other outages, because each probe costs tokens."""
+_MAX_BUDGET_WAIT_SECONDS = 600
+"""The operator may raise a budget before it resets."""
+_MAX_CONTEXT_CHARS = 400
+_SENTENCE = re.compile(r"[^.!?。！？؟\n]+[.!?。！？؟]?")
 
 
 class _BudgetSpent(Exception):
-    """Its message is the cause that the job shows meanwhile."""
+    """A token budget is used up. The message is stored as the cause of the job's delay."""
 
 
-class _Nonsense(Outage):
-    """The model fails even on a sample line. Until it passes that, it is sent no exchange."""
+class _UnusableModel(Outage):
+    """The model fails even on a sample sentence. No exchange is sent to it until that probe succeeds."""
 
 
 class Learner:
@@ -43,10 +46,10 @@ class Learner:
         self._budgets = budgets
         self._journal = journal
         self._graph = graph
-        self._budget_notice: object = None
+        self._last_budget_warning: object = None
         self._outage_since: float | None = None
         self.outage: Outage | None = None
-        """Why learning stands still, if it does."""
+        """The outage that currently blocks learning, if any."""
 
     async def handle(self, job: Job[LearnPayload]) -> None:
         try:
@@ -54,81 +57,88 @@ class Learner:
         except (SourcesChanged, LeaseLost):
             return
         except _BudgetSpent as spent:
-            wait = min((next_budget_reset() - now()).total_seconds(), _LONGEST_BUDGET_WAIT)
+            wait = min((next_budget_reset() - now()).total_seconds(), _MAX_BUDGET_WAIT_SECONDS)
             await self._journal.write(stalls.postpone_with_cause, job, wait, str(spent))
-            if self._budget_notice != (notice := (str(spent), next_budget_reset())):
-                self._budget_notice = notice
+            if self._last_budget_warning != (notice := (str(spent), next_budget_reset())):
+                self._last_budget_warning = notice
                 log.warning("%s", spent)
         except Exception as error:
             metrics.ERRORS.labels("learning").inc()
             async with self._budgets.charge_usage(job.account_id, "learning"):
-                outage = await self._outage_behind(error)
-            await (self._wait_out(job, outage) if outage else self._retry_or_set_aside(job, error))
+                outage = await self._diagnose_outage(error)
+            await (self._wait_for_recovery(job, outage) if outage else self._retry_or_set_aside(job, error))
         else:
             await self._journal.write(jobs.finish, job)
 
     async def _learn(self, job: Job[LearnPayload]) -> None:
-        """The journal takes the lesson first and the graph follows it, so a second attempt adds nothing."""
+        """Store the extraction in the journal first and then sync the graph, so that a retry adds no duplicates."""
         account = await self._journal.read(accounts.get, job.account_id)
         turns = await self._journal.read(load_with_context, job.payload.messages)
-        new = [
-            t for t in turns if t.id in job.payload.messages and t.kind is not MessageKind.REPLY and t.learned is None
+        unlearned = [
+            turn
+            for turn in turns
+            if turn.id in job.payload.messages and turn.kind is not MessageKind.REPLY and turn.learned is None
         ]
-        if new:
-            lesson = await self._extract(account, new, turns)
-            await self._journal.write(facts.add_extraction, job, account, [turn.id for turn in new], lesson)
+        if unlearned:
+            extraction = await self._extract(account, unlearned, turns)
+            await self._journal.write(facts.add_extraction, job, account, [turn.id for turn in unlearned], extraction)
         await self._graph.sync_account(account)
 
-    async def _extract(self, account: AccountRow, new: Sequence[Message], turns: Sequence[Message]) -> ExtractionResult:
-        before = dict(zip((turn.id for turn in turns[1:]), turns, strict=False))
-        telling = [turn for turn in new if not is_small_talk(turn, before.get(turn.id))]
-        if not telling:
+    async def _extract(
+        self, account: AccountRow, unlearned: Sequence[Message], turns: Sequence[Message]
+    ) -> ExtractionResult:
+        previous = {turn.id: earlier for earlier, turn in pairwise(turns)}
+        informative = [turn for turn in unlearned if not is_small_talk(turn, previous.get(turn.id))]
+        if not informative:
             return ExtractionResult()
         if budget := await self._budgets.spent(account.id, "learning"):
             raise _BudgetSpent(stalls.PERSON_BUDGET_SPENT if budget == "person_budget" else stalls.TOTAL_BUDGET_SPENT)
         await self._graph.sync_account(account)
-        began = time.monotonic()
+        started = time.monotonic()
         async with self._budgets.charge_usage(account.id, "learning"):
-            if isinstance(self.outage, _Nonsense):
-                await self._try_model()
+            if isinstance(self.outage, _UnusableModel):
+                await self._probe_model()
             with hooks.before_each_request(lambda: self._journal.read(accounts.require_generation, account)):
-                lesson = await self._graph.extract(account, telling, turns)
-        metrics.LEARNING_SECONDS.observe(time.monotonic() - began)
+                extraction = await self._graph.extract(account, informative, turns)
+        metrics.LEARNING_SECONDS.observe(time.monotonic() - started)
         await self._journal.write(stalls.clear_stall)
         self._end_outage()
-        return lesson
+        return extraction
 
-    async def _try_model(self) -> None:
+    async def _probe_model(self) -> None:
         try:
             await self._graph.probe_model()
         except ModelFailure as failure:
-            raise _Nonsense(str(failure)) from None
+            raise _UnusableModel(str(failure)) from None
 
     def _end_outage(self) -> None:
         if self.outage:
-            log.info("Learning goes on.")
+            log.info("Learning has resumed.")
         self.outage = self._outage_since = None
 
-    async def _outage_behind(self, error: Exception) -> Outage | None:
-        """A time-out, an internal error or nonsense is this exchange's own only if the model extracts from another."""
+    async def _diagnose_outage(self, error: Exception) -> Outage | None:
+        """Return the outage that caused an error, or None if the exchange itself is at fault.
+
+        A timeout, a server error or unusable output is blamed on the exchange only if the model passes a probe.
+        """
         if not isinstance(error, Trouble | ModelFailure):
             return error if isinstance(error, Outage) else None
         try:
-            await self._try_model()
+            await self._probe_model()
         except Outage as outage:
             return error if isinstance(error, Outage) else outage
         self._end_outage()
         return None
 
-    async def _wait_out(self, job: Job[LearnPayload], outage: Outage) -> None:
-        if self._outage_since is None or isinstance(outage, _Nonsense) != isinstance(self.outage, _Nonsense):
-            log.warning("Learning waits, and nothing is lost. %s", outage)
+    async def _wait_for_recovery(self, job: Job[LearnPayload], outage: Outage) -> None:
+        if self._outage_since is None or isinstance(outage, _UnusableModel) != isinstance(self.outage, _UnusableModel):
+            log.warning("Learning is waiting and will resume by itself. Nothing is lost. %s", outage)
             self._outage_since = time.monotonic()
         self.outage = outage
-        longest = _LONGEST_NONSENSE_WAIT if isinstance(outage, _Nonsense) else _LONGEST_OUTAGE_WAIT
-        wait = min(1 + (time.monotonic() - self._outage_since) / 2, longest)
+        max_wait = _MAX_UNUSABLE_MODEL_WAIT_SECONDS if isinstance(outage, _UnusableModel) else _MAX_OUTAGE_WAIT_SECONDS
+        wait = min(1 + (time.monotonic() - self._outage_since) / 2, max_wait)
         await self._journal.write(stalls.postpone_with_cause, job, wait, str(outage))
-        # Keeping the slot spares the service a request for every account that is waiting.
+        # Holding the worker's slot avoids sending the failing service one request per waiting account.
         await asyncio.sleep(wait)
 
     async def _retry_or_set_aside(self, job: Job[LearnPayload], error: Exception) -> None:
@@ -139,40 +149,40 @@ class Learner:
         else:
             log.warning(
                 "An exchange was set aside after %d attempts; it can still be recalled, and "
-                "`whilom learn --retry` takes it up again. %s",
+                "`whilom learn --retry` tries it again. %s",
                 job.attempts + 1,
                 failure,
             )
             await self._journal.write(jobs.set_aside, job, failure)
 
 
-_MOST_CHARS = 400
-_SENTENCE = re.compile(r"[^.!?。！？؟\n]+[.!?。！？؟]?")
-
-
 def load_with_context(db: Db, ids: Sequence[int]) -> list[Message]:
-    """The messages, after the turns that led up to them. Of the bot's words, only its questions are kept."""
-    found = messages.by_ids(db, ids)
-    before: list[Message] = []
-    if found and found[0].follows_id:
-        before = messages.by_ids(db, [found[0].follows_id])
-        if before and before[0].kind is MessageKind.REPLY and (asked := messages.question_of(db, before[0].id)):
-            before.insert(0, asked)
-    same_room = [
-        replace(turn, text=turn.text[-_MOST_CHARS:])
-        for turn in before
-        if (turn.account_id, turn.audience) == (found[0].account_id, found[0].audience)
+    """Load the messages, preceded by the turns that led up to them. Of the bot's replies, only questions are kept."""
+    loaded = messages.by_ids(db, ids)
+    preceding: list[Message] = []
+    if loaded and loaded[0].follows_id:
+        preceding = messages.by_ids(db, [loaded[0].follows_id])
+        if (
+            preceding
+            and preceding[0].kind is MessageKind.REPLY
+            and (question := messages.question_of(db, preceding[0].id))
+        ):
+            preceding.insert(0, question)
+    context = [
+        replace(turn, text=turn.text[-_MAX_CONTEXT_CHARS:])
+        for turn in preceding
+        if (turn.account_id, turn.audience) == (loaded[0].account_id, loaded[0].audience)
         and not (turn.borrowed or turn.fleeting)
     ]
     turns = [
-        replace(turn, text=_questions(turn.text)) if turn.kind is MessageKind.REPLY else turn
-        for turn in same_room + found
+        replace(turn, text=_last_questions(turn.text)) if turn.kind is MessageKind.REPLY else turn
+        for turn in context + loaded
     ]
     return [turn for turn in turns if turn.text]
 
 
-def _questions(reply: str) -> str:
+def _last_questions(reply: str) -> str:
     questions = [
-        sentence.strip() for sentence in _SENTENCE.findall(reply[-_MOST_CHARS:]) if contains_question(sentence)
+        sentence.strip() for sentence in _SENTENCE.findall(reply[-_MAX_CONTEXT_CHARS:]) if contains_question(sentence)
     ]
     return " ".join(questions[-2:])

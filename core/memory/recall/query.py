@@ -1,4 +1,4 @@
-"""What recall is asked, and what it gives."""
+"""The input of a recall search."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -13,24 +13,24 @@ MAX_QUERY_CHARS = 2000
 @dataclass(frozen=True, kw_only=True)
 class Query:
     account_id: int | None
-    """None for a person who is not stored, and so can recall only the room's notes."""
+    """None for a person who has no stored account, and can therefore recall only room notes."""
     here: Audience
     room: Audience | None = None
-    """Where it is asked, if the notes for that room are wanted too."""
+    """The room in which the query is made, if that room's notes should be searched too."""
     text: str
     now: datetime
     zone: str
     budget: int
-    """Characters of the memories' text."""
+    """The maximum total length of the recalled text, in characters."""
     before: Sequence[str] = ()
     """The turns that led up to the query, oldest first."""
     skip: Collection[int] = ()
-    """Messages that are in the prompt anyway."""
+    """The ids of messages to leave out, because the prompt already has them."""
     include_ended: bool = False
     matches_only: bool = False
-    """Leave out what only fills the budget: weak matches, and what always matters about the person."""
+    """Return only good matches, without filling the budget with weak matches and profile facts."""
     as_of: datetime | None = None
-    """Only the facts that were true then and the messages said by then. What has ended is judged as of then."""
+    """Search as of this time: only facts true and messages said by then, with later endings ignored."""
 
     @property
     def moment(self) -> datetime:
