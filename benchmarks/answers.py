@@ -41,7 +41,7 @@ from tests.support.stock import for_searching
 
 CATEGORIES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}
 WHILOM, PEER = "Whilom", "top 5 facts"
-JUDGING = """Decide whether an answer to a question is correct, given the reference answer.
+JUDGE_PROMPT = """Decide whether an answer to a question is correct, given the reference answer.
 It is correct if it states what the reference states, in any wording, at any length, with dates in any format.
 It is wrong if it contradicts the reference, leaves out its main point, or says that it does not know.
 
@@ -66,7 +66,7 @@ async def open_models(settings: Settings, judge: str | None) -> AsyncIterator[Mo
     if server is None:
         raise WhilomError("This benchmark needs a model. Set OPENAI_API_KEY, or OPENAI_BASE_URL for a local one.")
     servers = (server, replace(server, model=judge or server.model))
-    models = Models(*(ChatModel(each, concurrency=1, retries=5) for each in servers))
+    models = Models(*(ChatModel(config, concurrency=1, retries=5) for config in servers))
     try:
         await models.answering.check()
         yield models
@@ -91,7 +91,7 @@ async def remember(settings: Settings, conversation: Conversation) -> int:
 
 
 async def ask_whilom(settings: Settings, person: str, question: str) -> str:
-    """On a copy of the memory, so that no question or answer is remembered for the next."""
+    """Ask on a copy of the memory, so that no question or answer is remembered for the next one."""
     answers = []
 
     async def deliver(delivery: Delivery) -> None:
@@ -120,14 +120,14 @@ async def ask_peer(graphiti: Graphiti, model: ChatModel, person: str, question: 
 
 async def is_correct(model: ChatModel, question: str, reference: str, answer: str) -> bool:
     case = json.dumps({"question": question, "reference": reference, "answer": answer}, ensure_ascii=False)
-    return bool((await model.extract([HumanMessage(JUDGING.format(case=case))], Verdict))["correct"])
+    return bool((await model.extract([HumanMessage(JUDGE_PROMPT.format(case=case))], Verdict))["correct"])
 
 
 async def examine(
     settings: Settings, models: Models, conversation: Conversation, references: dict[str, str]
 ) -> list[tuple[str, int, bool]]:
-    """For each question and each side: the side, the question's category, and the judge's verdict."""
-    marks, person = [], conversation.person
+    """Return (system, category, whether the judge accepted the answer) for each question and each system."""
+    grades, person = [], conversation.person
     async with open_database(settings) as database:
         assert database is not None
         driver = database.driver(Account.parse(person).group_id)
@@ -138,42 +138,42 @@ async def examine(
                     WHILOM: await ask_whilom(settings, person, question.text),
                     PEER: await ask_peer(graphiti, models.answering, person, question.text),
                 }
-                for side, answer in answers.items():
+                for system, answer in answers.items():
                     correct = await is_correct(models.judging, question.text, references[question.text], answer)
-                    marks.append((side, question.category, correct))
+                    grades.append((system, question.category, correct))
                 report(done, len(conversation.questions))
-    return marks
+    return grades
 
 
-def show(marks: list[tuple[str, int, bool]]) -> None:
+def show(grades: list[tuple[str, int, bool]]) -> None:
     rows: dict[str, dict[str, list[bool]]] = {name: defaultdict(list) for name in [*CATEGORIES.values(), "all"]}
-    for side, category, correct in marks:
+    for system, category, correct in grades:
         for name in (CATEGORIES[category], "all"):
-            rows[name][side].append(correct)
+            rows[name][system].append(correct)
     print(f"{'':12}{'questions':>10}{WHILOM:>10}{PEER:>13}")
-    for name, sides in rows.items():
-        if count := len(sides[WHILOM]):
-            print(f"{name:12}{count:10}{sum(sides[WHILOM]) / count:10.1%}{sum(sides[PEER]) / count:13.1%}")
+    for name, systems in rows.items():
+        if count := len(systems[WHILOM]):
+            print(f"{name:12}{count:10}{sum(systems[WHILOM]) / count:10.1%}{sum(systems[PEER]) / count:13.1%}")
 
 
 async def run(options: argparse.Namespace, folder: Path) -> None:
     conversations = load(options.data)[: options.conversations]
     references = {
-        sample["sample_id"]: {asked["question"]: str(asked["answer"]) for asked in sample["qa"] if "answer" in asked}
+        sample["sample_id"]: {item["question"]: str(item["answer"]) for item in sample["qa"] if "answer" in item}
         for sample in json.loads(options.data.read_bytes())
     }
-    own = {"whilom_timezone": ZONE, "whilom_embedded_graph": True}
-    own |= dict.fromkeys(["neo4j_uri", "falkordb_url", "whilom_database_url"])
-    own |= dict.fromkeys(["whilom_person_tokens_per_day", "whilom_total_tokens_per_day"])
-    base = Settings.load().model_copy(update=own)
-    marks, set_aside = [], 0
+    overrides = {"whilom_timezone": ZONE, "whilom_embedded_graph": True}
+    overrides |= dict.fromkeys(["neo4j_uri", "falkordb_url", "whilom_database_url"])
+    overrides |= dict.fromkeys(["whilom_person_tokens_per_day", "whilom_total_tokens_per_day"])
+    base = Settings.load().model_copy(update=overrides)
+    grades, set_aside = [], 0
     async with open_models(base, options.judge) as models:
-        for number, whole in enumerate(conversations):
-            conversation = replace(whole, questions=whole.questions[: options.questions])
+        for number, full in enumerate(conversations):
+            conversation = replace(full, questions=full.questions[: options.questions])
             settings = base.model_copy(update={"whilom_data_dir": folder / f"conversation-{number}"})
             set_aside += await remember(settings, conversation)
-            marks += await examine(settings, models, conversation, references[conversation.name])
-    show(marks)
+            grades += await examine(settings, models, conversation, references[conversation.name])
+    show(grades)
     print(f"Batches that the learner set aside: {set_aside}")
 
 
@@ -185,7 +185,7 @@ def main() -> None:
     parser.add_argument("--judge", metavar="MODEL", help="another model of the same server; default: the answering one")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep what is learned here, for the next run")
     options = parser.parse_args()
-    # Each copy of a memory would say that it has no graph.
+    # Otherwise each copy of the memory would warn that it has no graph.
     logging.getLogger("core.app").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as scratch:
         try:

@@ -24,35 +24,36 @@ from tests.support.waiting import wait_until
 
 MODEL_SECONDS = 2
 EXTRACTION_SECONDS = 10
-MOST_RATIO = 1.5
-SAID = ["I live in Seoul", "I like tea", "where do I live?"]
+MAX_RATIO = 1.5
+MESSAGES = ["I live in Seoul", "I like tea", "where do I live?"]
 
 
-async def chat(slack: LoopbackSlack, member: Member, pause: float, chance: random.Random) -> list[float]:
-    """The seconds from each message to its whole answer. The person reads and types for up to `pause` in between."""
+async def chat(slack: LoopbackSlack, member: Member, pause: float, rng: random.Random) -> list[float]:
+    """Return the seconds from each message to its complete answer, pausing up to `pause` seconds between messages."""
     channel, waits = slack.dm(member), []
-    for text in SAID:
-        await asyncio.sleep(chance.uniform(0, pause))
-        began, answer = time.monotonic(), f"Answered: {text}"
+    for text in MESSAGES:
+        await asyncio.sleep(rng.uniform(0, pause))
+        started, answer = time.monotonic(), f"Answered: {text}"
         slack.say(member, channel, text)
         await asyncio.sleep(MODEL_SECONDS)
         async with asyncio.timeout(300):
             while not (shown := [at for post in slack.posts(channel) for at, text in post.frames if answer in text]):  # noqa: ASYNC110
                 await asyncio.sleep(0.2)
-        waits.append(shown[0] - began)
+        waits.append(shown[0] - started)
     return waits
 
 
 async def everyone(slack: LoopbackSlack, members: list[Member], pause: float) -> list[float]:
-    chance = random.Random(1)
-    return [wait for waits in await asyncio.gather(*(chat(slack, m, pause, chance) for m in members)) for wait in waits]
+    rng = random.Random(1)
+    chats = await asyncio.gather(*(chat(slack, member, pause, rng) for member in members))
+    return [wait for waits in chats for wait in waits]
 
 
 def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--people", type=int, default=200)
     parser.add_argument(
-        "--pause", type=float, default=20, help="the most seconds between an answer and the next message"
+        "--pause", type=float, default=20, help="the maximum seconds between an answer and the next message"
     )
     parser.add_argument("--postgresql", action="store_true")
     options = parser.parse_args()
@@ -70,19 +71,19 @@ def main() -> bool:
         bot = Bot(installation, slack).start()
         bot.dm(slack.member("First"), "I like rain")
         members = [slack.member(f"Person {number}") for number in range(options.people)]
-        process, began = psutil.Process(bot.running.process.pid), time.perf_counter()
+        process, started = psutil.Process(bot.running.process.pid), time.perf_counter()
         cpu = sum(process.cpu_times()[:2])
         waits = asyncio.run(everyone(slack, members, options.pause))
-        took, cpu = time.perf_counter() - began, sum(process.cpu_times()[:2]) - cpu
+        elapsed, cpu = time.perf_counter() - started, sum(process.cpu_times()[:2]) - cpu
         wait_until(lambda: not installation.rows("SELECT 1 FROM jobs WHERE queue != 'learn'"))
-        wrong = sum(len(slack.posts(slack.dm(member))) != len(SAID) for member in members)
+        wrong = sum(len(slack.posts(slack.dm(member))) != len(MESSAGES) for member in members)
     median, p95 = np.percentile(waits, [50, 95]) / MODEL_SECONDS
     print(
-        f"{len(waits)} messages in {took:.0f} s. People with one lost or answered twice: {wrong}. "
-        f"Reply against the model's time: median {median:.2f}x, p95 {p95:.2f}x (target: at most {MOST_RATIO}x). "
-        f"Whilom's processor time a message: {1000 * cpu / len(waits):.0f} ms."
+        f"{len(waits)} messages in {elapsed:.0f} s. People with one lost or answered twice: {wrong}. "
+        f"Reply against the model's time: median {median:.2f}x, p95 {p95:.2f}x (target: at most {MAX_RATIO}x). "
+        f"Whilom's processor time per message: {1000 * cpu / len(waits):.0f} ms."
     )
-    return not wrong and p95 <= MOST_RATIO
+    return not wrong and p95 <= MAX_RATIO
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The time of erasing one message, its model calls, and what it does to another person's replies.
+"""Measures how long erasing a message takes, its model calls, and its effect on another person's replies.
 
 python -m benchmarks.erasure [--messages 1000 10000]
 """
@@ -26,87 +26,95 @@ from tests.support.disk import files_holding
 from tests.support.model import ScriptedModel
 
 ERASURES = 7
-SOURCES_A_REPLY = 30
+SOURCES_PER_REPLY = 30
 REPLY_SECONDS = 0.5
-MOST_RATIO = 1.2
+MAX_RATIO = 1.2
 
 
-def add_replies(db: Db, account_id: int, chance: random.Random) -> list[str]:
-    """Each message gets a reply that drew on 30 earlier ones and on its conversation's last reply."""
-    said, last = messages.of_accounts(db, [account_id]), {}
-    for at, message in enumerate(said):
-        reply = (
+def add_replies(db: Db, account_id: int, rng: random.Random) -> list[str]:
+    """Give each message a reply whose sources are 30 earlier messages and the conversation's last reply."""
+    stored, last_reply = messages.of_accounts(db, [account_id]), {}
+    for index, message in enumerate(stored):
+        reply_id = messages.add(
+            db,
+            account_id,
             message.audience,
             message.conversation,
             MessageKind.REPLY,
             "I see. " * 30,
             message.said_at,
             message.zone,
+            answers_id=message.id,
+            indexed=False,
         )
-        reply_id = messages.add(db, account_id, *reply, answers_id=message.id, indexed=False)
-        recalled = [each.id for each in chance.sample(said[:at], min(at, SOURCES_A_REPLY))]
-        earlier = [last[message.conversation]] if message.conversation in last else []
+        recalled = [source.id for source in rng.sample(stored[:index], min(index, SOURCES_PER_REPLY))]
+        earlier = [last_reply[message.conversation]] if message.conversation in last_reply else []
         messages.add_sources(db, prompt_sources, reply_id, [message.id, *recalled, *earlier])
-        last[message.conversation] = reply_id
-    return [f"m{message.id}" for message in said]
+        last_reply[message.conversation] = reply_id
+    return [f"m{message.id}" for message in stored]
 
 
 async def fill(bot: Bot, count: int) -> dict[str, str]:
-    """Half are the person's messages, each with a fact, and half replies. Returns their ids, each with its mark."""
-    chance = random.Random(count)
-    statements = facts.make_up(count // 2, chance)
+    """Store `count` messages: half the person's, each with a fact, and half replies.
+
+    Returns the ids of the person's messages, each with a phrase that occurs in no other message.
+    """
+    rng = random.Random(count)
+    statements = facts.make_up(count // 2, rng)
     async with open_store(bot.settings) as store, open_database(bot.settings) as database:
         assert database, "This benchmark needs the embedded graph database."
         with progress(f"Storing {count:,} messages") as report:
             person = await facts.remember(store, statements, report)
-        ids = await store.journal.write(add_replies, person.account_id, chance)
+        ids = await store.journal.write(add_replies, person.account_id, rng)
         await GraphSync(database, store.journal, store.embedder).sync_account(person.account_id)
-    marks = [each.object for each in statements]
-    return {id_: mark for id_, mark in zip(ids, marks, strict=True) if marks.count(mark) == 1}
+    phrases = [statement.object for statement in statements]
+    return {id_: phrase for id_, phrase in zip(ids, phrases, strict=True) if phrases.count(phrase) == 1}
 
 
 async def seconds(bot: Bot, text: str, **who: object) -> float:
-    began = time.perf_counter()
+    started = time.perf_counter()
     await bot.say(text, **who)
-    return time.perf_counter() - began
+    return time.perf_counter() - started
 
 
 async def measure(count: int, folder: Path, model: ScriptedModel) -> bool:
     bot = Bot(folder, learns=False, **model.env, WHILOM_PERSON_MESSAGES_PER_MINUTE="off")
-    marks = await fill(bot, count)
-    erasing, alone, beside, gone = [], [], [], []
+    phrases = await fill(bot, count)
+    erasure_times, idle_times, busy_times, deleted_counts = [], [], [], []
     async with bot:
         await bot.say("hello", who="bob")
-        for id_ in random.Random(1).sample(list(marks), ERASURES):
-            alone += [await seconds(bot, "how are things?", who="bob") for _ in range(2)]
+        for id_ in random.Random(1).sample(list(phrases), ERASURES):
+            idle_times += [await seconds(bot, "how are things?", who="bob") for _ in range(2)]
             [(before,)], calls = bot.rows("SELECT count(*) FROM messages WHERE account_id = 1"), len(model.calls)
             erasure = asyncio.create_task(seconds(bot, f"/forget {id_}", account=Account.parse("ann")))
             while not erasure.done():
-                beside.append(await seconds(bot, "how are things?", who="bob"))
+                busy_times.append(await seconds(bot, "how are things?", who="bob"))
                 calls += 1
-            erasing.append(erasure.result())
-            gone.append(before - bot.rows("SELECT count(*) FROM messages WHERE account_id = 1")[0][0])
-            if len(model.calls) != calls or files_holding(bot.data, marks[id_]):
+            erasure_times.append(erasure.result())
+            deleted_counts.append(before - bot.rows("SELECT count(*) FROM messages WHERE account_id = 1")[0][0])
+            if len(model.calls) != calls or files_holding(bot.data, phrases[id_]):
                 sys.exit("An erasure called the model, or left its words on the disk.")
-    usual, slowed = statistics.median(alone), statistics.median(beside)
+    idle_median, busy_median = statistics.median(idle_times), statistics.median(busy_times)
     print(
-        f"{count:,} messages: an erasure takes {statistics.median(erasing):.2f} s (longest {max(erasing):.2f} s) and "
-        f"{max(gone)} messages and replies at most, with 0 model calls. Another's reply: {usual * 1000:.0f} ms "
-        f"alone, {slowed * 1000:.0f} ms meanwhile, {slowed / usual:.2f}x (longest {max(beside) / usual:.2f}x).",
+        f"{count:,} messages: an erasure takes {statistics.median(erasure_times):.2f} s "
+        f"(longest {max(erasure_times):.2f} s) and {max(deleted_counts)} messages and replies at most, "
+        f"with 0 model calls. Another person's reply: {idle_median * 1000:.0f} ms alone, "
+        f"{busy_median * 1000:.0f} ms meanwhile, {busy_median / idle_median:.2f}x "
+        f"(longest {max(busy_times) / idle_median:.2f}x).",
         flush=True,
     )
-    return slowed / usual <= MOST_RATIO
+    return busy_median / idle_median <= MAX_RATIO
 
 
 async def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--messages", type=int, nargs="+", default=[1000, 10_000])
-    held = []
+    passed = []
     for count in parser.parse_args().messages:
         with tempfile.TemporaryDirectory() as folder, ScriptedModel() as model:
             model.reply, model.reply_seconds = lambda call: "Fine.", REPLY_SECONDS
-            held.append(await measure(count, Path(folder), model))
-    return all(held)
+            passed.append(await measure(count, Path(folder), model))
+    return all(passed)
 
 
 if __name__ == "__main__":

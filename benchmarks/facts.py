@@ -1,4 +1,4 @@
-"""A person with any number of made-up facts, each with the message that stated it, in the journal and the graph."""
+"""Generates a person with any number of synthetic facts, each with the message that stated it."""
 
 import random
 from collections.abc import Callable, Sequence
@@ -15,9 +15,9 @@ from core.storage.journal import Db, accounts, facts, jobs, messages
 
 _START = datetime(2024, 1, 1, 9, tzinfo=UTC)
 _SYLLABLES = [first + second for first in "bdgklmnprstv" for second in "aeiou"]
-_FACTS_A_FRIEND = 8
+_FACTS_PER_FRIEND = 8
 # (relation, the verb for the person, the verb for anyone else, the question, the kinds of object)
-_WAYS = [
+_TEMPLATES = [
     ("PREFERS", "love", "loves", "What does {} love?", "tea soup jazz poetry curry cider"),
     ("AVOIDS", "avoid", "avoids", "What should {} stay away from?", "cheese nuts pollen wine shellfish"),
     ("VISITS", "visit", "visits", "Which places does {} go to?", "museum beach market park library"),
@@ -37,31 +37,31 @@ class Statement:
     questions: tuple[str, str]
 
 
-def make_up(count: int, chance: random.Random) -> list[Statement]:
-    """Half are about the person, as in a real graph, whose user node is a hub."""
+def make_up(count: int, rng: random.Random) -> list[Statement]:
+    """Generate statements. Half are about the person, because the user node of a real graph is a hub."""
 
     def name() -> str:
-        return "".join(chance.choices(_SYLLABLES, k=3)).title()
+        return "".join(rng.choices(_SYLLABLES, k=3)).title()
 
-    friends = [name() for _ in range(max(1, count // 2 // _FACTS_A_FRIEND))]
-    made = []
+    friends = [name() for _ in range(max(1, count // 2 // _FACTS_PER_FRIEND))]
+    statements = []
     for number in range(count):
-        relation, own_verb, verb, question, kinds = chance.choice(_WAYS)
-        subject = chance.choice(friends) if number % 2 else USER_LABEL
-        thing = f"{name()} {chance.choice(kinds.split())}"
+        relation, own_verb, verb, question, kinds = rng.choice(_TEMPLATES)
+        subject = rng.choice(friends) if number % 2 else USER_LABEL
+        thing = f"{name()} {rng.choice(kinds.split())}"
         fact = f"{subject} {verb} the {thing}"
-        said = fact if number % 2 else f"I {own_verb} the {thing}"
-        questions = (question.format(chance.choice(friends)), f"What did I tell you about the {thing}?")
-        made.append(Statement(subject, relation, thing, fact, f"By the way, {said}.", questions))
-    return made
+        text = fact if number % 2 else f"I {own_verb} the {thing}"
+        questions = (question.format(rng.choice(friends)), f"What did I tell you about the {thing}?")
+        statements.append(Statement(subject, relation, thing, fact, f"By the way, {text}.", questions))
+    return statements
 
 
 async def remember(store: Store, statements: Sequence[Statement], report: Callable[[int, int], None]) -> Person:
-    """Import the messages, and journal each one's fact as the learner would."""
+    """Import the messages, and store each one's fact as the learner would."""
     transcript = [
-        {"id": str(at), "conversation": str(at // 20), "speaker": "Ann", "text": each.said}
-        | {"time": (_START + timedelta(days=at // 20, minutes=at % 20)).isoformat()}
-        for at, each in enumerate(statements)
+        {"id": str(index), "conversation": str(index // 20), "speaker": "Ann", "text": statement.said}
+        | {"time": (_START + timedelta(days=index // 20, minutes=index % 20)).isoformat()}
+        for index, statement in enumerate(statements)
     ]
     person = await add_person(store, "Ann", transcript, "Ann")
     done = 0
@@ -75,28 +75,28 @@ async def remember(store: Store, statements: Sequence[Statement], report: Callab
 
 def _learn_next(db: Db, statements: Sequence[Statement]) -> int:
     for job in jobs.claim(db, jobs.LEARN, "benchmark", [], 1, 0):
-        account, lesson = accounts.get(db, job.account_id), ExtractionResult()
+        account, extraction = accounts.get(db, job.account_id), ExtractionResult()
         for message in messages.by_ids(db, job.payload["messages"]):
-            stated = statements[int(message.source_id or "")]
-            ends = [_entity(account.group_id, name) for name in (stated.subject, stated.object)]
+            statement = statements[int(message.source_id or "")]
+            endpoints = [_entity(account.group_id, name) for name in (statement.subject, statement.object)]
             fact = Fact(
                 uuid=stable_uuid(account.group_id, f"fact {message.id}"),
                 message_id=message.id,
-                subject=ends[0].uuid,
-                relation=stated.relation,
-                object=ends[1].uuid,
-                text=stated.fact,
+                subject=endpoints[0].uuid,
+                relation=statement.relation,
+                object=endpoints[1].uuid,
+                text=statement.fact,
                 attributes={},
                 valid_at=message.said_at,
                 until=None,
                 learned_at=now(),
             )
-            lesson.entities.extend(ends)
-            lesson.facts.append(fact)
-            lesson.sources.append((fact.uuid, message.id))
-        facts.add_extraction(db, job, account, job.payload["messages"], lesson)
+            extraction.entities.extend(endpoints)
+            extraction.facts.append(fact)
+            extraction.sources.append((fact.uuid, message.id))
+        facts.add_extraction(db, job, account, job.payload["messages"], extraction)
         jobs.finish(db, job)
-        return len(lesson.facts)
+        return len(extraction.facts)
     return 0
 
 

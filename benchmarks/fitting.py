@@ -1,4 +1,4 @@
-"""Fitting the ranking's signal and boost weights to questions whose evidence is known."""
+"""Fits the ranking's signal and boost weights to questions whose evidence is known."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -10,13 +10,13 @@ from core.memory.recall.search import Ranking
 from core.memory.recall.weights import Weights
 
 _STEPS = 150
-_RATE = 0.12
+_LEARNING_RATE = 0.12
 _MIN_WORDS_SHARE = 0.05
-"""The least share of the signal weights for BM25.
+"""The minimum share of the signal weights for BM25.
 
 Chat would leave it near zero, but in a list of notes an entry's own words must beat those nearby.
 """
-_DECAY = 0.002
+_WEIGHT_DECAY = 0.002
 """Keeps a boost that few questions support near zero."""
 
 
@@ -38,11 +38,11 @@ def example(ranking: Ranking, evidence: Collection[str], weights: Weights) -> Ex
 
 
 def fit(examples: Sequence[Example], weights: Weights) -> Weights:
-    """Adam on the softmax of each question's scores, from a start that knows nothing of the shipped weights."""
+    """Fit weights with Adam on the softmax of each question's scores. The shipped weights do not affect the start."""
     signals, boosts, targets = (
-        np.concatenate([getattr(each, part) for each in examples], axis=-1) for part in ("signals", "boosts", "targets")
+        np.concatenate([getattr(item, part) for item in examples], axis=-1) for part in ("signals", "boosts", "targets")
     )
-    sizes = [len(each.targets) for each in examples]
+    sizes = [len(item.targets) for item in examples]
     starts, count = np.cumsum([0, *sizes[:-1]]), len(signals)
     words = list(weights.signals).index("words")
     values = np.array([0.5] * count + [0] * len(boosts), "f4")
@@ -52,10 +52,10 @@ def fit(examples: Sequence[Example], weights: Weights) -> Weights:
         scores = np.einsum("f,fn->n", values[:count], signals) * factor
         odds = np.exp(scores - np.repeat(np.maximum.reduceat(scores, starts), sizes))
         error = (odds / np.repeat(np.add.reduceat(odds, starts), sizes) - targets) / len(examples)
-        slope = np.concatenate([np.vecdot(signals, error * factor), np.vecdot(boosts, error * scores)])
-        slope += _DECAY * values
-        mean, square = 0.9 * mean + 0.1 * slope, 0.99 * square + 0.01 * slope**2
-        values -= _RATE * mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.99**step)) + 1e-8)
+        gradient = np.concatenate([np.vecdot(signals, error * factor), np.vecdot(boosts, error * scores)])
+        gradient += _WEIGHT_DECAY * values
+        mean, square = 0.9 * mean + 0.1 * gradient, 0.99 * square + 0.01 * gradient**2
+        values -= _LEARNING_RATE * mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.99**step)) + 1e-8)
         values[:count] = values[:count].clip(0)
         values[words] = max(values[words], _MIN_WORDS_SHARE * values[:count].sum())
     values[:count] /= values[:count].sum()

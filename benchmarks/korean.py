@@ -1,4 +1,6 @@
-"""Korean recall: with the premises of KLUE NLI's entailments stored, how often a hypothesis finds its own first."""
+"""Korean recall: stores the premises of KLUE NLI's entailments, and counts how often a hypothesis ranks its own
+first.
+"""
 
 import argparse
 import asyncio
@@ -15,17 +17,18 @@ _BUDGET = 4000
 
 async def run(pairs: list[tuple[str, str]], embedding: str) -> None:
     premises = dict.fromkeys(premise for premise, _ in pairs)
-    # One conversation, the harder case: each premise has unrelated neighbours that lend it their scores.
+    # A single conversation is the harder case, because scores propagate from each premise's unrelated neighbours.
     transcript = [{"time": "2026-01-01T09:00:00Z", "speaker": "user", "text": premise} for premise in premises]
     async with fresh_store(embedding) as store:
-        began = time.perf_counter()
+        started = time.perf_counter()
         person = await add_person(store, "user", transcript, "user")
-        imported = time.perf_counter() - began
+        import_seconds = time.perf_counter() - started
         results = [await person.recall(hypothesis, _BUDGET) for _, hypothesis in pairs]
-    first = sum(found[0].text == premise for (premise, _), (found, _) in zip(pairs, results, strict=True))
-    median = statistics.median(taken for _, taken in results)
+    hits = sum(memories[0].text == premise for (premise, _), (memories, _) in zip(pairs, results, strict=True))
+    median = statistics.median(milliseconds for _, milliseconds in results)
     print(
-        f"{embedding}: premise first {100 * first / len(pairs):.1f}%; import {imported:.1f} s, recall {median:.1f} ms"
+        f"{embedding}: premise first {100 * hits / len(pairs):.1f}%; "
+        f"import {import_seconds:.1f} s, recall {median:.1f} ms"
     )
 
 

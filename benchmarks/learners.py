@@ -17,13 +17,13 @@ from tests.support.postgres import PostgresServer, postgres_server
 from tests.support.process import Installation
 from tests.support.waiting import eventually
 
-LEAST_RATIO = 3.5
+MIN_RATIO = 3.5
 CONCURRENCY = 2
 PEOPLE = 32
 CALL_SECONDS = 6
 
 
-async def exchanges_a_minute(processes: int, folder: Path, postgres: PostgresServer, model: ScriptedModel) -> float:
+async def exchanges_per_minute(processes: int, folder: Path, postgres: PostgresServer, model: ScriptedModel) -> float:
     with falkor_server(folder / "graph") as graph:
         shared = model.env | graph.env | {"WHILOM_DATABASE_URL": postgres.new_database()}
         shared |= {"WHILOM_EXTRACTION_CONCURRENCY": str(CONCURRENCY), "WHILOM_MONITOR_ADDRESS": "off"}
@@ -37,12 +37,12 @@ async def exchanges_a_minute(processes: int, folder: Path, postgres: PostgresSer
                     await eventually(learners.idle, 600)
 
                 await learned([f"warm{number}" for number in range(processes * CONCURRENCY)])
-                began = time.perf_counter()
+                started = time.perf_counter()
                 await learned([f"person{number}" for number in range(PEOPLE)])
-                took = time.perf_counter() - began
+                elapsed = time.perf_counter() - started
             if learners.rows("SELECT count(*) FROM facts") != [(PEOPLE + processes * CONCURRENCY,)]:
                 sys.exit("An exchange was lost, or learned twice.")
-    return 60 * PEOPLE / took
+    return 60 * PEOPLE / elapsed
 
 
 async def main() -> bool:
@@ -51,10 +51,10 @@ async def main() -> bool:
     with tempfile.TemporaryDirectory() as folder, postgres_server(durable=True) as postgres, ScriptedModel() as model:
         model.extraction_seconds = CALL_SECONDS
         for processes in (1, 4):
-            rates.append(await exchanges_a_minute(processes, Path(folder) / str(processes), postgres, model))
-            print(f"{processes} of {CONCURRENCY} at once: {rates[-1]:.1f} exchanges a minute", flush=True)
-    print(f"{rates[1] / rates[0]:.2f}x (target: at least {LEAST_RATIO}x)")
-    return rates[1] / rates[0] >= LEAST_RATIO
+            rates.append(await exchanges_per_minute(processes, Path(folder) / str(processes), postgres, model))
+            print(f"{processes} process(es), concurrency {CONCURRENCY}: {rates[-1]:.1f} exchanges a minute", flush=True)
+    print(f"{rates[1] / rates[0]:.2f}x (target: at least {MIN_RATIO}x)")
+    return rates[1] / rates[0] >= MIN_RATIO
 
 
 if __name__ == "__main__":

@@ -54,9 +54,9 @@ def read(file: Path) -> list[Exchange]:
     exchanges: list[Exchange] = []
     day = 0
     for line in file.read_text(encoding="utf-8-sig").splitlines():
-        said, _, reply = (part.strip() for part in line.partition("|"))
-        if said:
-            exchanges.append(Exchange(day, START + timedelta(weeks=day, minutes=len(exchanges)), said, reply or "OK."))
+        text, _, reply = (part.strip() for part in line.partition("|"))
+        if text:
+            exchanges.append(Exchange(day, START + timedelta(weeks=day, minutes=len(exchanges)), text, reply or "OK."))
         else:
             day += 1
     return exchanges
@@ -74,7 +74,7 @@ async def through_whilom(folder: Path, exchanges: list[Exchange]) -> Run:
 
 
 async def through_stock(folder: Path, exchanges: list[Exchange]) -> Run:
-    """With every default, no types, and like Whilom only the person's words: its cheapest ordinary use."""
+    """Run stock Graphiti in its cheapest ordinary form: all defaults, no types, and only the person's words."""
     settings = Bot(folder).settings
     settings.whilom_data_dir.mkdir(parents=True)
     with ScriptedModel() as model, progress("Stock Graphiti") as report:

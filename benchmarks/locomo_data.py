@@ -1,4 +1,4 @@
-"""LoCoMo's conversations as transcripts, and its evidence recall."""
+"""Loads LoCoMo's conversations as transcripts, and scores evidence recall."""
 
 import json
 import re
@@ -25,14 +25,16 @@ class Conversation:
     name: str
     person: str
     turns: dict[str, dict[str, str]]
-    """The lines of its transcript, by id."""
+    """The transcript's lines, by id."""
     questions: list[Question]
 
     def spoken(self, turn: str) -> str:
         return f"{self.turns[turn]['speaker']}: {self.turns[turn]['text']}"
 
     def within(self, ranked: Iterable[str], budget: int) -> list[str]:
-        """Whole turns with their speakers' names, in order, up to the first that does not fit."""
+        """Return the ranked turns that fit the budget, counting speakers' names and stopping at the first that does
+        not.
+        """
         turns = list(dict.fromkeys(ranked))
         used = accumulate(len(self.spoken(turn)) for turn in turns)
         return [turn for turn, total in zip(turns, used, strict=True) if total <= budget]
@@ -50,16 +52,16 @@ def share_found(question: Question, turns: Iterable[str]) -> float:
 
 
 def _conversation(sample: dict[str, Any]) -> Conversation:
-    talk, turns = sample["conversation"], {}
-    for session in filter(re.compile(r"session_\d+").fullmatch, talk):
-        time = datetime.strptime(talk[f"{session}_date_time"], "%I:%M %p on %d %B, %Y").replace(tzinfo=UTC)
-        for turn in talk[session]:
+    sessions, turns = sample["conversation"], {}
+    for session in filter(re.compile(r"session_\d+").fullmatch, sessions):
+        time = datetime.strptime(sessions[f"{session}_date_time"], "%I:%M %p on %d %B, %Y").replace(tzinfo=UTC)
+        for turn in sessions[session]:
             photo = f" [photo: {turn['blip_caption']}]" if turn.get("blip_caption") else ""
             line = {"id": turn["dia_id"], "conversation": session, "time": time.isoformat(), "speaker": turn["speaker"]}
             turns[turn["dia_id"]] = line | {"text": turn["text"] + photo}
     questions = []
-    for asked in sample["qa"]:
-        named = {f"D{int(a)}:{int(b)}" for a, b in re.findall(r"D:?(\d+):(\d+)", " ".join(asked.get("evidence", [])))}
-        if asked["category"] <= 4 and (evidence := frozenset(named & turns.keys())):
-            questions.append(Question(asked["question"], evidence, asked["category"]))
-    return Conversation(sample["sample_id"], talk["speaker_a"], turns, questions)
+    for item in sample["qa"]:
+        cited = {f"D{int(a)}:{int(b)}" for a, b in re.findall(r"D:?(\d+):(\d+)", " ".join(item.get("evidence", [])))}
+        if item["category"] <= 4 and (evidence := frozenset(cited & turns.keys())):
+            questions.append(Question(item["question"], evidence, item["category"]))
+    return Conversation(sample["sample_id"], sessions["speaker_a"], turns, questions)

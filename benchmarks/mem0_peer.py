@@ -1,4 +1,4 @@
-"""mem0's retrieval, run by the Python of an environment that has it. Reads a JSON job on stdin and ranks on stdout."""
+"""Runs mem0's retrieval in mem0's own environment. Reads a JSON job from stdin and writes rankings to stdout."""
 
 import json
 import os
@@ -7,7 +7,7 @@ import tempfile
 from contextlib import redirect_stdout
 from typing import Any
 
-_MOST = 150
+_TOP_K = 150
 
 
 def rank(job: dict[str, Any], folder: str) -> list[list[list[str]]]:
@@ -35,9 +35,11 @@ def rank(job: dict[str, Any], folder: str) -> list[list[list[str]]]:
         user = f"user{number}"
         for turn, text in conversation["turns"].items():
             memory.add(text, user_id=user, infer=False, metadata={"turn": turn})
-        asked = conversation["questions"]
-        found = [memory.search(text, filters={"user_id": user}, top_k=_MOST, threshold=0)["results"] for text in asked]
-        ranks.append([[each["metadata"]["turn"] for each in results] for results in found])
+        questions = conversation["questions"]
+        searches = [
+            memory.search(text, filters={"user_id": user}, top_k=_TOP_K, threshold=0)["results"] for text in questions
+        ]
+        ranks.append([[hit["metadata"]["turn"] for hit in results] for results in searches])
     return ranks
 
 

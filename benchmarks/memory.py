@@ -1,4 +1,4 @@
-"""One person's memory in a folder of its own, filled by the product's import and read by its recall."""
+"""One person's memory in a temporary folder, filled by the product's import and searched by its recall."""
 
 import json
 import logging
@@ -32,10 +32,10 @@ class Person:
         return Query(account_id=self.account_id, here=PRIVATE_AUDIENCE, text=text, now=now(), zone=ZONE, budget=budget)
 
     async def recall(self, text: str, budget: int) -> tuple[list[Memory], float]:
-        """The memories, and the milliseconds that they took."""
-        began = time.perf_counter()
-        found = await self.store.recall.search(self.query(text, budget))
-        return found, 1000 * (time.perf_counter() - began)
+        """Return the recalled memories and the milliseconds that the search took."""
+        started = time.perf_counter()
+        memories = await self.store.recall.search(self.query(text, budget))
+        return memories, 1000 * (time.perf_counter() - started)
 
 
 def settings_for(folder: Path | str, embedding: str, reranker: str | None = None) -> Settings:
@@ -52,7 +52,7 @@ async def fresh_store(embedding: str, reranker: str | None = None) -> AsyncItera
 
 
 async def add_person(store: Store, user: str, transcript: Iterable[Mapping[str, str]], speaker: str) -> Person:
-    """The steps of `whilom import`."""
+    """Import a transcript with the same steps as `whilom import`."""
     contents = transfer.parse_file(
         "\n".join(map(json.dumps, transcript)).encode(), transfer.ParseOptions(speaker=speaker)
     )

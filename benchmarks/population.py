@@ -33,10 +33,10 @@ from tests.support.model import ScriptedModel
 from tests.support.neo4j import neo4j_server
 from tests.support.postgres import postgres_server
 
-MOST_RATIO = 1.5
-MESSAGES_EACH = 20
+MAX_RATIO = 1.5
+MESSAGES_PER_PERSON = 20
 QUERIES = 100
-TALKERS = 100
+CHATTING_PEOPLE = 100
 _COPIED_GRAPH = """
 UNWIND range($first, $last) AS copy
 CREATE (user:Entity {group_id: 'g' + copy, uuid: randomUUID(), name: 'User'})
@@ -47,19 +47,19 @@ CREATE (user)-[:RELATES_TO {group_id: user.group_id, uuid: randomUUID(), fact: f
 
 
 def copy_the_person(db: Db, people: int) -> None:
-    """Every other person gets the first one's rows, under ids of their own."""
+    """Create the other people by copying the first person's rows under new ids."""
     shifted = "{} + copy * 1000"
-    own = {"id": shifted.format("id"), "account_id": "copy", "uuid": "uuid || copy"}
+    new_ids = {"id": shifted.format("id"), "account_id": "copy", "uuid": "uuid || copy"}
     changes = {
         "accounts": {"id": "copy", "key": "'test:p' || copy", "group_id": "'g' || copy", "person": "'p' || copy"},
-        "messages": own | {"platform_id": "NULL", "import_id": "NULL", "follows_id": "NULL"},
-        "message_vectors": own,
-        "entities": own,
-        "facts": own
+        "messages": new_ids | {"platform_id": "NULL", "import_id": "NULL", "follows_id": "NULL"},
+        "message_vectors": new_ids,
+        "entities": new_ids,
+        "facts": new_ids
         | {"message_id": shifted.format("message_id")}
-        | {e: f"{e} || copy" for e in ("subject", "object")},
+        | {endpoint: f"{endpoint} || copy" for endpoint in ("subject", "object")},
         "fact_sources": {name: shifted.format(name) for name in ("fact_id", "message_id")},
-        "fact_vectors": own,
+        "fact_vectors": new_ids,
     }
     for table, changed in changes.items():
         columns = ", ".join(changed.get(column.name, f'"{column.name}"') for column in metadata.tables[table].c)
@@ -83,21 +83,21 @@ async def populate(bot: Bot, people: int, statements: list[facts.Statement]) -> 
 
 
 async def recall_times(bots: list[Bot], questions: list[str]) -> dict[str, list[float]]:
-    """The median milliseconds in each installation, asked in turn."""
+    """Return each installation's median recall time in milliseconds. The installations take turns."""
     times: dict[str, list[list[float]]] = {state: [[] for _ in bots] for state in ("cached", "not cached")}
     async with AsyncExitStack() as stack:
         stores = [await stack.enter_async_context(open_store(bot.settings)) for bot in bots]
         for question in questions:
-            for at, store in enumerate(stores):
+            for index, store in enumerate(stores):
                 for state, recall in (("cached", store.recall), ("not cached", Recall(store.journal, store.embedder))):
-                    began = time.perf_counter()
+                    started = time.perf_counter()
                     assert await recall.search(Person(store, 1).query(question, 4000))
-                    times[state][at].append(1000 * (time.perf_counter() - began))
-    return {state: list(map(statistics.median, taken)) for state, taken in times.items()}
+                    times[state][index].append(1000 * (time.perf_counter() - started))
+    return {state: list(map(statistics.median, samples)) for state, samples in times.items()}
 
 
 def megabytes_after_serving(folder: Path, env: dict[str, str], people: int) -> float:
-    """In a process of its own. Everyone is recalled for, and a hundred are answered by the model."""
+    """Return resident memory after recalling for everyone and answering 100 people. Run this in a new process."""
 
     async def serve() -> float:
         async with Bot(folder, **env) as bot:
@@ -105,7 +105,7 @@ def megabytes_after_serving(folder: Path, env: dict[str, str], people: int) -> f
                 for number in range(2, people + 1):
                     assert (await bot.assistant.look(bot.message("/recall what I love", who=f"p{number}"))).private
                     report(number, people)
-            for number in range(2, min(people, TALKERS) + 1):
+            for number in range(2, min(people, CHATTING_PEOPLE) + 1):
                 await bot.say("what do I love?", who=f"p{number}")
             await bot.learned()
             gc.collect()
@@ -117,8 +117,10 @@ def megabytes_after_serving(folder: Path, env: dict[str, str], people: int) -> f
 async def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--people", type=int, nargs=2, default=[100, 10_000])
-    sizes, statements = parser.parse_args().people, facts.make_up(MESSAGES_EACH, random.Random(1))
-    questions = random.Random(1).choices([question for each in statements for question in each.questions], k=QUERIES)
+    sizes, statements = parser.parse_args().people, facts.make_up(MESSAGES_PER_PERSON, random.Random(1))
+    questions = random.Random(1).choices(
+        [question for statement in statements for question in statement.questions], k=QUERIES
+    )
     with (
         tempfile.TemporaryDirectory() as scratch,
         postgres_server(durable=True) as postgres,
@@ -135,7 +137,7 @@ async def main() -> bool:
             figures["memory, MB"] = list(process.map(megabytes_after_serving, [Path(scratch)] * 2, envs, sizes))
     for name, (small, large) in figures.items():
         print(f"{name}: {small:.1f} with {sizes[0]:,} people, {large:.1f} with {sizes[1]:,}, {large / small:.2f}x")
-    return all(large / small <= MOST_RATIO for small, large in figures.values())
+    return all(large / small <= MAX_RATIO for small, large in figures.values())
 
 
 if __name__ == "__main__":

@@ -20,8 +20,8 @@ from tests.support.model import ScriptedModel
 from tests.support.process import COMMAND, Installation
 from tests.support.waiting import wait_until
 
-MOST_RATIO = 1.2
-MOST_MEGABYTES = 600
+MAX_RATIO = 1.2
+MAX_MEGABYTES = 600
 EXTRACTION_SECONDS = 30
 PAUSE_SECONDS = 1.5
 IDLE_SECONDS = 10
@@ -33,7 +33,7 @@ class Server:
     one_at_a_time: bool = False
     finishes_abandoned: bool = False
     interruptions: int = 3
-    """So many messages wait for an extraction to begin, since the learner backs off from a conversation."""
+    """How many messages wait for an extraction to start. Otherwise the learner would yield to the conversation."""
 
 
 SERVERS = (
@@ -46,7 +46,7 @@ SERVERS = (
 @dataclass(frozen=True)
 class Reply:
     seconds: float
-    met_an_extraction: bool
+    overlapped_extraction: bool
 
 
 @dataclass(frozen=True)
@@ -57,12 +57,12 @@ class Chat:
     def ask(self, line: str) -> Reply:
         assert self.process.stdin
         assert self.process.stdout
-        met, started = self.model.extracting > 0, time.perf_counter()
+        overlapped, started = self.model.extracting > 0, time.perf_counter()
         print(line, file=self.process.stdin, flush=True)
         # A person's first answer is followed by a blank line and a notice in italics.
-        if next((each for each in self.process.stdout if each[0] not in "\n_"), "") != "Answered.\n":
+        if next((output for output in self.process.stdout if output[0] not in "\n_"), "") != "Answered.\n":
             sys.exit("`whilom chat` did not pass on the model's answer.")
-        return Reply(time.perf_counter() - started, met)
+        return Reply(time.perf_counter() - started, overlapped)
 
 
 @contextmanager
@@ -84,28 +84,29 @@ def open_chat(server: Server, reply_seconds: float, *, learns: bool) -> Iterator
 
 
 def replies_keep_pace(server: Server, rounds: int, reply_seconds: float) -> bool:
-    """Two installations get the same messages in turn, so that the machine's noise falls on both."""
+    """Send the same messages to an idle and a learning installation in turn, so that noise affects both equally."""
     with (
         open_chat(server, reply_seconds, learns=False) as idle,
         open_chat(server, reply_seconds, learns=True) as busy,
         progress(server.name) as report,
     ):
-        alone: list[Reply] = []
-        beside: list[Reply] = []
+        idle_replies: list[Reply] = []
+        busy_replies: list[Reply] = []
         for number in range(rounds):
             report(number, rounds)
             if number < server.interruptions:
                 wait_until(lambda: busy.model.extracting)
-            for chat, replies in [(idle, alone), (busy, beside)][:: -1 if number % 2 else 1]:
+            for chat, replies in [(idle, idle_replies), (busy, busy_replies)][:: -1 if number % 2 else 1]:
                 replies.append(chat.ask(f"I like the tea from garden {number}."))
             time.sleep(PAUSE_SECONDS)
-    usual, slowed = _median(alone), _median(beside)
-    met = [reply for reply in beside if reply.met_an_extraction]
+    idle_median, busy_median = _median(idle_replies), _median(busy_replies)
+    overlapped = [reply for reply in busy_replies if reply.overlapped_extraction]
     print(
-        f"{server.name}: median {usual * 1000:.0f} ms idle, {slowed * 1000:.0f} ms learning, "
-        f"ratio {slowed / usual:.2f}; {len(met)} of {rounds} met an extraction, ratio {_median(met) / usual:.2f}"
+        f"{server.name}: median {idle_median * 1000:.0f} ms idle, {busy_median * 1000:.0f} ms learning, "
+        f"ratio {busy_median / idle_median:.2f}; {len(overlapped)} of {rounds} overlapped an extraction, "
+        f"ratio {_median(overlapped) / idle_median:.2f}"
     )
-    return slowed / usual <= MOST_RATIO
+    return busy_median / idle_median <= MAX_RATIO
 
 
 def _median(replies: list[Reply]) -> float:
@@ -113,7 +114,7 @@ def _median(replies: list[Reply]) -> float:
 
 
 def idle_memory_is_small() -> bool:
-    """After a fact was learned on each platform, so that every library and model is loaded."""
+    """Measure idle memory after learning a fact on each platform, so that every library and model is loaded."""
     with ExitStack() as stack:
         folder, model = stack.enter_context(TemporaryDirectory()), stack.enter_context(ScriptedModel())
         slack, discord = stack.enter_context(LoopbackSlack()), stack.enter_context(Discord())
@@ -129,18 +130,20 @@ def idle_memory_is_small() -> bool:
         own = whilom.memory_info().rss / 1e6
         servers = sum(child.memory_info().rss for child in whilom.children(recursive=True)) / 1e6
     print(f"idle memory: {own + servers:.0f} MB resident, of which the graph server has {servers:.0f} MB")
-    return own + servers < MOST_MEGABYTES
+    return own + servers < MAX_MEGABYTES
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.replies", description=__doc__)
-    parser.add_argument("--rounds", type=int, choices=range(1, 1001), metavar="N", default=21, help="messages a server")
-    parser.add_argument("--reply-seconds", type=float, default=0.25, help="how long the model takes over a reply")
+    parser.add_argument(
+        "--rounds", type=int, choices=range(1, 1001), metavar="N", default=21, help="messages per server"
+    )
+    parser.add_argument("--reply-seconds", type=float, default=0.25, help="how long the model takes to reply")
     options = parser.parse_args()
-    held = [idle_memory_is_small()]
-    held += [replies_keep_pace(server, options.rounds, options.reply_seconds) for server in SERVERS]
-    if not all(held):
-        sys.exit(f"Missed: the targets are under {MOST_MEGABYTES} MB, and a ratio of at most {MOST_RATIO}.")
+    passed = [idle_memory_is_small()]
+    passed += [replies_keep_pace(server, options.rounds, options.reply_seconds) for server in SERVERS]
+    if not all(passed):
+        sys.exit(f"Missed: the targets are under {MAX_MEGABYTES} MB, and a ratio of at most {MAX_RATIO}.")
 
 
 if __name__ == "__main__":

@@ -27,25 +27,25 @@ type Figures = dict[str, float]
 
 _BUDGET = 4000
 _QUERIES = 100
-_A_DAY = 40
+_MESSAGES_PER_DAY = 40
 _BYSTANDER_MESSAGES = 1000
 
 
 def transcript(sentences: Sequence[str], count: int) -> Iterator[str]:
-    """Each message is a sentence of the data with a number, so that the vocabulary grows as a real one does."""
-    chance, start = random.Random(count), datetime(2018, 1, 1, 9, tzinfo=UTC)
+    """Yield messages made of a LoCoMo sentence and a number, so that the vocabulary grows as a real one does."""
+    rng, start = random.Random(count), datetime(2018, 1, 1, 9, tzinfo=UTC)
     for number in range(count):
-        time = start + timedelta(days=number // _A_DAY, minutes=number % _A_DAY)
-        text = f"{chance.choice(sentences)} {chance.randrange(count // 10 + 1)}"
+        time = start + timedelta(days=number // _MESSAGES_PER_DAY, minutes=number % _MESSAGES_PER_DAY)
+        text = f"{rng.choice(sentences)} {rng.randrange(count // 10 + 1)}"
         yield json.dumps({"time": time.isoformat(), "speaker": "user", "text": text})
 
 
 def do_import(settings: Settings, user: str, file: Path) -> Figures:
     sys.stdout = sys.stderr
-    began, worked = time.perf_counter(), time.process_time()
+    started, cpu_started = time.perf_counter(), time.process_time()
     asyncio.run(import_file(settings, file, user, ParseOptions()))
-    taken = {"import, s": time.perf_counter() - began, "import, CPU s": time.process_time() - worked}
-    return taken | {"import, peak MB": _peak_megabytes()}
+    timings = {"import, s": time.perf_counter() - started, "import, CPU s": time.process_time() - cpu_started}
+    return timings | {"import, peak MB": _peak_megabytes()}
 
 
 def do_recall(settings: Settings, user: str, queries: Sequence[str]) -> Figures:
@@ -56,9 +56,9 @@ def do_recall(settings: Settings, user: str, queries: Sequence[str]) -> Figures:
                 await store.embedder.embed(["Whilom"])
             wall, cpu = [], []
             for query in queries:
-                worked = time.process_time()
+                cpu_started = time.process_time()
                 wall.append((await person.recall(query, _BUDGET))[1])
-                cpu.append(1000 * (time.process_time() - worked))
+                cpu.append(1000 * (time.process_time() - cpu_started))
         return {
             "first recall, ms": wall[0],
             "first recall, CPU ms": cpu[0],
@@ -86,9 +86,9 @@ def main() -> None:
     parser.add_argument("--sizes", type=int, nargs=2, default=(10_000, 100_000), metavar="MESSAGES")
     options = parser.parse_args()
     conversations = load(options.path)
-    texts = [turn["text"] for each in conversations for turn in each.turns.values()]
+    texts = [turn["text"] for conversation in conversations for turn in conversation.turns.values()]
     sentences = [sentence.strip() for text in texts for sentence in SENTENCE.findall(text)]
-    queries = [question.text for each in conversations for question in each.questions][:_QUERIES]
+    queries = [question.text for conversation in conversations for question in conversation.questions][:_QUERIES]
     results = []
     for size in options.sizes:
         with tempfile.TemporaryDirectory() as folder:

@@ -31,7 +31,7 @@ WARM_UP = 5
 
 
 async def stock_on_the_graph_of(person: Person, database: GraphBackend) -> tuple[Graphiti, str]:
-    """At its quickest: with its own indexes, and a driver that it need not clone for each search."""
+    """Set up stock Graphiti at its fastest: with its own indexes, and a driver that it need not clone per search."""
     assert person.store.embedder is not None
     embedder = GraphEmbedder(person.store.embedder)
     changes = await person.store.journal.read(changes_after, person.account_id, 0)
@@ -41,23 +41,23 @@ async def stock_on_the_graph_of(person: Person, database: GraphBackend) -> tuple
     driver = FalkorDriver(falkor_db=database.driver(group).client, database=group)
     await driver.build_indices_and_constraints()
     await until_indexed(driver)
-    # An embedder of its own, since Whilom's would remember each question.
+    # Graphiti gets a separate embedder, because Whilom's would have each question cached.
     return for_searching(driver, LocalEmbedder(DEFAULT_EMBEDDING_MODEL)), group
 
 
 async def milliseconds(search: Awaitable[list[object]]) -> float:
-    began = time.perf_counter()
+    started = time.perf_counter()
     if not await search:
         raise SystemExit("A search found nothing, so its time would mean nothing.")
-    return 1000 * (time.perf_counter() - began)
+    return 1000 * (time.perf_counter() - started)
 
 
 async def measure(count: int, queries: int) -> tuple[list[float], list[float]]:
-    """Whilom's times and stock's, taken in turn on the same questions."""
-    chance = random.Random(count)
-    statements = facts.make_up(count, chance)
-    questions = list(dict.fromkeys(question for each in statements for question in each.questions))
-    chance.shuffle(questions)
+    """Return the search times of Whilom and of stock Graphiti, which take turns on the same questions."""
+    rng = random.Random(count)
+    statements = facts.make_up(count, rng)
+    questions = list(dict.fromkeys(question for statement in statements for question in statement.questions))
+    rng.shuffle(questions)
     questions = questions[: queries + WARM_UP]
     ours, theirs = [], []
     async with fresh_store(DEFAULT_EMBEDDING_MODEL) as store, open_database(store.settings) as database:
@@ -79,11 +79,11 @@ async def measure(count: int, queries: int) -> tuple[list[float], list[float]]:
 async def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--facts", type=int, nargs="+", default=list(TARGETS))
-    parser.add_argument("--queries", type=int, default=200, help="at most this many different ones")
+    parser.add_argument("--queries", type=int, default=200, help="the maximum number of distinct queries")
     options = parser.parse_args()
     if min(options.facts) < 10 or options.queries < 1:
         parser.error("Give at least 10 facts and 1 query.")
-    holds = True
+    passed = True
     for count in options.facts:
         times = await measure(count, options.queries)
         for name, percentile in (("median", 50), ("p95", 95)):
@@ -94,8 +94,8 @@ async def main() -> bool:
                 f"stock {theirs:.1f} ms, {ours / theirs:.2f}x{target}",
                 flush=True,
             )
-            holds &= ours / theirs <= TARGETS.get(count, np.inf)
-    return holds
+            passed &= ours / theirs <= TARGETS.get(count, np.inf)
+    return passed
 
 
 if __name__ == "__main__":

@@ -28,12 +28,12 @@ from tests.support.model import ScriptedModel
 from tests.support.process import Installation, Running
 from tests.support.waiting import wait_until
 
-PEOPLE_AT_ONCE = 8
+CONCURRENT_PEOPLE = 8
 SAMPLE_SECONDS = 5
 WINDOWS = 6
-WARM_UP = 2
-"""So many windows. Growth is from the median of the next to that of the last."""
-MOST_GROWTH = {
+WARM_UP_WINDOWS = 2
+"""Growth is measured from the median of the first window after the warm-up to that of the last window."""
+MAX_GROWTH = {
     "memory, MB": 5,
     "file handles": 4,
     "threads": 2,
@@ -42,15 +42,15 @@ MOST_GROWTH = {
     "graph server's file handles": 4,
     "graph server's threads": 2,
 }
-SAID = ["I like {}", "I moved to {}", "I work at {}", "My sister is {}", "what do you know of {}?"]
+MESSAGES = ["I like {}", "I moved to {}", "I work at {}", "My sister is {}", "what do you know of {}?"]
 
 
-def life(person: OnSlack | OnDiscord, chance: random.Random) -> Iterator[str]:
-    """Each step waits for its answer, and yields what it was."""
+def simulate_person(person: OnSlack | OnDiscord, rng: random.Random) -> Iterator[str]:
+    """Run one person's session. Each step waits for its answer, and yields the name of its counter."""
     for command in ("/remember I have a {word}", "/recall {word}", "/memory timeline", "/forget {word}"):
         for _ in range(2):
-            word = new_word(chance)
-            result_of(person.say(chance.choice(SAID).format(word), in_thread=chance.random() < 0.5), word)
+            word = new_word(rng)
+            result_of(person.say(rng.choice(MESSAGES).format(word), in_thread=rng.random() < 0.5), word)
             yield "messages"
         result = result_of(person.command(command.format(word=word)))
         yield "commands"
@@ -62,22 +62,24 @@ def life(person: OnSlack | OnDiscord, chance: random.Random) -> Iterator[str]:
 
 def sample(running: Running) -> dict[str, float]:
     with build_opener(ProxyHandler({})).open(re.search(r"are at (\S+)", running.stderr)[1] + "/metrics") as page:
-        metrics = {each.name: each.samples for each in text_string_to_metric_families(page.read().decode())}
+        metrics = {family.name: family.samples for family in text_string_to_metric_families(page.read().decode())}
     whilom = psutil.Process(running.process.pid)
     figures = [whilom.memory_info().rss / 1e6, whilom.num_fds(), whilom.num_threads(), metrics["whilom_tasks"][0].value]
     [graph] = (child for child in whilom.children() if child.name() == "redis-server")
     figures += [graph.memory_info().rss / 1e6, graph.num_fds(), graph.num_threads()]
-    return dict(zip(MOST_GROWTH, figures, strict=True))
+    return dict(zip(MAX_GROWTH, figures, strict=True))
 
 
 def report(samples: list[dict[str, float]]) -> bool:
-    size, flat = len(samples) // WINDOWS, True
-    for name, most in MOST_GROWTH.items():
-        medians = [statistics.median(each[name] for each in samples[at * size :][:size]) for at in range(WINDOWS)]
-        growth = medians[-1] - medians[WARM_UP]
-        flat &= growth <= most
-        print(f"{name:28}", *(f"{median:7.1f}" for median in medians), f"  grew by {growth:.1f} (at most {most})")
-    return flat
+    size, is_flat = len(samples) // WINDOWS, True
+    for name, limit in MAX_GROWTH.items():
+        medians = [
+            statistics.median(figures[name] for figures in samples[index * size :][:size]) for index in range(WINDOWS)
+        ]
+        growth = medians[-1] - medians[WARM_UP_WINDOWS]
+        is_flat &= growth <= limit
+        print(f"{name:28}", *(f"{median:7.1f}" for median in medians), f"  grew by {growth:.1f} (at most {limit})")
+    return is_flat
 
 
 def main() -> bool:
@@ -85,7 +87,7 @@ def main() -> bool:
     parser.add_argument("--minutes", type=float, default=30)
     parser.add_argument("--pause", type=float, default=0.6, help="the seconds from the start of one step to the next")
     options = parser.parse_args()
-    chance, done, samples = random.Random(1), Counter(), []
+    rng, done, samples = random.Random(1), Counter(), []
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         model, discord = stack.enter_context(ScriptedModel()), stack.enter_context(Discord())
@@ -99,26 +101,26 @@ def main() -> bool:
         def newcomer() -> Iterator[str]:
             done["people"] += 1
             if done["people"] % 2:
-                return life(OnSlack(slack, "Ann"), chance)
-            return life(OnDiscord(discord, "Ann", lambda: [running], None), chance)
+                return simulate_person(OnSlack(slack, "Ann"), rng)
+            return simulate_person(OnDiscord(discord, "Ann", lambda: [running], None), rng)
 
-        lives = [newcomer() for _ in range(PEOPLE_AT_ONCE)]
-        whilom, began = psutil.Process(running.process.pid), time.monotonic()
+        people = [newcomer() for _ in range(CONCURRENT_PEOPLE)]
+        whilom, started = psutil.Process(running.process.pid), time.monotonic()
         cpu = sum(whilom.cpu_times()[:2])
-        while (now := time.monotonic()) < began + 60 * options.minutes:
-            at = chance.randrange(PEOPLE_AT_ONCE)
-            while not (step := next(lives[at], None)):
-                lives[at] = newcomer()
+        while (now := time.monotonic()) < started + 60 * options.minutes:
+            index = rng.randrange(CONCURRENT_PEOPLE)
+            while not (step := next(people[index], None)):
+                people[index] = newcomer()
             done[step] += 1
             time.sleep(max(0, now + options.pause - time.monotonic()))
-            if now >= began + SAMPLE_SECONDS * len(samples):
+            if now >= started + SAMPLE_SECONDS * len(samples):
                 samples.append(sample(running))
-                print(f"{now - began:.0f} s:", *(f"{each:.1f}" for each in samples[-1].values()), file=sys.stderr)
-        share = (sum(whilom.cpu_times()[:2]) - cpu) / (time.monotonic() - began)
+                print(f"{now - started:.0f} s:", *(f"{value:.1f}" for value in samples[-1].values()), file=sys.stderr)
+        share = (sum(whilom.cpu_times()[:2]) - cpu) / (time.monotonic() - started)
         wait_until(lambda: not installation.rows("SELECT 1 FROM jobs"))
-        complaints = re.findall(r"(?:WARNING|ERROR) .*", running.stderr)
+        warnings = re.findall(r"(?:WARNING|ERROR) .*", running.stderr)
     print(", ".join(f"{count:,} {what}" for what, count in done.items()), f"and {len(model.extractions):,} extractions")
-    print(f"Whilom took {share:.0%} of a core. Warnings and errors: {len(complaints)}", *set(complaints), sep="\n")
+    print(f"Whilom took {share:.0%} of a core. Warnings and errors: {len(warnings)}", *set(warnings), sep="\n")
     print(f"Medians of each {options.minutes / WINDOWS:g} minutes:")
     return report(samples)
 
