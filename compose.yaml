@@ -6,16 +6,16 @@ services:
     build: .
     init: true
     restart: unless-stopped
-    # More than WHILOM_STOP_SECONDS + 10.
+    # Keep this above WHILOM_STOP_SECONDS + 10.
     stop_grace_period: 40s
     env_file:
       - path: .env
         required: false
     environment:
       WHILOM_DATA_DIR: /data
-      # So that WHILOM_DATABASE_URL need not hold the password.
+      # This keeps the password out of WHILOM_DATABASE_URL.
       PGPASSWORD: ${POSTGRES_PASSWORD:-}
-    # A model on the host: OPENAI_BASE_URL=http://host.docker.internal:11434/v1
+    # To reach a model on the host, set OPENAI_BASE_URL=http://host.docker.internal:11434/v1
     extra_hosts:
       - host.docker.internal:host-gateway
     volumes:
@@ -33,7 +33,8 @@ services:
       postgres: {condition: service_healthy, required: false}
       neo4j: {condition: service_healthy, required: false}
 
-  # Both images refuse to start with an empty password. `:?` would demand one without the profile too.
+  # Both images refuse to start with an empty password. `:?` is not used, because it would
+  # require a password even when the profile is off.
   postgres:
     profiles: [servers]
     image: postgres:17

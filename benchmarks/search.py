@@ -62,7 +62,7 @@ async def measure(count: int, queries: int) -> tuple[list[float], list[float]]:
     ours, theirs = [], []
     async with fresh_store(DEFAULT_EMBEDDING_MODEL) as store, open_database(store.settings) as database:
         if database is None:
-            raise SystemExit("This benchmark needs the embedded graph database; see docs/graph.md.")
+            raise SystemExit("This benchmark needs the embedded graph database; see docs/databases.md.")
         print(f"Embedding {count:,} messages and facts, and writing their graph.", file=sys.stderr)
         with progress("Journalling facts") as report:
             person = await facts.remember(store, statements, report)

@@ -34,7 +34,7 @@ COMPILE_LOG = Path(".cache/falkordblite.log")
 PROGRESS_SECONDS = 20
 UNSUPPORTED = (
     "The embedded graph database has no wheel for this system, and compiles only on Linux on x86-64. "
-    "Run a graph server and set NEO4J_URI or FALKORDB_URL, as docs/graph.md describes."
+    "Run a graph server and set NEO4J_URI or FALKORDB_URL, as docs/databases.md describes."
 )
 _UNWANTED_STATUS = 3
 _ASK_WHILOM = f"""
