@@ -1,153 +1,214 @@
-"""Provenance: which messages a fact or note took its words from, and what was derived from a message."""
+"""Provenance: which messages a fact or note took its words from, and what was derived from a message.
+
+Words are traced by their distinctive terms. A text has copied a term if it shares the term with another message, and
+its own message does not have that term.
+"""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from core.domain.audience import Audience
 from core.domain.records import Fact, Message, MessageKind, personalize_fact
 from core.domain.words import distinctive_terms
 from core.storage.journal import Db, accounts, erasure, facts, messages, third_party
+from core.storage.journal.exports.lines import MessageLine
 from core.storage.journal.schema import extraction_sources, prompt_sources
-
-
-def copied_terms(text: str, own: Iterable[str], foreign: set[str]) -> set[str]:
-    """The foreign terms in the text, without those of the texts that it was made from."""
-    found = distinctive_terms([text]) & foreign
-    return found and found - distinctive_terms(own)
-
-
-def has_copied_terms(text: str, own: Iterable[str], foreign: set[str]) -> bool:
-    return bool(copied_terms(text, own, foreign))
-
-
-def quoted_sources(text: str, own: Sequence[str], sources: Sequence[Message]) -> list[Message]:
-    """The sources from which the text took words. A reply counts only for words that no other has."""
-    said = [
-        each
-        for each in sources
-        if each.kind is not MessageKind.REPLY and has_copied_terms(text, own, distinctive_terms([each.text]))
-    ]
-    rather = [*own, *(each.text for each in said)]
-    return said + [
-        each
-        for each in sources
-        if each.kind is MessageKind.REPLY and has_copied_terms(text, rather, distinctive_terms([each.text]))
-    ]
-
-
-def full_fact_text(fact: Fact) -> str:
-    return " ".join([fact.text, fact.relation.replace("_", " ").lower(), *map(str, fact.attributes.values())])
-
-
-def copy_fact_to_note(db: Db, fact: Fact, worded: Message, audience: Audience, sources: Collection[int] = ()) -> int:
-    """With `sources`, the note is erased when one of them is. It also goes with what the fact took words from."""
-    text = personalize_fact(fact, accounts.get(db, worded.account_id).name)
-    note = (worded.conversation, MessageKind.NOTE, text, worded.said_at, worded.zone)
-    said_to = messages.original_audience_id(db, worded.id)
-    relink_dependents(db, [fact])
-    note_id = messages.add(db, worded.account_id, audience, *note, import_id=worded.import_id, said_to_id=said_to)
-    messages.add_sources(db, prompt_sources, note_id, {*sources, *(each.id for each in sources_of(db, fact))})
-    facts.reassign_to_note(db, fact, note_id, accounts.bump_generation(db, worded.account_id))
-    return note_id
 
 
 @dataclass(frozen=True)
 class DerivedMemories:
+    """Everything that was derived from some messages."""
+
     messages: list[Message]
-    """The messages themselves, and the replies and notes that drew on them."""
-    readers: list[Fact]
-    """The facts of other messages, whose extraction read one of those."""
+    """The messages themselves, and the replies and notes that used them as a source."""
+    context_facts: list[Fact]
+    """The facts of other messages whose extraction had one of `messages` as context."""
     facts: list[Fact]
-    """The readers that took one of the terms."""
+    """The context facts that copied a term."""
 
 
-def derived_from(db: Db, ids: Collection[int], terms: set[str]) -> DerivedMemories:
-    """A reply names a fact in its prompt by the fact's own message, so the words are followed through each fact."""
-    reached: set[int] = set()
-    readers: dict[int, Fact] = {}
-    taken: dict[int, set[str]] = {}
-    new = set(ids)
-    while new:
-        new |= third_party.overheard_dependents(db, new)
-        new = (new | messages.dependents(db, new)) - reached
-        reached |= new
-        found = [f for f in erasure.facts_with_context(db, new) if f.id not in readers and f.message_id not in reached]
-        readers |= {fact.id: fact for fact in found}
-        taking = copied_terms_by_fact(db, found, terms)
-        taken |= taking
-        words = set[str]().union(*taking.values())
-        drew = messages.dependents(db, {readers[number].message_id for number in taking}) - reached
-        new = {each.id for each in messages.by_ids(db, drew) if may_contain_terms(each, words)}
-    left = [fact for fact in readers.values() if fact.message_id not in reached]
-    return DerivedMemories(messages.by_ids(db, reached), left, [fact for fact in left if fact.id in taken])
+def copied_terms(text: str, own_texts: Iterable[str], foreign_terms: set[str]) -> set[str]:
+    """Return the foreign terms that occur in `text` but in none of `own_texts`, from which it was made."""
+    shared = distinctive_terms([text]) & foreign_terms
+    return shared - distinctive_terms(own_texts) if shared else set()
 
 
-def with_fact_texts(db: Db, sources: Sequence[Message]) -> list[Message]:
-    """Each with all the words that a prompt can have had from it."""
-    worded = defaultdict(list)
-    for fact in facts.by_primary_source(db, [source.id for source in sources]):
-        worded[fact.message_id].append(fact.text)
-    return [replace(source, text="\n".join([source.text, *worded[source.id]])) for source in sources]
+def has_copied_terms(text: str, own_texts: Iterable[str], foreign_terms: set[str]) -> bool:
+    return bool(copied_terms(text, own_texts, foreign_terms))
 
 
-def copied_terms_by_fact(db: Db, readers: Sequence[Fact], terms: set[str]) -> dict[int, set[str]]:
-    """For each fact that has any, the terms that its own message did not give it."""
-    own = {m.id: [m.text, m.speaker] for m in messages.by_ids(db, {fact.message_id for fact in readers})}
-    return {f.id: found for f in readers if (found := copied_terms(full_fact_text(f), own[f.message_id], terms))}
+def full_fact_text(fact: Fact) -> str:
+    """Return every word that a fact stores: its text, its relation and its attributes."""
+    return _join_fact_words(fact.text, fact.relation, fact.attributes)
+
+
+def terms_from_context(
+    text: str, relation: str, attributes: Mapping[str, object], source: Message | MessageLine, context_terms: set[str]
+) -> set[str]:
+    """Return the terms that a fact copied from the context of its extraction, and not from its source message.
+
+    A fact that has any is erased with that context, both in the journal and in an export.
+    """
+    return copied_terms(_join_fact_words(text, relation, attributes), [source.text, source.speaker], context_terms)
+
+
+def _join_fact_words(text: str, relation: str, attributes: Mapping[str, object]) -> str:
+    return " ".join([text, relation.replace("_", " ").lower(), *map(str, attributes.values())])
+
+
+def quoted_sources(text: str, own_texts: Sequence[str], sources: Sequence[Message]) -> list[Message]:
+    """Return the sources from which `text` copied terms. A reply counts only for terms that no other source has."""
+
+    def is_quoted(source: Message, explained_by: Sequence[str]) -> bool:
+        return has_copied_terms(text, explained_by, distinctive_terms([source.text]))
+
+    originals = [source for source in sources if source.kind is not MessageKind.REPLY and is_quoted(source, own_texts)]
+    other_texts = [*own_texts, *(source.text for source in originals)]
+    replies = [source for source in sources if source.kind is MessageKind.REPLY and is_quoted(source, other_texts)]
+    return originals + replies
 
 
 def may_contain_terms(message: Message, words: set[str]) -> bool:
-    """A reply may have put them in other words. A note is the person's memory, and goes only if it has them."""
+    """A reply or notice may paraphrase its sources. A note is the person's memory, so it must really have a term."""
     return message.kind in (MessageKind.REPLY, MessageKind.NOTICE) or has_copied_terms(message.text, [], words)
 
 
+def with_fact_texts(db: Db, sources: Sequence[Message]) -> list[Message]:
+    """Append to each message the texts of its facts, since a prompt may have shown those in its place."""
+    fact_texts = defaultdict(list)
+    for fact in facts.by_primary_source(db, [source.id for source in sources]):
+        fact_texts[fact.message_id].append(fact.text)
+    return [replace(source, text="\n".join([source.text, *fact_texts[source.id]])) for source in sources]
+
+
+def copied_terms_by_fact(db: Db, context_facts: Sequence[Fact], terms: set[str]) -> dict[int, set[str]]:
+    """Return which of `terms` each fact copied, by the fact's id. Facts that copied none are left out."""
+    sources = {message.id: message for message in messages.by_ids(db, {fact.message_id for fact in context_facts})}
+    return {
+        fact.id: copied
+        for fact in context_facts
+        if (copied := terms_from_context(fact.text, fact.relation, fact.attributes, sources[fact.message_id], terms))
+    }
+
+
 def sources_of(db: Db, fact: Fact) -> list[Message]:
-    """Out of what its extraction read, and what its message was made from if that is a note."""
-    wording, [worded] = full_fact_text(fact), messages.by_ids(db, [fact.message_id])
-    read = messages.sources_of(db, extraction_sources, worded.id)
-    quoted = messages.sources_of(db, prompt_sources, worded.id) - set(fact.sources)
-    found = _origins(db, wording, [worded.text, worded.speaker], read) | _origins(db, wording, [], quoted)
-    return messages.by_ids(db, found)
+    """Return the messages from which a fact copied terms.
+
+    The candidates are the context of its extraction and, if its source is a note, what that note was made from.
+    """
+    text = full_fact_text(fact)
+    [message] = messages.by_ids(db, [fact.message_id])
+    context_ids = messages.sources_of(db, extraction_sources, message.id)
+    note_source_ids = messages.sources_of(db, prompt_sources, message.id) - set(fact.sources)
+    from_context = _origins(db, text, [message.text, message.speaker], context_ids)
+    return messages.by_ids(db, from_context | _origins(db, text, [], note_source_ids))
+
+
+def _origins(db: Db, text: str, own_texts: list[str], ids: set[int]) -> set[int]:
+    """Follow the terms that `text` copied from these messages back to where they were first said.
+
+    Replies are followed but not returned, because a reply is erased with anything that was in its prompt.
+    """
+    origins: dict[int, Message] = {}
+    while candidates := messages.by_ids(db, ids - origins.keys()):
+        quoted_ids = {source.id for source in quoted_sources(text, own_texts, with_fact_texts(db, candidates))}
+        quoted = [message for message in candidates if message.id in quoted_ids]
+        origins |= {message.id: message for message in quoted}
+        own_texts = [*own_texts, *(message.text for message in quoted if message.kind is MessageKind.SAID)]
+        ids = set()
+        for message in quoted:
+            ids |= messages.sources_of(db, prompt_sources, message.id)
+            ids |= messages.sources_of(db, extraction_sources, message.id)
+    return {message.id for message in origins.values() if message.kind is not MessageKind.REPLY}
+
+
+def derived_from(db: Db, ids: Collection[int], terms: set[str]) -> DerivedMemories:
+    """Find the facts, notes and replies derived from these messages, whose distinctive terms are `terms`.
+
+    A reply records a fact in its prompt under the fact's source message, so the search continues through each fact that
+    copied a term.
+    """
+    reached: set[int] = set()
+    context_facts: dict[int, Fact] = {}
+    copied: dict[int, set[str]] = {}
+    frontier = set(ids)
+    while frontier:
+        frontier |= third_party.overheard_dependents(db, frontier)
+        frontier = (frontier | messages.dependents(db, frontier)) - reached
+        reached |= frontier
+        new_facts = [
+            f
+            for f in erasure.facts_with_context(db, frontier)
+            if f.id not in context_facts and f.message_id not in reached
+        ]
+        context_facts |= {fact.id: fact for fact in new_facts}
+        newly_copied = copied_terms_by_fact(db, new_facts, terms)
+        copied |= newly_copied
+        words = set[str]().union(*newly_copied.values())
+        dependents = messages.dependents(db, {context_facts[fact_id].message_id for fact_id in newly_copied}) - reached
+        frontier = {message.id for message in messages.by_ids(db, dependents) if may_contain_terms(message, words)}
+    remaining = [fact for fact in context_facts.values() if fact.message_id not in reached]
+    return DerivedMemories(messages.by_ids(db, reached), remaining, [fact for fact in remaining if fact.id in copied])
+
+
+def copy_fact_to_note(db: Db, fact: Fact, message: Message, audience: Audience, sources: Collection[int] = ()) -> int:
+    """Store a fact as a note, which replaces `message` as the fact's primary source, and return the note's id.
+
+    The note is erased with any of `sources`, and with any message from which the fact copied terms.
+    """
+    text = personalize_fact(fact, accounts.get(db, message.account_id).name)
+    said_to = messages.original_audience_id(db, message.id)
+    relink_dependents(db, [fact])
+    note_id = messages.add(
+        db,
+        message.account_id,
+        audience,
+        message.conversation,
+        MessageKind.NOTE,
+        text,
+        message.said_at,
+        message.zone,
+        import_id=message.import_id,
+        said_to_id=said_to,
+    )
+    messages.add_sources(db, prompt_sources, note_id, {*sources, *(source.id for source in sources_of(db, fact))})
+    facts.reassign_to_note(db, fact, note_id, accounts.bump_generation(db, message.account_id))
+    return note_id
 
 
 def relink_dependents(db: Db, leaving: Iterable[Fact]) -> None:
-    """Before facts are dropped or get another message: what quoted one is then traced without it."""
-    for fact in leaving:
-        lenders = sources_of(db, fact)
-        for drew in messages.by_ids(db, messages.dependents(db, [fact.message_id])) if lenders else []:
-            lent = (each.id for each in lenders if may_contain_terms(drew, distinctive_terms([each.text])))
-            messages.add_sources(db, prompt_sources, drew.id, lent)
+    """Link the replies and notes that used these facts directly to the facts' sources.
 
-
-def relink_before_erasure(db: Db, going: DerivedMemories) -> list[Fact]:
-    """Before the messages are deleted: a fact that had a word of a third one through them is tied to that.
-
-    Returns the facts of other messages that have to go. One that lives on another account's word is among them,
-    since nothing would part it from that word when the accounts are unlinked.
+    Call this before a fact is deleted or gets another source message, so that its words can still be traced.
     """
-    dropped = list(going.facts)
-    staying = [fact for fact in going.readers if fact not in dropped]
-    borrowing = (
-        copied_terms_by_fact(db, staying, distinctive_terms(each.text for each in going.messages)) if staying else {}
-    )
-    for fact in (fact for fact in staying if fact.id in borrowing):
-        lenders, [worded] = sources_of(db, fact), messages.by_ids(db, [fact.message_id])
-        if all(each.account_id == worded.account_id for each in lenders):
-            messages.add_sources(db, extraction_sources, worded.id, (each.id for each in lenders))
+    for fact in leaving:
+        sources = sources_of(db, fact)
+        if not sources:
+            continue
+        for dependent in messages.by_ids(db, messages.dependents(db, [fact.message_id])):
+            used = (source.id for source in sources if may_contain_terms(dependent, distinctive_terms([source.text])))
+            messages.add_sources(db, prompt_sources, dependent.id, used)
+
+
+def relink_before_erasure(db: Db, derived: DerivedMemories) -> list[Fact]:
+    """Prepare to delete `derived.messages`, and return the facts of other messages that must be deleted too.
+
+    A fact that got a third message's words by way of the deleted ones is linked to that message directly. If that
+    message is another account's, the fact is deleted, because unlinking the accounts would not remove those words.
+    """
+    to_delete = list(derived.facts)
+    kept = [fact for fact in derived.context_facts if fact not in to_delete]
+    terms = distinctive_terms(message.text for message in derived.messages) if kept else set()
+    copied = copied_terms_by_fact(db, kept, terms)
+    for fact in kept:
+        if fact.id not in copied:
+            continue
+        sources = sources_of(db, fact)
+        [message] = messages.by_ids(db, [fact.message_id])
+        if all(source.account_id == message.account_id for source in sources):
+            messages.add_sources(db, extraction_sources, message.id, (source.id for source in sources))
         else:
-            dropped.append(fact)
-    relink_dependents(db, dropped)
-    return dropped
-
-
-def _origins(db: Db, text: str, own: list[str], ids: set[int]) -> set[int]:
-    """Back to where the words were first said. Not a reply, which is erased with anything in its prompt."""
-    found: dict[int, Message] = {}
-    while sources := messages.by_ids(db, ids - found.keys()):
-        lending = {each.id for each in quoted_sources(text, own, with_fact_texts(db, sources))}
-        found |= {each.id: each for each in sources if each.id in lending}
-        own = [*own, *(each.text for each in sources if each.id in lending and each.kind is MessageKind.SAID)]
-        tables = (prompt_sources, extraction_sources)
-        ids = {source for each in lending for table in tables for source in messages.sources_of(db, table, each)}
-    return {each.id for each in found.values() if each.kind is not MessageKind.REPLY}
+            to_delete.append(fact)
+    relink_dependents(db, to_delete)
+    return to_delete

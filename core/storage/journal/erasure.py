@@ -1,4 +1,4 @@
-"""The queries of an erasure. `core.memory.erasure` decides what goes."""
+"""The queries of an erasure. `core.memory.erasure` decides what is deleted."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -11,6 +11,7 @@ from core.domain.jobs import Targets
 from core.domain.records import Entity, Fact
 from core.storage.journal import accounts, facts, jobs, schema
 from core.storage.journal.database import Db
+from core.storage.journal.exports.lines import EndingLine
 from core.storage.journal.messages import IDS_PER_QUERY
 from core.storage.journal.schema import (
     IS_ORPHAN_ENTITY,
@@ -24,44 +25,46 @@ from core.storage.journal.schema import (
 )
 
 
-def next_messages(db: Db, targets: Targets, most: int) -> list[int]:
-    """The latest first, so that little is learned again only to be erased in its turn."""
-    named = (messages.c.id.in_(part) for part in batched(sorted(targets.messages, reverse=True), IDS_PER_QUERY))
-    for chosen in (*named, *_in_bulk(targets)):
-        if found := db.scalars(select(messages.c.id).where(chosen).order_by(messages.c.id.desc()).limit(most)).all():
-            return list(found)
+def next_messages(db: Db, targets: Targets, limit: int) -> list[int]:
+    """Return the next targeted messages, newest first, so that few are relearned only to be erased later."""
+    by_id = (messages.c.id.in_(part) for part in batched(sorted(targets.messages, reverse=True), IDS_PER_QUERY))
+    for condition in (*by_id, *_bulk_conditions(targets)):
+        if ids := db.scalars(select(messages.c.id).where(condition).order_by(messages.c.id.desc()).limit(limit)).all():
+            return list(ids)
     return []
 
 
-def _in_bulk(targets: Targets) -> Iterable[ColumnElement[bool]]:
-    yield from (messages.c.import_id == number for number in targets.imports)
-    for number in targets.accounts:
-        whole = (messages.c.account_id == number) & messages.c.id.not_in(targets.spared)
-        yield whole if targets.up_to is None else whole & (messages.c.id <= targets.up_to)
+def _bulk_conditions(targets: Targets) -> Iterable[ColumnElement[bool]]:
+    yield from (messages.c.import_id == import_id for import_id in targets.imports)
+    for account_id in targets.accounts:
+        of_account = (messages.c.account_id == account_id) & messages.c.id.not_in(targets.spared)
+        yield of_account if targets.up_to is None else of_account & (messages.c.id <= targets.up_to)
     if targets.space:
-        there = select(audiences.c.id).where(audiences.c.space == targets.space)
-        yield ORIGINAL_AUDIENCE_ID.in_(there)
+        in_space = select(audiences.c.id).where(audiences.c.space == targets.space)
+        yield ORIGINAL_AUDIENCE_ID.in_(in_space)
 
 
 def with_workspace_accounts(db: Db, targets: Targets) -> Targets:
-    """A Slack account belongs to its workspace, and goes with it. A Discord account belongs to no server."""
+    """Add the accounts of a targeted Slack workspace. A Discord account belongs to no server, so it stays."""
     own = accounts.list_all(db, f"{targets.space}:") if targets.space else []
     return replace(targets, accounts=sorted({*targets.accounts, *(account.id for account in own)}))
 
 
 def expired_paused_message_ids(db: Db, idle_since: datetime) -> list[int]:
-    """What was said in a pause that has ended, or has been idle since then. A message is answered first."""
-    mine = select(messages.c.account_id).join(schema.accounts).where(messages.c.fleeting)
-    over = or_(~schema.accounts.c.paused, func.max(messages.c.said_at) < idle_since)
-    owners = db.scalars(mine.group_by(messages.c.account_id, schema.accounts.c.paused).having(over)).all()
-    found = db.scalars(select(messages.c.id).where(messages.c.fleeting, messages.c.account_id.in_(owners)))
-    return sorted(set(found) - jobs.unanswered(db, owners))
+    """Return the messages of each pause that has ended or been idle since `idle_since`, except unanswered ones."""
+    with_paused_messages = select(messages.c.account_id).join(schema.accounts).where(messages.c.fleeting)
+    expired = or_(~schema.accounts.c.paused, func.max(messages.c.said_at) < idle_since)
+    owners = db.scalars(
+        with_paused_messages.group_by(messages.c.account_id, schema.accounts.c.paused).having(expired)
+    ).all()
+    ids = db.scalars(select(messages.c.id).where(messages.c.fleeting, messages.c.account_id.in_(owners)))
+    return sorted(set(ids) - jobs.unanswered(db, owners))
 
 
 def facts_with_context(db: Db, ids: Collection[int]) -> list[Fact]:
-    """The facts of other messages, whose extraction read one of these."""
-    readers = select(extraction_sources.c.message_id).where(extraction_sources.c.source_id.in_(ids))
-    return facts.by_primary_source(db, set(db.scalars(readers)) - set(ids))
+    """Return the facts of other messages whose extraction had one of these messages as context."""
+    extracted = select(extraction_sources.c.message_id).where(extraction_sources.c.source_id.in_(ids))
+    return facts.by_primary_source(db, set(db.scalars(extracted)) - set(ids))
 
 
 def facts_stated_in(db: Db, ids: Collection[int]) -> list[Fact]:
@@ -72,57 +75,61 @@ def facts_about(db: Db, entity: str) -> list[Fact]:
     return facts.where(db, or_(schema.facts.c.subject == entity, schema.facts.c.object == entity))
 
 
-def delete_facts_and_relink_endings(db: Db, gone: Collection[int], message_ids: Collection[int]) -> set[int]:
-    """What these facts ended is ended by what ended them: Seoul by Tokyo, once Busan goes. Returns those facts."""
-    ended = set(db.scalars(select(endings.c.fact_id).where(endings.c.message_id.in_(message_ids))))
-    for fact_id in gone:
-        others = select(endings).where(endings.c.fact_id != endings.c.by_fact_id)
-        later = db.execute(others.where(endings.c.fact_id == fact_id)).all()
-        for earlier in db.execute(others.where(endings.c.by_fact_id == fact_id)).all():
-            ended.add(earlier.fact_id)
-            for ending in later:
-                if ending.by_fact_id != earlier.fact_id:
-                    # A restore goes with the fact that was restored, and stays with one that stays.
-                    passed_on = (ending.by_fact_id, ending.message_id, ending.at)
-                    facts.add_ending(db, earlier.fact_id, *passed_on, undone=earlier.undone)
-        db.execute(delete(schema.facts).where(schema.facts.c.id == fact_id))
-    return ended - set(gone)
+def facts_ended_in(db: Db, message_ids: Collection[int]) -> set[int]:
+    return set(db.scalars(select(endings.c.fact_id).where(endings.c.message_id.in_(message_ids))))
+
+
+def endings_involving(db: Db, fact_ids: Collection[int]) -> list[EndingLine]:
+    """Return the endings of these facts, and the endings that they caused."""
+    by_pair = {}
+    for part in batched(sorted(fact_ids), IDS_PER_QUERY):
+        for row in db.execute(select(endings).where(endings.c.fact_id.in_(part) | endings.c.by_fact_id.in_(part))):
+            by_pair[row.fact_id, row.by_fact_id] = EndingLine(
+                fact=row.fact_id, by_fact=row.by_fact_id, message=row.message_id, at=row.at, undone=row.undone
+            )
+    return list(by_pair.values())
+
+
+def delete_facts(db: Db, ids: Collection[int]) -> None:
+    for part in batched(ids, IDS_PER_QUERY):
+        db.execute(delete(schema.facts).where(schema.facts.c.id.in_(part)))
 
 
 def delete_messages(db: Db, ids: Collection[int]) -> None:
-    """With their vectors, provenance and jobs. Their receipts stay, as tombstones."""
+    """Delete messages with their vectors, provenance and jobs. Their receipts stay as tombstones."""
     db.execute(delete(messages).where(messages.c.id.in_(ids)))
 
 
 def drop_import_receipts(db: Db, ids: Collection[int], targets: Targets) -> None:
-    """A file whose whole import was erased can be imported again on purpose."""
-    whole = messages.c.import_id.in_(targets.imports) | messages.c.account_id.in_(targets.accounts)
-    imported = select(messages.c.platform_id).where(messages.c.id.in_(ids), messages.c.import_id.is_not(None), whole)
+    """Delete the receipts of an import that is erased as a whole, so that its file can be imported again."""
+    targeted = messages.c.import_id.in_(targets.imports) | messages.c.account_id.in_(targets.accounts)
+    imported = select(messages.c.platform_id).where(messages.c.id.in_(ids), messages.c.import_id.is_not(None), targeted)
     db.execute(delete(schema.receipts).where(schema.receipts.c.platform_id.in_(imported)))
 
 
 def prune_entities(db: Db, uuids: Collection[str]) -> list[Entity]:
-    """Delete those that no fact names any more, and return the rest."""
-    left = []
+    """Delete those of the entities that no fact refers to any more, and return the rest."""
+    remaining = []
     for part in batched(uuids, IDS_PER_QUERY):
         db.execute(delete(entities).where(entities.c.uuid.in_(part), IS_ORPHAN_ENTITY))
         rows = db.execute(select(*(entities.c[name] for name in Entity.__slots__)).where(entities.c.uuid.in_(part)))
-        left += [Entity(*row) for row in rows]
-    return left
+        remaining += [Entity(*row) for row in rows]
+    return remaining
 
 
 def strip_entity(db: Db, uuid: str, name: str) -> None:
+    """Rename an entity and clear its attributes."""
     revision: Select[int] = select(schema.accounts.c.revision).where(schema.accounts.c.id == entities.c.account_id)
     stripped = {"name": name, "attributes": {}, "revision": revision.scalar_subquery()}
     db.execute(update(entities).where(entities.c.uuid == uuid).values(stripped))
 
 
 def clean_up(db: Db, targets: Targets) -> None:
-    """Once the messages are gone. An account's row stays, for its ids alone."""
+    """Delete what remains of the targets after their messages. An account's row is kept, with only its ids."""
     emptied = ~exists().where(messages.c.import_id == schema.imports.c.id)
-    whole = schema.imports.c.id.in_(targets.imports) | schema.imports.c.account_id.in_(targets.accounts)
-    for number in db.scalars(delete(schema.imports).where(whole, emptied).returning(schema.imports.c.id)).all():
-        jobs.drop_lane(db, jobs.HELD, str(number))
+    targeted = schema.imports.c.id.in_(targets.imports) | schema.imports.c.account_id.in_(targets.accounts)
+    for import_id in db.scalars(delete(schema.imports).where(targeted, emptied).returning(schema.imports.c.id)).all():
+        jobs.drop_lane(db, jobs.HELD, str(import_id))
     for account_id in targets.accounts:
         accounts.update_fields(db, [account_id], name="", zone="", locale="", zone_chosen=False)
         for table in (schema.confirmations, schema.link_codes):
