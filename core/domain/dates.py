@@ -15,50 +15,55 @@ from core.domain.periods import find_periods
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
-_MOST_CHARS = 100
+_MAX_TIME_CHARS = 100
 _YEARS = range(1000, 9000)
 _SERIAL_DAYS = (10_000, 80_000)
 """A spreadsheet's count of days, from 1927 to 2119."""
-_SERIAL_ZERO = datetime.fromisoformat("1899-12-30")
+_SERIAL_EPOCH = datetime.fromisoformat("1899-12-30")
 _UNIX_SECONDS = (1e8, 1e10)
-_UNIX_ZERO = datetime(1970, 1, 1, tzinfo=UTC)
+_UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _DEFAULTS = (datetime.fromisoformat("2000-01-01"), datetime.fromisoformat("2004-03-03"))
 # CST, IST and BST each name several zones, so they are refused.
 _ZONE_HOURS = {"Z": 0, "UT": 0, "UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "KST": 9, "JST": 9}
 _ZONE_HOURS |= {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "AEST": 10, "AEDT": 11}
 
-_LIKE_A_TIME = re.compile(r"(?=.*\d)(?:[\d :./,+-]|(?<![A-Za-z])[A-Za-z]{1,4}(?![A-Za-z])){1,40}")
+_LOOKS_LIKE_TIME = re.compile(r"(?=.*\d)(?:[\d :./,+-]|(?<![A-Za-z])[A-Za-z]{1,4}(?![A-Za-z])){1,40}")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?", re.ASCII)
 _NUMERIC_DATE = re.compile(r"(?<![\d:+.])(\d{1,4}) ?([-/.]) ?(\d{1,2}) ?\2 ?(\d{1,4})(?![\d:])\.?", re.ASCII)
 _CJK_DATE = re.compile(r"(\d{4}) ?[년年] ?(\d\d?) ?[월月] ?(\d\d?) ?[일日](?: ?(?:\(\w\)|\w요일|\w曜日))?")
 _CJK_CLOCK = re.compile(r"(\d\d?) ?[시時时](?: ?(\d\d?) ?[분分])?(?: ?(\d\d?) ?[초秒])?")
 _CJK_HALF_DAY = re.compile(r"(?:(오전|午前|上午)|오후|午後|下午) ?([\d:]+)")
 _DOTTED_CLOCK = re.compile(r"(?<![\d:.])(\d\d?)\.(\d\d)(?:\.(\d\d))?(?![\d:.])")
-_FRACTION_OF_NO_SECOND = re.compile(r"[ T]\d\d\.")
+_DOT_AFTER_HOUR = re.compile(r"[ T]\d\d\.")
 """`fromisoformat` would take 09.30, as much of Europe writes it, for nine o'clock and 0.3 seconds."""
 _NAMED_ZONE = re.compile(r"[ \[(]([A-Za-z]+/[A-Za-z_/-]+)[\])]?$")
 _GMT_OFFSET = re.compile(r"(?:UTC|GMT) ?([+-])(\d\d?):?(\d\d)?(?: \(.*\))?$")
 
+_TIME_OF_DAY = re.compile(r"\d:\d\d|\dT\d|\d ?[ap]\.?m|\d ?[시時时]|^\d{9,}$", re.IGNORECASE)
+
 
 @dataclass(frozen=True)
-class _Unsettled:
-    """A time whose date is three numbers, by each order in which they make a date."""
+class _AmbiguousTime:
+    """A time whose date is three numbers, with its reading in each order that gives a valid date."""
 
     date: str
     readings: dict[str, datetime]
 
 
-def parse_times(written: Sequence[tuple[str, object]], order: str | None) -> list[datetime]:
-    """The time at each place. One date such as 25/03/2026 settles the order of day and month for all."""
+def parse_times(values: Sequence[tuple[str, object]], order: str | None) -> list[datetime]:
+    """Parse a file's times, given as pairs of a location for error messages and a value.
+
+    One unambiguous date, such as 25/03/2026, decides the order of day and month for all the others.
+    """
     times = []
     orders = {order} if order else set(DATE_ORDERS)
-    for place, value in written:
-        time = _read(value)
+    for place, value in values:
+        time = _parse(value)
         if time is None:
-            # Only what resembles a time is quoted: in a shifted row, the value is someone's words.
-            shown = f" {value}" if _LIKE_A_TIME.fullmatch(str(value)) else ""
+            # Quote the value only if it looks like a time: in a misaligned row it may be someone's message.
+            shown = f" {value}" if _LOOKS_LIKE_TIME.fullmatch(str(value)) else ""
             raise InputError(f"{place}: the time{shown} cannot be read. Write it like 2026-03-01T09:30:00+09:00.")
-        if isinstance(time, _Unsettled):
+        if isinstance(time, _AmbiguousTime):
             if orders.isdisjoint(time.readings):
                 others = f"--date-order {order}" if order else "the dates before it"
                 raise InputError(
@@ -67,37 +72,56 @@ def parse_times(written: Sequence[tuple[str, object]], order: str | None) -> lis
                 )
             orders &= time.readings.keys()
         times.append((place, time))
-    return [_settle(place, time, orders) if isinstance(time, _Unsettled) else time for place, time in times]
+    return [_resolve_order(place, time, orders) if isinstance(time, _AmbiguousTime) else time for place, time in times]
 
 
 def is_time(value: object) -> bool:
-    return _read(value) is not None
+    return _parse(value) is not None
 
 
-def _settle(place: str, time: _Unsettled, orders: set[str]) -> datetime:
+def parse_as_of(written: str, zone: str, option: str) -> datetime:
+    """Parse an "as of" date. A day without a time means its end in `zone`, and "March 2026" the end of that month."""
+    local_zone, written = find_zone(zone) or UTC, written.strip()
+    fix = "Write it like 2026-03-01 or 2026-03-01T09:30:00+09:00."
+    if not is_time(written):
+        periods, rest = find_periods(written, local(now(), zone).date())
+        likeliest = [period for period in periods if period.is_most_likely]
+        if len(likeliest) != 1 or rest.strip():
+            raise InputError(f"{option}: that date cannot be read. {fix}")
+        return datetime.combine(likeliest[0].last, time.max, local_zone)
+    try:
+        [moment] = parse_times([(option, written)], None)
+    except InputError:
+        raise InputError(f"{option}: the order of day and month in that date is ambiguous. {fix}") from None
+    if moment.time() == time() and not _TIME_OF_DAY.search(written):
+        moment = moment.replace(hour=23, minute=59, second=59, microsecond=999_999)
+    return moment if moment.tzinfo else moment.replace(tzinfo=local_zone)
+
+
+def _resolve_order(place: str, time: _AmbiguousTime, orders: set[str]) -> datetime:
     readings = {order: time.readings[order] for order in sorted(orders)}
     if len(set(readings.values())) > 1:
-        ways = ", or ".join(f"--date-order {order} for {day.day} {day:%B %Y}" for order, day in readings.items())
-        raise InputError(f"{place}: the date {time.date} is ambiguous. Add {ways}.")
+        choices = ", or ".join(f"--date-order {order} for {day.day} {day:%B %Y}" for order, day in readings.items())
+        raise InputError(f"{place}: the date {time.date} is ambiguous. Add {choices}.")
     return readings.popitem()[1]
 
 
-def _read(value: object) -> datetime | _Unsettled | None:
-    if isinstance(value, bool) or not isinstance(value, str | int | float) or len(str(value)) > _MOST_CHARS:
+def _parse(value: object) -> datetime | _AmbiguousTime | None:
+    if isinstance(value, bool) or not isinstance(value, str | int | float) or len(str(value)) > _MAX_TIME_CHARS:
         return None
     text = " ".join(unicodedata.normalize("NFKC", str(value)).replace("−", "-").split()).strip("'\u200e\u200f")
     try:
         if _NUMBER.fullmatch(text):
-            return _plausible(_from_number(text))
-        if not _FRACTION_OF_NO_SECOND.search(text):
+            return _require_plausible(_from_number(text))
+        if not _DOT_AFTER_HOUR.search(text):
             with suppress(ValueError):
-                return _plausible(datetime.fromisoformat(text))
-        return _from_words(text)
+                return _require_plausible(datetime.fromisoformat(text))
+        return _from_text(text)
     except (ValueError, ArithmeticError):
         return None
 
 
-def _plausible(time: datetime) -> datetime:
+def _require_plausible(time: datetime) -> datetime:
     time.utcoffset()  # Raises for an offset of a day or more.
     if time.year not in _YEARS:
         raise ValueError
@@ -109,14 +133,14 @@ def _from_number(text: str) -> datetime:
         return datetime.fromisoformat(f"{text[:8]}T{text[8:] or '00'}")
     number = float(text.replace(",", "."))
     if _SERIAL_DAYS[0] <= number < _SERIAL_DAYS[1]:
-        return _SERIAL_ZERO + timedelta(seconds=round(number * 86_400))
+        return _SERIAL_EPOCH + timedelta(seconds=round(number * 86_400))
     for per_second in (1, 1e3, 1e6, 1e9):
         if _UNIX_SECONDS[0] <= number / per_second < _UNIX_SECONDS[1]:
-            return _UNIX_ZERO + timedelta(seconds=number / per_second)
+            return _UNIX_EPOCH + timedelta(seconds=number / per_second)
     raise ValueError
 
 
-def _from_words(text: str) -> datetime | _Unsettled | None:
+def _from_text(text: str) -> datetime | _AmbiguousTime | None:
     text = _CJK_DATE.sub(r"\1-\2-\3 ", text)
     text = _CJK_CLOCK.sub(lambda clock: ":".join(part.zfill(2) for part in clock.groups("0")), text)
     text = _CJK_HALF_DAY.sub(lambda clock: f"{clock[2]} {'AM' if clock[1] else 'PM'}", text)
@@ -129,17 +153,17 @@ def _from_words(text: str) -> datetime | _Unsettled | None:
             return None
     date = _NUMERIC_DATE.search(text)
     if date is None:
-        return _whole(text, zone)
+        return _parse_complete(text, zone)
     rest = f"{text[: date.start()]} {text[date.end() :].removeprefix('T').lstrip(' -_')}"
-    clock = _whole(f"2000-01-01 {rest}", zone)
+    clock = _parse_complete(f"2000-01-01 {rest}", zone)
     readings = {}
     for order in DATE_ORDERS:
         parts = dict(zip(order, date.group(1, 3, 4), strict=True))
         with suppress(ValueError):
-            readings[order] = _plausible(clock.replace(_year(parts["y"]), int(parts["m"]), int(parts["d"])))
+            readings[order] = _require_plausible(clock.replace(_year(parts["y"]), int(parts["m"]), int(parts["d"])))
     if len(date[1]) == 4 or not readings:
         return readings.get("ymd")
-    return _Unsettled(date[0], readings)
+    return _AmbiguousTime(date[0], readings)
 
 
 def _year(digits: str) -> int:
@@ -148,40 +172,21 @@ def _year(digits: str) -> int:
     return int(digits) + (2000 if int(digits) < 69 else 1900)
 
 
-def _whole(text: str, zone: tzinfo | None) -> datetime:
-    """dateutil fills in what a date lacks from a default. Two defaults show whether it did."""
+def _parse_complete(text: str, zone: tzinfo | None) -> datetime:
+    """Parse with dateutil, and refuse an incomplete date.
+
+    dateutil fills in missing parts from a default, so two different defaults reveal whether any was missing.
+    """
     text = _DOTTED_CLOCK.sub(lambda clock: ":".join(clock.groups("00")), text)
-    first, second = (parser.parse(text, default=default, tzinfos=_zone) for default in _DEFAULTS)
-    if _plausible(first) != second:
+    first, second = (parser.parse(text, default=default, tzinfos=_resolve_zone) for default in _DEFAULTS)
+    if _require_plausible(first) != second:
         raise ValueError
     return first if first.tzinfo else first.replace(tzinfo=zone)
 
 
-def _zone(name: str | None, offset: int | None) -> tzinfo | None:
+def _resolve_zone(name: str | None, offset: int | None) -> tzinfo | None:
     if offset is not None:
         return timezone(timedelta(seconds=offset))
     if name and name not in _ZONE_HOURS:
         raise ValueError
     return timezone(timedelta(hours=_ZONE_HOURS[name])) if name else None
-
-
-_CLOCK = re.compile(r"\d:\d\d|\dT\d|\d ?[ap]\.?m|\d ?[시時时]|^\d{9,}$", re.IGNORECASE)
-
-
-def parse_as_of(written: str, zone: str, option: str) -> datetime:
-    """A date without a time means the end of that day in the zone, and "March 2026" the end of that month."""
-    here, written = find_zone(zone) or UTC, written.strip()
-    fix = "Write it like 2026-03-01 or 2026-03-01T09:30:00+09:00."
-    if not is_time(written):
-        periods, rest = find_periods(written, local(now(), zone).date())
-        likeliest = [period for period in periods if period.is_most_likely]
-        if len(likeliest) != 1 or rest.strip():
-            raise InputError(f"{option}: that date cannot be read. {fix}")
-        return datetime.combine(likeliest[0].last, time.max, here)
-    try:
-        [moment] = parse_times([(option, written)], None)
-    except InputError:
-        raise InputError(f"{option}: the order of day and month in that date is ambiguous. {fix}") from None
-    if moment.time() == time() and not _CLOCK.search(written):
-        moment = moment.replace(hour=23, minute=59, second=59, microsecond=999_999)
-    return moment if moment.tzinfo else moment.replace(tzinfo=here)

@@ -1,1 +1,1 @@
-"""Reading the files that come with a message. They serve its answer, and are neither stored nor learned."""
+"""Read the files attached to a message. They are used for its answer only, and are never stored or learned."""

@@ -1,6 +1,6 @@
 """Convert a PDF to text, or an image to the size that models take, from stdin to stdout.
 
-This runs as a process of its own: a damaged file can keep a parser busy for ever, or use up the memory.
+This runs in a separate process, because a damaged file can hang a parser or exhaust the memory.
 """
 
 import io
@@ -20,10 +20,10 @@ CONVERT_TIMEOUT_SECONDS = 20
 MAX_CONVERT_MEMORY_BYTES = 1_500_000_000
 
 
-DAMAGED, EXIT_LOCKED, EXIT_TOO_LARGE = 3, 4, 5
+EXIT_DAMAGED, EXIT_LOCKED, EXIT_TOO_LARGE = 3, 4, 5
 
 
-def pdf(data: bytes) -> bytes:
+def pdf_to_text(data: bytes) -> bytes:
     from pypdf import PdfReader
 
     reader = PdfReader(io.BytesIO(data))
@@ -39,8 +39,8 @@ def pdf(data: bytes) -> bytes:
     return text.encode(errors="replace")
 
 
-def image(data: bytes) -> bytes:
-    """As a new JPEG, so without the place and the camera that its metadata names."""
+def resize_image(data: bytes) -> bytes:
+    """Return the image as a new JPEG, which drops metadata such as the location and the camera."""
     from PIL import Image, ImageOps
 
     Image.MAX_IMAGE_PIXELS = None
@@ -49,10 +49,10 @@ def image(data: bytes) -> bytes:
         sys.exit(EXIT_TOO_LARGE)
     opened.thumbnail((MAX_IMAGE_SIDE, MAX_IMAGE_SIDE))
     upright = ImageOps.exif_transpose(opened).convert("RGBA")
-    flat, saved = Image.new("RGB", upright.size, "white"), io.BytesIO()
+    flat, output = Image.new("RGB", upright.size, "white"), io.BytesIO()
     flat.paste(upright, mask=upright)
-    flat.save(saved, "JPEG", quality=85)
-    return saved.getvalue()
+    flat.save(output, "JPEG", quality=85)
+    return output.getvalue()
 
 
 def main() -> None:
@@ -62,13 +62,14 @@ def main() -> None:
         import resource
 
         with suppress(ValueError, OSError):  # macOS may refuse.
-            resource.setrlimit(resource.RLIMIT_DATA, (MAX_CONVERT_MEMORY_BYTES,) * 2)
+            resource.setrlimit(resource.RLIMIT_DATA, (MAX_CONVERT_MEMORY_BYTES, MAX_CONVERT_MEMORY_BYTES))
+    convert = pdf_to_text if sys.argv[1] == "pdf" else resize_image
     try:
-        sys.stdout.buffer.write({"pdf": pdf, "image": image}[sys.argv[1]](sys.stdin.buffer.read()))
+        sys.stdout.buffer.write(convert(sys.stdin.buffer.read()))
     except MemoryError:
         sys.exit(EXIT_TOO_LARGE)
     except Exception:
-        sys.exit(DAMAGED)
+        sys.exit(EXIT_DAMAGED)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""From attachments to the texts and images of a prompt, and to what the person is told of those that fail."""
+"""Turn attachments into texts and images for a prompt, with a notice for each file that cannot be read."""
 
 import asyncio
 import logging
@@ -12,17 +12,17 @@ from core.chat.adapter import Fetch
 from core.chat.attachments import convert
 from core.chat.results import Result
 from core.domain import secrets
-from core.domain.errors import InputError, Unfetchable, describe
+from core.domain.encoding import decode_text
+from core.domain.errors import Unfetchable, describe
 from core.domain.messages import Attachment
 from core.domain.text import make_storable
-from core.memory.transfer.decoding import decode
 
 log = logging.getLogger(__name__)
 
-_IMAGE = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP", re.DOTALL)
-_NAMED_AS_BINARY = re.compile(r"\.(pdf|png|jpe?g|gif|webp)$", re.IGNORECASE)
-_CONTROL = re.compile("[\x00-\x08\x0e-\x19\x1c-\x1f]")
-_BY_STATUS = {convert.EXIT_LOCKED: "file_locked", convert.EXIT_TOO_LARGE: "file_too_large"}
+_IMAGE_SIGNATURE = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP", re.DOTALL)
+_BINARY_EXTENSION = re.compile(r"\.(pdf|png|jpe?g|gif|webp)$", re.IGNORECASE)
+_CONTROL_CHARACTER = re.compile("[\x00-\x08\x0e-\x19\x1c-\x1f]")
+_NOTICE_BY_EXIT_STATUS = {convert.EXIT_LOCKED: "file_locked", convert.EXIT_TOO_LARGE: "file_too_large"}
 _LIMITS = {
     "megabytes": str(convert.MAX_ATTACHMENT_BYTES // 1_000_000),
     "megapixels": str(convert.MAX_IMAGE_PIXELS // 1_000_000),
@@ -34,22 +34,22 @@ _LIMITS = {
 @dataclass
 class AttachmentContents:
     texts: list[tuple[str, str]] = field(default_factory=list)
-    """Each with its file's name."""
+    """Pairs of a file's name and its text."""
     images: list[bytes] = field(default_factory=list)
     remarks: list[Result] = field(default_factory=list)
 
 
-class _Unread(Exception):
-    """Its argument is a catalogue key."""
+class _UnreadableFile(Exception):
+    """An attachment cannot be read. The argument is the catalogue key of the notice for the person."""
 
 
 async def read_attachments(attachments: Sequence[Attachment], fetch: Fetch | None) -> AttachmentContents:
     files = AttachmentContents()
     for attachment in attachments[: convert.MAX_FILES_READ]:
         try:
-            content = await _content(await _fetched(attachment, fetch), attachment.name)
-        except _Unread as unread:
-            files.remarks.append(Result(unread.args[0], {"name": attachment.name, **_LIMITS}))
+            content = await _read_content(await _download(attachment, fetch), attachment.name)
+        except _UnreadableFile as error:
+            files.remarks.append(Result(error.args[0], {"name": attachment.name, **_LIMITS}))
             continue
         if isinstance(content, bytes):
             files.images.append(content)
@@ -57,64 +57,66 @@ async def read_attachments(attachments: Sequence[Attachment], fetch: Fetch | Non
         if len(content) > convert.MAX_TEXT_CHARS:
             files.remarks.append(Result("file_long", {"name": attachment.name, **_LIMITS}))
         text = make_storable(content[: convert.MAX_TEXT_CHARS])
-        files.texts.append((attachment.name, await asyncio.to_thread(secrets.mask_secrets, text)))
-        if files.texts[-1][1] != text:
+        masked = await asyncio.to_thread(secrets.mask_secrets, text)
+        files.texts.append((attachment.name, masked))
+        if masked != text:
             files.remarks.append(Result("file_masked", {"name": attachment.name}))
     if len(attachments) > convert.MAX_FILES_READ:
         files.remarks.append(Result("files_too_many", {"limit": str(convert.MAX_FILES_READ)}))
     return files
 
 
-async def _fetched(attachment: Attachment, fetch: Fetch | None) -> bytes:
+async def _download(attachment: Attachment, fetch: Fetch | None) -> bytes:
     if attachment.size > convert.MAX_ATTACHMENT_BYTES:
-        raise _Unread("file_too_large")
+        raise _UnreadableFile("file_too_large")
     try:
         if fetch:
             return await asyncio.wait_for(
                 fetch(attachment, convert.MAX_ATTACHMENT_BYTES), convert.FETCH_TIMEOUT_SECONDS
             )
     except Exception as error:
-        log.log(
-            logging.INFO if isinstance(error, Unfetchable) else logging.WARNING,
-            "A file was not fetched. %s",
-            describe(error),
-        )
-    raise _Unread("file_unfetchable")
+        level = logging.INFO if isinstance(error, Unfetchable) else logging.WARNING
+        log.log(level, "An attached file could not be downloaded. %s", describe(error))
+    raise _UnreadableFile("file_unfetchable")
 
 
-async def _content(data: bytes, name: str) -> str | bytes:
-    """Told by the bytes. The name only shows that a file which should be binary is damaged."""
-    if _IMAGE.match(data):
-        return await _converted("image", data)
+async def _read_content(data: bytes, name: str) -> str | bytes:
+    """Return a file's text, or its image as bytes.
+
+    The content decides the type. The name only reveals that a file which should be binary is damaged.
+    """
+    if _IMAGE_SIGNATURE.match(data):
+        return await _run_converter("image", data)
     if data.startswith(b"%PDF-") or (name.lower().endswith(".pdf") and b"%PDF-" in data[:1024]):
-        text = (await _converted("pdf", data)).decode()
-    elif _NAMED_AS_BINARY.search(name):
-        raise _Unread("file_damaged")
+        text = (await _run_converter("pdf", data)).decode()
+    elif _BINARY_EXTENSION.search(name):
+        raise _UnreadableFile("file_damaged")
     else:
         try:
-            text = await asyncio.to_thread(decode, data, None)
-        except InputError:
-            raise _Unread("file_unknown") from None
-        if _CONTROL.search(text):
-            raise _Unread("file_unknown")
+            text = await asyncio.to_thread(decode_text, data)
+        except UnicodeDecodeError:
+            raise _UnreadableFile("file_unknown") from None
+        text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")  # DOS tools end a file with Ctrl-Z.
+        if _CONTROL_CHARACTER.search(text):
+            raise _UnreadableFile("file_unknown")
     if not text.strip():
-        raise _Unread("file_without_text")
+        raise _UnreadableFile("file_without_text")
     return text.strip()
 
 
-async def _converted(kind: str, data: bytes) -> bytes:
+async def _run_converter(kind: str, data: bytes) -> bytes:
     pipe = asyncio.subprocess.PIPE
-    # -P keeps a `core` in the working folder from being taken for this one.
+    # -P stops Python from importing another package named `core` from the working directory.
     command = (sys.executable, "-P", "-m", convert.__name__, kind)
     process = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, stderr=asyncio.subprocess.DEVNULL)
     try:
         output, _ = await asyncio.wait_for(process.communicate(data), convert.CONVERT_TIMEOUT_SECONDS)
     except TimeoutError:
-        raise _Unread("file_too_large") from None
+        raise _UnreadableFile("file_too_large") from None
     finally:
         with suppress(ProcessLookupError):
             process.kill()
         await process.wait()
     if process.returncode:
-        raise _Unread(_BY_STATUS.get(process.returncode, "file_damaged"))
+        raise _UnreadableFile(_NOTICE_BY_EXIT_STATUS.get(process.returncode, "file_damaged"))
     return output
