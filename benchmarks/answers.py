@@ -24,9 +24,9 @@ from pydantic import BaseModel
 
 from benchmarks.locomo_data import Conversation, load
 from benchmarks.memory import ZONE, add_person
-from bots.cli.learning import learn
+from bots.cli.maintenance import learn
 from bots.cli.progress import progress
-from bots.terminal.seat import Seat
+from bots.terminal.local_user import LocalUser
 from core import Account, Delivery, Done, render
 from core.app import open_assistant, open_store
 from core.config.settings import Settings
@@ -98,14 +98,14 @@ async def ask_whilom(settings: Settings, person: str, question: str) -> str:
         answers.extend([event.content async for event in delivery.events if isinstance(event, Done)])
         await delivery.record_part("")
 
-    seat = Seat(Account.parse(person), person, None)
+    user = LocalUser(Account.parse(person), person, None)
     with tempfile.TemporaryDirectory() as folder:
         for file in settings.whilom_data_dir.glob("journal.db*"):
             shutil.copy(file, folder)
         copy = settings.model_copy(update={"whilom_data_dir": Path(folder), "whilom_embedded_graph": False})
-        async with open_assistant(copy) as (assistant, _), assistant.answering(seat.conversation, deliver):
-            await assistant.receive(seat.says(question))
-            await assistant.answered(seat.conversation)
+        async with open_assistant(copy) as (assistant, _), assistant.answering(user.conversation, deliver):
+            await assistant.receive(user.message(question))
+            await assistant.answered(user.conversation)
     if not isinstance(answers[-1], str):
         raise WhilomError(f"The model gave no answer. {render(answers[-1]).splitlines()[0]}")
     return answers[-1]

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from benchmarks.locomo_data import load
 from benchmarks.memory import find_person, settings_for
-from bots.cli.importing import import_file
+from bots.cli.import_export import import_file
 from core.app import open_store
 from core.config.settings import DEFAULT_EMBEDDING_MODEL, Settings
 from core.memory.recall.cues import SENTENCE

@@ -9,8 +9,7 @@ from collections.abc import AsyncIterator
 from concurrent.futures import Future
 from typing import BinaryIO
 
-from core import InputError
-from core.domain.encoding import stream_decoder
+from core import InputError, stream_decoder
 
 MAX_LINE_CHARS = 200_000
 """Well above the longest message, so that the core can refuse a long one. The rest of a longer line is skipped."""

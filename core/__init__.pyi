@@ -17,10 +17,26 @@ from .domain.memories import Memory, MemoryRefusal, Reason, Scope
 from .domain.secrets import mask_secrets
 from .memory.service import MemoryService
 
+# isort: split
+# For the command line. `Installation` does the work; the other names are what it takes, returns or needs printed.
+from .app import Installation
+from .chat.items import memory_item
+from .domain.accounts import normalize_name
+from .domain.clock import format_duration, local
+from .domain.encoding import stream_decoder
+from .domain.text import json_line, make_storable
+from .memory.transfer import MAX_FILE_BYTES, ImportFormat, ImportResult, ParsedFile, ParseOptions, parse_file
+from .ops import doctor, setup
+from .ops.stall_alerts import Route
+from .ops.status import RECENT_DAYS, AccountStatus, Status, read_status
+
 __all__ = [
+    "MAX_FILE_BYTES",
     "MAX_MESSAGE_CHARS",
+    "RECENT_DAYS",
     "SLASH_COMMANDS",
     "Account",
+    "AccountStatus",
     "Action",
     "Assistant",
     "Attachment",
@@ -32,40 +48,58 @@ __all__ = [
     "File",
     "Forwarded",
     "HttpUrl",
+    "ImportFormat",
+    "ImportResult",
     "Incoming",
     "InputError",
+    "Installation",
     "Item",
     "Memory",
     "MemoryRefusal",
     "MemoryService",
     "Naming",
     "Overheard",
+    "ParseOptions",
+    "ParsedFile",
     "ReadThread",
     "Reason",
     "Result",
     "Room",
     "RoomKind",
+    "Route",
     "Scope",
     "Settings",
     "SettingsGroup",
     "SetupError",
+    "Status",
     "Text",
     "Undeliverable",
     "Unfetchable",
     "WhilomError",
     "Working",
     "describe",
+    "doctor",
     "erased_result",
     "escape_markdown",
+    "format_duration",
+    "json_line",
     "languages",
+    "local",
     "localize",
+    "make_storable",
     "mask_secrets",
+    "memory_item",
+    "normalize_name",
     "open_memory",
     "parse_as_of",
+    "parse_file",
+    "read_status",
     "recall_result",
     "refusal_result",
     "render",
     "saved_result",
+    "setup",
+    "stream_decoder",
     "timeline_result",
     "url_with_scheme",
 ]

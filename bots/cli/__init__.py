@@ -5,14 +5,14 @@ import os
 
 
 def main() -> None:
-    gc.disable()  # Imports make many objects and little garbage. `running.as_command` turns collection on again.
-    # Else each of NumPy's threads spins for about a tenth of a second after its import.
+    gc.disable()  # Imports make many objects and little garbage. `runner.as_command` turns collection on again.
+    # Otherwise each of NumPy's threads spins for about a tenth of a second after its import.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
-    # Else Pydantic reads the metadata of every installed package in search of plugins.
+    # Otherwise Pydantic reads the metadata of every installed package in search of plugins.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     from bots.cli.app import app
 
     try:
         app(prog_name="whilom")
     finally:
-        gc.freeze()  # Spares the collections at shutdown, which would walk every library's objects.
+        gc.freeze()  # Skips the collections at shutdown, which would walk every library's objects.

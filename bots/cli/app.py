@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 if TYPE_CHECKING:
-    from core.config.settings import Settings
+    from core import Settings
 
 app = typer.Typer(
     help="A Slack and Discord bot that remembers each person. Settings come from the environment, then from .env.",
@@ -18,9 +18,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-_WHO = "A terminal user's name, or an account such as slack:T01:U02, discord:123 or telegram:7."
-_FROM_ENV = "env:NAME reads it from that environment variable."
-User = Annotated[str, typer.Option(metavar="NAME", help=_WHO)]
+_USER_HELP = "A terminal user's name, or an account such as slack:T01:U02, discord:123 or telegram:7."
+_ENV_HELP = "env:NAME reads it from that environment variable."
+User = Annotated[str, typer.Option(metavar="NAME", help=_USER_HELP)]
 Room = Annotated[str | None, typer.Option(metavar="NAME", help="An open channel of this name, instead of a DM.")]
 
 
@@ -45,13 +45,13 @@ def execute(
     command: "Callable[[Settings], Awaitable[None]]", log_level: str = "warning", *, reads_settings: bool = True
 ) -> None:
     """Run a subcommand. The core is imported only here, so that `--help` and usage errors do not wait for it."""
-    from bots.cli import running
+    from bots.cli import runner
 
-    running.execute(command, log_level, reads_settings=reads_settings)
+    runner.execute(command, log_level, reads_settings=reads_settings)
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
+def _show_version(requested: bool) -> None:
+    if requested:
         from importlib.metadata import version
 
         print(f"whilom {version('whilom')}")
@@ -59,7 +59,7 @@ def _show_version(asked: bool) -> None:
 
 
 @app.callback()
-def options(
+def global_options(
     _: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
@@ -74,25 +74,25 @@ def init(
         typer.Option(metavar="NAME", help="Such as openai, anthropic, gemini or ollama; other for any other server."),
     ] = None,
     base_url: Annotated[str | None, typer.Option(metavar="URL", help="Default: the provider's usual one.")] = None,
-    api_key: Annotated[str | None, typer.Option(metavar="KEY", help=f"The provider's key. {_FROM_ENV}")] = None,
+    api_key: Annotated[str | None, typer.Option(metavar="KEY", help=f"The provider's key. {_ENV_HELP}")] = None,
     model: Annotated[str | None, typer.Option(metavar="NAME", help="Default: an inexpensive one.")] = None,
     platform: Annotated[
         list[PlatformToSetUp] | None,
         typer.Option(case_sensitive=False, help="Can be repeated. Default: those whose tokens are given."),
     ] = None,
-    slack_app_token: Annotated[str | None, typer.Option(metavar="TOKEN", help=f"xapp-... {_FROM_ENV}")] = None,
-    slack_bot_token: Annotated[str | None, typer.Option(metavar="TOKEN", help=f"xoxb-... {_FROM_ENV}")] = None,
-    discord_token: Annotated[str | None, typer.Option(metavar="TOKEN", help=f"The bot's token. {_FROM_ENV}")] = None,
+    slack_app_token: Annotated[str | None, typer.Option(metavar="TOKEN", help=f"xapp-... {_ENV_HELP}")] = None,
+    slack_bot_token: Annotated[str | None, typer.Option(metavar="TOKEN", help=f"xoxb-... {_ENV_HELP}")] = None,
+    discord_token: Annotated[str | None, typer.Option(metavar="TOKEN", help=f"The bot's token. {_ENV_HELP}")] = None,
     no_input: Annotated[bool, typer.Option("--no-input", help="Ask nothing, even in a terminal.")] = False,
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the links.")] = False,
     no_check: Annotated[bool, typer.Option("--no-check", help="Save keys and tokens without trying them.")] = False,
 ) -> None:
     """Choose a model and platforms, try their keys and tokens, and save them in .env."""
-    from bots.cli import running
+    from bots.cli import runner
     from bots.cli.init import init
     from bots.cli.init.session import Session
 
-    given = {
+    options = {
         "openai_base_url": base_url,
         "openai_api_key": api_key,
         "whilom_model": model,
@@ -100,9 +100,9 @@ def init(
         "slack_bot_token": slack_bot_token,
         "discord_token": discord_token,
     }
-    with running.as_command():
-        session = Session(given, asks=not no_input, checks=not no_check, opens_links=not no_browser)
-        init(session, provider, [each.value for each in platform or []])
+    with runner.as_command():
+        session = Session(options, prompts=not no_input, checks=not no_check, opens_links=not no_browser)
+        init(session, provider, [choice.value for choice in platform or []])
 
 
 @app.command()
@@ -112,33 +112,34 @@ def run(
     ] = Role.ALL,
 ) -> None:
     """Serve every platform that has tokens, and the learner."""
-    from bots.cli import serving
+    from bots.cli import serve
 
-    execute(
-        lambda settings: serving.run(settings, serves=role != Role.LEARNER, learns=role != Role.BOTS), log_level="info"
-    )
+    if role is Role.LEARNER:
+        execute(serve.run_learner, log_level="info")
+    else:
+        execute(lambda settings: serve.run_platforms(settings, learns=role is Role.ALL), log_level="info")
 
 
 @app.command()
 def chat(
-    user: Annotated[str | None, typer.Option(metavar="NAME", help=f"{_WHO} Default: your login name.")] = None,
+    user: Annotated[str | None, typer.Option(metavar="NAME", help=f"{_USER_HELP} Default: your login name.")] = None,
     room: Room = None,
     moderator: Annotated[bool, typer.Option("--moderator", help="Moderate the room's notes.")] = False,
 ) -> None:
     """Talk with the bot here. In a pipe: one message or /command a line, and the replies on stdout."""
-    from bots.cli import serving
+    from bots.cli import serve
 
-    execute(lambda settings: serving.chat(settings, user, room, moderator))
+    execute(lambda settings: serve.chat(settings, user, room, moderator))
 
 
 @app.command()
 def learn(
-    retry: Annotated[bool, typer.Option("--retry", help="Also take up the exchanges that were set aside.")] = False,
+    retry: Annotated[bool, typer.Option("--retry", help="Also retry the exchanges that were set aside.")] = False,
 ) -> None:
-    """Work off the learner's backlog now. Exits with 1 if some is left."""
-    from bots.cli import learning
+    """Learn all waiting messages now. Exits with 1 if some are left."""
+    from bots.cli import maintenance
 
-    execute(lambda settings: learning.learn(settings, retry))
+    execute(lambda settings: maintenance.learn(settings, retry))
 
 
 @app.command("import")
@@ -165,22 +166,22 @@ def import_file(
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the counts and the cost; store nothing.")] = False,
 ) -> None:
-    """Add a history or a document to a person's memory. Twice adds nothing."""
-    from bots.cli import importing
-    from core.memory.transfer import ImportFormat, ParseOptions
+    """Add a history or a document to a person's memory. Importing it again creates no duplicates."""
+    from bots.cli import import_export
+    from core import ImportFormat, ParseOptions
 
-    choices = ParseOptions(
+    options = ParseOptions(
         speaker, date_order=date_order, encoding=encoding, format=ImportFormat(format) if format else None
     )
-    execute(lambda settings: importing.import_file(settings, file, user, choices, dry_run, link or []))
+    execute(lambda settings: import_export.import_file(settings, file, user, options, dry_run, link or []))
 
 
 @app.command()
 def export(user: User) -> None:
     """Print a person's whole memory, in the format that `whilom import` reads."""
-    from bots.cli import exporting
+    from bots.cli import import_export
 
-    execute(lambda settings: exporting.export(settings, user))
+    execute(lambda settings: import_export.export(settings, user))
 
 
 @app.command()
@@ -188,17 +189,17 @@ def recall(
     user: User,
     query: Annotated[list[str] | None, typer.Argument(help="Without it: one query on each line of stdin.")] = None,
     room: Room = None,
-    budget: Annotated[int | None, typer.Option(metavar="CHARS", min=1, help="The most characters of memories.")] = None,
+    budget: Annotated[int | None, typer.Option(metavar="CHARS", min=1, help="Maximum total length.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="One line of JSON for each query.")] = False,
     as_of: Annotated[
         str | None, typer.Option(metavar="DATE", help="What was true and said by the end of that day.")
     ] = None,
 ) -> None:
     """Show what the agent would recall, best first."""
-    from bots.cli import recalling
+    from bots.cli import memory
 
     text = " ".join(query) if query else None
-    execute(lambda settings: recalling.recall(settings, user, room, text, budget, as_json, as_of))
+    execute(lambda settings: memory.recall(settings, user, room, text, budget, as_json, as_of))
 
 
 @app.command()
@@ -211,25 +212,25 @@ def erase(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
 ) -> None:
     """Erase memories, or a whole person, from the disk."""
-    from bots.cli import erasing
+    from bots.cli import memory
 
-    execute(lambda settings: erasing.erase(settings, user, ids or [], yes))
+    execute(lambda settings: memory.erase(settings, user, ids or [], yes))
 
 
 @app.command()
 def backup(file: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
-    """Copy the whole journal into one file. The bot can go on running."""
-    from bots.cli import rebuilding
+    """Copy the whole journal into one file. The bot can keep running."""
+    from bots.cli import maintenance
 
-    execute(lambda settings: rebuilding.backup(settings, file))
+    execute(lambda settings: maintenance.backup(settings, file))
 
 
 @app.command()
 def restore(file: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
-    """Read a backup into an empty installation of any kind, and make its graph."""
-    from bots.cli import rebuilding
+    """Read a backup into an empty installation of any kind, and build its graph."""
+    from bots.cli import maintenance
 
-    execute(lambda settings: rebuilding.restore(settings, file))
+    execute(lambda settings: maintenance.restore(settings, file))
 
 
 @app.command()
@@ -238,10 +239,10 @@ def rebuild(
         bool, typer.Option("--relearn", help="Have the model extract every fact again. Corrections are kept.")
     ] = False,
 ) -> None:
-    """Remake the graph and the indexes from the journal, with no chat model. Run it again to resume."""
-    from bots.cli import rebuilding
+    """Rebuild the graph and the indexes from the journal, with no chat model. Run it again to resume."""
+    from bots.cli import maintenance
 
-    execute(lambda settings: rebuilding.rebuild(settings, relearn))
+    execute(lambda settings: maintenance.rebuild(settings, relearn))
 
 
 @app.command()
@@ -263,9 +264,9 @@ def status(as_json: Annotated[bool, typer.Option("--json", help="As one JSON obj
 @app.command()
 def mcp(user: User) -> None:
     """Serve one person's memory to an editor or a desktop assistant, by MCP over stdio."""
-    from bots.cli import serving
+    from bots.cli import serve
 
-    execute(lambda settings: serving.mcp(settings, user))
+    execute(lambda settings: serve.mcp(settings, user))
 
 
 @app.command()
@@ -273,6 +274,6 @@ def manifest(
     platform: Annotated[Platform | None, typer.Argument(case_sensitive=False, help="Default: both.")] = None,
 ) -> None:
     """Print Slack's app manifest, or Discord's invite URL."""
-    from bots.cli import manifests
+    from bots.cli import manifest
 
-    execute(lambda _: manifests.show(platform))
+    execute(lambda _: manifest.show(platform))

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from logging.handlers import BufferingHandler
 
-from core.domain.errors import describe
+from core import describe
 
 _PLACEHOLDER = re.compile(r"%(?:\((?P<name>[^)]*)\))?(?P<format>[-#0 +]*\d*(?:\.\d+)?[diouxXeEfFgGcrsa%])")
 _OMITTED = "[omitted]"
@@ -44,12 +44,12 @@ def _without_text(record: logging.LogRecord) -> str:
         # The values may have been formatted into the message already.
         return f"a message from line {record.lineno} of {record.filename}"
     named = record.args if isinstance(record.args, Mapping) else {}
-    in_order = iter(record.args if isinstance(record.args, tuple) else [record.args])
+    positional = iter(record.args if isinstance(record.args, tuple) else [record.args])
 
     def fill(placeholder: re.Match[str]) -> str:
         if placeholder["format"] == "%":
             return "%"
-        value = named.get(placeholder["name"], "") if placeholder["name"] else next(in_order, "")
+        value = named.get(placeholder["name"], "") if placeholder["name"] else next(positional, "")
         if value is None or isinstance(value, int | float):
             with suppress(TypeError, ValueError, OverflowError):
                 return f"%{placeholder['format']}" % (value,)
@@ -58,7 +58,7 @@ def _without_text(record: logging.LogRecord) -> str:
     return _PLACEHOLDER.sub(fill, str(record.msg))
 
 
-class _Json(logging.Formatter):
+class _JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         entry = {"time": time, "level": record.levelname.lower(), "logger": record.name, "process": record.process}
@@ -67,8 +67,8 @@ class _Json(logging.Formatter):
 
 def start(level: str, *, timed: bool, as_json: bool) -> None:
     handler = _Stderr()
-    lines = logging.Formatter("%(asctime)s %(levelname)s %(message)s" if timed else "%(message)s")
-    handler.setFormatter(_Json() if as_json else lines)
+    plain = logging.Formatter("%(asctime)s %(levelname)s %(message)s" if timed else "%(message)s")
+    handler.setFormatter(_JsonFormatter() if as_json else plain)
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)
     for package in ("core", "bots"):
@@ -76,23 +76,22 @@ def start(level: str, *, timed: bool, as_json: bool) -> None:
 
 
 @contextmanager
-def held_back() -> Iterator[None]:
-    """Reading the settings can warn, and only then is the format known."""
-    logger, held = logging.getLogger("core"), BufferingHandler(sys.maxsize)
-    logger.addHandler(held)
+def buffered() -> Iterator[None]:
+    """Delay the core's records, since loading the settings can warn before the log format is known."""
+    logger, buffer = logging.getLogger("core"), BufferingHandler(sys.maxsize)
+    logger.addHandler(buffer)
     logger.propagate = False
     try:
         yield
     finally:
-        logger.removeHandler(held)
+        logger.removeHandler(buffer)
         logger.propagate = True
-        for record in held.buffer:
+        for record in buffer.buffer:
             logger.handle(record)
 
 
-def last_words(words: str) -> None:
-    """Why the command fails."""
-    if any(isinstance(handler.formatter, _Json) for handler in logging.getLogger().handlers):
-        logging.getLogger("bots.cli").error("%s", words)
+def report_fatal_error(message: str) -> None:
+    if any(isinstance(handler.formatter, _JsonFormatter) for handler in logging.getLogger().handlers):
+        logging.getLogger("bots.cli").error("%s", message)
     else:
-        print(f"whilom: {words}", file=sys.stderr)
+        print(f"whilom: {message}", file=sys.stderr)

@@ -8,80 +8,91 @@ from datetime import datetime
 
 from rich.cells import cell_len
 
-from core.config.settings import Settings
-from core.domain.clock import format_duration, local
-from core.ops.status import RECENT_DAYS, AccountStatus, Status, read_status
-from core.storage.journal.spending import TokenUsage
+from core import RECENT_DAYS, AccountStatus, Settings, Status, format_duration, local, read_status
+
+type Row = Sequence[str | int]
 
 
 async def status(settings: Settings, as_json: bool) -> None:
-    found = await asyncio.to_thread(read_status, settings)
+    report = await asyncio.to_thread(read_status, settings)
     if as_json:
-        print(json.dumps(asdict(found), default=datetime.isoformat))
-    else:
-        sections = ([f"Journal: {found.journal}"], _people(found), _tokens(found), _backlog(found, settings))
-        print("\n\n".join("\n".join(lines) for lines in sections))
+        print(json.dumps(asdict(report), default=datetime.isoformat))
+        return
+    sections = [
+        [f"Journal: {report.journal}"],
+        _format_people(report),
+        _format_tokens(report),
+        _format_backlog(report),
+        _format_failures(report, settings.whilom_timezone),
+    ]
+    print("\n\n".join("\n".join(lines) for lines in sections))
 
 
-def _people(found: Status) -> list[str]:
-    if not found.people:
+def _format_people(report: Status) -> list[str]:
+    if not report.people:
         return ["Nobody is stored there yet."]
-    head = ("Id", "Name", "Messages", "Facts", "Tokens today", f"In {RECENT_DAYS} days", "")
-    return _table([head, *map(_person, found.people)])
+    header = ("Id", "Name", "Messages", "Facts", "Tokens today", f"In {RECENT_DAYS} days", "")
+    return _table([header, *map(_account_row, report.people)])
 
 
-def _person(member: AccountStatus) -> Sequence[str | int]:
-    remarks = [*["paused"] * member.paused, *(f"linked with {key}" for key in member.linked_with)]
-    spent = (_total(member.tokens.today), _total(member.tokens.last_30_days))
-    return (member.id, member.name, member.messages, member.facts, *spent, ", ".join(remarks))
+def _account_row(account: AccountStatus) -> Row:
+    notes = ["paused"] if account.paused else []
+    notes += [f"linked with {key}" for key in account.linked_with]
+    today, recent = account.tokens.today, account.tokens.last_30_days
+    return (
+        account.id,
+        account.name,
+        account.messages,
+        account.facts,
+        today.answers + today.learning,
+        recent.answers + recent.learning,
+        ", ".join(notes),
+    )
 
 
-def _tokens(found: Status) -> list[str]:
-    periods = {"Today (UTC)": found.tokens.today, f"In {RECENT_DAYS} days": found.tokens.last_30_days}
-    rows = [(name, spent.answers, spent.learning, _total(spent)) for name, spent in periods.items()]
-    person, total = (f"{budget:,}" if budget else "none" for budget in found.daily_budgets.values())
+def _format_tokens(report: Status) -> list[str]:
+    periods = {"Today (UTC)": report.tokens.today, f"In {RECENT_DAYS} days": report.tokens.last_30_days}
+    rows = [(name, usage.answers, usage.learning, usage.answers + usage.learning) for name, usage in periods.items()]
+    person, total = (f"{budget:,}" if budget else "none" for budget in report.daily_budgets.values())
     return [
         *_table([("Tokens", "Answers", "Learning", "Both"), *rows]),
         f"Daily budgets: {person} a person, {total} in all.",
     ]
 
 
-def _backlog(found: Status, settings: Settings) -> list[str]:
-    rows = [
-        (
-            name.replace("_", " ").capitalize(),
-            each.waiting,
-            each.set_aside,
-            format_duration(each.oldest_seconds) * bool(each.waiting),
-        )
-        for name, each in found.backlog.items()
-    ]
-    lines = [*_table([("Backlog", "Waiting", "Set aside", "Oldest"), *rows]), ""]
-    if found.stalled_since:
-        lines.append(f"Nothing has been learned since {local(found.stalled_since, settings.whilom_timezone):%F %R %Z}.")
-    lines.append("Failures:" if found.failures else "No failures.")
-    for each in found.failures:
-        lines.append(f"  {each.queue}, {each.jobs} {'set aside' if each.set_aside else 'waiting'}: {each.cause}")
-    if any(each.set_aside for each in found.failures):
+def _format_backlog(report: Status) -> list[str]:
+    rows: list[Row] = [("Backlog", "Waiting", "Set aside", "Oldest")]
+    for name, queue in report.backlog.items():
+        age = format_duration(queue.oldest_seconds) if queue.waiting else ""
+        rows.append((name.replace("_", " ").capitalize(), queue.waiting, queue.set_aside, age))
+    return _table(rows)
+
+
+def _format_failures(report: Status, zone: str) -> list[str]:
+    lines = []
+    if report.stalled_since:
+        lines.append(f"Nothing has been learned since {local(report.stalled_since, zone):%F %R %Z}.")
+    lines.append("Failures:" if report.failures else "No failures.")
+    for failure in report.failures:
+        state = "set aside" if failure.set_aside else "waiting"
+        lines.append(f"  {failure.queue}, {failure.jobs} {state}: {failure.cause}")
+    if any(failure.set_aside for failure in report.failures):
         lines.append("`whilom learn --retry` takes up what was set aside.")
     return lines
 
 
-def _total(spent: TokenUsage) -> int:
-    return spent.answers + spent.learning
-
-
-def _table(rows: Sequence[Sequence[str | int]]) -> list[str]:
-    """No id is ever cut or wrapped, and no name can drive the terminal or start a line."""
-    texts = [[f"{cell:,}" if isinstance(cell, int) else _plain(cell) for cell in row] for row in rows]
+def _table(rows: Sequence[Row]) -> list[str]:
+    """Align the cells without cutting or wrapping any, and with numbers on the right."""
+    texts = [[f"{cell:,}" if isinstance(cell, int) else _printable(cell) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*texts, strict=True)]
 
-    def padded(text: str, width: int, like: str | int) -> str:
+    def padded(text: str, width: int, sample: str | int) -> str:
         gap = " " * (width - cell_len(text))
-        return gap + text if isinstance(like, int) else text + gap
+        return gap + text if isinstance(sample, int) else text + gap
 
     return ["  ".join(map(padded, row, widths, rows[-1])).rstrip() for row in texts]
 
 
-def _plain(text: str) -> str:
+def _printable(text: str) -> str:
+    """Blank out control characters, with which a name could drive the terminal or start a line."""
     return "".join(character if character.isprintable() else " " for character in text)

@@ -18,7 +18,14 @@ from rich.live import Live
 from rich.markdown import Markdown
 from rich.spinner import Spinner
 
-from bots.terminal.seat import LATE_ANSWER_NOTICE, Seat, attach_import_file, printable, read_attachment, save_file
+from bots.terminal.local_user import (
+    LATE_ANSWER_NOTICE,
+    LocalUser,
+    attach_import_file,
+    printable,
+    read_attachment,
+    save_file,
+)
 from core import Assistant, Delivery, Done, Result, Text, escape_markdown, render
 
 _EXIT_COMMANDS = ("/quit", "/exit")
@@ -26,19 +33,19 @@ _EXIT_COMMANDS = ("/quit", "/exit")
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
 
 
-async def chat(assistant: Assistant, seat: Seat) -> None:
-    screen, keyboard = Screen(), Keyboard(seat.name or seat.account.key)
-    place = f"#{seat.room_name}" if seat.room_name else "a DM"
+async def chat(assistant: Assistant, user: LocalUser) -> None:
+    screen, keyboard = Screen(), Keyboard(user.name or user.account.key)
+    place = f"#{user.room_name}" if user.room_name else "a DM"
     screen.print_notice(f"Whilom, in {place}. /memory help lists the commands; Ctrl-D leaves.\n")
-    async with assistant.answering(seat.conversation, screen.deliver, read_attachment):
+    async with assistant.answering(user.conversation, screen.deliver, read_attachment):
         with keyboard.watch_for_interrupt(screen.stop):
-            await assistant.answered(seat.conversation)
+            await assistant.answered(user.conversation)
         while line := await keyboard.next_message():
-            message = attach_import_file(seat.says(line), assistant.naming.with_own_name(line))
+            message = attach_import_file(user.message(line), assistant.naming.with_own_name(line))
             screen.current_message_id = message.id
             with keyboard.watch_for_interrupt(screen.stop):
                 await assistant.receive(message)
-                await assistant.answered(seat.conversation)
+                await assistant.answered(user.conversation)
 
 
 class Screen:

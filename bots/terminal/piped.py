@@ -4,13 +4,20 @@ import logging
 import sys
 
 from bots.lines import read_lines
-from bots.terminal.seat import LATE_ANSWER_NOTICE, Seat, as_plain_text, attach_import_file, read_attachment, save_file
+from bots.terminal.local_user import (
+    LATE_ANSWER_NOTICE,
+    LocalUser,
+    as_plain_text,
+    attach_import_file,
+    read_attachment,
+    save_file,
+)
 from core import Assistant, Delivery, Done, Undeliverable
 
 log = logging.getLogger(__name__)
 
 
-async def chat(assistant: Assistant, seat: Seat) -> None:
+async def chat(assistant: Assistant, user: LocalUser) -> None:
     stdout_closed = False
     current_message_id = ""
 
@@ -27,13 +34,13 @@ async def chat(assistant: Assistant, seat: Seat) -> None:
                     raise Undeliverable("Could not print the answer, because standard output was closed.") from None
                 await delivery.record_part("")
 
-    async with assistant.answering(seat.conversation, deliver, read_attachment):
-        await assistant.answered(seat.conversation)
+    async with assistant.answering(user.conversation, deliver, read_attachment):
+        await assistant.answered(user.conversation)
         async for line in read_lines(sys.stdin.buffer):
             if line.strip():
-                message = attach_import_file(seat.says(line), assistant.naming.with_own_name(line))
+                message = attach_import_file(user.message(line), assistant.naming.with_own_name(line))
                 current_message_id = message.id
                 await assistant.receive(message)
-                await assistant.answered(seat.conversation)
+                await assistant.answered(user.conversation)
             if stdout_closed:
                 raise BrokenPipeError

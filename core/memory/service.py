@@ -9,6 +9,7 @@ import secrets
 from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
 from functools import cached_property
+from itertools import batched
 from typing import TYPE_CHECKING
 
 from core.config.settings import Settings
@@ -37,7 +38,7 @@ from core.domain.text import make_storable
 from core.domain.visible import VisibleMemories
 from core.memory import erasure_requests, lookup, notes, sharing
 from core.memory.conversation import TurnMemory
-from core.memory.erasure import Eraser
+from core.memory.erasure import Eraser, queue_erasure
 from core.memory.inbox import Inbox
 from core.memory.recall import Query, Recall
 from core.storage.journal import Db, Journal, accounts, links, messages, rooms
@@ -151,9 +152,9 @@ class MemoryService:
         found = await self.recall(scope, topic, include_ended=True, max_chars=_TIMELINE_SEARCH_CHARS)
         return visible.timeline({memory.id for memory in found}), visible
 
-    async def select(self, scope: Scope, ids: Sequence[str]) -> MemorySelection:
-        """Load memories by ids such as `m12`, `f3` and `i1`."""
-        return await self._journal.read(lookup.select, scope, ids)
+    async def select(self, scope: Scope, ids: Sequence[str], *, unlimited: bool = False) -> MemorySelection:
+        """Load memories by ids such as `m12`, `f3` and `i1`. `unlimited` lifts the limit on ids, for the operator."""
+        return await self._journal.read(_select_in_batches if unlimited else lookup.select, scope, ids)
 
     async def suggest(self, scope: Scope, typed: str) -> list[Message | Fact]:
         """Complete a half-typed search. Only a private scope gets suggestions."""
@@ -239,9 +240,10 @@ class MemoryService:
 
     # Erasing. A result of False means that the graph database is unavailable, and its part is done when it is back.
 
-    async def forget(self, scope: Scope, ids: Sequence[str]) -> bool:
-        """Erase memories by id, and return once their text has left the disk."""
-        return await self._eraser.wait_for_erasure(await self._journal.write(erasure_requests.erase_ids, scope, ids))
+    async def forget(self, scope: Scope, ids: Sequence[str], *, unlimited: bool = False) -> bool:
+        """Erase memories by id, and return once their text has left the disk. `unlimited` is as for `select`."""
+        lane = await self._journal.write(_erase_any_number if unlimited else erasure_requests.erase_ids, scope, ids)
+        return await self._eraser.wait_for_erasure(lane)
 
     async def forget_everything(self, scope: Scope) -> bool:
         """Erase the whole memory of the person, on every linked account."""
@@ -282,6 +284,24 @@ class MemoryService:
         stating = {source for fact in selection.facts for source in fact.sources}
         selection.messages = [message for message in selection.messages if message.id not in stating]
         return selection
+
+
+def _select_in_batches(db: Db, scope: Scope, ids: Sequence[str]) -> MemorySelection:
+    selection = MemorySelection()
+    for batch in batched(ids, lookup.MAX_IDS):
+        part = lookup.select(db, scope, batch)
+        selection.messages += part.messages
+        selection.facts += part.facts
+        selection.imports += part.imports
+    return selection
+
+
+def _erase_any_number(db: Db, scope: Scope, ids: Sequence[str]) -> str:
+    selection = _select_in_batches(db, scope, ids)
+    for message in selection.messages:
+        if message.kind is MessageKind.ROOM_NOTE:
+            lookup.require_note_rights(db, scope, message)
+    return queue_erasure(db, selection.targets)
 
 
 def _clean(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Keeping the data folder to its owner."""
+"""Keep the data folder readable by its owner only."""
 
 import logging
 import os
@@ -12,16 +12,16 @@ from core.domain.errors import SetupError
 
 log = logging.getLogger(__name__)
 
-OTHERS = 0o077
+_GROUP_AND_OTHER_BITS = 0o077
 _OWN_FOLDERS = ("graph", "locks")
 
 
 def restrict_permissions(folder: Path) -> None:
-    """Also one that was there before, or was copied from another machine. A missing one is the journal's to make."""
+    """Close an existing folder to other users, such as one copied from another machine. A missing one is ignored."""
     require_dedicated_folder(folder)
     for path in find_exposed_paths(folder):
         try:
-            path.chmod(stat.S_IMODE(path.stat().st_mode) & ~OTHERS)
+            path.chmod(stat.S_IMODE(path.stat().st_mode) & ~_GROUP_AND_OTHER_BITS)
         except FileNotFoundError:
             pass  # Another process has removed it.
         except OSError as error:
@@ -38,17 +38,18 @@ def require_dedicated_folder(folder: Path) -> None:
 
 
 def find_exposed_paths(folder: Path) -> list[Path]:
-    found = []
+    exposed = []
     if sys.platform != "win32" and os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises if it may not look)
-        for path in _contents(folder.resolve()):
+        for path in _own_paths(folder.resolve()):
             with suppress(OSError):
                 mode = path.lstat().st_mode
-                found += [path] * bool(mode & OTHERS and not stat.S_ISLNK(mode))
-    return found
+                if mode & _GROUP_AND_OTHER_BITS and not stat.S_ISLNK(mode):
+                    exposed.append(path)
+    return exposed
 
 
-def _contents(folder: Path) -> Iterator[Path]:
-    """Links are not followed, and the folders of others not entered: the operator may have named a home folder."""
+def _own_paths(folder: Path) -> Iterator[Path]:
+    """List the top-level files and Whilom's own subfolders only, since the operator may have named a home folder."""
     for parent, folders, files in folder.walk():
         if parent == folder:
             folders[:] = [name for name in folders if name in _OWN_FOLDERS]

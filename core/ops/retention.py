@@ -1,4 +1,4 @@
-"""Erasing what is older than the retention period."""
+"""Erase what is older than the retention period."""
 
 import asyncio
 import logging
@@ -15,7 +15,7 @@ from core.storage.queue import in_background
 
 log = logging.getLogger(__name__)
 
-SPENDING_KEPT = timedelta(days=90)
+SPENDING_RETENTION = timedelta(days=90)
 SWEEP_SECONDS = 3600
 RETENTION_BATCH_SIZE = 10_000
 _LANE = "retention"
@@ -23,22 +23,24 @@ _LANE = "retention"
 
 @asynccontextmanager
 async def enforce_retention(journal: Journal, eraser: Eraser, days: float | None) -> AsyncIterator[None]:
-    """The first erasure is queued before this opens, so that a short command sees it through too."""
+    """Erase expired messages hourly. The first batch is queued on entry, so that a short command erases it too."""
 
     async def queue_expired() -> bool:
         if days is None:
             return False
-        old = await journal.read(stats.message_ids_stored_before, now() - timedelta(days=days), RETENTION_BATCH_SIZE)
-        if old:
-            await journal.write(_queue, old)
-        return bool(old)
+        expired = await journal.read(
+            stats.message_ids_stored_before, now() - timedelta(days=days), RETENTION_BATCH_SIZE
+        )
+        if expired:
+            await journal.write(_queue_unless_pending, expired)
+        return bool(expired)
 
     async def sweep() -> None:
         while True:
             try:
                 while await queue_expired():
                     await eraser.wait_for_journal_erasure(_LANE)
-                await journal.write(spending.drop_before, (now() - SPENDING_KEPT).date())
+                await journal.write(spending.drop_before, (now() - SPENDING_RETENTION).date())
             except Exception as error:
                 log.error("What has expired was not erased, and will be tried again. %s", describe(error))
             await asyncio.sleep(SWEEP_SECONDS)
@@ -48,6 +50,6 @@ async def enforce_retention(journal: Journal, eraser: Eraser, days: float | None
         yield
 
 
-def _queue(db: Db, message_ids: list[int]) -> None:
+def _queue_unless_pending(db: Db, message_ids: list[int]) -> None:
     if not jobs.has_lane(db, jobs.ERASE, _LANE):
         queue_erasure(db, Targets(messages=message_ids), _LANE)

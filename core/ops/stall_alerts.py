@@ -1,4 +1,4 @@
-"""Noticing that nothing is being learned, and telling the operator."""
+"""Alert the operator when nothing is being learned."""
 
 import asyncio
 import logging
@@ -19,8 +19,11 @@ from core.storage.journal import Db, Journal, accounts, jobs, stalls, stats
 
 log = logging.getLogger(__name__)
 
-_LOOK_SECONDS = 10
-"""Less than an exchange's attempts take, so that one is seen waiting before it is set aside."""
+_POLL_SECONDS = 10
+"""Shorter than a learning job's retries take, so that a failing job is seen waiting before it is set aside."""
+
+type Route = Callable[[Account], tuple[str, Mapping[str, str]]]
+"""Returns the outlet and the address of a DM to an account."""
 
 
 @dataclass(frozen=True)
@@ -30,40 +33,53 @@ class OperatorContact:
     address: Mapping[str, str]
 
 
+def find_operator(settings: Settings, platforms: Mapping[str, Route]) -> OperatorContact | None:
+    """Return where to send alerts, if WHILOM_OPERATOR is on one of the platforms that this process serves."""
+    if not settings.whilom_operator:
+        return None
+    account = Account.parse(settings.whilom_operator)
+    if account.platform in platforms:
+        outlet, address = platforms[account.platform](account)
+        return OperatorContact(account, outlet, address)
+    if platforms:
+        log.warning("WHILOM_OPERATOR is on %s, which this process does not serve.", account.platform.title())
+    return None
+
+
 async def watch_for_stalls(
-    journal: Journal, settings: Settings, operator: OperatorContact | None, why_not: Callable[[], str]
+    journal: Journal, settings: Settings, operator: OperatorContact | None, disabled_reason: Callable[[], str]
 ) -> None:
-    """`why_not` gives the reason why this process cannot learn, if it knows one."""
-    started, patience = now(), timedelta(minutes=settings.whilom_stall_minutes)
+    """Report each stall once. `disabled_reason` returns why this process cannot learn, if it knows."""
+    started, threshold = now(), timedelta(minutes=settings.whilom_stall_minutes)
     reported = None
     while True:
-        with suppress(Outage):  # The workers report a journal that is away.
+        with suppress(Outage):  # The workers report a journal that is unavailable.
             since = await journal.write(stalls.update_stall)
             # Time for which Whilom was off does not count.
-            if since and since != reported and now() - max(since, started) >= patience:
+            if since and since != reported and now() - max(since, started) >= threshold:
                 if operator:
-                    cause = availability.unavailable_reason(settings) or why_not()
-                    await journal.write(_tell, operator, since, settings.whilom_timezone, cause)
+                    cause = availability.unavailable_reason(settings) or disabled_reason()
+                    await journal.write(_queue_alert, operator, since, settings.whilom_timezone, cause)
                 log.warning(
                     "Nothing has been learned for %g min. `whilom doctor` says why.", settings.whilom_stall_minutes
                 )
                 reported = since
-        await asyncio.sleep(min(_LOOK_SECONDS, patience.total_seconds() / 3))
+        await asyncio.sleep(min(_POLL_SECONDS, threshold.total_seconds() / 3))
 
 
-def _tell(db: Db, operator: OperatorContact, since: datetime, default_zone: str, why_not: str) -> None:
+def _queue_alert(db: Db, operator: OperatorContact, since: datetime, default_zone: str, fallback_cause: str) -> None:
     if not stalls.claim_stall_alert(db, since):
         return
-    known, backlog = accounts.find(db, operator.account), jobs.backlog(db, jobs.LEARN)
-    failures = [each for each in stats.failure_stats(db) if each.queue == stats.LEARNING_QUEUE]
+    account, backlog = accounts.find(db, operator.account), jobs.backlog(db, jobs.LEARN)
+    failures = [failure for failure in stats.failure_stats(db) if failure.queue == stats.LEARNING_QUEUE]
     causes = [
-        each.cause
-        for each in sorted(failures, key=lambda each: each.set_aside)
-        if each.cause != stalls.PERSON_BUDGET_SPENT
+        failure.cause
+        for failure in sorted(failures, key=lambda failure: failure.set_aside)
+        if failure.cause != stalls.PERSON_BUDGET_SPENT
     ]
-    cause = causes[0] if causes else why_not
-    about = {
-        "since": f"{local(since, (known and known.zone) or default_zone):%Y-%m-%d %H:%M %Z}",
+    cause = causes[0] if causes else fallback_cause
+    details = {
+        "since": f"{local(since, (account and account.zone) or default_zone):%Y-%m-%d %H:%M %Z}",
         "waiting": str(backlog.waiting),
         "set_aside": str(backlog.set_aside),
     }
@@ -71,7 +87,7 @@ def _tell(db: Db, operator: OperatorContact, since: datetime, default_zone: str,
     payload = ReplyPayload(
         id=f"stall:{uuid.uuid4().hex}",
         address=operator.address,
-        locale=known.locale if known else "",
-        result=to_json(Result("learning_stalled", about, notices=notices)),
+        locale=account.locale if account else "",
+        result=to_json(Result("learning_stalled", details, notices=notices)),
     )
     jobs.add(db, operator.outlet, "to the operator", 0, [payload])

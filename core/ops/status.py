@@ -20,10 +20,8 @@ class Tokens:
 
 @dataclass(frozen=True)
 class AccountStatus:
-    """One account."""
-
     id: str
-    """What `--user` takes."""
+    """The value to give to `--user`."""
     name: str
     linked_with: list[str]
     paused: bool
@@ -44,16 +42,23 @@ class Status:
 
 
 def read_status(settings: Settings) -> Status:
-    where = "PostgreSQL" if settings.database_url else str(settings.whilom_data_dir / "journal.db")
+    location = "PostgreSQL" if settings.database_url else str(settings.whilom_data_dir / "journal.db")
     budgets = {"person": settings.whilom_person_tokens_per_day, "total": settings.whilom_total_tokens_per_day}
     with inspection.open_read_only(settings.whilom_data_dir, settings.database_url) as db:
         if db is None:
-            return Status(where, budgets)
+            return Status(location, budgets)
         today = spending.by_account(db, now().date())
         recent = spending.by_account(db, now().date() - timedelta(days=RECENT_DAYS - 1))
-        tokens = {each: Tokens(today.get(each, TokenUsage()), spent) for each, spent in recent.items()}
-        work = (stats.queue_stats(db), stats.failure_stats(db), stalled_since(db, settings))
-        return Status(where, budgets, _members(db, tokens), tokens.get(GLOBAL_ACCOUNT_ID, Tokens()), *work)
+        tokens = {owner: Tokens(today.get(owner, TokenUsage()), spent) for owner, spent in recent.items()}
+        return Status(
+            journal=location,
+            daily_budgets=budgets,
+            people=_account_statuses(db, tokens),
+            tokens=tokens.get(GLOBAL_ACCOUNT_ID, Tokens()),
+            backlog=stats.queue_stats(db),
+            failures=stats.failure_stats(db),
+            stalled_since=stalled_since(db, settings),
+        )
 
 
 def stalled_since(db: Db, settings: Settings) -> datetime | None:
@@ -61,14 +66,11 @@ def stalled_since(db: Db, settings: Settings) -> datetime | None:
     return since if since and now() - since >= timedelta(minutes=settings.whilom_stall_minutes) else None
 
 
-def _members(db: Db, tokens: dict[int, Tokens]) -> list[AccountStatus]:
-    everyone, messages, facts = (
-        accounts.list_all(db),
-        stats.count_messages_by_account(db),
-        stats.count_facts_by_account(db),
-    )
+def _account_statuses(db: Db, tokens: dict[int, Tokens]) -> list[AccountStatus]:
+    all_accounts = accounts.list_all(db)
+    messages, facts = stats.count_messages_by_account(db), stats.count_facts_by_account(db)
     keys: dict[str, list[str]] = {}
-    for account in everyone:
+    for account in all_accounts:
         keys.setdefault(account.person, []).append(account.key)
     return [
         AccountStatus(
@@ -80,5 +82,5 @@ def _members(db: Db, tokens: dict[int, Tokens]) -> list[AccountStatus]:
             facts=facts.get(account.id, 0),
             tokens=tokens.get(account.id, Tokens()),
         )
-        for account in everyone
+        for account in all_accounts
     ]

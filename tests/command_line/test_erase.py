@@ -1,5 +1,6 @@
 """`whilom erase`, and erasing from `whilom chat`."""
 
+import json
 import socket
 
 from tests.support.disk import files_holding
@@ -45,3 +46,17 @@ def test_with_the_graph_server_away_the_journal_is_erased_and_the_rest_waits(ins
     assert installation.rows("SELECT queue FROM jobs") == [("purge",)]
     assert installation.run("learn", WHILOM_EMBEDDED_GRAPH="false").returncode == 0
     assert installation.idle()
+
+
+def test_the_operator_may_erase_more_ids_than_a_chat_command_takes(installation):
+    history = "".join(f'{{"role": "user", "text": "Tea number {number}"}}\n' for number in range(502))
+    imported = installation.run("import", "-", "--user", "ann", input=history, WHILOM_EMBEDDING_MODEL="none")
+    assert "Added 502 records" in imported.stdout
+    ids = [f"m{number}" for number in range(1, 502)]
+
+    refused = installation.run("erase", "--user", "ann", "--yes", "--id", " ".join([*ids, "m9999"]))
+    done = installation.run("erase", "--user", "ann", "--yes", "--id", " ".join(ids))
+
+    assert "has no memory m9999, so nothing was erased" in refused.stderr
+    assert done.returncode == 0, done.stderr
+    assert json.loads(installation.run("status", "--json").stdout)["people"][0]["messages"] == 1

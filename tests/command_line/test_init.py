@@ -122,6 +122,21 @@ def test_switching_provider_leaves_nothing_of_the_old_one_in_effect(installation
     assert "WHILOM_EXTRACTION_API_KEY" in done.stdout
 
 
+@pytest.mark.parametrize("own_model", [{"WHILOM_EXTRACTION_MODEL": "small"}, {}])
+def test_local_extraction_stays_local_when_the_chat_moves_from_the_same_server_to_the_cloud(
+    installation, env, own_model
+):
+    ollama = "http://localhost:11434/v1"
+    extraction = {"WHILOM_EXTRACTION_BASE_URL": ollama, "WHILOM_EXTRACTION_CONTEXT_TOKENS": "4096"} | own_model
+    old = extraction | {"OPENAI_BASE_URL": ollama, "WHILOM_MODEL": "large"}
+    env.write_text("".join(f"{name}={value}\n" for name, value in old.items()))
+
+    done = installation.run("init", "--provider", "openai", "--api-key", "sk-abc", "--no-check")
+
+    assert saved(env) == {"OPENAI_API_KEY": "sk-abc", "WHILOM_EXTRACTION_MODEL": "large"} | extraction
+    assert "still extracted by the server in WHILOM_EXTRACTION_BASE_URL" in done.stdout
+
+
 def test_the_same_provider_keeps_its_key_and_a_separate_extraction_server_outlasts_a_switch(installation, env):
     extraction = {"WHILOM_EXTRACTION_BASE_URL": "http://127.0.0.1:1/v1", "WHILOM_EXTRACTION_MODEL": "small"}
     env.write_text("OPENAI_API_KEY=sk-old\n" + "".join(f"{name}={value}\n" for name, value in extraction.items()))

@@ -6,6 +6,7 @@ from importlib.metadata import version
 
 import pytest
 
+PROFILE_IMPORTS = {"PYTHONPROFILEIMPORTTIME": "1"}
 NOT_FOR_RECALL = {"graphiti_core", "neo4j", "falkordb", "redis", "langgraph", "langchain_core", "langchain_openai"}
 NOT_FOR_RECALL |= {
     "openai",
@@ -46,10 +47,14 @@ def closed_port():
         yield held.getsockname()[1]
 
 
+def imported_by(done):
+    return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
 def run_and_list_imports(installation, *command):
-    done = installation.run(*command, PYTHONPROFILEIMPORTTIME="1")
+    done = installation.run(*command, **PROFILE_IMPORTS)
     assert done.returncode == 0, done.stderr
-    return done.stdout, {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    return done.stdout, imported_by(done)
 
 
 def test_help_imports_nothing_of_the_core(installation):
@@ -72,6 +77,15 @@ def test_status_and_recall_import_only_the_libraries_that_they_use(installation)
     assert "sqlalchemy" in by_status & by_recall
     assert by_status & NOT_FOR_STATUS == set()
     assert by_recall & NOT_FOR_RECALL == set()
+
+
+@pytest.mark.parametrize("command", ["chat", "mcp", "learn"])
+def test_without_a_model_no_graph_library_is_imported(installation, command):
+    done = installation.run(command, *([] if command == "learn" else ["--user", "ann"]), input="", **PROFILE_IMPORTS)
+
+    assert done.returncode == 0, done.stderr
+    assert "sqlalchemy" in imported_by(done)
+    assert imported_by(done) & {"graphiti_core", "neo4j", "falkordb"} == set()
 
 
 def test_the_version_shows_even_with_bad_settings(installation):

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from bots.cli import exporting, importing, rebuilding
+from bots.cli import import_export, maintenance
 from core import Account, Forwarded, Overheard, RoomKind
 from core.domain.messages import MAX_MESSAGE_CHARS
 from core.memory.transfer import ParseOptions
@@ -56,11 +56,11 @@ async def test_a_forward_is_not_learned_after_an_export_or_a_rebuild(tmp_path, m
     ann = {"account": Account.parse("ann")}
     async with Bot(tmp_path / "old", **model.env) as old:
         await old.tell("I like tea", forwarded=FROM_BOB, **ann)
-    await exporting.export(old.settings, "ann")
+    await import_export.export(old.settings, "ann")
     (tmp_path / "ann.jsonl").write_bytes(capfdbinary.readouterr().out)
     new = Bot(tmp_path / "new", **model.env)
-    await importing.import_file(new.settings, tmp_path / "ann.jsonl", "ann", ParseOptions())
-    await rebuilding.rebuild(new.settings, relearn=True)
+    await import_export.import_file(new.settings, tmp_path / "ann.jsonl", "ann", ParseOptions())
+    await maintenance.rebuild(new.settings, relearn=True)
 
     async with new:
         await new.learned()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from bots.cli.running import CLOSING_SECONDS
+from bots.cli.runner import CLOSING_SECONDS
 from core.config.settings import Settings
 from tests.support.process import COMMAND
 

@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from bots.cli.importing import import_file
+from bots.cli.import_export import import_file
 from core.memory.transfer import ParseOptions
 from core.ops import retention
 from tests.support.waiting import eventually

@@ -68,8 +68,8 @@ async def test_a_turn_that_outlasts_the_stated_time_is_answered_after_the_restar
 
 def test_a_stop_that_hangs_is_ended(installation):
     installation.before_start(
-        "import time, bots.cli.running, core.storage.journal\n"
-        "bots.cli.running.CLOSING_SECONDS = 0.2\n"
+        "import time, bots.cli.runner, core.storage.journal\n"
+        "bots.cli.runner.CLOSING_SECONDS = 0.2\n"
         "core.storage.journal.Journal._close = lambda journal: time.sleep(600)\n"
     )
     running = installation.start("chat", "--user", "ann", **LIGHT, WHILOM_STOP_SECONDS="0")

@@ -3,8 +3,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from bots.cli.learning import learn
-from bots.terminal.seat import Seat
+from bots.cli.maintenance import learn
+from bots.terminal.local_user import LocalUser
 from core import Account
 from core.domain.errors import WhilomError
 from core.storage.journal import spending, stalls
@@ -66,12 +66,12 @@ async def test_two_processes_share_the_installations_rate(bot_with, model):
 
 async def test_the_terminal_has_no_rate_and_no_allow_list(bot_with, model):
     limits = {"WHILOM_PERSON_MESSAGES_PER_MINUTE": 1, "WHILOM_TOTAL_MESSAGES_PER_MINUTE": 1}
-    seat = Seat(Account("terminal", "ann"), "Ann", None)
+    user = LocalUser(Account("terminal", "ann"), "Ann", None)
     bot = bot_with(**limits, WHILOM_ALLOWED_PEOPLE="U01")
-    async with bot, bot.assistant.answering(seat.conversation, bot._deliver):
+    async with bot, bot.assistant.answering(user.conversation, bot._deliver):
         for number in range(3):
-            await bot.assistant.receive(seat.says(f"Line {number}"))
-        await bot.assistant.answered(seat.conversation)
+            await bot.assistant.receive(user.message(f"Line {number}"))
+        await bot.assistant.answered(user.conversation)
 
     assert len(model.replies) == 3
 

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from bots.cli.learning import learn
+from bots.cli.maintenance import learn
 from bots.cli.status import status
 from tests.support.model import extract
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import pytest
 
-from bots.cli import rebuilding
+from bots.cli import maintenance
 from core.domain.errors import InputError, SetupError
 from core.storage.graph import projection
 from core.storage.journal import Journal, migrations
@@ -73,10 +73,10 @@ async def test_a_backup_of_a_running_bot_moves_it_to_postgresql_and_neo4j_and_ba
     assert b"Zorblax" not in file.read_bytes()
 
     grown = Bot(tmp_path / "grown", WHILOM_DATABASE_URL=postgres_server.new_database(), **neo4j_server.env)
-    await rebuilding.restore(grown.settings, file)
-    await rebuilding.backup(grown.settings, file)
+    await maintenance.restore(grown.settings, file)
+    await maintenance.backup(grown.settings, file)
     back = Bot(tmp_path / "back")
-    await rebuilding.restore(back.settings, file)
+    await maintenance.restore(back.settings, file)
 
     for restored in (grown, back):
         assert tables_of(restored) == tables_of(lived)
@@ -91,14 +91,14 @@ async def test_a_backup_of_a_running_bot_moves_it_to_postgresql_and_neo4j_and_ba
 async def test_restore_refuses_memories_a_foreign_file_and_a_newer_format_and_changes_nothing(bot, tmp_path):
     await bot.say("I like tea")
     file, empty = tmp_path / "whilom.backup", Bot(tmp_path / "empty", WHILOM_EMBEDDED_GRAPH=False)
-    await rebuilding.backup(bot.settings, file)
+    await maintenance.backup(bot.settings, file)
     (tmp_path / "cut").write_bytes(file.read_bytes()[:9000])
     (tmp_path / "notes.txt").write_text("dear diary")
     with closing(sqlite3.connect(tmp_path / "other.db")) as db:
         db.execute("CREATE TABLE diary (entry)")
     with pytest.raises(InputError, match="not replaced"):
-        await rebuilding.backup(bot.settings, tmp_path / "other.db")
-    await rebuilding.backup(bot.settings, file)
+        await maintenance.backup(bot.settings, tmp_path / "other.db")
+    await maintenance.backup(bot.settings, file)
 
     for settings, name, told in [
         (bot.settings, file.name, "already holds memories"),
@@ -107,18 +107,18 @@ async def test_restore_refuses_memories_a_foreign_file_and_a_newer_format_and_ch
         (empty.settings, "absent", "Cannot read"),
     ]:
         with pytest.raises(InputError, match=told):
-            await rebuilding.restore(settings, tmp_path / name)
+            await maintenance.restore(settings, tmp_path / name)
     with closing(sqlite3.connect(file)) as db, db:
         db.execute("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(SetupError, match="newer Whilom"):
-        await rebuilding.restore(empty.settings, file)
+        await maintenance.restore(empty.settings, file)
     for name, told in [
         ("notes.txt", "not replaced"),
         ("data/copy", "would keep what is erased"),
         ("no/such", "Cannot"),
     ]:
         with pytest.raises(InputError, match=told):
-            await rebuilding.backup(bot.settings, tmp_path / name)
+            await maintenance.backup(bot.settings, tmp_path / name)
 
     assert (bot.texts("said"), empty.texts()) == (["I like tea"], [])
     assert (tmp_path / "notes.txt").read_text() == "dear diary"
@@ -136,8 +136,8 @@ async def test_a_rebuild_needs_no_model_resumes_and_brings_back_nothing_erased(l
 
     monkeypatch.setattr(projection, "write_changes", stopping_at_bob)
     with pytest.raises(KeyError):
-        await rebuilding.rebuild(lived.settings, relearn=False)
-    await rebuilding.rebuild(lived.settings, relearn=False)
+        await maintenance.rebuild(lived.settings, relearn=False)
+    await maintenance.rebuild(lived.settings, relearn=False)
 
     assert written == ["test:ann", "test:bob", "test:bob"]
     assert await facts_in_graph(lived) == before
@@ -151,7 +151,7 @@ async def test_relearning_extracts_again_and_keeps_what_people_corrected_restore
     before, calls = lived.facts(), len(model.calls)
     lived.rows("UPDATE facts SET text = 'User has a hat' WHERE text = 'User has a cat'")
 
-    await rebuilding.rebuild(lived.settings, relearn=True)
+    await maintenance.rebuild(lived.settings, relearn=True)
 
     assert sorted(lived.facts()) == sorted(before)
     assert {("User lives in Seoul", False), ("User works at Acne", True)} < set(before)
@@ -172,7 +172,7 @@ async def test_a_reply_that_quoted_a_dropped_fact_is_still_erased_with_the_name_
     bot.rows("DELETE FROM prompt_sources WHERE message_id = 6 AND source_id NOT IN (3, 5)")
     assert "Zorblax cannot eat" in bot.texts("reply")[-1]
     model.extraction = extract
-    await rebuilding.rebuild(bot.settings, relearn=True)
+    await maintenance.rebuild(bot.settings, relearn=True)
 
     await bot.say("/forget m1")
 
@@ -213,6 +213,6 @@ async def test_a_migration_keeps_a_backup_until_it_has_succeeded(bot, model, nex
     assert "I like tea" in await bot.say("/recall tea")
 
     fresh = Bot(tmp_path / "fresh", WHILOM_EMBEDDED_GRAPH=False)
-    await rebuilding.restore(fresh.settings, kept)
+    await maintenance.restore(fresh.settings, kept)
     assert fresh.texts() == bot.texts()
     assert journals.rows(fresh.data, fresh.settings.database_url, "SELECT DISTINCT mood FROM messages") == [(None,)]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from bots.cli import importing, rebuilding
+from bots.cli import import_export, maintenance
 from core import Account
 from core.memory.transfer import ParseOptions
 from core.storage.journal.migrations import HEAD
@@ -21,7 +21,7 @@ def test_todays_format_has_a_sample():
 
 
 @pytest.mark.parametrize("way", ["in place", "restored into PostgreSQL", "from its export"])
-@pytest.mark.parametrize("sample", sorted(SAMPLES.iterdir()), ids=lambda folder: folder.name)
+@pytest.mark.parametrize("sample", sorted(SAMPLES.glob("[0-9]" * 4)), ids=lambda folder: folder.name)
 async def test_a_stored_sample_opens_with_its_facts_dates_audiences_and_backlog(
     request, tmp_path, model, embedded_graph, sample, way
 ):
@@ -32,9 +32,9 @@ async def test_a_stored_sample_opens_with_its_facts_dates_audiences_and_backlog(
     with closing(sqlite3.connect(file)) as db:
         db.executescript((sample / "journal.sql").read_text(encoding="utf-8"))
     if url:
-        await rebuilding.restore(bot.settings, file)
+        await maintenance.restore(bot.settings, file)
     elif way == "from its export":
-        await importing.import_file(bot.settings, sample / "export.jsonl", "ann", ParseOptions())
+        await import_export.import_file(bot.settings, sample / "export.jsonl", "ann", ParseOptions())
 
     async with bot:
         await bot.learned()

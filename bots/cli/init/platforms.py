@@ -11,13 +11,12 @@ from bots.discord.invite import invite_url
 from bots.discord.settings import PORTAL, DiscordSettings
 from bots.slack.manifest import manifest_for
 from bots.slack.settings import SlackSettings
-from core import Naming, SetupError
-from core.config.env_file import Changes
+from core import Naming, SetupError, setup
 
 _CREATE_SLACK_APP = "https://api.slack.com/apps?new_app=1&manifest_json="
 _BOT_TOKEN, _APP_TOKEN, _SIGNING_SECRET = "slack_bot_token", "slack_app_token", "slack_signing_secret"
-_FOR_HTTP = (_SIGNING_SECRET, "whilom_slack_public_url")
-_FOR_OAUTH = ("slack_client_id", "slack_client_secret")
+_HTTP_SETTINGS = (_SIGNING_SECRET, "whilom_slack_public_url")
+_OAUTH_SETTINGS = ("slack_client_id", "slack_client_secret")
 _SLACK_SECRETS = {
     _APP_TOKEN: (
         "App-level token (xapp-...)",
@@ -34,7 +33,7 @@ _DISCORD_TOKEN, _APPLICATION_ID = "discord_token", "discord_application_id"
 
 def choose(session: Session, named: Sequence[str]) -> list[str]:
     """Return the platforms that the options name or give tokens for. If they do neither, ask."""
-    implied = [name for name in SET_UP if name in named or any(each.startswith(name) for each in session.answers)]
+    implied = [name for name in SET_UP if name in named or any(setting.startswith(name) for setting in session.answers)]
     if implied or named or not session.interactive:
         return implied
     print("\nWhere should the bot run? `whilom chat` works without a platform.")
@@ -45,27 +44,27 @@ def choose(session: Session, named: Sequence[str]) -> list[str]:
         print("Answer slack, discord, both or none.")
 
 
-def _set_up_slack(session: Session) -> Changes:
-    known = session.current() | session.answers
-    if _BOT_TOKEN not in known and known.keys() & _FOR_OAUTH:
+def _set_up_slack(session: Session) -> setup.Changes:
+    values = setup.current_values() | session.answers
+    if _BOT_TOKEN not in values and values.keys() & _OAUTH_SETTINGS:
         print("Slack is set up for OAuth installs, which need no bot token. `whilom doctor` checks them.")
         raise Skipped
-    uses_http = _APP_TOKEN not in known and bool(known.keys() & _FOR_HTTP)
+    uses_http = _APP_TOKEN not in values and bool(values.keys() & _HTTP_SETTINGS)
     names = [_SIGNING_SECRET if uses_http else _APP_TOKEN, _BOT_TOKEN]
     print()
     try:
         purpose = "If you have no Slack app for Whilom yet, create it from this link, which holds its manifest:"
-        session.show_link(purpose, _slack_link(session, uses_http), opens=_BOT_TOKEN not in known)
+        session.show_link(purpose, _slack_link(session, uses_http), opens=_BOT_TOKEN not in values)
     except SetupError as error:
         print(f"There is no link to create the Slack app. {error}")
-    if session.interactive or not known.keys() >= set(names):
+    if session.interactive or not values.keys() >= set(names):
         print(*(f"{number}. {_SLACK_SECRETS[name][1]}" for number, name in enumerate(names, 1)), sep="\n")
 
-    def ask() -> Changes:
-        questions = (Question(name, _SLACK_SECRETS[name][0], known.get(name, ""), secret=True) for name in names)
+    def ask() -> setup.Changes:
+        questions = (Question(name, _SLACK_SECRETS[name][0], values.get(name, ""), secret=True) for name in names)
         return {question.setting: session.answer(question) for question in questions}
 
-    def check(changes: Changes) -> Callable[[], Coroutine[None, None, str]]:
+    def check(changes: setup.Changes) -> Callable[[], Coroutine[None, None, str]]:
         return partial(_try_slack, session.settings(SlackSettings, changes, "slack_api_url"))
 
     return session.until_it_works("Slack", ask, check)
@@ -73,7 +72,9 @@ def _set_up_slack(session: Session) -> Changes:
 
 def _slack_link(session: Session, uses_http: bool) -> str:
     # The tokens that are there may be invalid or incomplete, and the manifest does not depend on them.
-    ignored = [_BOT_TOKEN, _APP_TOKEN, *_FOR_OAUTH, *(() if uses_http else _FOR_HTTP)]
+    ignored = [_BOT_TOKEN, _APP_TOKEN, *_OAUTH_SETTINGS]
+    if not uses_http:
+        ignored += _HTTP_SETTINGS
     manifest = manifest_for(session.settings(SlackSettings, dict.fromkeys(ignored)), session.settings(Naming, {}))
     return _CREATE_SLACK_APP + quote(json.dumps(manifest, separators=(",", ":")), safe="")
 
@@ -84,8 +85,8 @@ async def _try_slack(settings: SlackSettings) -> str:
     return await checks.check(settings, None)
 
 
-def _set_up_discord(session: Session) -> Changes:
-    current = session.current()
+def _set_up_discord(session: Session) -> setup.Changes:
+    current = setup.current_values()
     old_token = current.get(_DISCORD_TOKEN, "")
     print()
     if _DISCORD_TOKEN not in session.answers:
@@ -93,7 +94,7 @@ def _set_up_discord(session: Session) -> Changes:
         session.show_link(purpose, PORTAL, opens=not old_token)
     application_id = None
 
-    def ask() -> Changes:
+    def ask() -> setup.Changes:
         return {_DISCORD_TOKEN: session.answer(Question(_DISCORD_TOKEN, "Bot token", old_token, secret=True))}
 
     async def log_in(settings: DiscordSettings) -> str:
@@ -104,7 +105,7 @@ def _set_up_discord(session: Session) -> Changes:
         application_id = bot.application_id
         return bot.description
 
-    def check(changes: Changes) -> Callable[[], Coroutine[None, None, str]]:
+    def check(changes: setup.Changes) -> Callable[[], Coroutine[None, None, str]]:
         return partial(log_in, session.settings(DiscordSettings, changes, "discord_api_url"))
 
     changes = dict(session.until_it_works("Discord", ask, check))
@@ -120,4 +121,4 @@ def _set_up_discord(session: Session) -> Changes:
     return changes
 
 
-SET_UP: dict[str, Callable[[Session], Changes]] = {"slack": _set_up_slack, "discord": _set_up_discord}
+SET_UP: dict[str, Callable[[Session], setup.Changes]] = {"slack": _set_up_slack, "discord": _set_up_discord}

@@ -12,10 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from bots.cli.progress import busy
-from core.config.env_file import Changes, EnvFile
-from core.config.loader import HOW_TO_CORRECT, SettingsGroup, environment
-from core.domain.errors import InputError, WhilomError
-from core.ops.checks import CheckWarning
+from core import InputError, SettingsGroup, WhilomError, setup
 
 OPTIONS = {
     "openai_base_url": "--base-url",
@@ -52,37 +49,36 @@ class Question:
 
 
 class Session:
-    def __init__(self, given: Mapping[str, str | None], *, asks: bool, checks: bool, opens_links: bool) -> None:
-        """`given` holds the values of the command's options, by the setting that each one answers."""
-        self.answers = {name: _from_option(name, value) for name, value in given.items() if value is not None}
-        self.interactive = asks and all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
+    def __init__(self, options: Mapping[str, str | None], *, prompts: bool, checks: bool, opens_links: bool) -> None:
+        """`options` holds the values of the command's options, by the setting that each one answers."""
+        self.answers = {name: _from_option(name, value) for name, value in options.items() if value is not None}
+        self.interactive = prompts and all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
         self._checks, self._opens_links = checks, opens_links
         self._ask_again: Collection[str] = ()
         self._opener: threading.Thread | None = None
 
-    def current(self) -> dict[str, str]:
-        """The settings as Whilom would read them, valid or not."""
-        return EnvFile.read().values | environment()
-
-    def settings[S: SettingsGroup](self, group: type[S], changes: Changes, *addresses: str) -> S:
+    def settings[S: SettingsGroup](self, group: type[S], changes: setup.Changes, *addresses: str) -> S:
         """Validate the answers, with defaults in place of other settings that are invalid.
 
         The default of one of the `addresses` would send a token to another server, so those have to be valid too.
         """
-        for entry in EnvFile.read().entries:
+        for entry in setup.EnvFile.read().entries:
             if entry.fault and entry.name in addresses:
                 raise InputError(entry.fault)
-        values = {name: value for name, value in (self.current() | dict(changes)).items() if value}
+        values = {name: value for name, value in (setup.current_values() | dict(changes)).items() if value}
         return group.keep_valid(values, essential=[*changes, *addresses])[0]
 
     def answer(self, question: Question) -> str:
         """Return the option's value or an earlier answer, or else ask. Without a terminal, take the default."""
         name = question.setting
         value = self.answers.get(name, question.default)
-        due = name in self._ask_again if self._ask_again else not (name in self.answers or question.rarely_needed)
-        if self.interactive and (due or (question.required and not value)):
-            if typed := self._ask(question, value):
-                value = self.answers[name] = typed
+        if self._ask_again:
+            should_ask = name in self._ask_again
+        else:
+            should_ask = name not in self.answers and not question.rarely_needed
+        if self.interactive and (should_ask or (question.required and not value)):
+            if entered := self._ask(question, value):
+                value = self.answers[name] = entered
             elif question.required and not value:
                 raise Skipped
         if question.required and not value:
@@ -92,10 +88,10 @@ class Session:
 
     def until_it_works(
         self,
-        what: str,
-        ask: Callable[[], Changes],
-        check: Callable[[Changes], Callable[[], Coroutine[None, None, str]]],
-    ) -> Changes:
+        label: str,
+        ask: Callable[[], setup.Changes],
+        check: Callable[[setup.Changes], Callable[[], Coroutine[None, None, str]]],
+    ) -> setup.Changes:
         """Ask and try until the answers work, asking again for the settings that a failure names.
 
         `check` validates the answers, and returns the function that tries them against the service.
@@ -104,16 +100,16 @@ class Session:
         while True:
             changes = ask()
             try:
-                self._try(what, check(changes))
+                self._try(label, check(changes))
             except WhilomError as error:
                 failure = str(error)
                 if failure.split()[0].lower() in changes:
-                    failure = failure.removesuffix(f" {HOW_TO_CORRECT}")
+                    failure = failure.removesuffix(f" {setup.HOW_TO_CORRECT}")
                 if not self.interactive:
                     raise InputError(failure) from None
                 print(f"That did not work. {failure}\nAnswer again, or answer skip.")
-                asked = {name for name in changes if name in OPTIONS or name in self.answers}
-                self._ask_again = asked & set(re.findall(r"\w+", failure.lower())) or asked
+                askable = {name for name in changes if name in OPTIONS or name in self.answers}
+                self._ask_again = (askable & set(re.findall(r"\w+", failure.lower()))) or askable
             else:
                 return changes
 
@@ -134,30 +130,30 @@ class Session:
     def _ask(self, question: Question, value: str) -> str:
         if question.secret:
             if value:
-                shown = "Enter tries the same" if self._ask_again else "Enter keeps the current one"
+                hint = "Enter tries the same" if self._ask_again else "Enter keeps the current one"
             else:
-                shown = "Enter skips" if question.required else "Enter for none"
-            typed = _clean(getpass.getpass(f"{question.label} [{shown}]: "))
+                hint = "Enter skips" if question.required else "Enter for none"
+            entered = _clean(getpass.getpass(f"{question.label} [{hint}]: "))
         else:
-            typed = _clean(input(f"{question.label} [{value}]: " if value else f"{question.label}: "))
-        if typed.lower() == "skip":
+            entered = _clean(input(f"{question.label} [{value}]: " if value else f"{question.label}: "))
+        if entered.lower() == "skip":
             raise Skipped
-        return typed
+        return entered
 
-    def _try(self, what: str, trial: Callable[[], Coroutine[None, None, str]]) -> None:
+    def _try(self, label: str, trial: Callable[[], Coroutine[None, None, str]]) -> None:
         if not self._checks:
-            print(f"{what}: not tried.")
+            print(f"{label}: not tried.")
             return
         try:
-            with busy(f"Trying {what}"):
-                found = asyncio.run(trial())
-        except CheckWarning as caveat:
-            found = f"it works, with a warning. {str(caveat).removesuffix('.')}"
-        print(f"{what}: {found}.", flush=True)
+            with busy(f"Trying {label}"):
+                outcome = asyncio.run(trial())
+        except setup.CheckWarning as warning:
+            outcome = f"it works, with a warning. {str(warning).removesuffix('.')}"
+        print(f"{label}: {outcome}.", flush=True)
 
 
 def _from_option(name: str, value: str) -> str:
-    """`env:NAME` keeps a secret out of the shell's history and the list of processes."""
+    """Read an option's value. `env:NAME` keeps a secret out of the shell's history and the list of processes."""
     if value.startswith("env:"):
         value = os.environ.get(value.removeprefix("env:"), "")
         if not value.strip():

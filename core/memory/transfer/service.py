@@ -8,10 +8,9 @@ from core.domain.accounts import Account
 from core.domain.memories import MemoryRefusal, Reason, Scope
 from core.domain.messages import Attachment
 from core.llm.embedding import Embedder
+from core.memory.transfer import export_writer
 from core.memory.transfer.contents import ParsedFile
-from core.memory.transfer.exports import writing
-from core.memory.transfer.storing import store_import
-from core.memory.transfer.terms import ImportResult
+from core.memory.transfer.store import ImportResult, store_import
 from core.storage.journal import Db, Journal, accounts, confirmations, imports, jobs
 
 _COMMAND = "memory import"
@@ -20,7 +19,7 @@ _COMMAND = "memory import"
 @dataclass(frozen=True)
 class ExportFile:
     lines: Iterator[bytes]
-    """Made as they are read, so read them off the event loop."""
+    """Generated on demand, so consume them off the event loop."""
     message_count: int
     fact_count: int
     account_count: int
@@ -43,8 +42,8 @@ class Transfer:
     async def export(self, scope: Scope) -> ExportFile:
         if not scope.audience.is_private:
             raise MemoryRefusal(Reason.EXPORT_NEEDS_A_PRIVATE_RESULT)
-        export = await writing.create_export(self._journal, scope.account_id)
-        lines = writing.serialize_export(export)
+        export = await export_writer.create_export(self._journal, scope.account_id)
+        lines = export_writer.serialize_export(export)
         return ExportFile(lines, len(export.messages), len(export.facts), len(export.accounts))
 
     def require_importable(self, scope: Scope) -> None:
@@ -53,14 +52,22 @@ class Transfer:
         if scope.paused:
             raise MemoryRefusal(Reason.MEMORY_IS_PAUSED)
 
-    async def add(self, scope: Scope, file: ParsedFile, **options: Any) -> ImportResult:
-        """Store a parsed file as the person's private memory. The options are the fields of `ImportOptions`."""
+    async def add(self, scope: Scope, file: ParsedFile, *, dry_run: bool = False, held: bool = False) -> ImportResult:
+        """Store a parsed file as the person's private memory. `store_import` describes the options."""
         self.require_importable(scope)
         account = await self._journal.read(accounts.get, scope.account_id)
-        return await store_import(self._journal, Account.from_key(account.key), file, scope.zone, **options)
+        return await store_import(
+            self._journal, Account.from_key(account.key), file, scope.zone, dry_run=dry_run, held=held
+        )
+
+    async def add_as_operator(self, scope: Scope, account: Account, file: ParsedFile, **options: Any) -> ImportResult:
+        """Like `add`, but the person may be paused or new. A new `account` is stored only together with the import."""
+        if not scope.room.is_private:
+            raise MemoryRefusal(Reason.IMPORT_NEEDS_A_DM)
+        return await store_import(self._journal, account, file, scope.zone, **options)
 
     async def awaiting_consent(self, scope: Scope) -> list[int]:
-        """The ids of the person's imports that are stored, but are not learned until the person agrees."""
+        """Return the ids of the person's imports that are stored, but are not learned until the person agrees."""
         return await self._journal.read(_awaiting_consent, scope)
 
     async def start_learning(self, scope: Scope, import_id: int) -> None:
@@ -75,7 +82,7 @@ class Transfer:
         return await self._journal.write(confirmations.create, scope.account_id, scope.room, _COMMAND, stored)
 
     async def open_question(self, scope: Scope, number: int | None) -> ImportQuestion:
-        """The question with this number, or the latest. It is empty if there is none."""
+        """Return the question with this number, or else the latest. The result is empty if there is none."""
         stored = await self._journal.read(confirmations.pending, scope.account_id, _COMMAND, number) or {}
         file = Attachment(**stored["file"]) if "file" in stored else None
         return ImportQuestion(stored.get("import"), file, stored.get("options", ""))

@@ -1,7 +1,11 @@
 """The checks of `whilom doctor`. Each returns what it found, or raises a `WhilomError` that names the fix.
 
-None changes anything that Whilom stores.
+No check changes anything that Whilom stores.
 """
+
+NO_MODEL_MESSAGE = (
+    "No model is set, so Whilom stores, recalls and quotes. To add one, set OPENAI_API_KEY or OPENAI_BASE_URL."
+)
 
 
 class CheckWarning(Exception):

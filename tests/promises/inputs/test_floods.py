@@ -13,7 +13,7 @@ import pytest
 from bots.discord import formatting
 from bots.markdown import split
 from bots.slack import markup
-from bots.terminal.seat import Seat, attach_import_file
+from bots.terminal.local_user import LocalUser, attach_import_file
 from core import Account, InputError, escape_markdown
 from core.chat import commands
 from core.chat.commands.transfer import parse_import_options
@@ -29,7 +29,7 @@ CHARS = 400_000
 """Ten times the longest message. At this length, work that grows with its square takes minutes."""
 MOST_SECONDS = 30
 """Of the processor, whatever else it does. Each flood takes less than one."""
-SEAT = Seat(Account("terminal", "ann"), "Ann", None)
+USER = LocalUser(Account("terminal", "ann"), "Ann", None)
 READERS = {
     "secrets": (mask_secrets, ["sk-", "1 ", "token=", "://a:", "eyJ"]),
     "words": (lambda text: words.tokenize(make_storable(text)), ["\u0301\u0316"]),
@@ -37,7 +37,7 @@ READERS = {
     "periods": (lambda text: find_periods(text, date(2026, 3, 1)), ["in "]),
     "commands": (lambda text: (commands.classify_text(f"/memory {text}"), split_page(text)), [" "]),
     "options": (parse_import_options, [" ", "-"]),
-    "paths": (lambda text: attach_import_file(SEAT.says(""), f"/memory import a{text}"), [" "]),
+    "paths": (lambda text: attach_import_file(USER.message(""), f"/memory import a{text}"), [" "]),
     "fences": (close_code_fence, ["~", "`"]),
     "parts": (lambda text: split(text, 2000), ["`", " "]),
     "escaping": (lambda text: (escape_markdown(text), formatting.escape(text)), ["&", "http://"]),

@@ -13,7 +13,7 @@ from bots.slack import markup
 from bots.slack.layout import Controls
 from bots.slack.layout import parts_of as slack_parts
 from bots.terminal.interactive import render_markdown
-from bots.terminal.seat import as_plain_text, printable
+from bots.terminal.local_user import as_plain_text, printable
 from core import Item, Result, render
 from core.domain.text import close_code_fence
 from tests.promises.inputs.fuzzing import SCRAPS, awkward, holds, with_numbered_words, worded

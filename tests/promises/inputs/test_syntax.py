@@ -10,9 +10,9 @@ import falkordb.helpers
 import pytest
 from markdown_it import MarkdownIt
 
-from bots.cli.recalling import recall
+from bots.cli.memory import recall
 from bots.cli.status import status
-from bots.terminal import seat
+from bots.terminal import local_user
 from core import Account
 from core.chat import results
 from core.chat.picture import drawing
@@ -88,7 +88,7 @@ async def follow(bot, model, texts):
             assert legible(text) in as_read(await say(command)), "listed"
         await say("/forget no")
         assert text.split()[1].replace("\x1b", "") in await printed(status(bot.settings, False))
-        assert seat.printable(spaced(text)) in await printed(recall(bot.settings, "ann", None, text, None, False))
+        assert local_user.printable(spaced(text)) in await printed(recall(bot.settings, "ann", None, text, None, False))
         found = json.loads(await printed(recall(bot.settings, "ann", None, text, None, True)))
         assert text in [memory["text"] for memory in found["memories"]]
 
@@ -132,7 +132,7 @@ async def test_syntax_stays_text_from_the_message_to_the_graph_the_export_and_th
     [
         ("cypher", (falkordb.helpers, "quote_string"), lambda text: f'"{text}"', "learned"),
         ("markdown", (results, "_MARKUP"), re.compile("(?!)"), "listed"),
-        ("terminal", (seat, "_CONTROL"), re.compile("(?!)"), "terminal"),
+        ("terminal", (local_user, "_CONTROL_CHARS"), re.compile("(?!)"), "terminal"),
     ],
 )
 async def test_syntax_that_is_not_escaped_is_caught(bot, model, monkeypatch, kind, guard, broken, caught):

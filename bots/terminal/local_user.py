@@ -4,6 +4,7 @@ A path typed after `/memory import` takes the place of an upload, and the workin
 """
 
 import asyncio
+import getpass
 import itertools
 import os
 import re
@@ -11,8 +12,21 @@ import uuid
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Self
 
-from core import Account, Attachment, File, Incoming, Result, Room, RoomKind, Unfetchable, render
+from core import (
+    Account,
+    Attachment,
+    File,
+    Incoming,
+    InputError,
+    Result,
+    Room,
+    RoomKind,
+    Unfetchable,
+    normalize_name,
+    render,
+)
 
 LATE_ANSWER_NOTICE = "This is the answer to a message that was left unanswered in your last session."
 _CONTROL_CHARS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -20,13 +34,21 @@ _IMPORT_COMMAND = re.compile(r"(/memory\s+import)\s++((?:(?!--)\S++\s*+)++)(.*)"
 
 
 @dataclass(frozen=True)
-class Seat:
+class LocalUser:
     """The person at the terminal, and the room that they chat in. Without a room name, the chat is a DM."""
 
     account: Account
     name: str
     room_name: str | None
     moderator: bool = False
+
+    @classmethod
+    def from_options(cls, user: str | None, room: str | None) -> Self:
+        """Parse `--user` and `--room`. The user defaults to the login name."""
+        user = _login_name() if user is None else user
+        account = Account.parse(user)
+        name = user.strip().removeprefix("terminal:") if account.platform == "terminal" else ""
+        return cls(account, name, None if room is None else normalize_name(room.strip().removeprefix("#"), "--room"))
 
     @property
     def room(self) -> Room:
@@ -36,10 +58,10 @@ class Seat:
 
     @property
     def conversation(self) -> str:
-        """This id is also the outlet, so a message left unanswered by a crash is answered only to the same seat."""
+        """This id is also the outlet, so a message left unanswered by a crash is answered only to the same user."""
         return f"terminal:{(self.account.key, self.room_name)!r}"
 
-    def says(self, text: str) -> Incoming:
+    def message(self, text: str) -> Incoming:
         return Incoming(
             id=f"terminal:{uuid.uuid4().hex}",
             account=self.account,
@@ -96,6 +118,13 @@ def save_file(content: str | Result) -> str | Result:
     except OSError as error:
         notice = Result("file_not_saved", {"cause": error.strerror or ""})
     return replace(content, notices=(notice, *content.notices))
+
+
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (OSError, KeyError):
+        raise InputError("This account has no login name. Say who you are with --user NAME.") from None
 
 
 def _read_file(path: Path, max_bytes: int) -> bytes:

@@ -6,7 +6,7 @@ import sys
 from bots.discord.invite import invite_url
 from bots.discord.settings import DiscordSettings
 from bots.slack.manifest import manifest
-from core.domain.errors import SetupError
+from core import SetupError
 
 
 async def show(platform: str | None) -> None:

@@ -1,4 +1,4 @@
-"""Running a subcommand: its settings, its logs, its signals, and its errors as one line."""
+"""Run a subcommand: load the settings, start logging, handle signals, and show an error as one line."""
 
 import asyncio
 import gc
@@ -13,14 +13,13 @@ from contextlib import contextmanager, suppress
 import typer
 
 from bots.cli import logs
-from core.config.settings import Settings
-from core.domain.errors import WhilomError, describe
+from core import Settings, WhilomError, describe
 
 log = logging.getLogger(__name__)
 
 CLOSING_SECONDS = 10
-"""For closing connections and the embedded graph, once the turns have had WHILOM_STOP_SECONDS."""
-_INTERRUPTED = 130
+"""The time allowed for closing connections and the embedded graph, after WHILOM_STOP_SECONDS for the replies."""
+_INTERRUPTED_STATUS = 130
 
 
 def execute(
@@ -28,7 +27,7 @@ def execute(
 ) -> None:
     """Run an asynchronous subcommand with the settings, until it ends or is terminated."""
     with as_command(log_level):
-        with logs.held_back():
+        with logs.buffered():
             settings = Settings.load() if reads_settings else Settings()
             as_json = settings.whilom_log_format == "json"
             logs.start(settings.whilom_log_level or log_level, timed=log_level == "info", as_json=as_json)
@@ -41,7 +40,7 @@ def as_command(log_level: str = "warning") -> Iterator[None]:
     status = 0
     os.umask(0o077)
     gc.freeze()  # What has been imported so far stays, so no collection needs to walk it.
-    gc.set_threshold(10_000)  # Python's default has it collect all through the later imports and each turn.
+    gc.set_threshold(10_000)  # With Python's default, collections would run throughout later imports and turns.
     gc.enable()
     try:
         for stream in (sys.stdout, sys.stderr):
@@ -49,18 +48,18 @@ def as_command(log_level: str = "warning") -> Iterator[None]:
         logs.start(log_level, timed=False, as_json=os.environ.get("WHILOM_LOG_FORMAT", "").strip().lower() == "json")
         yield
     except* WhilomError as errors:
-        logs.last_words(describe(errors))
+        logs.report_fatal_error(describe(errors))
         status = 1
     except* BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 1
     except* KeyboardInterrupt:
-        status = _INTERRUPTED
+        status = _INTERRUPTED_STATUS
     _exit(status)
 
 
 def _exit(status: int) -> None:
-    """All is closed by now. But if a thread is still loading a model, Python's own shutdown aborts in ONNX Runtime."""
+    """Skip Python's own shutdown if a thread is alive: one that is still loading a model aborts in ONNX Runtime."""
     if threading.active_count() > 1:
         for stream in (sys.stdout, sys.stderr):
             with suppress(OSError):
@@ -75,8 +74,8 @@ async def _until_terminated(work: Awaitable[None], seconds: float) -> None:
 
     def terminate() -> None:
         log.info("Stopping, within %g s.", seconds)
-        # A thread, since what hangs may be the event loop. The journal survives this as it does a crash.
-        deadline = threading.Timer(seconds, _give_up)
+        # The timer is a thread, since the event loop itself may hang. The journal survives the exit like a crash.
+        deadline = threading.Timer(seconds, _force_exit)
         deadline.daemon = True
         deadline.start()
         terminated.set()
@@ -91,6 +90,8 @@ async def _until_terminated(work: Awaitable[None], seconds: float) -> None:
             raise
 
 
-def _give_up() -> None:
-    logs.last_words("Not everything had closed in time. Nothing is lost: the next start takes up what was left.")
+def _force_exit() -> None:
+    logs.report_fatal_error(
+        "Not everything had closed in time. Nothing is lost: the next start takes up what was left."
+    )
     os._exit(1)

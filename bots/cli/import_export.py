@@ -1,0 +1,141 @@
+"""`whilom import` and `whilom export`."""
+
+import asyncio
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from bots.cli import progress
+from bots.terminal.local_user import LocalUser
+from core import (
+    MAX_FILE_BYTES,
+    Account,
+    ImportFormat,
+    ImportResult,
+    InputError,
+    Installation,
+    ParsedFile,
+    ParseOptions,
+    Settings,
+    WhilomError,
+    parse_file,
+)
+
+_MAX_FIELDS_LISTED = 8
+_ENTRY_NOUNS = {ImportFormat.TEXT: "passage", ImportFormat.RECORDS: "record"}
+
+
+async def import_file(
+    settings: Settings,
+    path: Path,
+    user_name: str,
+    options: ParseOptions,
+    dry_run: bool = False,
+    link: Sequence[str] = (),
+) -> None:
+    user, linked_accounts = LocalUser.from_options(user_name, None), [Account.parse(name) for name in link]
+    installation = Installation(settings, progress)
+    async with installation.open_memory() as memory:
+        person = await memory.people.find(user.account)
+        options = replace(options, own_names=[person.account.id, person.name if person.is_stored else user.name])
+        with progress.progress("Reading lines") as report:
+            file = await asyncio.to_thread(_read_file, path, options, report)
+        if linked_accounts and not file.export:
+            raise InputError("--link is for an export of Whilom's, and this file is none. Leave it out.")
+        if not person.is_stored:
+            verb = "would go" if dry_run else "goes"
+            await memory.people.warn_unknown(person.account, f"the import {verb} to a new person")
+        result = await memory.store_import(person.account, file, name=user.name, link=linked_accounts, dry_run=dry_run)
+        lines = [
+            _describe_counts(file, result, dry_run),
+            *_describe_transcript(file, result),
+            *_describe_contents(file, result),
+            _describe_cost(result, installation.has_extraction_model),
+        ]
+        print("\n".join(lines), flush=True)
+        if not dry_run:
+            await memory.index_import(person.account, result)
+
+
+async def export(settings: Settings, user_name: str) -> None:
+    account = Account.parse(user_name)
+    async with Installation(settings, progress).open_memory() as memory:
+        lines = await memory.export(account)
+    await asyncio.to_thread(_write_to_stdout, lines)
+
+
+def _read_file(path: Path, options: ParseOptions, report: Callable[[int, int], None]) -> ParsedFile:
+    try:
+        with sys.stdin.buffer if str(path) == "-" else path.open("rb") as stream:
+            return parse_file(stream.read(MAX_FILE_BYTES + 1), options, path.name, report)
+    except OSError as error:
+        raise InputError(f"Cannot read {path} ({error.strerror}). Name a file that you can read.") from None
+    except InputError as error:
+        raise InputError(f"Nothing was imported from {path}. {error}") from None
+
+
+def _write_to_stdout(lines: Iterable[bytes]) -> None:
+    try:
+        for line in lines:
+            sys.stdout.buffer.write(line)
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise WhilomError(f"The export is incomplete ({error.strerror}). Write it to another place.") from None
+
+
+def _describe_counts(file: ParsedFile, result: ImportResult, dry_run: bool) -> str:
+    noun = _ENTRY_NOUNS.get(file.format, "message") + ("" if result.added == 1 else "s")
+    added = f"{'Would add' if dry_run else 'Added'} {result.added} {noun}"
+    if result.short_id:
+        added += f" as import {result.short_id}"
+    parts = [added, f"{result.known} already known"]
+    if result.erased:
+        parts.append(f"{result.erased} erased earlier and left out")
+    if file.without_text:
+        parts.append(f"{file.without_text} without text left out")
+    return "; ".join(parts) + "."
+
+
+def _describe_transcript(file: ParsedFile, result: ImportResult) -> Iterator[str]:
+    if result.added and file.format is ImportFormat.TRANSCRIPT:
+        if file.person:
+            others = "; the others are third parties" if file.has_third_parties else ""
+            yield f"The person is the speaker {file.person!r}{others}."
+        elif file.has_third_parties:
+            yield "No speaker is the person, so all are third parties. --speaker NAME says who the person is."
+    if file.unread:
+        fields = [repr(name) for name in file.unread[:_MAX_FIELDS_LISTED]]
+        if len(file.unread) > _MAX_FIELDS_LISTED:
+            fields.append("...")
+        yield f"Fields that a transcript does not keep: {', '.join(fields)}. --format records keeps every field."
+
+
+def _describe_contents(file: ParsedFile, result: ImportResult) -> Iterator[str]:
+    if result.facts:
+        yield f"Facts that come with it, and need no learning: {result.facts}."
+    if not result.added:
+        return
+    if file.export:
+        yield f"Its memories keep their audiences. Notes that a whole room or workspace uses: {result.room_notes}."
+    for key in result.linked:
+        yield f"{key!r} counts as the same person: in DMs, each account reads the memory of both."
+    for key in result.unlinked:
+        yield (
+            f"The export's account {key!r} is not linked here, so its memory is private to this one. "
+            "If it is the same person, erase the import and repeat it with --link and that name."
+        )
+    if file.masked:
+        yield "What looked like a key, a token or a card number is masked. The file itself still holds it."
+
+
+def _describe_cost(result: ImportResult, has_model: bool) -> str:
+    if not result.calls.min_calls:
+        return "Expect 0 model calls: there is nothing new to learn."
+    when = "in `whilom run`, or now with `whilom learn`" if has_model else "once a model is set"
+    return (
+        f"Expect about {result.calls.expected_calls} model calls ({result.calls.min_calls} if no fact is found) "
+        f"as the graph is learned, {when}."
+    )
