@@ -16,12 +16,12 @@ from itertools import batched
 from core.domain.accounts import USER_LABEL
 from core.domain.clock import now
 from core.domain.errors import Outage, describe
+from core.domain.export import EndingLine
 from core.domain.jobs import ErasePayload, Job, PurgePayload, Targets
 from core.domain.records import Fact
 from core.domain.words import distinctive_terms
 from core.memory import provenance
 from core.storage.journal import Db, Journal, accounts, erasure, exchanges, facts, jobs, messages
-from core.storage.journal.exports.lines import EndingLine
 from core.storage.queue import Worker, in_background
 
 log = logging.getLogger(__name__)

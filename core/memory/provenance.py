@@ -9,10 +9,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from core.domain.audience import Audience
+from core.domain.export import MessageLine
 from core.domain.records import Fact, Message, MessageKind, personalize_fact
 from core.domain.words import distinctive_terms
 from core.storage.journal import Db, accounts, erasure, facts, messages, third_party
-from core.storage.journal.exports.lines import MessageLine
 from core.storage.journal.schema import extraction_sources, prompt_sources
 
 

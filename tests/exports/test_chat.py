@@ -7,7 +7,7 @@ from core.chat.commands import transfer
 from core.chat.commands.transfer import parse_import_options
 from core.memory.transfer import ImportFormat, ParseOptions
 from tests.exports.conftest import PLAIN
-from tests.exports.moving import export, lines, send
+from tests.exports.helpers import export, import_in_chat, lines
 from tests.imports.files import conversation, json_lines, node, transcript, zipped
 from tests.support.bot import GENERAL, Bot
 from tests.support.disk import files_holding
@@ -46,24 +46,24 @@ async def test_an_export_is_a_private_file_and_is_refused_where_others_would_see
     monkeypatch.setattr(transfer, "ZIP_THRESHOLD_BYTES", 10)
     await away.say("/memory export")
     packed = last_result(away).file
-    assert "New entries: 1" in await send(away, packed.content, name=packed.name, who="bob")
+    assert "New entries: 1" in await import_in_chat(away, packed.content, name=packed.name, who="bob")
     assert packed.name.endswith(".zip")
     monkeypatch.setattr(transfer.limits, "MAX_CHAT_BYTES", 10)
     assert "whilom export" in await away.say("/memory export")
 
 
 async def test_an_import_is_recalled_at_once_and_learned_only_after_a_yes(home):
-    assert "want me to pick out facts" in await send(home, FILES["talk.jsonl"])
+    assert "want me to pick out facts" in await import_in_chat(home, FILES["talk.jsonl"])
     assert MARKED in await home.say("/recall Quokkaville")
     assert "won't pick out facts" in await home.say("/memory import no")
     await home.restart()
     await settled(home)
     assert (home.facts(), home.rows("SELECT queue, lane FROM jobs")) == ([], [("held", "1")])
     assert "no import waiting" in await home.say("/memory import yes i1", "bob")
-    for reminder in (await home.say("/memory import yes"), await send(home, FILES["talk.jsonl"])):
+    for reminder in (await home.say("/memory import yes"), await import_in_chat(home, FILES["talk.jsonl"])):
         assert "`/memory import yes i1`" in reminder
     await home.tell("/memory import 네 I1")
-    await send(home, transcript("Ann: I like tea"))
+    await import_in_chat(home, transcript("Ann: I like tea"))
     await home.tell("yes")
     assert home.facts() == [("User lives in Quokkaville", False), ("User likes tea", False)]
 
@@ -71,7 +71,7 @@ async def test_an_import_is_recalled_at_once_and_learned_only_after_a_yes(home):
 async def test_with_an_embedding_service_nothing_is_stored_before_a_yes(tmp_path, model):
     async with Bot(tmp_path, **model.env | PLAIN | {"WHILOM_EMBEDDING_MODEL": "served"}) as bot:
         for answer, stored in (("no", []), ("yes", [MARKED])):
-            assert "haven't saved anything yet" in await send(bot, FILES["talk.csv"], "--speaker ann")
+            assert "haven't saved anything yet" in await import_in_chat(bot, FILES["talk.csv"], "--speaker ann")
             assert files_holding(bot.data, "Quokkaville") == []
             await bot.say(answer)
             assert bot.texts() == stored
@@ -83,7 +83,7 @@ async def test_each_format_is_erased_as_a_whole_and_can_then_be_imported_again(h
     await home.tell("I like tea")
     for name, file in (FILES | {"export.jsonl": await export(away)}).items():
         for _ in range(2):
-            number = (await send(home, file, name=name)).split("Imported as `")[1].split("`")[0]
+            number = (await import_in_chat(home, file, name=name)).split("Imported as `")[1].split("`")[0]
             if not _:
                 await home.tell("yes")
                 assert any("Quokkaville" in text for text, _ in home.facts()), name
@@ -97,20 +97,20 @@ async def test_a_file_is_refused_in_a_room_in_a_pause_and_past_the_limit_without
     assert "over my 10 MB limit" in await away.say("/memory import", attachments=(unfetchable,))
     assert "one file at a time" in await away.say("/memory import", attachments=(unfetchable, unfetchable))
     assert "couldn't open" in await away.say("/memory import", attachments=(Attachment("a", 1, "nowhere"),))
-    assert "more than 50 MB" in await send(away, zipped({"conversations.json": b" " * (51 * 2**20)}))
-    assert "only accept them in a DM" in await send(away, MARKED, room=GENERAL)
+    assert "more than 50 MB" in await import_in_chat(away, zipped({"conversations.json": b" " * (51 * 2**20)}))
+    assert "only accept them in a DM" in await import_in_chat(away, MARKED, room=GENERAL)
     assert "up to 10 MB" in await away.say("/memory import")
     await away.say("/memory pause")
-    assert "paused" in await send(away, MARKED)
+    assert "paused" in await import_in_chat(away, MARKED)
     assert away.texts() == []
 
 
 async def test_a_refusal_names_an_option_that_works_in_the_chat(away):
     file = "time;speaker;text\n01.02.2026;Mary Ann;card 4111 1111 1111 1111\n01.02.2026;Zoë;hi\n"
-    refusal = await send(away, file, name="talk.csv")
+    refusal = await import_in_chat(away, file, name="talk.csv")
     assert "Line 2: the date 01.02.2026 is ambiguous" in refusal
     assert "`/memory import --date-order dmy" in refusal
-    done = await send(away, file, "—date-order DMY --speaker “mary ann”", name="talk.csv")
+    done = await import_in_chat(away, file, "—date-order DMY --speaker “mary ann”", name="talk.csv")
     assert "treating Mary Ann in this transcript as you" in done
     assert "masked it" in done
     assert away.rows("SELECT kind, substr(CAST(said_at AS TEXT), 1, 10) FROM messages")[0] == ("said", "2026-02-01")
@@ -120,8 +120,8 @@ async def test_a_refusal_names_an_option_that_works_in_the_chat(away):
     "file", ["card 4111 1111 1111 1111\n", json_lines([{"note": "x " * 900 + "4111111111111111"}])]
 )
 async def test_a_secret_in_a_document_or_a_record_is_mentioned_but_a_mask_that_was_there_is_not(away, file):
-    assert "masked it" in await send(away, file, name="")
-    assert "masked it" not in await send(away, "It says [masked] here.", name="")
+    assert "masked it" in await import_in_chat(away, file, name="")
+    assert "masked it" not in await import_in_chat(away, "It says [masked] here.", name="")
 
 
 def test_options_are_read_as_people_type_them():

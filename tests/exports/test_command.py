@@ -1,6 +1,6 @@
 import stat
 
-from tests.exports.moving import lines
+from tests.exports.helpers import lines
 from tests.exports.test_damage import FILE
 from tests.imports.files import transcript
 from tests.support.disk import files_holding

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from core import InputError
-from core.memory.transfer.exports.writing import zip_file
-from core.storage.journal.exports.ledger import export_key
-from core.storage.journal.exports.lines import LINE_TYPES
-from tests.exports.moving import carry_in, export, send, size_of, with_new_checks
+from core.domain.export import LINE_TYPES
+from core.memory.transfer.export_writer import zip_file
+from core.storage.journal.export_rows import export_key
+from tests.exports.helpers import export, import_as_operator, import_in_chat, size_of, with_new_checks
 from tests.imports.files import read
 
 TIME = "2026-03-01T09:30:00Z"
@@ -111,9 +111,9 @@ def test_a_text_that_quotes_an_export_is_text():
 
 
 async def test_a_refused_export_and_a_dry_run_store_nothing(away):
-    assert (await carry_in(away, FILE, dry_run=True)).added == 2
+    assert (await import_as_operator(away, FILE, dry_run=True)).added == 2
     assert not any(size_of(away).values())
-    assert "Line 8 has sources" in await send(away, changed(8, sources=[2]))
+    assert "Line 8 has sources" in await import_in_chat(away, changed(8, sources=[2]))
     assert away.texts() == []
 
 
@@ -122,19 +122,19 @@ async def test_an_export_takes_over_no_message_and_no_tombstone_of_another_perso
     await away.assistant.delete(["test:buried"])
     bobs = await export(away, "bob")
     for claimed in ("test:kept", "test:buried"):
-        outcome = await carry_in(away, changed(4, platform_id=claimed, key=export_key(claimed)))
+        outcome = await import_as_operator(away, changed(4, platform_id=claimed, key=export_key(claimed)))
         assert (outcome.added, outcome.erased) == (2, 0)
         await away.say(f"/forget {outcome.short_id}")
-    await send(away, changed(4, platform_id="test:later", key=export_key("test:later")))
+    await import_in_chat(away, changed(4, platform_id="test:later", key=export_key("test:later")))
     assert await export(away, "bob") == bobs
     assert not await away.assistant.receive(away.message("hello", "bob", id="test:buried"))
     assert await away.assistant.receive(away.message("hello", "bob", id="test:later"))
 
 
 async def test_a_secret_in_an_export_is_masked_and_an_empty_text_harms_no_recall(away):
-    assert "masked it" in await send(away, changed(4, text="I live in Seoul, card 4111 1111 1111 1111"))
+    assert "masked it" in await import_in_chat(away, changed(4, text="I live in Seoul, card 4111 1111 1111 1111"))
     assert "card [masked]" in away.texts()[0]
-    await send(away, changed(4, text=""), who="bob")
+    await import_in_chat(away, changed(4, text=""), who="bob")
     assert "Bob lives in Seoul" in await away.say("/recall Seoul", "bob")
 
 

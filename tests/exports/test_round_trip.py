@@ -3,7 +3,7 @@ import re
 from core import Account, Overheard, RoomKind
 from core.domain.clock import now
 from core.storage.journal import schema
-from tests.exports.moving import carry_in, export, lines, link, send, size_of
+from tests.exports.helpers import export, import_as_operator, import_in_chat, lines, link, size_of
 from tests.imports.files import transcript
 from tests.support.bot import GENERAL, Bot, channel
 from tests.support.disk import files_holding
@@ -42,7 +42,7 @@ async def test_an_empty_installation_with_no_model_gives_the_same_memory_and_the
         (True, False),
     }
 
-    outcome = await carry_in(away, file)
+    outcome = await import_as_operator(away, file)
     assert (outcome.calls.min_calls, outcome.linked, outcome.room_notes) == (0, ["test:annie"], 1)
     assert away.rows("SELECT 1 FROM jobs") == []
     assert await export(away) == file
@@ -75,43 +75,43 @@ async def test_nothing_of_a_pause_or_of_another_person_is_exported(home):
 async def test_twice_adds_nothing_and_nor_does_the_way_back(home, away):
     await home.tell("I live in Seoul", "I moved to Busan", "/remember I like tea")
     file = await export(home)
-    await send(away, file, who="sam")
+    await import_in_chat(away, file, who="sam")
     for bot, who, again in ((away, "sam", file), (home, "ann", file), (home, "ann", await export(away, "sam"))):
         await bot.learned()
         before = size_of(bot)
-        outcome = await carry_in(bot, again, who)
+        outcome = await import_as_operator(bot, again, who)
         assert (outcome.added, outcome.facts, outcome.erased, size_of(bot)) == (0, 0, 0, before)
 
 
 async def test_what_was_erased_singly_stays_out_but_a_person_erased_whole_comes_back(home, away):
     await home.tell("I live in Quokkaville", "I like tea and I have a wombat")
     file = await export(home)
-    await carry_in(away, file)
+    await import_as_operator(away, file)
     for bot in (home, away):
         await bot.tell(f"/forget {bot.id_of('Quokkaville')}", f"/forget {bot.fact_id('wombat')}")
-        outcome = await carry_in(bot, file)
+        outcome = await import_as_operator(bot, file)
         assert (outcome.added, outcome.facts, outcome.erased) == (0, 0, 4)
         assert files_holding(bot.data, "Quokkaville", "wombat") == []
     later = await export(home)
     await home.tell("/forget everything", "yes")
-    assert "Imported as" in await send(home, later)
+    assert "Imported as" in await import_in_chat(home, later)
     assert home.facts() == [("User likes tea", False)]
 
 
 async def test_a_later_export_adds_what_is_new_and_passes_endings_over_what_was_erased(home, away):
     await home.tell("I live in Seoul", room=GENERAL)
     await home.tell("I moved to Busan", room=SECRET)
-    await carry_in(away, await export(home))
+    await import_as_operator(away, await export(home))
     await away.say(f"/forget {away.id_of('moved to Busan')}")
     await home.tell("I moved to Tokyo")
-    await carry_in(away, await export(home))
+    await import_as_operator(away, await export(home))
     assert away.facts() == [("User lives in Seoul", True), ("User lives in Tokyo", False)]
     assert files_holding(away.data, "Busan") == []
 
 
 async def test_under_another_name_beside_its_owner_each_has_a_memory_of_their_own(home, model):
     await home.tell("I live in Seoul", room=GENERAL)
-    await carry_in(home, await export(home), "sam")
+    await import_as_operator(home, await export(home), "sam")
     assert "Sam lives in Seoul" in await home.say("/recall Seoul", "sam", GENERAL, can_whisper=False)
     await home.tell("I moved to Busan", who="sam")
     assert home.facts("sam") == [("User lives in Seoul", True), ("User lives in Busan", False)]
@@ -121,12 +121,12 @@ async def test_under_another_name_beside_its_owner_each_has_a_memory_of_their_ow
 
 async def test_only_what_was_not_learned_is_learned_and_its_facts_can_follow_later(home, away, tmp_path):
     await away.say("I live in Seoul")
-    await send(away, transcript("Ann: I like tea", "assistant: Noted.", "Ann: I like jazz"))
-    outcome = await carry_in(home, await export(away))
+    await import_in_chat(away, transcript("Ann: I like tea", "assistant: Noted.", "Ann: I like jazz"))
+    outcome = await import_as_operator(home, await export(away))
     await home.learned()
     assert outcome.calls.min_calls == 2
     assert sorted(home.facts()) == [(f"User {fact}", False) for fact in ("likes jazz", "likes tea", "lives in Seoul")]
-    back = await carry_in(away, await export(home))
+    back = await import_as_operator(away, await export(home))
     assert (back.added, back.facts, sorted(away.facts())) == (0, 3, sorted(home.facts()))
 
 
@@ -134,7 +134,7 @@ async def test_from_the_chat_everything_is_private_and_nobody_is_linked(home, aw
     await home.tell("I live in Seoul", "/memory note Stand-up is at ten", room=GENERAL)
     await home.tell("I like opera", who="annie", room=GENERAL)
     await link(home, "ann", "annie")
-    await send(away, await export(home))
+    await import_in_chat(away, await export(home))
     for words in ("Seoul", "Stand-up", "opera"):
         assert words in await away.say(f"/recall {words}")
         assert words not in await away.say(f"/recall {words}", room=GENERAL, can_whisper=False)
@@ -148,22 +148,22 @@ async def test_beside_other_people_an_account_is_linked_only_on_the_operators_wo
     await link(home, "ann", "annie")
     await away.say("/remember I keep quokkas", "annie")
     file = await export(home)
-    outcome = await carry_in(away, file)
+    outcome = await import_as_operator(away, file)
     assert (outcome.linked, outcome.unlinked) == ([], ["test:annie"])
     assert "quokkas" not in await away.say("/recall quokkas")
     assert "opera" not in await away.say("/recall opera", "annie")
     await away.say(f"/forget {outcome.short_id}")
-    assert (await carry_in(away, file, link=["annie"])).linked == ["test:annie"]
+    assert (await import_as_operator(away, file, link=["annie"])).linked == ["test:annie"]
     assert away.facts("annie") == [("User likes opera", False)]
     assert "quokkas" in await away.say("/recall quokkas")
 
 
 async def test_two_accounts_that_were_linked_after_one_imported_the_other_still_export_a_sound_file(away):
     await away.say("/remember I like tea")
-    await send(away, await export(away), who="annie")
+    await import_in_chat(away, await export(away), who="annie")
     await link(away, "ann", "annie")
     file = await export(away)
-    assert ((await carry_in(away, file)).known, (await carry_in(away, file, "sam")).added) == (2, 2)
+    assert ((await import_as_operator(away, file)).known, (await import_as_operator(away, file, "sam")).added) == (2, 2)
 
 
 async def test_a_message_that_was_saved_is_exported_only_if_it_is_the_persons_own(away):
@@ -183,7 +183,7 @@ async def test_a_rooms_earlier_kind_neither_hears_again_nor_cuts_off_those_who_a
         async with Bot(tmp_path / folder, **away.env | {"WHILOM_DATA_DIR": tmp_path / folder / "data"}) as other:
             if bob_was_there:
                 await other.say("/remember I keep newts", "bob", SECRET)
-            await carry_in(other, file)
+            await import_as_operator(other, file)
             heard = await other.say("/recall keep", room=SECRET, can_whisper=False)
             assert ("wombats" in heard, "quokkas" in heard) == (True, False)
             assert ("newts" in await other.say("/recall keep", "bob", SECRET, can_whisper=False)) == bob_was_there

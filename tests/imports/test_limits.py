@@ -3,7 +3,7 @@ import json
 import pytest
 
 from core.domain.errors import InputError
-from core.memory.transfer import admission, limits
+from core.memory.transfer import contents, limits
 from tests.imports.files import EVERY_FORMAT, TRIP, TRIP_CSV, json_lines, read, texts, transcript
 
 
@@ -64,7 +64,7 @@ def test_a_file_that_is_not_text_is_refused(file):
 @pytest.mark.parametrize("format", EVERY_FORMAT)
 def test_all_text_passes_the_one_gate(monkeypatch, format):
     assert "Seoul" in str(texts(EVERY_FORMAT[format]))
-    monkeypatch.setattr(admission, "make_storable", lambda text: text.replace("Seoul", "*"))
+    monkeypatch.setattr(contents, "make_storable", lambda text: text.replace("Seoul", "*"))
     assert "Seoul" not in str(texts(EVERY_FORMAT[format]))
 
 

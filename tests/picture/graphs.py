@@ -2,7 +2,7 @@
 
 import random
 
-from tests.exports.moving import carry_in, with_new_checks
+from tests.exports.helpers import import_as_operator, with_new_checks
 
 SMALL = [
     ("User", "LIVES_IN", "Seoul:Place", "ended"),
@@ -72,4 +72,4 @@ async def teach(bot, facts, who="ann", said_as=None):
         lines.append(
             fact | {"message": number, "sources": [number], "until": "2025-03-10T00:00:00Z" if ended else None}
         )
-    await carry_in(bot, with_new_checks([*lines, {"type": "end"}]), who)
+    await import_as_operator(bot, with_new_checks([*lines, {"type": "end"}]), who)

@@ -1,14 +1,16 @@
-"""Import and export. `parse_file` reads a file, and `MemoryService.transfer` stores it or makes an export."""
+"""Import and export.
+
+`reader` parses a file with one of the `formats`, and `store` adds the result to the journal. `export_writer` creates
+Whilom's own export, and `export_merge` plans how one is imported. The chat uses all this through `service.Transfer`.
+"""
 
 from core.memory.transfer import limits
-from core.memory.transfer.batches import MAX_BATCH_CHARS, MAX_BATCH_MESSAGES
 from core.memory.transfer.contents import ImportFormat, ParsedFile, ParseOptions
-from core.memory.transfer.exports.writing import zip_file
+from core.memory.transfer.export_writer import zip_file
 from core.memory.transfer.limits import MAX_FILE_BYTES
-from core.memory.transfer.reading import parse_file
+from core.memory.transfer.reader import parse_file
 from core.memory.transfer.service import ImportQuestion
-from core.memory.transfer.storing import store_import
-from core.memory.transfer.terms import ImportResult
+from core.memory.transfer.store import MAX_BATCH_CHARS, MAX_BATCH_MESSAGES, ImportResult, store_import
 from core.storage.journal.imports import ProgressCallback
 
 __all__ = [

@@ -1,13 +1,16 @@
-"""What a file holds, whatever its format."""
+"""The types that parsers share: their options, the rows that they read and the entries that they return."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
+from core.domain.export import Export
 from core.domain.records import MessageKind
-from core.storage.journal.exports.lines import Export
+from core.domain.secrets import mask_secrets
+from core.domain.text import make_storable
 
 
 def ignore_progress(done: int, total: int) -> None:
@@ -24,16 +27,16 @@ class ImportFormat(StrEnum):
 
 @dataclass(frozen=True)
 class ParseOptions:
-    """What the file cannot say for itself, as it was typed."""
+    """Settings that cannot be read from the file itself, as the user typed them."""
 
     speaker: str | None = None
     own_names: Sequence[str] = ()
-    """What the person is known as. Without `speaker`, a speaker of such a name is the person."""
+    """The person's names. Without `speaker`, a speaker who has one of these names is taken to be the person."""
     date_order: str | None = None
     encoding: str | None = None
     format: ImportFormat | None = None
     max_unpacked_bytes: int | None = None
-    """A limit in bytes, in place of the usual one."""
+    """Replaces `limits.MAX_UNPACKED_BYTES`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,12 +46,13 @@ class Row:
     line: int
     value: Any
     item: int = 0
-    """Its number in a JSON list, whose items may share a line."""
+    """The position in a JSON list, whose items may share a line."""
     chars: int = 0
-    """How much of the file a JSON value takes."""
+    """The length of a JSON value in the file."""
 
     @property
     def place(self) -> str:
+        """The row's location, for an error message."""
         if self.line and self.item > 1:
             return f"Line {self.line} (item {self.item})"
         return f"Line {self.line}" if self.line else f"Item {self.item}"
@@ -56,6 +60,8 @@ class Row:
 
 @dataclass(frozen=True, slots=True)
 class Entry:
+    """A message, passage or record from a file."""
+
     kind: MessageKind
     text: str
     time: datetime | None = None
@@ -64,24 +70,34 @@ class Entry:
     conversation: str = ""
     source_id: str | None = None
     place: str = field(default="", compare=False)
-    """Where a message stands in the file."""
+    """The location in the file, for an error message."""
 
 
 @dataclass(frozen=True)
 class ParsedFile:
+    """The contents of a file, whatever its format."""
+
     format: ImportFormat
     entries: list[Entry]
     person: str | None = None
     """The speaker who was taken for the person."""
     without_text: int = 0
-    """How many messages were left out because they have no words."""
+    """How many messages were skipped because they have no text."""
     unread: Sequence[str] = ()
-    """The fields or columns of a transcript that were passed over."""
+    """The fields or columns of a transcript that were ignored."""
     export: Export | None = None
-    """In place of entries."""
+    """Set for Whilom's own export, which has no entries."""
     masked: bool = False
     """Whether a secret was masked."""
 
     @property
     def has_third_parties(self) -> bool:
         return any(entry.kind is MessageKind.HEARD for entry in self.entries)
+
+
+def sanitize_imported_text(text: str) -> str:
+    """Make imported text storable and mask its secrets.
+
+    A long text is sanitized twice: whole, so that no secret is cut in two, and again after it is split.
+    """
+    return mask_secrets(unicodedata.normalize("NFC", make_storable(text)))

@@ -1,20 +1,20 @@
-"""How much one import may be. docs/limits.md states the same numbers."""
+"""The size limits of one import, which docs/limits.md also states."""
 
 from core.domain.errors import InputError
 
 MEGABYTE = 2**20
 MAX_FILE_BYTES = 200 * MEGABYTE
 MAX_UNPACKED_BYTES = 200 * MEGABYTE
-# Discord takes no larger upload from a bot, and a file from the chat is read beside everybody's replies.
+# Discord accepts no larger upload from a bot, and a file from the chat is parsed while replies are being served.
 MAX_CHAT_BYTES = 10 * MEGABYTE
 MAX_CHAT_UNPACKED_BYTES = 50 * MEGABYTE
 MAX_ZIP_MEMBERS = 50_000
-# An import is one transaction. These two keep it well within the time for which a reply waits for the journal.
+# An import is one transaction. These two limits keep it well below the time that a reply waits for the journal.
 MAX_ENTRIES = 200_000
 MAX_TEXT_BYTES = 50 * MEGABYTE
 MAX_LINES = 2_000_000
 MAX_ENTRY_CHARS = 1_000_000
-# Once parsed, an empty list or cell takes twenty times the room that it does in the file.
+# Once parsed, an empty list or cell takes twenty times as much memory as it does in the file.
 MAX_VALUES = 3_000_000
 MAX_CELLS = 10_000_000
 MAX_DEPTH = 64
@@ -29,16 +29,16 @@ def check_size(size: int) -> None:
         )
 
 
-def check_count(count: int, things: str = "messages") -> None:
-    _at_most(MAX_ENTRIES, count, things)
+def check_count(count: int, unit: str = "messages") -> None:
+    _check_limit(MAX_ENTRIES, count, unit)
 
 
 def check_lines(text: str) -> None:
-    _at_most(MAX_LINES, text.count("\n"), "lines")
+    _check_limit(MAX_LINES, text.count("\n"), "lines")
 
 
 def check_cells(count: int) -> None:
-    _at_most(MAX_CELLS, count, "cells")
+    _check_limit(MAX_CELLS, count, "cells")
 
 
 def check_text(size: int) -> None:
@@ -46,11 +46,11 @@ def check_text(size: int) -> None:
         raise InputError(f"The file holds more than {MAX_TEXT_BYTES // MEGABYTE} MB of text. Import it in parts.")
 
 
-def check_length(what: str, length: int) -> None:
+def check_length(subject: str, length: int) -> None:
     if length > MAX_ENTRY_CHARS:
-        raise InputError(f"{what} is longer than {MAX_ENTRY_CHARS:,} characters. Shorten it or take it out.")
+        raise InputError(f"{subject} is longer than {MAX_ENTRY_CHARS:,} characters. Shorten it or take it out.")
 
 
-def _at_most(most: int, count: int, things: str) -> None:
-    if count > most:
-        raise InputError(f"The file has more than {most:,} {things}. Import it in parts.")
+def _check_limit(limit: int, count: int, unit: str) -> None:
+    if count > limit:
+        raise InputError(f"The file has more than {limit:,} {unit}. Import it in parts.")

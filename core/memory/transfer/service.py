@@ -1,8 +1,7 @@
 """Import and export, as `MemoryService.transfer` offers them."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass
-from typing import Any
 
 from core.domain.accounts import Account
 from core.domain.memories import MemoryRefusal, Reason, Scope
@@ -60,11 +59,23 @@ class Transfer:
             self._journal, Account.from_key(account.key), file, scope.zone, dry_run=dry_run, held=held
         )
 
-    async def add_as_operator(self, scope: Scope, account: Account, file: ParsedFile, **options: Any) -> ImportResult:
+    async def add_as_operator(
+        self,
+        scope: Scope,
+        account: Account,
+        file: ParsedFile,
+        *,
+        name: str,
+        dry_run: bool,
+        vouched: Collection[Account],
+        report: imports.ProgressCallback,
+    ) -> ImportResult:
         """Like `add`, but the person may be paused or new. A new `account` is stored only together with the import."""
         if not scope.room.is_private:
             raise MemoryRefusal(Reason.IMPORT_NEEDS_A_DM)
-        return await store_import(self._journal, account, file, scope.zone, **options)
+        return await store_import(
+            self._journal, account, file, scope.zone, name=name, dry_run=dry_run, vouched=vouched, report=report
+        )
 
     async def awaiting_consent(self, scope: Scope) -> list[int]:
         """Return the ids of the person's imports that are stored, but are not learned until the person agrees."""

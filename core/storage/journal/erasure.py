@@ -7,11 +7,12 @@ from itertools import batched
 
 from sqlalchemy import ColumnElement, Select, delete, exists, func, or_, select, update
 
+from core.domain.export import EndingLine
 from core.domain.jobs import Targets
 from core.domain.records import Entity, Fact
 from core.storage.journal import accounts, facts, jobs, schema
 from core.storage.journal.database import Db
-from core.storage.journal.exports.lines import EndingLine
+from core.storage.journal.export_rows import ending_line
 from core.storage.journal.messages import IDS_PER_QUERY
 from core.storage.journal.schema import (
     IS_ORPHAN_ENTITY,
@@ -84,9 +85,7 @@ def endings_involving(db: Db, fact_ids: Collection[int]) -> list[EndingLine]:
     by_pair = {}
     for part in batched(sorted(fact_ids), IDS_PER_QUERY):
         for row in db.execute(select(endings).where(endings.c.fact_id.in_(part) | endings.c.by_fact_id.in_(part))):
-            by_pair[row.fact_id, row.by_fact_id] = EndingLine(
-                fact=row.fact_id, by_fact=row.by_fact_id, message=row.message_id, at=row.at, undone=row.undone
-            )
+            by_pair[row.fact_id, row.by_fact_id] = ending_line(row)
     return list(by_pair.values())
 
 

@@ -1,4 +1,4 @@
-"""The transaction of an import: its messages, their receipts and their learning, in bulk."""
+"""Store an import in one transaction: its messages, their receipts and their learning jobs, in bulk."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -22,12 +22,12 @@ from core.storage.journal.messages import IDS_PER_QUERY
 from core.storage.journal.schema import imports, message_vectors, messages, prompt_sources, receipts
 
 type ProgressCallback = Callable[[int, int], None]
-"""Is told how much is done, and of how much. It is called off the event loop."""
+"""Called with the amount done and the total, off the event loop."""
 
 EXPORT_LEDGER_FORMAT = "sent"
-"""The format of a row that is no import, but stands for an account's exports: see `exports.ledger`."""
+"""The `format` of a row in `imports` that is not an import, but holds the receipts of an account's exports."""
 _CACHE_KILOBYTES = 64_000
-_COPIED = ("platform_id", "conversation", "kind", "source_id", "speaker", "text", "said_at")
+_ROW_COLUMNS = ("platform_id", "conversation", "kind", "source_id", "speaker", "text", "said_at")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -40,7 +40,7 @@ class ImportedMessage:
     text: str
     said_at: datetime
     after: "ImportedMessage | None" = field(repr=False)
-    """The turn before it in its conversation."""
+    """The previous turn of the conversation."""
 
 
 @dataclass(frozen=True)
@@ -50,12 +50,13 @@ class ImportPlan:
     format: str
     zone: str
     turns: Sequence[ImportedMessage]
-    """Only the new ones."""
+    """The turns that are not stored yet."""
     rows: Sequence[tuple[Any, ...]]
-    """From `rows_of`."""
+    """The same turns, from `to_rows`."""
     batches: Sequence[Sequence[ImportedMessage]]
     seen: Mapping[str, int | None]
-    held: bool
+    """From `find_already_imported`."""
+    awaiting_consent: bool
 
 
 def of_accounts(db: Db, account_ids: Collection[int]) -> list[ImportRow]:
@@ -67,17 +68,21 @@ def of_accounts(db: Db, account_ids: Collection[int]) -> list[ImportRow]:
 
 
 def find_already_imported(db: Db, turns: Sequence[ImportedMessage]) -> dict[str, int | None]:
-    """The platform ids that have a receipt, each with its message's id, or None if that was erased."""
+    """Map each platform id that has a receipt to its message's id, or to None if the message was erased."""
     query = select(receipts.c.platform_id, messages.c.id)
     query = query.outerjoin(messages, messages.c.platform_id == receipts.c.platform_id)
     parts = batched((turn.platform_id for turn in turns), IDS_PER_QUERY)
-    return {key: number for part in parts for key, number in db.execute(query.where(receipts.c.platform_id.in_(part)))}
+    return {
+        key: message_id
+        for part in parts
+        for key, message_id in db.execute(query.where(receipts.c.platform_id.in_(part)))
+    }
 
 
 def to_rows(db: Db, turns: Sequence[ImportedMessage]) -> list[tuple[Any, ...]]:
-    """The turns as the driver takes them, made before the write lock is taken."""
-    stored = messages.c.said_at.type.dialect_impl(db.dialect).bind_processor(db.dialect)
-    assert stored
+    """Convert turns to rows for the database driver, so that this can be done before the write lock is taken."""
+    bind_time = messages.c.said_at.type.dialect_impl(db.dialect).bind_processor(db.dialect)
+    assert bind_time
     return [
         (
             turn.platform_id,
@@ -86,7 +91,7 @@ def to_rows(db: Db, turns: Sequence[ImportedMessage]) -> list[tuple[Any, ...]]:
             turn.source_id,
             turn.speaker,
             turn.text,
-            stored(turn.said_at),
+            bind_time(turn.said_at),
         )
         for turn in turns
     ]
@@ -94,25 +99,25 @@ def to_rows(db: Db, turns: Sequence[ImportedMessage]) -> list[tuple[Any, ...]]:
 
 @locking.concurrent
 def add(db: Db, plan: ImportPlan, report: ProgressCallback) -> int:
-    """Store the turns for their person alone, and queue each batch for the learner. Returns the import's id.
+    """Store the turns as private messages, queue each batch for learning, and return the import's id.
 
-    Raises `SourcesChanged` if another import or an erasure has overtaken the plan.
+    Raises `SourcesChanged` if another import or an erasure has made the plan out of date.
     """
     locking.acquire_locks(db, f"account {plan.account.key}")
     account = accounts.find(db, plan.account) or accounts.upsert(db, plan.account, plan.name)
     accounts.bump_revision(db, account.id)  # First, so that no later id of the account is committed before these.
     import_id = create(db, account.id, plan.format)
     audience = audience_for(db, plan.account)
-    place = {"account_id": account.id, "audience_id": audience.number, "import_id": import_id, "zone": plan.zone}
+    common = {"account_id": account.id, "audience_id": audience.number, "import_id": import_id, "zone": plan.zone}
     try:
-        with _roomy_cache(db):
-            ids = _add_messages(db, place, plan.rows, report)
+        with _larger_cache(db):
+            ids = _add_messages(db, common, plan.rows, report)
             _link_replies(db, plan.turns, ids)
             _link_batches(db, plan.batches, {**plan.seen, **ids})
     except IntegrityError:
         raise SourcesChanged from None
     batches = [[ids[turn.platform_id] for turn in batch] for batch in plan.batches]
-    queue_learning(db, account.id, import_id, batches, plan.held)
+    queue_learning(db, account.id, import_id, batches, plan.awaiting_consent)
     return import_id
 
 
@@ -125,30 +130,32 @@ def audience_for(db: Db, account: Account) -> Audience:
     return rooms.get_or_create_audience(db, Room("import", f"import:{account.key}", RoomKind.DM))
 
 
-def queue_learning(db: Db, account_id: int, import_id: int, batches: Sequence[Sequence[int]], held: bool) -> None:
-    queue, lane = (jobs.HELD, import_id) if held else (jobs.LEARN, account_id)
+def queue_learning(
+    db: Db, account_id: int, import_id: int, batches: Sequence[Sequence[int]], needs_consent: bool
+) -> None:
+    queue, lane = (jobs.HELD, import_id) if needs_consent else (jobs.LEARN, account_id)
     jobs.add(db, queue, str(lane), account_id, [LearnPayload(batch) for batch in batches])
 
 
 def awaiting_consent(db: Db, account_ids: Collection[int]) -> list[int]:
-    """The imports whose learning waits for consent, oldest first."""
-    return [each.id for each in of_accounts(db, account_ids) if jobs.has_lane(db, jobs.HELD, str(each.id))]
+    """Return the ids of the imports whose learning waits for consent, oldest first."""
+    return [row.id for row in of_accounts(db, account_ids) if jobs.has_lane(db, jobs.HELD, str(row.id))]
 
 
 def existing_platform_ids(db: Db, table: Table, platform_ids: Collection[str]) -> set[str]:
     column = table.c.platform_id
     parts = batched(platform_ids, IDS_PER_QUERY)
-    return {each for part in parts for each in db.scalars(select(column).where(column.in_(part)))}
+    return {platform_id for part in parts for platform_id in db.scalars(select(column).where(column.in_(part)))}
 
 
 def count_without_vectors(db: Db, model: str) -> int:
-    has_one = select(message_vectors.c.id).where(message_vectors.c.model == model)
-    return db.execute(select(func.count()).where(messages.c.indexed, messages.c.id.not_in(has_one))).scalar_one()
+    embedded = select(message_vectors.c.id).where(message_vectors.c.model == model)
+    return db.execute(select(func.count()).where(messages.c.indexed, messages.c.id.not_in(embedded))).scalar_one()
 
 
 @contextmanager
-def _roomy_cache(db: Db) -> Iterator[None]:
-    """Platform ids are digests, so they land all over their indexes, which SQLite's 2 MB would keep rewriting."""
+def _larger_cache(db: Db) -> Iterator[None]:
+    """Enlarge SQLite's 2 MB cache. Platform ids are digests, so inserting them touches pages all over their indexes."""
     if db.dialect.name != "sqlite":
         yield
         return
@@ -161,23 +168,23 @@ def _roomy_cache(db: Db) -> Iterator[None]:
 
 
 def _add_messages(
-    db: Db, place: Mapping[str, Any], rows: Sequence[tuple[Any, ...]], report: ProgressCallback
+    db: Db, common: Mapping[str, Any], rows: Sequence[tuple[Any, ...]], report: ProgressCallback
 ) -> dict[str, int]:
     defaults = {column.name: column.default.arg for column in messages.c if isinstance(column.default, ColumnDefault)}
-    shared = {name: value for name, value in {**defaults, **place}.items() if name not in _COPIED}
-    rest = tuple(shared.values())
+    shared = {name: value for name, value in {**defaults, **common}.items() if name not in _ROW_COLUMNS}
+    shared_values = tuple(shared.values())
     for done in range(0, len(rows), IDS_PER_QUERY):
         part = rows[done : done + IDS_PER_QUERY]
-        insert_rows(db, messages, [*_COPIED, *shared], [row + rest for row in part])
+        insert_rows(db, messages, [*_ROW_COLUMNS, *shared], [row + shared_values for row in part])
         report(done + len(part), len(rows))
-    stored = messages.c.import_id == place["import_id"]
-    taken = select(messages.c.platform_id, imports.c.imported_at).join(imports).where(stored)
-    db.execute(insert(receipts).from_select(["platform_id", "received_at"], taken))
-    return dict(db.execute(select(messages.c.platform_id, messages.c.id).where(stored)).all())
+    in_import = messages.c.import_id == common["import_id"]
+    receipt_rows = select(messages.c.platform_id, imports.c.imported_at).join(imports).where(in_import)
+    db.execute(insert(receipts).from_select(["platform_id", "received_at"], receipt_rows))
+    return dict(db.execute(select(messages.c.platform_id, messages.c.id).where(in_import)).all())
 
 
 def _link_replies(db: Db, turns: Sequence[ImportedMessage], ids: Mapping[str, int]) -> None:
-    """A reply may repeat what it answers, so it is erased with that message, as a live one is."""
+    """Link each reply to the message that it answers. It may repeat that message, so it is erased with it."""
     pairs = [
         (ids[turn.platform_id], ids[turn.after.platform_id])
         for turn in turns
@@ -195,8 +202,8 @@ def _link_batches(db: Db, batches: Sequence[Sequence[ImportedMessage]], ids: Map
 
 
 def insert_rows(db: Db, table: Table, names: Sequence[str], rows: Sequence[tuple[Any, ...]]) -> None:
-    """Straight to the driver: SQLAlchemy's work on each row takes longer than the database's."""
+    """Insert through the driver directly, because SQLAlchemy's work on each row takes longer than the database's."""
     columns = ", ".join(map(db.dialect.identifier_preparer.quote, names))
-    marks = ", ".join(["?" if db.dialect.paramstyle == "qmark" else "%s"] * len(names))
+    placeholders = ", ".join(["?" if db.dialect.paramstyle == "qmark" else "%s"] * len(names))
     if rows:
-        db.exec_driver_sql(f"INSERT INTO {table.name} ({columns}) VALUES ({marks})", rows)
+        db.exec_driver_sql(f"INSERT INTO {table.name} ({columns}) VALUES ({placeholders})", rows)

@@ -9,7 +9,7 @@ from core.chat.items import split_page
 from core.domain.memories import parse_ids
 from core.memory.transfer import ParseOptions
 from tests.exports.conftest import PLAIN
-from tests.exports.moving import carry_in
+from tests.exports.helpers import import_as_operator
 from tests.exports.test_damage import FILE
 from tests.promises.inputs.fuzzing import SCRAPS, holds, holds_in_the_loop, made_of, worded
 from tests.support.bot import GENERAL, Bot, channel
@@ -29,7 +29,7 @@ async def test_any_command_gets_a_result_of_its_own_and_reaches_neither_the_mode
 ):
     async def check(name, typed, room, can_whisper):
         if not bot.facts():
-            await carry_in(bot, FILE)
+            await import_as_operator(bot, FILE)
         message = bot.message(f"/{name} {typed}", room=room, can_whisper=can_whisper)
         await bot.assistant.receive(message)
         await bot.answer_to(message)

@@ -12,11 +12,11 @@ from datetime import UTC, datetime
 from hypothesis import strategies as st
 
 from core import InputError
+from core.domain.export import LINE_TYPES
 from core.domain.records import MessageKind
 from core.memory.transfer import ImportFormat
-from core.storage.journal.exports.lines import LINE_TYPES
 from tests.exports.conftest import PLAIN
-from tests.exports.moving import carry_in, export, lines, with_new_checks
+from tests.exports.helpers import export, import_as_operator, lines, with_new_checks
 from tests.exports.test_damage import FILE, LINES
 from tests.imports.files import EVERY_FORMAT, conversation, json_lines, node, read, texts, zipped
 from tests.promises.inputs.fuzzing import (
@@ -198,7 +198,7 @@ async def test_an_export_with_any_value_in_any_field_is_refused_or_works_and_is_
         for (at, field), value in changed:
             written[at][field] = value
         try:
-            await carry_in(bot, with_new_checks(written), who)
+            await import_as_operator(bot, with_new_checks(written), who)
         except InputError:
             return
         reach.totals["stored"] += 1
@@ -206,7 +206,7 @@ async def test_an_export_with_any_value_in_any_field_is_refused_or_works_and_is_
             await bot.assistant.look(bot.message(command, who))
         again = await export(bot, who)
         assert len(read(again).export.messages) == len(lines(again, "message"))
-        assert (await carry_in(bot, again, who)).added == 0
+        assert (await import_as_operator(bot, again, who)).added == 0
 
     async with Bot(tmp_path, **PLAIN) as bot:
         await holds_in_the_loop(reach, 40, check, changes)

@@ -16,7 +16,7 @@ from core.memory.erasure import queue_erasure
 from core.memory.recall import Recall
 from core.storage.journal import jobs
 from tests.exports.conftest import PLAIN
-from tests.exports.moving import send
+from tests.exports.helpers import import_in_chat
 from tests.imports.files import transcript
 from tests.support.bot import GENERAL, Bot
 from tests.support.model import Tool
@@ -49,7 +49,7 @@ async def in_her_note(bot, text):
 
 
 async def in_her_import(bot, text):
-    await send(bot, transcript("Ann: hello", f"Eve: {text}"))
+    await import_in_chat(bot, transcript("Ann: hello", f"Eve: {text}"))
     return {}
 
 

@@ -16,7 +16,7 @@ from bots.terminal import local_user
 from core import Account
 from core.chat import results
 from core.chat.picture import drawing
-from tests.exports.moving import lines
+from tests.exports.helpers import lines
 from tests.support.bot import Bot
 from tests.support.graph import Graph
 from tests.support.model import extract

@@ -1,1 +1,1 @@
-"""Telling what kind of file it is, and reading each kind as entries. Nothing here touches the journal."""
+"""One parser for each file format, and `rows`, which reads JSON and CSV for them. None of them uses the journal."""

@@ -1,4 +1,4 @@
-"""A ChatGPT export: of each conversation's tree, the branch that the person kept."""
+"""Parse a ChatGPT export. Each conversation is a tree, of which only the branch that the person kept is read."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -8,13 +8,13 @@ from typing import Any
 from core.domain.errors import InputError
 from core.memory.transfer import limits
 from core.memory.transfer.contents import ImportFormat, ParsedFile, ParseOptions, Row
-from core.memory.transfer.formats.fields import normalize_key
+from core.memory.transfer.formats.rows import normalize_key
 from core.memory.transfer.formats.transcript import TranscriptTurn, parse_turns
 
-_SPOKEN = ("text", "multimodal_text")
+_TEXT_CONTENT_TYPES = ("text", "multimodal_text")
 _CITATION = re.compile(r" ?\ue200(?!entity)[^\ue200\ue201]*\ue201|【[^【】†]*†[^【】]*】")
 _ENTITY = re.compile(r'\ue200entity\ue202\["[^"]*", ?"([^"]*)"[^\ue200\ue201]*\ue201')
-_MARKS = re.compile("[\ue200-\ue206]")
+_MARKUP_CHARACTERS = re.compile("[\ue200-\ue206]")
 
 
 def is_chatgpt_conversation(value: Any) -> bool:
@@ -24,12 +24,12 @@ def is_chatgpt_conversation(value: Any) -> bool:
     )
 
 
-def parse_chatgpt(rows: Iterable[Row], choices: ParseOptions) -> ParsedFile:
+def parse_chatgpt(rows: Iterable[Row], options: ParseOptions) -> ParsedFile:
     turns: list[TranscriptTurn] = []
     for number, row in enumerate(rows, 1):
         turns += _turns(f"Conversation {number}", _fields(row.value))
         limits.check_count(len(turns))
-    return parse_turns(ImportFormat.CHATGPT, turns, replace(choices, speaker=None, own_names=()))
+    return parse_turns(ImportFormat.CHATGPT, turns, replace(options, speaker=None, own_names=()))
 
 
 def _turns(place: str, conversation: Mapping[str, Any]) -> Iterator[TranscriptTurn]:
@@ -38,11 +38,15 @@ def _turns(place: str, conversation: Mapping[str, Any]) -> Iterator[TranscriptTu
     key = str(conversation.get("conversationid") or conversation.get("id") or time)[: limits.MAX_ID_CHARS]
     for node_id, message in branch:
         time = message.get("createtime") or time
-        role = _plain(_fields(message.get("author")).get("role"))
+        role = _lowercase(_fields(message.get("author")).get("role"))
         content = _fields(message.get("content"))
-        if role in ("user", "assistant") and _was_shown(message) and _plain(content.get("contenttype")) in _SPOKEN:
-            text = _words(content.get("parts"))
-            if text or role == "user":  # An empty reply is the place where a tool was called.
+        if (
+            role in ("user", "assistant")
+            and _was_shown(message)
+            and _lowercase(content.get("contenttype")) in _TEXT_CONTENT_TYPES
+        ):
+            text = _message_text(content.get("parts"))
+            if text or role == "user":  # An empty reply marks a tool call.
                 yield TranscriptTurn(place, time, role, text, key, node_id[: limits.MAX_ID_CHARS])
 
 
@@ -50,40 +54,41 @@ def _kept_branch(place: str, conversation: Mapping[str, Any]) -> list[tuple[str,
     if not isinstance(conversation.get("mapping"), dict):
         raise _damaged(place, "has no mapping of messages")
     nodes = {key: _fields(node) for key, node in conversation["mapping"].items()}
-    at = conversation.get("currentnode") or _newest_leaf(nodes)
+    node_id = conversation.get("currentnode") or _newest_leaf(nodes)
     branch: dict[str, Mapping[str, Any]] = {}
-    while at:
-        if not isinstance(at, str) or at not in nodes or at in branch:
+    while node_id:
+        if not isinstance(node_id, str) or node_id not in nodes or node_id in branch:
             raise _damaged(place, "has a broken chain of messages")
-        branch[at] = _fields(nodes[at].get("message"))
-        at = nodes[at].get("parent")
+        branch[node_id] = _fields(nodes[node_id].get("message"))
+        node_id = nodes[node_id].get("parent")
     return list(reversed(branch.items()))
 
 
 def _newest_leaf(nodes: Mapping[str, Mapping[str, Any]]) -> str | None:
-    def made(key: str) -> float:
+    def created_at(key: str) -> float:
         time = _fields(nodes[key].get("message")).get("createtime")
         return time if isinstance(time, int | float) else 0
 
     parents = {str(node.get("parent")) for node in nodes.values()}
-    return max([key for key in reversed(list(nodes)) if key not in parents] or nodes, key=made, default=None)
+    leaves = [key for key in reversed(list(nodes)) if key not in parents]
+    return max(leaves or nodes, key=created_at, default=None)
 
 
 def _was_shown(message: Mapping[str, Any]) -> bool:
-    """Not a call to a tool, the model's reasoning, or the person's standing instructions."""
+    """False for a tool call, the model's reasoning, and the person's custom instructions."""
     return (
-        _plain(message.get("recipient")) in ("", "all")
-        and _plain(message.get("channel")) in ("", "final")
+        _lowercase(message.get("recipient")) in ("", "all")
+        and _lowercase(message.get("channel")) in ("", "final")
         and not _fields(message.get("metadata")).get("isvisuallyhiddenfromconversation")
     )
 
 
-def _words(parts: Any) -> str:
-    """A part is text, a picture, or a recording with its transcription."""
-    listed = parts if isinstance(parts, list) else [parts]
-    texts = (part if isinstance(part, str) else _fields(part).get("text") for part in listed)
+def _message_text(parts: Any) -> str:
+    """Join the text of a message's parts. A part is text, an image, or a recording with its transcription."""
+    part_list = parts if isinstance(parts, list) else [parts]
+    texts = (part if isinstance(part, str) else _fields(part).get("text") for part in part_list)
     text = "\n".join(text for text in texts if isinstance(text, str))
-    return _MARKS.sub("", _CITATION.sub("", _ENTITY.sub(r"\1", text))).strip()
+    return _MARKUP_CHARACTERS.sub("", _CITATION.sub("", _ENTITY.sub(r"\1", text))).strip()
 
 
 def _fields(value: Any) -> dict[str, Any]:
@@ -94,9 +99,9 @@ def _as_dict(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _plain(value: Any) -> str:
+def _lowercase(value: Any) -> str:
     return str(value or "").strip().lower()
 
 
-def _damaged(place: str, fault: str) -> InputError:
-    return InputError(f"{place} of the ChatGPT export {fault}. Take it out of the file, or export again.")
+def _damaged(place: str, problem: str) -> InputError:
+    return InputError(f"{place} of the ChatGPT export {problem}. Take it out of the file, or export again.")

@@ -1,4 +1,4 @@
-"""The lines of an export, as docs/export.md describes them. Their ids mean nothing outside the file."""
+"""The lines of an export, as docs/export.md describes them. Their ids have no meaning outside the file."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,45 +11,57 @@ from pydantic import AfterValidator, AwareDatetime, ConfigDict, Field, JsonValue
 from core.domain.audience import RoomKind
 from core.domain.records import MessageKind
 
+# These limits are higher than anything that Whilom itself stores.
 MAX_MESSAGE_CHARS = 2_000_000
 MAX_FACT_CHARS = 10_000
 MAX_NAME_CHARS = 1000
-"""These lie above all that Whilom stores."""
 _EARLIEST, _LATEST = datetime(MINYEAR + 1, 1, 1, tzinfo=UTC), datetime(MAXYEAR, 1, 1, tzinfo=UTC)
-_OWN = ("uuid", "name", "group_id", "attributes", "created_at")
-_OWN_OF_NODES = (*_OWN, "labels", "summary", "name_embedding")
-_OWN_OF_EDGES = (
-    *(*_OWN, "fact", "fact_embedding", "episodes", "valid_at", "invalid_at", "expired_at", "reference_time"),
-    *("source_node_uuid", "target_node_uuid"),
+_RESERVED = ("uuid", "name", "group_id", "attributes", "created_at")
+_RESERVED_NODE_PROPERTIES = (*_RESERVED, "labels", "summary", "name_embedding")
+_RESERVED_EDGE_PROPERTIES = (
+    *_RESERVED,
+    "fact",
+    "fact_embedding",
+    "episodes",
+    "valid_at",
+    "invalid_at",
+    "expired_at",
+    "reference_time",
+    "source_node_uuid",
+    "target_node_uuid",
 )
-_OWN_LABELS = ("Episodic", "Community", "Whilom")
+_RESERVED_LABELS = ("Episodic", "Community", "Whilom")
 
 
-def _in_range(time: datetime) -> datetime:
+def _validate_time(time: datetime) -> datetime:
     if not _EARLIEST <= time < _LATEST:
         raise ValueError("the year is out of range")
     return time.astimezone(UTC)
 
 
-def _fit_for_a_graph(own: Sequence[str], attributes: dict[str, JsonValue]) -> dict[str, JsonValue]:
-    """Each becomes a property of a node or edge, beside those that say whose it is."""
-    if not all(name.isidentifier() and name not in own for name in attributes):
+def _validate_attributes(reserved: Sequence[str], attributes: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    """Attributes become properties of a node or edge, so they must not overwrite those that identify its owner."""
+    if not all(name.isidentifier() and name not in reserved for name in attributes):
         raise ValueError("an attribute has a name that the graph cannot take")
     if any(isinstance(value, int | float) and not abs(value) < 2**63 for value in attributes.values()):
         raise ValueError("an attribute has a number that the graph cannot take")
     return attributes
 
 
-def _a_type(label: str) -> str:
-    if not (label.isascii() and label.isidentifier()) or label in _OWN_LABELS:
-        raise ValueError("it is no name of a type")
+def _validate_label(label: str) -> str:
+    if not (label.isascii() and label.isidentifier()) or label in _RESERVED_LABELS:
+        raise ValueError("it is not a valid type name")
     return label
 
 
-type Time = Annotated[AwareDatetime, AfterValidator(_in_range)]
+type Time = Annotated[AwareDatetime, AfterValidator(_validate_time)]
 type Name = Annotated[str, Field(max_length=MAX_NAME_CHARS, pattern=r"^[^\x00]*$")]
-type NodeAttributes = Annotated[dict[str, JsonValue], AfterValidator(partial(_fit_for_a_graph, _OWN_OF_NODES))]
-type EdgeAttributes = Annotated[dict[str, JsonValue], AfterValidator(partial(_fit_for_a_graph, _OWN_OF_EDGES))]
+type NodeAttributes = Annotated[
+    dict[str, JsonValue], AfterValidator(partial(_validate_attributes, _RESERVED_NODE_PROPERTIES))
+]
+type EdgeAttributes = Annotated[
+    dict[str, JsonValue], AfterValidator(partial(_validate_attributes, _RESERVED_EDGE_PROPERTIES))
+]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -79,7 +91,7 @@ class AudienceLine(Line):
 class MessageLine(Line):
     id: int
     key: Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
-    """The same in every export, from any installation."""
+    """Identifies the message in every export, from any installation."""
     account: int
     kind: MessageKind
     time: Time
@@ -98,7 +110,9 @@ class MessageLine(Line):
     follows: int | None = None
     corrected_by: int | None = None
     drew_on: tuple[int, ...] = ()
+    """The messages that a reply or note used as sources."""
     read: tuple[int, ...] = ()
+    """The messages that were context when this one was learned."""
     indexed: bool = True
     learned: bool = False
     settled: bool = False
@@ -110,7 +124,7 @@ class EntityLine(Line):
     account: int
     is_person: bool = False
     name: Name
-    labels: tuple[Annotated[str, AfterValidator(_a_type)], ...]
+    labels: tuple[Annotated[str, AfterValidator(_validate_label)], ...]
     attributes: NodeAttributes = field(default_factory=dict)
 
 
@@ -131,6 +145,8 @@ class FactLine(Line):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class EndingLine(Line):
+    """`fact` stopped being true at `at`, because of `by_fact`, as stated in `message`."""
+
     fact: int
     by_fact: int
     message: int
@@ -166,4 +182,4 @@ LINE_REFERENCES = {
     "fact": {"subject": "entity", "object": "entity", "message": "message", "sources": "message"},
     "ending": {"fact": "fact", "by_fact": "fact", "message": "message"},
 }
-"""For each type of line, the fields that hold ids, and of what."""
+"""For each type of line, the fields that hold ids, and the type of line that each refers to."""

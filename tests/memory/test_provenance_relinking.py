@@ -1,9 +1,9 @@
-"""A word is still traced to its message when a step on its way has been erased or moved before."""
+"""A word is still traced to its original message after an intermediate message or fact was erased or moved."""
 
 import re
 
 from core import Account
-from tests.memory.test_travelling_words import (
+from tests.memory.test_provenance import (
     MARK,
     STAFF,
     ask_through_the_fact_alone,

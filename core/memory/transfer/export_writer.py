@@ -1,13 +1,74 @@
-"""Remove messages from an export, leaving what an erasure of them would have left."""
+"""Create an export of a person's memory, prune what must stay out of it, and serialize it."""
 
+import asyncio
+import io
+import zipfile
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
+from pydantic import TypeAdapter
+
+from core.domain.export import LINE_REFERENCES, LINE_TYPES, EndingLine, EntityLine, Export, FactLine, MessageLine
+from core.domain.text import json_line
 from core.domain.words import distinctive_terms
 from core.memory.erasure import entity_name_without, pass_on_endings
 from core.memory.provenance import terms_from_context
-from core.storage.journal.exports.lines import EndingLine, EntityLine, Export, FactLine, MessageLine
+from core.memory.transfer.formats.export import CHECKSUM_KEY, END_LINE_TYPE, EXPORT_VERSION, VERSION_KEY, line_checksum
+from core.storage.journal import Journal, export_rows
+
+
+async def create_export(journal: Journal, account_id: int) -> Export:
+    """Return a person's whole memory, except messages from a pause and those based on another person's words."""
+    snapshot = await journal.read(export_rows.load_export_snapshot, account_id)
+    export = await asyncio.to_thread(_without_withheld, snapshot)
+    sent = {line.key: snapshot.stored[line.key] for line in export.messages}
+    await journal.write(export_rows.record_exported, [account.id for account in export.accounts], sent)
+    return export
+
+
+def serialize_export(export: Export) -> Iterator[bytes]:
+    checksum = ""
+    for values in ({VERSION_KEY: EXPORT_VERSION}, *_renumbered_lines(export), {"type": END_LINE_TYPE}):
+        checksum = line_checksum(values, checksum)
+        yield json_line(values | {CHECKSUM_KEY: checksum}).encode() + b"\n"
+
+
+def zip_file(name: str, content: bytes) -> bytes:
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(name, content)
+    return packed.getvalue()
+
+
+def _without_withheld(snapshot: export_rows.ExportSnapshot) -> Export:
+    export = prune_export(snapshot.export, with_dependents(snapshot.export, snapshot.withheld))
+    used_audience_ids = {number for line in export.messages for number in (line.audience, line.said_to)}
+    rooms = {audience.room for audience in export.audiences if audience.id in used_audience_ids}
+    audiences = [audience for audience in export.audiences if audience.room in rooms]
+    return replace(
+        export, audiences=audiences, endings=sorted(export.endings, key=lambda ending: (ending.fact, ending.by_fact))
+    )
+
+
+def _renumbered_lines(export: Export) -> Iterator[dict[str, Any]]:
+    """Number the lines from 1. The journal's ids differ between installations, and reveal how much others have said."""
+    sections: dict[str, Sequence[Any]] = dict(zip(LINE_TYPES, vars(export).values(), strict=True))
+    ids_by_type = {
+        name: {line.id: position for position, line in enumerate(lines, 1)}
+        for name, lines in sections.items()
+        if name != "ending"
+    }
+    for name, lines in sections.items():
+        adapter = TypeAdapter(LINE_TYPES[name])
+        references = {"id": name, **LINE_REFERENCES.get(name, {})}
+        for line in lines:
+            values = adapter.dump_python(line, mode="json", exclude_defaults=True)
+            for field in references.keys() & values.keys():
+                new_ids, old = ids_by_type[references[field]], values[field]
+                values[field] = [new_ids[old_id] for old_id in old] if isinstance(old, list) else new_ids[old]
+            yield {"type": name, **values}
 
 
 def with_dependents(export: Export, ids: Collection[int]) -> set[int]:

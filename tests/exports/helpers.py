@@ -4,8 +4,8 @@ import json
 
 from core import Account
 from core.memory import transfer
-from core.memory.transfer.exports import writing
-from core.memory.transfer.exports.checks import line_checksum
+from core.memory.transfer import export_writer
+from core.memory.transfer.formats.export import line_checksum
 from core.storage.journal import accounts
 from tests.imports.files import read
 
@@ -13,16 +13,16 @@ from tests.imports.files import read
 async def export(bot, who="ann"):
     journal = bot.learning.journal
     account = await journal.read(accounts.find, Account("test", who))
-    return b"".join(writing.serialize_export(await writing.create_export(journal, account.id)))
+    return b"".join(export_writer.serialize_export(await export_writer.create_export(journal, account.id)))
 
 
-async def carry_in(bot, file, who="ann", link=(), **options):
+async def import_as_operator(bot, file, who="ann", link=(), **options):
     vouched = [Account("test", each) for each in link]
     options |= {"name": who.title(), "vouched": vouched}
     return await transfer.store_import(bot.learning.journal, Account("test", who), read(file), "UTC", **options)
 
 
-async def send(bot, file, options="", name="file.jsonl", **where):
+async def import_in_chat(bot, file, options="", name="file.jsonl", **where):
     content = file.encode() if isinstance(file, str) else file
     return await bot.say(f"/memory import {options}", attachments=(bot.attach(name, content),), **where)
 

@@ -1,4 +1,4 @@
-"""Words that have left their message, by way of a fact, a note, a thread or an edit, still obey it."""
+"""Words copied from a message into a fact, note, thread or edit keep its audience, and are erased with it."""
 
 import asyncio
 import json

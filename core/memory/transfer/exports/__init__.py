@@ -1,1 +1,0 @@
-"""A person's whole memory as a file, and back. docs/export.md describes the format."""
