@@ -51,7 +51,7 @@ format: setup-lint ## Format the code and sort its imports
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
-setup: ## Install everything, and wait for the graph database; retries one that failed
+setup: ## Install everything, with the graph database and the embedding model; retries what failed
 	@$(SETUP) setup
 
 install: ## As setup, but also check what is already in .venv

@@ -3,6 +3,7 @@
 import argparse
 import fcntl
 import hashlib
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -21,13 +22,18 @@ GOALS = {
     "start": "what the first answer needs; a compile of the graph database goes on in the background",
     "lint": "the packages and the development tools",
     "test": "those, and the graph database if it can be had, whatever the settings say",
-    "setup": "everything; retries the graph database, and fails without it",
+    "setup": "everything, with the embedding model; retries the graph database, and fails without it",
     "reinstall": "as setup, but checks what is installed already",
 }
 COMPILING = "Compiling the graph database, which has no wheel for this system (a few minutes, the first time)."
 COMPILING_IN_BACKGROUND = (
     "The graph database is being compiled in the background (a few minutes, the first time).\n"
     "You can use Whilom meanwhile: it learns facts from all that was said once the database is ready."
+)
+DOWNLOAD_MODEL = [str(VENV / "bin/python"), "scripts/embedding_model.py"]
+NO_MODEL = (
+    "Warning: the embedding model (WHILOM_EMBEDDING_MODEL) is missing, so Whilom recalls by keywords alone.\n"
+    "Whilom tries the download again when it starts. Or run `make setup` again once huggingface.co can be reached."
 )
 
 
@@ -45,11 +51,18 @@ def has_packages(goal: str) -> bool:
     )
 
 
+def has_model() -> bool:
+    """Whether the embedding model is on the disk, or the settings name no local one."""
+    return subprocess.run(DOWNLOAD_MODEL, env=os.environ | {"HF_HUB_OFFLINE": "1"}, capture_output=True).returncode == 0
+
+
 def is_current(goal: str) -> bool:
     if goal == "reinstall" or not has_packages(goal):
         return False
     if goal == "start":
         return not (embedded_graph.is_pending() and embedded_graph.is_wanted())
+    if goal == "setup" and not has_model():
+        return False
     return goal == "lint" or (embedded_graph.is_installed() and not embedded_graph.is_under_way())
 
 
@@ -120,6 +133,11 @@ def finish_graph(goal: str) -> None:
         sys.exit(1)
 
 
+def download_model() -> None:
+    if not has_model():
+        print("The embedding model is ready." if subprocess.run(DOWNLOAD_MODEL).returncode == 0 else NO_MODEL)
+
+
 @contextmanager
 def setup_lock() -> Iterator[None]:
     with Path(__file__).open() as lock:
@@ -139,13 +157,15 @@ def install(uv: str, goal: str) -> None:
             install_packages(uv, goal)
         if goal == "lint":
             return
-        if goal != "test" and not embedded_graph.is_wanted():
-            if goal != "start":
-                print("The embedded graph database is left out: the settings name a graph server, or turn it off.")
-            return
-        start_graph(uv, goal, retry=changed or goal in ("setup", "reinstall"))
-    # Without the lock, so that `make chat` does not wait with this. Whilom itself reports a failure when it starts.
-    if goal != "start":
+        everything = goal in ("setup", "reinstall")
+        if with_graph := goal == "test" or embedded_graph.is_wanted():
+            start_graph(uv, goal, retry=changed or everything)
+        elif goal != "start":
+            print("The embedded graph database is left out: the settings name a graph server, or turn it off.")
+    # Without the lock, so that `make chat` does not wait with these. Whilom itself reports a failure when it starts.
+    if everything:
+        download_model()
+    if with_graph and goal != "start":
         finish_graph(goal)
 
 

@@ -28,6 +28,13 @@ TOY_CORE = {
     "core/config/settings.py": "class Settings:\n    load_what_is_valid = lambda: (None, {})",
     "core/storage/graph/availability.py": "import os\nuses_embedded = lambda settings: 'NEO4J_URI' not in os.environ",
 }
+# Stands in for scripts/embedding_model.py, which needs the real Whilom.
+TOY_MODEL_DOWNLOAD = """import os, pathlib, sys
+model = pathlib.Path.home() / "model"
+if not model.exists() and {"HF_HUB_OFFLINE", "TOY_HUB_IS_DOWN"} & set(os.environ):
+    sys.exit(1)
+model.touch()
+"""
 READY = "echo '* Ready to accept connections unix'"
 
 
@@ -60,6 +67,7 @@ class Machine:
         write_project(self.clone, "whilom", ["helper", "falkordblite"], files, tools=["linter"])
         shutil.copy(ROOT / "Makefile", self.clone)
         shutil.copytree(ROOT / "scripts", self.clone / "scripts")
+        (self.clone / "scripts/embedding_model.py").write_text(TOY_MODEL_DOWNLOAD)
         (self.clone / "constraints.txt").write_text("helper==1\nuv==1\n")
         (self.clone / "uv.toml").write_text(f'no-index = true\nfind-links = ["{self.packages}"]\n')
         for version in "12":

@@ -29,6 +29,18 @@ def test_chat_leaves_the_tools_and_the_bytecode_to_make_setup(machine):
     assert machine.chat() == machine.make("setup").stderr == ""
 
 
+@pytest.mark.parametrize("env", [{}, {"NEO4J_URI": "bolt://localhost"}], ids=["embedded graph", "graph server"])
+def test_make_setup_downloads_the_embedding_model_and_only_warns_if_it_cannot(machine, env):
+    failed = machine.make("setup", TOY_HUB_IS_DOWN="1", **env)
+    assert failed.returncode == 0
+    assert "recalls by keywords alone" in failed.stderr
+    assert not (machine.home / "model").exists()
+
+    assert "The embedding model is ready" in machine.make("setup", **env).stderr
+    assert (machine.home / "model").exists()
+    assert "embedding model" not in machine.make("setup", **env).stderr
+
+
 def test_the_libraries_that_chat_imports_are_compiled_even_where_python_writes_no_bytecode(machine):
     machine.chat(PYTHONDONTWRITEBYTECODE="1")
     assert machine.installed("__pycache__/helper.*.pyc")
