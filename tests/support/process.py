@@ -1,5 +1,6 @@
 """Running the real `whilom` command on a data folder of its own."""
 
+import ast
 import json
 import os
 import signal
@@ -17,6 +18,16 @@ from tests.support.waiting import wait_until
 OUTSIDE_SETTINGS = ("WHILOM_", "OPENAI_", "SLACK_", "DISCORD_", "NEO4J_", "FALKORDB_", "LANGSMITH_", "LANGCHAIN_")
 _NOT_INHERITED = (*OUTSIDE_SETTINGS, "GRAPHITI_", "PYTHON_DOTENV_")
 COMMAND = str(Path(sys.executable).with_name("whilom"))
+
+
+def _read_before_writing(code):
+    """Have the code read each attribute that one of its top-level statements assigns, just before that statement."""
+    statements = []
+    for statement in ast.parse(code).body:
+        for target in getattr(statement, "targets", []):
+            statements += [part for part in ast.walk(target) if isinstance(part, ast.Attribute)]
+        statements.append(statement)
+    return "\n".join(map(ast.unparse, statements))
 
 
 class Installation:
@@ -91,10 +102,13 @@ class Installation:
         self.env["PYTHONPATH"] = str(site)
 
     def patch(self, code):
-        """As `before_start`, but the libraries may have been imported by then, which is quicker."""
-        self._prelude = code
+        """As `before_start`, but the libraries may have been imported by then, which is quicker.
+
+        The command fails if the code sets an attribute that does not exist, so a renamed one cannot go unnoticed.
+        """
+        self._prelude = _read_before_writing(code)
         if not forked.is_enabled():
-            self.before_start(code)
+            self.before_start(self._prelude)
 
     def texts(self):
         """The text of every stored message, note and reply."""

@@ -72,7 +72,7 @@ ReplyWorker._run_turn = silent_without_a_reply
 NO_WAITING_OUT = """
 from core.memory.learning import learner
 async def never(self, error): ...
-learner.Learner._outage_behind, learner.RETRY_SECONDS = never, ()
+learner.Learner._diagnose_outage, learner.RETRY_SECONDS = never, ()
 """
 
 
@@ -137,3 +137,12 @@ def test_a_broken_rule_is_caught(tmp_path, embedded_graph, rule):
         rig.mend()
 
         assert faults <= Audit(rig, crowd, model_failed=True, patience=20).faults.keys()
+
+
+def test_every_break_patches_names_that_exist(installation):
+    installation.patch("".join(code for code, _, _ in BREAKS.values()))
+    done = installation.run("--version")
+    assert done.returncode == 0, done.stderr
+
+    installation.patch("from core.storage.journal import jobs\njobs.NO_SUCH_NAME = 1")
+    assert "AttributeError" in installation.run("--version").stderr
