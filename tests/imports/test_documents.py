@@ -127,3 +127,10 @@ def test_a_named_format_overrules_the_content(format):
 def test_an_export_of_whiloms_does_not_pass_for_records():
     with pytest.raises(InputError, match="newer format"):
         read(json_lines([{"whilom_export": 99}, {"a": 1}]))
+
+
+def test_unmarked_utf16_that_starts_in_korean_is_refused_with_the_option_that_reads_it():
+    file = "안녕하세요. 저는 부산에 살아요.".encode("utf-16-le")
+    with pytest.raises(InputError, match="--encoding utf-16-le"):
+        read(file)
+    assert read(file, encoding="utf-16-le").entries[0].text == "안녕하세요. 저는 부산에 살아요."

@@ -46,13 +46,12 @@ def map_accounts(
             raise InputError(f"--link: the export has no account {account.key}. It has {', '.join(keys)}.")
     main_key = target.key if target.key in keys else keys[0]
     existing = accounts.find(db, target)
-    person_keys = {
-        target.key,
-        *(linked.key for linked in (accounts.linked_accounts(db, existing.id) if existing else ())),
-    }
+    person_keys = {target.key}
+    if existing:
+        person_keys.update(linked.key for linked in accounts.linked_accounts(db, existing.id))
     by_operator = vouched is not None
     person_keys |= {account.key for account in vouched or ()}
-    if by_operator and main_key == target.key and all(linked.key in person_keys for linked in accounts.list_all(db)):
+    if by_operator and main_key == target.key and all(row.key in person_keys for row in accounts.list_all(db)):
         person_keys.update(keys)
     mappings = {}
     for line in export.accounts:

@@ -57,7 +57,7 @@ _ZIP_ENCRYPTED_FLAG = 1
 _SAFE_COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 """The compression methods for which `zipfile` never unpacks more bytes than were requested."""
 _NO_USABLE_MEMBER = (
-    "The file is a zip or an office document with no conversations.json, so it is no ChatGPT export. "
+    "The file is a zip or an office document with no conversations.json, so it is not a ChatGPT export. "
     "Unzip it, or save a spreadsheet as CSV and a document as text."
 )
 _UNZIP_HINT = "Unzip it, and import conversations.json."

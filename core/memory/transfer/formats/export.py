@@ -48,7 +48,7 @@ def parse_export(rows: Iterable[Row]) -> Export:
     for place, values in _verified_lines(rows):
         name = values.pop("type", None)
         if not isinstance(name, str) or name not in LINE_TYPES:
-            raise _damaged(place, "has no type that an export knows")
+            raise _damaged(place, "has a missing or unknown type")
         sanitized = {key: _sanitize(values[key]) for key in _FREE_TEXT_FIELDS if key in values}
         try:
             line = adapters[name].validate_python(values | sanitized)
@@ -101,7 +101,7 @@ def _require_version(row: Row) -> None:
             "Upgrade Whilom."
         )
     if version != EXPORT_VERSION:
-        raise _damaged(row.place, "names no version of Whilom's export")
+        raise _damaged(row.place, "does not give a valid export version")
 
 
 def _sanitize(value: Any) -> Any:
@@ -134,7 +134,7 @@ def _dangling_references(export: Export) -> Iterator[tuple[str, int, str]]:
                     continue
                 ids = value if isinstance(value, tuple) else (value,)
                 if ids and not 1 <= min(ids) <= max(ids) <= len(sections[target]):
-                    yield name, index, f"names in its field {field} a {target} that the export does not have"
+                    yield name, index, f"refers in its field {field} to a {target} that the export does not have"
 
 
 def _inconsistencies(export: Export) -> Iterator[tuple[str, int, str]]:
@@ -159,7 +159,7 @@ def _inconsistencies(export: Export) -> Iterator[tuple[str, int, str]]:
 
 def _message_problems(export: Export, line: MessageLine) -> Iterator[str]:
     if max(line.drew_on, default=0) >= line.id or line.id in line.read:
-        yield "draws on itself or on a later message"
+        yield "uses itself or a later message as a source"
     if line.indexed and line.kind in _NEVER_INDEXED:
         yield f"has an indexed {line.kind}"
     if line.learned and not line.indexed:
@@ -167,7 +167,7 @@ def _message_problems(export: Export, line: MessageLine) -> Iterator[str]:
     if line.kind is MessageKind.ROOM_NOTE and export.audiences[line.audience - 1].kind is RoomKind.DM:
         yield "has a room note in a DM"
     if line.corrected_by and not _are_memories_of(export, line.account, [line.corrected_by]):
-        yield "is corrected by a message that is no memory of its account"
+        yield "is corrected by a message that is not a memory of its account"
 
 
 def _fact_problems(export: Export, line: FactLine) -> Iterator[str]:

@@ -225,7 +225,7 @@ def find_transcript_header(text: str) -> Header | None:
         line_number = text.count("\n", 0, partial.start) + 1
         raise InputError(
             f"Line {line_number} names no {min(REQUIRED_FIELDS - match_fields(partial.names).keys())} column. "
-            "A transcript needs time, speaker and text. If the file is no transcript, "
+            "A transcript needs time, speaker and text. If the file is not a transcript, "
             "add --format records or --format text."
         )
     return complete

@@ -14,7 +14,7 @@ from core.memory.transfer.formats.rows import match_fields
 
 _MAX_IGNORED_FIELDS = 100
 _REQUIRED_FIELDS_HINT = (
-    "Each message needs a time, a speaker and a text. If the file is no transcript, add --format records."
+    "Each message needs a time, a speaker and a text. If the file is not a transcript, add --format records."
 )
 
 _BOT_SPEAKER = "assistant"
