@@ -44,7 +44,8 @@ async def serve(memory: MemoryService, naming: Naming, account: Account, name: s
                 result = await action(scope)
         except MemoryRefusal as refusal:
             result = core.refusal_result(refusal)
-        paragraphs = [core.render(core.localize(result, scope.locale, naming.whilom_commands), escape=str), *notices]
+        result = core.localize(result, scope.locale or core.guess_locale(text), naming.whilom_commands)
+        paragraphs = [core.render(result, escape=str), *notices]
         notices.clear()
         return "\n\n".join(paragraphs)
 
@@ -53,13 +54,14 @@ async def serve(memory: MemoryService, naming: Naming, account: Account, name: s
         """Search the person's memory. Memories have ids and dates. With `as_of` (YYYY-MM-DD): what was true then."""
 
         async def search(scope: Scope) -> Result:
-            if not query.strip():
-                return Result("recall_usage")
             try:
-                moment = core.parse_as_of(as_of, scope.zone, "as_of") if as_of else None
+                words, moment = core.split_as_of(query.strip(), scope.zone)
+                moment = core.parse_as_of(as_of, scope.zone, "as_of") if as_of else moment
             except InputError:
                 return Result("recall_bad_date")
-            return core.recall_result(await memory.recall(scope, query, as_of=moment), scope, moment)
+            if not words:
+                return Result("recall_usage")
+            return core.recall_result(await memory.recall(scope, words, as_of=moment), scope, moment)
 
         return await respond(search, query)
 

@@ -1,6 +1,6 @@
 # For adapters: see docs/adapters.md.
 from .chat.adapter import Assistant, Deliver, Delivery, Done, Event, Fetch, ReadThread, Text, Working
-from .chat.results import Action, File, Item, Result, escape_markdown, languages, localize, render
+from .chat.results import Action, File, Item, Result, escape_markdown, guess_locale, languages, localize, render
 from .config.loader import HttpUrl, SettingsGroup, url_with_scheme
 from .config.settings import SLASH_COMMANDS, Naming, Settings
 from .domain.accounts import Account
@@ -12,7 +12,7 @@ from .domain.messages import MAX_MESSAGE_CHARS, Attachment, Forwarded, Incoming,
 # For programs that use the memory directly: see docs/library.md.
 from .app import open_memory
 from .chat.items import erased_result, recall_result, refusal_result, saved_result, timeline_result
-from .domain.dates import parse_as_of
+from .domain.dates import parse_as_of, split_as_of
 from .domain.memories import Memory, MemoryRefusal, Reason, Scope
 from .domain.secrets import mask_secrets
 from .memory.service import MemoryService
@@ -82,6 +82,7 @@ __all__ = [
     "erased_result",
     "escape_markdown",
     "format_duration",
+    "guess_locale",
     "json_line",
     "languages",
     "local",
@@ -99,6 +100,7 @@ __all__ = [
     "render",
     "saved_result",
     "setup",
+    "split_as_of",
     "stream_decoder",
     "timeline_result",
     "url_with_scheme",

@@ -14,6 +14,7 @@ from core.domain.errors import InputError
 from core.domain.periods import find_periods
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
+_AS_OF = re.compile(r"(?:(.*)\s)?as\s+of\s+(.{1,60})", re.IGNORECASE | re.DOTALL)
 
 _MAX_TIME_CHARS = 100
 _YEARS = range(1000, 9000)
@@ -77,6 +78,19 @@ def parse_times(values: Sequence[tuple[str, object]], order: str | None) -> list
 
 def is_time(value: object) -> bool:
     return _parse(value) is not None
+
+
+def split_as_of(text: str, zone: str) -> tuple[str, datetime | None]:
+    """Split a search such as `home as of March 2025` into its words and its moment."""
+    match = _AS_OF.fullmatch(text)
+    if match is None:
+        return text, None
+    try:
+        return (match[1] or "").strip(), parse_as_of(match[2].rstrip("?. "), zone, "as of")
+    except InputError:
+        if any(map(str.isdigit, match[2])):
+            raise
+        return text, None  # As in "status as of the merger".
 
 
 def parse_as_of(written: str, zone: str, option: str) -> datetime:

@@ -6,6 +6,7 @@ Payloads are stored as JSON and outlive upgrades. Never rename a field, and give
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from core.domain.audience import RoomKind
 from core.domain.messages import Attachment, Forwarded, Overheard
@@ -45,7 +46,7 @@ class ReplyPayload:
 
     id: str
     """The platform's id of the message to answer."""
-    address: Mapping[str, str]
+    address: Mapping[str, Any]
     locale: str
     notices: Sequence[str] = ()
     """Catalogue keys of sentences to add to the answer."""

@@ -52,6 +52,10 @@ class Scope:
     def may_see(self, own_message: Message) -> bool:
         return may_use(own_message.audience, self.audience)
 
+    def require_stored(self) -> None:
+        if self.account_id == NO_ACCOUNT or not self.room.number:
+            raise ValueError("A scope that was made with create=False can only read and erase.")
+
 
 class Reason(StrEnum):
     """Why `MemoryService` refused. Each value is the catalogue key of the sentence that explains it in the chat."""

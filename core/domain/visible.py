@@ -1,7 +1,8 @@
 """All of a person's memory that one audience may see, for listing and explaining it."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from core.domain import words
@@ -9,6 +10,15 @@ from core.domain.accounts import user_node_uuid
 from core.domain.memories import MemorySelection, short_id
 from core.domain.records import LEARNABLE_KINDS, AccountRow, Entity, Fact, ImportRow, Message, MessageKind
 from core.domain.timeline import fact_end_time
+
+
+def without_hidden_links(fact: Fact, visible_ids: Container[int]) -> Fact:
+    """Return the fact with only those sources and endings whose messages are visible."""
+    return replace(
+        fact,
+        sources=tuple(source for source in fact.sources if source in visible_ids),
+        endings=tuple(ending for ending in fact.endings if ending.message_id in visible_ids),
+    )
 
 
 class VisibleMemories:
@@ -25,12 +35,16 @@ class VisibleMemories:
         self.messages = {message.id: message for message in visible_messages}
         # A chain of endings can pass through facts that this audience may not see.
         self._all_facts = {fact.uuid: fact for fact in all_facts}
-        self.facts = {uuid: fact for uuid, fact in self._all_facts.items() if fact.message_id in self.messages}
-        self.entities = entities
+        self.facts = {
+            uuid: without_hidden_links(fact, self.messages)
+            for uuid, fact in self._all_facts.items()
+            if fact.message_id in self.messages
+        }
+        self.entities = {uuid: entities[uuid] for fact in self.facts.values() for uuid in (fact.subject, fact.object)}
         self.imports = imports
 
     def end(self, fact: Fact) -> datetime | None:
-        return fact_end_time(fact, self._all_facts, self.messages.__contains__)
+        return fact_end_time(self._all_facts.get(fact.uuid, fact), self._all_facts, self.messages.__contains__)
 
     def is_current(self, fact: Fact, now: datetime) -> bool:
         end = self.end(fact)
@@ -43,7 +57,7 @@ class VisibleMemories:
         return next((self.messages.get(ending.message_id) for ending in entry.endings if ending.is_correction), None)
 
     def ended_by(self, fact: Fact) -> list[Fact]:
-        endings = (ending for ending in fact.endings if not ending.is_correction and ending.message_id in self.messages)
+        endings = (ending for ending in fact.endings if not ending.is_correction)
         return [self.facts[ending.by_fact] for ending in endings if ending.by_fact in self.facts]
 
     def sources(self, fact: Fact) -> list[Message]:

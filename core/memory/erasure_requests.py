@@ -16,8 +16,8 @@ from core.storage.journal import Db, accounts, confirmations, jobs, messages
 _COMMAND = "forget"
 
 
-def erase_ids(db: Db, scope: Scope, ids: Sequence[str]) -> str:
-    return queue_erasure(db, _select_erasable(db, scope, ids).targets)
+def erase_ids(db: Db, scope: Scope, ids: Sequence[str], *, unlimited: bool) -> str:
+    return queue_erasure(db, _select_erasable(db, scope, ids, unlimited=unlimited).targets)
 
 
 def erase_everything(db: Db, scope: Scope) -> str:
@@ -68,11 +68,12 @@ def confirm(db: Db, scope: Scope, agreed: bool, number: int | None) -> str | Non
 
 
 def _ask(db: Db, scope: Scope, targets: Targets) -> int:
+    scope.require_stored()
     return confirmations.create(db, scope.account_id, scope.room, _COMMAND, asdict(targets))
 
 
-def _select_erasable(db: Db, scope: Scope, ids: Sequence[str]) -> MemorySelection:
-    selection = lookup.select(db, scope, ids)
+def _select_erasable(db: Db, scope: Scope, ids: Sequence[str], *, unlimited: bool = False) -> MemorySelection:
+    selection = lookup.select(db, scope, ids, unlimited=unlimited)
     for message in selection.messages:
         if message.kind is MessageKind.ROOM_NOTE:
             lookup.require_note_rights(db, scope, message)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from core.domain import words
 from core.domain.memories import MemoryRefusal, MemorySelection, Reason, RoomNote, Scope, Source, parse_ids
 from core.domain.records import Entity, Fact, Message, MessageKind, personalize_fact
-from core.domain.visible import VisibleMemories
+from core.domain.visible import VisibleMemories, without_hidden_links
 from core.storage.journal import Db, accounts, facts, imports, messages, rooms
 
 MAX_IDS = 500
@@ -25,19 +25,30 @@ def load_visible(db: Db, scope: Scope) -> VisibleMemories:
         entities |= {entity.uuid: entity for entity in own_entities}
         all_facts += own_facts
     visible = filter(scope.may_see, messages.of_accounts(db, owner_ids))
-    imported = imports.of_accounts(db, owner_ids) if scope.audience.is_private else []
-    return VisibleMemories(owners, visible, all_facts, entities, imported)
+    if scope.audience.is_private:
+        return VisibleMemories(owners, visible, all_facts, entities, imports.of_accounts(db, owner_ids))
+    # An entity's name and attributes may have been learned in any room.
+    unnamed = {uuid: replace(entity, name="", attributes={}) for uuid, entity in entities.items()}
+    return VisibleMemories(owners, visible, all_facts, unnamed, [])
 
 
-def select(db: Db, scope: Scope, ids: Sequence[str]) -> MemorySelection:
+def select(db: Db, scope: Scope, ids: Sequence[str], *, unlimited: bool = False) -> MemorySelection:
     """Load the memories with these ids, or refuse. Somebody else's memory is as unknown as one that never existed."""
-    if len(ids) > MAX_IDS:
+    if len(ids) > MAX_IDS and not unlimited:
         raise MemoryRefusal(Reason.TOO_MANY_IDS, limit=str(MAX_IDS))
     selection, unknown = _resolve(db, scope, ids)
     if unknown:
         more = ", …" if len(unknown) > _MAX_UNKNOWN_IDS_NAMED else ""
         raise MemoryRefusal(Reason.UNKNOWN_ID, ids=", ".join(unknown[:_MAX_UNKNOWN_IDS_NAMED]) + more)
     return selection
+
+
+def select_for_display(db: Db, scope: Scope, ids: Sequence[str], *, unlimited: bool) -> MemorySelection:
+    """Like `select`, but the facts lack the sources and endings that the scope may not see."""
+    selection = select(db, scope, ids, unlimited=unlimited)
+    linked = {number for f in selection.facts for number in (*f.sources, *(ending.message_id for ending in f.endings))}
+    visible_ids = {message.id for message in messages.by_ids(db, linked) if scope.may_see(message)}
+    return replace(selection, facts=[without_hidden_links(fact, visible_ids) for fact in selection.facts])
 
 
 def select_one(db: Db, scope: Scope, memory_id: str) -> tuple[Message | Fact, Message]:

@@ -6,7 +6,7 @@ Each public function is one transaction.
 from collections.abc import Callable, Sequence
 
 from core.domain.audience import RoomKind, may_use
-from core.domain.memories import NO_ACCOUNT, Correction, MemoryRefusal, Reason, Scope
+from core.domain.memories import Correction, MemoryRefusal, Reason, Scope
 from core.domain.messages import MAX_MESSAGE_CHARS, Forwarded, Overheard
 from core.domain.records import Fact, Message, MessageKind
 from core.memory import lookup
@@ -129,8 +129,7 @@ def restore(db: Db, scope: Scope, memory_id: str) -> None:
 
 
 def _require_writable(db: Db, scope: Scope) -> None:
-    if scope.account_id == NO_ACCOUNT or not scope.room.number:
-        raise ValueError("A scope that was made with create=False is only for reading.")
+    scope.require_stored()
     if scope.paused:
         raise MemoryRefusal(Reason.MEMORY_IS_PAUSED)
     if scope.origin.job:

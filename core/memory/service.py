@@ -1,15 +1,16 @@
 """`MemoryService`: the only way into memory, for the agent, the chat commands, the command line and MCP alike.
 
-Every method takes a `Scope`, which says whose memory is used and who will see the result, so no caller can skip the
-audience rule. A request that cannot be done raises `MemoryRefusal`.
+Its methods take a `Scope`, which says whose memory is used and who will see the result, so no caller can skip the
+audience rule. `open_turn` takes the scope from a stored message. A request that cannot be done raises
+`MemoryRefusal`.
 """
 
 import asyncio
 import secrets
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
-from itertools import batched
 from typing import TYPE_CHECKING
 
 from core.config.settings import Settings
@@ -38,7 +39,7 @@ from core.domain.text import make_storable
 from core.domain.visible import VisibleMemories
 from core.memory import erasure_requests, lookup, notes, sharing
 from core.memory.conversation import TurnMemory
-from core.memory.erasure import Eraser, queue_erasure
+from core.memory.erasure import Eraser
 from core.memory.inbox import Inbox
 from core.memory.recall import Query, Recall
 from core.storage.journal import Db, Journal, accounts, links, messages, rooms
@@ -82,7 +83,7 @@ class MemoryService:
         """Make the scope for one message or request of a person in a room.
 
         With `private`, only that person sees the result, so it may use all of their memory. Without `create`, nothing
-        is stored about a new person or room, and the scope is good only for reading.
+        is stored about a new person or room, and the scope can only read and erase.
         """
 
         def load(db: Db) -> Scope:
@@ -129,11 +130,11 @@ class MemoryService:
             account_id=scope.account_id or None,
             here=scope.audience,
             room=scope.room,
-            text=make_storable(text),
+            text=_mask(text),
             now=scope.time,
             zone=scope.zone,
             budget=max_chars or self._settings.whilom_recall_chars,
-            before=previous_turns,
+            before=list(map(_mask, previous_turns)),
             skip=exclude,
             include_ended=include_ended,
             matches_only=matches_only,
@@ -154,7 +155,7 @@ class MemoryService:
 
     async def select(self, scope: Scope, ids: Sequence[str], *, unlimited: bool = False) -> MemorySelection:
         """Load memories by ids such as `m12`, `f3` and `i1`. `unlimited` lifts the limit on ids, for the operator."""
-        return await self._journal.read(_select_in_batches if unlimited else lookup.select, scope, ids)
+        return await self._journal.read(lookup.select_for_display, scope, ids, unlimited=unlimited)
 
     async def suggest(self, scope: Scope, typed: str) -> list[Message | Fact]:
         """Complete a half-typed search. Only a private scope gets suggestions."""
@@ -183,10 +184,11 @@ class MemoryService:
     async def remember(self, scope: Scope, text: str, forwarded: Sequence[Forwarded] = ()) -> str:
         """Save a note that the person asked for."""
         text = _clean(text) if text or not forwarded else ""
-        return f"m{await self._journal.write(notes.remember, scope, text, forwarded)}"
+        return f"m{await self._journal.write(notes.remember, scope, text, _clean_forwards(forwarded))}"
 
     async def remember_quoted(self, scope: Scope, quoted: Overheard) -> str:
         """Save a message of this room under its author's name. Editing or deleting the original erases the copy."""
+        quoted = replace(quoted, text=_mask(quoted.text), forwarded=_clean_forwards(quoted.forwarded))
         return f"m{await self._journal.write(notes.remember_quoted, scope, quoted)}"
 
     async def confirm_notes(
@@ -242,11 +244,11 @@ class MemoryService:
 
     async def forget(self, scope: Scope, ids: Sequence[str], *, unlimited: bool = False) -> bool:
         """Erase memories by id, and return once their text has left the disk. `unlimited` is as for `select`."""
-        lane = await self._journal.write(_erase_any_number if unlimited else erasure_requests.erase_ids, scope, ids)
+        lane = await self._journal.write(erasure_requests.erase_ids, scope, ids, unlimited=unlimited)
         return await self._eraser.wait_for_erasure(lane)
 
     async def forget_everything(self, scope: Scope) -> bool:
-        """Erase the whole memory of the person, on every linked account."""
+        """Erase the whole memory of the person, on every linked account and whatever the scope's audience."""
         return await self._eraser.wait_for_erasure(await self._journal.write(erasure_requests.erase_everything, scope))
 
     async def propose_erasure(self, scope: Scope, ids: Sequence[str]) -> ErasureProposal:
@@ -256,18 +258,17 @@ class MemoryService:
     async def propose_erasing_everything(self, scope: Scope) -> ErasureProposal:
         return await self._journal.write(erasure_requests.propose_everything, scope)
 
-    async def propose_erasing_matches(
-        self, scope: Scope, words: str, *, asked_in: Message | None = None
-    ) -> ErasureProposal | None:
+    async def propose_erasing_matches(self, scope: Scope, words: str) -> ErasureProposal | None:
         """Prepare the erasure of what contains all of the words. Returns None if nothing matches.
 
-        `asked_in` is the stored message that asked the model for this, and is erased too. A typed command has none,
-        and gets the closest memories if none contains the words.
+        In a turn of the agent, the message that asked for this is erased too. A typed command is not stored, and gets
+        the closest memories if none contains the words.
         """
-        unlisted = [asked_in.id] if asked_in else []
+        job = scope.origin.job
+        unlisted = [job.message_id] if job and job.message_id else []
         visible = await self.list_memories(scope)
         selection = await asyncio.to_thread(visible.find_by_words, words.strip("\"'“”‘’ "), unlisted)
-        if asked_in:
+        if unlisted:
             selection.messages = [found for found in selection.messages if found.kind is not MessageKind.ROOM_NOTE]
         elif not selection:
             selection = await self._near_matches(scope, words)
@@ -286,28 +287,18 @@ class MemoryService:
         return selection
 
 
-def _select_in_batches(db: Db, scope: Scope, ids: Sequence[str]) -> MemorySelection:
-    selection = MemorySelection()
-    for batch in batched(ids, lookup.MAX_IDS):
-        part = lookup.select(db, scope, batch)
-        selection.messages += part.messages
-        selection.facts += part.facts
-        selection.imports += part.imports
-    return selection
-
-
-def _erase_any_number(db: Db, scope: Scope, ids: Sequence[str]) -> str:
-    selection = _select_in_batches(db, scope, ids)
-    for message in selection.messages:
-        if message.kind is MessageKind.ROOM_NOTE:
-            lookup.require_note_rights(db, scope, message)
-    return queue_erasure(db, selection.targets)
-
-
 def _clean(text: str) -> str:
     text = text.strip()
     if not text:
         raise MemoryRefusal(Reason.TEXT_IS_EMPTY)
     if len(text) > MAX_MESSAGE_CHARS:
         raise MemoryRefusal(Reason.TEXT_IS_TOO_LONG, limit=f"{MAX_MESSAGE_CHARS:,}")
+    return _mask(text)
+
+
+def _mask(text: str) -> str:
     return mask_secrets(make_storable(text))
+
+
+def _clean_forwards(forwarded: Sequence[Forwarded]) -> tuple[Forwarded, ...]:
+    return tuple(replace(forward, text=_clean(forward.text)) for forward in forwarded)

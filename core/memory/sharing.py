@@ -15,6 +15,7 @@ from core.storage.journal.schema import extraction_sources
 
 
 def share(db: Db, scope: Scope, memory_id: str) -> AudienceChange:
+    scope.require_stored()
     entry, source = lookup.select_one(db, scope, memory_id)
     if source.kind is MessageKind.ROOM_NOTE:
         if not scope.moderator:

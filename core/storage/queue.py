@@ -8,6 +8,8 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
+from pydantic import ValidationError
+
 from core.domain.errors import LeaseLost, describe
 from core.domain.jobs import Job, ReplyJob, ReplyPayload
 from core.storage.journal import Journal, exchanges, jobs
@@ -93,7 +95,8 @@ class Worker[P]:
 
     async def _run_job(self, job: Job[Any]) -> None:
         try:
-            await self._handle(replace(job, payload=jobs.parse_payload(self._payload_type, job.payload)))
+            if payload := await self._parse_or_set_aside(job):
+                await self._handle(replace(job, payload=payload))
         except LeaseLost:
             self._last_interrupted_id = max(self._last_interrupted_id, job.id)
             log.debug("Job %d was taken over by another process.", job.id)
@@ -104,6 +107,15 @@ class Worker[P]:
         finally:
             del self._running[job.id]
             self._wake.set()
+
+    async def _parse_or_set_aside(self, job: Job[Any]) -> P | None:
+        """Retrying a job with an unreadable payload would block its lane for ever."""
+        try:
+            return jobs.parse_payload(self._payload_type, job.payload)
+        except ValidationError:
+            log.error("Job %d was set aside, because its payload has a value of the wrong type.", job.id)
+            await self._journal.write(jobs.set_aside, job, "The job's payload has a value of the wrong type.")
+            return None
 
     async def _renew_leases(self) -> None:
         while True:

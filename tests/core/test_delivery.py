@@ -3,7 +3,9 @@
 import asyncio
 from datetime import timedelta
 
-from core import Account, Undeliverable
+import pytest
+
+from core import Account, Attachment, Undeliverable
 from core.domain.errors import LeaseLost
 from core.storage.journal import jobs
 from tests.support.bot import GENERAL
@@ -102,3 +104,11 @@ async def test_messages_that_are_handed_in_together_are_stored_in_that_order(bot
     await asyncio.gather(*(bot.assistant.receive(bot.message(text)) for text in texts))
 
     assert bot.texts("said") == texts
+
+
+@pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")
+async def test_a_job_with_an_unreadable_payload_does_not_block_its_conversation(bot):
+    await bot.assistant.receive(bot.message("/memory", attachments=(Attachment("a.txt", None, "a"),)))
+
+    assert await bot.say("hello", address={"chat": 7})
+    assert bot.rows("SELECT count(*) FROM jobs WHERE set_aside") == [(1,)]

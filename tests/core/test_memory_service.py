@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from core import Account, MemoryRefusal, Reason, Room, RoomKind, open_memory
+from core import Account, Forwarded, MemoryRefusal, Reason, Room, RoomKind, open_memory
+from core.llm.embedding import ApiEmbedder
 from tests.support.bot import GENERAL, Bot
 from tests.support.disk import files_holding
 from tests.support.waiting import eventually
@@ -89,3 +90,32 @@ async def test_reading_for_a_stranger_stores_nothing_and_writing_is_refused(memo
     with pytest.raises(ValueError, match="create=False"):
         await memory.remember(scope, "I keep bees")
     assert await memory.accounts(await memory.scope(ANN, DM, create=False)) == []
+
+
+async def test_a_channels_list_holds_nothing_of_a_fact_that_a_dm_ended(tmp_path, model, embedded_graph):
+    bot = Bot(tmp_path, **model.env)
+    async with open_memory(bot.settings) as memory:
+        for room, text in ((GENERAL, "I live in Seoul"), (DM, "I moved to Busan")):
+            await memory.add_message(await memory.scope(ANN, room), text)
+            await bot.learned()
+        assert bot.facts()[0] == ("User lives in Seoul", True)
+        scope = await memory.scope(ANN, GENERAL)
+
+        visible = await memory.list_memories(scope)
+        [listed], [selected] = visible.facts.values(), (await memory.select(scope, [bot.fact_id("Seoul")])).facts
+
+    assert (listed.endings, selected.endings, visible.end(listed)) == ((), (), None)
+    assert [entity.name for entity in visible.entities.values()] == ["", ""]
+
+
+async def test_a_secret_in_a_search_or_a_forward_is_masked_before_any_model_sees_it(tmp_path, model, monkeypatch):
+    card, embedded, embed = "4111 1111 1111 1111", [], ApiEmbedder.embed
+    monkeypatch.setattr(ApiEmbedder, "embed", lambda self, texts: embedded.extend(texts) or embed(self, texts))
+    bot = Bot(tmp_path, **model.env, WHILOM_EMBEDDED_GRAPH=False, WHILOM_EMBEDDING_MODEL="served")
+    async with open_memory(bot.settings) as memory:
+        scope = await memory.scope(ANN, DM)
+        await memory.remember(scope, "tea", [Forwarded("Bob", f"card {card}")])
+        await memory.recall(scope, f"tea card {card}")
+
+    assert "tea card [masked]" in embedded
+    assert card not in str([*embedded, *bot.texts()])

@@ -105,7 +105,7 @@ async def propose_erasure(state: State, runtime: Runtime[Turn]) -> State:
     """Ask the person in Whilom's own words, so that the model can neither confirm nor misstate what would be erased."""
     turn = runtime.context
     memory, scope = turn.services.memory, turn.memory.scope
-    proposal = await memory.propose_erasing_matches(scope, words_to_erase(state), asked_in=turn.message)
+    proposal = await memory.propose_erasing_matches(scope, words_to_erase(state))
     if proposal is None:
         return State(outcome=Result("forget_nothing", notices=(Result("forget_usage"),)))
     formatter = items.ItemFormatter(await memory.list_memories(scope), scope.time, scope.zone)

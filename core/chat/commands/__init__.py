@@ -1,7 +1,7 @@
 """The chat commands. None needs a model, and each returns a `Result` that any adapter can render.
 
 To add one, write an async function of a `CommandContext` and the text after the command's name, and list it in
-`COMMANDS`.
+`READ_ONLY_COMMANDS` or `COMMANDS`. docs/contributing.md has the other steps.
 """
 
 import difflib

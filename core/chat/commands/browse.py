@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import re
 from dataclasses import replace
 from datetime import datetime
 
@@ -12,7 +11,7 @@ from core.chat.items import ItemFormatter, message_item, paginate, split_page, w
 from core.chat.picture.outline import build_outline
 from core.chat.results import File, Item, Result
 from core.domain.clock import format_date, local
-from core.domain.dates import parse_as_of
+from core.domain.dates import split_as_of
 from core.domain.errors import InputError
 from core.domain.memories import RoomNote, Source, short_id
 from core.domain.records import Fact, ImportRow, Message, MessageKind
@@ -20,7 +19,6 @@ from core.domain.visible import VisibleMemories
 
 log = logging.getLogger(__name__)
 
-_AS_OF = re.compile(r"(?:(.*)\s)?as\s+of\s+(.{1,60})", re.IGNORECASE | re.DOTALL)
 _GROUP_OF_TYPE = {
     "Person": "group_people",
     "Place": "group_places",
@@ -41,22 +39,13 @@ async def show_help(context: CommandContext, arguments: str) -> Result:
 
 
 async def recall(context: CommandContext, arguments: str) -> Result:
-    words, as_of = _split_as_of(arguments, context.scope.zone)
+    try:
+        words, as_of = split_as_of(arguments, context.scope.zone)
+    except InputError:
+        raise CommandError("recall_bad_date") from None
     if not words:
         raise CommandError("recall_usage")
     return items.recall_result(await context.memory.recall(context.scope, words, as_of=as_of), context.scope, as_of)
-
-
-def _split_as_of(text: str, zone: str) -> tuple[str, datetime | None]:
-    match = _AS_OF.fullmatch(text)
-    if match is None:
-        return text, None
-    try:
-        return (match[1] or "").strip(), parse_as_of(match[2].rstrip("?. "), zone, "as of")
-    except InputError:
-        if not any(map(str.isdigit, match[2])):  # As in "status as of the merger".
-            return text, None
-        raise CommandError("recall_bad_date") from None
 
 
 async def overview(context: CommandContext, arguments: str) -> Result:

@@ -112,7 +112,8 @@ def _among(ids: Sequence[int], kept: set[int]) -> tuple[int, ...]:
 def _copied_from_removed(fact: FactLine, messages: Mapping[int, MessageLine], kept: set[int]) -> bool:
     source = messages[fact.message]
     context = [messages[other].text for other in source.read if other not in kept and other in messages]
-    return bool(context and terms_from_context(fact.text, "", fact.attributes, source, distinctive_terms(context)))
+    context_terms = distinctive_terms(context)
+    return bool(context and terms_from_context(fact.text, fact.relation, fact.attributes, source, context_terms))
 
 
 def _prune_links(line: MessageLine, kept: set[int], relearn: bool) -> MessageLine:

@@ -46,8 +46,7 @@ class Transfer:
         return ExportFile(lines, len(export.messages), len(export.facts), len(export.accounts))
 
     def require_importable(self, scope: Scope) -> None:
-        if not scope.room.is_private:
-            raise MemoryRefusal(Reason.IMPORT_NEEDS_A_DM)
+        _require_dm(scope)
         if scope.paused:
             raise MemoryRefusal(Reason.MEMORY_IS_PAUSED)
 
@@ -71,14 +70,14 @@ class Transfer:
         report: imports.ProgressCallback,
     ) -> ImportResult:
         """Like `add`, but the person may be paused or new. A new `account` is stored only together with the import."""
-        if not scope.room.is_private:
-            raise MemoryRefusal(Reason.IMPORT_NEEDS_A_DM)
+        _require_dm(scope)
         return await store_import(
             self._journal, account, file, scope.zone, name=name, dry_run=dry_run, vouched=vouched, report=report
         )
 
     async def awaiting_consent(self, scope: Scope) -> list[int]:
         """Return the ids of the person's imports that are stored, but are not learned until the person agrees."""
+        _require_dm(scope)
         return await self._journal.read(_awaiting_consent, scope)
 
     async def start_learning(self, scope: Scope, import_id: int) -> None:
@@ -94,12 +93,18 @@ class Transfer:
 
     async def open_question(self, scope: Scope, number: int | None) -> ImportQuestion:
         """Return the question with this number, or else the latest. The result is empty if there is none."""
+        _require_dm(scope)
         stored = await self._journal.read(confirmations.pending, scope.account_id, _COMMAND, number) or {}
         file = Attachment(**stored["file"]) if "file" in stored else None
         return ImportQuestion(stored.get("import"), file, stored.get("options", ""))
 
     async def close_question(self, scope: Scope) -> None:
         await self._journal.write(confirmations.drop, scope.account_id)
+
+
+def _require_dm(scope: Scope) -> None:
+    if not scope.room.is_private:
+        raise MemoryRefusal(Reason.IMPORT_NEEDS_A_DM)
 
 
 def _awaiting_consent(db: Db, scope: Scope) -> list[int]:
