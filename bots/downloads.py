@@ -26,16 +26,16 @@ class FileHosts:
         return "@" not in url.raw_authority and _origin(url) in self._origins
 
     async def download(
-        self, source: str, most_bytes: int, headers: Mapping[str, str] | None = None, proxy: str | None = None
+        self, source: str, max_bytes: int, headers: Mapping[str, str] | None = None, proxy: str | None = None
     ) -> bytes:
-        """Download a file of at most `most_bytes`, or raise `Unfetchable`."""
+        """Download a file of at most `max_bytes`, or raise `Unfetchable`."""
         try:
             async with (
                 asyncio.timeout(_TIMEOUT_SECONDS),
                 aiohttp.ClientSession(headers=headers, proxy=proxy) as session,
             ):
                 # Re-encoding a signed URL would invalidate its signature.
-                return await self._get(session, URL(source, encoded=source.isascii()), most_bytes)
+                return await self._get(session, URL(source, encoded=source.isascii()), max_bytes)
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise Unfetchable(f"{self._platform} did not send the file ({type(error).__name__}).") from None
 

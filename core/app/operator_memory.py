@@ -93,7 +93,7 @@ class OperatorMemory:
         verified = [candidate for other in link for candidate in possible_accounts(other)]
         with self._display.progress("Storing") as report:
             return await self.service.transfer.add_as_operator(
-                scope, account, file, name=name, dry_run=dry_run, vouched=verified, report=report
+                scope, account, file, name=name, dry_run=dry_run, verified_accounts=verified, report=report
             )
 
     async def index_import(self, account: Account, result: "ImportResult") -> None:

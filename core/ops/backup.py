@@ -57,7 +57,7 @@ async def restore(journal: Journal, settings: Settings, file: Path, display: Pro
 
     def copy_rows(db: Db) -> int:
         count = backups.restore_backup(db, file, settings.whilom_data_dir, report)
-        begin_rebuild(db, afresh=True)
+        begin_rebuild(db, from_scratch=True)
         return count
 
     try:

@@ -17,8 +17,8 @@ async def export(bot, who="ann"):
 
 
 async def import_as_operator(bot, file, who="ann", link=(), **options):
-    vouched = [Account("test", each) for each in link]
-    options |= {"name": who.title(), "vouched": vouched}
+    verified = [Account("test", each) for each in link]
+    options |= {"name": who.title(), "verified_accounts": verified}
     return await transfer.store_import(bot.learning.journal, Account("test", who), read(file), "UTC", **options)
 
 

@@ -35,7 +35,7 @@ async def load_external_context(turn: Turn, history: Sequence[Message]) -> Exter
     files = await read_attachments(attachments, turn.outlet.fetch)
     # The person has already been told what is wrong with a file that an earlier reply read.
     if others is None or await turn.memory.was_read(others.id, history):
-        files.remarks.clear()
+        files.notices.clear()
     return replace(context, files=files, message_ids=context.message_ids | ({own.id} if own else set()))
 
 

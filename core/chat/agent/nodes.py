@@ -118,7 +118,7 @@ async def record(state: State, runtime: Runtime[Turn]) -> State:
     turn = runtime.context
     reply = state["reply"]
     if reply is None:
-        notices = [*state["external"].files.remarks, *state["notices"], *_citations(state)]
+        notices = [*state["external"].files.notices, *state["notices"], *_citations(state)]
         proposal = _note_proposal(unconfirmed_notes(state))
         reply = await turn.memory.save_answer(_new_answer(state, turn), list(map(to_json, notices)), proposal)
     turns = [*(earlier.id for earlier in state["history"]), turn.message.id]

@@ -36,7 +36,7 @@ class AttachmentContents:
     texts: list[tuple[str, str]] = field(default_factory=list)
     """Pairs of a file's name and its text."""
     images: list[bytes] = field(default_factory=list)
-    remarks: list[Result] = field(default_factory=list)
+    notices: list[Result] = field(default_factory=list)
 
 
 class _UnreadableFile(Exception):
@@ -49,20 +49,20 @@ async def read_attachments(attachments: Sequence[Attachment], fetch: Fetch | Non
         try:
             content = await _read_content(await _download(attachment, fetch), attachment.name)
         except _UnreadableFile as error:
-            files.remarks.append(Result(error.args[0], {"name": attachment.name, **_LIMITS}))
+            files.notices.append(Result(error.args[0], {"name": attachment.name, **_LIMITS}))
             continue
         if isinstance(content, bytes):
             files.images.append(content)
             continue
         if len(content) > convert.MAX_TEXT_CHARS:
-            files.remarks.append(Result("file_long", {"name": attachment.name, **_LIMITS}))
+            files.notices.append(Result("file_long", {"name": attachment.name, **_LIMITS}))
         text = make_storable(content[: convert.MAX_TEXT_CHARS])
         masked = await asyncio.to_thread(secrets.mask_secrets, text)
         files.texts.append((attachment.name, masked))
         if masked != text:
-            files.remarks.append(Result("file_masked", {"name": attachment.name}))
+            files.notices.append(Result("file_masked", {"name": attachment.name}))
     if len(attachments) > convert.MAX_FILES_READ:
-        files.remarks.append(Result("files_too_many", {"limit": str(convert.MAX_FILES_READ)}))
+        files.notices.append(Result("files_too_many", {"limit": str(convert.MAX_FILES_READ)}))
     return files
 
 

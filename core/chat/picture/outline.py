@@ -49,17 +49,19 @@ class Outline:
     total: int
 
 
-def fact_endpoints(lister: ItemFormatter, fact: Fact) -> tuple[str, str]:
-    subject, object = (PERSON_NODE if end in lister.memories.user_nodes else end for end in (fact.subject, fact.object))
+def fact_endpoints(formatter: ItemFormatter, fact: Fact) -> tuple[str, str]:
+    subject, object = (
+        PERSON_NODE if end in formatter.memories.user_nodes else end for end in (fact.subject, fact.object)
+    )
     return subject, object
 
 
-def build_outline(lister: ItemFormatter, typed: str, *, named: bool) -> Outline | None:
+def build_outline(formatter: ItemFormatter, typed: str, *, named: bool) -> Outline | None:
     """Build the tree for a search, or return None if nothing matches.
 
     Without `named`, entity names are not used, and each fact is shown as its own text.
     """
-    graph = _Graph(lister, named)
+    graph = _Graph(formatter, named)
     centre, facts = graph.around(typed) if typed else (PERSON_NODE, graph.facts)
     if not facts:
         return None

@@ -25,20 +25,20 @@ class Topic:
     """Current facts first, and then newest first."""
 
 
-def find_topics(lister: ItemFormatter, *, named: bool) -> list[Topic]:
+def find_topics(formatter: ItemFormatter, *, named: bool) -> list[Topic]:
     """Return the topics, largest first. Without `named`, they are named from their facts' text, not from entities."""
-    memories = lister.memories
+    memories = formatter.memories
     facts = sorted(
         memories.facts.values(),
-        key=lambda fact: (memories.is_current(fact, lister.now), fact.valid_at, fact.id),
+        key=lambda fact: (memories.is_current(fact, formatter.now), fact.valid_at, fact.id),
         reverse=True,
     )
-    groups = _group_facts(lister, facts)
+    groups = _group_facts(formatter, facts)
     topic_counts = Counter(
         chain.from_iterable(words.distinctive_terms(fact.text for fact in group) for group in groups)
     )
     topics = [
-        Topic(_top_entities(lister, group) if named else _top_words(group, topic_counts), group) for group in groups
+        Topic(_top_entities(formatter, group) if named else _top_words(group, topic_counts), group) for group in groups
     ]
     return sorted(topics, key=lambda topic: -len(topic.facts))
 

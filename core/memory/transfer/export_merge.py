@@ -33,15 +33,16 @@ class AccountMapping:
 
 
 def map_accounts(
-    db: Db, export: Export, target: Account, vouched: Collection[Account] | None
+    db: Db, export: Export, target: Account, verified_accounts: Collection[Account] | None
 ) -> dict[int, AccountMapping]:
     """Choose the account that receives each of the export's accounts, by the id of its line.
 
-    `vouched` holds the accounts that the operator has verified as the person's, and is None for an import from the
+    `verified_accounts` holds the accounts that the operator has verified as the person's, and is None for an import
+    from the
     chat. The file alone is never enough to link someone who already has memories here.
     """
     keys = [line.key for line in export.accounts]
-    for account in vouched or ():
+    for account in verified_accounts or ():
         if account.key not in keys:
             raise InputError(f"--link: the export has no account {account.key}. It has {', '.join(keys)}.")
     main_key = target.key if target.key in keys else keys[0]
@@ -49,8 +50,8 @@ def map_accounts(
     person_keys = {target.key}
     if existing:
         person_keys.update(linked.key for linked in accounts.linked_accounts(db, existing.id))
-    by_operator = vouched is not None
-    person_keys |= {account.key for account in vouched or ()}
+    by_operator = verified_accounts is not None
+    person_keys |= {account.key for account in verified_accounts or ()}
     if by_operator and main_key == target.key and all(row.key in person_keys for row in accounts.list_all(db)):
         person_keys.update(keys)
     mappings = {}

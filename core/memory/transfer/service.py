@@ -66,13 +66,20 @@ class Transfer:
         *,
         name: str,
         dry_run: bool,
-        vouched: Collection[Account],
+        verified_accounts: Collection[Account],
         report: imports.ProgressCallback,
     ) -> ImportResult:
         """Like `add`, but the person may be paused or new. A new `account` is stored only together with the import."""
         _require_dm(scope)
         return await store_import(
-            self._journal, account, file, scope.zone, name=name, dry_run=dry_run, vouched=vouched, report=report
+            self._journal,
+            account,
+            file,
+            scope.zone,
+            name=name,
+            dry_run=dry_run,
+            verified_accounts=verified_accounts,
+            report=report,
         )
 
     async def awaiting_consent(self, scope: Scope) -> list[int]:

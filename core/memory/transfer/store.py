@@ -51,7 +51,7 @@ class _ImportOptions:
     name: str
     dry_run: bool
     held: bool
-    vouched: Collection[Account] | None
+    verified_accounts: Collection[Account] | None
     report: ProgressCallback
 
 
@@ -85,17 +85,18 @@ async def store_import(
     name: str = "",
     dry_run: bool = False,
     held: bool = False,
-    vouched: Collection[Account] | None = None,
+    verified_accounts: Collection[Account] | None = None,
     report: ProgressCallback = ignore_progress,
 ) -> ImportResult:
     """Add a parsed file to a person's memory, in one transaction and without duplicates.
 
     `zone` applies to times that have none, and `name` to an account that is new. With `dry_run`, nothing is stored and
     the result says what a real run would do. With `held`, learning waits for the person's consent.
-    Only the operator passes `vouched`: an export then keeps its audiences, and these accounts in it are linked with
+    Only the operator passes `verified_accounts`: an export then keeps its audiences, and these accounts in it are
+    linked with
     the person.
     """
-    options = _ImportOptions(name=name, dry_run=dry_run, held=held, vouched=vouched, report=report)
+    options = _ImportOptions(name=name, dry_run=dry_run, held=held, verified_accounts=verified_accounts, report=report)
     if contents.export:
         transact = journal.read if dry_run else journal.write
         return await transact(_import_export, account, contents.export, options)
@@ -182,8 +183,8 @@ def _canonical_text(entry: Entry) -> str:
 
 def _import_export(db: Db, account: Account, export: Export, options: _ImportOptions) -> ImportResult:
     """Merge an export into a person's memory. With `options.dry_run`, nothing is written."""
-    by_operator = options.vouched is not None
-    mappings = export_merge.map_accounts(db, export, account, options.vouched)
+    by_operator = options.verified_accounts is not None
+    mappings = export_merge.map_accounts(db, export, account, options.verified_accounts)
     account_ids = export_merge.existing_account_ids(db, account, mappings.values())
     plan = export_merge.plan_merge(db, export, mappings, account_ids)
     batches = _make_batches(export_merge.messages_to_learn(plan))

@@ -24,7 +24,7 @@ def store_incoming(
     incoming: Incoming,
     worker: str | None,
     default_zone: str,
-    reading: TextClassification,
+    classification: TextClassification,
     past_rate: Callable[[int], str] = lambda _: "",
 ) -> bool:
     """Store a message and queue its answer. Returns False for a duplicate.
@@ -38,17 +38,19 @@ def store_incoming(
     account = accounts.upsert(db, incoming.account, incoming.name, incoming.zone, incoming.locale)
     audience, zone = rooms.get_or_create_audience(db, incoming.room), account.zone or default_zone
     rooms.join_conversation(db, incoming.conversation, account.id)
-    if reading.pauses is not None:
-        accounts.update_fields(db, accounts.linked_ids(db, account.id), paused=reading.pauses)
-    notices = list(reading.notices)
+    if classification.pauses is not None:
+        accounts.update_fields(db, accounts.linked_ids(db, account.id), paused=classification.pauses)
+    notices = list(classification.notices)
     if not account.introduced:
         accounts.update_fields(db, [account.id], introduced=True)
         notices.append("introduction")
     payload = ReplyPayload(
-        id=incoming.id, address=incoming.address, locale=account.locale or reading.locale, notices=notices
+        id=incoming.id, address=incoming.address, locale=account.locale or classification.locale, notices=notices
     )
     command = (
-        incoming.text if reading.is_command else confirmations.resolve_yes_no(db, account.id, audience, reading.verdict)
+        incoming.text
+        if classification.is_command
+        else confirmations.resolve_yes_no(db, account.id, audience, classification.verdict)
     )
     message_id = _add_user_message(db, incoming, account, audience, zone) if command is None else None
     if command is not None:
@@ -134,12 +136,12 @@ def add_note(
     return note_id
 
 
-def require_usable(db: Db, asked: Message, sources: Collection[int], read: Collection[str] = ()) -> None:
+def require_usable(db: Db, incoming: Message, sources: Collection[int], read: Collection[str] = ()) -> None:
     """Raise `SourcesChanged` if a source was erased, made private or unlinked since the turn read it."""
-    stored = messages.by_ids(db, {asked.id, *sources})
-    account_ids = {account.id for account in accounts.readable_accounts(db, asked.account_id, asked.audience)}
+    stored = messages.by_ids(db, {incoming.id, *sources})
+    account_ids = {account.id for account in accounts.readable_accounts(db, incoming.account_id, incoming.audience)}
     notes = (
-        rooms.visible_room_notes(db, asked.audience)
+        rooms.visible_room_notes(db, incoming.audience)
         if any(message.kind is MessageKind.ROOM_NOTE for message in stored)
         else []
     )
@@ -147,41 +149,41 @@ def require_usable(db: Db, asked: Message, sources: Collection[int], read: Colle
     def usable(source: Message) -> bool:
         if source.kind is MessageKind.ROOM_NOTE:
             return source in notes
-        is_visible = source.account_id in account_ids or source.audience == asked.audience
-        is_incoming = source.id == asked.id or third_party.is_forward_of(source, asked)
-        return is_incoming or (is_visible and may_use(source.audience, asked.audience))
+        is_visible = source.account_id in account_ids or source.audience == incoming.audience
+        is_incoming = source.id == incoming.id or third_party.is_forward_of(source, incoming)
+        return is_incoming or (is_visible and may_use(source.audience, incoming.audience))
 
     deleted = read and None in third_party.find_seen_messages(db, read).values()
-    if deleted or sum(map(usable, stored)) != len({asked.id, *sources}):
+    if deleted or sum(map(usable, stored)) != len({incoming.id, *sources}):
         raise SourcesChanged
 
 
 @locking.concurrent
-def add_answer(db: Db, job: ReplyJob, asked: Message, answer: NewAnswer) -> Message:
+def add_answer(db: Db, job: ReplyJob, incoming: Message, answer: NewAnswer) -> Message:
     """Store an answer, provided that all of its sources may still be used. A retry returns the stored answer."""
     jobs.update_leased(db, job)
-    if existing := messages.answer_to(db, asked.id):
+    if existing := messages.answer_to(db, incoming.id):
         return existing
-    sources = {asked.id, *answer.sources}
-    require_usable(db, asked, sources, answer.overheard)
+    sources = {incoming.id, *answer.sources}
+    require_usable(db, incoming, sources, answer.overheard)
     answer_id = messages.add(
         db,
-        asked.account_id,
-        asked.audience,
-        asked.conversation,
+        incoming.account_id,
+        incoming.audience,
+        incoming.conversation,
         answer.kind,
         answer.text,
         now(),
-        asked.zone,
-        answers_id=asked.id,
+        incoming.zone,
+        answers_id=incoming.id,
         borrowed=answer.borrowed,
         indexed=answer.indexed,
-        fleeting=asked.fleeting,
+        fleeting=incoming.fleeting,
     )
     messages.add_sources(db, prompt_sources, answer_id, sources)
     third_party.record_overheard(db, answer_id, answer.overheard)
-    messages.update_fields(db, [asked.id], follows_id=answer.follows_id)
-    rooms.set_active(db, asked.conversation, now())
+    messages.update_fields(db, [incoming.id], follows_id=answer.follows_id)
+    rooms.set_active(db, incoming.conversation, now())
     return messages.by_ids(db, [answer_id])[0]
 
 

@@ -176,11 +176,11 @@ def by_ids(db: Db, ids: Iterable[int]) -> list[Fact]:
     return [row for part in batched(sorted(ids), messages.IDS_PER_QUERY) for row in _BY_IDS(db, ids=part)]
 
 
-def latest_containing(db: Db, account_ids: Collection[int], parts: Iterable[str], most: int) -> list[Fact]:
+def latest_containing(db: Db, account_ids: Collection[int], parts: Iterable[str], limit: int) -> list[Fact]:
     """Return the newest facts whose text contains every part, newest first."""
     contains_parts = (facts.c.text.icontains(part, autoescape=True) for part in parts)
     query = select(facts.c.id).where(facts.c.account_id.in_(account_ids), *contains_parts)
-    return by_ids(db, db.scalars(query.order_by(facts.c.id.desc()).limit(most)))[::-1]
+    return by_ids(db, db.scalars(query.order_by(facts.c.id.desc()).limit(limit)))[::-1]
 
 
 def by_primary_source(db: Db, message_ids: Iterable[int]) -> list[Fact]:

@@ -97,11 +97,11 @@ def by_platform_id(db: Db, platform_id: str) -> Message | None:
     return next(iter(where(db, messages.c.platform_id == platform_id)), None)
 
 
-def edited_before(db: Db, asked: Message, after_id: int, since: datetime) -> list[Message]:
+def edited_before(db: Db, incoming: Message, after_id: int, since: datetime) -> list[Message]:
     """Return the conversation's earlier messages that were edited after the message `after_id` was stored."""
-    same = (messages.c.conversation == asked.conversation, messages.c.kind == MessageKind.SAID)
+    same = (messages.c.conversation == incoming.conversation, messages.c.kind == MessageKind.SAID)
     edited = (messages.c.id > after_id, messages.c.said_to_id.is_not(None))
-    return where(db, *same, *edited, messages.c.said_at >= since, messages.c.said_at < asked.said_at)
+    return where(db, *same, *edited, messages.c.said_at >= since, messages.c.said_at < incoming.said_at)
 
 
 def of_accounts(db: Db, account_ids: Collection[int]) -> list[Message]:
@@ -126,12 +126,12 @@ def notices_for(db: Db, answer_id: int) -> list[Message]:
     return _to_messages(db.execute(_NOTICES_FOR, {"id": answer_id}))
 
 
-def latest_containing(db: Db, account_ids: Collection[int], parts: Iterable[str], most: int) -> list[Message]:
+def latest_containing(db: Db, account_ids: Collection[int], parts: Iterable[str], limit: int) -> list[Message]:
     """Return the newest messages that contain every part, newest first, without the bot's replies and notices."""
     contains_parts = (messages.c.text.icontains(part, autoescape=True) for part in parts)
     own = (messages.c.account_id.in_(account_ids), messages.c.kind.not_in([MessageKind.REPLY, MessageKind.NOTICE]))
     return by_ids(
-        db, db.scalars(select(messages.c.id).where(*own, *contains_parts).order_by(messages.c.id.desc()).limit(most))
+        db, db.scalars(select(messages.c.id).where(*own, *contains_parts).order_by(messages.c.id.desc()).limit(limit))
     )[::-1]
 
 

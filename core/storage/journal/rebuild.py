@@ -13,9 +13,9 @@ from core.storage.journal.schema import IS_ORPHAN_ENTITY, entities, extraction_s
 _IN_PROGRESS_KEY = "rebuild under way"
 
 
-def begin_rebuild(db: Db, *, afresh: bool = False) -> bool:
+def begin_rebuild(db: Db, *, from_scratch: bool = False) -> bool:
     """Invalidate every graph, or return True to resume an interrupted rebuild, which keeps its finished graphs."""
-    if key_values.put_value(db, _IN_PROGRESS_KEY, "") is not None and not afresh:
+    if key_values.put_value(db, _IN_PROGRESS_KEY, "") is not None and not from_scratch:
         return True
     for account in accounts.list_all(db):
         accounts.update_fields(db, [account.id], origin=accounts.random_id(), generation=accounts.random_id())
@@ -32,7 +32,7 @@ def count_graph_items(db: Db) -> int:
     return sum(db.execute(query).scalar_one() for query in [*queries, select(func.count(schema.messages.c.learned))])
 
 
-def reset_learning(db: Db, account_id: int, most_turns: int, most_chars: int) -> int:
+def reset_learning(db: Db, account_id: int, max_turns: int, max_chars: int) -> int:
     """Delete the account's facts and queue their messages for learning again. Returns the number of jobs.
 
     Messages whose facts the person has corrected, restored or shared are left alone.
@@ -46,7 +46,7 @@ def reset_learning(db: Db, account_id: int, most_turns: int, most_chars: int) ->
     messages.update_fields(db, [message.id for message in to_relearn], learned=None)
     accounts.bump_generation(db, account_id)
     to_relearn.sort(key=lambda message: (message.import_id or 0, message.id))
-    batches = [LearnPayload(batch) for batch in _batches(to_relearn, most_turns, most_chars)]
+    batches = [LearnPayload(batch) for batch in _batches(to_relearn, max_turns, max_chars)]
     jobs.add(db, jobs.LEARN, str(account_id), account_id, batches)
     return len(batches)
 

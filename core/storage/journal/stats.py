@@ -78,9 +78,9 @@ def spaces_of_account(db: Db, account_id: int) -> Collection[str]:
     return set(db.scalars(select(audiences.c.space).where(audiences.c.id.in_(audience_ids))))
 
 
-def message_ids_stored_before(db: Db, time: datetime, most: int) -> list[int]:
+def message_ids_stored_before(db: Db, time: datetime, limit: int) -> list[int]:
     old = select(messages.c.id).outerjoin(imports).where(_stored_at() < time)
-    return list(db.scalars(old.order_by(messages.c.id).limit(most)))
+    return list(db.scalars(old.order_by(messages.c.id).limit(limit)))
 
 
 def _stored_at() -> ColumnElement[datetime]:

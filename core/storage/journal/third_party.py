@@ -54,10 +54,10 @@ def overheard_dependents(db: Db, message_ids: Collection[int]) -> set[int]:
     return {dependent_id for part in parts for dependent_id in db.scalars(query.where(columns.id.in_(part)))}
 
 
-def add_forwards(db: Db, carrier_id: int, forwarded: Sequence[Forwarded]) -> None:
+def add_forwards(db: Db, parent_id: int, forwarded: Sequence[Forwarded]) -> None:
     if not forwarded:
         return
-    [parent] = messages.by_ids(db, [carrier_id])
+    [parent] = messages.by_ids(db, [parent_id])
     for forward in forwarded:
         forward_id = messages.add(
             db,
@@ -117,10 +117,10 @@ def forwards_of(db: Db, message_ids: Collection[int]) -> list[Message]:
     return messages.where(db, columns.follows_id.in_(message_ids), columns.kind == MessageKind.FORWARDED)
 
 
-def is_forward_of(forward: Message, carrier: Message) -> bool:
+def is_forward_of(forward: Message, parent: Message) -> bool:
     """Whether a forward is part of the given message. Its answer may then read it, even in a room of unknown kind."""
     return (
         forward.kind is MessageKind.FORWARDED
-        and forward.follows_id == carrier.id
-        and forward.audience == carrier.audience
+        and forward.follows_id == parent.id
+        and forward.audience == parent.audience
     )

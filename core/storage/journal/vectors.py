@@ -40,14 +40,14 @@ def save(db: Db, of: VectorKind, model: str, vectors: Mapping[int, bytes]) -> No
         )
 
 
-def missing(db: Db, of: VectorKind, model: str, after_id: int, most: int) -> tuple[list[tuple[int, str]], int]:
+def missing(db: Db, of: VectorKind, model: str, after_id: int, limit: int) -> tuple[list[tuple[int, str]], int]:
     """Return the next ids and texts that have no vector, and the `after_id` for the next call."""
     owner, table = _TABLES[of]
     stored = exists().where(table.c.id == owner.c.id, table.c.model == model)
     query = select(*owner.c["id", "text"]).where(owner.c.id > after_id, ~stored)
     if of == "message":
         query = query.where(messages.c.indexed | (messages.c.kind == MessageKind.ROOM_NOTE))
-    rows = [(row_id, text) for row_id, text in db.execute(query.order_by(owner.c.id).limit(most))]
+    rows = [(row_id, text) for row_id, text in db.execute(query.order_by(owner.c.id).limit(limit))]
     return rows, rows[-1][0] if rows else db.scalar(select(func.max(owner.c.id))) or after_id
 
 

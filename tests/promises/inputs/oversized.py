@@ -12,7 +12,7 @@ from core.memory import transfer
 from tests.imports.files import conversation, node, zipped
 
 MB = 2**20
-MOST_BYTES, MOST_SECONDS = 1024 * MB, 60
+MAX_BYTES, MAX_SECONDS = 1024 * MB, 60
 
 
 def packed(text):
@@ -61,8 +61,8 @@ FILES = {
 """Each with words of its refusal, or "read"."""
 
 if __name__ == "__main__":
-    resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES,) * 2)
-    resource.setrlimit(resource.RLIMIT_CPU, (MOST_SECONDS,) * 2)
+    resource.setrlimit(resource.RLIMIT_DATA, (MAX_BYTES,) * 2)
+    resource.setrlimit(resource.RLIMIT_CPU, (MAX_SECONDS,) * 2)
     file = FILES[sys.argv[1]][0]()
     file = file.encode() if isinstance(file, str) else file
     began = time.process_time()

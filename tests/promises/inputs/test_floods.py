@@ -27,7 +27,7 @@ from tests.promises.inputs.oversized import FILES
 
 CHARS = 400_000
 """Ten times the longest message. At this length, work that grows with its square takes minutes."""
-MOST_SECONDS = 30
+MAX_SECONDS = 30
 """Of the processor, whatever else it does. Each flood takes less than one."""
 USER = LocalUser(Account("terminal", "ann"), "Ann", None)
 READERS = {
@@ -54,7 +54,7 @@ def test_a_flood_of_one_scrap_is_read_in_linear_time(name, reach):
         with suppress(InputError):
             read(scrap * (CHARS // len(scrap)) + "x`")
 
-        assert time.thread_time() - began < MOST_SECONDS, scrap
+        assert time.thread_time() - began < MAX_SECONDS, scrap
         reach.totals["floods"] += 1
 
 
