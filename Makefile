@@ -6,12 +6,21 @@ ARGS :=
 # The tests whose queries run again with the journal in PostgreSQL. `pytest --postgresql` takes any others too.
 ON_BOTH_JOURNALS := tests/core/test_journal.py tests/core/test_agent.py tests/core/test_delivery.py tests/memory \
 	tests/exports/test_round_trip.py tests/imports/test_storing.py tests/operating/test_spending.py
+# A little of every layer and of both platforms, in about 150 s of processor time. The slowest files come first.
+QUICK_TESTS := tests/discord/test_messages.py tests/discord/test_commands.py tests/slack/test_answers.py \
+	tests/exports/test_round_trip.py tests/memory/test_erasure.py tests/scaling/test_release.py tests/core \
+	tests/memory/test_reach.py tests/memory/test_revisions.py tests/memory/test_secrets.py \
+	tests/recall/test_ranking.py tests/recall/test_budget.py tests/recall/test_periods.py \
+	tests/slack/test_commands.py tests/models/test_protocol.py tests/operating/test_settings.py \
+	tests/imports/test_chatgpt.py tests/imports/test_documents.py tests/imports/test_transcripts.py tests/test_docs.py
+# tests/support/scheduling.py groups the tests and puts the longest groups first, which xdist must not reorder.
+PARALLEL_PYTEST := $(BIN)/pytest -n 3 --dist loadgroup --no-loadscope-reorder
 # Without bytecode, each start of Whilom would compile its source again.
 unexport PYTHONDONTWRITEBYTECODE
 MAKEFLAGS += --no-print-directory
 
-.PHONY: help init chat run test promises lint format setup install install-neo4j install-ollama test-real-model \
-	constraints setup-start setup-lint setup-test
+.PHONY: help init chat run test test-quick promises lint format setup install install-neo4j install-ollama \
+	test-real-model constraints setup-start setup-lint setup-test
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-16s %s\n", $$1, $$2 }' Makefile
@@ -27,8 +36,11 @@ run: setup-start ## Serve Slack and Discord with the tokens in .env
 
 test: lint setup-test ## Run the checks and the tests; pytest's options go in ARGS
 	@echo "Ollama's tests are not part of this run: see make test-real-model." >&2
-	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
-	$(if $(ARGS),,$(BIN)/pytest -n 3 --dist loadgroup --postgresql $(ON_BOTH_JOURNALS))
+	$(PARALLEL_PYTEST) $(ARGS)
+	$(if $(ARGS),,$(PARALLEL_PYTEST) --postgresql $(ON_BOTH_JOURNALS))
+
+test-quick: lint setup-test ## Run the checks and a broad selection of the tests, in under 2 minutes
+	$(PARALLEL_PYTEST) $(QUICK_TESTS) $(ARGS)
 
 promises: setup-test install-neo4j ## Check the five promises in full; takes hours
 	PROMISES_TIMES=400 PROMISES_SEED=1 $(BIN)/pytest tests/promises/chats

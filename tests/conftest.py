@@ -1,3 +1,4 @@
+import gc
 import signal
 import sys
 from functools import cache
@@ -7,7 +8,7 @@ from hypothesis.internal.conjecture import providers
 
 from core.llm.embedding import LocalEmbedder
 from core.storage.graph import embedded
-from tests.support import forked, journals, neo4j, postgres
+from tests.support import forked, journals, neo4j, postgres, scheduling, warm_start  # noqa: F401
 from tests.support.bot import Bot
 from tests.support.model import ScriptedModel
 from tests.support.process import Installation
@@ -32,13 +33,16 @@ def pytest_configure():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    # A file's tests share their bots, and all that need Neo4j one server.
-    groups = {path: "neo4j" if "neo4j_server" in path.read_text() else path.stem for path in {i.path for i in items}}
     for item in items:
-        group = groups[item.path]
-        item.add_marker(pytest.mark.xdist_group(group if group == "neo4j" else f"{item.path.parent.name}.{group}"))
+        item.add_marker(pytest.mark.xdist_group(scheduling.group_of(item)))
+    items[:] = scheduling.longest_first(items)
     if config.getoption("--postgresql"):
         items[:] = [item for item in items if not item.get_closest_marker("sqlite_only")]
+
+
+def pytest_collection_finish():
+    # As in warm_start, for the libraries that the test modules have imported since.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

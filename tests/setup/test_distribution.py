@@ -5,8 +5,10 @@ import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tomllib
 import zipfile
+from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
@@ -58,10 +60,43 @@ def wheel(clone, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def install(clone, tmp_path_factory):
-    """Installs into one environment outside the clone, so that its libraries are byte-compiled once."""
-    venv = tmp_path_factory.mktemp("elsewhere") / "venv"
+def bytecode(tmp_path_factory):
+    """A folder for PYTHONPYCACHEPREFIX."""
+    folder = tmp_path_factory.mktemp("bytecode")
+    lend_bytecode(folder, Path(sysconfig.get_path("stdlib")), Path(sysconfig.get_path("stdlib")))
+    return folder
+
+
+def lend_bytecode(prefix, source, target):
+    """Offer the bytecode under `source` for the same files under `target`, since compiling them takes most of a test.
+
+    Python uses it only for a file with the same size and time, which uv's links from its cache have.
+    """
+    for folder, subfolders, names in source.walk():
+        subfolders[:] = set(subfolders) - {"site-packages", "test", "tests"}
+        if folder.name == "__pycache__":
+            mirror = prefix / target.relative_to("/") / folder.parent.relative_to(source)
+            mirror.mkdir(parents=True, exist_ok=True)
+            for name in names:
+                (mirror / name).symlink_to(folder / name)
+
+
+def create_venv(venv, bytecode):
     uv("venv", "--python", PYTHON, venv)
+    lend_bytecode(bytecode, Path(sysconfig.get_path("purelib")), next(venv.resolve().glob("lib/*/site-packages")))
+
+
+@pytest.fixture
+def installation(installation, bytecode):
+    installation.env["PYTHONPYCACHEPREFIX"] = str(bytecode)
+    return installation
+
+
+@pytest.fixture(scope="module")
+def install(clone, bytecode, tmp_path_factory):
+    """Installs into one environment outside the clone, so that its libraries are installed once."""
+    venv = tmp_path_factory.mktemp("elsewhere") / "venv"
+    create_venv(venv, bytecode)
 
     def install(source, *options):
         uv("pip", "uninstall", "--python", venv, "whilom", "falkordblite")
@@ -79,9 +114,9 @@ def chat(installation, command, *lines):
     return run(*command, input="\n".join(lines), cwd=installation.folder, env=environment)
 
 
-def test_make_chat_in_a_new_clone_still_knows_you_after_a_restart(clone, installation):
+def test_make_chat_in_a_new_clone_still_knows_you_after_a_restart(clone, installation, bytecode):
     require("Embedded FalkorDB", None if find_embedded_binaries() else "run `make install`")
-    uv("venv", "--python", PYTHON, clone / ".venv")
+    create_venv(clone / ".venv", bytecode)
     installation.folder = clone
     command = ["make", "chat", "ARGS=--user ann"]
 
@@ -96,6 +131,7 @@ def test_make_chat_in_a_new_clone_still_knows_you_after_a_restart(clone, install
     assert "My dog is called Miso" in second.stdout
     assert "Installing" not in second.stderr
     assert run("git", "status", "--porcelain", cwd=clone).stdout == ""
+    run("git", "check-ignore", "core/__pycache__/app.pyc", cwd=clone)
 
 
 def test_the_wheel_holds_every_file_of_the_packages_and_no_other(clone, wheel):
@@ -126,6 +162,18 @@ def test_installed_from_git_without_falkordblite_it_answers_and_names_a_graph_se
 
     assert "Seoul" in done.stdout.splitlines()[-1]
     assert "NEO4J_URI" in done.stderr
+
+
+@pytest.mark.parametrize(("name", "status"), [("all-MiniLM-L6-v2", 1), ("text-embedding-3-small", 0)])
+def test_the_model_download_fails_only_if_the_settings_name_a_local_model_that_is_missing(installation, name, status):
+    empty_cache = {"HF_HUB_CACHE": str(installation.folder), "HF_HUB_OFFLINE": "1"}
+    env = installation.environment(WHILOM_EMBEDDING_MODEL=name, **empty_cache)
+
+    command = [sys.executable, ROOT / "scripts/embedding_model.py"]
+    done = subprocess.run(command, env=env, cwd=installation.folder, capture_output=True, text=True)
+
+    assert done.returncode == status, done.stderr
+    assert ("Could not download" in done.stderr) == bool(status)
 
 
 def test_the_constraints_pin_every_dependency_and_name_no_host():

@@ -12,7 +12,9 @@ from multiprocessing import reduction
 
 _LIBRARIES = """aiohttp alembic.command discord falkordb.asyncio graphiti_core openai
 langgraph.checkpoint.sqlite.aio langgraph.graph neo4j numpy openai.resources.chat psycopg rich.progress
-slack_bolt.async_app sqlalchemy.dialects.postgresql sqlalchemy.dialects.sqlite typer"""
+slack_bolt.async_app sqlalchemy.dialects.postgresql sqlalchemy.dialects.sqlite typer
+anyio dateutil.parser filelock h11 langchain_core.tools langgraph.prebuilt markdown_it posthog pydantic_settings
+tests.support.warm_start"""
 _context = None
 
 

@@ -14,6 +14,8 @@ CLASSPATH = Path(__file__).parents[2] / ".cache" / "neo4j.classpath"
 START_SECONDS = 180
 # The quick compiler alone halves the processor time of a short life.
 JVM_OPTIONS = ["-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
+# Verifying the bytecode of Neo4j's own jars takes a sixth of each start.
+JVM_OPTIONS += ["-XX:+IgnoreUnrecognizedVMOptions", "-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"]
 CONFIG = """\
 server.bolt.enabled=true
 server.bolt.listen_address=127.0.0.1:{port}
