@@ -13,15 +13,16 @@ from multiprocessing import reduction
 _LIBRARIES = """aiohttp alembic.command discord falkordb.asyncio graphiti_core openai
 langgraph.checkpoint.sqlite.aio langgraph.graph neo4j numpy openai.resources.chat psycopg rich.progress
 slack_bolt.async_app sqlalchemy.dialects.postgresql sqlalchemy.dialects.sqlite typer
-anyio dateutil.parser filelock h11 langchain_core.tools langgraph.prebuilt markdown_it posthog pydantic_settings
+anyio dateutil.parser filelock h11 langchain_core.tools langgraph.prebuilt markdown_it pydantic_settings
 tests.support.warm_start"""
+# Graphiti reads these, some when it is imported. The tests that show that Whilom sets them start it afresh.
+_GRAPHITI_SETTINGS = {"GRAPHITI_TELEMETRY_ENABLED": "false", "PYTHON_DOTENV_DISABLED": "1"}
 _context = None
 
 
 def enable():
     global _context
-    # Graphiti reads these when it is imported. The tests that show that Whilom sets them start it afresh.
-    os.environ.update(GRAPHITI_TELEMETRY_ENABLED="false", PYTHON_DOTENV_DISABLED="1")
+    os.environ.update(_GRAPHITI_SETTINGS)
     _context = multiprocessing.get_context("forkserver")
     _context.set_forkserver_preload(_LIBRARIES.split())
 
@@ -49,7 +50,7 @@ def _main(args, streams, cwd, env, prelude):
         setattr(sys, name, open(number, "w" if number else "r", buffering=1, closefd=False))  # noqa: SIM115
     os.chdir(cwd)
     os.environ.clear()
-    os.environ.update(env)
+    os.environ.update(_GRAPHITI_SETTINGS | env)
     sys.argv = args
     exec(prelude, {})
     from bots.cli import main
