@@ -38,8 +38,7 @@ def map_accounts(
     """Choose the account that receives each of the export's accounts, by the id of its line.
 
     `verified_accounts` holds the accounts that the operator has verified as the person's, and is None for an import
-    from the
-    chat. The file alone is never enough to link someone who already has memories here.
+    from the chat. The file alone is never enough to link someone who already has memories here.
     """
     keys = [line.key for line in export.accounts]
     for account in verified_accounts or ():

@@ -93,8 +93,7 @@ async def store_import(
     `zone` applies to times that have none, and `name` to an account that is new. With `dry_run`, nothing is stored and
     the result says what a real run would do. With `held`, learning waits for the person's consent.
     Only the operator passes `verified_accounts`: an export then keeps its audiences, and these accounts in it are
-    linked with
-    the person.
+    linked with the person.
     """
     options = _ImportOptions(name=name, dry_run=dry_run, held=held, verified_accounts=verified_accounts, report=report)
     if contents.export:
