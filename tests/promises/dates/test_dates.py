@@ -249,7 +249,7 @@ def last_told(new, new_said, old, old_said):
     [
         (resolution, "resolve_contradiction", last_told, (1, 0), "timeline has"),
         (StatementTime, "follows", lambda *_: True, (2, 0), r"timeline has set\(\) in 2010"),
-        (facts, "_overtaken", lambda *_: set(), (0, 2, 1), "timeline has {'Busan'} in 2014"),
+        (facts, "_restatements_after_ending", lambda *_: set(), (0, 2, 1), "timeline has {'Busan'} in 2014"),
         (Query, "moment", property(lambda query: query.now), (0, 1), "Recall has"),
     ],
     ids=[
