@@ -88,7 +88,7 @@ def init(
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the links.")] = False,
     no_check: Annotated[bool, typer.Option("--no-check", help="Save keys and tokens without trying them.")] = False,
 ) -> None:
-    """Choose a model and platforms, try their keys and tokens, and save them in .env."""
+    """Choose a model and platforms. Each key and token is tried, and saved in .env."""
     from bots.cli import runner
     from bots.cli.init import init
     from bots.cli.init.session import Session
@@ -179,7 +179,7 @@ def import_file(
 
 @app.command()
 def export(user: User) -> None:
-    """Print a person's whole memory, in the format that `whilom import` reads."""
+    """Print a person's whole memory. `whilom import` reads this format."""
     from bots.cli import import_export
 
     execute(lambda settings: import_export.export(settings, user))
@@ -228,7 +228,7 @@ def backup(file: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
 
 @app.command()
 def restore(file: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
-    """Read a backup into an empty installation of any kind, and build its graph."""
+    """Read a backup into an empty installation. Its graph is then built, on any kind of database."""
     from bots.cli import maintenance
 
     execute(lambda settings: maintenance.restore(settings, file))
@@ -240,7 +240,7 @@ def rebuild(
         bool, typer.Option("--relearn", help="Have the model extract every fact again. Corrections are kept.")
     ] = False,
 ) -> None:
-    """Rebuild the graph and the indexes from the journal, with no chat model. Run it again to resume."""
+    """Rebuild the graph and the indexes from the journal. It needs no chat model. Run it again to resume."""
     from bots.cli import maintenance
 
     execute(lambda settings: maintenance.rebuild(settings, relearn))
@@ -256,7 +256,7 @@ def doctor() -> None:
 
 @app.command()
 def status(as_json: Annotated[bool, typer.Option("--json", help="As one JSON object.")] = False) -> None:
-    """Show the people with their ids, the tokens spent, the backlog and its failures."""
+    """Show the people, the tokens spent and the backlog. People are listed with their ids."""
     from bots.cli import status
 
     execute(lambda settings: status.status(settings, as_json))
@@ -264,7 +264,7 @@ def status(as_json: Annotated[bool, typer.Option("--json", help="As one JSON obj
 
 @app.command()
 def mcp(user: User) -> None:
-    """Serve one person's memory to an editor or a desktop assistant, by MCP over stdio."""
+    """Serve one person's memory by MCP. An editor or a desktop assistant connects over stdio."""
     from bots.cli import serve
 
     execute(lambda settings: serve.mcp(settings, user))
