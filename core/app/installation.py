@@ -83,8 +83,7 @@ class Installation:
     @asynccontextmanager
     async def open_memory_with_learner(self) -> AsyncIterator[OperatorMemory]:
         async with open_store(self._settings) as store, open_learning(store, checks_model=True) as learning:
-            if learning.disabled_reason:
-                log.warning("%s", learning.disabled_reason)
+            learning.warn_of_what_is_missing(self._settings)
             yield OperatorMemory(store, learning.eraser, self._display)
 
     @asynccontextmanager

@@ -48,6 +48,12 @@ class LearningRuntime:
         if self.worker:
             self.worker.wake()
 
+    def warn_of_what_is_missing(self, settings: Settings) -> None:
+        if endpoints.for_replies(settings) is None and self.disabled_reason != NO_MODEL_MESSAGE:
+            log.warning("%s", NO_MODEL_MESSAGE)
+        if self.disabled_reason:
+            log.warning("%s", self.disabled_reason)
+
     async def progress(self) -> AsyncIterator[jobs.Backlog]:
         """Yield the size of the backlog until it is empty, or learning cannot continue."""
         self.priority.skip_quiet_period()

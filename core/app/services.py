@@ -13,7 +13,6 @@ from core.domain.errors import Outage, describe
 from core.llm import endpoint as endpoints
 from core.llm.embedding import Embedder
 from core.memory.service import MemoryService
-from core.ops.checks import NO_MODEL_MESSAGE
 from core.storage.budgets import Budgets
 from core.storage.queue import ReplyQueue, in_background
 
@@ -30,8 +29,7 @@ _SWEEP_SECONDS = 600
 async def open_memory(settings: Settings | None = None) -> AsyncIterator[MemoryService]:
     """Open Whilom's memory for another program. Facts are learned in the background while it is open."""
     async with open_store(settings or Settings.load()) as store, open_learning(store, checks_model=True) as learning:
-        if learning.disabled_reason:
-            log.warning("%s", learning.disabled_reason)
+        learning.warn_of_what_is_missing(store.settings)
         yield store.memory(learning.eraser)
 
 
@@ -55,10 +53,7 @@ async def open_assistant(
             stack.push_async_callback(model.close)
             await model.check()
         learning = await stack.enter_async_context(open_learning(store, learns=learns))
-        if model is None and learning.disabled_reason != NO_MODEL_MESSAGE:
-            log.warning("%s", NO_MODEL_MESSAGE)
-        if learning.disabled_reason:
-            log.warning("%s", learning.disabled_reason)
+        learning.warn_of_what_is_missing(settings)
         services = Services(
             settings=settings,
             memory=store.memory(learning.eraser),
