@@ -156,8 +156,11 @@ class Installation:
         """Read a backup into the empty journal, call `on_restored` with the number of messages, and then rebuild."""
         from core.ops import backup
 
+        count = await backup.restore_if_lost(self._settings, file, self._display)
         async with open_store(self._settings) as store, open_graph(self._settings) as database:
-            on_restored(await backup.restore(store.journal, self._settings, file, self._display))
+            if count is None:
+                count = await backup.restore(store.journal, self._settings, file, self._display)
+            on_restored(count)
             if database:
                 return await self._finish_rebuild(store, database)
             await self._wait_for_graph()

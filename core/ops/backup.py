@@ -1,6 +1,7 @@
 """Back up and restore the journal, and rebuild the graph and the indexes from it."""
 
 import logging
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,8 +13,10 @@ from core.domain.errors import InputError, Outage, SetupError
 from core.llm.embedding import Embedder
 from core.memory import provenance
 from core.memory.learning.embeddings import EmbeddingBacklog
+from core.ops import data_folder
 from core.ops.progress import ProgressDisplay, counter
-from core.storage.journal import Db, Journal, accounts, backups, facts
+from core.storage.graph import embedded
+from core.storage.journal import Db, Journal, accounts, backups, facts, lost_journal
 from core.storage.journal.rebuild import begin_rebuild, count_graph_items, end_rebuild, reset_learning
 
 if TYPE_CHECKING:
@@ -65,6 +68,26 @@ async def restore(journal: Journal, settings: Settings, file: Path, display: Pro
             return await journal.write(copy_rows)
     except OSError as error:
         raise InputError(f"Cannot read {file} ({error.strerror}). Name a file that `whilom backup` wrote.") from None
+
+
+async def restore_if_lost(settings: Settings, file: Path, display: ProgressDisplay) -> int | None:
+    """Replace a lost journal by a backup and return the number of messages, or return None if no journal is lost.
+
+    The new journal is built aside, so that a failed restore leaves no empty one that would pass for a new installation.
+    """
+    folder = settings.whilom_data_dir
+    if settings.database_url or not lost_journal.is_lost(folder):
+        return None
+    data_folder.restrict_permissions(folder)
+    with explain_write_errors(folder), tempfile.TemporaryDirectory(dir=folder) as name:
+        scratch = Path(name)
+        async with Journal.open(scratch) as journal:
+            count = await restore(journal, settings, file, display)
+        # The old graph may hold people whom the backup does not know, and whom no erasure would reach.
+        if not embedded.delete_embedded_data(settings):
+            raise SetupError(f"Whilom is still running on {folder}, so nothing was restored. Stop it first.")
+        lost_journal.replace_with(folder, scratch)
+    return count
 
 
 async def start_rebuild(journal: Journal, *, relearn: bool) -> None:

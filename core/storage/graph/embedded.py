@@ -156,17 +156,25 @@ def embedded_data_dir(settings: Settings) -> Path:
 
 def delete_unused_embedded_data(settings: Settings) -> None:
     """Delete the embedded graph's data if it is no longer in use, since no erasure would reach it."""
-    folder = embedded_data_dir(settings)
     used = (
         settings.whilom_embedded_graph
         and find_embedded_binaries()
         and not (settings.neo4j_uri or settings.falkordb_url)
     )
-    if not used and (folder / _LOG_FOLDER).exists() and sys.platform != "win32":
+    if not used:
+        delete_embedded_data(settings)
+
+
+def delete_embedded_data(settings: Settings) -> bool:
+    """Delete the embedded graph's data, or return False if a server is running on it."""
+    folder = embedded_data_dir(settings)
+    if (folder / _LOG_FOLDER).exists() and sys.platform != "win32":
         with _lock_unless_running(folder) as lock:
-            if lock:
-                shutil.rmtree(folder / _LOG_FOLDER)
-                _remove_leftovers(folder)
+            if lock is None:
+                return False
+            shutil.rmtree(folder / _LOG_FOLDER)
+            _remove_leftovers(folder)
+    return True
 
 
 @contextmanager

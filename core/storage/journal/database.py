@@ -15,7 +15,7 @@ from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from core.domain.errors import Outage, SetupError, describe
-from core.storage.journal import backups, locking, migrations
+from core.storage.journal import backups, locking, lost_journal, migrations
 from core.storage.journal.sqlite import Sqlite
 
 if TYPE_CHECKING:
@@ -125,9 +125,13 @@ def _open_backend(folder: Path, url: str | None) -> Backend:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if url:
             from core.storage.journal.postgres import Postgres
+        else:
+            lost_journal.require_not_lost(folder)
 
         backend = Postgres(url) if url else Sqlite(folder)
         _migrate(folder, backend)
+        if not url:
+            lost_journal.mark_created(folder)
     except BaseException as error:
         if backend:
             backend.close()

@@ -10,7 +10,7 @@ from sqlalchemy import NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from core.domain.errors import SetupError
-from core.storage.journal import migrations
+from core.storage.journal import lost_journal, migrations
 from core.storage.journal.database import Db
 
 _RESTORE_HINT = "Check the folder's permissions, or restore a backup into a new folder with `whilom restore`."
@@ -40,6 +40,7 @@ def _open_sqlite(folder: Path, thorough: bool) -> Iterator[Db | None]:
     path = folder / "journal.db"
     if os.path.isdir(folder) and not os.access(folder, os.R_OK | os.X_OK):  # noqa: PTH112
         raise SetupError(f"WHILOM_DATA_DIR: {folder} belongs to another user. Run this as the user that runs Whilom.")
+    lost_journal.require_not_lost(folder)
     if not os.path.exists(path):  # noqa: PTH110
         yield None
         return
