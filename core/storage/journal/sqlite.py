@@ -1,5 +1,6 @@
 """The journal as an SQLite file in the data folder."""
 
+import os
 import sqlite3
 import zlib
 from collections.abc import Callable, Iterator
@@ -26,6 +27,8 @@ class Sqlite:
         self._locks.mkdir(mode=0o700, exist_ok=True)
         if not self._path.exists():
             self._path.touch(mode=0o600)
+        self._opened_file = self._path.stat()
+        self._has_content = False
         url = URL.create("sqlite", database=str(self._path))
         self._engine = create_engine(url, connect_args={"timeout": _BUSY_TIMEOUT_SECONDS}, hide_parameters=True)
         event.listen(self._engine, "connect", _configure)
@@ -58,6 +61,7 @@ class Sqlite:
     def lock(self, name: str) -> AbstractAsyncContextManager[object]:
         from filelock import AsyncFileLock
 
+        self._require_same_file()  # Taking the lock would create the folder again.
         return AsyncFileLock(self._locks / f"{zlib.crc32(name.encode()) % _LOCK_FILE_COUNT}", mode=0o600)
 
     def rewrite_text_tables(self) -> None:
@@ -71,13 +75,33 @@ class Sqlite:
 
     @contextmanager
     def _transaction(self, *opening: str) -> Iterator[Connection]:
+        self._require_same_file()
         with self._engine.begin() as db:
             for statement in opening:
                 db.exec_driver_sql(statement)
             yield db
+        self._require_same_file()
+
+    def _require_same_file(self) -> None:
+        """SQLite goes on writing to an open file that has been moved or deleted, where no restart would find it."""
+        had_content = self._has_content
+        try:
+            found = self._path.stat()
+        except (FileNotFoundError, NotADirectoryError):
+            found = None
+        except OSError as error:
+            raise _to_outage(error) from None
+        if not (found and os.path.samestat(found, self._opened_file)) or (had_content and not found.st_size):
+            raise JournalOutage(
+                f"The journal {self._path} was moved, deleted or replaced while Whilom was running, so nothing can "
+                "be stored. Move it back, or stop Whilom and correct WHILOM_DATA_DIR or run `whilom restore FILE`."
+            )
+        if found.st_size:
+            self._has_content = True
 
     def _run_on_raw_connection[T](self, work: Callable[[sqlite3.Connection], T]) -> T:
         """Run `work` on a separate connection, which does not enforce foreign keys."""
+        self._require_same_file()
         try:
             with closing(
                 sqlite3.connect(self._path, timeout=_BUSY_TIMEOUT_SECONDS, isolation_level=None)
