@@ -14,6 +14,7 @@ import importlib.util
 import logging
 import os
 import shutil
+import signal
 import stat
 import subprocess
 import sys
@@ -21,7 +22,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
 from core.config.settings import Settings
 from core.domain.errors import SetupError
@@ -33,6 +34,7 @@ _POLL_SECONDS = 0.25
 _MAX_RESTART_DELAY_SECONDS = 30
 _STOP_SECONDS = 10
 _LOG_FOLDER = "appendonlydir"
+_MANIFEST = f"{_LOG_FOLDER}/appendonly.aof.manifest"
 _CONFIG = {
     "port": "0",
     "unixsocketperm": "700",
@@ -79,25 +81,34 @@ class EmbeddedServer:
         self._server: subprocess.Popen[bytes] | None = None
         self._watchdog: subprocess.Popen[bytes] | None = None
         self._started = 0.0
+        self._output: BinaryIO | None = None
+        self._loaded_log: tuple[int, int] | None = None
+        """Identifies the append-only log that this process's latest server was started on."""
+        self._failed_to_load = False
 
     def start_unless_running(self) -> None:
         with _lock_unless_running(self._folder) as lock:
             if lock is None:
                 return
             self._reap()
+            self._delete_log_if_damaged()
             _remove_leftovers(self._folder)
-            with (self._folder / "server.log").open("w") as output:
-                self._server = subprocess.Popen(
-                    self._command,
-                    stdin=subprocess.DEVNULL,
-                    stdout=output,
-                    stderr=output,
-                    pass_fds=[lock.fileno()],
-                    start_new_session=True,
-                    env=_ENVIRONMENT
-                    | {name: value for name, value in os.environ.items() if name.endswith("LIBRARY_PATH")},
-                    umask=0o077,
-                )
+            self._loaded_log = _identify_log(self._folder)
+            # A new file, so that a process can still read its own server's output after another has started one.
+            output = self._folder / "server.log"
+            output.unlink(missing_ok=True)
+            output.touch(mode=0o600)
+            self._output = output.open("r+b")
+            self._server = subprocess.Popen(
+                self._command,
+                stdin=subprocess.DEVNULL,
+                stdout=self._output,
+                stderr=self._output,
+                pass_fds=[lock.fileno()],
+                start_new_session=True,
+                env=_ENVIRONMENT | {name: value for name, value in os.environ.items() if name.endswith("LIBRARY_PATH")},
+                umask=0o077,
+            )
         self._started = time.monotonic()
         # If this process is killed, the pipe closes without a line and the watchdog stops the server.
         self._watchdog = subprocess.Popen(
@@ -109,11 +120,13 @@ class EmbeddedServer:
         )
 
     def require_alive(self) -> None:
-        """Raise `SetupError` if the server that this process started has exited."""
+        """Raise `SetupError` if the server that this process started has exited, unless a repair may help."""
         if self._server and self._server.poll() is not None:
+            self._reap()
+            if self._failed_to_load:
+                return
             raise SetupError(
                 f"The embedded graph database did not start; {self._folder / 'server.log'} says why. It needs libgomp. "
-                "If its files are damaged, delete that folder, and the graph is rebuilt from the journal. "
                 "Or set NEO4J_URI or FALKORDB_URL, or WHILOM_EMBEDDED_GRAPH=false."
             )
 
@@ -146,8 +159,28 @@ class EmbeddedServer:
             self._watchdog.communicate(b"\n")
         if self._server:
             self._server.kill()
-            self._server.wait()
-        self._server = self._watchdog = None
+            self._failed_to_load = self._exited_while_loading(self._server.wait())
+        if self._output:
+            self._output.close()
+        self._server = self._watchdog = self._output = None
+
+    def _exited_while_loading(self, status: int) -> bool:
+        """Whether the server gave up or crashed after loading its module, and before it had read its log."""
+        if status in (0, -signal.SIGKILL, -signal.SIGTERM) or not (self._output and self._loaded_log):
+            return False
+        self._output.seek(0)
+        output = self._output.read()
+        return b"Server initialized" in output and b"Ready to accept connections" not in output
+
+    def _delete_log_if_damaged(self) -> None:
+        """No copy is kept, because erasures would not reach it. Another process may have replaced the log already."""
+        if self._failed_to_load and self._loaded_log == _identify_log(self._folder):
+            log.warning(
+                "The embedded graph database's files were damaged, and have been deleted. Nothing is lost: each "
+                "graph is rebuilt from the journal when it is next needed, or at once by `whilom rebuild`."
+            )
+            shutil.rmtree(self._folder / _LOG_FOLDER)
+        self._failed_to_load = False
 
 
 def embedded_data_dir(settings: Settings) -> Path:
@@ -191,11 +224,19 @@ def _lock_unless_running(folder: Path) -> Iterator[TextIO | None]:
             yield lock
 
 
+def _identify_log(folder: Path) -> tuple[int, int] | None:
+    """Return a value that changes when the append-only log is replaced, or None if there is no log."""
+    with suppress(FileNotFoundError):
+        status = (folder / _MANIFEST).stat()
+        return status.st_ino, status.st_mtime_ns
+    return None
+
+
 def _remove_leftovers(folder: Path) -> None:
-    """Delete the copies of the data that a server leaves behind when it is killed while rewriting its log."""
-    manifest = folder / _LOG_FOLDER / "appendonly.aof.manifest"
-    in_use = {manifest.name, *manifest.read_text().split()} if manifest.exists() else None
-    unlisted = [path for path in manifest.parent.iterdir() if path.name not in in_use] if in_use else []
+    """Delete the data that the manifest does not list, such as the copies left by a server killed during a rewrite."""
+    manifest = folder / _MANIFEST
+    in_use = {manifest.name, *manifest.read_text(errors="replace").split()} if manifest.exists() else set()
+    unlisted = [path for path in manifest.parent.glob("*") if path.name not in in_use]
     for path in [*folder.glob("temp-*"), *unlisted]:
         path.unlink()
 
