@@ -43,12 +43,16 @@ class Role(StrEnum):
 
 
 def execute(
-    command: "Callable[[Settings], Awaitable[None]]", log_level: str = "warning", *, reads_settings: bool = True
+    command: "Callable[[Settings], Awaitable[None]]",
+    log_level: str = "warning",
+    *,
+    reads_settings: bool = True,
+    error_if_stopped: str = "",
 ) -> None:
     """Run a subcommand. The core is imported only here, so that `--help` and usage errors do not wait for it."""
     from bots.cli import runner
 
-    runner.execute(command, log_level, reads_settings=reads_settings)
+    runner.execute(command, log_level, reads_settings=reads_settings, error_if_stopped=error_if_stopped)
 
 
 def _show_version(requested: bool) -> None:
@@ -223,7 +227,10 @@ def backup(file: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
     """Copy the whole journal into one file. The bot can keep running."""
     from bots.cli import maintenance
 
-    execute(lambda settings: maintenance.backup(settings, file))
+    execute(
+        lambda settings: maintenance.backup(settings, file),
+        error_if_stopped="The backup was stopped before it had finished. Run it again.",
+    )
 
 
 @app.command()
@@ -231,7 +238,10 @@ def restore(file: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
     """Read a backup into an empty installation. Its graph is then built, on any kind of database."""
     from bots.cli import maintenance
 
-    execute(lambda settings: maintenance.restore(settings, file))
+    execute(
+        lambda settings: maintenance.restore(settings, file),
+        error_if_stopped="The restore was stopped. Run it again, or `whilom rebuild` if the messages were restored.",
+    )
 
 
 @app.command()

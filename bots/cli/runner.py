@@ -23,15 +23,23 @@ _INTERRUPTED_STATUS = 130
 
 
 def execute(
-    command: Callable[[Settings], Awaitable[None]], log_level: str = "warning", *, reads_settings: bool = True
+    command: Callable[[Settings], Awaitable[None]],
+    log_level: str = "warning",
+    *,
+    reads_settings: bool = True,
+    error_if_stopped: str = "",
 ) -> None:
-    """Run an asynchronous subcommand with the settings, until it ends or is terminated."""
+    """Run an asynchronous subcommand with the settings, until it ends or is terminated.
+
+    SIGTERM counts as a success, unless there is an `error_if_stopped`.
+    """
     with as_command(log_level):
         with logs.buffered():
             settings = Settings.load() if reads_settings else Settings()
             as_json = settings.whilom_log_format == "json"
             logs.start(settings.whilom_log_level or log_level, timed=log_level == "info", as_json=as_json)
-        asyncio.run(_until_terminated(command(settings), settings.whilom_stop_seconds + CLOSING_SECONDS))
+        seconds = settings.whilom_stop_seconds + CLOSING_SECONDS
+        asyncio.run(_until_terminated(command(settings), seconds, error_if_stopped))
 
 
 @contextmanager
@@ -68,7 +76,7 @@ def _exit(status: int) -> None:
     raise typer.Exit(status)
 
 
-async def _until_terminated(work: Awaitable[None], seconds: float) -> None:
+async def _until_terminated(work: Awaitable[None], seconds: float, error_if_stopped: str) -> None:
     task = asyncio.ensure_future(work)
     terminated = asyncio.Event()
 
@@ -88,6 +96,8 @@ async def _until_terminated(work: Awaitable[None], seconds: float) -> None:
     except asyncio.CancelledError:
         if not terminated.is_set():
             raise
+        if error_if_stopped:
+            raise WhilomError(error_if_stopped) from None
 
 
 def _force_exit() -> None:

@@ -1,7 +1,8 @@
 """Back up and restore the journal, and rebuild the graph and the indexes from it."""
 
+import asyncio
 import logging
-import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from core.ops.progress import ProgressDisplay, counter
 from core.storage.graph import embedded
 from core.storage.journal import Db, Journal, accounts, backups, facts, lost_journal
 from core.storage.journal.rebuild import begin_rebuild, count_graph_items, end_rebuild, reset_learning
+from core.storage.journal.scratch import scratch_folder
 
 if TYPE_CHECKING:
     from core.storage.graph.sync import GraphSync
@@ -51,7 +53,7 @@ def explain_write_errors(file: Path) -> Iterator[None]:
 
 async def write(journal: Journal, file: Path, display: ProgressDisplay) -> int:
     """Write a backup, and return the number of messages in it."""
-    with display.progress("Copying rows") as report:
+    with _copy_progress(display) as report:
         return await journal.read(backups.write_backup, file, report)
 
 
@@ -64,7 +66,7 @@ async def restore(journal: Journal, settings: Settings, file: Path, display: Pro
         return count
 
     try:
-        with display.progress("Copying rows") as report:
+        with _copy_progress(display) as report:
             return await journal.write(copy_rows)
     except OSError as error:
         raise InputError(f"Cannot read {file} ({error.strerror}). Name a file that `whilom backup` wrote.") from None
@@ -79,8 +81,7 @@ async def restore_if_lost(settings: Settings, file: Path, display: ProgressDispl
     if settings.database_url or not lost_journal.is_lost(folder):
         return None
     data_folder.restrict_permissions(folder)
-    with explain_write_errors(folder), tempfile.TemporaryDirectory(dir=folder) as name:
-        scratch = Path(name)
+    with explain_write_errors(folder), scratch_folder(folder) as scratch:
         async with Journal.open(scratch) as journal:
             count = await restore(journal, settings, file, display)
         # The old graph may hold people whom the backup does not know, and whom no erasure would reach.
@@ -118,6 +119,23 @@ async def finish_rebuild(
             log.warning("Missing vectors are made once the embedding model answers. %s", outage)
     await journal.write(end_rebuild)
     return RebuildReport(len(all_accounts), has_graph=sync is not None)
+
+
+@contextmanager
+def _copy_progress(display: ProgressDisplay) -> Iterator[backups.Report]:
+    """Show a copy's progress, and end the copy when this block is left. Cancelling a task does not stop its thread."""
+    left = threading.Event()
+    with display.progress("Copying rows") as show:
+
+        def report(done: int, total: int) -> None:
+            if left.is_set():
+                raise asyncio.CancelledError
+            show(done, total)
+
+        try:
+            yield report
+        finally:
+            left.set()
 
 
 def _reset_learning(db: Db, account_id: int) -> None:

@@ -3,7 +3,6 @@
 import os
 import shutil
 import sqlite3
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import product
@@ -27,7 +26,7 @@ from sqlalchemy import (
 from sqlalchemy.exc import DBAPIError
 
 from core.domain.errors import InputError
-from core.storage.journal import migrations
+from core.storage.journal import migrations, scratch
 
 type Report = Callable[[int, int], None]
 
@@ -38,8 +37,8 @@ _SQLITE_SIGNATURE = b"SQLite format 3\0"
 
 def write_backup(db: Connection, path: Path, report: Report = lambda done, total: None) -> int:
     """Write a backup atomically, and return the number of messages in it."""
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".whilom-") as scratch:
-        partial = Path(scratch) / path.name
+    with scratch.scratch_folder(path.parent) as folder:
+        partial = folder / path.name
         partial.touch(mode=0o600)
         with _connect(partial, "rw") as backup:
             migrations.upgrade(backup, migrations.version_of(db))
@@ -65,8 +64,8 @@ def open_backup(path: Path, scratch_folder: Path) -> Iterator[Connection]:
             yield backup
             return
     with (
-        tempfile.TemporaryDirectory(dir=scratch_folder) as scratch,
-        _connect(Path(shutil.copy(path, scratch)), "rw") as copy,
+        scratch.scratch_folder(scratch_folder) as folder,
+        _connect(Path(shutil.copy(path, folder)), "rw") as copy,
     ):
         migrations.upgrade(copy, migrations.HEAD)
         yield copy

@@ -15,7 +15,7 @@ from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from core.domain.errors import Outage, SetupError, describe
-from core.storage.journal import backups, locking, lost_journal, migrations
+from core.storage.journal import backups, locking, lost_journal, migrations, scratch
 from core.storage.journal.sqlite import Sqlite
 
 if TYPE_CHECKING:
@@ -129,6 +129,7 @@ def _open_backend(folder: Path, url: str | None) -> Backend:
             lost_journal.require_not_lost(folder)
 
         backend = Postgres(url) if url else Sqlite(folder)
+        scratch.remove_abandoned(folder)
         _migrate(folder, backend)
         if not url:
             lost_journal.mark_created(folder)
