@@ -14,6 +14,7 @@ from .app import open_memory
 from .chat.items import erased_result, recall_result, refusal_result, saved_result, timeline_result
 from .domain.dates import parse_as_of, split_as_of
 from .domain.memories import Memory, MemoryRefusal, Reason, Scope
+from .domain.readers import Group, Readers
 from .domain.secrets import mask_secrets
 from .memory.service import MemoryService
 
@@ -47,6 +48,7 @@ __all__ = [
     "Fetch",
     "File",
     "Forwarded",
+    "Group",
     "HttpUrl",
     "ImportFormat",
     "ImportResult",
@@ -62,6 +64,7 @@ __all__ = [
     "ParseOptions",
     "ParsedFile",
     "ReadThread",
+    "Readers",
     "Reason",
     "Result",
     "Room",

@@ -20,7 +20,7 @@ from bots.discord.markup import NameResolver, Names, strip_bot_mentions
 from bots.discord.replies import ReplySender
 from bots.discord.rooms import Location, Origin, account_of, core_id, is_moderator
 from bots.discord.settings import DiscordSettings
-from core import Assistant, Incoming, Result, RoomKind, describe
+from core import Assistant, Incoming, Result, Room, RoomKind, describe
 
 log = logging.getLogger(__name__)
 
@@ -279,6 +279,7 @@ class ServerTracker:
         self._client = inbox.client
         self._assistant = inbox.assistant
         self._queue = inbox.queue
+        self._locate = inbox.locate
         self._guild_ids: set[int] = set()
 
     def on_connect(self) -> None:
@@ -287,6 +288,13 @@ class ServerTracker:
         self._queue.add({_SERVER_EVENTS_KEY}, partial(self._sync, frozenset(self._guild_ids)))
 
     def on_join(self, guild: discord.Guild) -> None:
+        def find_room(room_id: str) -> Room | None:
+            channel_id = room_id.removeprefix(core_id(""))
+            return self._locate(Origin(guild.id, int(channel_id), 0)).room if channel_id.isdecimal() else None
+
+        # The server's messages wait for this, so that a room that was stored without readers keeps its audience.
+        channel_ids = {channel.id for channel in (*guild.channels, *guild.threads)}
+        self._queue.add(channel_ids, partial(self._assistant.record_readers, core_id(guild.id), find_room))
         if guild.id not in self._guild_ids:
             self._guild_ids.add(guild.id)
             self._queue.add({_SERVER_EVENTS_KEY}, partial(self._record_join, guild.id))

@@ -7,6 +7,7 @@ from typing import Self
 import discord
 from discord.abc import GuildChannel
 
+from bots.discord.readers import readers_of
 from core import Account, Room, RoomKind
 
 
@@ -70,7 +71,7 @@ class Origin:
         space = core_id(self.guild_id)
         if not isinstance(channel, discord.Thread):
             return Location(
-                Room(space, channel_id, room_kind(channel, member_roles)),
+                _room(space, channel_id, room_kind(channel, member_roles), channel),
                 conversation=core_id(self.channel_id, self.author_id),
                 has_parallel_conversations=True,
                 permission_channel=channel if isinstance(channel, GuildChannel) else None,
@@ -78,11 +79,18 @@ class Origin:
         parent_kind = room_kind(channel.parent, member_roles)
         if channel.is_private():
             # Anybody who can read the parent can be invited, so a parent with outsiders passes that kind on.
-            room = Room(space, channel_id, RoomKind.CLOSED if parent_kind is RoomKind.OPEN else parent_kind)
+            kind = RoomKind.CLOSED if parent_kind is RoomKind.OPEN else parent_kind
+            room = _room(space, channel_id, kind, channel.parent, is_private_thread=True)
         else:
             # Anybody who can read a channel can read its public threads, so they form one room.
-            room = Room(space, core_id(channel.parent_id), parent_kind)
+            room = _room(space, core_id(channel.parent_id), parent_kind, channel.parent)
         return Location(room, conversation=channel_id, thread=channel, permission_channel=channel.parent)
+
+
+def _room(space: str, room_id: str, kind: RoomKind, channel: object, *, is_private_thread: bool = False) -> Room:
+    if kind in (RoomKind.CLOSED, RoomKind.OUTSIDERS) and isinstance(channel, GuildChannel):
+        return Room(space, room_id, kind, readers_of(channel, in_private_thread=is_private_thread))
+    return Room(space, room_id, kind)
 
 
 def room_kind(channel: object, member_roles: Collection[str] = ()) -> RoomKind:

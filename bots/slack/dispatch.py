@@ -280,7 +280,7 @@ class Revisions:
             message_id,
             rendered.text,
             datetime.fromtimestamp(float(event["ts"]), UTC),
-            install.workspace.room(channel, kind, full_member=profile.full_member),
+            install.workspace.room(channel, kind, install.rooms.readers(channel), full_member=profile.full_member),
             attachments=rendered.attachments,
             forwarded=rendered.forwarded,
         )

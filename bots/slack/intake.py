@@ -95,7 +95,7 @@ async def build_incoming(
         id=workspace.id(room_key, user_input.key),
         account=workspace.account(user),
         name=profile.name,
-        room=workspace.room(room_key, kind, full_member=full_member),
+        room=workspace.room(room_key, kind, install.rooms.readers(room_key), full_member=full_member),
         conversation=workspace.id(room_key, user_input.conversation),
         text=user_input.text,
         time=datetime.fromtimestamp(float(user_input.ts or now), UTC),

@@ -13,7 +13,7 @@ from bots.slack import markup
 from bots.slack.api import Json, RateLimited, Refused, SlackError, call, paginate
 from bots.slack.members import Guests, Profiles
 from bots.slack.workspace import GROUPS_SCOPE, identify
-from core import RoomKind
+from core import Group, Readers, RoomKind
 
 log = logging.getLogger(__name__)
 
@@ -34,11 +34,20 @@ class Rooms:
         self._no_wait_client = no_wait_client
         self._client = client
         self._guests = guests
+        self._public: set[str] = set()
+
+    def readers(self, channel: str) -> Readers:
+        """Say whether the channel was public at its last look-up. On Slack, every member can read the history."""
+        return Readers(frozenset([Group()])) if channel in self._public else Readers()
 
     async def kind(self, channel: str, user: str) -> RoomKind:
         """Look up the room's kind. This is never cached: a channel can be made public or shared without any event."""
         try:
             info = await self._channel_info(channel)
+            if info.get("is_private") is False and not info.get("is_mpim"):
+                self._public.add(channel)
+            else:
+                self._public.discard(channel)
             kind = _kind_from_info(info, user)
             is_internal = kind in (RoomKind.OPEN, RoomKind.CLOSED)
             if is_internal and await self._guests.any_in(channel, info.get("num_members")):

@@ -9,7 +9,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 
 from bots.slack.api import Json, SlackError, Unavailable, call
 from bots.slack.settings import BOT_TOKEN_SOURCE
-from core import Account, Room, RoomKind, SetupError
+from core import Account, Readers, Room, RoomKind, SetupError
 
 log = logging.getLogger(__name__)
 
@@ -41,8 +41,8 @@ class Workspace:
         """Return a user's account. Outsiders are keyed under this organisation too, so no memory passes between two."""
         return Account("slack", f"{self.enterprise or self.team}:{user}")
 
-    def room(self, channel: str, kind: RoomKind, *, full_member: bool) -> Room:
-        return Room(self.space if full_member or kind is not RoomKind.DM else "", self.id(channel), kind)
+    def room(self, channel: str, kind: RoomKind, readers: Readers, *, full_member: bool) -> Room:
+        return Room(self.space if full_member or kind is not RoomKind.DM else "", self.id(channel), kind, readers)
 
     def wrote(self, message: Json) -> bool:
         """Whether the message is this app's own."""

@@ -135,6 +135,12 @@ class Assistant(Protocol):
     async def added_to(self, space: str) -> None:
         """Report that the app is installed in a space, which cancels an erasure scheduled by `removed_from`."""
 
+    async def record_readers(self, space: str, find_room: Callable[[str], Room | None]) -> None:
+        """Supply the `readers` of rooms that were stored without any. An adapter that reports them calls this at start.
+
+        `find_room` returns the present state of the room with a given id, or None if it is not known.
+        """
+
     async def rekey(self, old: Account, new: Account) -> None:
         """Report that an account's platform ids changed, as when its workspace joins an organisation."""
 

@@ -120,6 +120,9 @@ class Whilom:
     async def added_to(self, space: str) -> None:
         await self._inbox.added_to(space)
 
+    async def record_readers(self, space: str, find_room: Callable[[str], Room | None]) -> None:
+        await self._inbox.record_readers(space, find_room)
+
     def serves(self, space: str) -> bool:
         return self._inbox.serves(space)
 

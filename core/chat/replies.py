@@ -19,6 +19,7 @@ from core.domain.audience import Audience
 from core.domain.errors import JournalOutage, LeaseLost, Outage, SourcesChanged, Undeliverable, describe
 from core.domain.jobs import ReplyJob
 from core.domain.memories import Origin, Scope
+from core.domain.readers import Readers
 from core.domain.records import Message, MessageKind, NewAnswer
 from core.domain.text import close_code_fence
 from core.memory.conversation import TurnMemory
@@ -147,7 +148,7 @@ async def run_command(agent: Agent, job: ReplyJob, fetch: Fetch | None, *, read_
     assert command
     scope = Scope(
         account_id=job.account_id,
-        room=Audience(*command.audience),
+        room=Audience(*command.audience, command.room, Readers.from_text(command.readers)),
         private=command.can_whisper,
         time=command.time,
         zone=command.zone,

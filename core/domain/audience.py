@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from core.domain.readers import DEFAULT_READERS, Readers
+
 
 class RoomKind(StrEnum):
     DM = "dm"
@@ -17,6 +19,10 @@ class RoomKind(StrEnum):
     """The room's kind could not be looked up. Messages are stored as private, and replies use no memory."""
 
 
+RESTRICTED_KINDS = (RoomKind.CLOSED, RoomKind.OUTSIDERS)
+"""The kinds of room whose memories stay in that room."""
+
+
 @dataclass(frozen=True)
 class Room:
     """Where a message is sent. `space` is the workspace or server, and both ids start with the platform.
@@ -27,17 +33,19 @@ class Room:
     space: str
     id: str
     kind: RoomKind
+    readers: Readers = DEFAULT_READERS
+    """Needed for a closed room, or one with outsiders, if people can be let in without being shown its history."""
 
 
 @dataclass(frozen=True)
 class Audience:
-    """A room during a period in which its kind is unchanged. When the kind changes, the journal gives it a new
-    number.
-    """
+    """A room with one kind and one set of readers. The journal numbers each combination that a room has had."""
 
     number: int
     space: str
     kind: RoomKind
+    room: str = ""
+    readers: Readers = DEFAULT_READERS
 
     @property
     def is_private(self) -> bool:
@@ -54,9 +62,25 @@ def may_use(said_to: Audience, here: Audience) -> bool:
         return True
     if here.kind is RoomKind.UNKNOWN or said_to.kind in (RoomKind.DM, RoomKind.UNKNOWN):
         return False
-    if said_to == here:
+    if said_to.number == here.number:
         return True
-    return said_to.kind is RoomKind.OPEN and said_to.space == here.space and here.kind is not RoomKind.OUTSIDERS
+    if said_to.kind is RoomKind.OPEN:
+        return said_to.space == here.space and here.kind is not RoomKind.OUTSIDERS
+    if not here.room or (said_to.space, said_to.room) != (here.space, here.room):
+        return False
+    if here.kind is RoomKind.OPEN:
+        return said_to.readers.includes_everyone
+    if here.kind is RoomKind.OUTSIDERS and said_to.kind is RoomKind.CLOSED:
+        return False
+    # Each of the room's readers either could see the message when it was sent, or can scroll back to it.
+    return said_to.readers.include(here.readers.without_history)
+
+
+def was_heard_in(said_to: Audience, here: Audience) -> bool:
+    """Whether a message was sent in this very room, to an audience that still covers it."""
+    if said_to.number == here.number:
+        return True
+    return said_to.room == here.room and not here.is_private and may_use(said_to, here)
 
 
 def narrower_audience(earlier: Audience, here: Audience) -> Audience | None:
@@ -64,6 +88,15 @@ def narrower_audience(earlier: Audience, here: Audience) -> Audience | None:
 
     Returns None if neither contains the other, in which case the message must be private.
     """
-    if may_use(earlier, here) or here.kind is RoomKind.UNKNOWN:
+    if _contains(earlier, here) or here.kind is RoomKind.UNKNOWN:
         return here
-    return earlier if may_use(here, earlier) else None
+    return earlier if _contains(here, earlier) else None
+
+
+def _contains(wider: Audience, narrower: Audience) -> bool:
+    """Unlike in `may_use`, access to the history does not count, because it can be taken away again."""
+    if not may_use(wider, narrower):
+        return False
+    if narrower.is_private or wider.kind is RoomKind.OPEN:
+        return True
+    return narrower.kind is not RoomKind.OPEN and wider.readers.include(narrower.readers.viewers)

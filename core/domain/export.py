@@ -9,6 +9,7 @@ from typing import Annotated, ClassVar
 from pydantic import AfterValidator, AwareDatetime, ConfigDict, Field, JsonValue
 
 from core.domain.audience import RoomKind
+from core.domain.readers import Readers
 from core.domain.records import MessageKind
 
 # These limits are higher than anything that Whilom itself stores.
@@ -54,6 +55,13 @@ def _validate_label(label: str) -> str:
     return label
 
 
+def _validate_readers(text: str) -> str:
+    try:
+        return Readers.from_text(text).to_text()
+    except ValueError:
+        raise ValueError("it does not describe a room's readers") from None
+
+
 type Time = Annotated[AwareDatetime, AfterValidator(_validate_time)]
 type Name = Annotated[str, Field(max_length=MAX_NAME_CHARS, pattern=r"^[^\x00]*$")]
 type NodeAttributes = Annotated[
@@ -85,6 +93,7 @@ class AudienceLine(Line):
     room: Name
     space: Name
     kind: RoomKind
+    readers: Annotated[str, AfterValidator(_validate_readers)] = ""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

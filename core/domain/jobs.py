@@ -38,6 +38,9 @@ class QueuedCommand:
     time: datetime
     zone: str
     paused: bool
+    room: str = ""
+    readers: str = ""
+    """The audience's `Readers`, as text."""
 
 
 @dataclass(frozen=True, kw_only=True)

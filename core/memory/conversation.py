@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from core.domain.audience import may_use
+from core.domain.audience import may_use, was_heard_in
 from core.domain.jobs import ReplyJob
 from core.domain.memories import Origin, Scope
 from core.domain.messages import Overheard
@@ -89,7 +89,7 @@ class TurnMemory:
 
     def _may_read(self, earlier: Message) -> bool:
         message = self.message
-        was_heard = earlier.account_id == message.account_id or earlier.audience == message.audience
+        was_heard = earlier.account_id == message.account_id or was_heard_in(earlier.audience, message.audience)
         return was_heard and may_use(earlier.audience, message.audience)
 
     def _load_conversation(self, db: Db, turn_ids: Sequence[int], idle: timedelta) -> Conversation:
@@ -118,7 +118,10 @@ class TurnMemory:
         stored_ids = {
             platform_id: stored.id
             for platform_id, stored in seen.items()
-            if stored and stored.audience == message.audience and self._may_read(stored) and stored.id not in in_prompt
+            if stored
+            and was_heard_in(stored.audience, message.audience)
+            and self._may_read(stored)
+            and stored.id not in in_prompt
         }
         # The forwards of a stored message come from the journal, where each can be erased by itself.
         usable = [

@@ -1,14 +1,14 @@
 """Events from a chat platform: a message arrives, is edited or deleted, or the app is removed."""
 
 import asyncio
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 
 from core.config.settings import Settings
 from core.domain.accounts import Account
-from core.domain.audience import RoomKind
+from core.domain.audience import Room, RoomKind
 from core.domain.errors import NotAllowed
 from core.domain.jobs import ReplyJob, Targets
 from core.domain.messages import Attachment, Edit, Forwarded, Incoming, TextClassification
@@ -69,6 +69,10 @@ class Inbox:
     async def added_to(self, space: str) -> None:
         # An erasure that has begun goes on to its end, since what it has deleted still has to leave the files.
         await self._journal.write(jobs.drop_lane, jobs.ERASE, _removal_lane(space), unless_due=True)
+
+    async def record_readers(self, space: str, find_room: Callable[[str], Room | None]) -> None:
+        if room_ids := await self._journal.read(rooms.rooms_without_readers, space):
+            await self._journal.write(rooms.record_first_readers, {room_id: find_room(room_id) for room_id in room_ids})
 
     async def end_pauses(self) -> None:
         """Erase what was said during pauses that are over."""

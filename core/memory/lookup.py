@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from core.domain import words
+from core.domain.audience import was_heard_in
 from core.domain.memories import MemoryRefusal, MemorySelection, Reason, RoomNote, Scope, Source, parse_ids
 from core.domain.records import Entity, Fact, Message, MessageKind, personalize_fact
 from core.domain.visible import VisibleMemories, without_hidden_links
@@ -93,7 +94,7 @@ def last_reply(db: Db, scope: Scope) -> Message | None:
     # Another conversation counts too, because a slash command does not know which thread it was typed beside.
     for conversation in (scope.origin.conversation, None):
         reply = messages.last_answer(db, scope.account_id, conversation)
-        if reply and (scope.audience.is_private or reply.audience == scope.room):
+        if reply and (scope.audience.is_private or was_heard_in(reply.audience, scope.room)):
             return reply
     return None
 
@@ -109,7 +110,7 @@ def reply_sources(db: Db, scope: Scope, reply_id: str) -> list[Source]:
     def is_visible(source: Message) -> bool:
         if source.account_id in own_ids:
             return source != question and scope.may_see(source)
-        return source in notes if source.kind is MessageKind.ROOM_NOTE else source.audience == scope.room
+        return source in notes if source.kind is MessageKind.ROOM_NOTE else was_heard_in(source.audience, scope.room)
 
     def relevance(source: Message) -> tuple[bool, int, int]:
         return source.kind is not MessageKind.REPLY, len(terms.intersection(words.tokenize(source.text))), source.id

@@ -82,7 +82,9 @@ def confirm_notes(
     if question is None:
         raise MemoryRefusal(Reason.NO_NOTE_AWAITS_CONFIRMATION)
     confirmations.drop(db, scope.account_id)
-    proposals = [notice for notice in messages.by_ids(db, [question["proposal"]]) if notice.audience == scope.room]
+    proposals = [
+        notice for notice in messages.by_ids(db, [question["proposal"]]) if notice.audience.number == scope.room.number
+    ]
     if not (agreed and proposals):
         return None
     # The person has read the notes and made them their own, so they do not depend on what the model read.

@@ -78,12 +78,12 @@ async def test_a_thread_is_heard_by_all_in_it_but_a_reply_that_drew_on_another_s
     assert "quince" not in await bot.say("/recall locker code", who="bob")
 
 
-async def test_a_room_that_changes_its_kind_starts_anew_each_time(bot, model):
+async def test_a_closed_room_does_not_use_its_memories_while_it_is_open(bot, model):
     await bot.say("The merger is with Initech", room=channel("deal", RoomKind.CLOSED), thread="t")
 
     for kind in (RoomKind.OPEN, RoomKind.CLOSED):
         await bot.say("who is the merger with?", room=channel("deal", kind), thread="t")
-        assert "Initech" not in model.replies[-1].prompt
+        assert ("Initech" in model.replies[-1].prompt) == (kind is RoomKind.CLOSED)
 
 
 async def test_where_the_kind_is_unknown_no_memory_is_used_and_what_is_said_stays_private(bot, model):

@@ -173,7 +173,7 @@ async def test_a_message_that_was_saved_is_exported_only_if_it_is_the_persons_ow
     assert [(m["text"], m["copies"]) for m in lines(await export(away), "message")] == [("I like tea", ["test:by-ann"])]
 
 
-async def test_a_rooms_earlier_kind_neither_hears_again_nor_cuts_off_those_who_are_in_it(away, tmp_path):
+async def test_a_room_that_was_open_for_a_while_keeps_its_memories_and_those_of_the_people_in_it(away, tmp_path):
     opened = channel("secret")
     await away.say("/remember I keep quokkas", room=SECRET)
     await away.say("hello", "bob", opened)
@@ -185,5 +185,5 @@ async def test_a_rooms_earlier_kind_neither_hears_again_nor_cuts_off_those_who_a
                 await other.say("/remember I keep newts", "bob", SECRET)
             await import_as_operator(other, file)
             heard = await other.say("/recall keep", room=SECRET, can_whisper=False)
-            assert ("wombats" in heard, "quokkas" in heard) == (True, False)
+            assert ("wombats" in heard, "quokkas" in heard) == (True, True)
             assert ("newts" in await other.say("/recall keep", "bob", SECRET, can_whisper=False)) == bob_was_there

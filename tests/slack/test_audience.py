@@ -101,6 +101,19 @@ def test_a_private_channel_that_is_opened_loses_its_memories_at_once(bot, slack,
     assert not knows(ann, room, "what is my project?", "Bluebird")
 
 
+@pytest.mark.parametrize("type", ["channel", "group"])
+def test_a_channel_that_had_a_guest_knows_what_was_said_before_and_during_the_visit(bot, slack, ann, knows, type):
+    room, guest = slack.channel(type), slack.member("Gus", guest=True)
+    bot.ask(ann, room, f"{BOT} my project is Bluebird")
+    room.members.add(guest.id)
+    bot.ask(ann, room, f"{BOT} my other project is Redwing")
+    assert not knows(ann, room, "what is my project?", "Bluebird")
+    room.members.remove(guest.id)
+    assert not knows(ann, slack.channel(), "what is my other project?", "Redwing")
+    assert knows(ann, room, "what is my project?", "Bluebird")
+    assert knows(ann, room, "what is my other project?", "Redwing")
+
+
 def test_a_channel_that_is_shared_hears_no_more_of_the_workspace_at_once(bot, slack, ann, general, knows):
     bot.ask(ann, slack.channel(), f"{BOT} my project is Bluebird")
     assert knows(ann, general, "what is my project?", "Bluebird")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import asdict, replace
 from datetime import datetime, timedelta
 
-from core.domain.audience import Audience, may_use
+from core.domain.audience import Audience, may_use, was_heard_in
 from core.domain.clock import now
 from core.domain.errors import SourcesChanged
 from core.domain.jobs import Job, LearnPayload, QueuedCommand, ReplyJob, ReplyPayload
@@ -81,6 +81,8 @@ def _with_command(
         can_whisper=incoming.can_whisper,
         moderator=incoming.moderator,
         audience=(audience.number, audience.space, audience.kind),
+        room=audience.room,
+        readers=audience.readers.to_text(),
         time=incoming.time,
         zone=zone,
         paused=account.paused,
@@ -149,7 +151,7 @@ def require_usable(db: Db, incoming: Message, sources: Collection[int], read: Co
     def usable(source: Message) -> bool:
         if source.kind is MessageKind.ROOM_NOTE:
             return source in notes
-        is_visible = source.account_id in account_ids or source.audience == incoming.audience
+        is_visible = source.account_id in account_ids or was_heard_in(source.audience, incoming.audience)
         is_incoming = source.id == incoming.id or third_party.is_forward_of(source, incoming)
         return is_incoming or (is_visible and may_use(source.audience, incoming.audience))
 

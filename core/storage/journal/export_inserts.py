@@ -11,15 +11,16 @@ from typing import Any
 from sqlalchemy import Table, bindparam, insert, select, update
 
 from core.domain.accounts import USER_LABEL, user_node_uuid
-from core.domain.audience import Room, RoomKind
+from core.domain.audience import Room
 from core.domain.export import AudienceLine, EndingLine, EntityLine, FactLine, MessageLine
+from core.domain.readers import Readers
 from core.domain.records import AccountRow
 from core.storage.journal import export_rows, imports, rooms, schema
 from core.storage.journal import facts as journal_facts
 from core.storage.journal import messages as journal_messages
 from core.storage.journal.database import Db
 from core.storage.journal.export_rows import StoredMessage
-from core.storage.journal.schema import audiences, endings, entities, facts, messages
+from core.storage.journal.schema import endings, entities, facts, messages
 
 _BATCH_SIZE = 5000
 
@@ -243,17 +244,7 @@ def map_audiences(db: Db, lines: Sequence[AudienceLine], needed: Collection[int]
 
 
 def _map_room_audiences(db: Db, room: str, history: list[AudienceLine]) -> dict[int, int]:
-    """Map one room's audiences. An existing room gets no new one, because its latest audience is its current one."""
-    query = select(audiences).where(audiences.c.room == room).order_by(audiences.c.id)
-    if db.execute(query).first() is None:
-        db.execute(insert(audiences), [{"room": room, "space": line.space, "kind": line.kind} for line in history])
-    existing = db.execute(query).all()
-    if [(row.space, row.kind) for row in existing[: len(history)]] == [(line.space, line.kind) for line in history]:
-        return {line.id: row.id for line, row in zip(history, existing, strict=False)}
-    latest = {line.kind is RoomKind.UNKNOWN: line for line in history}.values()
-    current = {line.id: rooms.peek_audience(db, Room(line.space, room, line.kind)).number for line in latest}
-    return {
-        line.id: current.get(line.id)
-        or rooms.get_or_create_audience(db, Room(line.space, f"earlier:{position}:{room}", line.kind)).number
-        for position, line in enumerate(history)
-    }
+    """Map one room's audiences. A room that is new here gets all of them in order, so that it exports the same."""
+    states = {line.id: Room(line.space, room, line.kind, Readers.from_text(line.readers)) for line in history}
+    store = rooms.get_or_create_audience if rooms.audiences_of(db, room) else rooms.add_audience
+    return {line_id: store(db, state).number for line_id, state in states.items()}

@@ -186,13 +186,17 @@ def _message_line(row: Row[Any], key: str, links: dict[str, Any]) -> MessageLine
 
 
 def _audience_lines(db: Db, owned: ColumnElement[bool]) -> list[AudienceLine]:
-    """Return every audience that each room has had, since only the latest may see what was said in a closed room."""
+    """Return every audience that each room has had, oldest first."""
     current = select(messages.c.audience_id).where(owned)
     original = select(ORIGINAL_AUDIENCE_ID).where(owned)
     used = audiences.c.id.in_(current) | audiences.c.id.in_(original)
     rooms = select(audiences.c.room).where(used).correlate(None)
-    rows = sorted(db.execute(select(audiences).where(audiences.c.room.in_(rooms))), key=lambda row: (row.room, row.id))
-    return [AudienceLine(id=row.id, room=row.room, space=row.space, kind=RoomKind(row.kind)) for row in rows]
+    query = select(audiences, schema.AUDIENCE_READERS).where(audiences.c.room.in_(rooms))
+    rows = sorted(db.execute(query), key=lambda row: (row.room, row.id))
+    return [
+        AudienceLine(id=row.id, room=row.room, space=row.space, kind=RoomKind(row.kind), readers=row.readers or "")
+        for row in rows
+    ]
 
 
 def _graph_lines(db: Db, person: list[AccountRow]) -> tuple[list[EntityLine], list[FactLine], list[EndingLine]]:

@@ -11,15 +11,25 @@ from core.domain.audience import Audience, RoomKind
 from core.domain.clock import now
 from core.domain.errors import SourcesChanged
 from core.domain.messages import Attachment
+from core.domain.readers import Readers
 from core.domain.records import Message, MessageKind
 from core.storage.journal import accounts
 from core.storage.journal.database import Db, insert_or_ignore
-from core.storage.journal.schema import ORIGINAL_AUDIENCE_ID, audiences, messages, prompt_sources, receipts, sent_parts
+from core.storage.journal.schema import (
+    AUDIENCE_READERS,
+    ORIGINAL_AUDIENCE_ID,
+    audiences,
+    messages,
+    prompt_sources,
+    receipts,
+    sent_parts,
+)
 
 IDS_PER_QUERY = 5000
 
 _ALL = (
     select(*messages.c["id", "account_id", "audience_id", "conversation", "kind"], *audiences.c["space", "kind"])
+    .add_columns(audiences.c.room, AUDIENCE_READERS)
     .add_columns(*(messages.c[name] for name in Message.__slots__[5:]))
     .join(audiences, audiences.c.id == messages.c.audience_id)
     .order_by(messages.c.id)
@@ -69,9 +79,11 @@ def where(db: Db, *conditions: ColumnElement[bool]) -> list[Message]:
 def _to_messages(rows: Iterable[Sequence[Any]]) -> list[Message]:
     audiences_by_id: dict[int, Audience] = {}
     result = []
-    for message_id, account_id, audience_id, conversation, kind, space, room_kind, *rest, files in rows:
+    for message_id, account_id, audience_id, conversation, kind, space, room_kind, room, readers, *rest, files in rows:
         if audience_id not in audiences_by_id:
-            audiences_by_id[audience_id] = Audience(audience_id, space, RoomKind(room_kind))
+            audiences_by_id[audience_id] = Audience(
+                audience_id, space, RoomKind(room_kind), room, Readers.from_text(readers)
+            )
         rest.append([Attachment(**file) for file in files] if files else ())
         result.append(
             Message(message_id, account_id, audiences_by_id[audience_id], conversation, MessageKind(kind), *rest)

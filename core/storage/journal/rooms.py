@@ -1,24 +1,21 @@
 """Rooms as numbered audiences, with their conversations and their notes."""
 
+from collections.abc import Mapping
 from datetime import datetime
+from typing import Any
 
-from sqlalchemy import bindparam, insert, select, update
+from sqlalchemy import Row, bindparam, insert, select, update
 
 from core.domain.accounts import Account
-from core.domain.audience import Audience, Room, RoomKind, may_use
+from core.domain.audience import RESTRICTED_KINDS, Audience, Room, RoomKind, may_use
+from core.domain.readers import DEFAULT_READERS, Readers
 from core.domain.records import Message
 from core.storage.journal import locking, messages
-from core.storage.journal.database import Db
-from core.storage.journal.schema import accounts, audiences, conversations
+from core.storage.journal.database import Db, insert_or_ignore
+from core.storage.journal.schema import AUDIENCE_READERS, READERS_KEY_PREFIX, accounts, audiences, conversations, kept
 
-# A failed look-up of a room's kind is not a change of kind, so the unknown audience is tracked separately.
-_UNKNOWN_MATCHES = (audiences.c.kind == RoomKind.UNKNOWN) == bindparam("unknown")
-_LATEST = (
-    select(audiences)
-    .where(audiences.c.room == bindparam("room"), _UNKNOWN_MATCHES)
-    .order_by(audiences.c.id.desc())
-    .limit(1)
-)
+_AUDIENCES = select(audiences, AUDIENCE_READERS).order_by(audiences.c.id)
+_OF_ROOM = _AUDIENCES.where(audiences.c.room == bindparam("room"))
 _ADD_AUDIENCE = insert(audiences).returning(audiences.c.id)
 _THIS_CONVERSATION = conversations.c.key == bindparam("conversation")
 _SOLE_ASKER = select(conversations.c.sole_asker_id).where(_THIS_CONVERSATION)
@@ -26,26 +23,70 @@ _UPDATE_CONVERSATION = update(conversations).where(_THIS_CONVERSATION)
 
 
 def get_or_create_audience(db: Db, room: Room) -> Audience:
-    """Return the room's current audience, creating a new one if the room's kind has changed."""
+    """Return the room's audience. A room that returns to an earlier kind and readers gets their number back."""
     if (existing := peek_audience(db, room)).number:
         return existing
     locking.acquire_locks(db, f"room {room.id}")
     if (existing := peek_audience(db, room)).number:
         return existing
+    return add_audience(db, room)
+
+
+def add_audience(db: Db, room: Room) -> Audience:
     number = db.execute(_ADD_AUDIENCE, {"room": room.id, "space": room.space, "kind": room.kind}).scalar_one()
-    return Audience(number, room.space, room.kind)
+    audience = _as_audience(number, room)
+    if readers := audience.readers.to_text():
+        _store_readers(db, number, readers)
+    return audience
 
 
 def peek_audience(db: Db, room: Room) -> Audience:
     """Like `get_or_create_audience`, but read-only: an audience that is not stored yet has the number 0."""
-    row = db.execute(_LATEST, {"room": room.id, "unknown": room.kind is RoomKind.UNKNOWN}).first()
-    unchanged = row is not None and (row.space, row.kind) == (room.space, room.kind)
-    return Audience(row.id if row and unchanged else 0, room.space, room.kind)
+    for stored in reversed(audiences_of(db, room.id)):
+        if stored == _as_audience(stored.number, room):
+            return stored
+    return _as_audience(0, room)
+
+
+def audiences_of(db: Db, room_id: str) -> list[Audience]:
+    """Return every audience that a room has had, oldest first."""
+    return list(map(_from_row, db.execute(_OF_ROOM, {"room": room_id})))
 
 
 def audience_by_id(db: Db, number: int) -> Audience:
-    row = db.execute(select(audiences).where(audiences.c.id == number)).one()
-    return Audience(number, row.space, RoomKind(row.kind))
+    return _from_row(db.execute(_AUDIENCES.where(audiences.c.id == number)).one())
+
+
+def rooms_without_readers(db: Db, space: str) -> set[str]:
+    """Return the closed rooms, and those with outsiders, for which no readers were ever recorded."""
+    rows = db.execute(_AUDIENCES.where(audiences.c.space == space, audiences.c.kind.in_(RESTRICTED_KINDS))).all()
+    return {row.room for row in rows} - {row.room for row in rows if row.readers is not None}
+
+
+def record_first_readers(db: Db, current: Mapping[str, Room | None]) -> None:
+    """Take each room's present readers to be those of its latest audience, unless its kind has changed since.
+
+    Its other audiences are recorded as having no known readers, so that a later state is never taken for theirs.
+    """
+    for room_id, room in current.items():
+        known = [audience for audience in audiences_of(db, room_id) if audience.kind is not RoomKind.UNKNOWN]
+        for audience in known:
+            if audience.kind in RESTRICTED_KINDS:
+                is_current = audience is known[-1] and room is not None and room.kind is audience.kind
+                _store_readers(db, audience.number, room.readers.to_text() if room and is_current else "")
+
+
+def _store_readers(db: Db, number: int, readers: str) -> None:
+    db.execute(insert_or_ignore(db, kept), {"key": f"{READERS_KEY_PREFIX}{number}", "value": readers})
+
+
+def _as_audience(number: int, room: Room) -> Audience:
+    readers = room.readers if room.kind in RESTRICTED_KINDS else DEFAULT_READERS
+    return Audience(number, room.space, room.kind, room.id, readers)
+
+
+def _from_row(row: Row[Any]) -> Audience:
+    return Audience(row.id, row.space, RoomKind(row.kind), row.room, Readers.from_text(row.readers))
 
 
 def workspace_audience(db: Db, space: str) -> Audience:

@@ -21,8 +21,11 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     and_,
+    case,
+    cast,
     exists,
     func,
+    select,
 )
 
 
@@ -181,6 +184,18 @@ overheard = Table(
 )
 
 kept = Table("kept", metadata, Column("key", Text, primary_key=True), Column("value", Text, nullable=False))
+
+READERS_KEY_PREFIX = "readers of audience "
+# An audience's `Readers` as text, or null if none are recorded. Most messages are in rooms that need no look-up.
+AUDIENCE_READERS = case(
+    (
+        (audiences.c.kind == "closed") | (audiences.c.kind == "outsiders"),
+        select(kept.c.value)
+        .where(kept.c.key == READERS_KEY_PREFIX + cast(audiences.c.id, Text))
+        .correlate(audiences)
+        .scalar_subquery(),
+    )
+).label("readers")
 
 # The other messages that were read when facts were extracted from a message.
 extraction_sources = Table(

@@ -60,7 +60,7 @@ class Gateway:
         return bool(self.sessions) and all(session.connected for session in list(self.sessions.values()))
 
     async def dispatch(self, name, data, intent=0):
-        guild_id = data["id"] if name.startswith("GUILD_") else data.get("guild_id")
+        guild_id = data["id"] if name in ("GUILD_CREATE", "GUILD_DELETE") else data.get("guild_id")
         async with self._sending:
             for session in self.sessions.values():
                 if session.hears(guild_id) and self.intents & intent == intent:
