@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 
+import discord
+
 from bots.background import Background
 from bots.discord import commands, content
 from bots.discord.direct import with_direct_messages
 from bots.discord.gateway import LoginLimiter, Shard, patch_sdk, plan_shards, run_shards, setup_errors
 from bots.discord.history import HistoryReader
 from bots.discord.inbox import OUTLET, EventQueue, Inbox
+from bots.discord.recheck import RoomCheck
 from bots.discord.replies import ReplySender
 from bots.discord.settings import TOKEN_HINT, DiscordSettings
 from core import Assistant, SetupError
@@ -39,7 +42,8 @@ async def serve(assistant: Assistant, settings: DiscordSettings) -> None:
             async with setup_errors():
                 await shards[-1].login(token)
 
-        replies = ReplySender(client, assistant, background)
+        room_check = partial(RoomCheck, client, partial(_live_guild, shards), settings.discord_member_role)
+        replies = ReplySender(client, assistant, background, room_check)
         queue = EventQueue(background)
         history = HistoryReader(shards, settings.discord_member_role)
         for shard_id, shard in zip(shard_ids, shards, strict=True):
@@ -50,6 +54,10 @@ async def serve(assistant: Assistant, settings: DiscordSettings) -> None:
             await run_shards(shards)
     finally:
         await _shut_down(shards, background)
+
+
+def _live_guild(shards: Sequence[Shard], guild_id: int) -> discord.Guild | None:
+    return next(filter(None, (shard.live_guild(guild_id) for shard in shards)), None)
 
 
 async def _shut_down(shards: Sequence[Shard], background: Background) -> None:

@@ -101,6 +101,11 @@ class Shard(discord.Client):
         self._interactions = InteractionHandler(inbox)
         self._servers = ServerTracker(inbox)
 
+    def live_guild(self, guild_id: int) -> discord.Guild | None:
+        """Return a server from the cache, unless changes to it may have been missed."""
+        guild = self.get_guild(guild_id)
+        return guild if self._online and guild and not guild.unavailable else None
+
     async def before_identify_hook(self, shard_id: int | None, *, initial: bool = False) -> None:
         await self._limiter.wait(shard_id or 0)
 

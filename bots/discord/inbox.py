@@ -12,7 +12,7 @@ from functools import partial
 import discord
 
 from bots.background import Background
-from bots.discord import content, history
+from bots.discord import content, history, recheck
 from bots.discord.api import LOOKUP_ERRORS, Payload
 from bots.discord.content import Content
 from bots.discord.history import HistoryReader
@@ -238,7 +238,11 @@ class MessageHandler:
             envelope,
             room=location.room,
             conversation=conversation,
-            address={**envelope.address, **self._inbox.history.address_for(message, payload, location)},
+            address={
+                **envelope.address,
+                **self._inbox.history.address_for(message, payload, location),
+                **recheck.address_fields(location.room),
+            },
             text=rendered.text,
             forwarded=rendered.forwarded,
             attachments=rendered.attachments,

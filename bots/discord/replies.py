@@ -3,7 +3,7 @@
 import asyncio
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from http import HTTPStatus
 
@@ -14,6 +14,7 @@ from bots.background import Background
 from bots.discord import api
 from bots.discord.formatting import MessagePart, draft_text, split_answer
 from bots.discord.invite import PERMISSIONS
+from bots.discord.recheck import RoomCheck
 from bots.discord.rooms import core_id
 from core import Assistant, Delivery, Done, File, Result, Text, Undeliverable, Working, render
 
@@ -25,6 +26,8 @@ _MAX_EDITS_PER_SECOND = 25
 """Half of Discord's global rate limit for a bot."""
 _TYPING_INTERVAL_SECONDS = 8
 """Discord shows the typing indicator for ten seconds."""
+_DRAFT_RECHECK_SECONDS = 5
+"""How often a draft's channel is fetched again, if the gateway does not report its changes."""
 _MAX_UPLOAD_BYTES = 20 << 20
 """The largest upload to attempt in a DM, where Discord does not state its limit in advance."""
 
@@ -37,7 +40,14 @@ type _NumberedParts = list[tuple[int, MessagePart]]
 class ReplySender:
     """Sends answers to messages as posts, and answers to interactions (whose address has a token) as responses."""
 
-    def __init__(self, client: discord.Client, assistant: Assistant, background: Background) -> None:
+    def __init__(
+        self,
+        client: discord.Client,
+        assistant: Assistant,
+        background: Background,
+        room_check: Callable[[Mapping[str, str]], RoomCheck],
+    ) -> None:
+        self._room_check = room_check
         self._client = client
         self._assistant = assistant
         self._background = background
@@ -58,7 +68,8 @@ class ReplySender:
     async def deliver(self, delivery: Delivery) -> None:
         draft = None
         if "token" not in delivery.address:
-            draft = Draft(self._client, self._assistant, self._background, self._drafts_per_channel, delivery)
+            room = self._room_check(delivery.address)
+            draft = Draft(self._client, self._assistant, self._background, self._drafts_per_channel, delivery, room)
             await draft.resume()
         answer = await self._await_answer(delivery, draft)
         refusal = None
@@ -132,12 +143,30 @@ class ReplySender:
 
     async def _post_in_channel(self, delivery: Delivery, draft: "Draft", parts: _NumberedParts) -> None:
         channel_id = int(delivery.address["channel"])
-        for number, part in parts:
+        for index, (number, part) in enumerate(parts):
+            if not await draft.room.is_safe():
+                await self._leave_changed_room(delivery, draft, parts[index:])
+                return
             if number == 0:
                 post_id = await draft.finish(part)
             else:
                 post_id = await api.post(self._client, channel_id, part, api.make_nonce(delivery.id, number))
             await delivery.record_part(core_id(post_id))
+
+    async def _leave_changed_room(self, delivery: Delivery, draft: "Draft", parts: _NumberedParts) -> None:
+        """Send the rest of an answer by DM, because the channel has readers for whom it was not written."""
+        is_whole_answer = parts[0][0] == 0
+        if is_whole_answer:
+            await draft.delete()
+        preface = MessagePart(render(Result("discord_room_changed", locale=delivery.locale)))
+        try:
+            nonce = api.make_nonce(delivery.id, "room changed")
+            await api.post_by_dm(self._client, int(delivery.address["user"]), preface, nonce)
+            await self._post_by_dm(delivery, parts)
+        except discord.HTTPException as error:
+            if not api.is_permanent(error):
+                raise
+            await self.send_notice(delivery.id, delivery.address, Result("discord_ask_again", locale=delivery.locale))
 
     async def _redirect_to_dm(self, delivery: Delivery, draft: "Draft", parts: _NumberedParts) -> None:
         """Send a private answer by DM, and say in the channel whether that worked."""
@@ -190,7 +219,9 @@ class Draft:
         background: Background,
         drafts_per_channel: Counter[int],
         delivery: Delivery,
+        room: RoomCheck,
     ) -> None:
+        self.room = room
         self._client = client
         self._assistant = assistant
         self._background = background
@@ -270,6 +301,8 @@ class Draft:
                 if self._post_id and await self._assistant.conversation_of(core_id(self._post_id)):
                     return  # Another process finished this answer while this one was stalled.
                 try:
+                    if not await self.room.is_safe(_DRAFT_RECHECK_SECONDS):
+                        return
                     await self._show(text)
                     shown_text = text
                 except _REQUEST_ERRORS as error:

@@ -90,6 +90,7 @@ class Rest:
         table = [
             ("GET", "/users/@me", self._me),
             ("GET", "/users/{user:[0-9]+}", self._get_user),
+            ("GET", "/guilds/{guild}", self._get_guild),
             ("GET", "/guilds/{guild}/members/{user}", self._get_member),
             ("GET", "/oauth2/applications/@me", self._application),
             ("GET", "/gateway/bot", self._gateway),
@@ -163,6 +164,12 @@ class Rest:
         if user := self._discord.users.get(int(path["user"])):
             return user.json()
         raise Refusal(404, 10013, "Unknown User")
+
+    async def _get_guild(self, path, body):
+        for guild in self._discord.guilds:
+            if guild.id == int(path["guild"]):
+                return {name: guild.json()[name] for name in ("id", "name", "owner_id", "roles")}
+        raise Refusal(404, 10004, "Unknown Guild")
 
     async def _get_member(self, path, body):
         user = self._discord.users[int(path["user"])]
