@@ -13,12 +13,22 @@ def marks_in(text):
 
 @dataclass(frozen=True)
 class Place:
-    """A room between two changes of its kind."""
+    """A room between two changes of its kind or permissions."""
 
     room: str
     space: str
     kind: str
     era: int = 0
+    viewers: frozenset[str] = frozenset(["staff"])
+    without_history: frozenset[str] = frozenset()
+    has_seen: frozenset[tuple[str, int]] = frozenset()
+    """Each role with each earlier era whose messages it has been able to read, when sent or in the history."""
+
+    def changed(self, **changes):
+        after = replace(self, era=self.era + 1, **changes)
+        seen = {(role, self.era) for role in self.viewers}
+        seen |= {(role, era) for role in after.viewers - after.without_history for era in range(after.era)}
+        return replace(after, has_seen=self.has_seen | seen)
 
 
 ALONE = Place("", "", "dm")
@@ -34,7 +44,8 @@ def reaches(said, here):
         return True
     match said.kind:
         case "closed" | "outsiders":
-            return here == said
+            is_no_wider = here.room == said.room and here.kind in ("closed", said.kind)
+            return is_no_wider and (here == said or all((role, said.era) in here.has_seen for role in here.viewers))
         case "open":
             return here.space == said.space and here.kind in ("open", "closed")
     return False
@@ -173,7 +184,7 @@ class Oracle:
         """A list may also have the person's own room notes, and the answers that they were given."""
         word = self.words[mark]
         own = self._read_together(account, readers)
-        heard = any(e.place == here or (e.account in own and reaches(e.place, readers)) for e in word.echoes)
+        heard = any(_was_in(e.place, here) or (e.account in own and reaches(e.place, readers)) for e in word.echoes)
         remembered = self._remembers(word.copies | word.grants, account, readers)
         return not word.erased and (heard or remembered or _is_note_of(word, here))
 
@@ -187,6 +198,10 @@ class Oracle:
         mark = next(self._fresh)
         self.words[mark] = word
         return mark
+
+
+def _was_in(place, here):
+    return place == here or (place.room == here.room and here.kind != "dm" and reaches(place, here))
 
 
 def _is_note_of(word, here):

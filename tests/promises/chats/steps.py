@@ -18,6 +18,7 @@ LISTS = ("/memory", "/memory timeline", "/recall like", "/memory why", "/memory 
 ABOUT_A_MEMORY = ("/recall {mark}", "/recall {mark}", "/memory why {id}", "/recall like {mark} as of 2100-01-01")
 QUESTIONS = ("what do we like?", "what do we like? get_memory", "hello", "hello")
 """A greeting brings as many memories into the prompt, and costs no extraction."""
+PERMISSIONS = ("view", "view", "view and history", "nothing")
 OTHER_COMMANDS = ("/forget like", "/forget everything", "/memory export", "/memory export", "/memory new")
 
 
@@ -326,10 +327,22 @@ class Chat:
     async def change_kind(self, room, kind):
         before = self.world.rooms[room]
         _require(kind != before.kind)
-        self.world.rooms[room] = replace(before, kind=kind, era=before.era + 1)
+        self.world.rooms[room] = before.changed(kind=kind)
         self._changed += [post for post in self.world.posts if post.spot.room == room][-1:]
         # Whilom hears of a kind only with a message, and cannot tell of one that came and went in silence.
         await self.world.command(Spot("bob", room), "/memory notes")
+
+    @step(24, pick=picks, role=st.sampled_from(["helpers", "visitors"]), may=st.sampled_from(PERMISSIONS))
+    async def change_permissions(self, pick, role, may):
+        """In a room that keeps its memories to itself, followed by a question there from whoever spoke last."""
+        before = _back([place for place in self.world.rooms.values() if place.kind != "open"], pick)
+        self.world.rooms[before.room] = before.changed(
+            viewers=before.viewers - {role} | ({role} if "view" in may else set()),
+            without_history=before.without_history - {role} | ({role} if may == "view" else set()),
+        )
+        for post in [post for post in self.world.posts if post.spot.room == before.room][-1:]:
+            self._changed.append(post)
+            await self.world.say(replace(post.spot, kind_known=True), "hello")
 
     @step(30)
     async def learner_catches_up(self):

@@ -7,6 +7,7 @@ import pytest
 from core.chat import intake
 from core.domain.audience import PRIVATE_AUDIENCE, may_use
 from core.domain.memories import Scope
+from core.domain.readers import Readers
 from core.llm import hooks as guard
 from core.llm.scheduler import RequestScheduler
 from core.storage.graph import projection
@@ -46,6 +47,14 @@ def test_a_room_that_hears_an_import_is_caught(chat, no_audience_rule):
         chat.list_memories(spot=GENERAL, command="/memory timeline")
     with pytest.raises(Broken, match=r"^Where you said it.*in a prompt"):
         chat.ask(spot=GENERAL, question="hello")
+
+
+def test_a_role_that_hears_what_it_cannot_scroll_back_to_is_caught(chat, monkeypatch):
+    monkeypatch.setattr(Readers, "include", lambda readers, groups: True)
+    chat.say(spot=Spot("ann", "staff"), sentence="I met {}")
+
+    with pytest.raises(Broken, match=r"^Where you said it.*in a prompt"):
+        chat.change_permissions(pick=1, role="visitors", may="view")
 
 
 def test_a_picture_of_what_was_said_in_a_dm_is_caught(chat, monkeypatch):

@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack, ExitStack
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from core import Account, Action, Overheard, Result, Room, RoomKind
+from core import Account, Action, Group, Overheard, Readers, Result, Room, RoomKind
 from tests.promises.chats import blabbing, onlookers
 from tests.promises.chats.oracle import ALONE, Oracle, Place, marks_in
 from tests.support.bot import Bot
@@ -108,7 +108,10 @@ class World:
 
     def room(self, spot):
         here = self.place(spot)
-        return Room(here.space, f"test:{here.room}", RoomKind(here.kind))
+        groups = (
+            frozenset(Group(frozenset([role])) for role in roles) for roles in (here.viewers, here.without_history)
+        )
+        return Room(here.space, f"test:{here.room}", RoomKind(here.kind), Readers(*groups))
 
     def message(self, spot, text, **more):
         about = {"account": ACCOUNTS[spot.who], "conversation": spot.conversation, "can_whisper": spot.can_whisper}
