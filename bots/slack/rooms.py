@@ -38,7 +38,7 @@ class Rooms:
 
     def readers(self, channel: str) -> Readers:
         """Say whether the channel was public at its last look-up. On Slack, every member can read the history."""
-        return Readers(frozenset([Group()])) if channel in self._public else Readers()
+        return Readers([Group()]) if channel in self._public else Readers()
 
     async def kind(self, channel: str, user: str) -> RoomKind:
         """Look up the room's kind. This is never cached: a channel can be made public or shared without any event."""

@@ -35,10 +35,15 @@ class Group:
 class Readers:
     """Who can read a room. The default suits a room in which every newcomer can read the history."""
 
-    viewers: frozenset[Group] = frozenset()
+    viewers: Collection[Group] = ()
     """Those who are known to see new messages."""
-    without_history: frozenset[Group] = frozenset()
+    without_history: Collection[Group] = ()
     """Those who may see new messages, but not earlier ones."""
+
+    def __post_init__(self) -> None:
+        # Sorted tuples compare like sets. A set of dataclasses would fail when LangChain dumps a tool's context.
+        for name in ("viewers", "without_history"):
+            object.__setattr__(self, name, tuple(sorted(set(getattr(self, name)), key=_labels)))
 
     @property
     def includes_everyone(self) -> bool:
@@ -50,10 +55,7 @@ class Readers:
 
     def to_text(self) -> str:
         """Write JSON that is the same for equal readers. The default is written as an empty string."""
-        both = [
-            sorted((sorted(group.required), sorted(group.excluded)) for group in groups)
-            for groups in (self.viewers, self.without_history)
-        ]
+        both = [list(map(_labels, groups)) for groups in (self.viewers, self.without_history)]
         return json.dumps(both, separators=(",", ":")) if any(both) else ""
 
     @classmethod
@@ -61,7 +63,11 @@ class Readers:
     def from_text(cls, text: str | None) -> Self:
         """Read the result of `to_text`. Raises `ValueError` for anything else."""
         both = _STORED.validate_json(text) if text else ()
-        return cls(*(frozenset(Group(*map(frozenset, group)) for group in groups) for groups in both))
+        return cls(*([Group(*map(frozenset, group)) for group in groups] for groups in both))
+
+
+def _labels(group: Group) -> tuple[list[str], list[str]]:
+    return sorted(group.required), sorted(group.excluded)
 
 
 DEFAULT_READERS = Readers()

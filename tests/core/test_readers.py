@@ -8,6 +8,7 @@ import pytest
 from core import Group, InputError, Readers, RoomKind
 from tests.exports.helpers import export, import_as_operator, lines, with_new_checks
 from tests.support.bot import GENERAL, Bot, channel
+from tests.support.model import Tool
 
 STAFF, HELPERS, EVERYONE = Group(frozenset(["staff"])), Group(frozenset(["helpers"])), Group()
 UNDESCRIBED = channel("staff", RoomKind.CLOSED)
@@ -43,6 +44,15 @@ async def test_newcomers_hear_what_was_said_only_if_they_can_read_the_history(bo
     assert await hears(bot, later, "quokkas") == is_heard
     assert ("newts" in await bot.say("/memory notes", room=later, can_whisper=False)) == is_heard
     assert await hears(bot, room(STAFF), "quokkas")
+
+
+async def test_the_models_own_search_follows_the_readers_too(bot, model):
+    await bot.say("/remember I keep quokkas", room=room(STAFF))
+    model.reply = lambda call: call.tool_results[0] if call.tool_results else Tool("get_memory", {"query": "keep"})
+
+    assert "quokkas" in await bot.say("what do I keep?", room=room(without_history=[STAFF]))
+    assert "quokkas" not in await bot.say("what do I keep?", room=room(without_history=[EVERYONE]))
+    assert len(model.replies) == 4
 
 
 async def test_a_conversation_goes_on_when_a_role_is_let_in_with_the_history(bot, model):
