@@ -155,7 +155,7 @@ class ReplySender:
 
     async def _leave_changed_room(self, delivery: Delivery, draft: "Draft", parts: _NumberedParts) -> None:
         """Send the rest of an answer by DM, because the channel has readers for whom it was not written."""
-        is_whole_answer = parts[0][0] == 0
+        is_whole_answer, notice = parts[0][0] == 0, "discord_sent_by_dm"
         if is_whole_answer:
             await draft.delete()
         preface = MessagePart(render(Result("discord_room_changed", locale=delivery.locale)))
@@ -166,7 +166,8 @@ class ReplySender:
         except discord.HTTPException as error:
             if not api.is_permanent(error):
                 raise
-            await self.send_notice(delivery.id, delivery.address, Result("discord_ask_again", locale=delivery.locale))
+            notice = "discord_ask_again"
+        await self.send_notice(delivery.id, delivery.address, Result(notice, locale=delivery.locale))
 
     async def _redirect_to_dm(self, delivery: Delivery, draft: "Draft", parts: _NumberedParts) -> None:
         """Send a private answer by DM, and say in the channel whether that worked."""

@@ -11,6 +11,8 @@ from tests.discord.loopback.world import BOT, HISTORY, VIEW
 from tests.discord.test_permissions import open_without_history, staff_channel
 from tests.support.waiting import wait_until
 
+SENT_BY_DM = "That answer is private, so I sent it to you by DM."
+
 
 @contextmanager
 def slow_answer(stage, person, channel):
@@ -46,7 +48,7 @@ def test_an_answer_that_was_held_up_while_the_channel_was_opened_comes_by_dm(sta
     preface, answer = discord.answers(question, 2, dm)
     assert "changed after you asked" in preface.text
     assert "Bluebird" in answer.text
-    assert staff.posts == []
+    assert [post.text for post in discord.answers(question)] == [SENT_BY_DM]
 
 
 def test_a_draft_stops_and_is_deleted_when_the_channel_is_opened(stage, discord, model, ann, dm):
@@ -64,7 +66,8 @@ def test_a_draft_stops_and_is_deleted_when_the_channel_is_opened(stage, discord,
 
     assert discord.answers(question, 2, dm)[1].text.startswith(words)
     assert len(draft.versions) <= versions_allowed
-    assert staff.posts == []
+    assert [post.text for post in discord.answers(question)] == [SENT_BY_DM]
+    assert draft not in staff.posts
 
 
 def test_somebody_who_refuses_dms_is_told_to_ask_again(stage, discord):
@@ -101,4 +104,4 @@ def test_while_the_gateway_is_away_the_channel_is_fetched(stage, discord, ann, b
             answers = discord.answers(question, 2, dm) if is_opened else discord.answers(question)
 
     assert "Bluebird" in answers[-1].text
-    assert bool(thread.posts) != is_opened
+    assert (discord.answers(question)[0].text == SENT_BY_DM) == is_opened
