@@ -157,7 +157,7 @@ class Installs:
     async def remove(self, install: Install, when: float) -> None:
         """Remove an install. An event from before the token last worked is about an earlier install, and is ignored."""
         workspace = install.workspace
-        if when < workspace.since:
+        if when < workspace.since <= time.time():  # A later `since` is from before the clock was set back.
             return
         await self._assistant.removed_from(workspace.space)
         others = [other for other, _ in (await self._records()).values() if other.team != workspace.team]

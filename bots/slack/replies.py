@@ -264,7 +264,7 @@ class _Attempt:
     async def _room_is_unchanged(self) -> bool:
         """Whether the room still has the audience for which the answer's memories were chosen."""
         address = self._address
-        recent = not self._delivery.again and time.time() - float(address.received) < RECHECK_ROOM_AFTER_SECONDS
+        recent = not self._delivery.again and 0 <= time.time() - float(address.received) < RECHECK_ROOM_AFTER_SECONDS
         if recent or address.kind in (RoomKind.DM, RoomKind.UNKNOWN):
             return True
         return await self._install.rooms.kind(address.channel, address.user) == address.kind

@@ -1,8 +1,11 @@
 """Time helpers. Times are stored in UTC, together with the name of the speaker's time zone."""
 
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+CLOCK_TOLERANCE = timedelta(seconds=5)
+"""How far the clocks of two processes may differ. A stored time that is further ahead means a clock was set back."""
 
 
 def now() -> datetime:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 import uuid
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -50,13 +51,14 @@ async def watch_for_stalls(
     journal: Journal, settings: Settings, operator: OperatorContact | None, disabled_reason: Callable[[], str]
 ) -> None:
     """Report each stall once. `disabled_reason` returns why this process cannot learn, if it knows."""
-    started, threshold = now(), timedelta(minutes=settings.whilom_stall_minutes)
+    started, threshold = time.monotonic(), timedelta(minutes=settings.whilom_stall_minutes)
     reported = None
     while True:
         with suppress(Outage):  # The workers report a journal that is unavailable.
             since = await journal.write(stalls.update_stall)
             # Time for which Whilom was off does not count.
-            if since and since != reported and now() - max(since, started) >= threshold:
+            uptime = timedelta(seconds=time.monotonic() - started)
+            if since and since != reported and min(now() - since, uptime) >= threshold:
                 if operator:
                     cause = availability.unavailable_reason(settings) or disabled_reason()
                     await journal.write(_queue_alert, operator, since, settings.whilom_timezone, cause)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
@@ -12,13 +13,14 @@ from pydantic import ValidationError
 
 from core.domain.errors import LeaseLost, describe
 from core.domain.jobs import Job, ReplyJob, ReplyPayload
-from core.storage.journal import Journal, exchanges, jobs
+from core.storage.journal import Journal, clock_changes, exchanges, jobs
 
 log = logging.getLogger(__name__)
 
 _POLL_INTERVAL_SECONDS = 0.5
 """Polling finds postponed jobs, and jobs that another process added."""
 _ERROR_BACKOFF_SECONDS = 2
+_CLOCK_CHECK_SECONDS = 2
 
 
 class Worker[P]:
@@ -63,9 +65,13 @@ class Worker[P]:
                     await self._journal.write(jobs.release, self.id)
 
     async def _take_jobs(self) -> None:
+        next_clock_check = time.monotonic()
         while True:
             self._wake.clear()
             try:
+                if time.monotonic() >= next_clock_check:
+                    next_clock_check = time.monotonic() + _CLOCK_CHECK_SECONDS
+                    await self._repair_future_times()
                 if len(self._running) < self._concurrency:
                     await self._take_ready()
             except Exception as error:
@@ -73,6 +79,11 @@ class Worker[P]:
                 await asyncio.sleep(_ERROR_BACKOFF_SECONDS)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._wake.wait(), _POLL_INTERVAL_SECONDS)
+
+    async def _repair_future_times(self) -> None:
+        if await self._journal.read(clock_changes.needs_repair, self._queue):
+            log.warning("The system clock was set back. Waiting jobs and time limits now follow the new time.")
+            await self._journal.write(clock_changes.repair, self._queue)
 
     async def _take_ready(self) -> None:
         """Start the runnable jobs. Those already leased to this worker need no claim, which saves a write."""

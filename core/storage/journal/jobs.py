@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, bindparam, case, delete, exists, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, bindparam, case, delete, exists, func, insert, literal, or_, select, update
 
 from core.domain.clock import now
 from core.domain.errors import LeaseLost
@@ -26,14 +26,16 @@ OWN_QUEUES = (LEARN, HELD, ERASE, PURGE)
 """The internal queues. Every other queue holds replies, and is named after its outlet."""
 
 _OTHER = jobs.alias().c
-_LANE_HEADS = (
+LANE_HEADS = (
     select(func.min(_OTHER.id)).where(_OTHER.queue == bindparam("queue"), ~_OTHER.set_aside).group_by(_OTHER.lane)
 )
 _FIELDS = [jobs.c[name] for name in Job.__slots__]
+# Only a due job is ever leased, so it stays due even if the clock has been set back since.
+_IS_DUE = (jobs.c.due_at <= bindparam("now")) | jobs.c.worker.is_not(None)
 _READY = (
     select(*_FIELDS, jobs.c.leased_until)
-    .where(jobs.c.id.in_(_LANE_HEADS), jobs.c.id.not_in(bindparam("running", expanding=True)))
-    .where(jobs.c.due_at <= bindparam("now"))
+    .where(jobs.c.id.in_(LANE_HEADS), jobs.c.id.not_in(bindparam("running", expanding=True)))
+    .where(_IS_DUE)
     .where(or_(jobs.c.worker.is_(None), jobs.c.worker == bindparam("worker"), jobs.c.leased_until < bindparam("now")))
     .order_by(jobs.c.due_at, jobs.c.id)
     .limit(bindparam("most"))
@@ -54,7 +56,7 @@ _FINISH = delete(jobs).where(_ID_MATCHES).returning(jobs.c.queue)
 _MAKE_DUE = (
     update(jobs)
     .where(jobs.c.queue == bindparam("of_queue"), jobs.c.due_at > bindparam("now"))
-    .values(due_at=bindparam("now"))
+    .values(due_at=bindparam("now"), leased_until=bindparam("lease_end"))
 )
 _MAKE_MESSAGE_DUE = _MAKE_DUE.where(jobs.c.message_id == bindparam("of_message"))
 _HAS_LEASES = select(exists().where(jobs.c.worker == bindparam("worker")))
@@ -63,7 +65,10 @@ _HAS_LANE = select(_IN_LANE)
 _HAS_ATTEMPTS_LEFT = select(_IN_LANE.where(jobs.c.attempts < bindparam("attempts")))
 
 LEASE = timedelta(seconds=6)
-"""How long the jobs of a process that died wait before another takes them."""
+"""How long the jobs of a process that died wait before another takes them.
+
+Whatever sets `due_at` must also set `leased_until`, from which `clock_changes` reads when that was.
+"""
 _adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
@@ -141,7 +146,8 @@ def renew(db: Db, worker: str) -> None:
 
 @concurrent
 def release(db: Db, worker: str) -> None:
-    db.execute(update(jobs).where(jobs.c.worker == worker).values(worker=None))
+    due_at = case((jobs.c.due_at > now(), literal(now(), jobs.c.due_at.type)), else_=jobs.c.due_at)
+    db.execute(update(jobs).where(jobs.c.worker == worker).values(worker=None, due_at=due_at))
 
 
 def update_leased(db: Db, job: Job[Any], **changes: Any) -> None:
@@ -182,16 +188,18 @@ def finish(db: Db, job: Job[Any]) -> None:
     if queue == LEARN:
         # The lane goes to the back, so that one person's long backlog takes turns with everybody else's.
         head = select(func.min(jobs.c.id)).where(jobs.c.queue == queue, ~jobs.c.set_aside, jobs.c.lane == job.lane)
-        db.execute(update(jobs).where(jobs.c.id == db.scalar(head), jobs.c.due_at < now()).values(due_at=now()))
+        overdue = update(jobs).where(jobs.c.id == db.scalar(head), jobs.c.due_at < now())
+        db.execute(overdue.values(due_at=now(), leased_until=now() + LEASE))
 
 
 @concurrent
 def make_due(db: Db, queue: str, message_id: int | None = None) -> None:
     """Make the queue's jobs due now: all of them, or those of one message."""
+    params = {"of_queue": queue, "now": now(), "lease_end": now() + LEASE}
     if message_id is None:
-        db.execute(_MAKE_DUE, {"of_queue": queue, "now": now()})
+        db.execute(_MAKE_DUE, params)
     else:
-        db.execute(_MAKE_MESSAGE_DUE, {"of_queue": queue, "now": now(), "of_message": message_id})
+        db.execute(_MAKE_MESSAGE_DUE, params | {"of_message": message_id})
 
 
 def requeue_set_aside(db: Db, queue: str) -> None:
@@ -220,7 +228,7 @@ def _move_to_learner(db: Db, *conditions: ColumnElement[bool]) -> int:
 
 def drop_lane(db: Db, queue: str, lane: str, *, unless_due: bool = False) -> None:
     statement = delete(jobs).where(jobs.c.queue == queue, jobs.c.lane == lane)
-    db.execute(statement.where(jobs.c.due_at > now()) if unless_due else statement)
+    db.execute(statement.where(jobs.c.due_at > now(), jobs.c.claims == 0) if unless_due else statement)
 
 
 def drop_command(db: Db, platform_id: str) -> None:
@@ -239,7 +247,7 @@ def has_attempts_left(db: Db, queue: str, lane: str, attempts: int) -> bool:
 
 
 def any_due(db: Db, queues: Collection[str]) -> bool:
-    return bool(db.scalar(select(exists().where(jobs.c.queue.in_(queues), jobs.c.due_at <= now()))))
+    return bool(db.scalar(select(exists().where(jobs.c.queue.in_(queues), _IS_DUE)), {"now": now()}))
 
 
 def unanswered(db: Db, account_ids: Collection[int], after_job: int = 0) -> set[int]:

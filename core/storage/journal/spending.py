@@ -7,7 +7,7 @@ from functools import cache
 
 from sqlalchemy import Double, Insert, bindparam, case, delete, func, select
 
-from core.domain.clock import now
+from core.domain.clock import CLOCK_TOLERANCE, now
 from core.storage.journal.database import Db, dialect_insert
 from core.storage.journal.locking import concurrent
 from core.storage.journal.schema import rates, spending
@@ -70,9 +70,11 @@ def _add_usage_statement(dialect: str) -> Insert:
 @cache
 def _take_token_statement(dialect: str) -> Insert:
     at, step = bindparam("at", type_=Double), bindparam("step", type_=Double)
+    # Even an empty bucket is full within a minute. A later time is from before the clock was set back.
+    is_stale = rates.c.full_at > at + _SECONDS_PER_MINUTE + CLOCK_TOLERANCE.total_seconds()
     statement = dialect_insert(dialect, rates).on_conflict_do_update(
         index_elements=["account_id"],
-        set_={"full_at": case((rates.c.full_at > at, rates.c.full_at), else_=at) + step},
-        where=rates.c.full_at <= at + _SECONDS_PER_MINUTE - step,
+        set_={"full_at": case((is_stale, at), (rates.c.full_at > at, rates.c.full_at), else_=at) + step},
+        where=is_stale | (rates.c.full_at <= at + _SECONDS_PER_MINUTE - step),
     )
     return statement.returning(rates.c.account_id)
