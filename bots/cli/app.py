@@ -215,11 +215,14 @@ def erase(
         typer.Option("--id", metavar="ID", help="A memory or an import. Without any: the whole person."),
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    keep_notes: Annotated[
+        bool, typer.Option("--keep-notes", help="Keep the channel notes that the person wrote, without their name.")
+    ] = False,
 ) -> None:
     """Erase memories, or a whole person, from the disk."""
     from bots.cli import memory
 
-    execute(lambda settings: memory.erase(settings, user, ids or [], yes))
+    execute(lambda settings: memory.erase(settings, user, ids or [], yes, keep_notes))
 
 
 @app.command()

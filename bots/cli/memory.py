@@ -40,15 +40,28 @@ async def recall(
                 print(_format_memories(memories, moment or scope.time, zone), flush=True)
 
 
-async def erase(settings: Settings, user_name: str, ids: Sequence[str], confirmed: bool) -> None:
+async def erase(
+    settings: Settings, user_name: str, ids: Sequence[str], confirmed: bool, keep_notes: bool = False
+) -> None:
+    if ids and keep_notes:
+        raise InputError("--keep-notes is for erasing a whole person, so leave out either it or --id.")
     account = Account.parse(user_name)
     async with Installation(settings, progress).open_memory() as memory:
         plan = await memory.plan_erasure(account, ids)
-        if not confirmed and not await _confirm(f"Erase {plan.description}, for good?"):
+        notes = f"{plan.room_notes:,} channel {'note' if plan.room_notes == 1 else 'notes'}"
+        if plan.room_notes and not (confirmed or keep_notes):
+            if sys.stdin.isatty():
+                keep_notes = await _confirm(f"This person wrote {notes}. Keep them for the team, without the name?")
+            else:
+                print(f"This person wrote {notes}. --keep-notes keeps them without the name.", file=sys.stderr)
+        description = plan.description
+        if plan.room_notes:
+            description += f", except {notes}, kept without the name" if keep_notes else f", including {notes}"
+        if not confirmed and not await _confirm(f"Erase {description}, for good?"):
             raise InputError("Nothing was erased.")
         with progress.busy("Erasing"):
-            await memory.erase(plan)
-    print(f"Erased {plan.description}.")
+            await memory.erase(plan, keep_notes=keep_notes)
+    print(f"Erased {description}.")
 
 
 async def _read_queries(text: str | None) -> AsyncIterator[str]:

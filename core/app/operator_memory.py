@@ -34,6 +34,8 @@ class ErasurePlan:
     ids: Sequence[str]
     """Empty for the person's whole memory."""
     description: str
+    room_notes: int = 0
+    """How many notes for a room are part of the whole memory."""
 
 
 class OperatorMemory:
@@ -49,7 +51,8 @@ class OperatorMemory:
         scope = await self._private_scope(account)
         if not typed_ids:
             keys = [row.key for row in await self.service.accounts(scope)]
-            return ErasurePlan(account, (), f"the whole memory of {' and '.join(keys)}")
+            room_notes = await self.service.count_own_room_notes(scope)
+            return ErasurePlan(account, (), f"the whole memory of {' and '.join(keys)}", room_notes)
         ids = parse_ids(" ".join(typed_ids))
         if ids is None:
             raise InputError("--id: give ids such as m12, f3 or i1, as `whilom recall --json` prints them.")
@@ -57,7 +60,7 @@ class OperatorMemory:
             await self.service.select(scope, ids, unlimited=True)
         return ErasurePlan(account, ids, f"{', '.join(ids)} of {account.key}")
 
-    async def erase(self, plan: ErasurePlan) -> None:
+    async def erase(self, plan: ErasurePlan, *, keep_notes: bool = False) -> None:
         """Return once the text has left the disk. If the graph cannot be reached, erase the rest and raise."""
         store, scope = self._store, await self._private_scope(plan.account)
         async with AsyncExitStack() as stack:
@@ -71,7 +74,7 @@ class OperatorMemory:
                 with _explain_unknown_ids(plan.account):
                     is_complete = await service.forget(scope, plan.ids, unlimited=True)
             else:
-                is_complete = await service.forget_everything(scope)
+                is_complete = await service.forget_everything(scope, keep_notes=keep_notes)
             if not is_complete:
                 raise WhilomError(
                     f"Erased from the journal, but not yet from the graph. {cause} "

@@ -9,19 +9,27 @@ from dataclasses import asdict, replace
 from core.domain.jobs import Targets
 from core.domain.memories import ErasureProposal, MemoryRefusal, MemorySelection, Reason, Scope
 from core.domain.records import MessageKind
-from core.memory import lookup
+from core.memory import kept_notes, lookup
 from core.memory.erasure import queue_erasure
 from core.storage.journal import Db, accounts, confirmations, jobs, messages
 
 _COMMAND = "forget"
+_KEEP_NOTES = "keep_notes"
+"""Stored with the targets of a question about everything."""
 
 
 def erase_ids(db: Db, scope: Scope, ids: Sequence[str], *, unlimited: bool) -> str:
     return queue_erasure(db, _select_erasable(db, scope, ids, unlimited=unlimited).targets)
 
 
-def erase_everything(db: Db, scope: Scope) -> str:
+def count_room_notes(db: Db, scope: Scope) -> int:
+    return len(kept_notes.written_by(db, accounts.linked_ids(db, scope.account_id)))
+
+
+def erase_everything(db: Db, scope: Scope, keep_notes: bool) -> str:
     account_ids = accounts.linked_ids(db, scope.account_id)
+    if keep_notes:
+        kept_notes.anonymize(db, account_ids)
     return queue_erasure(db, Targets(accounts=account_ids, up_to=messages.last_id(db)))
 
 
@@ -39,8 +47,9 @@ def propose(db: Db, scope: Scope, selection: MemorySelection, unlisted: Collecti
     return ErasureProposal(number, [*reversed(selection.facts), *reversed(listed)], selection.imports)
 
 
-def propose_everything(db: Db, scope: Scope) -> ErasureProposal:
-    return ErasureProposal(_ask(db, scope, Targets(accounts=accounts.linked_ids(db, scope.account_id))))
+def propose_everything(db: Db, scope: Scope, keep_notes: bool) -> ErasureProposal:
+    targets = Targets(accounts=accounts.linked_ids(db, scope.account_id))
+    return ErasureProposal(_ask(db, scope, targets, keep_notes=keep_notes))
 
 
 def confirm(db: Db, scope: Scope, agreed: bool, number: int | None) -> str | None:
@@ -53,7 +62,7 @@ def confirm(db: Db, scope: Scope, agreed: bool, number: int | None) -> str | Non
     confirmations.drop(db, scope.account_id)
     if not agreed:
         return None
-    targets = Targets(**question)
+    targets = Targets(**{name: value for name, value in question.items() if name != _KEEP_NOTES})
     if targets.accounts:
         linked = accounts.linked_ids(db, scope.account_id)
         targets = Targets(
@@ -61,15 +70,17 @@ def confirm(db: Db, scope: Scope, agreed: bool, number: int | None) -> str | Non
             up_to=messages.last_id(db),
             spared=sorted(jobs.unanswered(db, linked, after_job=job.id)) if job else [],
         )
+        if question.get(_KEEP_NOTES):
+            kept_notes.anonymize(db, targets.accounts)
     lane = queue_erasure(db, targets)
     if job:
         jobs.set_payload(db, job, replace(job.payload, erasure=lane))
     return lane
 
 
-def _ask(db: Db, scope: Scope, targets: Targets) -> int:
+def _ask(db: Db, scope: Scope, targets: Targets, *, keep_notes: bool = False) -> int:
     scope.require_stored()
-    return confirmations.create(db, scope.account_id, scope.room, _COMMAND, asdict(targets))
+    return confirmations.create(db, scope.account_id, scope.room, _COMMAND, asdict(targets) | {_KEEP_NOTES: keep_notes})
 
 
 def _select_erasable(db: Db, scope: Scope, ids: Sequence[str], *, unlimited: bool = False) -> MemorySelection:

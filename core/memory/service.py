@@ -171,6 +171,10 @@ class MemoryService:
         """The notes of the room and of its workspace, latest first."""
         return await self._journal.read(lookup.room_notes, scope)
 
+    async def count_own_room_notes(self, scope: Scope) -> int:
+        """How many room notes, in any room, would be erased with the person's whole memory."""
+        return await self._journal.read(erasure_requests.count_room_notes, scope)
+
     async def accounts(self, scope: Scope) -> list[AccountRow]:
         """The person's account, followed in a private scope by those that are linked with it."""
         return await self._journal.read(accounts.readable_accounts, scope.account_id, scope.audience)
@@ -247,16 +251,20 @@ class MemoryService:
         lane = await self._journal.write(erasure_requests.erase_ids, scope, ids, unlimited=unlimited)
         return await self._eraser.wait_for_erasure(lane)
 
-    async def forget_everything(self, scope: Scope) -> bool:
-        """Erase the whole memory of the person, on every linked account and whatever the scope's audience."""
-        return await self._eraser.wait_for_erasure(await self._journal.write(erasure_requests.erase_everything, scope))
+    async def forget_everything(self, scope: Scope, *, keep_notes: bool = False) -> bool:
+        """Erase the whole memory of the person, on every linked account and whatever the scope's audience.
+
+        With `keep_notes`, the room notes that they wrote stay, without their name.
+        """
+        lane = await self._journal.write(erasure_requests.erase_everything, scope, keep_notes)
+        return await self._eraser.wait_for_erasure(lane)
 
     async def propose_erasure(self, scope: Scope, ids: Sequence[str]) -> ErasureProposal:
         """Prepare an erasure for `confirm_erasure`."""
         return await self._journal.write(erasure_requests.propose_ids, scope, ids)
 
-    async def propose_erasing_everything(self, scope: Scope) -> ErasureProposal:
-        return await self._journal.write(erasure_requests.propose_everything, scope)
+    async def propose_erasing_everything(self, scope: Scope, *, keep_notes: bool = False) -> ErasureProposal:
+        return await self._journal.write(erasure_requests.propose_everything, scope, keep_notes)
 
     async def propose_erasing_matches(self, scope: Scope, words: str) -> ErasureProposal | None:
         """Prepare the erasure of what contains all of the words. Returns None if nothing matches.

@@ -6,11 +6,14 @@ from dataclasses import replace
 from core.chat import items
 from core.chat.commands import browse
 from core.chat.commands.context import CommandContext, CommandError, parse_one_id, parse_yes_no
-from core.chat.results import Result, from_json
+from core.chat.results import Action, Result, from_json
 from core.domain.memories import AudienceChange, ErasureProposal, parse_ids
 from core.domain.records import Fact, Message, MessageKind
 
 _EVERYTHING = re.compile(r"(?:everything|all|me|전부|모두)[.!]*(?:\s+(.*))?", re.IGNORECASE)
+_BUT_NOTES = re.compile(
+    r"(?:(?:but|except|keep)(?: my| the)?(?: channel| team)? notes|메모는? ?(?:빼고|제외))[.!]*", re.IGNORECASE
+)
 
 
 async def remember(context: CommandContext, text: str) -> Result:
@@ -38,8 +41,8 @@ async def forget(context: CommandContext, arguments: str) -> Result:
     if not arguments:
         raise CommandError("forget_usage")
     everything = _EVERYTHING.fullmatch(arguments)
-    if everything and not everything[1]:
-        return await _ask_about_everything(context)
+    if everything and (not everything[1] or _BUT_NOTES.fullmatch(everything[1])):
+        return await _ask_about_everything(context, keep_notes=bool(everything[1]))
     if answer := parse_yes_no(everything[1] if everything else arguments):
         is_complete = await memory.confirm_erasure(scope, *answer)
         return Result("forget_kept", private=True) if is_complete is None else items.erased_result(is_complete)
@@ -53,10 +56,16 @@ async def forget(context: CommandContext, arguments: str) -> Result:
     return items.proposal_result(proposal, await context.formatter())
 
 
-async def _ask_about_everything(context: CommandContext) -> Result:
-    proposal = await context.memory.propose_erasing_everything(context.scope)
-    notices = (Result("forget_linked_too"),) if len(await context.memory.accounts(context.scope)) > 1 else ()
-    return Result("forget_everything", private=True, notices=notices, actions=items.erasure_buttons(proposal))
+async def _ask_about_everything(context: CommandContext, *, keep_notes: bool) -> Result:
+    memory, scope = context.memory, context.scope
+    proposal = await memory.propose_erasing_everything(scope, keep_notes=keep_notes)
+    notices = [Result("forget_linked_too")] if len(await memory.accounts(scope)) > 1 else []
+    buttons = items.erasure_buttons(proposal)
+    if count := await memory.count_own_room_notes(scope):
+        notices.append(Result("forget_notes_stay" if keep_notes else "forget_notes_too", {"count": f"{count:,}"}))
+        if not keep_notes:
+            buttons += (Action(Result("button_all_but_notes"), "/forget everything but notes"),)
+    return Result("forget_everything", private=True, notices=tuple(notices), actions=buttons)
 
 
 async def correct(context: CommandContext, arguments: str) -> Result:
