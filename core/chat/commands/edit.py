@@ -6,7 +6,7 @@ from dataclasses import replace
 from core.chat import items
 from core.chat.commands import browse
 from core.chat.commands.context import CommandContext, CommandError, parse_one_id, parse_yes_no
-from core.chat.results import Action, Result, from_json
+from core.chat.results import Result, from_json
 from core.domain.memories import AudienceChange, ErasureProposal, parse_ids
 from core.domain.records import Fact, Message, MessageKind
 
@@ -60,12 +60,9 @@ async def _ask_about_everything(context: CommandContext, *, keep_notes: bool) ->
     memory, scope = context.memory, context.scope
     proposal = await memory.propose_erasing_everything(scope, keep_notes=keep_notes)
     notices = [Result("forget_linked_too")] if len(await memory.accounts(scope)) > 1 else []
-    buttons = items.erasure_buttons(proposal)
     if count := await memory.count_own_room_notes(scope):
         notices.append(Result("forget_notes_stay" if keep_notes else "forget_notes_too", {"count": f"{count:,}"}))
-        if not keep_notes:
-            buttons += (Action(Result("button_all_but_notes"), "/forget everything but notes"),)
-    return Result("forget_everything", private=True, notices=tuple(notices), actions=buttons)
+    return Result("forget_everything", private=True, notices=tuple(notices), actions=items.erasure_buttons(proposal))
 
 
 async def correct(context: CommandContext, arguments: str) -> Result:
