@@ -5,7 +5,7 @@ import itertools
 import logging
 import time
 from collections.abc import AsyncGenerator, Callable, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass, replace
 
 from core.chat import commands
@@ -30,6 +30,10 @@ log = logging.getLogger(__name__)
 _MAX_TURN_RESTARTS = 20
 _MAX_OUTAGE_RETRIES = 4
 _MAX_RESEND_DELAY_SECONDS = 60
+_MAX_ATTEMPTS_IN_ORDER = 6
+"""After this many failed sends, which take about half a minute, later messages of the conversation go first."""
+_MAX_SEND_ATTEMPTS = 24 * 60
+"""About a day, at the longest delay."""
 
 
 @dataclass(frozen=True)
@@ -70,10 +74,28 @@ class ReplyWorker:
             raise
         except Exception as error:
             metrics.ERRORS.labels("send").inc()
+            if job.attempts + 1 >= _MAX_SEND_ATTEMPTS:
+                log.error("A reply was given up after failing for a day; its message is kept. %s", describe(error))
+                return True
             log.warning("A reply was not sent, and will be tried again. %s", describe(error))
+            if job.attempts + 1 >= _MAX_ATTEMPTS_IN_ORDER and await self.queue.is_blocking(job):
+                with suppress(Outage):
+                    await self._unblock_conversation(job)
             await self.queue.postpone(job, min(2 ** min(job.attempts, 6), _MAX_RESEND_DELAY_SECONDS), describe(error))
             return False
         return True
+
+    async def _unblock_conversation(self, job: ReplyJob) -> None:
+        """Move a job out of its conversation's lane. Its answer is stored first, so that only the send is reordered."""
+        job = await self.queue.reload(job)
+        if job.message_id is not None:
+            await self._run_turn(job, lambda _: None)
+        elif not job.payload.result:
+            await self._run_command(job)
+            # Running the command again later could replace a newer question, and so change what a yes confirms.
+            if not (await self.queue.reload(job)).payload.result:
+                await self.queue.save_result(job, to_json(Result("result_not_sent", private=True)))
+        await self.queue.move_to_own_lane(job)
 
     async def _answer_message(self, job: ReplyJob) -> AsyncGenerator[Event]:
         if not job.attempts:

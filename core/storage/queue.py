@@ -159,6 +159,15 @@ class ReplyQueue:
     async def record_part(self, job: ReplyJob, parts_sent: int, platform_id: str) -> None:
         await self._journal.write(exchanges.record_part, job, parts_sent, platform_id)
 
+    async def reload(self, job: ReplyJob) -> ReplyJob:
+        return replace(job, payload=await self._journal.write(jobs.current_payload, job))
+
+    async def is_blocking(self, job: ReplyJob) -> bool:
+        return await self._journal.read(jobs.has_successor, job)
+
+    async def move_to_own_lane(self, job: ReplyJob) -> None:
+        await self._journal.write(jobs.move_to_lane, job, f"unsent reply {job.id}")
+
     async def postpone(self, job: ReplyJob, seconds: float, failure: str) -> None:
         await self._journal.write(jobs.postpone, job, seconds, failure)
 

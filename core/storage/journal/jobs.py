@@ -177,6 +177,11 @@ def postpone(db: Db, job: Job[Any], seconds: float, failure: str | None = None) 
 
 
 @concurrent
+def move_to_lane(db: Db, job: Job[Any], lane: str) -> None:
+    update_leased(db, job, lane=lane)
+
+
+@concurrent
 def set_aside(db: Db, job: Job[Any], failure: str) -> None:
     """Dead-letter a job: no worker takes it until it is requeued."""
     update_leased(db, job, worker=None, set_aside=True, attempts=job.attempts + 1, failure=failure)
@@ -239,6 +244,13 @@ def drop_command(db: Db, platform_id: str) -> None:
 
 def has_lane(db: Db, queue: str, lane: str) -> bool:
     return bool(db.scalar(_HAS_LANE, {"queue": queue, "lane": lane}))
+
+
+def has_successor(db: Db, job: Job[Any]) -> bool:
+    """Whether another job waits behind this one in its lane."""
+    queue = select(_OTHER.queue).where(_OTHER.id == job.id).scalar_subquery()
+    behind = (jobs.c.queue == queue, ~jobs.c.set_aside, jobs.c.lane == job.lane, jobs.c.id > job.id)
+    return db.scalar(select(jobs.c.id).where(*behind).limit(1)) is not None
 
 
 def has_attempts_left(db: Db, queue: str, lane: str, attempts: int) -> bool:
