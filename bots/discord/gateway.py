@@ -22,8 +22,9 @@ from discord.http import Route
 from yarl import URL
 
 from bots.discord.api import NO_PINGS, Payload
+from bots.discord.catch_up import CatchUp
 from bots.discord.commands import InteractionHandler
-from bots.discord.inbox import Inbox, MessageHandler, ServerTracker
+from bots.discord.inbox import Inbox, ServerTracker
 from bots.discord.invite import invite_url_of
 from bots.discord.rooms import find_roles
 from bots.discord.settings import PORTAL, TOKEN_HINT, DiscordSettings
@@ -97,7 +98,8 @@ class Shard(discord.Client):
         """Set up the shard before it connects. The count is known only after login, too late for the constructor."""
         self.shard_id = shard_id
         self.shard_count = self._connection.shard_count = shard_count
-        self._messages = MessageHandler(inbox)
+        self.catch_up = CatchUp(inbox, self._parse_fetched_message)
+        self._messages = self.catch_up.messages
         self._interactions = InteractionHandler(inbox)
         self._servers = ServerTracker(inbox)
 
@@ -123,10 +125,15 @@ class Shard(discord.Client):
         parse(_without_rich_content(payload))
         self._payload = {}
 
+    def _parse_fetched_message(self, payload: Payload) -> discord.Message:
+        data: Any = _without_rich_content(payload)
+        channel: Any = self._connection._get_guild_channel(data)[0]
+        return discord.Message(state=self._connection, channel=channel, data=data)
+
     def _handle(self, event: str, data: Any) -> None:
         match event:
             case "message":
-                self._messages.on_message(data, self._payload)
+                self.catch_up.on_message(data, self._payload)
             case "raw_message_edit":
                 self._messages.on_edit(data.message, self._payload)
             case "raw_message_delete":
@@ -142,8 +149,10 @@ class Shard(discord.Client):
             case "connect":
                 self._limiter.record_success(self.shard_id or 0)
                 self._servers.on_connect()
+                self.catch_up.on_connect()
                 self._mark_online()
             case "ready":
+                self.catch_up.on_ready()
                 self._check_member_role()
             case "resumed":
                 self._mark_online()
@@ -220,6 +229,7 @@ async def run_shards(shards: Sequence[Shard]) -> None:
     connections: list[asyncio.Task[None]] = []
     try:
         for shard in shards:
+            await shard.catch_up.load()
             connections.append(asyncio.create_task(shard.connect()))
             if not await _await_first_connection(shard, connections[-1]):
                 break
@@ -232,6 +242,8 @@ async def run_shards(shards: Sequence[Shard]) -> None:
         fallback = f"Discord's gateway refused the bot (code {error.code}). Check DISCORD_GATEWAY_URL, if it is set."
         raise SetupError(_CLOSE_CODE_ERRORS.get(error.code, fallback)) from None
     finally:
+        for shard in shards:
+            shard.catch_up.stop()
         for connection in connections:
             connection.cancel()
         await asyncio.gather(*connections, return_exceptions=True)

@@ -137,8 +137,9 @@ class Inbox:
 class MessageHandler:
     """Selects the messages that are addressed to the bot, and passes on their edits and deletions."""
 
-    def __init__(self, inbox: Inbox) -> None:
+    def __init__(self, inbox: Inbox, on_stored: Callable[[discord.Message], None]) -> None:
         self._inbox = inbox
+        self._on_stored = on_stored
         self._client = inbox.client
         self._assistant = inbox.assistant
         self._notified_users: set[int] = set()
@@ -162,7 +163,7 @@ class MessageHandler:
         edited_at = message.edited_at
         if edited_at is None or message.author == self._client.user:
             return
-        is_for_bot = self._is_addressed(message) or self._may_be_follow_up(message)
+        is_for_bot = self.is_for_bot(message)
 
         async def store_edit(location: Location) -> None:
             if await self._assistant.holds(core_id(message.id)):
@@ -181,6 +182,10 @@ class MessageHandler:
     def on_delete(self, channel_id: int, message_ids: Collection[int]) -> None:
         ids = [core_id(message_id) for message_id in message_ids]
         self._inbox.queue.add({channel_id}, partial(self._assistant.delete, ids))
+
+    def is_for_bot(self, message: discord.Message) -> bool:
+        """Whether the message is addressed to the bot, or may be a follow-up that needs no mention."""
+        return self._is_addressed(message) or self._may_be_follow_up(message)
 
     def _is_addressed(self, message: discord.Message) -> bool:
         return self._is_dm_or_ping(message) or _mentions_bot_role(message) or self._replied_post_id(message) is not None
@@ -247,7 +252,8 @@ class MessageHandler:
             forwarded=rendered.forwarded,
             attachments=rendered.attachments,
         )
-        await self._assistant.receive(incoming)
+        if await self._assistant.receive(incoming):
+            self._on_stored(message)
 
     async def _receive_follow_up(
         self, message: discord.Message, payload: Payload, envelope: Incoming, location: Location

@@ -68,6 +68,10 @@ def without_translations(entry):
     return kept | {"options": [without_translations(option) for option in entry.get("options", ())]}
 
 
+def without_gateway_fields(message):
+    return {name: value for name, value in message.items() if name not in ("guild_id", "member")}
+
+
 class Rest:
     def __init__(self, discord):
         self._discord = discord
@@ -264,8 +268,8 @@ class Rest:
         if "after" in body:
             page = [each for each in said if each.id > int(body["after"])][: int(body["limit"])]
         else:
-            page = [each for each in said if each.id < int(body["before"])][-int(body["limit"]) :]
-        return [each.json(self._discord.reveals) for each in reversed(page)]
+            page = [each for each in said if each.id < int(body.get("before", 1 << 63))][-int(body["limit"]) :]
+        return [without_gateway_fields(each.json(self._discord.reveals)) for each in reversed(page)]
 
     async def _get_message(self, path, body):
         if not self._channel(path).bot_may(HISTORY):
