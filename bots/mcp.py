@@ -92,7 +92,8 @@ async def serve(memory: MemoryService, naming: Naming, account: Account, name: s
         """Erase memories for good, by the ids that `recall` and `timeline` give. First have the person confirm them."""
 
         async def erase(scope: Scope) -> Result:
-            return core.erased_result(await memory.forget(scope, ids))
+            extent = await memory.preview_erasure(scope, ids)
+            return core.erased_result(await memory.forget(scope, ids), extent)
 
         return await respond(erase)
 

@@ -16,7 +16,6 @@ from core.app.store import Store, build_eraser, open_graph, open_store
 from core.config.settings import Settings
 from core.domain.errors import SetupError
 from core.llm import endpoint as endpoints
-from core.memory.erasure import Eraser
 from core.ops.checks import NO_MODEL_MESSAGE
 from core.ops.people import People
 from core.ops.progress import ProgressDisplay
@@ -78,7 +77,7 @@ class Installation:
     async def open_memory(self) -> AsyncIterator[OperatorMemory]:
         """Open the memory with no background work, so that only `OperatorMemory.erase` can erase."""
         async with open_store(self._settings) as store:
-            yield OperatorMemory(store, Eraser(store.journal, None), self._display)
+            yield OperatorMemory(store, store.eraser(), self._display)
 
     @asynccontextmanager
     async def open_memory_with_learner(self) -> AsyncIterator[OperatorMemory]:

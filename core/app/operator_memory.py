@@ -68,7 +68,7 @@ class OperatorMemory:
             try:
                 eraser = build_eraser(store, await stack.enter_async_context(open_graph(store.settings)))
             except SetupError as error:
-                eraser, cause = Eraser(store.journal, None), str(error)
+                eraser, cause = store.eraser(), str(error)
             service = store.memory(await stack.enter_async_context(eraser.working()))
             if plan.ids:
                 with _explain_unknown_ids(plan.account):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from core.config.settings import Settings
 from core.llm.embedding import Embedder, choose_embedder, open_embedder
 from core.llm.reranker import choose_reranker
-from core.memory.erasure import Eraser
+from core.memory.erasure import Eraser, Purge
 from core.memory.recall import Recall
 from core.memory.service import MemoryService
 from core.ops import data_folder
@@ -32,6 +32,9 @@ class Store:
 
     def memory(self, eraser: Eraser) -> MemoryService:
         return MemoryService(self.journal, self.recall, eraser, self.settings)
+
+    def eraser(self, purge: Purge | None = None) -> Eraser:
+        return Eraser(self.journal, purge, self.embedder, strict=self.settings.whilom_erasure == "strict")
 
     def graph_sync(self, database: "GraphBackend") -> "GraphSync":
         from core.storage.graph.sync import GraphSync
@@ -76,4 +79,4 @@ def build_eraser(store: Store, database: "GraphBackend | None") -> Eraser:
             if installed:
                 await store.graph_sync(installed).purge(account_ids)
 
-    return Eraser(store.journal, purge)
+    return store.eraser(purge)

@@ -3,12 +3,12 @@
 import math
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 
 from core.chat.results import Action, Item, Result
 from core.domain.clock import format_date
-from core.domain.memories import ErasureProposal, Memory, MemoryRefusal, Scope, short_id
+from core.domain.memories import ErasureExtent, ErasureProposal, Memory, MemoryRefusal, Scope, short_id
 from core.domain.records import Fact, Message, MessageKind, personalize_fact
 from core.domain.visible import VisibleMemories
 
@@ -115,8 +115,18 @@ def saved_result(memory_id: str, scope: Scope) -> Result:
     return Result(f"remembered_{scope.room.kind}", notices=(Result("remembered_more", {"id": memory_id}),))
 
 
-def erased_result(is_complete: bool) -> Result:
-    return Result("erased" if is_complete else "erased_but_graph", private=True)
+def erased_result(is_complete: bool, extent: ErasureExtent | None = None) -> Result:
+    notices = _extent_notices("erased_with", extent)
+    return Result("erased" if is_complete else "erased_but_graph", private=True, notices=notices)
+
+
+def _extent_notices(key: str, extent: ErasureExtent | None) -> tuple[Result, ...]:
+    if extent is None:
+        return ()
+    counts = asdict(extent)
+    if not any(counts.values()):
+        return (Result(f"{key}_nothing"),)
+    return (Result(key, {name: f"{count:,}" for name, count in counts.items()}),)
 
 
 def refusal_result(refusal: MemoryRefusal) -> Result:
@@ -126,7 +136,7 @@ def refusal_result(refusal: MemoryRefusal) -> Result:
 def proposal_result(proposal: ErasureProposal, formatter: ItemFormatter) -> Result:
     items = [formatter.item(entry) for entry in proposal.entries[:PAGE_SIZE]]
     items += [Item(f"i{row.id}", row.format, "") for row in proposal.imports]
-    notices = [Result("forget_confirm")]
+    notices = [*_extent_notices("forget_with", proposal.extent), Result("forget_confirm")]
     if (hidden := len(proposal.entries) - PAGE_SIZE) > 0:
         notices.insert(0, Result("forget_more", {"count": f"{hidden:,}"}))
     buttons = erasure_buttons(proposal)

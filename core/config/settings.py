@@ -195,6 +195,7 @@ class OperatingSettings(SettingsGroup):
     whilom_allowed_rooms: _Ids = Field(default_factory=frozenset)
     whilom_allowed_people: _Ids = Field(default_factory=frozenset)
     whilom_retention_days: _Days = None
+    whilom_erasure: Annotated[Literal["repeats", "strict"], BeforeValidator(str.lower)] = "repeats"
 
     whilom_operator: Annotated[str, AfterValidator(_check_operator)] | None = None
     whilom_stall_minutes: Annotated[float, Field(gt=0, le=10_080)] = 15

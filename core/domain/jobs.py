@@ -85,6 +85,10 @@ class Targets:
     """The last message that `accounts` covers."""
     spared: Sequence[int] = ()
     """Messages up to `up_to` that stay, because they arrived after the person asked for the erasure."""
+    replaced_by: int | None = None
+    """The new version of an edited message. Only the words that it lacks are erased from other texts."""
+    strict: bool = False
+    """Whether every text that used the messages is erased, whatever `WHILOM_ERASURE` says."""
 
 
 @dataclass(frozen=True)

@@ -174,6 +174,16 @@ class AudienceChange:
 
 
 @dataclass(frozen=True)
+class ErasureExtent:
+    """How much goes with the memories that a person named."""
+
+    replies: int
+    facts: int
+    others: int
+    """Notes, forwards, saved copies, and the messages that state a named fact."""
+
+
+@dataclass(frozen=True)
 class ErasureProposal:
     """An erasure that waits for the person's yes or no."""
 
@@ -181,6 +191,7 @@ class ErasureProposal:
     entries: Sequence[Message | Fact] = ()
     """What to show the person, latest first. Replies that are erased because of the others are left out."""
     imports: Sequence[ImportRow] = ()
+    extent: ErasureExtent | None = None
 
 
 def short_id(entry: Message | Fact) -> str:

@@ -1,6 +1,7 @@
 """Erasure: the only way anything is deleted, whether for a command, an edit, a pause, retention or an uninstall.
 
 `queue_erasure` adds a job. `Eraser` runs it in batches on the journal, and then queues a purge of the graph.
+`core.memory.erasure_reach` finds what goes with a message, unless the erasure is strict.
 `pass_on_endings` and `entity_name_without` are pure rules, which also prune an export.
 """
 
@@ -18,9 +19,12 @@ from core.domain.clock import now
 from core.domain.errors import Outage, describe
 from core.domain.export import EndingLine
 from core.domain.jobs import ErasePayload, Job, PurgePayload, Targets
-from core.domain.records import Fact
+from core.domain.memories import ErasureExtent
+from core.domain.records import Fact, MessageKind
 from core.domain.words import distinctive_terms
-from core.memory import provenance
+from core.llm.embedding import Embedder
+from core.memory import erasure_reach, provenance
+from core.memory.erasure_reach import MeaningVerdicts
 from core.storage.journal import Db, Journal, accounts, erasure, exchanges, facts, jobs, messages
 from core.storage.queue import Worker, in_background
 
@@ -63,8 +67,10 @@ def queue_erasure(db: Db, targets: Targets, lane: str = "", delay: timedelta = t
 class Eraser:
     """Runs queued erasures, first on the journal and then on the graph."""
 
-    def __init__(self, journal: Journal, purge: Purge | None) -> None:
+    def __init__(self, journal: Journal, purge: Purge | None, embedder: Embedder | None, *, strict: bool) -> None:
         """Without `purge`, purge jobs stay queued for a process that can reach the graph."""
+        self._embedder = embedder
+        self._strict = strict
         self._journal = journal
         self._purge = purge
         self._erase_worker = Worker(journal, jobs.ERASE, ErasePayload, self._erase, _CONCURRENCY)
@@ -82,6 +88,13 @@ class Eraser:
 
     async def erase(self, targets: Targets) -> bool:
         return await self.wait_for_erasure(await self._journal.write(queue_erasure, targets))
+
+    async def preview(self, targets: Targets, named: Collection[int]) -> ErasureExtent:
+        """Count what would go with the targeted messages and facts, apart from those facts and the `named` messages."""
+        stating = {source for fact in await self._journal.read(facts.by_ids, targets.facts) for source in fact.sources}
+        expanded = Targets(messages=sorted({*targets.messages, *stating}))
+        verdicts = None if self._strict else await self._compare_meanings(expanded, expanded.messages)
+        return await self._journal.read(_count_extent, targets, expanded, named, verdicts)
 
     async def erase_paused_messages(self) -> None:
         """Erase what was said in each pause that has ended or fallen idle."""
@@ -101,7 +114,7 @@ class Eraser:
 
     async def _queue_paused_messages(self) -> str | None:
         expired = await self._journal.read(erasure.expired_paused_message_ids, now() - IDLE_PAUSE)
-        return await self._journal.write(queue_erasure, Targets(messages=expired)) if expired else None
+        return await self._journal.write(queue_erasure, Targets(messages=expired, strict=True)) if expired else None
 
     async def _sweep(self) -> None:
         while True:
@@ -115,13 +128,21 @@ class Eraser:
 
     async def _erase(self, job: Job[ErasePayload]) -> None:
         targets = await self._journal.write(_start_job, job)
-        while batch := await self._journal.read(next_erasure_batch, targets):
-            for ids in batched([*batch.dependents, *batch.roots], ERASE_BATCH_SIZE):
-                await self._journal.write(_erase_batch, job, targets, ids, batch.terms)
+        if self._strict or targets.strict or targets.accounts or targets.space:
+            while batch := await self._journal.read(next_erasure_batch, targets):
+                for ids in batched([*batch.dependents, *batch.roots], ERASE_BATCH_SIZE):
+                    await self._journal.write(_erase_batch, job, targets, ids, batch.terms)
+        else:
+            while roots := await self._journal.read(erasure.next_messages, targets, ERASE_BATCH_SIZE):
+                verdicts = await self._compare_meanings(targets, roots)
+                await self._journal.write(_erase_with_repeats, job, targets, roots, verdicts)
         await self._journal.write(erasure.clean_up, targets)
         await self._journal.compact()
         await self._journal.write(_finish_job, job)
         self._purge_worker.wake()
+
+    async def _compare_meanings(self, targets: Targets, roots: Collection[int]) -> MeaningVerdicts:
+        return await erasure_reach.compare_meanings(self._journal, self._embedder, targets, roots)
 
     async def _purge_graph(self, job: Job[PurgePayload]) -> None:
         assert self._purge
@@ -146,11 +167,47 @@ def _start_job(db: Db, job: Job[ErasePayload]) -> Targets:
 
 
 def _erase_batch(db: Db, job: Job[ErasePayload], targets: Targets, ids: Sequence[int], terms: set[str]) -> None:
-    payload = jobs.current_payload(db, job)
     if targets.imports or targets.accounts:
         erasure.drop_import_receipts(db, ids, targets)
-    if graphs := erase_messages(db, ids, terms) - set(payload.graphs):
-        jobs.set_payload(db, job, ErasePayload(targets, sorted({*payload.graphs, *graphs})))
+    _add_graphs(db, job, erase_messages(db, provenance.derived_from(db, ids, terms), terms))
+
+
+def _erase_with_repeats(
+    db: Db, job: Job[ErasePayload], targets: Targets, roots: Sequence[int], verdicts: MeaningVerdicts
+) -> None:
+    reach = erasure_reach.trace(db, targets, roots, verdicts)
+    if targets.imports:
+        erasure.drop_import_receipts(db, [message.id for message in reach.derived.messages], targets)
+    _add_graphs(db, job, erase_messages(db, reach.derived, reach.terms, reach))
+
+
+def _add_graphs(db: Db, job: Job[ErasePayload], graphs: set[int]) -> None:
+    payload = jobs.current_payload(db, job)
+    if not graphs.issubset(payload.graphs):
+        jobs.set_payload(db, job, replace(payload, graphs=sorted({*payload.graphs, *graphs})))
+
+
+def _count_extent(
+    db: Db, targets: Targets, expanded: Targets, named: Collection[int], verdicts: MeaningVerdicts | None
+) -> ErasureExtent:
+    """Without `verdicts`, count what a strict erasure takes."""
+    roots = expanded.messages
+    if verdicts:
+        derived = erasure_reach.trace(db, expanded, roots, verdicts).derived
+    else:
+        derived = provenance.derived_from(db, roots, distinctive_terms(m.text for m in messages.by_ids(db, roots)))
+    # The other facts of a targeted fact's message are kept as notes.
+    stated = erasure.facts_stated_in(db, set(roots) - set(targets.messages))
+    kept = [fact for fact in stated if fact.message_id not in targets.messages and fact.id not in targets.facts]
+    lost = [*facts.by_primary_source(db, [message.id for message in derived.messages]), *derived.facts]
+    uncounted = {*named, *(fact.message_id for fact in kept if fact.message_id not in roots)}
+    kinds = [message.kind for message in derived.messages if message.id not in uncounted]
+    replies = kinds.count(MessageKind.REPLY)
+    return ErasureExtent(
+        replies=replies,
+        facts=len({fact.id for fact in lost} - {*targets.facts, *(fact.id for fact in kept)}),
+        others=len(kinds) - replies - kinds.count(MessageKind.NOTICE),
+    )
 
 
 def _finish_job(db: Db, job: Job[ErasePayload]) -> None:
@@ -187,12 +244,20 @@ def next_erasure_batch(db: Db, targets: Targets) -> ErasureBatch | None:
     )
 
 
-def erase_messages(db: Db, ids: Collection[int], terms: set[str]) -> set[int]:
-    """Delete messages with all that was derived from them. Return the accounts whose graphs must be purged."""
-    derived = provenance.derived_from(db, ids, terms)
+def erase_messages(
+    db: Db, derived: provenance.DerivedMemories, terms: set[str], reach: erasure_reach.Reach | None = None
+) -> set[int]:
+    """Delete messages with what was derived from them. Return the accounts whose graphs must be purged.
+
+    `reach` is given if some texts that used the messages stay.
+    """
     ids = {message.id for message in derived.messages}
     stated = erasure.facts_stated_in(db, ids)
-    deleted = [fact for fact in stated if fact.message_id in ids] + provenance.relink_before_erasure(db, derived)
+    own_facts = [fact for fact in stated if fact.message_id in ids]
+    deleted = own_facts + provenance.relink_before_erasure(db, derived)
+    if reach:
+        provenance.relink_dependents(db, own_facts)
+        erasure_reach.relink_survivors(db, reach)
     to_relearn = messages.by_ids(db, {source for fact in deleted for source in fact.sources} - ids)
     changed_fact_ids = _delete_facts(db, [fact.id for fact in deleted], ids) | {fact.id for fact in stated}
     erasure.delete_messages(db, ids)

@@ -19,7 +19,7 @@ _KEEP_NOTES = "keep_notes"
 
 
 def erase_ids(db: Db, scope: Scope, ids: Sequence[str], *, unlimited: bool) -> str:
-    return queue_erasure(db, _select_erasable(db, scope, ids, unlimited=unlimited).targets)
+    return queue_erasure(db, select_erasable(db, scope, ids, unlimited=unlimited).targets)
 
 
 def count_room_notes(db: Db, scope: Scope) -> int:
@@ -31,10 +31,6 @@ def erase_everything(db: Db, scope: Scope, keep_notes: bool) -> str:
     if keep_notes:
         kept_notes.anonymize(db, account_ids)
     return queue_erasure(db, Targets(accounts=account_ids, up_to=messages.last_id(db)))
-
-
-def propose_ids(db: Db, scope: Scope, ids: Sequence[str]) -> ErasureProposal:
-    return propose(db, scope, _select_erasable(db, scope, ids))
 
 
 def propose(db: Db, scope: Scope, selection: MemorySelection, unlisted: Collection[int] = ()) -> ErasureProposal:
@@ -83,7 +79,7 @@ def _ask(db: Db, scope: Scope, targets: Targets, *, keep_notes: bool = False) ->
     return confirmations.create(db, scope.account_id, scope.room, _COMMAND, asdict(targets) | {_KEEP_NOTES: keep_notes})
 
 
-def _select_erasable(db: Db, scope: Scope, ids: Sequence[str], *, unlimited: bool = False) -> MemorySelection:
+def select_erasable(db: Db, scope: Scope, ids: Sequence[str], *, unlimited: bool = False) -> MemorySelection:
     selection = lookup.select(db, scope, ids, unlimited=unlimited)
     for message in selection.messages:
         if message.kind is MessageKind.ROOM_NOTE:

@@ -27,6 +27,7 @@ from core.storage.journal import (
     locking,
     messages,
     rooms,
+    source_links,
     spending,
     stats,
     third_party,
@@ -204,9 +205,11 @@ def _apply_edit(db: Db, platform_id: str, edit: Edit) -> str | None:
     forwards = old_forwards if edit.forwarded is None or old.kind is MessageKind.ROOM_NOTE else edit.forwarded
     if text == old.text and _visible_parts(attachments, forwards) == _visible_parts(old.attachments, old_forwards):
         return None
-    if text:
-        edits.store_edit(db, old, platform_id, text, edit.room, attachments, forwards)
-    return queue_erasure(db, Targets(messages=[old.id, *readers]))
+    new_id = edits.store_edit(db, old, platform_id, text, edit.room, attachments, forwards) if text else None
+    for reader_id in readers:  # The platform id has passed to the new version.
+        source_links.add_prompt_sources(db, reader_id, [old.id])
+    # One lane for all edits of a message, because each is compared with the version that the next one erases.
+    return queue_erasure(db, Targets(messages=[old.id], replaced_by=new_id), f"edit of {platform_id}")
 
 
 def _visible_parts(attachments: Sequence[Attachment], forwards: Sequence[Forwarded]) -> list[object]:
@@ -215,8 +218,12 @@ def _visible_parts(attachments: Sequence[Attachment], forwards: Sequence[Forward
 
 
 def _apply_deletion(db: Db, platform_ids: Collection[str]) -> str | None:
-    message_ids = edits.add_tombstones(db, platform_ids)
-    return queue_erasure(db, Targets(messages=message_ids)) if message_ids else None
+    message_ids, reader_ids = edits.add_tombstones(db, platform_ids)
+    # The readers go first and by themselves, since only their words can stand in for a message that is not stored.
+    lane = ""
+    for ids in filter(None, (reader_ids, message_ids)):
+        lane = queue_erasure(db, Targets(messages=ids), lane)
+    return lane or None
 
 
 def _schedule_removal(db: Db, space: str, grace: timedelta) -> None:

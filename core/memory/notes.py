@@ -44,7 +44,7 @@ def remember_quoted(db: Db, scope: Scope, quoted: Overheard) -> int:
     if not quoted.text:
         return forward_ids[0]
     own_key = accounts.get(db, scope.account_id).key
-    platform_id = f"{quoted.id} saved by {own_key}"
+    platform_id = third_party.saved_copy_key(quoted.id, own_key)
     if earlier := messages.by_platform_id(db, platform_id):
         return earlier.id
     kind, speaker = MessageKind.HEARD, quoted.name or "Someone"

@@ -108,7 +108,7 @@ def sources_of(db: Db, fact: Fact) -> list[Message]:
 def _origins(db: Db, text: str, own_texts: list[str], ids: set[int]) -> set[int]:
     """Follow the terms that `text` copied from these messages back to where they were first said.
 
-    Replies are followed but not returned, because a reply is erased with anything that was in its prompt.
+    Replies are followed but not returned, because a reply is erased with any source that it repeats.
     """
     origins: dict[int, Message] = {}
     while candidates := messages.by_ids(db, ids - origins.keys()):

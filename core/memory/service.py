@@ -22,6 +22,7 @@ from core.domain.memories import (
     NO_ACCOUNT,
     AudienceChange,
     Correction,
+    ErasureExtent,
     ErasureProposal,
     Memory,
     MemoryRefusal,
@@ -191,7 +192,7 @@ class MemoryService:
         return f"m{await self._journal.write(notes.remember, scope, text, _clean_forwards(forwarded))}"
 
     async def remember_quoted(self, scope: Scope, quoted: Overheard) -> str:
-        """Save a message of this room under its author's name. Editing or deleting the original erases the copy."""
+        """Save a message of this room under its author's name. The copy is erased with the original's words."""
         quoted = replace(quoted, text=_mask(quoted.text), forwarded=_clean_forwards(quoted.forwarded))
         return f"m{await self._journal.write(notes.remember_quoted, scope, quoted)}"
 
@@ -251,6 +252,12 @@ class MemoryService:
         lane = await self._journal.write(erasure_requests.erase_ids, scope, ids, unlimited=unlimited)
         return await self._eraser.wait_for_erasure(lane)
 
+    async def preview_erasure(self, scope: Scope, ids: Sequence[str]) -> ErasureExtent | None:
+        """Count what `forget` would erase with these memories. Returns None if one of them is a whole import."""
+        selection = await self._journal.read(erasure_requests.select_erasable, scope, ids)
+        targets = selection.targets
+        return None if selection.imports else await self._eraser.preview(targets, targets.messages)
+
     async def forget_everything(self, scope: Scope, *, keep_notes: bool = False) -> bool:
         """Erase the whole memory of the person, on every linked account and whatever the scope's audience.
 
@@ -261,7 +268,7 @@ class MemoryService:
 
     async def propose_erasure(self, scope: Scope, ids: Sequence[str]) -> ErasureProposal:
         """Prepare an erasure for `confirm_erasure`."""
-        return await self._journal.write(erasure_requests.propose_ids, scope, ids)
+        return await self._propose(scope, await self._journal.read(erasure_requests.select_erasable, scope, ids))
 
     async def propose_erasing_everything(self, scope: Scope, *, keep_notes: bool = False) -> ErasureProposal:
         return await self._journal.write(erasure_requests.propose_everything, scope, keep_notes)
@@ -280,12 +287,20 @@ class MemoryService:
             selection.messages = [found for found in selection.messages if found.kind is not MessageKind.ROOM_NOTE]
         elif not selection:
             selection = await self._near_matches(scope, words)
-        return await self._journal.write(erasure_requests.propose, scope, selection, unlisted) if selection else None
+        return await self._propose(scope, selection, unlisted) if selection else None
 
     async def confirm_erasure(self, scope: Scope, agreed: bool, number: int | None = None) -> bool | None:
         """Answer the proposal with this number, or the latest. Returns None if the person declined."""
         lane = await self._journal.write(erasure_requests.confirm, scope, agreed, number)
         return await self._eraser.wait_for_erasure(lane) if lane else None
+
+    async def _propose(self, scope: Scope, selection: MemorySelection, unlisted: Sequence[int] = ()) -> ErasureProposal:
+        proposal = await self._journal.write(erasure_requests.propose, scope, selection, unlisted)
+        if selection.imports:
+            return proposal
+        targets = replace(selection.targets, messages=[*selection.targets.messages, *unlisted])
+        listed = [entry.id for entry in proposal.entries if isinstance(entry, Message)]
+        return replace(proposal, extent=await self._eraser.preview(targets, {*listed, *unlisted}))
 
     async def _near_matches(self, scope: Scope, words: str) -> MemorySelection:
         found = (await self.recall(scope, words, include_ended=True))[:_MAX_NEAR_MATCHES]

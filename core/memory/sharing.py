@@ -78,7 +78,7 @@ def unlink(db: Db, scope: Scope) -> str:
         raise MemoryRefusal(Reason.ACCOUNT_IS_NOT_LINKED)
     for account_id in account_ids:  # An open question may name the other account's memories.
         confirmations.drop(db, account_id)
-    return queue_erasure(db, Targets(messages=links.unlink_account(db, scope.account_id)))
+    return queue_erasure(db, Targets(messages=links.unlink_account(db, scope.account_id), strict=True))
 
 
 def _require_shareable(scope: Scope, source: Message, memory_id: str) -> None:

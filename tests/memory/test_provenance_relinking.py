@@ -17,8 +17,8 @@ ANNA = {"who": "anna", "account": Account("other", "anna")}
 
 
 async def lend_through_a_question(bot, model, **who):
-    """The bot's question gives a fact its name, and is then erased for another memory that its prompt had."""
-    model.extraction, model.reply = with_pronouns_resolved, lambda call: f"How is {MARK}?"
+    """The bot's question gives a fact its name, and is then erased for another memory that it repeats."""
+    model.extraction, model.reply = with_pronouns_resolved, lambda call: f"It rains. How is {MARK}?"
     await bot.tell("/remember it rains", "hm, and you?", "She likes chess", **who)
     await bot.say(f"/forget {bot.id_of('it rains')}", **who)
     await bot.learned()

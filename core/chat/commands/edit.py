@@ -47,7 +47,8 @@ async def forget(context: CommandContext, arguments: str) -> Result:
         is_complete = await memory.confirm_erasure(scope, *answer)
         return Result("forget_kept", private=True) if is_complete is None else items.erased_result(is_complete)
     if ids := parse_ids(arguments):
-        return items.erased_result(await memory.forget(scope, ids))
+        extent = await memory.preview_erasure(scope, ids)
+        return items.erased_result(await memory.forget(scope, ids), extent)
     proposal: ErasureProposal | None
     if ids := parse_ids(arguments.removeprefix("ask ")):  # A button sends this, since a click may be a slip.
         proposal = await memory.propose_erasure(scope, ids)

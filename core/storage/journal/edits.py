@@ -65,8 +65,8 @@ def store_edit(
     room: Room,
     attachments: Sequence[Attachment],
     forwarded: Sequence[Forwarded],
-) -> None:
-    """Store the edited text as a new message with the same platform id. The caller then erases the old one."""
+) -> int:
+    """Store the edited text as a new message with the same platform id, and return its id. The caller erases `old`."""
     room_audience = rooms.get_or_create_audience(db, room)
     audience = narrower_audience(old.audience, room_audience) or rooms.private_audience(db)
     fleeting = old.kind is not MessageKind.ROOM_NOTE and (old.fleeting or accounts.get(db, old.account_id).paused)
@@ -95,6 +95,7 @@ def store_edit(
     if indexed:
         move_corrections(db, old, new_id)
         exchanges.queue_learning(db, old.account_id, new_id)
+    return new_id
 
 
 def record_edit_time(db: Db, platform_id: str, time: datetime) -> bool:
@@ -107,15 +108,17 @@ def record_edit_time(db: Db, platform_id: str, time: datetime) -> bool:
     return True
 
 
-def add_tombstones(db: Db, platform_ids: Collection[str]) -> list[int]:
-    """Add a tombstone for each id, even an unseen one. Returns the ids of their messages and dependents."""
-    message_ids = []
+def add_tombstones(db: Db, platform_ids: Collection[str]) -> tuple[list[int], list[int]]:
+    """Add a tombstone for each id, even an unseen one.
+
+    Returns the ids of their stored messages, and of the texts that read or copied one that is not stored.
+    """
+    message_ids, reader_ids = [], []
     for platform_id in platform_ids:
         messages.add_receipt(db, platform_id)
         message = messages.by_platform_id(db, platform_id)
-        message_ids += [
-            message.id if message else messages.reply_of_part(db, platform_id),
-            *third_party.dependents_of_platform_id(db, platform_id),
-        ]
+        message_ids.append(message.id if message else messages.reply_of_part(db, platform_id))
+        if message is None:
+            reader_ids += third_party.dependents_of_platform_id(db, platform_id)
         jobs.drop_command(db, platform_id)
-    return [message_id for message_id in message_ids if message_id]
+    return [message_id for message_id in message_ids if message_id], reader_ids

@@ -146,8 +146,24 @@ def load_export_snapshot(db: Db, account_id: int) -> ExportSnapshot:
         for account in person
     ]
     return ExportSnapshot(
-        Export(profiles, _audience_lines(db, owned), lines, *_graph_lines(db, person)), withheld, stored
+        Export(profiles, _audience_lines(db, owned), _sources_first(lines), *_graph_lines(db, person)), withheld, stored
     )
+
+
+def _sources_first(lines: list[MessageLine]) -> list[MessageLine]:
+    """Order the lines as a file must have them. An edited message has a later id than the replies that used it."""
+    by_id = {line.id: line for line in lines}
+    ordered: dict[int, MessageLine] = {}
+
+    def add(message_id: int) -> None:
+        if line := by_id.pop(message_id, None):
+            for source_id in line.drew_on:
+                add(source_id)
+            ordered[message_id] = line
+
+    for line in lines:
+        add(line.id)
+    return list(ordered.values())
 
 
 def _load_links(db: Db, table: Table, owned: ColumnElement[bool]) -> dict[int, list[Any]]:

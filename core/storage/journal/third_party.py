@@ -18,6 +18,8 @@ from core.storage.journal import messages, schema
 from core.storage.journal.database import Db
 from core.storage.journal.schema import overheard, receipts
 
+_SAVED_BY = " saved by "
+
 
 def find_seen_messages(db: Db, platform_ids: Collection[str]) -> dict[str, Message | None]:
     """Map each id that was ever received or deleted to its stored message, or to None if there is none."""
@@ -110,6 +112,15 @@ def add_standalone_forwards(
         )
         record_overheard(db, saved[-1], [platform_id])
     return saved
+
+
+def saved_copy_key(platform_id: str, account_key: str) -> str:
+    """The platform id and conversation under which a person's saved copy of a platform message is stored."""
+    return f"{platform_id}{_SAVED_BY}{account_key}"
+
+
+def is_saved_copy(message: Message) -> bool:
+    return _SAVED_BY in message.conversation
 
 
 def forwards_of(db: Db, message_ids: Collection[int]) -> list[Message]:

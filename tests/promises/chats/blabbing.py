@@ -25,6 +25,18 @@ def reply(call):
     return f"{', '.join(marks)}. Is it {marks[0]}?" if marks else "Nothing."
 
 
+def reword(call):
+    """Like `reply`, but in words of its own and with only some of the marked ones.
+
+    Many replies then outlast an erasure, and have a word only through a reply that is gone.
+    """
+    answer, marks = reply(call), marks_in(call.prompt)
+    if isinstance(answer, Tool) or not marks:
+        return answer
+    first, second = marks[len(marks) // 2], marks[-1]
+    return f"As I recall, **{first.upper()}**'s a favourite.\nAnything new about ({second.lower()})?"
+
+
 def extraction(call):
     """It takes "She" for the last marked word of the turns before."""
     before = marks_in(section(call.prompt, "PREVIOUS MESSAGES"))

@@ -2,20 +2,27 @@
 
 import shutil
 from collections import Counter
+from functools import partial
 
-from tests.promises.chats import machine, tally
+from tests.promises.chats import blabbing, machine, tally
 from tests.promises.chats.world import World
 
 DRAWS_A_CHAT = 280
 DRAWS_IN_CI = 130
+MODELS = (blabbing.reply, blabbing.reword)
+"""Seeds take turns, and CI plays one chat with each."""
 
 
 def test_no_word_goes_where_it_may_not_or_outlasts_its_erasure(tmp_path_factory, model, graph_env, reach, capsys):
-    draws, failures = DRAWS_IN_CI if (reach.times, reach.seed) == (1, 0) else DRAWS_A_CHAT, []
-    for seed in range(reach.seed, reach.seed + reach.times):
+    def new_world(seed):
+        return World(tmp_path_factory.mktemp("chat"), model, MODELS[seed % len(MODELS)], **graph_env)
+
+    draws, chats = (DRAWS_IN_CI, len(MODELS)) if (reach.times, reach.seed) == (1, 0) else (DRAWS_A_CHAT, reach.times)
+    failures = []
+    for seed in range(reach.seed, reach.seed + chats):
         began = tally.processor_seconds()
         try:
-            chat = machine.play(seed, draws, lambda: World(tmp_path_factory.mktemp("chat"), model, **graph_env))
+            chat = machine.play(seed, draws, partial(new_world, seed))
         except Exception as failure:
             failures.append(failure)
             tally.record(seed, failure=repr(failure), after=failure.__notes__)

@@ -11,7 +11,7 @@ from core.domain.readers import Readers
 from core.llm import hooks as guard
 from core.llm.scheduler import RequestScheduler
 from core.storage.graph import projection
-from core.storage.journal import Journal, accounts, links, messages
+from core.storage.journal import Journal, accounts, links, messages, source_links
 from tests.promises.chats import machine
 from tests.promises.chats.steps import Chat
 from tests.promises.chats.world import ACCOUNTS, Broken, Spot, World
@@ -99,7 +99,7 @@ def test_an_answer_that_outlives_a_link_is_caught(chat, monkeypatch):
 
 
 def test_a_note_that_outlives_the_message_it_quotes_is_caught(chat, monkeypatch):
-    monkeypatch.setattr(messages, "dependents", lambda db, ids: set())
+    monkeypatch.setattr(source_links, "readers_of", lambda db, ids: [])
     chat.say(spot=DM, sentence="I met {}", tool="save_episode")
 
     with pytest.raises(Broken, match=r"^Yours"):

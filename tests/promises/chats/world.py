@@ -78,7 +78,7 @@ class Button:
 
 
 class World:
-    def __init__(self, folder, model, **env):
+    def __init__(self, folder, model, reply=blabbing.reply, **env):
         self.bot, self.model = Bot(folder, **model.env, **_SETTINGS, **env), model
         self.oracle, self.rooms, self.counts = Oracle(ACCOUNTS), dict(ROOMS), Counter()
         self.posts, self.buttons, self.met = [], [], set()
@@ -86,7 +86,7 @@ class World:
         self._stack, self._learner_held, self._sent = AsyncExitStack(), ExitStack(), asyncio.Event()
         self.bot.before_send = self._note_send
         model.reset()
-        model.reply, model.extraction = blabbing.reply, blabbing.extraction
+        model.reply, model.extraction = reply, blabbing.extraction
 
     async def open(self):
         self._stack.enter_context(self._log.watched())
