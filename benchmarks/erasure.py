@@ -78,7 +78,7 @@ async def seconds(bot: Bot, text: str, **who: object) -> float:
 
 
 async def measure(count: int, folder: Path, model: ScriptedModel) -> bool:
-    bot = Bot(folder, learns=False, **model.env, WHILOM_PERSON_MESSAGES_PER_MINUTE="off", WHILOM_ERASURE="strict")
+    bot = Bot(folder, learns=False, **model.env, WHILOM_PERSON_MESSAGES_PER_MINUTE="off")
     phrases = await fill(bot, count)
     erasure_times, idle_times, busy_times, deleted_counts = [], [], [], []
     async with bot:
