@@ -51,6 +51,7 @@ class MessageKind(StrEnum):
     """One of the bot's fixed messages, stored as a `Result` in JSON. Notices are never put in a prompt."""
 
 
+BOT_KINDS = (MessageKind.REPLY, MessageKind.NOTICE)
 LEARNABLE_KINDS = (MessageKind.SAID, MessageKind.NOTE, MessageKind.HEARD, MessageKind.DOCUMENT, MessageKind.RECORD)
 
 

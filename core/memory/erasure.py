@@ -86,9 +86,6 @@ class Eraser:
                 queues = [jobs.ERASE, jobs.PURGE] if self._purge else [jobs.ERASE]
                 await asyncio.wait_for(self._wait_while(jobs.any_due, queues), _SHUTDOWN_TIMEOUT_SECONDS)
 
-    async def erase(self, targets: Targets) -> bool:
-        return await self.wait_for_erasure(await self._journal.write(queue_erasure, targets))
-
     async def preview(self, targets: Targets, named: Collection[int]) -> ErasureExtent:
         """Count what would go with the targeted messages and facts, apart from those facts and the `named` messages."""
         stating = {source for fact in await self._journal.read(facts.by_ids, targets.facts) for source in fact.sources}

@@ -15,14 +15,13 @@ import numpy as np
 
 from core.domain.errors import Outage
 from core.domain.jobs import Targets
-from core.domain.records import Fact, Message, MessageKind
+from core.domain.records import BOT_KINDS, Fact, Message, MessageKind
 from core.domain.repeats import ErasedWords, readable_text, telling_terms
 from core.domain.words import distinctive_terms, index_terms
 from core.llm.embedding import Embedder, Vectors, supports_script
 from core.memory import provenance
 from core.storage.journal import Db, Journal, erasure, jobs, messages, source_links, third_party
 
-_BOT_KINDS = (MessageKind.REPLY, MessageKind.NOTICE)
 _SAME_MEANING_MARGIN = 0.15
 """How far above `Embedder.related` two sentences say the same, and are not just about the same subject."""
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|[\n。！？]+")
@@ -100,7 +99,7 @@ def relink_survivors(db: Db, reach: Reach) -> None:
             ancestors |= pending
             pending = {source for number in pending & erased for source in sources[number]} - ancestors
         inherited = {new for old in ancestors for new in reach.successors.get(old, ())}
-        if survivor.kind in _BOT_KINDS:
+        if survivor.kind in BOT_KINDS:
             inherited |= ancestors - erased
             source_links.inherit_overheard(db, survivor.id, ancestors & erased)
         else:
@@ -131,7 +130,7 @@ class _Tracer:
         roots = self._load(root_ids)
         roots += self._load({self._questions.get(root.id, 0) for root in roots} & self._targeted - set(root_ids))
         self._targeted |= {root.id for root in roots}
-        self._start_from([root for root in roots if root.kind not in _BOT_KINDS])
+        self._start_from([root for root in roots if root.kind not in BOT_KINDS])
         # A reply that goes with a person's message is not searched for by its own words, which later replies echo.
         self._start_from([root for root in roots if root.id not in self._taken])
         context = [fact for fact in self._context_facts.values() if fact.message_id not in self._taken]
@@ -225,7 +224,7 @@ class _Tracer:
         if reader.kind in (MessageKind.FORWARDED, MessageKind.HEARD):
             return True
         if third_party.is_saved_copy(reader):
-            return (reader.kind in _BOT_KINDS) == (source.kind in _BOT_KINDS)
+            return (reader.kind in BOT_KINDS) == (source.kind in BOT_KINDS)
         sources = self._sources[reader.id]
         if reader.kind is MessageKind.REPLY:  # An imported reply records its question only as a source.
             return reader.id not in self._questions and source.id == max(sources, default=0)
@@ -259,10 +258,10 @@ class _Tracer:
 
     def _other_sources(self, reader: Message, root_id: int) -> list[Message]:
         """Return the messages in a text's prompt that stay, and that cannot have their words from the erased one."""
-        is_bots = self._messages[root_id].kind in _BOT_KINDS
+        is_bots = self._messages[root_id].kind in BOT_KINDS
 
         def is_independent(source: Message) -> bool:
-            if source.kind in _BOT_KINDS:
+            if source.kind in BOT_KINDS:
                 return is_bots and source.id < root_id
             return not (self._sources[source.id] or third_party.is_saved_copy(source))
 

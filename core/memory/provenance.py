@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from core.domain.audience import Audience
 from core.domain.export import MessageLine
-from core.domain.records import Fact, Message, MessageKind, personalize_fact
+from core.domain.records import BOT_KINDS, Fact, Message, MessageKind, personalize_fact
 from core.domain.words import distinctive_terms
 from core.storage.journal import Db, accounts, erasure, facts, messages, third_party
 from core.storage.journal.schema import extraction_sources, prompt_sources
@@ -71,7 +71,7 @@ def quoted_sources(text: str, own_texts: Sequence[str], sources: Sequence[Messag
 
 def may_contain_terms(message: Message, words: set[str]) -> bool:
     """A reply or notice may paraphrase its sources. A note is the person's memory, so it must really have a term."""
-    return message.kind in (MessageKind.REPLY, MessageKind.NOTICE) or has_copied_terms(message.text, [], words)
+    return message.kind in BOT_KINDS or has_copied_terms(message.text, [], words)
 
 
 def with_fact_texts(db: Db, sources: Sequence[Message]) -> list[Message]:

@@ -35,8 +35,7 @@ from core.domain.memories import (
 )
 from core.domain.messages import MAX_MESSAGE_CHARS, Forwarded, Overheard
 from core.domain.records import AccountRow, Fact, Message, MessageKind
-from core.domain.secrets import mask_secrets
-from core.domain.text import make_storable
+from core.domain.secrets import sanitize
 from core.domain.visible import VisibleMemories
 from core.memory import erasure_requests, lookup, notes, sharing
 from core.memory.conversation import TurnMemory
@@ -131,11 +130,11 @@ class MemoryService:
             account_id=scope.account_id or None,
             here=scope.audience,
             room=scope.room,
-            text=_mask(text),
+            text=sanitize(text),
             now=scope.time,
             zone=scope.zone,
             budget=max_chars or self._settings.whilom_recall_chars,
-            before=list(map(_mask, previous_turns)),
+            before=list(map(sanitize, previous_turns)),
             skip=exclude,
             include_ended=include_ended,
             matches_only=matches_only,
@@ -193,7 +192,7 @@ class MemoryService:
 
     async def remember_quoted(self, scope: Scope, quoted: Overheard) -> str:
         """Save a message of this room under its author's name. The copy is erased with the original's words."""
-        quoted = replace(quoted, text=_mask(quoted.text), forwarded=_clean_forwards(quoted.forwarded))
+        quoted = replace(quoted, text=sanitize(quoted.text), forwarded=_clean_forwards(quoted.forwarded))
         return f"m{await self._journal.write(notes.remember_quoted, scope, quoted)}"
 
     async def confirm_notes(
@@ -316,11 +315,7 @@ def _clean(text: str) -> str:
         raise MemoryRefusal(Reason.TEXT_IS_EMPTY)
     if len(text) > MAX_MESSAGE_CHARS:
         raise MemoryRefusal(Reason.TEXT_IS_TOO_LONG, limit=f"{MAX_MESSAGE_CHARS:,}")
-    return _mask(text)
-
-
-def _mask(text: str) -> str:
-    return mask_secrets(make_storable(text))
+    return sanitize(text)
 
 
 def _clean_forwards(forwarded: Sequence[Forwarded]) -> tuple[Forwarded, ...]:

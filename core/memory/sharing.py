@@ -6,7 +6,7 @@ Each public function is one transaction.
 from core.domain.audience import Audience, RoomKind, may_use
 from core.domain.jobs import Targets
 from core.domain.memories import AudienceChange, MemoryRefusal, Reason, Scope
-from core.domain.records import AccountRow, Fact, Message, MessageKind
+from core.domain.records import BOT_KINDS, AccountRow, Fact, Message, MessageKind
 from core.domain.words import distinctive_terms
 from core.memory import lookup, provenance
 from core.memory.erasure import queue_erasure
@@ -82,7 +82,7 @@ def unlink(db: Db, scope: Scope) -> str:
 
 
 def _require_shareable(scope: Scope, source: Message, memory_id: str) -> None:
-    if source.kind in (MessageKind.REPLY, MessageKind.NOTICE) or source.fleeting:
+    if source.kind in BOT_KINDS or source.fleeting:
         raise MemoryRefusal(Reason.CANNOT_BE_SHARED, id=memory_id)
     if source.kind is MessageKind.FORWARDED or (source.kind is MessageKind.HEARD and not source.import_id):
         raise MemoryRefusal(Reason.CANNOT_SHARE_OTHER_PEOPLES_WORDS, id=memory_id)

@@ -1,8 +1,10 @@
 import re
+from types import SimpleNamespace
 
 from core import Account, Overheard, RoomKind
 from core.domain.clock import now
 from core.storage.journal import schema
+from core.storage.journal.export_rows import _sources_first
 from tests.exports.helpers import export, import_as_operator, import_in_chat, lines, link, size_of
 from tests.imports.files import transcript
 from tests.support.bot import GENERAL, Bot, channel
@@ -187,3 +189,9 @@ async def test_a_room_that_was_open_for_a_while_keeps_its_memories_and_those_of_
             heard = await other.say("/recall keep", room=SECRET, can_whisper=False)
             assert ("wombats" in heard, "quokkas" in heard) == (True, True)
             assert ("newts" in await other.say("/recall keep", "bob", SECRET, can_whisper=False)) == bob_was_there
+
+
+def test_a_long_chain_of_later_sources_is_written_sources_first():
+    lines = [SimpleNamespace(id=number, drew_on=(number + 1,)) for number in range(5000)]
+
+    assert _sources_first(lines) == lines[::-1]

@@ -9,7 +9,6 @@ from dataclasses import replace
 
 import pytest
 
-from core.domain.jobs import Targets
 from core.memory import erasure as removal
 from core.storage.journal import Journal, sqlite
 from tests.support.bot import GENERAL, Gate
@@ -336,7 +335,8 @@ async def test_what_a_killed_log_rewrite_left_behind_is_removed(learning_bot):
         (bot.data / "graph" / name).write_text(MARK)
     await bot.__aenter__()
 
-    await bot.learning.eraser.erase(Targets(accounts=[1]))
+    await bot.say("/forget everything")
+    await bot.say("/forget yes")
 
     assert files_holding(bot.data, MARK) == []
 

@@ -10,7 +10,7 @@ from core.chat.attachments.reader import read_attachments
 from core.domain.errors import describe
 from core.domain.messages import Overheard
 from core.domain.records import Message
-from core.domain.secrets import mask_secrets
+from core.domain.secrets import sanitize
 from core.domain.text import make_storable
 
 log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ async def _read_thread(turn: Turn) -> list[Overheard]:
 
 
 def _sanitize(post: Overheard) -> Overheard:
-    text = mask_secrets(make_storable(_full_text(post)))[:_MAX_THREAD_MESSAGE_CHARS]
+    text = sanitize(_full_text(post))[:_MAX_THREAD_MESSAGE_CHARS]
     return replace(post, text=text, name=make_storable(post.name))
 
 

@@ -18,7 +18,7 @@ from core.chat.agent import prompts
 from core.chat.agent.state import State, ToolEffects, Turn, has_untrusted_content
 from core.domain.dates import parse_as_of
 from core.domain.errors import InputError, Outage
-from core.domain.secrets import mask_secrets
+from core.domain.secrets import sanitize
 from core.domain.text import make_storable
 from core.llm.tokens import estimate_tokens
 
@@ -60,7 +60,7 @@ async def save_episode(
     turn, state = runtime.context, runtime.state
     if turn.memory.scope.paused:
         return "Not saved: the person has paused their memory. `/memory resume` ends the pause.", ToolEffects()
-    note = mask_secrets(make_storable(text))
+    note = sanitize(text)
     if not has_untrusted_content(state) and await turn.memory.save_note(
         note, state["source_ids"], was_requested=turn.asks_to_save_or_erase
     ):

@@ -14,7 +14,7 @@ from core.domain.clock import format_date, local
 from core.domain.dates import split_as_of
 from core.domain.errors import InputError
 from core.domain.memories import RoomNote, Source, short_id
-from core.domain.records import Fact, ImportRow, Message, MessageKind
+from core.domain.records import BOT_KINDS, Fact, ImportRow, Message, MessageKind
 from core.domain.visible import VisibleMemories
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,6 @@ _GROUP_OF_TYPE = {
     "Event": "group_events",
 }
 _GROUP_ORDER = [*dict.fromkeys(_GROUP_OF_TYPE.values()), "group_other", "group_notes", "group_imports", "group_waiting"]
-_BOTS_OWN_KINDS = (MessageKind.REPLY, MessageKind.NOTICE)
 _MAX_QUOTE_CHARS = 1500
 
 type _GroupedEntry = tuple[str, Message | Fact | ImportRow]
@@ -54,7 +53,7 @@ async def overview(context: CommandContext, arguments: str) -> Result:
     notices = _waiting_notice(memories)
     if context.scope.paused:
         notices += (Result("overview_paused"),)
-    stored = [m for m in memories.messages.values() if m.kind not in _BOTS_OWN_KINDS and not m.fleeting]
+    stored = [m for m in memories.messages.values() if m.kind not in BOT_KINDS and not m.fleeting]
     if not stored:
         return Result("overview_empty", private=True, notices=notices)
     current = [fact for fact in memories.facts.values() if memories.is_current(fact, formatter.now)]
@@ -140,7 +139,7 @@ async def why(context: CommandContext, arguments: str) -> Result:
         entry = selection.facts[0] if selection.facts else selection.messages[0]
     elif (entry := await context.memory.last_reply(context.scope)) is None:
         raise CommandError("why_no_answer")
-    if isinstance(entry, Message) and entry.kind in _BOTS_OWN_KINDS:
+    if isinstance(entry, Message) and entry.kind in BOT_KINDS:
         return await _explain_reply(context, short_id(entry), page)
 
     formatter, entry_id = await context.formatter(), short_id(entry)

@@ -9,6 +9,7 @@ password or key. `benchmarks/masking.py` measures both kinds of error.
 
 from core.domain.secrets import forms, labels
 from core.domain.secrets.values import Span
+from core.domain.text import make_storable
 
 MASK = "[masked]"
 
@@ -21,6 +22,11 @@ _FINDERS = (
     forms.find_cards,
 )
 _MAX_PASSES = 4
+
+
+def sanitize(text: str) -> str:
+    """Make text from outside safe to store and to send to a model."""
+    return mask_secrets(make_storable(text))
 
 
 def mask_secrets(text: str) -> str:

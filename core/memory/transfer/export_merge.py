@@ -7,7 +7,7 @@ from core.domain.accounts import Account
 from core.domain.audience import RoomKind
 from core.domain.errors import InputError
 from core.domain.export import AccountLine, Export, MessageLine
-from core.domain.records import AccountRow, MessageKind
+from core.domain.records import LEARNABLE_KINDS, AccountRow, MessageKind
 from core.memory.transfer import export_writer
 from core.storage.journal import Db, accounts, export_inserts, export_rows, links
 from core.storage.journal.export_inserts import StoredFact
@@ -16,7 +16,6 @@ from core.storage.journal.imports import ImportedMessage
 
 PRIVATE_AUDIENCE_ID = -1
 """A placeholder audience id for messages that become private to the person."""
-_LEARNABLE_KINDS = (MessageKind.SAID, MessageKind.NOTE, MessageKind.HEARD, MessageKind.DOCUMENT, MessageKind.RECORD)
 
 
 @dataclass(frozen=True)
@@ -141,7 +140,7 @@ def messages_to_learn(merge: MergePlan) -> list[ImportedMessage]:
     for line in merge.new:
         from_file = bool(line.speaker) or line.kind in (MessageKind.DOCUMENT, MessageKind.RECORD)
         follows = from_file and previous is not None and _conversation_key(previous) == _conversation_key(line)
-        needs_learning = line.indexed and (line.kind in _LEARNABLE_KINDS and not line.learned)
+        needs_learning = line.indexed and line.kind in LEARNABLE_KINDS and not line.learned
         if needs_learning or (follows and line.kind is MessageKind.REPLY):
             after = turns[-1] if follows else None
             turn = ImportedMessage(

@@ -152,17 +152,15 @@ def load_export_snapshot(db: Db, account_id: int) -> ExportSnapshot:
 
 def _sources_first(lines: list[MessageLine]) -> list[MessageLine]:
     """Order the lines as a file must have them. An edited message has a later id than the replies that used it."""
-    by_id = {line.id: line for line in lines}
+    unvisited = {line.id: line for line in lines}
     ordered: dict[int, MessageLine] = {}
-
-    def add(message_id: int) -> None:
-        if line := by_id.pop(message_id, None):
-            for source_id in line.drew_on:
-                add(source_id)
-            ordered[message_id] = line
-
-    for line in lines:
-        add(line.id)
+    stack = lines[::-1]
+    while stack:
+        line = stack.pop()
+        if unvisited.pop(line.id, None):
+            stack += [line, *(unvisited[source_id] for source_id in reversed(line.drew_on) if source_id in unvisited)]
+        else:
+            ordered.setdefault(line.id, line)
     return list(ordered.values())
 
 

@@ -12,7 +12,7 @@ from core.domain.clock import now
 from core.domain.errors import SourcesChanged
 from core.domain.messages import Attachment
 from core.domain.readers import Readers
-from core.domain.records import Message, MessageKind
+from core.domain.records import BOT_KINDS, Message, MessageKind
 from core.storage.journal import accounts
 from core.storage.journal.database import Db, insert_or_ignore
 from core.storage.journal.schema import (
@@ -141,7 +141,7 @@ def notices_for(db: Db, answer_id: int) -> list[Message]:
 def latest_containing(db: Db, account_ids: Collection[int], parts: Iterable[str], limit: int) -> list[Message]:
     """Return the newest messages that contain every part, newest first, without the bot's replies and notices."""
     contains_parts = (messages.c.text.icontains(part, autoescape=True) for part in parts)
-    own = (messages.c.account_id.in_(account_ids), messages.c.kind.not_in([MessageKind.REPLY, MessageKind.NOTICE]))
+    own = (messages.c.account_id.in_(account_ids), messages.c.kind.not_in(BOT_KINDS))
     return by_ids(
         db, db.scalars(select(messages.c.id).where(*own, *contains_parts).order_by(messages.c.id.desc()).limit(limit))
     )[::-1]

@@ -7,7 +7,7 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, case, func, select
 
 from core.domain.clock import now
-from core.domain.records import MessageKind
+from core.domain.records import BOT_KINDS
 from core.storage.journal.database import Db
 from core.storage.journal.jobs import ERASE, HELD, LEARN, PURGE
 from core.storage.journal.schema import ORIGINAL_AUDIENCE_ID, audiences, facts, imports, jobs, messages, receipts
@@ -62,9 +62,7 @@ def failure_stats(db: Db) -> list[FailureStats]:
 
 
 def count_messages_by_account(db: Db) -> dict[int, int]:
-    counts = select(messages.c.account_id, func.count()).where(
-        messages.c.kind.not_in([MessageKind.REPLY, MessageKind.NOTICE])
-    )
+    counts = select(messages.c.account_id, func.count()).where(messages.c.kind.not_in(BOT_KINDS))
     return dict(db.execute(counts.group_by(messages.c.account_id)).all())
 
 

@@ -12,8 +12,7 @@ from core.domain.audience import RoomKind
 from core.domain.errors import InputError
 from core.domain.export import LINE_REFERENCES, LINE_TYPES, EndingLine, Export, FactLine, MessageLine
 from core.domain.records import MessageKind
-from core.domain.secrets import mask_secrets
-from core.domain.text import make_storable
+from core.domain.secrets import sanitize
 from core.memory.transfer.contents import Row
 from core.storage.journal import export_rows
 
@@ -109,7 +108,7 @@ def _sanitize(value: Any) -> Any:
         return {name: _sanitize(item) for name, item in value.items()}
     if isinstance(value, list):
         return list(map(_sanitize, value))
-    return mask_secrets(make_storable(value)) if isinstance(value, str) else value
+    return sanitize(value) if isinstance(value, str) else value
 
 
 def _drop_forged_platform_id(line: MessageLine) -> MessageLine:
