@@ -10,7 +10,7 @@ from pydantic import AfterValidator, AwareDatetime, ConfigDict, Field, JsonValue
 
 from core.domain.audience import RoomKind
 from core.domain.readers import Readers
-from core.domain.records import MessageKind
+from core.domain.records import EndReason, FactKind, MessageKind
 
 # These limits are higher than anything that Whilom itself stores.
 MAX_MESSAGE_CHARS = 2_000_000
@@ -148,6 +148,8 @@ class FactLine(Line):
     valid_at: Time
     until: Time | None = None
     learned_at: Time
+    kind: FactKind = FactKind.STATE
+    core: bool = False
     message: int
     sources: tuple[int, ...]
 
@@ -161,6 +163,12 @@ class EndingLine(Line):
     message: int
     at: Time
     undone: bool = False
+    reason: EndReason | None = None
+    """Missing in exports from release 0.1, in which only a corrected fact ends itself."""
+
+    @property
+    def effective_reason(self) -> EndReason:
+        return self.reason or (EndReason.WRONG if self.fact == self.by_fact else EndReason.CHANGED)
 
 
 @dataclass(frozen=True)

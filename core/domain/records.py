@@ -85,18 +85,41 @@ class Entity:
     attributes: Mapping[str, Any]
 
 
+class FactKind(StrEnum):
+    STATE = "state"
+    """True from `valid_at` until it changes."""
+    EVENT = "event"
+    """Something that happened at `valid_at`."""
+    PLAN = "plan"
+    """Held from when it was said. Its text has its date, and it lapses at `until`."""
+    INSTRUCTION = "instruction"
+    """How the person wants to be answered."""
+
+
+class EndReason(StrEnum):
+    CHANGED = "changed"
+    DONE = "done"
+    CANCELLED = "cancelled"
+    WRONG = "wrong"
+    """The fact was never true."""
+
+
 @dataclass(frozen=True, slots=True)
 class Ending:
-    """Records that `by_fact`, stated in `message_id`, ended `fact` at the time `at`. Both facts are UUIDs."""
+    """Records that `by_fact`, stated in `message_id`, ended `fact` at the time `at`.
+
+    Both facts are UUIDs. They are the same if no other fact took the place of the one that ended.
+    """
 
     fact: str
     by_fact: str
     message_id: int
     at: datetime
+    reason: EndReason = EndReason.CHANGED
 
     @property
     def is_correction(self) -> bool:
-        return self.fact == self.by_fact
+        return self.reason is EndReason.WRONG
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -113,6 +136,9 @@ class Fact:
     valid_at: datetime
     until: datetime | None
     learned_at: datetime
+    kind: FactKind = FactKind.STATE
+    core: bool = False
+    """Whether it belongs in a short profile of the person, like their name, home, job, family or health."""
     sources: tuple[int, ...] = ()
     endings: tuple[Ending, ...] = ()
 

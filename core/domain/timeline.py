@@ -65,9 +65,8 @@ def fact_end_time(
     while pending:
         ending = pending.pop()
         visible, later = is_visible(ending.message_id), facts[ending.by_fact]
-        repeats = (
-            past_repeats and not ending.is_correction and normalized_words(later.text) == normalized_words(fact.text)
-        )
+        is_replaced = ending.by_fact != ending.fact and not ending.is_correction
+        repeats = past_repeats and is_replaced and normalized_words(later.text) == normalized_words(fact.text)
         if visible and not repeats:
             ends.append(ending.at)
         elif later.uuid not in visited:

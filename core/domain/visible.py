@@ -57,7 +57,7 @@ class VisibleMemories:
         return next((self.messages.get(ending.message_id) for ending in entry.endings if ending.is_correction), None)
 
     def ended_by(self, fact: Fact) -> list[Fact]:
-        endings = (ending for ending in fact.endings if not ending.is_correction)
+        endings = (ending for ending in fact.endings if not ending.is_correction and ending.by_fact != fact.uuid)
         return [self.facts[ending.by_fact] for ending in endings if ending.by_fact in self.facts]
 
     def sources(self, fact: Fact) -> list[Message]:

@@ -20,7 +20,7 @@ from core.domain.errors import Outage, describe
 from core.domain.export import EndingLine
 from core.domain.jobs import ErasePayload, Job, PurgePayload, Targets
 from core.domain.memories import ErasureExtent
-from core.domain.records import Fact, MessageKind
+from core.domain.records import EndReason, Fact, MessageKind
 from core.domain.words import distinctive_terms
 from core.llm.embedding import Embedder
 from core.memory import erasure_reach, provenance
@@ -282,7 +282,9 @@ def _delete_facts(db: Db, fact_ids: Sequence[int], message_ids: Collection[int])
     endings.sort(key=lambda ending: position.get(ending.by_fact, -1), reverse=True)
     changed = erasure.facts_ended_in(db, message_ids) | {ending.fact for ending in endings}
     for ending in pass_on_endings(endings, erased):
-        facts.add_ending(db, ending.fact, ending.by_fact, ending.message, ending.at, undone=ending.undone)
+        facts.add_ending(
+            db, ending.fact, ending.by_fact, ending.message, ending.at, ending.effective_reason, undone=ending.undone
+        )
     erasure.delete_facts(db, erased)
     return changed - erased
 
@@ -316,7 +318,11 @@ def pass_on_endings(endings: Sequence[EndingLine], erased: Collection[int]) -> I
             continue
         seen.add((ending.fact, ending.by_fact))
         if ending.by_fact in erased:
-            pending += [replace(later, fact=ending.fact, undone=ending.undone) for later in endings_of[ending.by_fact]]
+            never_true = ending.reason is EndReason.WRONG
+            pending += [
+                replace(ending, by_fact=later.by_fact, message=later.message, at=ending.at if never_true else later.at)
+                for later in endings_of[ending.by_fact]
+            ]
         else:
             yield ending
 

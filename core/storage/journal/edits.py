@@ -9,7 +9,7 @@ from sqlalchemy import delete, select, update
 from core.domain.audience import Room, narrower_audience
 from core.domain.jobs import PurgePayload
 from core.domain.messages import Attachment, Forwarded
-from core.domain.records import Fact, Message, MessageKind
+from core.domain.records import EndReason, Fact, Message, MessageKind
 from core.storage.journal import accounts, exchanges, facts, jobs, messages, rooms, schema, third_party
 from core.storage.journal.database import Db
 from core.storage.journal.schema import endings, receipts
@@ -23,7 +23,7 @@ def apply_correction(db: Db, entry: Message | Fact, account_id: int, note_id: in
     )
     for fact in corrected:
         db.execute(delete(endings).filter_by(fact_id=fact.id, by_fact_id=fact.id))
-        facts.add_ending(db, fact.id, fact.id, note_id, fact.valid_at)
+        facts.add_ending(db, fact.id, fact.id, note_id, fact.valid_at, EndReason.WRONG)
     _queue_graph_update(db, account_id, corrected)
 
 

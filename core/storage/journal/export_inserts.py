@@ -146,7 +146,10 @@ def insert_fact_lines(
     for line in lines:
         if line.id not in existing:
             owner = owners[stored[line.message].account_id]
-            row = {name: getattr(line, name) for name in ("relation", "text", "attributes", "valid_at", "until")}
+            row = {
+                name: getattr(line, name)
+                for name in ("relation", "text", "attributes", "valid_at", "until", "kind", "core")
+            }
             row |= {"subject": resolver.uuid(owner, line.subject), "object": resolver.uuid(owner, line.object)}
             row |= {"message_id": stored[line.message].id, "learned_at": line.learned_at}
             rows[line.id] = row | {"uuid": str(uuid.uuid4()), "account_id": owner.id, "revision": owner.revision}
@@ -182,6 +185,7 @@ def link_fact_lines(
             "message_id": message.id,
             "at": line.at,
             "undone": line.undone,
+            "reason": line.effective_reason,
         }
         for line, fact, by_fact, message in ended
         if fact.account_id == by_fact.account_id == message.account_id and (fact.id, by_fact.id) not in existing

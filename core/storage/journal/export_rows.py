@@ -239,6 +239,8 @@ def _graph_lines(db: Db, person: list[AccountRow]) -> tuple[list[EntityLine], li
             valid_at=fact.valid_at,
             until=fact.until,
             learned_at=fact.learned_at,
+            kind=fact.kind,
+            core=fact.core,
             message=fact.message_id,
             sources=fact.sources,
         )
@@ -249,4 +251,11 @@ def _graph_lines(db: Db, person: list[AccountRow]) -> tuple[list[EntityLine], li
 
 
 def ending_line(row: Row[Any]) -> EndingLine:
-    return EndingLine(fact=row.fact_id, by_fact=row.by_fact_id, message=row.message_id, at=row.at, undone=row.undone)
+    return EndingLine(
+        fact=row.fact_id,
+        by_fact=row.by_fact_id,
+        message=row.message_id,
+        at=row.at,
+        undone=row.undone,
+        reason=row.reason,
+    )

@@ -9,7 +9,7 @@ from itertools import batched
 from sqlalchemy import ColumnElement, bindparam, delete, insert, select, update
 
 from core.domain.jobs import Job, LearnPayload
-from core.domain.records import AccountRow, Ending, Entity, ExtractionResult, Fact, Message
+from core.domain.records import AccountRow, Ending, EndReason, Entity, ExtractionResult, Fact, Message
 from core.domain.timeline import StatementTime
 from core.storage.journal import accounts, jobs, messages, schema
 from core.storage.journal.database import Db, insert_or_ignore
@@ -93,7 +93,7 @@ def _add_sources_and_endings(db: Db, extraction: ExtractionResult, uuids: set[st
     for uuid, message_id in set(extraction.sources):
         add_source(db, ids[uuid], message_id)
     for ending in extraction.endings:
-        add_ending(db, ids[ending.fact], ids[ending.by_fact], ending.message_id, ending.at)
+        add_ending(db, ids[ending.fact], ids[ending.by_fact], ending.message_id, ending.at, ending.reason)
     # The person may have corrected a message before it was learned.
     correction_ids = {
         message.id: message.corrected_by_id
@@ -101,16 +101,18 @@ def _add_sources_and_endings(db: Db, extraction: ExtractionResult, uuids: set[st
     }
     for fact in extraction.facts:
         if note_id := correction_ids[fact.message_id]:
-            add_ending(db, ids[fact.uuid], ids[fact.uuid], note_id, fact.valid_at)
+            add_ending(db, ids[fact.uuid], ids[fact.uuid], note_id, fact.valid_at, EndReason.WRONG)
 
 
 def add_source(db: Db, fact_id: int, message_id: int) -> None:
     db.execute(insert_or_ignore(db, fact_sources), {"fact_id": fact_id, "message_id": message_id})
 
 
-def add_ending(db: Db, fact_id: int, by_fact_id: int, message_id: int, at: datetime, *, undone: bool = False) -> None:
-    row = {"fact_id": fact_id, "by_fact_id": by_fact_id, "message_id": message_id, "at": at, "undone": undone}
-    db.execute(insert_or_ignore(db, endings), row)
+def add_ending(
+    db: Db, fact_id: int, by_fact_id: int, message_id: int, at: datetime, reason: EndReason, *, undone: bool = False
+) -> None:
+    row = {"fact_id": fact_id, "by_fact_id": by_fact_id, "message_id": message_id, "at": at, "reason": reason}
+    db.execute(insert_or_ignore(db, endings), row | {"undone": undone})
 
 
 def update_fields(db: Db, ids: Iterable[int], **values: object) -> None:
@@ -144,7 +146,7 @@ class _FactQuery:
         self._rows = select(*(facts.c[name] for name in _STORED_FIELDS)).where(*conditions).order_by(facts.c.id)
         self._sources = select(fact_sources).join(facts).where(*conditions).order_by(fact_sources.c.message_id)
         self._endings = (
-            select(facts.c.uuid, by.c.uuid, endings.c.message_id, endings.c.at)
+            select(facts.c.uuid, by.c.uuid, *endings.c["message_id", "at", "reason"])
             .join_from(endings, facts, facts.c.id == endings.c.fact_id)
             .join(by, by.c.id == endings.c.by_fact_id)
             .where(~endings.c.undone, *conditions)
@@ -156,8 +158,8 @@ class _FactQuery:
         sources, ended = defaultdict(list), defaultdict(list)
         for fact_id, message_id in db.execute(self._sources, values):
             sources[fact_id].append(message_id)
-        for ending in db.execute(self._endings, values):
-            ended[ending[0]].append(Ending(*ending))
+        for uuid, *ending in db.execute(self._endings, values):
+            ended[uuid].append(Ending(uuid, *ending))
         return [Fact(**row._asdict(), sources=tuple(sources[row.id]), endings=tuple(ended[row.uuid])) for row in rows]
 
 

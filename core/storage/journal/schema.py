@@ -1,6 +1,7 @@
 """The current tables. A change here needs a migration, and a test compares the two."""
 
 from datetime import UTC, datetime
+from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import (
@@ -24,9 +25,12 @@ from sqlalchemy import (
     case,
     cast,
     exists,
+    false,
     func,
     select,
 )
+
+from core.domain.records import EndReason, FactKind
 
 
 class UtcTime(TypeDecorator[datetime]):
@@ -38,6 +42,18 @@ class UtcTime(TypeDecorator[datetime]):
 
     def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
         return value and value.replace(tzinfo=UTC)
+
+
+class EnumText(TypeDecorator[StrEnum]):
+    impl = Text
+    cache_ok = True
+
+    def __init__(self, members: type[StrEnum]) -> None:
+        super().__init__()
+        self.members = members
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> StrEnum | None:
+        return self.members(value) if value else None
 
 
 # SQLite auto-increments only a column of type INTEGER, which holds 64 bits there.
@@ -233,6 +249,8 @@ facts = _table_with_id(
     Column("until", UtcTime),
     Column("learned_at", UtcTime, nullable=False),
     Column("revision", Integer, nullable=False),
+    Column("kind", EnumText(FactKind), nullable=False, server_default="state"),
+    Column("core", Boolean, nullable=False, server_default=false()),
     Index(None, "account_id", "revision"),
 )
 
@@ -246,7 +264,7 @@ fact_sources = Table(
     _cascading_key("message_id", "messages", primary_key=True, index=True),
 )
 
-# A fact that ends itself was corrected by the person: it never was true, and `message_id` is their note.
+# A fact ends itself if no other fact took its place.
 endings = Table(
     "endings",
     metadata,
@@ -256,6 +274,7 @@ endings = Table(
     Column("at", UtcTime, nullable=False),
     # The person restored the fact. The row stays, so that the same ending is not learned again.
     Column("undone", Boolean, nullable=False, default=False),
+    Column("reason", EnumText(EndReason), nullable=False, server_default="changed"),
 )
 
 # A yes/no question that a person has not answered yet. `targets` holds ids, never text.

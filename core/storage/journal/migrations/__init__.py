@@ -6,7 +6,7 @@ from sqlalchemy import Connection, inspect, text
 
 from core.domain.errors import SetupError
 
-HEAD = "0001"
+HEAD = "0002"
 SCRIPTS = Path(__file__).parent
 
 

@@ -1,0 +1,15 @@
+"""Give each fact a kind, and each ending a reason."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    op.add_column("facts", sa.Column("kind", sa.Text(), nullable=False, server_default="state"))
+    op.add_column("facts", sa.Column("core", sa.Boolean(), nullable=False, server_default=sa.false()))
+    op.add_column("endings", sa.Column("reason", sa.Text(), nullable=False, server_default="changed"))
+    # In format 0001, a fact ended itself only if the person had corrected it.
+    op.execute("UPDATE endings SET reason = 'wrong' WHERE fact_id = by_fact_id")
