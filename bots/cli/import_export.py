@@ -132,10 +132,7 @@ def _describe_contents(file: ParsedFile, result: ImportResult) -> Iterator[str]:
 
 
 def _describe_cost(result: ImportResult, has_model: bool) -> str:
-    if not result.calls.min_calls:
+    if not result.calls:
         return "Expect 0 model calls: there is nothing new to learn."
     when = "in `whilom run`, or now with `whilom learn`" if has_model else "once a model is set"
-    return (
-        f"Expect about {result.calls.expected_calls} model calls ({result.calls.min_calls} if no fact is found) "
-        f"as the graph is learned, {when}."
-    )
+    return f"Expect about {result.calls} model calls as the graph is learned, {when}."

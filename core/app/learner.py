@@ -25,7 +25,7 @@ from core.storage.queue import Worker, in_background
 if TYPE_CHECKING:
     from core.llm.chat import ChatModel
     from core.memory.learning.learner import Learner
-    from core.storage.graph.ontology import Ontology
+    from core.memory.learning.ontology import Ontology
     from core.storage.graph.sync import GraphBackend
 
 log = logging.getLogger(__name__)
@@ -126,12 +126,12 @@ class _LearnerLauncher:
             learning.disabled_reason = availability.NO_GRAPH_MESSAGE if self.model else NO_MODEL_MESSAGE
             yield
             return
+        from core.memory.learning.extraction import Extractor
         from core.memory.learning.learner import Learner
-        from core.storage.graph.store import GraphStore
 
         ontology = self.ontology or _load_ontology(store.settings)
-        graph = GraphStore(database, store.journal, self.model, learning.priority, store.embedder, ontology)
-        learner = Learner(store.journal, graph, Budgets(store.journal, store.settings))
+        extractor = Extractor(store.journal, store.recall, self.model, learning.priority, ontology)
+        learner = Learner(store.journal, extractor, store.graph_sync(database), Budgets(store.journal, store.settings))
         concurrency = store.settings.whilom_extraction_concurrency
         worker = Worker(store.journal, jobs.LEARN, LearnPayload, learner.handle, concurrency)
         async with worker.working():
@@ -186,7 +186,7 @@ async def _open_extraction_model(settings: Settings) -> AsyncIterator["ChatModel
 
 
 def _load_ontology(settings: Settings) -> "Ontology":
-    from core.storage.graph.ontology import load_ontology
+    from core.memory.learning.ontology import load_ontology
 
     return load_ontology(settings.whilom_types_file)
 

@@ -18,8 +18,8 @@ MAX_FACT_CHARS = 10_000
 MAX_NAME_CHARS = 1000
 _EARLIEST, _LATEST = datetime(MINYEAR + 1, 1, 1, tzinfo=UTC), datetime(MAXYEAR, 1, 1, tzinfo=UTC)
 _RESERVED = ("uuid", "name", "group_id", "attributes", "created_at")
-_RESERVED_NODE_PROPERTIES = (*_RESERVED, "labels", "summary", "name_embedding")
-_RESERVED_EDGE_PROPERTIES = (
+RESERVED_NODE_PROPERTIES = (*_RESERVED, "labels", "summary", "name_embedding")
+RESERVED_EDGE_PROPERTIES = (
     *_RESERVED,
     "fact",
     "fact_embedding",
@@ -65,10 +65,10 @@ def _validate_readers(text: str) -> str:
 type Time = Annotated[AwareDatetime, AfterValidator(_validate_time)]
 type Name = Annotated[str, Field(max_length=MAX_NAME_CHARS, pattern=r"^[^\x00]*$")]
 type NodeAttributes = Annotated[
-    dict[str, JsonValue], AfterValidator(partial(_validate_attributes, _RESERVED_NODE_PROPERTIES))
+    dict[str, JsonValue], AfterValidator(partial(_validate_attributes, RESERVED_NODE_PROPERTIES))
 ]
 type EdgeAttributes = Annotated[
-    dict[str, JsonValue], AfterValidator(partial(_validate_attributes, _RESERVED_EDGE_PROPERTIES))
+    dict[str, JsonValue], AfterValidator(partial(_validate_attributes, RESERVED_EDGE_PROPERTIES))
 ]
 
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from core.domain.accounts import USER_LABEL
+from core.domain.accounts import USER_LABEL, user_node_uuid
 from core.domain.audience import Audience
 from core.domain.messages import Attachment
 
@@ -85,6 +85,10 @@ class Entity:
     attributes: Mapping[str, Any]
 
 
+def user_entity(group_id: str) -> Entity:
+    return Entity(user_node_uuid(group_id), USER_LABEL, ["Entity", "Person"], {})
+
+
 class FactKind(StrEnum):
     STATE = "state"
     """True from `valid_at` until it changes."""
@@ -145,7 +149,7 @@ class Fact:
 
 @dataclass(frozen=True)
 class ExtractionResult:
-    """The entities, facts and endings that Graphiti extracted from some messages."""
+    """The entities, facts and endings that were extracted from some messages."""
 
     entities: list[Entity] = field(default_factory=list)
     facts: list[Fact] = field(default_factory=list)
@@ -153,7 +157,7 @@ class ExtractionResult:
     """Pairs of a new or restated fact's UUID and the id of a message that states it."""
     endings: list[Ending] = field(default_factory=list)
     read: frozenset[int] = frozenset()
-    """The messages that extraction read."""
+    """The turns that extraction read, and the messages behind the known facts from which it took words."""
 
 
 @dataclass(frozen=True)

@@ -1,53 +1,52 @@
-"""The rules of time for facts: which statement is later, which fact ends which, and when a fact ends."""
+"""The rules of time for facts: what a stated date means, when a change took place, and when a fact ends."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime
 
-from core.domain.records import Ending, Fact
+from dateutil.relativedelta import relativedelta
 
-_DATE_TOLERANCE = timedelta(hours=24)
-"""Facts that are dated closer together than this are ordered by when they were said.
+from core.domain.clock import local
+from core.domain.records import Fact, Message
 
-A model dates "today" at midnight, which is before anything that was said earlier that day.
-"""
+_ISO_DATE = re.compile(r"\s*([1-8]\d{3})(?:-(\d\d?)(?:-(\d\d?))?)?(?!\d)")
 
 
 @dataclass(frozen=True)
-class StatementTime:
-    """When a fact became true, and when and in which message it was stated."""
+class Span:
+    """A day, month or year in the speaker's time zone, at some point of which something happened."""
 
-    valid_at: datetime
-    said_at: datetime
-    message_id: int
-
-    def follows(self, other: "StatementTime") -> bool:
-        if abs(self.valid_at - other.valid_at) < _DATE_TOLERANCE:
-            return (self.said_at, self.message_id) >= (other.said_at, other.message_id)
-        return self.valid_at > other.valid_at
+    start: datetime
+    end: datetime
 
 
-def statement_time(fact: Fact, said_at: datetime) -> StatementTime:
-    return StatementTime(fact.valid_at, said_at, fact.message_id)
+def parse_span(text: str, message: Message) -> Span | None:
+    """Read YYYY, YYYY-MM or YYYY-MM-DD. The day of the message itself starts when the message was said."""
+    if not (match := _ISO_DATE.match(text)):
+        return None
+    year, month, day = match.groups()
+    said = local(message.said_at, message.zone)
+    try:
+        start = datetime(int(year), int(month or 1), int(day or 1), tzinfo=said.tzinfo)
+    except ValueError:
+        return None
+    end = start + (relativedelta(days=1) if day else relativedelta(months=1 if month else 12))
+    return Span((said if day and start.date() == said.date() else start).astimezone(UTC), end.astimezone(UTC))
+
+
+def change_time(stated: Span | None, last_true: datetime, said_at: datetime) -> datetime:
+    """Return when a fact changed, given that it was still true at `last_true` and the change was told at `said_at`.
+
+    "I moved this December" cannot mean 1 December if the person still lived in the old town on the 3rd.
+    """
+    if stated is None or stated.end <= last_true:
+        return said_at
+    return stated.start if stated.start > last_true else min(stated.end, said_at)
 
 
 def normalized_words(text: str) -> list[str]:
-    return text.casefold().split()
-
-
-def resolve_contradiction(new: Fact, new_said_at: datetime, old: Fact, old_said_at: datetime) -> Ending | None:
-    """Return how the later of two contradictory facts ends the earlier one.
-
-    Return None if the facts share no entity, or if the earlier one had already ended.
-    """
-    if not {new.subject, new.object} & {old.subject, old.object}:
-        return None
-    new_is_later = statement_time(new, new_said_at).follows(statement_time(old, old_said_at))
-    earlier, later, later_said_at = (old, new, new_said_at) if new_is_later else (new, old, old_said_at)
-    ended_at = later.valid_at if later.valid_at > earlier.valid_at else max(earlier.valid_at, later_said_at)
-    if earlier.until is not None and earlier.until <= ended_at:
-        return None
-    return Ending(earlier.uuid, later.uuid, later.message_id, ended_at)
+    return text.casefold().rstrip(".。").split()
 
 
 def fact_end_time(

@@ -21,7 +21,7 @@ from core.llm.discovery import Discovery
 from core.llm.endpoint import Endpoint, token_limit_options
 from core.llm.features import TOKEN_LIMITS, WAYS_TO_CALL_TOOLS, Feature, RequestRefused
 from core.llm.negotiation import Negotiator, UnusableAnswer
-from core.llm.requests import ORIGINAL_MESSAGE, Json, Request, with_instruction
+from core.llm.requests import ORIGINAL_MESSAGE, Json, Request
 from core.llm.server import Server, TextCallback, token_limit
 
 log = logging.getLogger(__name__)
@@ -146,10 +146,7 @@ class ChatModel:
         return await _traced(self.name or "", prompt, self._negotiator.run(request, desired, attempt))
 
     async def extract(self, prompt: Sequence[BaseMessage], shape: type[BaseModel]) -> dict[str, Any]:
-        """Return a JSON object of this shape."""
-        schema = _schema_of(shape)
-        # The schema is in the prompt too, because some servers ignore `response_format`.
-        prompt = with_instruction(prompt, f"Respond with a JSON object in this format:\n{json.dumps(schema)}")
+        """Return a JSON object of this shape. The prompt must describe it too, as some servers ignore a schema."""
         available = await self.context_tokens() - _prompt_tokens(prompt)
         if available < _MIN_JSON_TOKENS:
             raise PromptTooLong(
@@ -159,7 +156,7 @@ class ChatModel:
             prompt=prompt,
             temperature=0,
             max_tokens=min(available, _MAX_JSON_TOKENS),
-            schema={"name": shape.__name__, "schema": schema},
+            schema={"name": shape.__name__, "schema": _schema_of(shape)},
         )
         desired = _BASE_FEATURES | {Feature.JSON_SCHEMA, Feature.JSON_OBJECT}
         return await self._negotiator.run(request, desired, partial(self._attempt_extraction, shape))
@@ -274,7 +271,19 @@ class ChatModel:
 
 @lru_cache
 def _schema_of(shape: type[BaseModel]) -> dict[str, Any]:
-    return shape.model_json_schema()
+    """Return the schema without references, and without the titles and descriptions that cost tokens in each call."""
+    whole = shape.model_json_schema()
+
+    def shorten(part: Json) -> Json:
+        part = whole["$defs"][part["$ref"].rpartition("/")[2]] if "$ref" in part else part
+        short = {name: part[name] for name in ("type", "enum", "required") if name in part}
+        if "items" in part:
+            short["items"] = shorten(part["items"])
+        if "properties" in part:
+            short["properties"] = {name: shorten(field) for name, field in part["properties"].items()}
+        return short
+
+    return shorten(whole)
 
 
 def _prompt_tokens(prompt: Sequence[BaseMessage]) -> int:

@@ -78,7 +78,7 @@ class Request:
         if self.tools and self.may_call_tools and not self.has_tools:
             # A model that has just saved a note must not be told that it cannot, or it denies having done so.
             has_results = any(isinstance(message, ToolMessage) for message in prompt)
-            prompt = with_instruction(prompt, _NO_FURTHER_TOOLS if has_results else _NO_TOOLS)
+            prompt = _with_instruction(prompt, _NO_FURTHER_TOOLS if has_results else _NO_TOOLS)
         messages: list[Json] = []
         for message in filter(None, map(self._convert, prompt)):
             if messages and messages[-1]["role"] == message["role"] and _is_plain(messages[-1]) and _is_plain(message):
@@ -109,7 +109,7 @@ class Request:
         return [*({"type": "image_url", "image_url": {"url": url}} for url in urls), {"type": "text", "text": text}]
 
 
-def with_instruction(prompt: Sequence[BaseMessage], instruction: str) -> list[BaseMessage]:
+def _with_instruction(prompt: Sequence[BaseMessage], instruction: str) -> list[BaseMessage]:
     """Add a fixed instruction after the system message, ahead of the text that varies, so that it is cached."""
     position = 1 if prompt and isinstance(prompt[0], SystemMessage) else 0
     return [*prompt[:position], SystemMessage(instruction), *prompt[position:]]

@@ -45,7 +45,7 @@ async def test_an_empty_installation_with_no_model_gives_the_same_memory_and_the
     }
 
     outcome = await import_as_operator(away, file)
-    assert (outcome.calls.min_calls, outcome.linked, outcome.room_notes) == (0, ["test:annie"], 1)
+    assert (outcome.calls, outcome.linked, outcome.room_notes) == (0, ["test:annie"], 1)
     assert away.rows("SELECT 1 FROM jobs") == []
     assert await export(away) == file
     kept = ", ".join(column.name for column in schema.messages.c if column.name not in OF_AN_INSTALLATION)
@@ -126,7 +126,7 @@ async def test_only_what_was_not_learned_is_learned_and_its_facts_can_follow_lat
     await import_in_chat(away, transcript("Ann: I like tea", "assistant: Noted.", "Ann: I like jazz"))
     outcome = await import_as_operator(home, await export(away))
     await home.learned()
-    assert outcome.calls.min_calls == 2
+    assert outcome.calls == 2
     assert sorted(home.facts()) == [(f"User {fact}", False) for fact in ("likes jazz", "likes tea", "lives in Seoul")]
     back = await import_as_operator(away, await export(home))
     assert (back.added, back.facts, sorted(away.facts())) == (0, 3, sorted(home.facts()))

@@ -40,7 +40,7 @@ async def test_twice_adds_nothing_but_another_person_gets_their_own(bot, file):
     stored = counts(bot)
     second = await add(bot, file)
     assert (first.added, first.short_id) == (3, "i1")
-    assert (second.added, second.known, second.short_id, second.calls.expected_calls) == (0, 3, "", 0)
+    assert (second.added, second.known, second.short_id, second.calls) == (0, 3, "", 0)
     assert counts(bot) == stored
     assert (await add(bot, file, "bob")).added == 3
 
@@ -151,7 +151,7 @@ async def test_the_fewest_calls_are_those_made_when_no_fact_is_found(learning_bo
     turns = [f"Ann: The weather was odd on day {n}." for n in range(16)] + ["Ann: thanks!"] * 16
     outcome = await add(learning_bot, transcript(*turns))
     await learning_bot.learned()
-    assert len(model.extractions) == outcome.calls.min_calls == 2
+    assert len(model.extractions) == outcome.calls == 2
 
 
 async def test_the_likely_calls_are_near_those_made_for_an_ordinary_conversation(learning_bot, model):
@@ -159,4 +159,4 @@ async def test_the_likely_calls_are_near_those_made_for_an_ordinary_conversation
     turns = [f"Ann: {line.split(' | ')[0]}" for line in lines if " | " in line and not line.startswith("#")]
     outcome = await add(learning_bot, transcript(*turns))
     await learning_bot.learned()
-    assert len(model.extractions) == pytest.approx(outcome.calls.expected_calls, rel=0.25)
+    assert len(model.extractions) == pytest.approx(outcome.calls, rel=0.25)

@@ -1,8 +1,8 @@
-"""The scripted model's reading of Graphiti's prompts: a few sentence patterns, applied to the prompt itself."""
+"""The scripted model's reading of an extraction prompt: a few sentence patterns, applied to the prompt itself."""
 
-import ast
 import json
 import re
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 THING = r"(?P<object>[^.,!?\n]+?)"
@@ -33,91 +33,100 @@ PATTERNS = [
     (r"(?P<object>\w+)에 살아요", "LIVES_IN", "{subject} lives in {object}"),
 ]
 EXCLUSIVE = re.compile(r"(\w+) (?:no longer )?(lives in|works at) (.+?)(?: since \d{4})?$")
+CORE_RELATIONS = ("IS_CALLED", "LIVES_IN", "WORKS_AT", "IS_A")
+INSTRUCTION = re.compile(r"\b[Aa]lways (?P<what>[^.,!?\n]+)")
+END_OF_INSTRUCTION = re.compile(r"\b[Ss]top (?P<what>[^.,!?\n]+)")
+TURN = re.compile(r'(?:(\d+)\. \w+ (\S+ \S+)|-) (\w+|".*?")(?: \(.*?\))?: (".*")')
+FACT = re.compile(r'([fn]\d+)(?: (\d{4}-\d\d-\d\d))?(?: [a-z]+)? (".*")')
 
 
-def section(prompt, name):
-    found = re.findall(rf"^<{name}>\n(.*?)\n</{name}>", prompt, re.DOTALL | re.MULTILINE)
-    return found[0] if found else ""
+@dataclass
+class Turn:
+    number: int | None
+    """None for a turn that is only context."""
+    time: datetime | None
+    speaker: str
+    text: str
 
 
-def answer(shape, prompt, schema):
-    if shape == "CombinedExtraction":
-        edges = facts_in(section(prompt, "CURRENT MESSAGES"), prompt)
-        return {"extracted_entities": entities_of(edges, prompt), "edges": edges}
-    if shape == "ExtractedEntities":
-        said = section(prompt, "CURRENT MESSAGE") or section(prompt, "TEXT")
-        return {"extracted_entities": entities_of(facts_in(said, prompt), prompt, said.partition(":")[0])}
-    if shape == "ExtractedEdges":
-        time = datetime.fromisoformat(section(prompt, "REFERENCE_TIME").partition("  #")[0]).isoformat()
-        return {"edges": [e | dates(e["fact"], time) for e in facts_in(section(prompt, "CURRENT_MESSAGE"), prompt)]}
-    if shape == "BatchEdgeTimestamps":
-        return {"timestamps": [dates(f["fact"], f["reference_time"]) for f in json.loads(section(prompt, "FACTS"))]}
-    if shape == "EdgeTimestamps":
-        return dates(section(prompt, "FACT"), section(prompt, "REFERENCE TIME"))
-    if shape == "NodeResolutions":
-        known = {e["name"].lower(): e["candidate_id"] for e in json.loads(section(prompt, "EXISTING ENTITIES"))}
-        return {
-            "entity_resolutions": [
-                {"id": e["id"], "name": e["name"], "duplicate_candidate_id": known.get(e["name"].lower(), -1)}
-                for e in json.loads(section(prompt, "ENTITIES"))
-            ]
-        }
-    if shape == "EdgeDuplicate":
-        new = section(prompt, "NEW FACT")
-        same_pair = ast.literal_eval(section(prompt, "EXISTING FACTS"))
-        others = ast.literal_eval(section(prompt, "FACT INVALIDATION CANDIDATES"))
-        return {
-            "duplicate_facts": [old["idx"] for old in same_pair if old["fact"] == new],
-            "contradicted_facts": [old["idx"] for old in same_pair + others if contradicts(new, old["fact"])],
-        }
-    if shape == "SummarizedEntities":
-        return {"summaries": []}
-    # An operator's own type: a field's value is the word that follows the field's name.
-    return {name: (re.findall(rf"\b{name} is (\w+)", prompt) or [None])[0] for name in schema["properties"]}
+def turns_in(prompt):
+    found = filter(None, map(TURN.fullmatch, prompt.rpartition("Messages:\n")[2].split("\n")))
+    return [
+        Turn(number and int(number), time and datetime.fromisoformat(time), speaker.strip('"'), json.loads(text))
+        for number, time, speaker, text in (match.groups() for match in found)
+    ]
 
 
-def facts_in(said, prompt):
-    today = re.search(r"it is \w+ (\d{4}-\d\d-\d\d)", prompt)
-    tomorrow = today and (datetime.fromisoformat(today[1]) + timedelta(days=1)).date()
-    last_heard = section(prompt, "PREVIOUS MESSAGES")
-    edges, episode, speaker = [], 0, "User"
-    for line in said.splitlines():
-        if header := re.match(r"\[(?:Episode (\d+)|CONTEXT EPISODE)\]", line):
-            episode = header[1] and int(header[1])
+def facts_shown(prompt):
+    """Each fact's text by its id, with the day on which it was said if that is after the messages."""
+    found = filter(None, map(FACT.fullmatch, prompt.split("\n")))
+    return {key: (json.loads(text), day) for key, day, text in (match.groups() for match in found)}
+
+
+def answer(shape, prompt):
+    known, add, end = facts_shown(prompt), [], []
+    known = {key: fact for key, fact in known.items() if key[0] == "f"}
+    last_heard = ""
+    for turn in turns_in(prompt):
+        if "where do you live?" in last_heard.lower() and re.fullmatch(r"[A-Z]\w+", turn.text):
+            stated = [fact | {"quote": turn.text} for fact in facts_in(f"I live in {turn.text}", turn)]
+        else:
+            stated = facts_in(turn.text, turn)
+        last_heard = turn.text
+        if turn.number is None:
             continue
-        if spoken := re.match(r"([^:]{1,40}): (.*)", line):
-            speaker, line = spoken.groups()
-        if "where do you live?" in last_heard.lower() and re.fullmatch(r"[A-Z]\w+", line):
-            line = f"I live in {line}"
-        last_heard = line
-        for pattern, relation, wording in PATTERNS if episode is not None else []:
-            for match in re.finditer(pattern, line):
-                parts = {"subject": speaker, "tomorrow": tomorrow} | match.groupdict()
-                edges.append(
-                    {
-                        "source_entity_name": parts["subject"],
-                        "target_entity_name": parts["object"],
-                        "relation_type": relation,
-                        "fact": wording.format_map(parts) + (f" since {parts['year']}" if parts.get("year") else ""),
-                        "episode_indices": [episode],
-                    }
-                )
-    return edges
+        earlier = known | {fact["id"]: (fact["text"], None) for fact in add}
+        ended = {ending["id"] for ending in end}
+        for fact in stated:
+            add.append(fact | {"id": f"n{len(add) + 1}", "message": turn.number})
+            end += [
+                {"id": key, "message": turn.number, "quote": fact["quote"], "why": "changed", "by": add[-1]["id"]}
+                for key, (text, later) in earlier.items()
+                if contradicts(fact["text"], text) and (later or key not in ended)
+            ]
+        for stop in END_OF_INSTRUCTION.finditer(turn.text):
+            last_word = stop["what"].split()[-1]
+            end += [
+                {"id": key, "message": turn.number, "quote": stop[0], "why": "cancelled"}
+                for key, (text, _) in earlier.items()
+                if "always" in text and text.endswith(last_word)
+            ]
+    if shape == "Endings":
+        ids = {text: key for key, (text, _) in facts_shown(prompt).items() if key[0] == "n"}
+        texts = {fact["id"]: fact["text"] for fact in add}
+        return {"end": [each | {"by": ids.get(texts.get(each.get("by")))} for each in end if each["id"] in known]}
+    return {"add": add, "end": end, "entities": entities_of(add, prompt)}
 
 
-def entities_of(edges, prompt, *more):
-    types = {t["entity_type_name"]: t["entity_type_id"] for t in ast.literal_eval(section(prompt, "ENTITY TYPES"))}
-    found = dict.fromkeys(more, 0)
-    for edge in edges:
-        found.setdefault(edge["source_entity_name"], 0)
-        kind = "Place" if edge["relation_type"] == "LIVES_IN" else "Pet" if " dog named " in edge["fact"] else ""
-        found[edge["target_entity_name"]] = types.get(kind, 0)
-    return [{"name": name, "entity_type_id": type_id} for name, type_id in found.items()]
+def facts_in(said, turn):
+    tomorrow = turn.time and (turn.time + timedelta(days=1)).date()
+    speaker = "User" if turn.speaker in ("Document", "Record") else turn.speaker
+    found = []
+    for pattern, relation, wording in PATTERNS:
+        for match in re.finditer(pattern, said):
+            parts = {"subject": speaker, "tomorrow": tomorrow} | match.groupdict()
+            fact = {"quote": match[0], "subject": parts["subject"], "relation": relation, "object": parts["object"]}
+            fact["text"] = wording.format_map(parts) + (f" since {parts['year']}" if parts.get("year") else "")
+            fact |= {"since": parts.get("year"), "core": relation in CORE_RELATIONS and parts["subject"] == "User"}
+            found.append(fact | ({"kind": "plan", "until": str(tomorrow)} if relation == "ATTENDS" else {}))
+    for match in INSTRUCTION.finditer(said):
+        fact = {"quote": match[0], "subject": speaker, "relation": "PREFERS", "object": match["what"]}
+        found.append(fact | {"text": f"{speaker} wants the assistant to always {match['what']}", "kind": "instruction"})
+    return [fact | {"fields": fields_in(said)} for fact in found]
 
 
-def dates(fact, reference_time):
-    year = re.search(r" since (\d{4})$", fact)
-    return {"valid_at": f"{year[1]}-01-01T00:00:00Z" if year else reference_time, "invalid_at": None}
+def fields_in(said):
+    """For an operator's own type: a field's value is the word that follows the field's name."""
+    return dict(re.findall(r"\b(\w+) is (\w+)", said))
+
+
+def entities_of(added, prompt):
+    entities = []
+    for fact in added:
+        kind = {"LIVES_IN": "Place", "KNOWS": "Person", "WORKS_AT": "Organisation"}.get(fact["relation"])
+        kind = "Pet" if " dog named " in fact["text"] and "\nPet: " in prompt else kind
+        entities.append({"name": fact["object"], "type": kind, "fields": fact["fields"]})
+    return entities
 
 
 def contradicts(new, old):

@@ -56,16 +56,19 @@ class Call:
         return [message["content"] for message in self.body["messages"] if message["role"] == "tool"]
 
     @property
-    def schema(self):
-        """The JSON schema that an extraction asks for, as a parameter or in its prompt. None for a reply."""
+    def shape(self):
+        """The name of the JSON that an extraction asks for, in a parameter or only in its prompt. None for a reply."""
         if given := self.body.get("response_format", {}).get("json_schema"):
-            return given["schema"]
-        spelled_out = re.search(r"Respond with a JSON object in .*?format:\s+(\{.*)", self.prompt, re.DOTALL)
-        return json.JSONDecoder().raw_decode(spelled_out[1])[0] if spelled_out else None
+            return given["name"].removesuffix("WithFields")
+        instructions = text_of(self.body["messages"][0])
+        if "Answer in JSON" not in instructions:
+            return None
+        return "Proposal" if '"add"' in instructions else "Endings"
 
     @property
-    def shape(self):
-        return self.schema and self.schema["title"]
+    def turns(self):
+        """The turns that an extraction shows."""
+        return extractor.turns_in(self.prompt)
 
 
 @dataclass
@@ -97,7 +100,7 @@ def repeat_memories(call):
 
 
 def extract(call):
-    return json.dumps(extractor.answer(call.shape, call.prompt, call.schema), ensure_ascii=False)
+    return json.dumps(extractor.answer(call.shape, call.prompt), ensure_ascii=False)
 
 
 class ScriptedModel:

@@ -66,7 +66,7 @@ async def import_file(context: CommandContext, arguments: str) -> Result:
         if preview.added or preview.facts:
             unnamed = replace(attachments[0], name=f"file{PurePath(attachments[0].name).suffix}")
             number = await transfer.ask(scope, ImportQuestion(file=unnamed, options=arguments))
-            cost = {"count": f"{preview.added:,}", "calls": f"{preview.calls.expected_calls:,}"}
+            cost = {"count": f"{preview.added:,}", "calls": f"{preview.calls:,}"}
             notices = tuple(_describe_import(parsed, preview))
             return Result("import_ask_first", cost, private=True, notices=notices, actions=_buttons(str(number)))
     return await _store(context, parsed, agreed=False)
@@ -116,9 +116,9 @@ async def _store(context: CommandContext, parsed: ParsedFile, *, agreed: bool) -
     result = await transfer.add(scope, parsed, held=not agreed)
     notices = _describe_import(parsed, result)
     actions: tuple[Action, ...] = ()
-    if result.import_id and result.calls.min_calls and not agreed:
+    if result.import_id and result.calls and not agreed:
         await transfer.ask(scope, ImportQuestion(result.import_id))
-        notices.append(Result("import_ask", {"id": result.short_id, "calls": f"{result.calls.expected_calls:,}"}))
+        notices.append(Result("import_ask", {"id": result.short_id, "calls": f"{result.calls:,}"}))
         actions = _buttons(result.short_id)
     elif result.import_id:
         await transfer.start_learning(scope, result.import_id)

@@ -1,4 +1,4 @@
-"""The learner: turns each exchange into an episode of its person's graph, in the background."""
+"""The learner: extracts the facts of each message and writes them to its person's graph, in the background."""
 
 import asyncio
 import logging
@@ -15,9 +15,10 @@ from core.domain.jobs import Job, LearnPayload
 from core.domain.records import AccountRow, ExtractionResult, Message, MessageKind
 from core.llm import hooks
 from core.llm.failures import Trouble
-from core.memory.learning.small_talk import contains_question, is_small_talk
+from core.memory.learning.extraction import Extractor
+from core.memory.learning.small_talk import contains_question, may_state_facts
 from core.storage.budgets import Budgets, next_budget_reset
-from core.storage.graph.store import GraphStore
+from core.storage.graph.sync import GraphSync
 from core.storage.journal import Db, Journal, accounts, facts, jobs, messages, stalls
 
 log = logging.getLogger(__name__)
@@ -42,9 +43,10 @@ class _UnusableModel(Outage):
 
 
 class Learner:
-    def __init__(self, journal: Journal, graph: GraphStore, budgets: Budgets) -> None:
+    def __init__(self, journal: Journal, extractor: Extractor, graph: GraphSync, budgets: Budgets) -> None:
         self._budgets = budgets
         self._journal = journal
+        self._extractor = extractor
         self._graph = graph
         self._last_budget_warning: object = None
         self._outage_since: float | None = None
@@ -82,24 +84,23 @@ class Learner:
         if unlearned:
             extraction = await self._extract(account, unlearned, turns)
             await self._journal.write(facts.add_extraction, job, account, [turn.id for turn in unlearned], extraction)
-        await self._graph.sync_account(account)
+        await self._graph.sync_account(account.id)
 
     async def _extract(
         self, account: AccountRow, unlearned: Sequence[Message], turns: Sequence[Message]
     ) -> ExtractionResult:
         previous = {turn.id: earlier for earlier, turn in pairwise(turns)}
-        informative = [turn for turn in unlearned if not is_small_talk(turn, previous.get(turn.id))]
+        informative = {turn.id for turn in unlearned if may_state_facts(turn, previous.get(turn.id))}
         if not informative:
             return ExtractionResult()
         if budget := await self._budgets.spent(account.id, "learning"):
             raise _BudgetSpent(stalls.PERSON_BUDGET_SPENT if budget == "person_budget" else stalls.TOTAL_BUDGET_SPENT)
-        await self._graph.sync_account(account)
         started = time.monotonic()
         async with self._budgets.charge_usage(account.id, "learning"):
             if isinstance(self.outage, _UnusableModel):
                 await self._probe_model()
             with hooks.before_each_request(lambda: self._journal.read(accounts.require_generation, account)):
-                extraction = await self._graph.extract(account, informative, turns)
+                extraction = await self._extractor.extract(account, informative, turns)
         metrics.LEARNING_SECONDS.observe(time.monotonic() - started)
         await self._journal.write(stalls.clear_stall)
         self._end_outage()
@@ -107,7 +108,7 @@ class Learner:
 
     async def _probe_model(self) -> None:
         try:
-            await self._graph.probe_model()
+            await self._extractor.probe_model()
         except ModelFailure as failure:
             raise _UnusableModel(str(failure)) from None
 

@@ -1,4 +1,4 @@
-"""Detect small talk, which is not worth a call to the extraction model. A doubtful message is not small talk."""
+"""Detect small talk and plain questions, which are not worth a call to the extraction model. In doubt, it is called."""
 
 import re
 import unicodedata
@@ -26,6 +26,18 @@ so, very, much, a lot, really, again, there, too, and, then, later, soon, that's
 """
 _MAX_SMALL_TALK_CHARS = 120
 _QUESTION = re.compile(r"[?？؟]|\b(?:tell me|let me know (?:wh|how|your))", re.IGNORECASE)
+_AUXILIARY = r"(?:is|are|was|were|do|does|did|can|could|should|would|will|has|have)(?:n'?t)?"
+_PLAIN_QUESTION = re.compile(
+    rf"""(?P<opening> (?:what|where|when|who|why|how|which)
+             (?:'?s | (?:\ (?!about\b|an?\b)\w+){{0,3}}?\ (?:{_AUXILIARY}|am))
+           | (?:is|are|was|do|does|did|should) (?=\ (?:it|there|this|i)\b | .*\?)
+        ) (?:\ i\b)? (?P<rest>\ [^,.;:!?()\n]*) \??""",
+    re.VERBOSE,
+)
+_MAY_HOLD_A_FACT = re.compile(
+    r"\b(?:i|im|ive|me|my|mine|we|our|us|he|she|hes|shes|his|her|know|knew|hear|heard|tell|told|mention|say|said|remember"
+    r"|because|cause|cuz|since|now|after|but|so|as|always|never|stop|anymore|instead|wrong)\b|[^\x00-\x7f]"
+)
 
 
 def _compile_phrases(*lists: str) -> re.Pattern[str]:
@@ -41,6 +53,18 @@ _ALL_SMALL_TALK = _compile_phrases(_PLEASANTRIES, _FILLERS, _REACTIONS)
 
 def contains_question(text: str) -> bool:
     return bool(_QUESTION.search(text))
+
+
+def may_state_facts(message: Message, previous: Message | None) -> bool:
+    return not (is_small_talk(message, previous) or _is_plain_question(message))
+
+
+def _is_plain_question(message: Message) -> bool:
+    """Whether a message is one short English question with nothing about the person in it but "do I" or the like."""
+    if message.kind is not MessageKind.SAID or len(message.text) > _MAX_SMALL_TALK_CHARS:
+        return False
+    question = _PLAIN_QUESTION.fullmatch(message.text.casefold().replace("’", "'").strip())
+    return bool(question and not _MAY_HOLD_A_FACT.search(question["opening"] + question["rest"]))
 
 
 def is_small_talk(message: Message, previous: Message | None) -> bool:

@@ -27,6 +27,7 @@ class Query:
     skip: Collection[int] = ()
     """The ids of messages to leave out, because the prompt already has them."""
     include_ended: bool = False
+    facts_only: bool = False
     matches_only: bool = False
     """Return only good matches, without filling the budget with weak matches and profile facts."""
     as_of: datetime | None = None

@@ -129,6 +129,8 @@ class Recall:
             scores += scores.max() * (evidence.exact & ~outdated)
         if not query.include_ended:
             candidates = candidates & ~(outdated & view.is_fact)
+        if query.facts_only:
+            candidates = candidates & view.is_fact
         return Ranking(view, parsed, user_name, evidence, scores, candidates)
 
     async def _rerank(self, ranking: Ranking, query: Query) -> Scores:

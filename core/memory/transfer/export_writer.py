@@ -48,7 +48,9 @@ def _without_withheld(snapshot: export_rows.ExportSnapshot) -> Export:
     rooms = {audience.room for audience in export.audiences if audience.id in used_audience_ids}
     audiences = [audience for audience in export.audiences if audience.room in rooms]
     return replace(
-        export, audiences=audiences, endings=sorted(export.endings, key=lambda ending: (ending.fact, ending.by_fact))
+        export,
+        audiences=audiences,
+        endings=sorted(export.endings, key=lambda ending: (ending.fact, ending.by_fact, ending.message)),
     )
 
 

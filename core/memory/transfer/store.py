@@ -17,7 +17,7 @@ from core.domain.errors import SourcesChanged
 from core.domain.export import Export
 from core.domain.jobs import PurgePayload
 from core.domain.records import AccountRow, Message, MessageKind
-from core.memory.learning.small_talk import is_small_talk
+from core.memory.learning.small_talk import may_state_facts
 from core.memory.transfer import export_merge
 from core.memory.transfer.contents import Entry, ImportFormat, ParsedFile, ignore_progress
 from core.memory.transfer.export_merge import MergePlan
@@ -25,23 +25,10 @@ from core.storage.journal import Db, Journal, accounts, export_inserts, imports,
 from core.storage.journal.export_rows import StoredMessage
 from core.storage.journal.imports import ImportedMessage, ProgressCallback
 
-MAX_BATCH_MESSAGES = 8
-MAX_BATCH_CHARS = 3000
+MAX_BATCH_MESSAGES = 12
+MAX_BATCH_CHARS = 6000
 _REPLY_CHARS = 400
 """Extraction reads only the questions at the end of a reply."""
-_CALLS_PER_PROMPT = 2
-"""The extraction itself, and on average one of the two calls that date its facts and merge its entities."""
-_CALLS_PER_FACT = 0.8
-"""A fact needs a comparison only if the graph has another that it could restate or end."""
-_CHARS_PER_FACT = 200
-
-
-@dataclass(frozen=True)
-class CallEstimate:
-    """The model calls needed for learning: at least (no facts found), and expected (facts in every message)."""
-
-    min_calls: int
-    expected_calls: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +49,8 @@ class ImportResult:
     """Duplicates of messages that are already stored."""
     erased: int
     """Messages that were stored before and erased since. They are not added again."""
-    calls: CallEstimate
+    calls: int
+    """About how many model calls learning will take."""
     import_id: int | None
     facts: int = 0
     room_notes: int = 0
@@ -110,7 +98,7 @@ async def _store_entries(
     while True:
         # Prepare as much as possible first, because replies wait while the import holds the write lock.
         new = [turn for turn in turns if turn.platform_id not in seen]
-        batches = await asyncio.to_thread(_make_batches, new)
+        batches = await asyncio.to_thread(_join_batches, await asyncio.to_thread(_make_batches, new))
         calls = await asyncio.to_thread(_estimate_calls, batches)
         import_id = None
         if new and not options.dry_run:
@@ -248,7 +236,7 @@ def _make_batches(turns: Sequence[ImportedMessage]) -> list[list[ImportedMessage
     batches: list[list[ImportedMessage]] = []
     chars = 0
     for turn in turns:
-        size = min(len(turn.text), _REPLY_CHARS) if turn.kind is MessageKind.REPLY else len(turn.text)
+        size = _size(turn)
         continues = batches and turn.after is batches[-1][-1]
         if not continues or len(batches[-1]) == MAX_BATCH_MESSAGES or chars + size > MAX_BATCH_CHARS:
             batches.append([])
@@ -259,25 +247,36 @@ def _make_batches(turns: Sequence[ImportedMessage]) -> list[list[ImportedMessage
     return sorted(to_learn, key=lambda batch: batch[0].said_at)
 
 
-def _estimate_calls(batches: Sequence[Sequence[ImportedMessage]]) -> CallEstimate:
-    min_calls = prompts = facts = 0
+def _join_batches(batches: Sequence[list[ImportedMessage]]) -> list[list[ImportedMessage]]:
+    """Let short conversations share a batch, and so a model call. They must have one account and one audience."""
+    joined: list[list[ImportedMessage]] = []
     for batch in batches:
-        if sizes := [len(turn.text) for turn in _informative_turns(batch)]:
-            min_calls += 1
-            prompts += math.ceil(sum(sizes) / MAX_BATCH_CHARS)
-            facts += sum(max(1, size // _CHARS_PER_FACT) for size in sizes)
-    return CallEstimate(min_calls, round(prompts * _CALLS_PER_PROMPT + facts * _CALLS_PER_FACT))
+        both = [*joined[-1], *batch] if joined else []
+        if both and len(both) <= MAX_BATCH_MESSAGES and sum(map(_size, both)) <= MAX_BATCH_CHARS:
+            joined[-1] = both
+        else:
+            joined.append(batch)
+    return joined
+
+
+def _size(turn: ImportedMessage) -> int:
+    return min(len(turn.text), _REPLY_CHARS) if turn.kind is MessageKind.REPLY else len(turn.text)
+
+
+def _estimate_calls(batches: Sequence[Sequence[ImportedMessage]]) -> int:
+    sizes = (sum(len(turn.text) for turn in _informative_turns(batch)) for batch in batches)
+    return sum(math.ceil(size / MAX_BATCH_CHARS) for size in sizes)
 
 
 def _informative_turns(batch: Sequence[ImportedMessage]) -> Iterator[ImportedMessage]:
     for turn in batch:
         before = _as_message(turn.after) if turn.after else None
-        if turn.kind is not MessageKind.REPLY and not is_small_talk(_as_message(turn), before):
+        if turn.kind is not MessageKind.REPLY and may_state_facts(_as_message(turn), before):
             yield turn
 
 
 def _as_message(turn: ImportedMessage) -> Message:
-    """Wrap a turn that is not stored yet, with placeholder ids, for `is_small_talk`."""
+    """Wrap a turn that is not stored yet, with placeholder ids, for `may_state_facts`."""
     return Message(
         0,
         0,

@@ -17,9 +17,9 @@ from core.llm.endpoint import Endpoint
 from core.llm.features import WAYS_TO_CALL_TOOLS, Feature, usable
 from core.llm.negotiation import TOOLS_FIX
 from core.llm.reranker import choose_reranker
+from core.memory.learning.extraction import extract_sample
+from core.memory.learning.ontology import load_ontology
 from core.ops.checks import NO_MODEL_MESSAGE, CheckSkipped, CheckWarning
-from core.storage.graph import probes
-from core.storage.graph.ontology import load_ontology
 
 _TOOL = {
     "type": "function",
@@ -85,13 +85,13 @@ async def check_tool_calling(settings: Settings) -> str:
 
 async def check_structured_output(settings: Settings) -> str:
     """Run a real extraction, with the learner's own prompt."""
-    load_ontology(settings.whilom_types_file)
+    ontology = load_ontology(settings.whilom_types_file)
     endpoint, replies = endpoints.for_extraction(settings), endpoints.for_replies(settings)
     if endpoint is None:
         raise CheckSkipped("there is no model")
     started = time.monotonic()
     async with _open_model(endpoint, "WHILOM_EXTRACTION_TIMEOUT", "WHILOM_EXTRACTION_MODEL") as model:
-        if not await probes.extract_sample(model):
+        if not await extract_sample(model, ontology):
             raise CheckWarning(
                 f"{model.name} found no fact in a plain sentence. Set WHILOM_EXTRACTION_MODEL to a larger one."
             )

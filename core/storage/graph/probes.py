@@ -1,36 +1,10 @@
-"""Check that the graph database and the extraction model work, without writing to any graph."""
+"""Check that the graph database works, without writing to any graph."""
 
 import tempfile
 from pathlib import Path
 
-from graphiti_core.graphiti_types import GraphitiClients
-from graphiti_core.nodes import EpisodeType, EpisodicNode
-from graphiti_core.utils.maintenance.combined_extraction import extract_nodes_and_edges
-
 from core.config.settings import Settings
-from core.domain.accounts import USER_LABEL
-from core.domain.clock import now
-from core.llm.chat import ChatModel
-from core.llm.scheduler import RequestScheduler
 from core.storage.graph import embedded, falkor, neo4j_server
-from core.storage.graph.clients import ExtractionClient
-
-
-async def extract_sample(
-    model: ChatModel, scheduler: RequestScheduler | None = None, words: str = "I live in Lisbon."
-) -> int:
-    """Run Graphiti's extraction prompt on one sentence, and return how many facts the model found."""
-    episode = EpisodicNode(
-        name="probe",
-        group_id="probe",
-        source=EpisodeType.message,
-        source_description="chat",
-        content=f"{USER_LABEL}: {words}",
-        valid_at=now(),
-    )
-    client = ExtractionClient(model, scheduler or RequestScheduler(interrupts=False))
-    clients = GraphitiClients.model_construct(llm_client=client)  # type: ignore[call-arg]
-    return len((await extract_nodes_and_edges(clients, episode, []))[1])
 
 
 async def probe_database(settings: Settings) -> str | None:

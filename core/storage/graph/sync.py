@@ -1,15 +1,15 @@
 """Keep each account's graph in sync with the journal. This needs no chat model."""
 
-from collections.abc import AsyncIterator, Collection
-from contextlib import AbstractContextManager, asynccontextmanager
+from collections.abc import Collection
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Protocol
 
 from graphiti_core.driver.driver import GraphDriver
 
-from core.domain.accounts import USER_LABEL, user_node_uuid
-from core.domain.errors import Outage, SourcesChanged
-from core.domain.records import AccountRow, Entity
+from core.domain.accounts import USER_LABEL
+from core.domain.errors import Outage
+from core.domain.records import AccountRow, user_entity
 from core.llm.embedding import Embedder
 from core.storage.graph import projection
 from core.storage.graph.clients import GraphEmbedder, TrigramEmbedder
@@ -50,21 +50,6 @@ class GraphSync:
         async with self._journal.lock(f"graph {account_id}"):
             with self._database.translate_outages():
                 await self._sync(account_id, embedder, advance, may_rebuild=True)
-
-    @asynccontextmanager
-    async def consistent_read(self, account: AccountRow) -> AsyncIterator[None]:
-        """Raise `SourcesChanged` if the graph is missing, or loses data while the block runs.
-
-        A server can restart with older data between two queries without either of them failing.
-        """
-        driver, origin = self._database.driver(account.group_id), _origin(account, await self.embedder())
-        with self._database.translate_outages():
-            if (before := await projection.read_sync_marker(driver, account.group_id, origin)) is None:
-                raise SourcesChanged
-            yield
-            after = await projection.read_sync_marker(driver, account.group_id, origin)
-        if after is None or after.revision < before.revision:
-            raise SourcesChanged
 
     async def purge(self, account_ids: Collection[int]) -> None:
         """Remove erased data from the accounts' graphs.
@@ -115,7 +100,7 @@ class GraphSync:
         if marker is None:
             await self._database.reset(account.group_id)
             await projection.create_sync_marker(driver, account.group_id)
-            changes = replace(changes, entities=[user_entity(account), *changes.entities])
+            changes = replace(changes, entities=[user_entity(account.group_id), *changes.entities])
         elif kept is not None:
             await projection.prune_graph(driver, account.group_id, *kept)
         elif not changes.episodes and not changes.facts:
@@ -123,10 +108,6 @@ class GraphSync:
         await projection.write_changes(driver, GraphEmbedder(embedder), changes, fact_vectors, advance)
         await projection.update_sync_marker(driver, changes.account, origin, marker.revision if marker else 0)
         return True
-
-
-def user_entity(account: AccountRow) -> Entity:
-    return Entity(user_node_uuid(account.group_id), USER_LABEL, ["Entity", "Person"], {})
 
 
 def _origin(account: AccountRow, embedder: Embedder) -> str:

@@ -82,11 +82,11 @@ def facts_ended_in(db: Db, message_ids: Collection[int]) -> set[int]:
 
 def endings_involving(db: Db, fact_ids: Collection[int]) -> list[EndingLine]:
     """Return the endings of these facts, and the endings that they caused."""
-    by_pair = {}
+    by_key = {}
     for part in batched(sorted(fact_ids), IDS_PER_QUERY):
         for row in db.execute(select(endings).where(endings.c.fact_id.in_(part) | endings.c.by_fact_id.in_(part))):
-            by_pair[row.fact_id, row.by_fact_id] = ending_line(row)
-    return list(by_pair.values())
+            by_key[row.fact_id, row.by_fact_id, row.message_id] = ending_line(row)
+    return list(by_key.values())
 
 
 def delete_facts(db: Db, ids: Collection[int]) -> None:

@@ -18,7 +18,7 @@ from core.domain.records import AccountRow
 from core.storage.journal import export_rows, imports, rooms, schema
 from core.storage.journal import facts as journal_facts
 from core.storage.journal import messages as journal_messages
-from core.storage.journal.database import Db
+from core.storage.journal.database import Db, insert_or_ignore
 from core.storage.journal.export_rows import StoredMessage
 from core.storage.journal.schema import endings, entities, facts, messages
 
@@ -176,10 +176,8 @@ def link_fact_lines(
         schema.fact_sources,
         {(fact.id, message.id) for fact, message in sources if fact.account_id == message.account_id},
     )
-    pairs = select(*endings.c["fact_id", "by_fact_id"]).join(facts, facts.c.id == endings.c.fact_id)
-    existing = {tuple(row) for row in db.execute(pairs.where(facts.c.account_id.in_(owners)))}
-    rows = {
-        (fact.id, by_fact.id): {
+    rows = [
+        {
             "fact_id": fact.id,
             "by_fact_id": by_fact.id,
             "message_id": message.id,
@@ -188,11 +186,11 @@ def link_fact_lines(
             "reason": line.effective_reason,
         }
         for line, fact, by_fact, message in ended
-        if fact.account_id == by_fact.account_id == message.account_id and (fact.id, by_fact.id) not in existing
-    }
+        if fact.account_id == by_fact.account_id == message.account_id
+    ]
     if rows:
-        db.execute(insert(endings), list(rows.values()))
-    changed = {fact.id for fact, _ in sources} | {fact_id for fact_id, _ in rows}
+        db.execute(insert_or_ignore(db, endings), rows)
+    changed = {fact.id for fact, _ in sources} | {fact.id for _, fact, _, _ in ended}
     for owner in owners.values():
         journal_facts.touch(db, owner.id, changed, owner.revision)
 

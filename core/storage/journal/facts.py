@@ -6,11 +6,10 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from itertools import batched
 
-from sqlalchemy import ColumnElement, bindparam, delete, insert, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, exists, func, insert, select, tuple_, update
 
 from core.domain.jobs import Job, LearnPayload
-from core.domain.records import AccountRow, Ending, EndReason, Entity, ExtractionResult, Fact, Message
-from core.domain.timeline import StatementTime
+from core.domain.records import AccountRow, Ending, EndReason, Entity, ExtractionResult, Fact, FactKind, Message
 from core.storage.journal import accounts, jobs, messages, schema
 from core.storage.journal.database import Db, insert_or_ignore
 from core.storage.journal.locking import concurrent
@@ -57,23 +56,18 @@ def _restatements_after_ending(db: Db, extraction: ExtractionResult) -> set[tupl
     """Find the (fact id, message id) pairs where a message restated a fact after a newly learned ending."""
     if not extraction.endings:
         return set()
-    ended, by, restating, ending = facts.alias(), facts.alias(), schema.messages.alias(), schema.messages.alias()
+    restating, ending = schema.messages.alias(), schema.messages.alias()
     rows = db.execute(
-        select(ended.c.uuid, by.c.uuid, ended.c.id, restating.c.id, restating.c.said_at)
-        .add_columns(by.c.valid_at, ending.c.said_at, ending.c.id)
-        .join_from(ended, fact_sources, fact_sources.c.fact_id == ended.c.id)
-        .join(restating, (restating.c.id == fact_sources.c.message_id) & (restating.c.id != ended.c.message_id))
-        .join(endings, endings.c.fact_id == ended.c.id)
-        .join(by, by.c.id == endings.c.by_fact_id)
-        .join(ending, (ending.c.id == by.c.message_id) & (ending.c.id != restating.c.id))
-        .where(ended.c.uuid.in_({item.fact for item in extraction.endings}))
+        select(facts.c.uuid, ending.c.id, facts.c.id, restating.c.id)
+        .join_from(facts, fact_sources, fact_sources.c.fact_id == facts.c.id)
+        .join(restating, (restating.c.id == fact_sources.c.message_id) & (restating.c.id != facts.c.message_id))
+        .join(endings, endings.c.fact_id == facts.c.id)
+        .join(ending, ending.c.id == endings.c.message_id)
+        .where(facts.c.uuid.in_({item.fact for item in extraction.endings}))
+        .where(tuple_(restating.c.said_at, restating.c.id) > tuple_(ending.c.said_at, ending.c.id))
     )
-    new_endings = {(item.fact, item.by_fact) for item in extraction.endings}
-    return {
-        (fact_id, message_id)
-        for uuid, by_uuid, fact_id, message_id, said_at, *end in rows
-        if (uuid, by_uuid) in new_endings and StatementTime(said_at, said_at, message_id).follows(StatementTime(*end))
-    }
+    new_endings = {(item.fact, item.message_id) for item in extraction.endings}
+    return {(fact_id, message_id) for uuid, ending_id, fact_id, message_id in rows if (uuid, ending_id) in new_endings}
 
 
 def _requeue_restatements(db: Db, account_id: int, restatements: set[tuple[int, int]]) -> None:
@@ -165,7 +159,8 @@ class _FactQuery:
 
 _BY_IDS = _FactQuery(facts.c.id.in_(bindparam("ids", expanding=True)))
 _REVISED = _FactQuery(facts.c.account_id == bindparam("account"), facts.c.revision > bindparam("after"))
-_REVISED_ENTITIES = select(*(entities.c[name] for name in Entity.__slots__)).where(
+_ENTITIES = select(*(entities.c[name] for name in Entity.__slots__))
+_REVISED_ENTITIES = _ENTITIES.where(
     entities.c.account_id == bindparam("account"), entities.c.revision > bindparam("after")
 )
 
@@ -210,8 +205,22 @@ def changes_after(db: Db, account_id: int, revision: int) -> GraphChanges:
     )
 
 
-def with_primary_sources(db: Db, account_id: int, uuids: Collection[str]) -> dict[str, tuple[Fact, Message]]:
-    """Return each fact with its primary source message, by UUID."""
-    matches = where(db, facts.c.account_id == account_id, facts.c.uuid.in_(uuids))
-    sources = {message.id: message for message in messages.by_ids(db, {fact.message_id for fact in matches})}
-    return {fact.uuid: (fact, sources[fact.message_id]) for fact in matches}
+def core_and_plans(
+    db: Db, account_id: int, relations: Collection[str], lapsed_after: datetime, limit: int
+) -> list[Fact]:
+    """Return the newest core facts, instructions and facts with these relations, and those that end by themselves."""
+    is_core = facts.c.core | (facts.c.kind == FactKind.INSTRUCTION) | facts.c.relation.in_(relations)
+    wanted = (is_core & facts.c.until.is_(None)) | (facts.c.until > lapsed_after)
+    has_ended = exists().where(endings.c.fact_id == facts.c.id, ~endings.c.undone)
+    query = select(facts.c.id).where(facts.c.account_id == account_id, wanted)
+    return by_ids(db, db.scalars(query.order_by(has_ended, facts.c.id.desc()).limit(limit)))
+
+
+def entities_by_uuid(db: Db, uuids: Collection[str]) -> dict[str, Entity]:
+    return {row.uuid: Entity(*row) for row in db.execute(_ENTITIES.where(entities.c.uuid.in_(uuids)))}
+
+
+def entities_named(db: Db, account_id: int, names: Collection[str]) -> list[Entity]:
+    # SQLite lowers only ASCII letters, so the names are also compared as they are.
+    has_name = entities.c.name.in_(names) | func.lower(entities.c.name).in_([name.lower() for name in names])
+    return [Entity(*row) for row in db.execute(_ENTITIES.where(entities.c.account_id == account_id, has_name))]

@@ -45,18 +45,22 @@ def reset_learning(db: Db, account_id: int, max_turns: int, max_chars: int) -> i
     db.execute(delete(entities).where(entities.c.account_id == account_id, IS_ORPHAN_ENTITY))
     messages.update_fields(db, [message.id for message in to_relearn], learned=None)
     accounts.bump_generation(db, account_id)
-    to_relearn.sort(key=lambda message: (message.import_id or 0, message.id))
+    to_relearn.sort(key=lambda message: (message.said_at, message.id))
     batches = [LearnPayload(batch) for batch in _batches(to_relearn, max_turns, max_chars)]
     jobs.add(db, jobs.LEARN, str(account_id), account_id, batches)
     return len(batches)
 
 
 def _batches(to_relearn: Sequence[Message], max_turns: int, max_chars: int) -> Iterator[list[int]]:
-    """Group consecutive turns of an imported conversation. A chat message is always a batch of its own."""
+    """Group the turns of an import. A chat message is always a batch of its own."""
     batch: list[Message] = []
     for message in to_relearn:
         fits = len(batch) < max_turns and sum(len(turn.text) for turn in [*batch, message]) <= max_chars
-        if batch and not (message.import_id and fits and message.conversation == batch[0].conversation):
+        if batch and not (
+            message.import_id
+            and fits
+            and (message.import_id, message.audience) == (batch[0].import_id, batch[0].audience)
+        ):
             yield [turn.id for turn in batch]
             batch = []
         batch.append(message)

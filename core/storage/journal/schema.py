@@ -270,7 +270,7 @@ endings = Table(
     metadata,
     _cascading_key("fact_id", "facts", primary_key=True),
     _cascading_key("by_fact_id", "facts", primary_key=True, index=True),
-    _cascading_key("message_id", "messages", index=True),
+    _cascading_key("message_id", "messages", primary_key=True, index=True),
     Column("at", UtcTime, nullable=False),
     # The person restored the fact. The row stays, so that the same ending is not learned again.
     Column("undone", Boolean, nullable=False, default=False),

@@ -4,7 +4,6 @@ import json
 from dataclasses import replace
 
 from tests.promises.chats.oracle import marks_in
-from tests.support.extractor import section
 from tests.support.model import Tool, extract
 
 TOOLS = ("get_memory", "save_episode", "propose_erasure")
@@ -39,7 +38,8 @@ def reword(call):
 
 def extraction(call):
     """It takes "She" for the last marked word of the turns before."""
-    before = marks_in(section(call.prompt, "PREVIOUS MESSAGES"))
-    if call.shape == "CombinedExtraction" and before:
-        call = replace(call, body=json.loads(json.dumps(call.body).replace("She likes", f"{before[-1]} likes")))
-    return extract(call)
+    before = marks_in(" ".join(turn.text for turn in call.turns if not turn.number))
+    if not before:
+        return extract(call)
+    resolved = replace(call, body=json.loads(json.dumps(call.body).replace("She likes", f"{before[-1]} likes")))
+    return extract(resolved).replace(f'"quote": "{before[-1]} likes', '"quote": "She likes')

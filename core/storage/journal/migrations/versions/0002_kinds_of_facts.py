@@ -10,6 +10,10 @@ down_revision = "0001"
 def upgrade() -> None:
     op.add_column("facts", sa.Column("kind", sa.Text(), nullable=False, server_default="state"))
     op.add_column("facts", sa.Column("core", sa.Boolean(), nullable=False, server_default=sa.false()))
-    op.add_column("endings", sa.Column("reason", sa.Text(), nullable=False, server_default="changed"))
+    with op.batch_alter_table("endings") as endings:
+        endings.add_column(sa.Column("reason", sa.Text(), nullable=False, server_default="changed"))
+        # Several messages, with different audiences, can each end a fact without replacing it.
+        endings.drop_constraint("pk_endings", type_="primary")
+        endings.create_primary_key("pk_endings", ["fact_id", "by_fact_id", "message_id"])
     # In format 0001, a fact ended itself only if the person had corrected it.
     op.execute("UPDATE endings SET reason = 'wrong' WHERE fact_id = by_fact_id")

@@ -1,42 +1,26 @@
 """The entity and relation types that the extraction model is offered: the built-in ones and the operator's own."""
 
+import json
 import keyword
 import sys
 import traceback
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from graphiti_core.edges import EntityEdge
-from graphiti_core.nodes import EntityNode
-from pydantic import BaseModel, PydanticUserError, create_model
+from pydantic import BaseModel, PydanticUserError, ValidationError, create_model
 
 from core.domain.encoding import decode_text
 from core.domain.errors import SetupError
+from core.domain.export import RESERVED_EDGE_PROPERTIES, RESERVED_NODE_PROPERTIES
 
 type Types = dict[str, type[BaseModel]]
 
 MAX_FILE_BYTES = 1_000_000
-# The built-in types have no fields, because each entity or fact whose type has fields costs an extra model call.
-_ENTITIES = {
-    "Person": "A human being.",
-    "Place": "A town, country, address or venue.",
-    "Organisation": "A company, school, team or other body.",
-    "Project": "A named piece of work, or a goal.",
-    "Preference": "A taste, diet, language or style that someone prefers or avoids.",
-    "Event": "A particular occasion, trip or appointment.",
-}
-_RELATIONS = {
-    "IS_CALLED": "Goes by this name.",
-    "KNOWS": "Is a relative, partner, friend or colleague of.",
-    "LIVES_IN": "Has their home in, or has moved to.",
-    "WORKS_AT": "Works or studies at.",
-    "WORKS_ON": "Is involved in this project.",
-    "PREFERS": "Likes or chooses.",
-    "AVOIDS": "Dislikes, or must not have.",
-    "ATTENDS": "Takes part in this event.",
-}
+_BUILT_IN_ENTITIES = ("Person", "Place", "Organisation", "Project", "Preference", "Event")
+_BUILT_IN_RELATIONS = ("IS_CALLED", "KNOWS", "LIVES_IN", "WORKS_AT", "WORKS_ON", "PREFERS", "AVOIDS", "ATTENDS")
 
 
 @dataclass(frozen=True)
@@ -44,11 +28,44 @@ class Ontology:
     entities: Types
     relations: Types
 
+    def describe(self) -> str:
+        """Write the types for the prompt. The built-in ones need no more than their names."""
+        lines = [f"Types: {', '.join(self.entities)}. Relations: {', '.join(self.relations)} or your own."]
+        for name, model in (*self.entities.items(), *self.relations.items()):
+            if model.__doc__:
+                fields = json.dumps(model.model_json_schema(), ensure_ascii=False)
+                request = (
+                    f' Add "fields" to it, with what the message says of these: {fields}' if model.model_fields else ""
+                )
+                lines.append(f"{name}: {' '.join(model.__doc__.split())}{request}")
+        return "\n".join(lines)
+
     @property
-    def relations_prompt(self) -> str:
-        """The relations as prompt text. Graphiti's `edge_types` says the same in three times as many tokens."""
-        lines = (f"{name}: {' '.join((model.__doc__ or '').split())}" for name, model in self.relations.items())
-        return "\n".join(["Use one of these as the relation_type where it fits, and otherwise your own.", *lines])
+    def has_fields(self) -> bool:
+        return any(model.model_fields for model in (*self.entities.values(), *self.relations.values()))
+
+    def entity_label(self, name: str) -> str | None:
+        return _find_name(name, self.entities)
+
+    def relation_name(self, name: str) -> str:
+        return _find_name(name, self.relations) or "_".join(name.upper().split())
+
+    def entity_attributes(self, labels: Sequence[str], values: Mapping[str, Any]) -> dict[str, Any]:
+        return _valid_fields(next((self.entities[label] for label in labels if label in self.entities), None), values)
+
+    def relation_attributes(self, relation: str, values: Mapping[str, Any]) -> dict[str, Any]:
+        return _valid_fields(self.relations.get(relation), values)
+
+
+def _find_name(name: str, types: Types) -> str | None:
+    return next((known for known in types if known.casefold() == name.strip().casefold()), None)
+
+
+def _valid_fields(model: type[BaseModel] | None, values: Mapping[str, Any]) -> dict[str, Any]:
+    try:
+        return model.model_validate(values).model_dump(mode="json", exclude_none=True) if model and values else {}
+    except ValidationError:
+        return {}
 
 
 def load_ontology(file: Path | None) -> Ontology:
@@ -57,13 +74,13 @@ def load_ontology(file: Path | None) -> Ontology:
     if file and not namespace.keys() & {"ENTITY_TYPES", "RELATION_TYPES"}:
         raise SetupError("WHILOM_TYPES_FILE defines no types. Give it an ENTITY_TYPES or a RELATION_TYPES dict.")
     return Ontology(
-        _models_from_descriptions(_ENTITIES) | _validate_types(namespace, "ENTITY_TYPES", EntityNode),
-        _models_from_descriptions(_RELATIONS) | _validate_types(namespace, "RELATION_TYPES", EntityEdge),
+        _plain_types(_BUILT_IN_ENTITIES) | _validate_types(namespace, "ENTITY_TYPES", RESERVED_NODE_PROPERTIES),
+        _plain_types(_BUILT_IN_RELATIONS) | _validate_types(namespace, "RELATION_TYPES", RESERVED_EDGE_PROPERTIES),
     )
 
 
-def _models_from_descriptions(descriptions: dict[str, str]) -> Types:
-    return {name: create_model(name, __doc__=description) for name, description in descriptions.items()}
+def _plain_types(names: Sequence[str]) -> Types:
+    return {name: create_model(name) for name in names}
 
 
 def _read_types_file(file: Path) -> str:
@@ -97,7 +114,7 @@ def _run_types_file(file: Path) -> dict[str, Any]:
     return vars(module)
 
 
-def _validate_types(namespace: dict[str, Any], variable: str, stored_as: type[BaseModel]) -> Types:
+def _validate_types(namespace: dict[str, Any], variable: str, reserved_fields: Sequence[str]) -> Types:
     types = namespace.get(variable, {})
     if not isinstance(types, dict):
         raise SetupError(f"WHILOM_TYPES_FILE: make {variable} a dict from names to Pydantic models.")
@@ -108,7 +125,7 @@ def _validate_types(namespace: dict[str, Any], variable: str, stored_as: type[Ba
             raise SetupError(f"{label} needs another name, of letters, digits and underscores.")
         if not (isinstance(model, type) and issubclass(model, BaseModel) and model.__doc__):
             raise SetupError(f"{label} should be a Pydantic model whose docstring says when it applies.")
-        if reserved := sorted(model.model_fields.keys() & stored_as.model_fields.keys()):
+        if reserved := sorted(model.model_fields.keys() & reserved_fields):
             raise SetupError(f"{label} has a field that Graphiti uses itself. Rename `{reserved[0]}`.")
         try:
             model.model_json_schema()

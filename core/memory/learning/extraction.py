@@ -1,0 +1,147 @@
+"""Extract facts from messages in one model call, and a second only if a room's message may end a private fact."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from langchain_core.messages import BaseMessage
+from pydantic import BaseModel
+
+from core.domain.audience import PRIVATE_AUDIENCE
+from core.domain.clock import now
+from core.domain.records import AccountRow, ExtractionResult, Message, MessageKind, user_entity
+from core.domain.repeats import telling_terms
+from core.domain.words import distinctive_terms
+from core.llm import tokens
+from core.llm.chat import ChatModel
+from core.llm.scheduler import RequestScheduler
+from core.memory import provenance
+from core.memory.learning import grounding, known_facts, prompts
+from core.memory.learning.known_facts import KnownFact
+from core.memory.learning.ontology import Ontology
+from core.memory.learning.prompts import Endings, Excerpt, Proposal, ProposalWithFields
+from core.memory.learning.resolution import Resolver
+from core.memory.recall import Recall
+from core.storage.journal import Db, Journal, facts
+
+_KNOWN_FACT_CHARS = 1200
+"""For one short message. Longer text touches more facts, so it gets as much again as its own length."""
+_MAX_KNOWN_FACT_CHARS = 5000
+_MAX_TEXT_TOKENS = 3000
+"""Models overlook facts in a longer text, even if it fits their context."""
+_MIN_TEXT_TOKENS = 150
+_CONTEXT_SHARES = 5
+"""The text and the known facts get one share of the free context each, and the answer the rest."""
+
+
+class Extractor:
+    def __init__(
+        self, journal: Journal, recall: Recall, model: ChatModel, scheduler: RequestScheduler, ontology: Ontology
+    ) -> None:
+        self._journal = journal
+        self._recall = recall
+        self._model = model
+        self._scheduler = scheduler
+        self._ontology = ontology
+
+    async def extract(self, account: AccountRow, new: Collection[int], turns: Sequence[Message]) -> ExtractionResult:
+        """Find what the `new` ones among the turns add and end. The turns share one audience. Nothing is written."""
+        instructions = tokens.estimate_tokens(prompts.extraction_instructions(self._ontology))
+        share = (await self._model.context_tokens() - instructions) // _CONTEXT_SHARES
+        resolver = Resolver(self._ontology, user_entity(account.group_id), turns)
+        shown: list[KnownFact] = []
+        for excerpt in _split(turns, new, max(_MIN_TEXT_TOKENS, min(share, _MAX_TEXT_TOKENS))):
+            text_chars = sum(len(message.text) for message in excerpt.new.values())
+            chars = min(_KNOWN_FACT_CHARS + text_chars, _MAX_KNOWN_FACT_CHARS, 2 * share)
+            shown += await self._extract_excerpt(account, excerpt, resolver, chars)
+        copied_from = await self._journal.read(_sources_of_copied_words, resolver.added, shown)
+        return resolver.result({*(turn.id for turn in turns), *copied_from})
+
+    async def probe_model(self) -> None:
+        """Extract from a harmless sentence, which raises if the model cannot extract at all."""
+        await self._scheduler.in_background(lambda: extract_sample(self._model, self._ontology, "Good morning."))
+
+    async def _extract_excerpt(
+        self, account: AccountRow, excerpt: Excerpt, resolver: Resolver, chars: int
+    ) -> list[KnownFact]:
+        """Apply the model's proposal for one prompt, and return the known facts that were in that prompt."""
+        new = list(excerpt.new.values())
+        candidates = await known_facts.find_candidates(self._journal, self._recall, new)
+        current = (k for k in [*resolver.added[::-1], *candidates.visible] if not resolver.has_ended(k, new[0].said_at))
+        shown = _numbered("f", known_facts.within_budget(current, chars))
+        shape = ProposalWithFields if self._ontology.has_fields else Proposal
+        proposal = await self._ask(prompts.extraction_prompt(self._ontology, shown, excerpt), shape)
+        names = {name for item in proposal.add for name in (item.subject, item.object)}
+        names |= {entity.was for entity in proposal.entities}
+        earlier = len(resolver.added)
+        resolver.apply(proposal, excerpt, shown, await self._journal.read(facts.entities_named, account.id, names))
+
+        added = resolver.added[earlier:]
+        if hidden := _numbered("f", known_facts.within_budget(_related(candidates.hidden, added, new), chars)):
+            successors = _numbered("n", added)
+            answer = await self._ask(prompts.endings_prompt(hidden, successors, excerpt), Endings)
+            # Only ids and reasons are taken from an answer that has seen private facts.
+            endings = Proposal(end=[item.model_copy(update={"at": ""}) for item in answer.end])
+            for item in grounding.grounded(endings, excerpt, hidden).end:
+                message = excerpt.new[item.message]
+                stated = {key: known for key, known in successors.items() if known.source.id == message.id}
+                resolver.apply_ending(item, message, successors | hidden, stated)
+        return list(shown.values())
+
+    async def _ask[T: BaseModel](self, prompt: Sequence[BaseMessage], shape: type[T]) -> T:
+        return shape.model_validate(await self._scheduler.in_background(lambda: self._model.extract(prompt, shape)))
+
+
+async def extract_sample(model: ChatModel, ontology: Ontology, text: str = "I live in Lisbon.") -> int:
+    """Run the extraction on one sentence, and return how many of the model's facts would be stored."""
+    message = Message(0, 0, PRIVATE_AUDIENCE, "", MessageKind.SAID, None, "", text, now(), "UTC", None, False, None)
+    excerpt = Excerpt([message], {1: message})
+    proposal = Proposal.model_validate(await model.extract(prompts.extraction_prompt(ontology, {}, excerpt), Proposal))
+    return len(grounding.grounded(proposal, excerpt, {}).add)
+
+
+def _split(turns: Sequence[Message], new: Collection[int], max_tokens: int) -> Iterator[Excerpt]:
+    """Group the turns so that each group fits one prompt. A long message is cut into pieces that keep its id."""
+    groups: list[list[Message]] = [[]]
+    used = 0
+    for turn in turns:
+        for piece in tokens.split_by_tokens(turn.text, max_tokens):
+            cost = tokens.estimate_tokens(piece)
+            if used + cost > max_tokens * 1.5:
+                groups.append([])
+                used = 0
+            groups[-1].append(replace(turn, text=piece))
+            used += cost
+    for group in groups:
+        if to_learn := [turn for turn in group if turn.id in new]:
+            yield Excerpt(group, dict(enumerate(to_learn, 1)))
+
+
+def _numbered(prefix: str, known: Iterable[KnownFact]) -> dict[str, KnownFact]:
+    return {f"{prefix}{number}": fact for number, fact in enumerate(known, 1)}
+
+
+def _related(hidden: Sequence[KnownFact], added: Sequence[KnownFact], new: Sequence[Message]) -> list[KnownFact]:
+    """Return the private facts that are worth a second call: those that share a word or a relation with the news."""
+    terms = telling_terms(" ".join([*(message.text for message in new), *(known.fact.text for known in added)]))
+    relations = {(known.fact.subject, known.fact.relation) for known in added}
+    has_core_news = any(known.fact.core for known in added)
+    return [
+        known
+        for known in hidden
+        if (has_core_news and known.fact.core)
+        or (known.fact.subject, known.fact.relation) in relations
+        or not terms.isdisjoint(telling_terms(known.fact.text))
+    ]
+
+
+def _sources_of_copied_words(db: Db, added: Sequence[KnownFact], shown: Sequence[KnownFact]) -> set[int]:
+    """Return the messages behind the known facts from which new ones took words, so that erasure can follow them."""
+    copied: set[str] = set()
+    for new in added:
+        texts = [
+            provenance.full_fact_text(new.fact),
+            *(f"{e.name} {list(e.attributes.values())}" for e in new.entities),
+        ]
+        copied |= distinctive_terms(texts) - distinctive_terms([new.source.text])
+    quoted = [known.fact for known in shown if known.fact.id and copied & distinctive_terms([known.fact.text])]
+    return {fact.message_id for fact in quoted} | {m.id for fact in quoted for m in provenance.sources_of(db, fact)}
