@@ -23,7 +23,7 @@ from langchain_core.messages import HumanMessage
 from pydantic import BaseModel
 
 from benchmarks.locomo_data import Conversation, load
-from benchmarks.memory import ZONE, add_person
+from benchmarks.memory import add_person, load_isolated_settings
 from bots.cli.maintenance import learn
 from bots.cli.progress import progress
 from bots.terminal.local_user import LocalUser
@@ -162,10 +162,7 @@ async def run(options: argparse.Namespace, folder: Path) -> None:
         sample["sample_id"]: {item["question"]: str(item["answer"]) for item in sample["qa"] if "answer" in item}
         for sample in json.loads(options.data.read_bytes())
     }
-    overrides = {"whilom_timezone": ZONE, "whilom_embedded_graph": True}
-    overrides |= dict.fromkeys(["neo4j_uri", "falkordb_url", "whilom_database_url"])
-    overrides |= dict.fromkeys(["whilom_person_tokens_per_day", "whilom_total_tokens_per_day"])
-    base = Settings.load().model_copy(update=overrides)
+    base = load_isolated_settings()
     grades, set_aside = [], 0
     async with open_models(base, options.judge) as models:
         for number, full in enumerate(conversations):

@@ -44,6 +44,14 @@ def settings_for(folder: Path | str, embedding: str, reranker: str | None = None
     return Settings.model_validate({"whilom_data_dir": folder, "whilom_timezone": ZONE} | models)
 
 
+def load_isolated_settings() -> Settings:
+    """Load the user's settings without their database servers, budgets and retention. The caller sets a data folder."""
+    unset = ["neo4j_uri", "falkordb_url", "whilom_database_url", "whilom_retention_days"]
+    unset += ["whilom_person_tokens_per_day", "whilom_total_tokens_per_day"]
+    overrides = {"whilom_timezone": ZONE, "whilom_embedded_graph": True}
+    return Settings.load().model_copy(update=overrides | dict.fromkeys(unset))
+
+
 @asynccontextmanager
 async def fresh_store(embedding: str, reranker: str | None = None) -> AsyncIterator[Store]:
     with tempfile.TemporaryDirectory() as folder:

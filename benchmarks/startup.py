@@ -19,6 +19,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import cycle, islice
 from pathlib import Path
 
+from benchmarks.learning.formats import DEFAULT_CHATS, Chats, read
 from tests.slack.server import LoopbackSlack
 from tests.support.process import OUTSIDE_SETTINGS
 
@@ -100,7 +101,7 @@ def children_seconds() -> float:
 
 
 def transcript(messages: int) -> str:
-    texts = filter(None, Path(__file__).with_name("conversation.txt").read_text(encoding="utf-8").splitlines())
+    texts = [message.text for person in read(DEFAULT_CHATS, Chats).people for message in person.own_messages]
     start = datetime(2026, 1, 1, tzinfo=UTC)
     return "".join(
         json.dumps({"time": (start + timedelta(hours=number)).isoformat(), "speaker": "Ann", "text": text}) + "\n"

@@ -155,7 +155,7 @@ async def test_the_fewest_calls_are_those_made_when_no_fact_is_found(learning_bo
 
 
 async def test_the_likely_calls_are_near_those_made_for_an_ordinary_conversation(learning_bot, model):
-    lines = (Path(__file__).parents[2] / "benchmarks" / "conversation.txt").read_text(encoding="utf-8").splitlines()
+    lines = Path(__file__).with_name("conversation.txt").read_text(encoding="utf-8").splitlines()
     turns = [f"Ann: {line.split(' | ')[0]}" for line in lines if " | " in line and not line.startswith("#")]
     outcome = await add(learning_bot, transcript(*turns))
     await learning_bot.learned()
