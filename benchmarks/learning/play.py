@@ -39,22 +39,24 @@ MAX_OUTAGE_SECONDS = 120
 _prompt_sizes: ContextVar[list[int]] = ContextVar("prompt_sizes")
 
 
-async def play_all(settings: Settings, people: Sequence[Person], *, imported: bool, asks: bool) -> Run:
+async def play_all(base: Settings, people: Sequence[Person], *, imported: bool, asks: bool) -> Run:
     total, done = sum(len(person.own_messages) + asks * len(person.questions) for person in people), count(1)
+    creating = asyncio.Lock()
+
+    async def play(person: Person) -> Outcome:
+        _prompt_sizes.set([])
+        with tempfile.TemporaryDirectory() as folder:
+            settings = base.model_copy(update={"whilom_data_dir": Path(folder), "whilom_timezone": person.timezone})
+            async with creating, open_store(settings):
+                pass  # Alembic has global state, so one process cannot create two journals at once.
+            outcome = await _learn(settings, person, imported, lambda: report(next(done), total))
+            for question in person.questions if asks else ():
+                outcome.answers.append(await _ask(settings, person, question))
+                report(next(done), total)
+        return outcome
+
     with _counting_requests(), progress("Playing the chats") as report:
-        plays = [_play(settings, person, imported, asks, lambda: report(next(done), total)) for person in people]
-        return Run(imported=imported, outcomes=await asyncio.gather(*plays))
-
-
-async def _play(base: Settings, person: Person, imported: bool, asks: bool, advance: Callable[[], None]) -> Outcome:
-    _prompt_sizes.set([])
-    with tempfile.TemporaryDirectory() as folder:
-        settings = base.model_copy(update={"whilom_data_dir": Path(folder), "whilom_timezone": person.timezone})
-        outcome = await _learn(settings, person, imported, advance)
-        for question in person.questions if asks else ():
-            outcome.answers.append(await _ask(settings, person, question))
-            advance()
-    return outcome
+        return Run(imported=imported, outcomes=await asyncio.gather(*map(play, people)))
 
 
 async def _learn(settings: Settings, person: Person, imported: bool, advance: Callable[[], None]) -> Outcome:

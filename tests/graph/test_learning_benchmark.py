@@ -59,7 +59,7 @@ def judge_by_containment(call):
 @pytest.fixture
 def benchmark(tmp_path, model, embedded_graph, monkeypatch, capsys):
     """Runs the command, and returns what it printed with single spaces."""
-    (tmp_path / "ann.json").write_text(json.dumps({"people": [ANN]}))
+    (tmp_path / "ann.json").write_text(json.dumps({"people": [ANN, ANN | {"never": []}]}))
     monkeypatch.chdir(tmp_path)
     for name in [name for name in os.environ if name.startswith(OUTSIDE_SETTINGS)]:
         monkeypatch.delenv(name)
@@ -85,27 +85,27 @@ def test_a_chat_is_played_judged_and_counted_and_can_be_judged_again(benchmark, 
     characters = sum(len(text_of(message)) for body in learning for message in body["messages"])
     characters += sum(len(json.dumps(body["response_format"], ensure_ascii=False)) for body in learning)
     for row in (
-        "True facts held 3 of 4 75.0%",
-        "worth keeping 2 of 3 66.7%",
-        "Due endings made 2 of 3 66.7%",
-        "never learned 1 of 2 50.0%",
-        "Endings that are wrong 0 of 1 0.0%",
-        f"Model calls a message {len(learning)} / 4",
-        f"Prompt characters a message {characters:,} / 4",
+        "True facts held 6 of 8 75.0%",
+        "worth keeping 4 of 6 66.7%",
+        "Due endings made 4 of 6 66.7%",
+        "never learned 2 of 4 50.0%",
+        "Endings that are wrong 0 of 2 0.0%",
+        f"Model calls a message {len(learning)} / 8",
+        f"Prompt characters a message {characters:,} / 8",
         "`never` claims held 1 of 2 50.0%",
         "Ann C4: piano",
         "exit: 1",
     ):
         assert row in printed
-    assert len(model.replies) == ("Questions answered correctly 1 of 1" in printed) == ("--questions" in way)
+    assert ("Questions answered correctly 2 of 2" in printed) == ("--questions" in way)
+    assert len(model.replies) == 2 * ("--questions" in way)
     [seoul] = json.loads((tmp_path / "learning-result.json").read_text())["outcomes"][0]["ended"]
     assert (seoul["since"], seoul["until"], seoul["reason"]) == ("2026-03-01", "2026-03-04", "changed")
     assert not (tmp_path / "own").exists()
 
     again = benchmark("--rejudge", "learning-result.json", "--judge-url", model.url, "--judge-model", "stern")
     assert again == printed.replace("scripted", "stern")
-    [judging] = model.calls
-    assert "own-key" not in judging.headers["Authorization"]
+    assert ["own-key" in call.headers["Authorization"] for call in model.calls] == [False, False]
 
     model.extraction = lambda call: judge_by_containment(call).replace('"id": "H1"', '"id": "H2"')
     assert "`held` needs exactly one verdict for each" in benchmark("--rejudge", "learning-result.json")
