@@ -18,8 +18,12 @@ _LABELLED_KINDS = ("fact", MessageKind.NOTE, MessageKind.ROOM_NOTE, MessageKind.
 _PAGE_NUMBER = re.compile(r"(.*?) ?(?:\bpage ?|^)(\d{1,4})", re.IGNORECASE | re.DOTALL)
 
 
+def shorten(text: str, max_chars: int = MAX_ITEM_CHARS) -> str:
+    return text if len(text) <= max_chars else text[: max_chars - 1] + "…"
+
+
 def message_item(message: Message, zone: str, max_chars: int = MAX_ITEM_CHARS) -> Item:
-    text = message.text if len(message.text) <= max_chars else message.text[: max_chars - 1] + "…"
+    text = shorten(message.text, max_chars)
     return Item(short_id(message), text, format_date(message.said_at, zone), message.speaker, _kind_label(message.kind))
 
 

@@ -9,7 +9,7 @@ from enum import StrEnum
 from core.domain.audience import PRIVATE_AUDIENCE, Audience, may_use
 from core.domain.errors import InputError
 from core.domain.jobs import ReplyJob, Targets
-from core.domain.records import Fact, ImportRow, Message
+from core.domain.records import EndReason, Fact, ImportRow, Message
 
 NO_ACCOUNT = 0
 """The `Scope.account_id` of a person who is not stored. Reading gives them only the room's notes."""
@@ -101,6 +101,12 @@ class MemoryRefusal(InputError):
         self.details = details
 
 
+class ProfilePart(StrEnum):
+    FACT = "fact"
+    INSTRUCTION = "instruction"
+    """A standing instruction that the person typed. No other memory may be followed."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Memory:
     """A message or fact that recall found."""
@@ -118,6 +124,11 @@ class Memory:
     """The ids of the messages behind the text and the end date, for the provenance of a reply."""
     end: datetime | None
     """When the fact ends, or when a fact from this message ended."""
+    end_reason: EndReason | None = None
+    """None if it has not ended, or only reached the date that it had from the start."""
+    is_plan: bool = False
+    profile: ProfilePart | None = None
+    """Set if the memory is in the person's profile, which is recalled whatever the query."""
 
 
 @dataclass

@@ -74,6 +74,7 @@ class Message:
     import_id: int | None = None
     fleeting: bool = False
     corrected_by_id: int | None = None
+    platform_id: str | None = None
     attachments: Sequence[Attachment] = ()
 
 
@@ -192,3 +193,5 @@ class NoteProposal:
     question: str
     buttons: Callable[[int], str]
     """Builds the buttons from the id of the pending confirmation."""
+    corrects: Sequence[str] = ()
+    """For each note, the id of the memory that it corrects, or an empty string."""

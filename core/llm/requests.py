@@ -17,7 +17,7 @@ ORIGINAL_MESSAGE = "original_message"
 """The key in an `AIMessage.additional_kwargs` of the assistant message as the provider sent it."""
 
 _NO_TOOLS = (
-    "You have no tools now: you cannot save a note, erase anything or search. "
+    "You have no tools now: you cannot save a note, correct or erase anything, or search. "
     "Never say that you did. If you are asked to, say that you cannot."
 )
 _NO_FURTHER_TOOLS = (

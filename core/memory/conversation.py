@@ -10,7 +10,7 @@ from core.domain.jobs import ReplyJob
 from core.domain.memories import Origin, Scope
 from core.domain.messages import Overheard
 from core.domain.records import Message, MessageKind, NewAnswer, NoteProposal
-from core.memory import provenance
+from core.memory import corrections, provenance
 from core.storage.journal import Db, Journal, accounts, confirmations, exchanges, jobs, locking, messages, third_party
 
 
@@ -77,6 +77,13 @@ class TurnMemory:
         `was_requested` says whether the message plainly asks for a note.
         """
         return await self._journal.write(_save_note, self._job, self.message, text, source_ids, was_requested)
+
+    async def correct(
+        self, quote: str, right: str, source_ids: Collection[int], *, is_trusted: bool
+    ) -> corrections.CorrectionAttempt:
+        """Correct the memory that the model quotes from its prompt. Without `is_trusted`, only find that memory."""
+        arguments = (self._job, self.message, quote, right, source_ids, is_trusted)
+        return await self._journal.write(corrections.correct_quoted, *arguments)
 
     async def save_answer(
         self, answer: NewAnswer, notices: Sequence[str] = (), proposal: NoteProposal | None = None
@@ -154,17 +161,7 @@ def _save_note(
     # A turn that starts again after a crash may have saved it already.
     earlier = messages.by_ids(db, messages.dependents(db, [message.id]))
     if not any(note.kind is MessageKind.NOTE and note.text == text for note in earlier):
-        exchanges.add_note(
-            db,
-            message.account_id,
-            message.audience,
-            message.conversation,
-            text,
-            message.said_at,
-            message.zone,
-            link=message.link,
-            sources={message.id, *(source.id for source in quoted)},
-        )
+        exchanges.add_model_note(db, message, message.account_id, text, [source.id for source in quoted])
     return True
 
 
@@ -178,7 +175,7 @@ def _save_answer(
     for notice in notices:
         exchanges.add_notice(db, reply, notice)
     if proposal:
-        question = {"proposal": exchanges.add_notice(db, reply, proposal.question)}
+        question = {"proposal": exchanges.add_notice(db, reply, proposal.question), "corrects": proposal.corrects}
         number = confirmations.create(db, message.account_id, message.audience, "remember", question)
         exchanges.add_notice(db, reply, proposal.buttons(number))
     return reply

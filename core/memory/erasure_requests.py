@@ -14,6 +14,7 @@ from core.memory.erasure import queue_erasure
 from core.storage.journal import Db, accounts, confirmations, jobs, messages
 
 _COMMAND = "forget"
+_MAX_LATEST_SEARCHED = 500
 _KEEP_NOTES = "keep_notes"
 """Stored with the targets of a question about everything."""
 
@@ -77,6 +78,17 @@ def confirm(db: Db, scope: Scope, agreed: bool, number: int | None) -> str | Non
 def _ask(db: Db, scope: Scope, targets: Targets, *, keep_notes: bool = False) -> int:
     scope.require_stored()
     return confirmations.create(db, scope.account_id, scope.room, _COMMAND, asdict(targets) | {_KEEP_NOTES: keep_notes})
+
+
+def select_latest(db: Db, scope: Scope, count: int, asking_ids: Collection[int]) -> MemorySelection:
+    """Select the person's last messages and notes before the request: in its conversation, or else in its room."""
+    typed = [
+        message
+        for message in messages.latest_typed(db, scope.account_id, scope.time, _MAX_LATEST_SEARCHED)
+        if message.id not in asking_ids and message.audience.room == scope.room.room and scope.may_see(message)
+    ]
+    here = [message for message in typed if message.conversation == scope.origin.conversation]
+    return MemorySelection((here or typed)[-count:])
 
 
 def select_erasable(db: Db, scope: Scope, ids: Sequence[str], *, unlimited: bool = False) -> MemorySelection:

@@ -4,6 +4,8 @@ Each public function is one transaction.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import zip_longest
 
 from core.domain.audience import RoomKind, may_use
 from core.domain.memories import Correction, MemoryRefusal, Reason, Scope
@@ -76,7 +78,7 @@ def remember_quoted(db: Db, scope: Scope, quoted: Overheard) -> int:
 
 def confirm_notes(
     db: Db, scope: Scope, agreed: bool, number: int | None, read_notes: Callable[[str], Sequence[str]]
-) -> int | None:
+) -> str | None:
     _require_writable(db, scope)
     question = confirmations.pending(db, scope.account_id, "remember", number)
     if question is None:
@@ -88,7 +90,12 @@ def confirm_notes(
     if not (agreed and proposals):
         return None
     # The person has read the notes and made them their own, so they do not depend on what the model read.
-    return [_add_note(db, scope, scope.account_id, text, None) for text in read_notes(proposals[0].text)][-1]
+    # They are not the person's typed words either, so they are stored without the command's platform id.
+    scope = replace(scope, origin=replace(scope.origin, id=None))
+    note_id = None
+    for text, memory_id in zip_longest(read_notes(proposals[0].text), question.get("corrects", ())):
+        note_id = correct(db, scope, memory_id, text).note_id if memory_id else f"m{remember(db, scope, text, ())}"
+    return note_id
 
 
 def add_room_note(db: Db, scope: Scope, text: str) -> int:

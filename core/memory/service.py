@@ -199,8 +199,7 @@ class MemoryService:
         self, scope: Scope, agreed: bool, number: int | None, read_notes: Callable[[str], Sequence[str]]
     ) -> str | None:
         """Answer the question whether to save the model's notes. `read_notes` gets them out of the stored question."""
-        note_id = await self._journal.write(notes.confirm_notes, scope, agreed, number, read_notes)
-        return f"m{note_id}" if note_id else None
+        return await self._journal.write(notes.confirm_notes, scope, agreed, number, read_notes)
 
     async def add_room_note(self, scope: Scope, text: str) -> str:
         """Save a note that everyone in the room can use."""
@@ -275,17 +274,21 @@ class MemoryService:
     async def propose_erasing_matches(self, scope: Scope, words: str) -> ErasureProposal | None:
         """Prepare the erasure of what contains all of the words. Returns None if nothing matches.
 
-        In a turn of the agent, the message that asked for this is erased too. A typed command is not stored, and gets
-        the closest memories if none contains the words.
+        If no memory contains the words, the closest ones are proposed. In a turn of the agent, the message that asked
+        for this is erased too.
         """
-        job = scope.origin.job
-        unlisted = [job.message_id] if job and job.message_id else []
+        unlisted = _asking_message(scope)
         visible = await self.list_memories(scope)
         selection = await asyncio.to_thread(visible.find_by_words, words.strip("\"'“”‘’ "), unlisted)
         if unlisted:
             selection.messages = [found for found in selection.messages if found.kind is not MessageKind.ROOM_NOTE]
-        elif not selection:
-            selection = await self._near_matches(scope, words)
+        selection = selection or await self._near_matches(scope, words, unlisted)
+        return await self._propose(scope, selection, unlisted) if selection else None
+
+    async def propose_erasing_latest(self, scope: Scope, count: int) -> ErasureProposal | None:
+        """Like `propose_erasing_matches`, for the last things that the person said."""
+        unlisted = _asking_message(scope)
+        selection = await self._journal.read(erasure_requests.select_latest, scope, count, unlisted)
         return await self._propose(scope, selection, unlisted) if selection else None
 
     async def confirm_erasure(self, scope: Scope, agreed: bool, number: int | None = None) -> bool | None:
@@ -301,12 +304,18 @@ class MemoryService:
         listed = [entry.id for entry in proposal.entries if isinstance(entry, Message)]
         return replace(proposal, extent=await self._eraser.preview(targets, {*listed, *unlisted}))
 
-    async def _near_matches(self, scope: Scope, words: str) -> MemorySelection:
-        found = (await self.recall(scope, words, include_ended=True))[:_MAX_NEAR_MATCHES]
+    async def _near_matches(self, scope: Scope, words: str, exclude: Collection[int]) -> MemorySelection:
+        found = (await self.recall(scope, words, include_ended=True, exclude=exclude))[:_MAX_NEAR_MATCHES]
         selection = await self.select(scope, [memory.id for memory in found if memory.kind != MessageKind.ROOM_NOTE])
         stating = {source for fact in selection.facts for source in fact.sources}
         selection.messages = [message for message in selection.messages if message.id not in stating]
         return selection
+
+
+def _asking_message(scope: Scope) -> list[int]:
+    """The id of the message that the agent is answering. A typed command is not stored, so it has none."""
+    job = scope.origin.job
+    return [job.message_id] if job and job.message_id else []
 
 
 def _clean(text: str) -> str:

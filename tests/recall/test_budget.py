@@ -27,7 +27,7 @@ async def test_it_takes_a_small_part_of_the_budget_and_the_newest_comes_first(pe
     always = [text for text in texts(await ann.recall("dinner", budget=1000)) if text not in DINNERS]
 
     assert always[0] == "I'm no longer vegan"
-    assert sum(map(len, always)) <= 150 + len(DINNERS[-1])
+    assert sum(map(len, always)) <= 1000 // 3 + len(DINNERS[-1])
 
 
 async def test_only_the_sentence_that_always_matters_is_taken_from_a_longer_message(ann):

@@ -48,7 +48,11 @@ class Call:
 
     @property
     def memories(self):
-        block = re.search(r"<memories>\n(.*?)\n</memories>", self.prompt, re.DOTALL)
+        """All that was recalled, in the profile or not."""
+        return [*self.section("profile"), *self.section("memories"), *self.section("instructions")]
+
+    def section(self, tag):
+        block = re.search(rf"<{tag}>\n(.*?)\n</{tag}>", self.prompt, re.DOTALL)
         return [json.loads(line) for line in block[1].splitlines()] if block else []
 
     @property

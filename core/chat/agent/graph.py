@@ -12,7 +12,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import START, StateGraph
 
 from core.chat.agent import nodes
-from core.chat.agent.state import Services, State, Turn, words_to_erase
+from core.chat.agent.state import Services, State, Turn, erasure_request
 from core.config.settings import Settings
 from core.domain.clock import now
 from core.domain.records import Message
@@ -77,7 +77,7 @@ async def _after_answer(state: State) -> str:
 
 
 async def _after_tools(state: State) -> str:
-    return "propose" if words_to_erase(state) else "answer"
+    return "propose" if erasure_request(state) else "answer"
 
 
 @asynccontextmanager

@@ -9,25 +9,24 @@ from langgraph.runtime import Runtime
 
 from core.chat import items
 from core.chat.adapter import Text
-from core.chat.agent import prompts
+from core.chat.agent import notices, prompts
 from core.chat.agent.external import load_external_context
 from core.chat.agent.state import (
     ExternalContext,
     State,
     Turn,
+    erasure_request,
     has_untrusted_content,
     tool_effects,
     unconfirmed_notes,
-    web_pages,
-    words_to_erase,
 )
 from core.chat.agent.tools import MAX_TOOL_ROUNDS, toolbox_for
-from core.chat.results import Action, Item, Result, to_json
+from core.chat.results import Result, to_json
 from core.config import metrics
 from core.domain import words
 from core.domain.clock import local
 from core.domain.errors import ContentFiltered, JournalOutage, ModelFailure, Outage, PromptTooLong
-from core.domain.records import Fact, MessageKind, NewAnswer, NoteProposal
+from core.domain.records import Fact, MessageKind, NewAnswer
 from core.domain.text import make_storable
 from core.llm.chat import ChatModel
 from core.llm.hooks import before_each_request
@@ -92,7 +91,9 @@ async def answer(state: State, runtime: Runtime[Turn]) -> State:
     if response.tool_calls:
         # The whole message is kept: providers want their signatures and reasoning back with the results.
         return update | State(steps=[*state["steps"], response])
-    return update | State(outcome=make_storable(response.text), notices=_shortfalls(response, prompt, state, turn))
+    return update | State(
+        outcome=make_storable(response.text), notices=notices.shortfalls(response, prompt, state, turn)
+    )
 
 
 async def use_tools(state: State, runtime: Runtime[Turn]) -> State:
@@ -105,7 +106,12 @@ async def propose_erasure(state: State, runtime: Runtime[Turn]) -> State:
     """Ask the person in Whilom's own words, so that the model can neither confirm nor misstate what would be erased."""
     turn = runtime.context
     memory, scope = turn.services.memory, turn.memory.scope
-    proposal = await memory.propose_erasing_matches(scope, words_to_erase(state))
+    request = erasure_request(state)
+    assert request
+    if request.last_messages:
+        proposal = await memory.propose_erasing_latest(scope, request.last_messages)
+    else:
+        proposal = await memory.propose_erasing_matches(scope, request.words)
     if proposal is None:
         return State(outcome=Result("forget_nothing", notices=(Result("forget_usage"),)))
     formatter = items.ItemFormatter(await memory.list_memories(scope), scope.time, scope.zone)
@@ -118,9 +124,9 @@ async def record(state: State, runtime: Runtime[Turn]) -> State:
     turn = runtime.context
     reply = state["reply"]
     if reply is None:
-        notices = [*state["external"].files.notices, *state["notices"], *_citations(state)]
-        proposal = _note_proposal(unconfirmed_notes(state))
-        reply = await turn.memory.save_answer(_new_answer(state, turn), list(map(to_json, notices)), proposal)
+        after = [*state["external"].files.notices, *state["notices"], *notices.tool_outcomes(state)]
+        proposal = notices.note_proposal(unconfirmed_notes(state))
+        reply = await turn.memory.save_answer(_new_answer(state, turn), list(map(to_json, after)), proposal)
     turns = [*(earlier.id for earlier in state["history"]), turn.message.id]
     if reply.kind is MessageKind.REPLY:
         turns.append(reply.id)
@@ -171,26 +177,12 @@ async def _quote_memories(key: str, state: State, turn: Turn, **details: str) ->
     found = await turn.services.memory.recall(scope, message.text, max_chars=_MAX_QUOTED_CHARS, exclude=[message.id])
     best = found[:_MAX_QUOTES]
     quotes = tuple(items.memory_item(memory, scope.time, scope.zone) for memory in best)
+    caveats = {"files_need_model": message.attachments, "kept_while_paused": scope.paused}
     return State(
         outcome=Result(f"{key}_quotes" if best else key, details, quotes),
         source_ids=state["source_ids"].union(*(memory.drew_on for memory in best)),
-        notices=[Result("files_need_model")] if message.attachments else [],
+        notices=[Result(caveat) for caveat, applies in caveats.items() if applies],
     )
-
-
-def _shortfalls(response: AIMessage, prompt: prompts.Prompt, state: State, turn: Turn) -> list[Result]:
-    """Tell the person where the answer falls short of what they asked for."""
-    metadata = response.response_metadata
-    notices = [Result("reply_cut")] if metadata["is_cut"] else []
-    if any(forward.follows_id == turn.message.id for forward in prompt.cut_forwards):
-        notices.append(Result("forward_too_long"))
-    if turn.message.attachments:
-        notices += [Result("file_cut", {"name": name}) for name in prompt.cut_files]
-        if state["external"].files.images and not metadata["saw_images"]:
-            notices.append(Result("images_unseen"))
-    if turn.asks_to_save_or_erase and not (metadata["had_tools"] or state["steps"]):
-        notices.append(Result("tools_unavailable"))
-    return notices
 
 
 def _new_answer(state: State, turn: Turn) -> NewAnswer:
@@ -214,21 +206,3 @@ def _is_echo(reply: str, state: State) -> bool:
     given += [step.text for step in state["steps"]]
     terms = set(words.tokenize(reply))
     return len(terms.intersection(words.tokenize(" ".join(given)))) >= _MIN_ECHO_SHARE * len(terms)
-
-
-def _citations(state: State) -> list[Result]:
-    """The model is asked to link its web sources. If it has linked none, the pages that it read are listed."""
-    outcome, pages = state["outcome"], {page.url: page for page in web_pages(state)}
-    if not pages or not isinstance(outcome, str) or any(url in outcome for url in pages):
-        return []
-    links = tuple(Item("", page.title or page.host, "", link=url, link_text=page.host) for url, page in pages.items())
-    return [Result("sources", items=links)]
-
-
-def _note_proposal(notes: list[str]) -> NoteProposal | None:
-    def buttons(number: int) -> str:
-        actions = tuple(Action(Result(f"button_note_{word}"), f"/remember {word} {number}") for word in ("yes", "no"))
-        return to_json(Result("note_buttons", actions=actions))
-
-    question = Result("note_proposed", items=tuple(Item("", note, "") for note in notes))
-    return NoteProposal(to_json(question), buttons) if notes else None

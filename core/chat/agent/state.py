@@ -82,13 +82,29 @@ class ExternalContext:
 
 
 @dataclass(frozen=True)
+class UnconfirmedNote:
+    text: str
+    wrong_id: str = ""
+    wrong_text: str = ""
+    """With `wrong_id`, the memory that the note would correct."""
+
+
+@dataclass(frozen=True)
+class ErasureRequest:
+    words: str
+    last_messages: int
+
+
+@dataclass(frozen=True)
 class ToolEffects:
     """What a tool call did beside giving its text to the model. It is the artifact of the tool's message."""
 
     source_ids: frozenset[int] = frozenset()
     pages: Sequence[WebPage] = ()
-    unconfirmed_note: str = ""
-    words_to_erase: str = ""
+    unconfirmed_note: UnconfirmedNote | None = None
+    erasure: ErasureRequest | None = None
+    notices: Sequence[Result] = ()
+    """The outcome in Whilom's own words. It follows the answer, whatever the model says there."""
 
 
 class State(TypedDict, total=False):
@@ -119,11 +135,11 @@ def web_pages(state: State) -> list[WebPage]:
     return [page for effects in tool_effects(state["steps"]) for page in effects.pages]
 
 
-def words_to_erase(state: State) -> str:
-    return next((e.words_to_erase for e in reversed(tool_effects(state["steps"])) if e.words_to_erase), "")
+def erasure_request(state: State) -> ErasureRequest | None:
+    return next((e.erasure for e in reversed(tool_effects(state["steps"])) if e.erasure), None)
 
 
-def unconfirmed_notes(state: State) -> list[str]:
+def unconfirmed_notes(state: State) -> list[UnconfirmedNote]:
     return list(dict.fromkeys(e.unconfirmed_note for e in tool_effects(state["steps"]) if e.unconfirmed_note))
 
 

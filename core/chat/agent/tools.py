@@ -14,10 +14,13 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.prebuilt import ToolNode, ToolRuntime
 from pydantic import Field, StringConstraints
 
+from core.chat import items
 from core.chat.agent import prompts
-from core.chat.agent.state import State, ToolEffects, Turn, has_untrusted_content
+from core.chat.agent.state import ErasureRequest, State, ToolEffects, Turn, UnconfirmedNote, has_untrusted_content
+from core.chat.results import Result
 from core.domain.dates import parse_as_of
 from core.domain.errors import InputError, Outage
+from core.domain.memories import Reason, short_id
 from core.domain.secrets import sanitize
 from core.domain.text import make_storable
 from core.llm.tokens import estimate_tokens
@@ -27,6 +30,7 @@ log = logging.getLogger(__name__)
 MAX_TOOL_ROUNDS = 3
 MAX_CALLS_PER_ROUND = 4
 _MAX_NOTE_CHARS = 4000
+NOT_CORRECTED = Result("not_corrected")
 
 _Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
@@ -59,21 +63,53 @@ async def save_episode(
     """Save a note, only when the person asks you to remember something."""
     turn, state = runtime.context, runtime.state
     if turn.memory.scope.paused:
-        return "Not saved: the person has paused their memory. `/memory resume` ends the pause.", ToolEffects()
+        return _refuse_while_paused("Not saved")
     note = sanitize(text)
     if not has_untrusted_content(state) and await turn.memory.save_note(
         note, state["source_ids"], was_requested=turn.asks_to_save_or_erase
     ):
         return "Saved.", ToolEffects()
-    return "Not saved yet: the person will be asked to confirm it.", ToolEffects(unconfirmed_note=note)
+    return "Not saved yet: the person will be asked to confirm it.", ToolEffects(unconfirmed_note=UnconfirmedNote(note))
+
+
+@tool(response_format="content_and_artifact")
+async def correct_memory(
+    runtime: ToolRuntime[Turn, State],
+    wrong: Annotated[_Text, Field(description="The whole text of that memory, or of their earlier message.")],
+    right: Annotated[
+        str, Field(description="That whole text put right, if they said how.", max_length=_MAX_NOTE_CHARS)
+    ] = "",
+) -> tuple[str, ToolEffects]:
+    """When the person says that a memory was never true. Not for things that have changed since."""
+    turn, state = runtime.context, runtime.state
+    if turn.memory.scope.paused:
+        return _refuse_while_paused("Not corrected")
+    right = sanitize(right).strip()
+    attempt = await turn.memory.correct(wrong, right, state["source_ids"], is_trusted=not has_untrusted_content(state))
+    if attempt.wrong is None:
+        return prompts.format_correction_miss(attempt.candidates), ToolEffects(notices=[NOT_CORRECTED])
+    wrong_id, wrong_text = short_id(attempt.wrong), items.shorten(attempt.wrong.text)
+    if attempt.correction is None:
+        note = UnconfirmedNote(right or turn.message.text, wrong_id, wrong_text)
+        return "Not corrected yet: the person will be asked to confirm it.", ToolEffects(unconfirmed_note=note)
+    notices = [Result("marked_wrong", {"id": wrong_id, "text": wrong_text})]
+    if attempt.correction.is_partial:
+        notices.append(Result("corrected_partly", {"id": wrong_id, "note": attempt.correction.note_id}))
+    return "Corrected: that memory is now marked as wrong. Nothing was erased.", ToolEffects(notices=notices)
 
 
 @tool(response_format="content_and_artifact")
 async def propose_erasure(
-    words: Annotated[_Text, Field(description="One to three words that those memories hold.", max_length=200)],
+    words: Annotated[str, Field(description="One to three words that those memories hold.", max_length=200)] = "",
+    last_messages: Annotated[
+        int, Field(description="Instead of words: how many of their last messages.", ge=0, le=items.PAGE_SIZE)
+    ] = 0,
 ) -> tuple[str, ToolEffects]:
     """When the person asks you to forget something: show them the matching memories, for them to confirm."""
-    return "The person is asked.", ToolEffects(words_to_erase=make_storable(words))
+    if not (words.strip() or last_messages):
+        return "Nothing was erased or proposed: give words or last_messages.", ToolEffects()
+    request = ErasureRequest(make_storable(words).strip(), last_messages)
+    return "Nothing is erased yet: the person will be asked to confirm it.", ToolEffects(erasure=request)
 
 
 @tool(response_format="content_and_artifact")
@@ -88,6 +124,11 @@ async def web_search(
         log.warning("%s", outage)
         return "Web search is not available now. Say so.", ToolEffects()
     return prompts.format_web_results(pages) if pages else "The web search found nothing.", ToolEffects(pages=pages)
+
+
+def _refuse_while_paused(outcome: str) -> tuple[str, ToolEffects]:
+    text = f"{outcome}: the person has paused their memory. `/memory resume` ends the pause."
+    return text, ToolEffects(notices=[Result(Reason.MEMORY_IS_PAUSED.value)])
 
 
 class Toolbox:
@@ -107,8 +148,8 @@ class Toolbox:
         return [*output["steps"], *(ToolMessage(refusal, tool_call_id=c["id"], name=c["name"]) for c in skipped)]
 
 
-_MEMORY_TOOLS = Toolbox([get_memory, save_episode, propose_erasure])
-_ALL_TOOLS = Toolbox([get_memory, save_episode, propose_erasure, web_search])
+_MEMORY_TOOLS = Toolbox([get_memory, save_episode, correct_memory, propose_erasure])
+_ALL_TOOLS = Toolbox([get_memory, save_episode, correct_memory, propose_erasure, web_search])
 
 
 def toolbox_for(turn: Turn) -> Toolbox:

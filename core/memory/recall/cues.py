@@ -1,19 +1,24 @@
 """Regular-expression cues in a text: whether it is a question, what it asks for, and what it adds to a profile."""
 
 import re
-from enum import IntFlag
+from enum import IntFlag, auto
 
 from core.domain.accounts import USER_LABEL
-from core.domain.records import Fact
+from core.domain.records import Fact, FactKind
 
 
 class ProfileTopic(IntFlag):
     """A subject of the person's profile, which recall includes whatever the query is."""
 
-    NAME = 1
-    LANGUAGE = 2
-    DIET = 4
-    STYLE = 8
+    NAME = auto()
+    HOME = auto()
+    WORK = auto()
+    DIET = auto()
+    CORE = auto()
+    """Any fact that was learned as a core fact."""
+    LANGUAGE = auto()
+    STYLE = auto()
+    INSTRUCTION = auto()
 
 
 SENTENCE = re.compile(r"(?=[^\n])(?:[^.!?。！？\n]+|[.!?]++(?=\S))*+[.!?。！？]*")
@@ -99,6 +104,12 @@ _PROFILE_PATTERNS = {
     r"|(?:짧게|간단히|간결하게|자세히) (?:대답|답변|답)|(?:답변|대답)은 .*(?:짧게|간단|자세)"
     r"|(?:반말|존댓말)로|短く答え",
 }
+_RELATION_TOPICS = {
+    "IS_CALLED": ProfileTopic.NAME,
+    "LIVES_IN": ProfileTopic.HOME,
+    "WORKS_AT": ProfileTopic.WORK,
+    "WORKS_AS": ProfileTopic.WORK,
+}
 _PROFILE_REGEXES = {topic: re.compile(pattern, re.IGNORECASE) for topic, pattern in _PROFILE_PATTERNS.items()}
 _PROFILE_PREFILTER = re.compile(
     rf"[\u3040-\ud7a3]|\b(?:name|nickname|pronouns|call|go(?:es)? by|i'm \w+(?:[.,!]|$)|i am"
@@ -175,7 +186,11 @@ def profile_topics(text: str) -> int:
 
 def profile_topics_of_fact(fact: Fact) -> int:
     """Return a fact's `ProfileTopic` flags. The caller must check that the fact is about the user node."""
-    return profile_topics(fact.text) | (ProfileTopic.NAME if fact.relation == "IS_CALLED" else 0)
+    if fact.kind is FactKind.INSTRUCTION:
+        return ProfileTopic.INSTRUCTION
+    # The relation and the text count too, because earlier releases marked no fact as core.
+    topics = profile_topics(fact.text) | _RELATION_TOPICS.get(fact.relation, 0) if fact.kind is FactKind.STATE else 0
+    return topics | (ProfileTopic.CORE if fact.core else 0)
 
 
 def _is_question(sentence: str) -> bool:

@@ -40,7 +40,7 @@ _COLUMN_TYPES = {
     "stop": "i4",
     "terms": "f4",
     "origin": "i8",
-    "topics": "i1",
+    "topics": "u1",
     "question_ratio": "f4",
     "has_names": "?",
     "period_first": "i4",

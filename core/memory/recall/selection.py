@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import accumulate
 
 import numpy as np
 
 from core.domain import words
 from core.domain.memories import Memory
-from core.memory.recall import cues, index
+from core.memory.recall import index
 from core.memory.recall.cues import SENTENCE
-from core.memory.recall.index import Mask, Positions, Scores
+from core.memory.recall.index import Mask, Scores
 from core.memory.recall.parsed_query import ParsedQuery
+from core.memory.recall.profile import select_profile
 from core.memory.recall.query import Query
 from core.memory.recall.view import AudienceView
 from core.memory.recall.weights import Weights
@@ -20,10 +20,6 @@ _SORT_BATCH_SIZE = 256
 _MAX_OVERSIZED = 8
 """Selection stops after more entries than this have been too long for the remaining budget."""
 _MIN_EXCERPT_CHARS = 40
-_MAX_WHOLE_STATEMENT_CHARS = 120
-_DEFAULT_PROFILE_LIMIT = 24
-_PROFILE_LIMITS = {cues.ProfileTopic.NAME: 1, cues.ProfileTopic.LANGUAGE: 2, cues.ProfileTopic.STYLE: 3}
-"""How many of a topic's newest statements are considered for the profile."""
 
 
 def iter_best_first(scores: Scores, candidates: Mask) -> Iterator[int]:
@@ -45,7 +41,11 @@ class MemorySelector:
 
     def select(self, scores: Scores, candidates: Mask) -> list[Memory]:
         budget = self._query.budget
-        profile = {} if self._query.matches_only else self._select_profile(int(budget * self._weights.profile_share))
+        profile = (
+            {}
+            if self._query.matches_only
+            else select_profile(self._view, self._query, self._parsed.eligible, self._user_name)
+        )
         remaining = budget - sum(len(memory.text) for memory in profile.values())
         selected: list[Memory] = []
         seen: set[int | str] = set()
@@ -59,14 +59,12 @@ class MemorySelector:
             first = int(self._rows["first"][position])
             available = remaining + (len(profile[first].text) if first in profile else 0)
             if memory := self._fit(position, available, is_best=not selected):
-                selected.append(memory)
-                profile.pop(first, None)
+                in_profile = profile.pop(first, memory)
+                selected.append(in_profile if in_profile.text == memory.text else memory)
                 remaining = available - len(memory.text)
             else:
                 oversized += 1
-        # The profile goes after the better half, so that a prompt that has to drop memories still keeps it.
-        half = sum(used <= budget // 2 for used in accumulate(len(memory.text) for memory in selected)) + 1
-        return [*selected[:half], *profile.values(), *selected[half:]]
+        return [*selected, *profile.values()]
 
     def _duplicate_key(self, position: int) -> int | str:
         """Return a key that repeated questions or replies share. Statements stay apart, since each date may matter."""
@@ -104,41 +102,3 @@ class MemorySelector:
             text.rfind(" ", start, position) + 1 or position for position in range(start, stop, max(available // 2, 10))
         ]
         return max([*sentence_starts, *word_starts], key=term_weight, default=start)
-
-    def _select_profile(self, available: int) -> dict[int, Memory]:
-        """Return the profile's memories by position: the newest of each topic first, then the older ones."""
-        view = self._view
-        current = self._parsed.eligible & view.about_user & ~view.outdated_mask(self._query.moment)
-        statements = np.flatnonzero(current & (self._rows["topics"] > 0))
-        statements = statements[np.argsort(self._rows["time"][statements], kind="stable")][::-1]
-        profile: dict[int, Memory] = {}
-        for position in self._interleave_topics(statements):
-            memory = self._profile_memory(position)
-            first = int(self._rows["first"][position])
-            repeats = first in profile or any(memory.text == other.text for other in profile.values())
-            if not repeats and len(memory.text) <= available:
-                profile[first] = memory
-                available -= len(memory.text)
-        return profile
-
-    def _interleave_topics(self, newest_first: Positions) -> list[int]:
-        """Order the statements so that the topics take turns, with diet first in each round."""
-        ordered = []
-        for topic in cues.ProfileTopic:
-            of_topic = newest_first[self._rows["topics"][newest_first] & topic.value > 0]
-            # A message says all that its facts do, so they are left out when it is present.
-            of_topic = of_topic[~self._view.is_fact[of_topic] | ~np.isin(self._view.origin[of_topic], of_topic)]
-            kept = of_topic[: _PROFILE_LIMITS.get(topic, _DEFAULT_PROFILE_LIMIT)].tolist()
-            ordered += [(rank, topic is not cues.ProfileTopic.DIET, position) for rank, position in enumerate(kept)]
-        return [position for *_, position in sorted(ordered)]
-
-    def _profile_memory(self, position: int) -> Memory:
-        """Return the entry, with a long message cut down to its profile statements."""
-        memory = self._view.memory(position, self._user_name, self._query.moment)
-        if self._view.is_fact[position] or len(memory.text) <= _MAX_WHOLE_STATEMENT_CHARS:
-            return memory
-        offset = int(self._rows["start"][position])
-        statements = cues.find_profile_statements(self._view.index.passage(position))
-        (_, first_start, _), (_, _, last_stop) = statements[0], statements[-1]
-        start, stop = offset + first_start, offset + last_stop
-        return replace(memory, text=index.excerpt(memory.text, start, stop, index.MAX_PASSAGE_CHARS + 2))

@@ -10,7 +10,7 @@ import numpy as np
 
 from core.domain.audience import Audience, RoomKind
 from core.domain.memories import Memory
-from core.domain.records import Fact, Message, MessageKind, personalize_fact
+from core.domain.records import EndReason, Fact, FactKind, Message, MessageKind, personalize_fact
 from core.domain.timeline import fact_end_time
 from core.memory.recall.index import FACT_CODE, KIND_CODES, Mask, Positions, RecallIndex, Scores
 
@@ -163,6 +163,10 @@ class AudienceView:
                 sources=tuple(source.source_id or f"m{source.id}" for source in sources),
                 drew_on=frozenset({entry.message_id, *ending_sources}),
                 end=end,
+                end_reason=next(
+                    (e.reason for e in entry.endings if e.at == end and e.message_id in ending_sources), None
+                ),
+                is_plan=entry.kind is FactKind.PLAN,
             )
         return Memory(
             id=f"m{entry.id}",
@@ -173,6 +177,7 @@ class AudienceView:
             sources=(entry.source_id or f"m{entry.id}",),
             drew_on=frozenset({entry.id, *ending_sources}),
             end=end,
+            end_reason=EndReason.WRONG if isinstance(cause, Message) else None,
         )
 
     def _can_share_endings(self, index: RecallIndex, audience: Audience) -> bool:

@@ -79,6 +79,3 @@ class Weights:
     # The reranker's share in the order of the best `rerank_count` memories.
     reranker: float = 0.5
     rerank_count: int = 20
-
-    # The largest share of the budget that goes to the person's profile.
-    profile_share: float = 0.15

@@ -138,6 +138,13 @@ def add_note(
     return note_id
 
 
+def add_model_note(db: Db, message: Message, account_id: int, text: str, quoted_ids: Collection[int]) -> int:
+    """Store a note that the model wrote while answering a message, with that message's audience and time."""
+    where = (message.audience, message.conversation)
+    sources = {message.id, *quoted_ids}
+    return add_note(db, account_id, *where, text, message.said_at, message.zone, link=message.link, sources=sources)
+
+
 def require_usable(db: Db, incoming: Message, sources: Collection[int], read: Collection[str] = ()) -> None:
     """Raise `SourcesChanged` if a source was erased, made private or unlinked since the turn read it."""
     stored = messages.by_ids(db, {incoming.id, *sources})

@@ -1,7 +1,7 @@
 """The job table. A worker leases a job, and the jobs of one lane run one at a time, in order."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cache
 from typing import Any
@@ -103,6 +103,15 @@ def add(
     timing = {"due_at": now() + delay, "worker": worker, "leased_until": now() + LEASE, "claims": int(bool(worker))}
     if payloads:
         db.execute(_INSERT, [row | timing | {"payload": _dump(payload)} for payload in payloads])
+
+
+def learn_together(db: Db, message_id: int, other_id: int) -> None:
+    """Add another message to a message's learning job, unless a worker has taken that job already."""
+    waiting = (jobs.c.queue == LEARN, jobs.c.message_id == message_id, jobs.c.worker.is_(None))
+    for job_id, stored in db.execute(select(jobs.c.id, jobs.c.payload).where(*waiting)).all():
+        payload = parse_payload(LearnPayload, stored)
+        extended = replace(payload, messages=[*payload.messages, other_id])
+        db.execute(update(jobs).where(jobs.c.id == job_id).values(payload=_dump(extended)))
 
 
 def ready(

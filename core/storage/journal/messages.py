@@ -147,6 +147,16 @@ def latest_containing(db: Db, account_ids: Collection[int], parts: Iterable[str]
     )[::-1]
 
 
+def latest_typed(db: Db, account_id: int, until: datetime, limit: int) -> list[Message]:
+    """Return the last messages and notes that the account had sent in a chat by that time, oldest first."""
+    typed = (messages.c.kind.in_([MessageKind.SAID, MessageKind.NOTE]), messages.c.platform_id.is_not(None))
+    query = select(messages.c.id).where(messages.c.account_id == account_id, messages.c.said_at <= until, *typed)
+    latest = by_ids(
+        db, db.scalars(query.where(messages.c.import_id.is_(None)).order_by(messages.c.id.desc()).limit(limit))
+    )
+    return sorted(latest, key=lambda message: message.said_at)
+
+
 def last_id(db: Db) -> int:
     return db.scalar(select(func.max(messages.c.id))) or 0
 

@@ -52,6 +52,7 @@ CONSTANTS = {
     "a name or an id": "core.domain.export:MAX_NAME_CHARS",
     "an answer": "core.llm.chat:_MAX_CHARS_PER_TOKEN",
     "a stream": "core.llm.server:_MAX_STREAMED_CHARS_PER_TOKEN",
+    "the profile": "core.memory.recall.profile:MAX_PROFILE_CHARS MAX_PROFILE_FACTS MAX_INSTRUCTIONS",
     "tool calls": "core.chat.agent.tools:MAX_TOOL_ROUNDS MAX_CALLS_PER_ROUND",
     "a note that the model": "core.chat.agent.tools:_MAX_NOTE_CHARS",
     "an extraction": "core.llm.chat:_MAX_JSON_TOKENS",

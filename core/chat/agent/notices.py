@@ -1,0 +1,73 @@
+"""Whilom's own sentences after the model's answer. They say what really happened, whatever the model has claimed."""
+
+import re
+from collections.abc import Sequence
+
+from langchain_core.messages import AIMessage
+
+from core.chat.agent.prompts import Prompt
+from core.chat.agent.state import State, Turn, UnconfirmedNote, tool_effects, unconfirmed_notes, web_pages
+from core.chat.agent.tools import NOT_CORRECTED
+from core.chat.results import Action, Item, Result, to_json
+from core.domain.records import NoteProposal
+
+# A model may say "Done!" without calling a tool. These phrases only add a notice, so other languages lose no function.
+_REQUEST = r"(?:^|[.!?,:]\s|\b(?:please|(?:can|could|will|would) you)\s)\s*"
+_ASKS_TO_FORGET = re.compile(
+    rf"{_REQUEST}forget (?:what I|where I|that I|the last|my|everything)\b|(?:잊어|기억에서 지워)\s?(?:줘|주세요)",
+    re.IGNORECASE,
+)
+_ASKS_FOR_REMINDER = re.compile(
+    rf"{_REQUEST}(?:remind me (?:to|at|tomorrow|tonight|later|every|next|in (?:\d|an? )|on \w+day)\w*"
+    r"|set (?:me )?an? (?:reminder|alarm))\b|리마인드\s?해|알[림람]\s?(?:설정|맞춰)",
+    re.IGNORECASE,
+)
+
+
+def shortfalls(response: AIMessage, prompt: Prompt, state: State, turn: Turn) -> list[Result]:
+    """Tell the person where the answer falls short of what they asked for."""
+    metadata = response.response_metadata
+    notices = [Result("reply_cut")] if metadata["is_cut"] else []
+    if any(forward.follows_id == turn.message.id for forward in prompt.cut_forwards):
+        notices.append(Result("forward_too_long"))
+    if turn.message.attachments:
+        notices += [Result("file_cut", {"name": name}) for name in prompt.cut_files]
+        if state["external"].files.images and not metadata["saw_images"]:
+            notices.append(Result("images_unseen"))
+    if turn.asks_to_save_or_erase and not (metadata["had_tools"] or state["steps"]):
+        notices.append(Result("tools_unavailable"))
+    elif _ASKS_TO_FORGET.search(turn.message.text):  # A turn that proposes an erasure has no answer from the model.
+        notices.append(Result("not_erased"))
+    if _ASKS_FOR_REMINDER.search(turn.message.text):
+        notices.append(Result("no_reminders"))
+    return notices
+
+
+def tool_outcomes(state: State) -> list[Result]:
+    """What the tools did or refused to do, each said once, and the web pages that they read."""
+    notices = [notice for effects in tool_effects(state["steps"]) for notice in effects.notices]
+    if any(notice.key == "marked_wrong" for notice in notices) or any(n.wrong_id for n in unconfirmed_notes(state)):
+        notices = [notice for notice in notices if notice != NOT_CORRECTED]
+    return [*{to_json(notice): notice for notice in notices}.values(), *_citations(state)]
+
+
+def note_proposal(notes: Sequence[UnconfirmedNote]) -> NoteProposal | None:
+    def buttons(number: int) -> str:
+        actions = tuple(Action(Result(f"button_note_{word}"), f"/remember {word} {number}") for word in ("yes", "no"))
+        return to_json(Result("note_buttons", actions=actions))
+
+    def item(note: UnconfirmedNote) -> Item:
+        corrects = Result("label_corrects", {"id": note.wrong_id, "text": note.wrong_text})
+        return Item("", note.text, "", labels=(corrects,) if note.wrong_id else ())
+
+    question = Result("note_proposed", items=tuple(map(item, notes)))
+    return NoteProposal(to_json(question), buttons, [note.wrong_id for note in notes]) if notes else None
+
+
+def _citations(state: State) -> list[Result]:
+    """The model is asked to link its web sources. If it has linked none, the pages that it read are listed."""
+    outcome, pages = state["outcome"], {page.url: page for page in web_pages(state)}
+    if not pages or not isinstance(outcome, str) or any(url in outcome for url in pages):
+        return []
+    links = tuple(Item("", page.title or page.host, "", link=url, link_text=page.host) for url, page in pages.items())
+    return [Result("sources", items=links)]
