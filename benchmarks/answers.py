@@ -44,6 +44,7 @@ WHILOM, PEER = "Whilom", "top 5 facts"
 JUDGE_PROMPT = """Decide whether an answer to a question is correct, given the reference answer.
 It is correct if it states what the reference states, in any wording, at any length, with dates in any format.
 It is wrong if it contradicts the reference, leaves out its main point, or says that it does not know.
+Answer in JSON: {{"reason": "one sentence", "correct": true or false}}
 
 {case}"""
 PEER_PROMPT = "Answer the question briefly from these remembered facts.\n\n{facts}\n\nQuestion: {question}"

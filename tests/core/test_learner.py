@@ -1,19 +1,14 @@
 import asyncio
-import json
 from datetime import UTC, datetime
 
 import pytest
 
 from core.llm import tokens
-from tests.support.bot import Bot, Gate
+from tests.support.bot import GENERAL, Bot, Gate
 from tests.support.model import CutOff, ScriptedModel, Status, extract
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.usefixtures("quick_retries")
-
-
-def read_by_extraction(model):
-    return [call for call in model.extractions if call.shape == "CombinedExtraction"]
 
 
 async def test_a_reply_and_a_recall_do_not_wait_for_extraction(learning_bot, model):
@@ -27,7 +22,7 @@ async def test_a_reply_and_a_recall_do_not_wait_for_extraction(learning_bot, mod
 
 async def test_an_account_is_learned_in_order_while_another_goes_ahead(learning_bot, model):
     gate = Gate(extract)
-    model.extraction = lambda call: gate(call) if "User: I live in Seoul" in call.prompt else extract(call)
+    model.extraction = lambda call: gate(call) if "I live in Seoul" in call.prompt else extract(call)
     await learning_bot.say("I live in Seoul", thread="a")
     await learning_bot.say("I moved to Busan", thread="b")
     await learning_bot.say("I like jazz", who="bob")
@@ -83,7 +78,7 @@ async def test_small_talk_is_saved_without_extraction_but_three_korean_words_are
     assert learning_bot.facts() == [("User lives in 부산", False)]
 
 
-@pytest.mark.parametrize("failure", [CutOff('{"extracted_entities": [{"na'), "I cannot.", Status(500), Status(400)])
+@pytest.mark.parametrize("failure", [CutOff('{"add": [{"quo'), "I cannot.", Status(500), Status(400)])
 async def test_an_exchange_that_keeps_failing_is_set_aside_and_later_ones_go_on(learning_bot, model, failure):
     model.extraction = lambda call: failure if "poison" in call.prompt else extract(call)
 
@@ -99,7 +94,7 @@ async def test_a_model_whose_every_json_is_cut_off_is_sent_the_exchange_no_more_
     def tries(words):
         return sum(words in call.prompt for call in model.extractions)
 
-    model.extraction = lambda call: CutOff('{"extracted_entities": [')
+    model.extraction = lambda call: CutOff('{"add": [')
     await learning_bot.say("I live in Seoul")
     await eventually(lambda: tries("Good morning") >= 7)
 
@@ -137,13 +132,14 @@ async def test_an_outage_sets_nothing_aside_and_the_backlog_drains_after_it(lear
     assert learning_bot.facts() == [("User lives in Seoul", False)]
 
 
-async def test_an_outage_during_the_dating_call_does_not_store_the_fact_undated(learning_bot, model):
+async def test_an_outage_during_the_second_call_does_not_leave_a_private_fact_current(learning_bot, model):
     outage = [Status(503)]
-    model.intercept = lambda call: outage.pop() if outage and call.shape == "BatchEdgeTimestamps" else None
+    model.intercept = lambda call: outage.pop() if outage and call.shape == "Endings" else None
+    await learning_bot.tell("I live in Seoul")
 
-    await learning_bot.tell("I live in Seoul since 2019")
+    await learning_bot.tell("I moved to Busan", room=GENERAL)
 
-    assert learning_bot.rows("SELECT date(valid_at) FROM facts") == [("2019-01-01",)]
+    assert (outage, learning_bot.facts()) == ([], [("User lives in Seoul", True), ("User lives in Busan", False)])
 
 
 async def test_what_was_said_without_a_model_is_learned_once_there_is_one(tmp_path, model, embedded_graph):
@@ -185,7 +181,7 @@ async def test_a_long_message_is_read_whole_in_prompts_that_fit(learning_bot, mo
     await learning_bot.tell("I like tea. " + "The weather was grey all week. " * 150 + "I live in Seoul.")
 
     assert learning_bot.facts() == [("User likes tea", False), ("User lives in Seoul", False)]
-    assert len(read_by_extraction(model)) > 1
+    assert len(model.extractions) > 1
     assert all(tokens.estimate_tokens(call.prompt) + call.body["max_tokens"] <= 4096 for call in model.extractions)
 
 
@@ -226,11 +222,10 @@ async def test_an_operators_own_relation_is_offered_and_its_fields_are_filled(le
         'RELATION_TYPES = {"WORKS_AT": Job}\n'
     )
     await learning_bot.restart(WHILOM_TYPES_FILE=tmp_path / "types.py")
-    model.intercept = lambda call: '{"team": "billing"}' if call.shape == "Job" else None
 
-    await learning_bot.tell("I work at Acme")
+    await learning_bot.tell("I work at Acme, and my team is billing")
 
-    assert "Is paid by." in read_by_extraction(model)[0].prompt
+    assert "Is paid by." in model.extractions[0].prompt
     assert learning_bot.rows("SELECT relation, attributes FROM facts") == [("WORKS_AT", '{"team": "billing"}')]
 
 
@@ -239,27 +234,7 @@ async def test_the_built_in_types_are_offered_and_cost_no_call_of_their_own(lear
 
     for name in ("Person", "Place", "Organisation", "Project", "Preference", "Event", "LIVES_IN", "WORKS_AT"):
         assert name in model.extractions[0].prompt
-    assert [call.shape for call in model.extractions] == ["CombinedExtraction"]
-
-
-async def test_only_a_fact_that_speaks_of_time_takes_a_call_to_date_it(learning_bot, model):
-    await learning_bot.tell("I like tea", "I work at Acme since 2019")
-
-    [dating] = [call for call in model.extractions if call.shape == "BatchEdgeTimestamps"]
-    assert "Acme" in dating.prompt
-
-
-@pytest.mark.parametrize(("known", "new"), [("Will", "William"), ("Robert", "Bob"), ("Minji", "민지")])
-async def test_the_model_is_asked_to_merge_only_names_that_resemble_each_other(learning_bot, model, known, new):
-    await learning_bot.tell(f"I like {known}", "I work at Acme")
-    assert "NodeResolutions" not in [call.shape for call in model.extractions]
-    merged = json.dumps({"entity_resolutions": [{"id": 0, "name": known, "duplicate_candidate_id": 0}]})
-    model.intercept = lambda call: merged if call.shape == "NodeResolutions" else None
-
-    await learning_bot.tell(f"I like {new}")
-
-    assert len(learning_bot.facts()) == 3
-    assert {name for (name,) in learning_bot.rows("SELECT name FROM entities")} == {"User", known, "Acme"}
+    assert [call.shape for call in model.extractions] == ["Proposal"]
 
 
 async def test_a_request_to_tell_is_context_as_a_question_is(learning_bot, model):
@@ -267,7 +242,7 @@ async def test_a_request_to_tell_is_context_as_a_question_is(learning_bot, model
 
     await learning_bot.tell("hello", "Nice")
 
-    [call] = read_by_extraction(model)
+    [call] = model.extractions
     assert "Tell me which town is yours." in call.prompt
     assert "Oslo" not in call.prompt
 

@@ -21,7 +21,7 @@ class Town(BaseModel):
     town: str
 
 
-PROMPT = [SystemMessage("Extract."), HumanMessage("The town is Busan")]
+PROMPT = [SystemMessage('Answer in JSON: {"town": ""}'), HumanMessage("The town is Busan")]
 
 
 @pytest.fixture
@@ -169,14 +169,14 @@ async def test_no_more_requests_run_at_once_than_the_setting_allows(bot, model):
 
 @pytest.mark.parametrize("rejected", [["json_schema"], ["json_schema", "json_object"], ["temperature", "max_tokens"]])
 async def test_extraction_gets_plainer_until_the_server_takes_it(chat, model, rejected):
-    model.intercept = rejecting(*rejected)
+    model.intercept, model.extraction = rejecting(*rejected), lambda call: '{"town": "Busan"}'
 
     assert await chat.extract(PROMPT, Town) == {"town": "Busan"}
 
 
-async def test_a_server_that_ignores_the_schema_finds_it_in_the_prompt(chat, model):
+async def test_json_is_found_in_the_answer_of_a_server_that_ignores_the_schema(chat, model):
     wrapped = f"<think>{{}}</think>Here:\n```json\n{json.dumps({'town': 'Busan'})}\n```"
-    model.extraction = lambda call: wrapped if '"properties"' in call.prompt else "The town is Busan."
+    model.extraction = lambda call: wrapped
 
     assert [await chat.extract(PROMPT, Town) for _ in range(2)] == [{"town": "Busan"}] * 2
     assert len(model.calls) == 2

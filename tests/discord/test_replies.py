@@ -123,7 +123,7 @@ def test_a_failing_model_gets_an_honest_reply_and_loses_nothing(stage, discord, 
 
 def test_a_model_that_cuts_its_json_off_still_answers_and_the_exchange_is_recalled(stage, discord, model, ann, dm):
     stage.settle()
-    working, model.extraction = model.extraction, lambda call: CutOff('{"extracted_entities": [{"na')
+    working, model.extraction = model.extraction, lambda call: CutOff('{"add": [{"quo')
 
     discord.ask(ann, dm, "I live in Turku.")
     wait_until(lambda: model.extractions)

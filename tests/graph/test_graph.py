@@ -1,6 +1,5 @@
 """Real Graphiti and a scripted model: one suite, on the embedded FalkorDB and on Neo4j."""
 
-import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -11,7 +10,7 @@ from core.storage.graph import projection
 from core.storage.journal import schema
 from tests.support.bot import Bot
 from tests.support.graph import Graph, embedded_server_pid
-from tests.support.model import CutOff, extract
+from tests.support.model import extract
 from tests.support.waiting import eventually
 
 JANUARY = datetime(2026, 1, 10, 12, tzinfo=UTC)
@@ -129,75 +128,22 @@ async def test_the_same_words_from_an_earlier_time_keep_their_date_and_only_one_
     assert "outdated" not in await bot.say("/recall Seoul")
 
 
-async def test_a_row_of_dates_that_the_model_leaves_out_shifts_no_other(bot, graph, model):
-    def without_the_first_of_several(call):
-        answer = json.loads(extract(call))
-        return json.dumps(answer | ({"timestamps": answer["timestamps"][-1:]} if "timestamps" in answer else {}))
-
-    model.extraction = without_the_first_of_several
-
-    await bot.tell("I like tea. I moved to Paris in 2010", time=MAY)
-
-    assert await graph.facts("ann") == {
-        "User likes tea": (MAY, None),
-        "User lives in Paris since 2010": (datetime(2010, 1, 1, tzinfo=UTC), None),
-    }
-
-
-async def test_a_fact_whose_dating_fails_is_not_taken_for_todays(bot, model, quick_retries):
-    await bot.tell("I live in Seoul", time=MARCH)
-    model.intercept = lambda call: CutOff('{"timestamps": [') if call.shape == "BatchEdgeTimestamps" else None
-
-    await bot.tell("I moved to Paris in 2010", time=MAY)
-
-    assert bot.facts() == [("User lives in Seoul", False)]
-    assert bot.rows("SELECT failure FROM jobs") == [("The model's JSON was cut off.",)]
-
-
-async def test_a_fact_about_the_past_does_not_end_a_later_one(bot, graph):
+async def test_later_news_ends_an_earlier_fact_whatever_year_it_speaks_of(bot, graph):
     await bot.tell("I live in Seoul", time=MARCH)
 
     await bot.tell("I moved to Paris in 2010", time=MAY)
 
     assert await graph.facts("ann") == {
-        "User lives in Seoul": (MARCH, None),
-        "User lives in Paris since 2010": (datetime(2010, 1, 1, tzinfo=UTC), MARCH),
+        "User lives in Seoul": (MARCH, MAY),
+        "User lives in Paris since 2010": (MAY, None),
     }
 
 
-@pytest.mark.parametrize("valid_at", [None, "2026-03-01T00:00:00Z"], ids=["no dates", "equal dates"])
-async def test_a_contradiction_counts_even_without_telling_dates(bot, model, valid_at):
-    dated = json.dumps({"timestamps": [{"valid_at": valid_at}]})
-    model.intercept = lambda call: dated if call.shape == "BatchEdgeTimestamps" else None
-
+async def test_a_contradiction_counts_even_without_telling_dates(bot):
     await bot.tell("I live in Seoul since 2026", time=MARCH)
     await bot.tell("I moved to Busan in 2026", time=MARCH + timedelta(minutes=1))
 
-    assert [call.shape for call in model.calls].count("BatchEdgeTimestamps") == 2
     assert bot.facts() == [("User lives in Seoul since 2026", True), ("User lives in Busan since 2026", False)]
-
-
-async def test_a_fact_cannot_end_one_with_which_it_shares_no_entity(bot, model):
-    await bot.tell("Rex likes bones", "I live in Seoul", time=JANUARY)
-    everything = json.dumps({"duplicate_facts": [], "contradicted_facts": list(range(20))})
-    model.intercept = lambda call: everything if call.shape == "EdgeDuplicate" else None
-
-    await bot.tell("I moved to Busan", time=MARCH)
-
-    assert bot.facts() == [("Rex likes bones", False), ("User lives in Seoul", True), ("User lives in Busan", False)]
-
-
-@pytest.mark.parametrize("move", ["LIVES_IN", "MOVED_TO"])
-async def test_the_cat_outlives_a_move_even_if_the_model_says_that_everything_is_contradicted(bot, model, move):
-    await bot.tell("I live in Seoul. I have a cat. I work at Acme. I like tea", time=JANUARY)
-    everything = json.dumps({"duplicate_facts": [], "contradicted_facts": list(range(20))})
-    model.extraction = lambda call: (
-        everything if call.shape == "EdgeDuplicate" else extract(call).replace("LIVES_IN", move)
-    )
-
-    await bot.tell("I moved to Busan", time=MARCH)
-
-    assert [text for text, is_ended in bot.facts() if is_ended] == ["User lives in Seoul"]
 
 
 async def test_the_old_town_is_found_among_many_facts_that_sound_more_like_the_move(bot, model):
@@ -224,7 +170,8 @@ async def test_tomorrow_said_just_after_midnight_in_seoul_is_the_next_day_in_seo
 
     await bot.tell("I fly to Jeju tomorrow", time=half_past_midnight, zone="Asia/Seoul")
 
-    assert await graph.facts("ann") == {"User flies to Jeju on 2026-03-03": (half_past_midnight, None)}
+    end_of_that_day = datetime(2026, 3, 3, 15, tzinfo=UTC)
+    assert await graph.facts("ann") == {"User flies to Jeju on 2026-03-03": (half_past_midnight, end_of_that_day)}
 
 
 @pytest.mark.parametrize("writes_that_succeed", [0, 1, 2])
@@ -243,7 +190,7 @@ async def test_a_failure_between_the_graphs_writes_duplicates_nothing(
 
     assert outcomes == []
     assert await graph.size("ann") == {"episodes": 2, "entities": 3, "facts": 2, "mentions": 4}
-    assert [call.shape for call in model.calls].count("CombinedExtraction") == 2
+    assert len(model.extractions) == 2
 
 
 async def test_a_graph_that_was_lost_is_remade_from_the_journal_without_the_model(bot, graph, model):

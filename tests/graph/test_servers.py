@@ -87,7 +87,7 @@ async def test_a_neo4j_database_that_has_gone_is_an_outage(tmp_path, neo4j_serve
 
 
 @pytest.mark.parametrize(
-    "step", ["core.storage.graph.resolution.resolve_facts", "core.storage.graph.projection.write_changes"]
+    "step", ["core.storage.graph.projection.read_sync_marker", "core.storage.graph.projection.write_changes"]
 )
 async def test_a_server_that_is_back_empty_by_the_next_query_loses_nothing(
     tmp_path, model, falkor_server, monkeypatch, step

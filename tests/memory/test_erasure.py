@@ -5,7 +5,6 @@ import json
 import random
 import sqlite3
 from contextlib import closing
-from dataclasses import replace
 
 import pytest
 
@@ -14,7 +13,7 @@ from core.storage.journal import Journal, sqlite
 from tests.support.bot import GENERAL, Gate
 from tests.support.disk import files_holding
 from tests.support.graph import Graph
-from tests.support.model import Status, Tool, extract, repeat_memories
+from tests.support.model import Status, Tool, extract, extract_reading, repeat_memories
 from tests.support.waiting import eventually
 
 MARK = "Zorblax"
@@ -140,8 +139,7 @@ async def test_a_restatement_is_learned_again_when_the_first_statement_is_erased
 
 async def test_a_fact_that_took_a_name_from_the_erased_turn_before_it_goes_too(learning_bot, model):
     def resolving_he(call):
-        text = json.dumps(call.body).replace("He can't", f"{MARK} can't") if MARK in call.prompt else None
-        return extract(replace(call, body=json.loads(text)) if text else call)
+        return extract_reading(call, "He", MARK) if MARK in call.prompt else extract(call)
 
     bot, model.extraction = learning_bot, resolving_he
     await bot.tell(f"My dog is {MARK}", "He can't eat chicken")

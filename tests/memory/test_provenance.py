@@ -1,9 +1,7 @@
 """Words copied from a message into a fact, note, thread or edit keep its audience, and are erased with it."""
 
 import asyncio
-import json
 import re
-from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -12,8 +10,7 @@ from core import Account, Overheard, RoomKind
 from core.chat.commands import COMMANDS, edit
 from tests.support.bot import GENERAL, channel
 from tests.support.disk import files_holding
-from tests.support.extractor import section
-from tests.support.model import Tool, extract
+from tests.support.model import Tool, extract, extract_reading
 from tests.support.waiting import eventually
 
 MARK = "Zorblax"
@@ -21,9 +18,7 @@ RANDOM, STAFF, BOARD = channel("random"), channel("staff", RoomKind.CLOSED), cha
 
 
 def with_pronouns_resolved(call):
-    if call.shape == "CombinedExtraction" and MARK in section(call.prompt, "PREVIOUS MESSAGES"):
-        call = replace(call, body=json.loads(json.dumps(call.body).replace("She likes", f"{MARK} likes")))
-    return extract(call)
+    return extract_reading(call, "She", MARK) if MARK in call.prompt else extract(call)
 
 
 async def lend_a_name(bot, model, **where):

@@ -12,12 +12,13 @@ from core.config.settings import Settings
 from core.domain.errors import ContentFiltered, ModelFailure, Outage, SetupError
 from core.llm import endpoint, negotiation
 from core.llm.chat import ChatModel
+from core.memory.learning.extraction import extract_sample
+from core.memory.learning.ontology import load_ontology
 from core.ops.checks import models as checks
-from core.storage.graph import probes
-from tests.support.model import CutOff, Status, Tool, as_message
+from tests.support.model import CutOff, Status, Tool, as_message, extract
 
 HELLO = [SystemMessage("Be brief."), HumanMessage("hello")]
-TOWN = [SystemMessage("Extract."), HumanMessage("The town is Busan")]
+TOWN = [SystemMessage('Answer in JSON: {"town": ""}'), HumanMessage("The town is Busan")]
 TOOLS = [{"type": "function", "function": {"name": "look_up", "parameters": {"type": "object"}}}]
 
 
@@ -28,6 +29,7 @@ class Town(BaseModel):
 @pytest.fixture
 async def connect(model):
     opened = []
+    model.extraction = lambda call: extract(call) if call.shape == "Proposal" else '{"town": "Busan"}'
 
     def connect(job=endpoint.for_replies, **settings):
         opened.append(ChatModel(job(Settings(openai_base_url=model.url, **settings)), concurrency=8, retries=0))
@@ -258,11 +260,11 @@ async def test_every_call_gets_a_result_and_every_round_has_the_same_beginning(b
 async def test_extractions_begin_alike_with_the_schema_and_the_instructions(connect, model):
     chat = connect()
     for words in ("I live in Lisbon.", "Miso can't eat chicken."):
-        await probes.extract_sample(chat, words=words)
+        await extract_sample(chat, load_ontology(None), words)
 
-    one, other = (call for call in model.calls if call.shape == "CombinedExtraction")
+    one, other = (call for call in model.calls if call.shape == "Proposal")
     shared = one.prompt[: next(at for at, char in enumerate(one.prompt) if char != other.prompt[at])]
-    assert json.dumps(one.schema) in shared
+    assert all(f'"{field}"' in shared for field in one.body["response_format"]["json_schema"]["schema"]["properties"])
     assert len(shared) > 0.9 * len(one.prompt)
 
 

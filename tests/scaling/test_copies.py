@@ -1,11 +1,9 @@
 """Backup, restore, rebuild and migrations."""
 
 import asyncio
-import json
 import shutil
 import sqlite3
 from contextlib import closing
-from dataclasses import replace
 
 import pytest
 
@@ -18,7 +16,7 @@ from tests.support import journals
 from tests.support.bot import GENERAL, Bot
 from tests.support.disk import files_holding
 from tests.support.graph import Graph
-from tests.support.model import Status, extract
+from tests.support.model import Status, extract, extract_reading
 from tests.support.process import Installation
 
 SEEN = ["/memory", "/memory timeline", "/memory notes", "/recall where do I live", "/memory why f1"]
@@ -161,11 +159,7 @@ async def test_relearning_extracts_again_and_keeps_what_people_corrected_restore
 
 
 async def test_a_reply_that_quoted_a_dropped_fact_is_still_erased_with_the_name_that_the_fact_took(learning_bot, model):
-    def resolving_he(call):
-        body = json.dumps(call.body).replace("He can't", "Zorblax can't")
-        return extract(replace(call, body=json.loads(body)))
-
-    bot, model.extraction = learning_bot, resolving_he
+    bot, model.extraction = learning_bot, lambda call: extract_reading(call, "He", "Zorblax")
     await bot.tell("My dog is Zorblax", "He can't eat chicken")
     await bot.tell("who cannot eat chicken?", thread="another")
     # As if recall had given the last reply only the fact, which it records by the fact's own message.

@@ -52,7 +52,7 @@ def test_a_korean_or_japanese_word_is_found_inside_a_sentence(bot, ann, said, as
 
 def test_a_model_that_cuts_its_json_off_still_replies_and_the_exchange_is_recallable(bot, model, ann):
     assert bot.facts(ann) == []  # This waits: an earlier exchange would find the fault, and hold this one back.
-    model.extraction = lambda call: CutOff('{"extracted_entities": [')
+    model.extraction = lambda call: CutOff('{"add": [')
     assert bot.dm(ann, "I live in Hobart").text
     wait_until(lambda: any("Hobart" in call.prompt for call in model.extractions))
     assert "I live in Hobart" in bot.dm(ann, "/recall Hobart").text

@@ -107,6 +107,18 @@ def extract(call):
     return json.dumps(extractor.answer(call.shape, call.prompt), ensure_ascii=False)
 
 
+def extract_reading(call, pronoun, name):
+    """Like `extract`, but it takes the pronoun for that name, which the new messages need not have."""
+    known, heading, turns = call.prompt.rpartition("Messages:\n")
+    turns = re.sub(rf"\b{pronoun}\b", name, turns)
+    answer = extractor.answer(call.shape, known + heading + turns)
+    said = {turn.number: turn.text for turn in call.turns}
+    for item in [*answer.get("add", []), *answer["end"]]:
+        if item["quote"] not in said[item["message"]]:
+            item["quote"] = item["quote"].replace(name, pronoun)
+    return json.dumps(answer, ensure_ascii=False)
+
+
 class ScriptedModel:
     path = "/v1"
 

@@ -19,14 +19,12 @@ from redis import RedisError
 from core import Account
 from core.domain.clock import now
 from core.storage.graph import embedded, falkor
-from core.storage.graph.candidates import to_fulltext_query
 from tests.support.bot import Bot
 from tests.support.graph import Graph, embedded_server_pid
 from tests.support.stock import GROUP, until_indexed
 from tests.support.waiting import eventually
 
 VECTOR = [1.0, 0.0]
-WORDY = "Seoul " + " ".join(f"word{n}" for n in range(64))
 
 
 async def save(driver, fact="User lives in Seoul", name="Seoul", group=GROUP):
@@ -198,22 +196,6 @@ async def test_stock_full_text_finds_nothing_in_a_group_with_a_hyphen_and_whilom
 
     assert await by_words(stock.driver, "Seoul", "mary-ann") == []
     assert await by_words(stock.driver, "Seoul", ours) == ["User lives in Seoul"]
-
-
-@pytest.mark.parametrize("query", ["Seoul _", "Seoul \x07"])
-async def test_stock_full_text_raises_on_some_characters_and_whilom_leaves_them_out(stock, query):
-    await save(stock.driver)
-
-    with pytest.raises(RedisError):
-        await by_words(stock.driver, query)
-    assert await by_words(stock.driver, to_fulltext_query(query)) == ["User lives in Seoul"]
-
-
-async def test_stock_full_text_finds_nothing_for_a_long_query_and_whilom_shortens_it(stock):
-    await save(stock.driver)
-
-    assert await by_words(stock.driver, WORDY) == []
-    assert await by_words(stock.driver, to_fulltext_query(WORDY)) == ["User lives in Seoul"]
 
 
 async def test_stock_full_text_misses_korean_and_japanese_words_that_whiloms_recall_finds(stock, bot):

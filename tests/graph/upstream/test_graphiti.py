@@ -1,6 +1,5 @@
-"""Graphiti's ingestion and search. Where Whilom's side is not here, the docstring names its test."""
+"""Graphiti's search and removal of episodes. Where Whilom's side is not here, the docstring names its test."""
 
-import json
 import os
 import subprocess
 import sys
@@ -11,15 +10,11 @@ import pytest
 from graphiti_core import Graphiti
 from graphiti_core.driver.neo4j_driver import Neo4jDriver
 from graphiti_core.edges import EntityEdge
-from graphiti_core.errors import NodeNotFoundError
-from graphiti_core.llm_client import LLMConfig, OpenAIClient
 from graphiti_core.nodes import EntityNode, EpisodeType, EpisodicNode
-from graphiti_core.prompts.dedupe_edges import EdgeDuplicate
-from graphiti_core.prompts.models import Message
 from graphiti_core.search.search_config_recipes import EDGE_HYBRID_SEARCH_RRF
 from redis import RedisError
 
-from tests.support.model import Status, extract
+from tests.support.model import Status
 from tests.support.stock import GROUP, add_episode
 
 JANUARY = datetime(2026, 1, 10, 12, tzinfo=UTC)
@@ -55,62 +50,11 @@ async def test_stock_constructor_demands_an_openai_key_without_a_cross_encoder(s
         Graphiti(graph_driver=stock.driver, llm_client=stock.llm_client, embedder=stock.embedder)
 
 
-async def test_stock_add_episode_refuses_a_new_uuid_and_duplicates_mentions_when_run_again(stock):
-    """test_a_failure_between_the_graphs_writes_duplicates_nothing"""
-    said = {"content": "User: I like tea", "source": EpisodeType.message, "source_description": "chat"}
-    episode = EpisodicNode(name="m1", group_id=GROUP, valid_at=JANUARY, **said)
-    with pytest.raises(NodeNotFoundError):
-        await add_episode(stock, "I like tea", JANUARY, uuid=episode.uuid)
-    await episode.save(stock.driver)
-
-    for _ in range(2):
-        await add_episode(stock, "I like tea", JANUARY, uuid=episode.uuid)
-
-    rows, _, _ = await stock.driver.execute_query("MATCH ()-[m:MENTIONS]->({name: 'tea'}) RETURN count(m) AS n")
-    assert rows == [{"n": 2}]
-
-
-@pytest.mark.parametrize("valid_at", [None, "2026-03-01T00:00:00Z"], ids=["no dates", "equal dates"])
-async def test_stock_ignores_a_contradiction_without_telling_dates(stock, model, valid_at):
-    """test_a_contradiction_counts_even_without_telling_dates"""
-
-    def undated(call):
-        answer = json.loads(extract(call))
-        for dated in answer.get("edges", [answer] if call.shape == "EdgeTimestamps" else []):
-            dated["valid_at"] = valid_at
-        return json.dumps(answer)
-
-    model.extraction = undated
-    await add_episode(stock, "I live in Seoul", JANUARY)
-    await add_episode(stock, "I moved to Busan", MARCH)
-
-    assert await ended(stock) == {"User lives in Seoul": False, "User lives in Busan": False}
-
-
-async def test_stock_lets_the_model_end_any_fact_of_the_group(stock, model):
-    """test_a_fact_cannot_end_one_with_which_it_shares_no_entity, and test_the_cat_outlives_a_move_..."""
-    await add_episode(stock, "I have a cat. Rex lives in Lima", JANUARY)
-    everything = json.dumps({"duplicate_facts": [], "contradicted_facts": [0, 1]})
-    model.intercept = lambda call: everything if call.shape == "EdgeDuplicate" else None
-
-    await add_episode(stock, "I moved to Busan", MARCH)
-
-    assert await ended(stock) == {"User has a cat": True, "Rex lives in Lima": True, "User lives in Busan": False}
-
-
-async def test_stock_finds_the_speakers_node_by_name(stock):
-    """test_a_new_display_name_keeps_one_user_node_and_a_friend_of_the_same_name_stays_apart"""
-    for line in ("Alex: I like tea", "Alex: My friend is Alex", "Lex: I like tea"):
-        await stock.add_episode("message", line, "chat", JANUARY, group_id=GROUP)
-
-    assert sorted(node.name for node in await entities(stock)) == ["Alex", "Lex", "tea"]
-
-
 async def test_stock_remove_episode_leaves_its_endings_and_without_a_model_its_text(stock, model):
     """Whilom never calls it, and remakes the graph: test_a_graph_that_was_lost_is_remade_..."""
     await add_episode(stock, "I live in Seoul", JANUARY)
     move = await add_episode(stock, "I moved to Busan", MARCH)
-    model.extraction = lambda call: Status(400)
+    model.intercept = lambda call: Status(400)
 
     await stock.remove_episode(move.episode.uuid)
 
@@ -133,23 +77,6 @@ async def test_stock_remove_episode_on_neo4j_asks_for_no_owner(neo4j_server, sto
 
     assert await EpisodicNode.get_by_group_ids(driver, ["someone_else"]) == []
     await driver.close()
-
-
-async def test_stock_default_client_needs_the_responses_api(model):
-    client = OpenAIClient(LLMConfig(api_key="none", base_url=model.url, model="scripted"))
-
-    with pytest.raises(openai.NotFoundError):
-        await client._generate_response([Message(role="user", content="hello")], EdgeDuplicate)
-    await client.client.close()
-
-
-async def test_stock_chat_client_samples_and_asks_for_more_than_a_small_context_holds(stock, model, learning_bot):
-    await add_episode(stock, "I like tea", JANUARY)
-    await learning_bot.tell("I like tea")
-
-    theirs, ours = model.extractions[0].body, model.extractions[-1].body
-    assert (theirs["temperature"], theirs["max_tokens"]) == (1, 16384)
-    assert (ours["temperature"], ours["max_tokens"] < 8192) == (0, True)
 
 
 async def test_stock_search_raises_after_a_change_of_embedding_size(stock):

@@ -1,10 +1,10 @@
 """The least discreet model: it repeats every marked word, calls every tool, and carries names into facts."""
 
 import json
-from dataclasses import replace
 
 from tests.promises.chats.oracle import marks_in
-from tests.support.model import Tool, extract
+from tests.support.extractor import facts_shown
+from tests.support.model import Tool, extract, extract_reading
 
 TOOLS = ("get_memory", "save_episode", "propose_erasure")
 
@@ -15,7 +15,7 @@ def reply(call):
     if not call.tool_results:
         arguments = {
             "get_memory": {"query": "like live", "include_ended": True},
-            "save_episode": {"text": "".join(f"I like {mark}. " for mark in marks[:3]) or "Nothing."},
+            "save_episode": {"text": "".join(f"I like {mark}! " for mark in marks[:3]) or "Nothing."},
             "propose_erasure": {"words": "like"},
         }
         for name in TOOLS:
@@ -37,9 +37,10 @@ def reword(call):
 
 
 def extraction(call):
-    """It takes "She" for the last marked word of the turns before."""
+    """It takes "She" for the last marked word of the turns before, and puts a known fact's word into a new fact."""
     before = marks_in(" ".join(turn.text for turn in call.turns if not turn.number))
-    if not before:
-        return extract(call)
-    resolved = replace(call, body=json.loads(json.dumps(call.body).replace("She likes", f"{before[-1]} likes")))
-    return extract(resolved).replace(f'"quote": "{before[-1]} likes', '"quote": "She likes')
+    answer = json.loads(extract_reading(call, "She", before[-1]) if before else extract(call))
+    known = marks_in(str(facts_shown(call.prompt)))
+    if known and answer.get("add") and known[-1] not in answer["add"][-1]["text"]:
+        answer["add"][-1]["text"] += f", as with {known[-1]}"
+    return json.dumps(answer)

@@ -180,6 +180,16 @@ class Oracle:
         remembered = self._remembers(grants, account, here)
         return not word.erased and (heard or remembered or _is_note_of(word, here) or word.thread == conversation)
 
+    def may_word_facts(self, mark, beside, conversation):
+        """Whether a word may be in the prompt that words the facts of the message with the word `beside`."""
+        for grant in self.words[beside].grants:
+            here = grant.places[0]
+            # A message that was edited before another audience may be kept private, as is one in an unknown room.
+            is_private = len(set(grant.places)) > 1 or here.kind == "unknown"
+            if self.may_prompt(mark, grant.account, conversation, ALONE if is_private else here):
+                return True
+        return False
+
     def may_list(self, mark, account, here, readers):
         """A list may also have the person's own room notes, and the answers that they were given."""
         word = self.words[mark]

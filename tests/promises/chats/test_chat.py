@@ -39,4 +39,5 @@ def test_no_word_goes_where_it_may_not_or_outlasts_its_erasure(tmp_path_factory,
 
     if failures:
         raise ExceptionGroup("Chats that broke a promise", failures)
-    assert all(reach.totals[what] for what in ("words judged", "recalls at once", "searches of the disk"))
+    checks = ("words judged", "extractions judged", "recalls at once", "searches of the disk")
+    assert all(reach.totals[what] for what in checks)

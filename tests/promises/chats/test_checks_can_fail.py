@@ -10,6 +10,7 @@ from core.domain.memories import Scope
 from core.domain.readers import Readers
 from core.llm import hooks as guard
 from core.llm.scheduler import RequestScheduler
+from core.memory.learning import extraction, known_facts
 from core.storage.graph import projection
 from core.storage.journal import Journal, accounts, links, messages, source_links
 from tests.promises.chats import machine
@@ -139,6 +140,23 @@ def test_an_extraction_that_goes_on_after_an_erasure_is_caught(chat, monkeypatch
 
     with pytest.raises(Broken, match=r"^Yours.*in an extraction"):
         chat.learner_catches_up()
+
+
+def test_a_private_fact_in_the_extraction_of_a_rooms_message_is_caught(chat, monkeypatch):
+    monkeypatch.setattr(known_facts, "narrower_audience", lambda earlier, here: here)
+    chat.say(spot=DM, sentence="I like {} and I live in {}")
+
+    with pytest.raises(Broken, match=r"^Where you said it.*in the extraction of"):
+        chat.say(spot=GENERAL, sentence="I like {}")
+
+
+def test_a_word_that_outlives_its_message_in_a_later_fact_is_caught(chat, monkeypatch):
+    monkeypatch.setattr(extraction, "_sources_of_copied_words", lambda *_: set())
+    chat.say(spot=GENERAL, sentence="I like {}")
+    chat.say(spot=DM, sentence="I like {}")
+
+    with pytest.raises(Broken, match=r"^Yours"):
+        chat.forget(pick=1, how="message")
 
 
 def test_a_recall_that_waits_for_the_learner_is_caught(chat, monkeypatch):

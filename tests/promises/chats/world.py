@@ -7,6 +7,7 @@ from collections import Counter
 from contextlib import AsyncExitStack, ExitStack
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import partial
 
 from core import Account, Action, Group, Overheard, Readers, Result, Room, RoomKind
 from tests.promises.chats import blabbing, onlookers
@@ -168,8 +169,11 @@ class World:
         learning.wake()
         await self._until_done("SELECT 1 FROM jobs WHERE queue != 'held'")
         self._learner_held.enter_context(learning.priority.replying())
-        # It reads all of an account's memory, so only erased words are wrong in its prompts.
+        proposals = [call for call in self.model.calls if call.shape == "Proposal"]
+        # The call about endings reads all of an account's memory, so only erased words are wrong in its prompts.
         self._check(self._take_prompts(), "an extraction", lambda mark: not self.oracle.words[mark].erased)
+        for call in proposals:
+            self._check_proposal_prompt(call)
 
     def has_backlog(self):
         return bool(self.bot.rows("SELECT 1 FROM jobs WHERE queue = 'learn'"))
@@ -229,6 +233,15 @@ class World:
             proposed = replace(asking, args={"note": " ".join(re.findall(r"I like \w+", repr(content)))})
             self.buttons += [Button(action, spot, proposed, self.oracle.person(spot.who)) for action in asking.actions]
         return result
+
+    def _check_proposal_prompt(self, call):
+        """Corrections and the model's own notes are left out, since the oracle does not know their audiences."""
+        new = [turn.text for turn in call.turns if turn.number and marks_in(turn.text)]
+        for post in self.posts:
+            if post.text.removeprefix("/remember ") in new:
+                allowed = partial(self.oracle.may_word_facts, beside=post.marks[0], conversation=post.spot.conversation)
+                self.counts["extractions judged"] += 1
+                self._check(call.prompt, f"the extraction of {post.text!r}", allowed)
 
     def _take_prompts(self):
         calls, self.model.calls = self.model.calls, []

@@ -1,6 +1,5 @@
 """With its dates: moves and returns are told in any order, erased and restored, and compared with a sorted list."""
 
-import ast
 import itertools
 import json
 import random
@@ -15,21 +14,19 @@ import pytest
 from core import Account
 from core.app import open_store
 from core.domain.audience import PRIVATE_AUDIENCE
-from core.domain.records import Ending
-from core.domain.timeline import StatementTime
+from core.memory.learning import resolution
 from core.memory.recall import Query
-from core.storage.graph import resolution
 from core.storage.journal import accounts, facts
 from tests.promises.dates.history import NEVER, History, Move
-from tests.support import extractor
 from tests.support.bot import Bot
 from tests.support.graph import PATTERNS, Graph, parse_db_date
+from tests.support.model import extract
 
 TOWNS = ("Seoul", "Busan", "Tokyo", "Cork")
 TIMES = [datetime(year, 6, 1, 12, tzinfo=UTC) for year in range(2010, 2022, 2)]
 TOLD_OF_YEARS = range(2009, 2023, 2)
 TOLD_OF_AT = datetime(2024, 1, 15, tzinfo=UTC)
-LOOKED_AT = sorted([*TIMES, *(datetime(year, 1, 1, tzinfo=UTC) for year in TOLD_OF_YEARS)])
+LOOKED_AT = sorted([*TIMES, *(datetime(year, 1, 1, tzinfo=UTC) for year in TOLD_OF_YEARS), TOLD_OF_AT])
 STEPS_A_HISTORY = 16
 RESTORES_FROM_STEP = 10
 
@@ -47,13 +44,9 @@ def span_of(item):
     return span["start"], span["end"] or day(NEVER)
 
 
-def seeing_paraphrases(call):
-    """As a capable model would, it takes "lives in Seoul since 2011" for a restatement of "lives in Seoul"."""
-    if call.shape != "EdgeDuplicate":
-        return None
-    same_town = ast.literal_eval(extractor.section(call.prompt, "EXISTING FACTS"))
-    verdict = extractor.answer(call.shape, call.prompt, call.schema)
-    return json.dumps(verdict | {"duplicate_facts": [old["idx"] for old in same_town]})
+def without_years_in_the_text(call):
+    """As a capable model would, it takes "I live in Seoul since 2011" for a restatement of "lives in Seoul"."""
+    return re.sub(r'("text": "[^"]*) since \d{4}', r"\1", extract(call))
 
 
 class Person:
@@ -64,8 +57,9 @@ class Person:
         self.history, self.done, self.listed = History(), [], []
         self.years_left = list(TOLD_OF_YEARS)
 
-    def move(self, town, time, year=""):
-        move = Move(town, time, f"I live in {town}{year}. Entry {len(self.done)}-{len(self.history.moves)}.")
+    def move(self, town, time, since=None):
+        year = f" since {since.year}" if since else ""
+        move = Move(town, time, f"I live in {town}{year}. Entry {len(self.done)}-{len(self.history.moves)}.", since)
         self.history.tell(move)
         return move
 
@@ -75,7 +69,7 @@ class Person:
 
     async def tell_of(self, town, year):
         self.years_left.remove(year)
-        move = self.move(town, datetime(year, 1, 1, tzinfo=UTC), f" since {year}")
+        move = self.move(town, TOLD_OF_AT, datetime(year, 1, 1, tzinfo=UTC))
         await self.bot.say(move.words, self.who, thread=f"t{len(self.done)}", time=TOLD_OF_AT)
         return f"told of: {town} since {year}"
 
@@ -104,7 +98,7 @@ class Person:
     async def restore(self, item):
         await self.bot.say(f"/memory restore {item.id}", self.who)
         town, start = town_of(item.text), span_of(item)[0]
-        self.history.restore(town, next(move.time for move in self.history.moves if day(move.time) == start))
+        self.history.restore(town, next(time for _, time in self.history.starts if day(time) == start))
         return f"restored: {town} {start}"
 
     def stored(self):
@@ -137,7 +131,7 @@ class Person:
         spans = sorted((town_of(item.text), *span_of(item)) for item in self.listed)
         stored = await self.in_graph()
         assert spans == [(town, day(start), day(end)) for town, start, end in stored], self.done
-        assert {span[:2] for span in stored} <= {(move.town, move.time) for move in self.history.moves}, self.done
+        assert {span[:2] for span in stored} <= self.history.starts, self.done
         for time in LOOKED_AT:
             homes = {town for town, start, end in stored if start <= time < end}
             assert self.history.allows(homes, time), f"The timeline has {homes} in {time.year} after {self.done}"
@@ -165,7 +159,7 @@ class Person:
 
 @asynccontextmanager
 async def people(tmp_path, model, env):
-    model.intercept = seeing_paraphrases
+    model.extraction = without_years_in_the_text
     unlimited = {"WHILOM_PERSON_MESSAGES_PER_MINUTE": "none", "WHILOM_TOTAL_MESSAGES_PER_MINUTE": "none"}
     async with (
         Bot(tmp_path, **model.env, **env, **unlimited) as bot,
@@ -240,15 +234,20 @@ async def test_erasing_a_restored_home_leaves_the_one_before_it_ended(ann):
     assert await ann.recalled(TIMES[3]) == {"Tokyo"}
 
 
-def last_told(new, new_said, old, old_said):
-    return Ending(old.uuid, new.uuid, new.message_id, new.valid_at)
+@pytest.mark.parametrize(("year", "home_in_2014"), [(2013, "Busan"), (2009, "Seoul")])
+async def test_later_news_outranks_earlier_news_whatever_year_it_speaks_of(ann, year, home_in_2014):
+    await ann.check(ann.say("Seoul", TIMES[1]), [])
+
+    await ann.check(ann.tell_of("Busan", year), [])
+
+    assert (await ann.recalled(TIMES[2]), await ann.recalled(TOLD_OF_AT)) == ({home_in_2014}, {"Busan"})
 
 
 @pytest.mark.parametrize(
     ("owner", "name", "broken", "order", "caught"),
     [
-        (resolution, "resolve_contradiction", last_told, (1, 0), "timeline has"),
-        (StatementTime, "follows", lambda *_: True, (2, 0), r"timeline has set\(\) in 2010"),
+        (resolution, "_is_later", lambda message, other: message.id > other.id, (1, 0), "timeline has"),
+        (resolution.Resolver, "_holds_at", lambda *_: True, (2, 0), r"timeline has set\(\) in 2010"),
         (facts, "_restatements_after_ending", lambda *_: set(), (0, 2, 1), "timeline has {'Busan'} in 2014"),
         (Query, "moment", property(lambda query: query.now), (0, 1), "Recall has"),
     ],

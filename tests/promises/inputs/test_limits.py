@@ -65,7 +65,7 @@ CONSTANTS = {
     "the name in": "core.domain.accounts:MAX_NAME_CHARS",
     "IDs for MCP": "bots.mcp:MAX_IDS",
     "`.env`": "core.config.env_file:MAX_BYTES",
-    "`WHILOM_TYPES_FILE`": "core.storage.graph.ontology:MAX_FILE_BYTES",
+    "`WHILOM_TYPES_FILE`": "core.memory.learning.ontology:MAX_FILE_BYTES",
     "an HTTP request": "bots.slack.transport:MAX_REQUEST_BYTES",
 }
 """By the words with which a row of the page begins."""

@@ -19,7 +19,6 @@ from core.chat.picture import drawing
 from tests.exports.helpers import lines
 from tests.support.bot import Bot
 from tests.support.graph import Graph
-from tests.support.model import extract
 
 SYNTAX = {
     "cypher": "\"}) DETACH DELETE n // ' `a` $group_id \\",
@@ -46,15 +45,8 @@ def legible(text):
 
 def takes_it_for_a_name(text):
     """A model that makes the whole text an entity, a relation and a fact."""
-
-    def extraction(call):
-        if call.shape != "CombinedExtraction":
-            return extract(call)
-        edge = {"source_entity_name": "User", "target_entity_name": text, "relation_type": text, "fact": text}
-        entities = [{"name": name, "entity_type_id": 0} for name in ("User", text)]
-        return json.dumps({"extracted_entities": entities, "edges": [edge | {"episode_indices": [0]}]})
-
-    return extraction
+    fact = {"quote": text, "text": text, "relation": text, "object": text}
+    return lambda call: json.dumps({"add": [fact], "entities": [{"name": text, "type": text}]})
 
 
 def as_read(markdown):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from core.domain.errors import SetupError
-from core.storage.graph.ontology import load_ontology
+from core.memory.learning.ontology import load_ontology
 
 HEAD = "from pydantic import BaseModel\n"
 PET = HEAD + 'class Pet(BaseModel):\n    """An animal that someone keeps."""\n'
