@@ -119,10 +119,10 @@ async def test_a_message_that_arrives_while_another_process_stores_is_answered(b
 
 
 async def test_turns_are_learned_in_bounded_batches_and_each_once(learning_bot):
-    turns = [f"Ann: I like food{n}. " + "Well then. " * (100 if n > 16 else 0) for n in range(22)]
+    turns = [f"Ann: I like food{n}. " + "Well then. " * (200 if n > 16 else 0) for n in range(22)]
     await add(learning_bot, transcript(*turns))
     batches = [json.loads(payload)["messages"] for (payload,) in learning_bot.rows("SELECT payload FROM jobs")]
-    assert [len(batch) for batch in batches] == [8, 8, 3, 2, 1]
+    assert [len(batch) for batch in batches] == [12, 7, 2, 1]
     await learning_bot.learned()
     assert sorted(learning_bot.facts()) == sorted((f"User likes food{n}", False) for n in range(22))
 
@@ -147,7 +147,7 @@ async def test_documents_and_records_are_learned_too(learning_bot):
     assert learning_bot.facts() == [("Rex cannot eat chicken", False), ("Mina lives in Lima", False)]
 
 
-async def test_the_fewest_calls_are_those_made_when_no_fact_is_found(learning_bot, model):
+async def test_the_estimate_of_calls_leaves_out_small_talk(learning_bot, model):
     turns = [f"Ann: The weather was odd on day {n}." for n in range(16)] + ["Ann: thanks!"] * 16
     outcome = await add(learning_bot, transcript(*turns))
     await learning_bot.learned()

@@ -88,7 +88,7 @@ def _load(db: Db, hits: Sequence[int], new: Sequence[Message]) -> Candidates:
     for fact in ranked.values():
         source, is_shown = sources[fact.message_id], is_visible(fact.message_id)
         endings = (ending for ending in fact.endings if is_visible(ending.message_id) or not is_shown)
-        has_ended = any(ending.is_correction or ending.at <= start for ending in endings)
+        has_ended = any(e.is_correction or max(e.at, sources[e.message_id].said_at) <= start for e in endings)
         if source.account_id == account_id and (fact in own or not has_ended):
             known = KnownFact(fact, source, [entities[fact.subject], entities[fact.object]])
             (candidates.visible if is_shown else candidates.hidden).append(known)

@@ -90,7 +90,7 @@ class Resolver:
         """Add the fact, or if it only repeats one that holds, add the message to that one's sources and return it."""
         text = _clean(item.text, _MAX_FACT_CHARS)
         is_own = message.kind in (MessageKind.SAID, MessageKind.NOTE)
-        is_about_user = self._entities.get(item.subject.strip().casefold()) is self._user
+        is_about_user = self._entities.get(_entity_name(item.subject).casefold()) is self._user
         if (item.kind is FactKind.INSTRUCTION and not is_own) or (message.kind is MessageKind.HEARD and is_about_user):
             return None
         repeats = [known for known in others if normalized_words(known.fact.text) == normalized_words(text)]
@@ -124,11 +124,14 @@ class Resolver:
         for known in repeats:
             if _is_later(known.source, message):
                 self._end_by_later(new, known)
+            elif known.fact.endings:  # The room may not have heard of its ending.
+                self._end(known, new, message, EndReason.CHANGED, None)
         return new
 
     def _holds_at(self, known: KnownFact, message: Message) -> bool:
         time, fact = message.said_at, known.fact
-        has_ended = self.has_ended(known, time) or (fact.until is not None and fact.until <= time)
+        stored_ends = [fact.until, *(ending.at for ending in fact.endings)]
+        has_ended = self.has_ended(known, time) or any(end and end <= time for end in stored_ends)
         return _is_later(message, known.source) and not has_ended
 
     def _end_by_later(self, old: KnownFact, later: KnownFact) -> None:
@@ -154,7 +157,7 @@ class Resolver:
 
     def _entity(self, name: str, described: Mapping[str, ProposedEntity], message: Message, text: str) -> Entity:
         """Return the entity of that name, after creating, renaming or describing it as the model proposes."""
-        name = _clean(name, _MAX_NAME_CHARS) or USER_LABEL
+        name = _entity_name(name)
         details = described.get(name.casefold(), ProposedEntity(name=name))
         entity = self._entities.get(name.casefold())
         if entity is self._user:
@@ -188,6 +191,10 @@ def _lifetime(item: ProposedFact, message: Message) -> tuple[datetime, datetime 
         return since.start if since else said_at, None
     start = since.start if since else min(said_at, until.start)
     return start, max(start, until.end)
+
+
+def _entity_name(text: str) -> str:
+    return _clean(text, _MAX_NAME_CHARS) or USER_LABEL
 
 
 def _clean(text: str, max_chars: int) -> str:

@@ -234,6 +234,16 @@ async def test_erasing_a_restored_home_leaves_the_one_before_it_ended(ann):
     assert await ann.recalled(TIMES[3]) == {"Tokyo"}
 
 
+async def test_a_move_that_is_told_late_ends_a_home_that_later_news_had_ended_already(ann):
+    await ann.check(ann.say("Seoul", TIMES[0]), [])
+    await ann.check(ann.tell_of("Busan", 2011), [])
+    await ann.check(ann.say("Cork", TIMES[2]), [])
+
+    await ann.check(ann.erase(ann.history.moves[1]), [])
+
+    assert await ann.recalled(TIMES[3]) == {"Cork"}
+
+
 @pytest.mark.parametrize(("year", "home_in_2014"), [(2013, "Busan"), (2009, "Seoul")])
 async def test_later_news_outranks_earlier_news_whatever_year_it_speaks_of(ann, year, home_in_2014):
     await ann.check(ann.say("Seoul", TIMES[1]), [])
