@@ -56,11 +56,13 @@ def make_up(count: int, rng: random.Random) -> list[Statement]:
     return statements
 
 
-async def remember(store: Store, statements: Sequence[Statement], report: Callable[[int, int], None]) -> Person:
+async def remember(
+    store: Store, statements: Sequence[Statement], report: Callable[[int, int], None], per_day: int = 20
+) -> Person:
     """Import the messages, and store each one's fact as the learner would."""
     transcript = [
-        {"id": str(index), "conversation": str(index // 20), "speaker": "Ann", "text": statement.said}
-        | {"time": (_START + timedelta(days=index // 20, minutes=index % 20)).isoformat()}
+        {"id": str(index), "conversation": str(index // per_day), "speaker": "Ann", "text": statement.said}
+        | {"time": (_START + timedelta(days=index // per_day, minutes=index % per_day)).isoformat()}
         for index, statement in enumerate(statements)
     ]
     person = await add_person(store, "Ann", transcript, "Ann")

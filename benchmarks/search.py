@@ -1,4 +1,4 @@
-"""The time of Whilom's whole recall, against stock `graphiti.search` on the same graph and embedder.
+"""The time of Whilom's whole recall, graph search included, against stock `graphiti.search` on the same graph and embedder.
 
 python -m benchmarks.search [--facts 100 10000] [--queries 200]
 """
@@ -17,11 +17,11 @@ from graphiti_core.driver.falkordb_driver import FalkorDriver
 from benchmarks import facts
 from benchmarks.memory import Person, fresh_store
 from bots.cli.progress import progress
+from core.app.store import open_graph_for_recall
 from core.config.settings import DEFAULT_EMBEDDING_MODEL
 from core.llm.embedding import LocalEmbedder
 from core.storage.graph import projection
 from core.storage.graph.clients import GraphEmbedder
-from core.storage.graph.store import open_database
 from core.storage.graph.sync import GraphBackend
 from core.storage.journal.facts import changes_after
 from tests.support.stock import for_searching, until_indexed
@@ -60,7 +60,7 @@ async def measure(count: int, queries: int) -> tuple[list[float], list[float]]:
     rng.shuffle(questions)
     questions = questions[: queries + WARM_UP]
     ours, theirs = [], []
-    async with fresh_store(DEFAULT_EMBEDDING_MODEL) as store, open_database(store.settings) as database:
+    async with fresh_store(DEFAULT_EMBEDDING_MODEL) as store, open_graph_for_recall(store) as database:
         if database is None:
             raise SystemExit("This benchmark needs the embedded graph database; see docs/databases.md.")
         print(f"Embedding {count:,} messages and facts, and writing their graph.", file=sys.stderr)

@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from core.app.store import Store, build_eraser, open_graph
+from core.app.store import Store, build_eraser, open_graph_for_recall
 from core.config.settings import Settings
 from core.domain.errors import describe
 from core.domain.jobs import LearnPayload
@@ -94,7 +94,7 @@ async def open_learning(
     needs_graph = bool(endpoints.for_extraction(settings)) or not availability.uses_embedded(settings)
     async with AsyncExitStack() as stack:
         start = stack.enter_async_context
-        database = await start(open_graph(settings)) if needs_graph and not no_graph_reason else None
+        database = await start(open_graph_for_recall(store)) if needs_graph and not no_graph_reason else None
         eraser = await start(build_eraser(store, database).working())
         await start(retention.enforce_retention(store.journal, eraser, settings.whilom_retention_days))
         learning = LearningRuntime(store.journal, _build_scheduler(settings), eraser)
@@ -162,7 +162,7 @@ class _LearnerLauncher:
                 log.warning("%s", reason)
                 self.learning.disabled_reason = reason
         try:
-            async with open_graph(self.store.settings) as database, self.with_graph(database):
+            async with open_graph_for_recall(self.store) as database, self.with_graph(database):
                 log.info("The graph database is ready.")
                 await asyncio.Future()
         except Exception as error:

@@ -65,6 +65,19 @@ async def open_graph(settings: Settings) -> AsyncIterator["GraphBackend | None"]
         yield database
 
 
+@asynccontextmanager
+async def open_graph_for_recall(store: Store) -> AsyncIterator["GraphBackend | None"]:
+    """Connect to the graph database, if there is one, and let recall search it meanwhile."""
+    async with open_graph(store.settings) as database:
+        if database is None:
+            yield None
+            return
+        from core.storage.graph.search import GraphSearch
+
+        with store.recall.graph.connected(GraphSearch(database)):
+            yield database
+
+
 def build_eraser(store: Store, database: "GraphBackend | None") -> Eraser:
     """Without an open `database`, the eraser looks for one whenever it has something to remove from the graph."""
     sync = store.graph_sync(database) if database else None

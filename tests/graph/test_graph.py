@@ -179,13 +179,12 @@ async def test_a_failure_between_the_graphs_writes_duplicates_nothing(
     bot, graph, model, monkeypatch, quick_retries, writes_that_succeed
 ):
     await bot.tell("I live in Seoul")
-    write, outcomes = projection.add_nodes_and_edges_bulk, [True] * writes_that_succeed + [False]
+    write, outcomes = projection.write_changes, [True] * writes_that_succeed + [False]
 
-    async def write_then_fail(*args):
-        await write(*args)
+    def fail_after_a_write(count):
         assert not outcomes or outcomes.pop(0)
 
-    monkeypatch.setattr(projection, "add_nodes_and_edges_bulk", write_then_fail)
+    monkeypatch.setattr(projection, "write_changes", lambda *args: write(*args[:-1], fail_after_a_write))
     await bot.tell("I moved to Busan")
 
     assert outcomes == []
@@ -221,7 +220,7 @@ async def test_a_graph_that_is_lost_between_two_writes_is_not_taken_for_whole(bo
 
 async def test_attributes_that_a_database_would_refuse_stay_out_of_it(bot, graph):
     await bot.tell("I like tea")
-    awkward = {"cups": 3, "leaves": 10**30, "heat": 1e300, "a`b": 1, "": 1, "blend": {"mint": 1}}
+    awkward = {"cups": 3, "leaves": 10**30, "heat": 1e300, "a`b": 1, "": 1, "blend": {"mint": 1}, "group_id": "bob"}
     async with open_store(bot.settings) as store:
         await store.journal.write(lambda db: db.execute(update(schema.facts).values(attributes=awkward)))
     await graph.database.drop(graph.group("ann"))

@@ -1,7 +1,7 @@
 """Collect the evidence of each entry's relevance to a query, and combine it into one score."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import numpy as np
@@ -15,9 +15,11 @@ from core.memory.recall.scores import (
     find_term_hits,
     propagate_to_sources,
     score_dates,
-    score_graph_neighbours,
+    score_entities,
     score_nearby_turns,
     score_sessions,
+    spread_to_entities,
+    spread_to_facts,
     term_coverage,
 )
 from core.memory.recall.semantic import QueryEmbedding
@@ -44,6 +46,8 @@ class Evidence:
     """Features that make a relevant entry more or less likely to be the answer. `weights.BOOSTS` describes each."""
     links: Scores
     """Scores for entries that are reached through the graph, or through a name in the best matches."""
+    entities: Scores
+    """For each entity, how strongly the query points to it."""
     is_match: Mask
     """The entries that match well enough for a search that wants only matches."""
     exact: Mask
@@ -63,7 +67,7 @@ def collect_evidence(
     in_period = np.maximum(sent_in_period, mentions_period) > weights.near_period
     is_match = _direct_matches(parsed, coverage, relatedness, in_period, weights)
 
-    graph_scores = score_graph_neighbours(
+    entities = score_entities(
         view, parsed.terms.keys() - parsed.names, (word_scores + semantic_scores) / 2, is_match, weights
     )
     word_scores = propagate_to_sources(view, word_scores, weights.fact_to_source)
@@ -95,7 +99,7 @@ def collect_evidence(
         "question_ratio": rows["question_ratio"] * (not parsed.wants_questions),
         "opens_conversation": view.previous[before] < 0,
     }
-    links = propagate_to_sources(view, graph_scores, weights.fact_to_source)
+    links = propagate_to_sources(view, spread_to_facts(view, entities), weights.fact_to_source)
     name_scores = _score_shared_names(view, parsed, best[is_match[best]], direct, weights)
     links = np.maximum(links, weights.shared_names * name_scores)
     is_match |= links >= weights.fact_to_source * 0.99
@@ -104,7 +108,28 @@ def collect_evidence(
     if parsed.wants_replies:
         is_match |= view.is_reply & np.append(is_match, False)[before]
     exact = np.isclose(coverage, 1) & informative & ~view.is_reply & (not (parsed.names or parsed.periods))
-    return Evidence(signals, boosts, links, is_match & parsed.eligible, exact)
+    return Evidence(signals, boosts, links, entities, is_match & parsed.eligible, exact)
+
+
+def score_next_entities(view: AudienceView, evidence: Evidence, moment: datetime, weights: Weights) -> Scores:
+    """Score the entities that a current fact links to those that the query points to.
+
+    A link counts for more if it bears on the query: "my sister's dog" leads on to Rex rather than to her employer.
+    """
+    links = spread_to_facts(view, evidence.entities) * ~view.outdated_mask(moment)
+    direct = (evidence.signals["words"] + evidence.signals["semantic"]) / 2
+    links *= weights.second_step + (1 - weights.second_step) * direct
+    return spread_to_entities(view, links[view.facts], weights)
+
+
+def add_proposals(
+    view: AudienceView, evidence: Evidence, proposed: Mask, entity_scores: Scores, weights: Weights
+) -> Evidence:
+    """Score the facts that the graph database proposed, and their source messages, by their entities."""
+    if not proposed.any():
+        return evidence
+    links = propagate_to_sources(view, spread_to_facts(view, entity_scores) * proposed, weights.fact_to_source)
+    return replace(evidence, links=np.maximum(evidence.links, links))
 
 
 def rank(view: AudienceView, parsed: ParsedQuery, evidence: Evidence, moment: datetime, weights: Weights) -> Scores:

@@ -122,22 +122,31 @@ def score_dates(view: AudienceView, periods: list[Period], zone: str, weights: W
     return sent, mentioned[view.origin]
 
 
-def score_graph_neighbours(
+def score_entities(
     view: AudienceView, terms: Collection[str], direct: Scores, is_match: Mask, weights: Weights
 ) -> Scores:
-    """Score each fact by how strongly the query points to one of its entities, other than the user node."""
-    scores = np.zeros(view.size, np.float32)
-    if not len(view.facts):
-        return scores
+    """Score each entity, other than the user node, by how strongly the query points to it."""
     seeds = direct[view.facts] * is_match[view.facts] * (1 + view.user_proximity[view.facts])
     # The best fact propagates a full score, unless it is weak compared with the matching messages.
-    seeds = (seeds / max(float(seeds.max()), 1)) ** 3
-    entity_scores = np.zeros(len(view.degree), np.float32)
-    for entities in view.entities:
-        np.maximum.at(entity_scores, entities, seeds)
-    entity_scores *= np.minimum(1, np.sqrt(weights.hub_degree / np.maximum(view.degree, 1)))
+    entity_scores = spread_to_entities(view, (seeds / float(seeds.max(initial=1))) ** 3, weights)
     entity_scores[_named_entities(view, terms)] = 1
     entity_scores[view.is_user] = 0
+    return entity_scores
+
+
+def spread_to_entities(view: AudienceView, fact_scores: Scores, weights: Weights) -> Scores:
+    """Give each entity the best score of its facts, which are in the order of `view.facts`. Hubs get less."""
+    entity_scores = np.zeros(len(view.degree), np.float32)
+    for entities in view.entities:
+        np.maximum.at(entity_scores, entities, fact_scores)
+    entity_scores *= np.minimum(1, np.sqrt(weights.hub_degree / np.maximum(view.degree, 1)))
+    entity_scores[view.is_user] = 0
+    return entity_scores
+
+
+def spread_to_facts(view: AudienceView, entity_scores: Scores) -> Scores:
+    """Give each fact the better score of its two entities."""
+    scores = np.zeros(view.size, np.float32)
     scores[view.facts] = entity_scores[view.entities].max(axis=0)
     return scores
 

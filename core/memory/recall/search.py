@@ -1,7 +1,7 @@
-"""The steps of a search: sync the index, parse the query, score the entries, rerank, and fill the budget."""
+"""The steps of a search: sync the index, parse the query, search the graph, score, rerank, and fill the budget."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,16 +12,18 @@ import numpy as np
 from core.domain.accounts import user_node_uuid
 from core.domain.errors import Outage
 from core.domain.memories import Memory
+from core.domain.records import AccountRow
 from core.llm.embedding import Embedder
 from core.llm.reranker import Reranker
 from core.memory.recall import index_sync
+from core.memory.recall.graph_search import GraphCandidates
 from core.memory.recall.index import Mask, Scores
 from core.memory.recall.index_sync import CacheKey, CacheSlot, IndexCache, Indexes, IndexSync
 from core.memory.recall.parsed_query import ParsedQuery, parse_query
 from core.memory.recall.query import Query
-from core.memory.recall.ranking import Evidence, collect_evidence, rank
+from core.memory.recall.ranking import Evidence, add_proposals, collect_evidence, rank, score_next_entities
 from core.memory.recall.selection import MemorySelector, iter_best_first
-from core.memory.recall.semantic import QueryEmbedding, SemanticSearch
+from core.memory.recall.semantic import SemanticSearch
 from core.memory.recall.view import AudienceView
 from core.memory.recall.weights import Weights
 from core.storage.journal import Db, Journal, rooms
@@ -45,7 +47,7 @@ class Ranking:
 
 
 class Recall:
-    """Searches the journal's messages and facts through a cache of in-memory indexes."""
+    """Searches the journal's messages and facts through a cache of in-memory indexes, helped by the graph."""
 
     def __init__(
         self,
@@ -60,6 +62,7 @@ class Recall:
         self.embedder = embedder
         self._reranker = reranker
         self._cache = IndexCache()
+        self.graph = GraphCandidates()
         self.weights = Weights()
 
     async def search(self, query: Query) -> list[Memory]:
@@ -94,16 +97,21 @@ class Recall:
             return await asyncio.to_thread(selector.select, await self._rerank(ranking, query), ranking.candidates)
 
     async def _rank(self, slot: CacheSlot, query: Query, sync: IndexSync) -> Ranking | None:
-        view, parsed, user_name = await self._journal.read(self._prepare, slot.indexes, slot.views, query, sync)
+        view, parsed, owners = await self._journal.read(self._prepare, slot.indexes, slot.views, query, sync)
         if not parsed.eligible.any():
             return None
         embeddings = await self._semantic.embed_query(view.index, parsed.topic)
-        return await asyncio.to_thread(self._score, view, parsed, user_name, embeddings, query)
+        evidence = await asyncio.to_thread(collect_evidence, view, parsed, embeddings, query.zone, self.weights)
+        if evidence.entities.any():
+            entities = score_next_entities(view, evidence, query.moment, self.weights)
+            proposed = await self.graph.propose(view, [owner.group_id for owner in owners], entities)
+            evidence = add_proposals(view, evidence, proposed, entities, self.weights)
+        return await asyncio.to_thread(self._score, view, parsed, owners[0].name if owners else "", evidence, query)
 
     def _prepare(
         self, db: Db, indexes: Indexes, views: dict[int, AudienceView], query: Query, sync: IndexSync
-    ) -> tuple[AudienceView, ParsedQuery, str]:
-        """Sync the index, and return the audience's view of it, the parsed query and the person's name."""
+    ) -> tuple[AudienceView, ParsedQuery, Sequence[AccountRow]]:
+        """Sync the index, and return the audience's view of it, the parsed query and the accounts that it holds."""
         index, owners = sync(db, indexes, query)
         for number in [number for number, old in views.items() if old.index not in indexes.values()]:
             del views[number]
@@ -115,12 +123,11 @@ class Recall:
         views[query.here.number] = view
         if len(views) > _MAX_CACHED_VIEWS:
             del views[next(iter(views))]
-        return view, parse_query(query, view, self.weights), owners[0].name if owners else ""
+        return view, parse_query(query, view, self.weights), owners
 
     def _score(
-        self, view: AudienceView, parsed: ParsedQuery, user_name: str, embeddings: list[QueryEmbedding], query: Query
+        self, view: AudienceView, parsed: ParsedQuery, user_name: str, evidence: Evidence, query: Query
     ) -> Ranking:
-        evidence = collect_evidence(view, parsed, embeddings, query.zone, self.weights)
         scores = rank(view, parsed, evidence, query.moment, self.weights)
         outdated = view.outdated_mask(query.moment)
         candidates = evidence.is_match if query.matches_only else parsed.eligible

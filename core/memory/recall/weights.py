@@ -56,6 +56,7 @@ class Weights:
 
     # The graph. An entity with more facts than `hub_degree` propagates less to each.
     graph: float = 0.45
+    second_step: float = 0.5
     fact_to_source: float = 0.9
     hub_degree: float = 8
     shared_names: float = 0.3

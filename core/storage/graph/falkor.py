@@ -10,21 +10,18 @@ from typing import Any
 
 from falkordb.asyncio import FalkorDB
 from falkordb.asyncio.graph import AsyncGraph
-from graphiti_core.driver.driver import GraphDriver, GraphDriverSession, GraphProvider
-from graphiti_core.driver.falkordb_driver import FalkorDriver, FalkorDriverSession
-from graphiti_core.graph_queries import get_fulltext_indices
+from graphiti_core.driver.driver import GraphDriver
+from graphiti_core.driver.falkordb_driver import FalkorDriver
+from graphiti_core.driver.query_executor import Transaction
 from redis import ResponseError, exceptions
 from redis.asyncio import BlockingConnectionPool, UnixDomainSocketConnection
 
 from core.domain.errors import Outage, SetupError
+from core.storage.graph.api import tune_query
 from core.storage.graph.embedded import EmbeddedServer
 
-# Graphiti fetches each result's vector with its other properties, only to discard it.
-_WITHOUT_VECTORS = {
-    "properties(e) AS attributes": "e {.*, fact_embedding: null} AS attributes",
-    "properties(n) AS attributes": "n {.*, name_embedding: null} AS attributes",
-}
 _VECTORS = ("fact_embedding", "name_embedding", "search_vector")
+_ROWS_WITH_VECTORS = ("nodes", "entity_edges")
 _RETRY_TIMEOUT_MILLISECONDS = 100_000
 
 
@@ -42,7 +39,7 @@ _OUTAGE_ERRORS = (
 # indexes on edges match nothing once a snapshot has been loaded.
 _INDEXES = [
     *(f"CREATE INDEX FOR (n:{label}) ON (n.uuid)" for label in ("Entity", "Episodic")),
-    *(index for index in get_fulltext_indices(GraphProvider.FALKORDB) if "RELATES_TO" in index),
+    "CREATE FULLTEXT INDEX FOR ()-[e:RELATES_TO]-() ON (e.name, e.fact, e.group_id)",
 ]
 
 
@@ -150,16 +147,21 @@ class TunedFalkorDriver(FalkorDriver):
     def clone(self, database: str) -> GraphDriver:
         return TunedFalkorDriver(falkor_db=self.client, database=database)
 
-    def session(self, database: str | None = None) -> GraphDriverSession:
-        return _Session(self._get_graph(database))
-
-    def _get_graph(self, graph_name: str | None) -> AsyncGraph:
-        return _Graph(self.client, graph_name or self._database)
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Transaction]:
+        """Send the bulk writes of the block together at its end. FalkorDB has no transactions."""
+        batch = _Batch()
+        yield batch
+        for (statement, name), rows in batch.rows.items():
+            await self.execute_query(statement, **{name: rows})
 
     async def execute_query(self, cypher_query_: str, **kwargs: Any) -> Any:
-        for stock, lean in _WITHOUT_VECTORS.items():
-            cypher_query_ = cypher_query_.replace(stock, lean)
-        return await super().execute_query(cypher_query_, **_with_literals(kwargs))
+        return await super().execute_query(tune_query(cypher_query_), **_with_literals(kwargs))
+
+
+class _Client(FalkorDB):  # type: ignore[misc]
+    def select_graph(self, graph_id: str) -> AsyncGraph:
+        return _Graph(self, graph_id)
 
 
 class _Graph(AsyncGraph):  # type: ignore[misc]
@@ -173,14 +175,15 @@ class _Graph(AsyncGraph):  # type: ignore[misc]
         return await super().query(q, params, _RETRY_TIMEOUT_MILLISECONDS)
 
 
-class _Session(FalkorDriverSession):
-    async def run(self, query: str | list[Any], **kwargs: Any) -> None:
-        """Batch a bulk write. Graphiti sends one even if it has no rows, and sends entities one query at a time."""
-        batches: dict[tuple[str, str], list[Any]] = defaultdict(list)
-        for statement, parameters in query if isinstance(query, list) else [(query, kwargs)]:
-            [(name, rows)] = parameters.items()
-            batches[statement, name] += map(_with_literals, rows)
-        await super().run([(statement, {name: rows}) for (statement, name), rows in batches.items() if rows])
+class _Batch(Transaction):
+    """Collects the rows of equal statements. Graphiti saves each entity with a query of its own."""
+
+    def __init__(self) -> None:
+        self.rows: dict[tuple[str, str], list[Any]] = defaultdict(list)
+
+    async def run(self, query: str, **kwargs: Any) -> None:
+        [(name, rows)] = kwargs.items()
+        self.rows[query, name] += rows
 
 
 class _VectorLiteral:
@@ -206,10 +209,11 @@ async def _connect_when_up(server: EmbeddedServer, pool: BlockingConnectionPool)
 
 async def _connect(pool: BlockingConnectionPool) -> FalkorDB:
     # The constructor makes a blocking request.
-    client = await asyncio.to_thread(FalkorDB, connection_pool=pool)
+    client = await asyncio.to_thread(_Client, connection_pool=pool)
     await client.list_graphs()
     return client
 
 
 def _with_literals(values: dict[str, Any]) -> dict[str, Any]:
-    return values | {name: _VectorLiteral(values[name]) for name in _VECTORS if values.get(name)}
+    rows = {name: list(map(_with_literals, values[name])) for name in _ROWS_WITH_VECTORS if name in values}
+    return values | rows | {name: _VectorLiteral(values[name]) for name in _VECTORS if values.get(name)}

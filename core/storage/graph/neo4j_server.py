@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from typing import Any
 
 from graphiti_core.driver.driver import GraphDriver
 from graphiti_core.driver.neo4j_driver import Neo4jDriver
@@ -11,6 +12,7 @@ from neo4j import AsyncGraphDatabase, exceptions
 
 from core.config.settings import Settings
 from core.domain.errors import Outage, SetupError
+from core.storage.graph.api import tune_query
 
 _MIN_VERSION = (5, 26)
 _DELETE_BATCH_SIZE = 1000
@@ -21,6 +23,9 @@ _OUTAGE_CODES = r"Neo\.\w+\.(Database|Routing|Security|Transaction)\."
 class _Driver(Neo4jDriver):
     async def build_indices_and_constraints(self, delete_existing: bool = False) -> None:
         """Do nothing. The stock driver starts this on creation, unawaited, before the server is known to be up."""
+
+    async def execute_query(self, cypher_query_: str, **kwargs: Any) -> Any:
+        return await super().execute_query(tune_query(cypher_query_), **kwargs)
 
 
 class Neo4j:

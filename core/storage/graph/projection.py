@@ -15,12 +15,12 @@ from graphiti_core.driver.driver import GraphDriver
 from graphiti_core.edges import EntityEdge, EpisodicEdge
 from graphiti_core.embedder.client import EmbedderClient
 from graphiti_core.nodes import EntityNode, EpisodeType, EpisodicNode
-from graphiti_core.utils.bulk_utils import add_nodes_and_edges_bulk
 
 from core.domain.accounts import USER_LABEL, stable_uuid, user_node_uuid
 from core.domain.clock import local, now
 from core.domain.errors import Outage
 from core.domain.records import AccountRow, Entity, Fact, Message, MessageKind
+from core.storage.graph.api import graphiti_for
 from core.storage.journal.facts import GraphChanges
 
 type ProgressStepCallback = Callable[[int], None]
@@ -95,15 +95,17 @@ async def write_changes(
     advance: ProgressStepCallback,
 ) -> None:
     """Merge the changes into the graph. `vectors` holds the facts' vectors that the journal already has, by id."""
-    group_id = changes.account.group_id
+    group_id, graphiti = changes.account.group_id, graphiti_for(driver)
     for entities in batched(changes.entities, _WRITE_BATCH_SIZE):
         names = await embedder.create_batch([entity.name for entity in entities])
         nodes = [_build_node(group_id, entity, name) for entity, name in zip(entities, names, strict=True)]
-        await add_nodes_and_edges_bulk(driver, [], [], nodes, [], embedder)
+        async with driver.transaction() as transaction:
+            await graphiti.nodes.entity.save_bulk(nodes, transaction)
         advance(len(nodes))
     for episodes in batched(_build_episodes(changes), _WRITE_BATCH_SIZE):
         mentions = [mention for _, episode_mentions in episodes for mention in episode_mentions]
-        await add_nodes_and_edges_bulk(driver, [episode for episode, _ in episodes], mentions, [], [], embedder)
+        await graphiti.nodes.episode.save_bulk([episode for episode, _ in episodes])
+        await graphiti.edges.episodic.save_bulk(mentions)
         advance(len(episodes))
     for facts in batched(changes.facts, _WRITE_BATCH_SIZE):
         new_vectors = iter(await embedder.create_batch([fact.text for fact in facts if fact.id not in vectors]))
@@ -112,7 +114,7 @@ async def write_changes(
             for fact in facts
         )
         edges = [build_edge(group_id, fact, row) for fact, row in zip(facts, rows, strict=True)]
-        await add_nodes_and_edges_bulk(driver, [], [], [], edges, embedder)
+        await graphiti.edges.entity.save_bulk(edges)
         advance(len(edges))
 
 
@@ -126,7 +128,7 @@ def build_edge(group_id: str, fact: Fact, vector: list[float]) -> EntityEdge:
         name=fact.relation,
         fact=fact.text,
         fact_embedding=vector,
-        attributes=_storable(fact.attributes),
+        attributes=_storable(fact.attributes, EntityEdge),
         episodes=[episode_uuid(group_id, source) for source in fact.sources],
         created_at=fact.learned_at,
         valid_at=fact.valid_at,
@@ -179,7 +181,7 @@ def _build_node(group_id: str, entity: Entity, vector: list[float]) -> EntityNod
         name=entity.name,
         group_id=group_id,
         labels=entity.labels,
-        attributes=_storable(entity.attributes),
+        attributes=_storable(entity.attributes, EntityNode),
         name_embedding=vector,
     )
 
@@ -206,9 +208,16 @@ def _speaker_label(message: Message) -> str:
     return f"Other {speaker}" if speaker.casefold() == USER_LABEL.casefold() else speaker
 
 
-def _storable(attributes: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the attributes that both databases accept as properties. The others stay only in the journal."""
-    return {name: value for name, value in attributes.items() if name.isidentifier() and _is_plain(value)}
+def _storable(attributes: Mapping[str, Any], stored_as: type[EntityNode | EntityEdge]) -> dict[str, Any]:
+    """Return the attributes that both databases accept as properties. The others stay only in the journal.
+
+    An attribute with the name of one of Graphiti's own fields would overwrite that field.
+    """
+    return {
+        name: value
+        for name, value in attributes.items()
+        if name.isidentifier() and name not in stored_as.model_fields and _is_plain(value)
+    }
 
 
 def _is_plain(value: object) -> bool:

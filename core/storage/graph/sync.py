@@ -103,7 +103,7 @@ class GraphSync:
             changes = replace(changes, entities=[user_entity(account.group_id), *changes.entities])
         elif kept is not None:
             await projection.prune_graph(driver, account.group_id, *kept)
-        elif not changes.episodes and not changes.facts:
+        elif not (changes.episodes or changes.facts or changes.entities):
             return True
         await projection.write_changes(driver, GraphEmbedder(embedder), changes, fact_vectors, advance)
         await projection.update_sync_marker(driver, changes.account, origin, marker.revision if marker else 0)

@@ -49,14 +49,16 @@ jobs.add = lambda db, queue, lane, *args, **more: add(db, queue, uuid.uuid4().he
 """
 NO_STABLE_IDS_IN_THE_GRAPH = """
 import uuid
+from dataclasses import replace
 from core.storage.graph import projection
-add = projection.add_nodes_and_edges_bulk
-async def as_a_retry_would(driver, episodes, mentions, nodes, edges, embedder):
-    await add(driver, episodes, mentions, nodes, edges, embedder)
-    for each in (*episodes, *edges):
-        each.uuid = str(uuid.uuid4())
-    await add(driver, episodes, [], [], edges, embedder)
-projection.add_nodes_and_edges_bulk = as_a_retry_would
+write = projection.write_changes
+async def as_a_retry_would(driver, embedder, changes, *args):
+    await write(driver, embedder, changes, *args)
+    facts = [replace(fact, uuid=str(uuid.uuid4())) for fact in changes.facts]
+    stable, projection.episode_uuid = projection.episode_uuid, lambda *ids: str(uuid.uuid4())
+    await write(driver, embedder, replace(changes, facts=facts), *args)
+    projection.episode_uuid = stable
+projection.write_changes = as_a_retry_would
 """
 NO_HONEST_ERROR = """
 from core.chat.replies import ReplyWorker
