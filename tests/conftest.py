@@ -75,6 +75,12 @@ def _edits_wait_for_their_erasure(monkeypatch):
 
 
 @pytest.fixture(autouse=True)
+def _recall_waits_for_the_graph(monkeypatch):
+    """Else its ranking would depend on how busy the machine is."""
+    monkeypatch.setattr("core.memory.recall.graph_search.DEADLINE_MILLISECONDS", 10_000)
+
+
+@pytest.fixture(autouse=True)
 def _journal_database(request):
     with journals.on(request.getfixturevalue("postgres_server") if request.config.getoption("--postgresql") else None):
         yield

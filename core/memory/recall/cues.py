@@ -36,6 +36,7 @@ _LEADING_STATEMENT = re.compile(
     r"|.*[은는인한]데,? ",
     re.IGNORECASE,
 )
+_POSSESSED = re.compile(r"\b(?:my|our|[내제]|우리|저희) (?=(\w+(?:[ -]\w+)?))", re.IGNORECASE)
 _FIRST_PERSON = re.compile(
     r"\b(?:i|my|me|mine|we|our)\b|\b(?:[나저][는도의]|[내제]가?|난|우리)\b|[私僕我]", re.IGNORECASE
 )
@@ -135,6 +136,11 @@ def is_pure_question(sentence: str) -> bool:
 
 def is_first_person(text: str) -> bool:
     return bool(_FIRST_PERSON.search(text))
+
+
+def find_possessed(text: str) -> list[str]:
+    """Return the one or two words after each "my" or "our", such as "little sister"."""
+    return _POSSESSED.findall(text)
 
 
 def asks_for_bot_reply(text: str) -> bool:

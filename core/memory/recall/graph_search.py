@@ -10,7 +10,8 @@ import numpy as np
 
 from core.domain.errors import Outage, describe
 from core.domain.records import Fact
-from core.memory.recall.index import Mask, Scores
+from core.memory.recall.index import Scores
+from core.memory.recall.scores import spread_to_facts
 from core.memory.recall.view import AudienceView
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-DEADLINE_SECONDS = 0.25
+DEADLINE_MILLISECONDS = 250
 MAX_FACTS = 48
 """The entities that a search starts from have at most this many audible facts between them."""
 _ABANDON_SECONDS = 30
@@ -41,9 +42,9 @@ class GraphCandidates:
             for search in self._overdue:
                 search.cancel()
 
-    async def propose(self, view: AudienceView, group_ids: Sequence[str], entity_scores: Scores) -> Mask:
-        """Return the facts that the graph has around the best entities, out of those that the audience may hear."""
-        proposed = np.zeros(view.size, np.bool_)
+    async def propose(self, view: AudienceView, group_ids: Sequence[str], entity_scores: Scores) -> Scores:
+        """Give the facts that the graph has around the best entities their scores, if the audience may hear them."""
+        proposed = np.zeros(view.size, np.float32)
         # While one search is overdue, the database is not asked again, so that only one answer waits for it.
         if self._graph is None or self._overdue:
             return proposed
@@ -52,15 +53,15 @@ class GraphCandidates:
             return proposed
         search = asyncio.create_task(_unless_failing(self._graph.facts_around(group_ids, entities, only)))
         try:
-            await asyncio.wait([search], timeout=DEADLINE_SECONDS)
+            await asyncio.wait([search], timeout=DEADLINE_MILLISECONDS / 1000)
         finally:
             if not search.done():
                 self._overdue.add(search)
                 search.add_done_callback(self._overdue.discard)
         if search.done():
             positions = view.index.fact_positions
-            proposed[[positions[uuid] for uuid in search.result() if uuid in positions]] = True
-        return proposed & view.usable
+            proposed[[positions[uuid] for uuid in search.result() if uuid in positions]] = 1
+        return proposed * spread_to_facts(view, entity_scores)
 
 
 def _plan_search(view: AudienceView, entity_scores: Scores) -> tuple[list[str], list[str] | None]:

@@ -17,6 +17,7 @@ from core.memory.recall.scores import (
     score_dates,
     score_entities,
     score_nearby_turns,
+    score_possessed_entities,
     score_sessions,
     spread_to_entities,
     spread_to_facts,
@@ -70,6 +71,9 @@ def collect_evidence(
     entities = score_entities(
         view, parsed.terms.keys() - parsed.names, (word_scores + semantic_scores) / 2, is_match, weights
     )
+    if possessed := words.key_terms(" ".join(cues.find_possessed(parsed.question))):
+        possessed_hits = [term_hits for term_hits in hits if term_hits.term in possessed]
+        entities = np.maximum(entities, score_possessed_entities(view, possessed_hits, weights))
     word_scores = propagate_to_sources(view, word_scores, weights.fact_to_source)
     semantic_scores = propagate_to_sources(view, semantic_scores, weights.fact_to_source)
     nearby = _normalize(score_nearby_turns(view, hits, weights), informative)
@@ -123,13 +127,12 @@ def score_next_entities(view: AudienceView, evidence: Evidence, moment: datetime
 
 
 def add_proposals(
-    view: AudienceView, evidence: Evidence, proposed: Mask, entity_scores: Scores, weights: Weights
+    view: AudienceView, parsed: ParsedQuery, evidence: Evidence, proposed: Scores, weights: Weights
 ) -> Evidence:
-    """Score the facts that the graph database proposed, and their source messages, by their entities."""
-    if not proposed.any():
-        return evidence
-    links = propagate_to_sources(view, spread_to_facts(view, entity_scores) * proposed, weights.fact_to_source)
-    return replace(evidence, links=np.maximum(evidence.links, links))
+    """Add the scores of the facts that the graph database proposed, to those facts and their source messages."""
+    links = propagate_to_sources(view, proposed, weights.fact_to_source)
+    is_match = evidence.is_match | ((links >= weights.second_step_match) & parsed.eligible)
+    return replace(evidence, links=np.maximum(evidence.links, links), is_match=is_match)
 
 
 def rank(view: AudienceView, parsed: ParsedQuery, evidence: Evidence, moment: datetime, weights: Weights) -> Scores:

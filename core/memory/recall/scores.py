@@ -134,6 +134,21 @@ def score_entities(
     return entity_scores
 
 
+def score_possessed_entities(view: AudienceView, term_hits: list[TermHits], weights: Weights) -> Scores:
+    """Score the user node's neighbours by the words after "my" in the query, so that "my sister" points to Mina.
+
+    The word may be in the fact that links the two, or in its message. The rest of the query need not match.
+    """
+    of_user = view.is_user[view.entities].any(axis=0)
+    seeds = np.zeros(len(view.facts), np.float32)
+    for hits in term_hits:
+        has_term = np.zeros(view.size, np.bool_)
+        has_term[hits.positions] = True
+        linking = of_user & (has_term[view.facts] | has_term[view.origin[view.facts]])
+        seeds = np.maximum(seeds, linking * np.float32(weights.possessed / max(linking.sum(), 1) ** 0.5))
+    return spread_to_entities(view, seeds, weights)
+
+
 def spread_to_entities(view: AudienceView, fact_scores: Scores, weights: Weights) -> Scores:
     """Give each entity the best score of its facts, which are in the order of `view.facts`. Hubs get less."""
     entity_scores = np.zeros(len(view.degree), np.float32)

@@ -105,7 +105,7 @@ class Recall:
         if evidence.entities.any():
             entities = score_next_entities(view, evidence, query.moment, self.weights)
             proposed = await self.graph.propose(view, [owner.group_id for owner in owners], entities)
-            evidence = add_proposals(view, evidence, proposed, entities, self.weights)
+            evidence = add_proposals(view, parsed, evidence, proposed, self.weights)
         return await asyncio.to_thread(self._score, view, parsed, owners[0].name if owners else "", evidence, query)
 
     def _prepare(

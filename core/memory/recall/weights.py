@@ -56,10 +56,14 @@ class Weights:
 
     # The graph. An entity with more facts than `hub_degree` propagates less to each.
     graph: float = 0.45
-    second_step: float = 0.5
     fact_to_source: float = 0.9
     hub_degree: float = 8
     shared_names: float = 0.3
+    # What "my sister" gives to the facts about her. It is below `fact_to_source`, so it makes no good match by itself.
+    possessed: float = 0.85
+    # The share that crosses a link which says nothing about the query, and the score that then makes a good match.
+    second_step: float = 0.6
+    second_step_match: float = 0.7
 
     # Factors that multiply the score.
     near_user: float = 1.15

@@ -128,7 +128,7 @@ def build_edge(group_id: str, fact: Fact, vector: list[float]) -> EntityEdge:
         name=fact.relation,
         fact=fact.text,
         fact_embedding=vector,
-        attributes=_storable(fact.attributes, EntityEdge),
+        attributes={"kind": str(fact.kind), "core": fact.core} | _storable(fact.attributes, EntityEdge),
         episodes=[episode_uuid(group_id, source) for source in fact.sources],
         created_at=fact.learned_at,
         valid_at=fact.valid_at,
