@@ -1,4 +1,4 @@
-"""The time of Whilom's whole recall, graph search included, against stock `graphiti.search` on the same graph and embedder.
+"""The time of Whilom's whole recall with its graph search, against stock `graphiti.search` on the same graph.
 
 python -m benchmarks.search [--facts 100 10000] [--queries 200]
 """

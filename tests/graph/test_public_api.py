@@ -18,8 +18,6 @@ from tests.support.stock import for_searching, until_indexed
 
 ROOT = Path(__file__).parents[2]
 PRIVATE = {"utils", "helpers", "graph_queries", "models", "prompts", "search_utils", "operations", "record_parsers"}
-# These go with extraction through Graphiti.
-STILL_PRIVATE = {"extraction.py", "resolution.py", "candidates.py", "dates.py", "probes.py", "clients.py"}
 
 
 def imported_names(path):
@@ -31,7 +29,6 @@ def imported_names(path):
 
 def test_no_private_part_of_graphiti_is_imported():
     paths = [path for package in ("core", "bots") for path in (ROOT / package).rglob("*.py")]
-    paths = [path for path in paths if path.name not in STILL_PRIVATE]
     names = {name for path in paths for name in imported_names(path) if name.startswith("graphiti_core")}
 
     assert "graphiti_core.Graphiti" in names

@@ -145,7 +145,8 @@ def score_possessed_entities(view: AudienceView, term_hits: list[TermHits], weig
         has_term = np.zeros(view.size, np.bool_)
         has_term[hits.positions] = True
         linking = of_user & (has_term[view.facts] | has_term[view.origin[view.facts]])
-        seeds = np.maximum(seeds, linking * np.float32(weights.possessed / max(linking.sum(), 1) ** 0.5))
+        score = weights.possessed / math.sqrt(max(int(linking.sum()), 1))
+        seeds[linking] = np.maximum(seeds[linking], score)
     return spread_to_entities(view, seeds, weights)
 
 
