@@ -9,9 +9,11 @@ import argparse
 import asyncio
 import random
 import tempfile
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +25,7 @@ from core.app import open_store
 from core.app.store import open_graph_for_recall
 from core.config.settings import DEFAULT_EMBEDDING_MODEL, Settings
 from core.domain.accounts import USER_LABEL
+from core.memory.recall import Recall
 from core.memory.recall.weights import Weights
 from tests.support import neo4j
 
@@ -64,39 +67,48 @@ def build_history(cases: Sequence[Case], rng: random.Random) -> list[Statement]:
     return [statement for _, statement in sorted(timed, key=lambda pair: pair[0])]
 
 
-async def measure(name: str, person: Person, cases: Sequence[Case], history: Sequence[Statement]) -> None:
-    """Print for how many questions every link was recalled, as a fact or as its message, and the median time."""
-    for case in cases:  # The first round loads the index, the questions' vectors and the database's query plans.
+async def measure(ways: Mapping[str, Person], cases: Sequence[Case], history: Sequence[Statement]) -> None:
+    """Print for how many questions every link was recalled, as a fact or as its message, and the median time.
+
+    The ways of searching take turns, so that a busy machine slows them alike.
+    """
+    found, times = Counter[tuple[str, int, int]](), defaultdict(list)
+    for case, person in product(cases, ways.values()):  # Loads the indexes, the vectors and the query plans.
         await person.recall(case.question, BUDGETS[0])
-    cells, times = [], []
-    for length in (2, 3):
-        for budget in BUDGETS:
-            found = []
-            for case in (case for case in cases if len(case.chain) == length):
-                memories, milliseconds = await person.recall(case.question, budget)
-                recalled = [history[int(source)] for memory in memories for source in memory.sources]
-                found.append(all(link in recalled for link in case.chain))
-                times.append(milliseconds)
-            cells.append(f"{sum(found)}/{len(found)}")
-    print(f"{name:28}{''.join(f'{cell:>15}' for cell in cells)}{np.median(times):11.1f}", flush=True)
+    for budget, case, (name, person) in product(BUDGETS, cases, ways.items()):
+        memories, milliseconds = await person.recall(case.question, budget)
+        recalled = [history[int(source)] for memory in memories for source in memory.sources]
+        found[name, len(case.chain), budget] += all(link in recalled for link in case.chain)
+        times[name].append(milliseconds)
+    totals = Counter(len(case.chain) for case in cases)
+    columns = list(product(sorted(totals), BUDGETS))
+    print(" " * 20, *(f"{hops} hops, {budget}".rjust(14) for hops, budget in columns), " median ms")
+    for name in ways:
+        cells = (f"{found[name, hops, budget]}/{totals[hops]}".rjust(14) for hops, budget in columns)
+        print(name.ljust(20), *cells, f"{np.median(times[name]):10.1f}")
+
+
+def without_graph(person: Person, weights: Weights) -> Person:
+    recall = Recall(person.store.journal, person.store.embedder)
+    recall.weights = weights
+    return replace(person, store=replace(person.store, recall=recall))
 
 
 async def run(settings: Settings, seed: int) -> None:
     cases = load_cases()
     history = build_history(cases, random.Random(seed))
-    print(f"{len(history)} messages, each with a fact, over {len(history) // STATEMENTS_PER_DAY} days")
-    print(f"{'':28}{''.join(f'{f"{hops} hops, {budget}":>15}' for hops in (2, 3) for budget in BUDGETS)}  median ms")
-    async with open_store(settings) as store:
+    print(f"{len(history)} messages, each with a fact, over {len(history) // STATEMENTS_PER_DAY} days", flush=True)
+    async with open_store(settings) as store, open_graph_for_recall(store) as database:
+        if database is None:
+            raise SystemExit("This benchmark needs the embedded graph database; see docs/databases.md.")
         person = await facts.remember(store, history, lambda done, total: None, STATEMENTS_PER_DAY)
-        store.recall.weights = Weights(graph=0)
-        await measure("No links followed", person, cases, history)
-        store.recall.weights = Weights()
-        await measure("The journal alone", person, cases, history)
-        async with open_graph_for_recall(store) as database:
-            if database is None:
-                raise SystemExit("This benchmark needs the embedded graph database; see docs/databases.md.")
-            await store.graph_sync(database).sync_account(person.account_id)
-            await measure("With Neo4j" if settings.neo4j_uri else "With FalkorDB", person, cases, history)
+        await store.graph_sync(database).sync_account(person.account_id)
+        ways = {
+            "No links followed": without_graph(person, Weights(graph=0)),
+            "The journal alone": without_graph(person, Weights()),
+            "With Neo4j" if settings.neo4j_uri else "With FalkorDB": person,
+        }
+        await measure(ways, cases, history)
 
 
 def main() -> None:
