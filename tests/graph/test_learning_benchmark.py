@@ -44,7 +44,7 @@ def judge_by_containment(call):
         "current": lambda label: {"stated_by": stating(label["fact"]), "complete": True},
         "held": lambda fact: {"quality": "trivial" if "tea" in fact["text"] else "good"},
         "due": lambda label: {"asserted_by": stating(label["fact"]), "ended_as": stating(label["fact"], "endings")},
-        "endings": lambda fact: {"correct": fact["ended_by"] == "a3"},
+        "endings": lambda fact: {"correct": fact.get("ended_by") == "a3"},
         "never": lambda label: {"asserted_by": stating(label["claim"])},
         "answers": lambda answer: {"correct": answer["answer"] in answer["given"]},
     }
