@@ -50,7 +50,7 @@ async def serve(assistant: Assistant, settings: DiscordSettings) -> None:
             shard.assign(shard_id, shard_count, Inbox(shard, assistant, settings, replies, background, queue, history))
         deliver = with_direct_messages(client, replies.deliver)
         fetch = partial(content.fetch_attachment, settings.discord_api_url)
-        async with assistant.answering(OUTLET, deliver, fetch, history.read):
+        async with assistant.answering(OUTLET, deliver, fetch, history.read, merge_bursts=True):
             await run_shards(shards)
     finally:
         await _shut_down(shards, background)

@@ -68,6 +68,8 @@ class ReplySender:
     async def deliver(self, delivery: Delivery) -> None:
         draft = None
         if "token" not in delivery.address:
+            if delivery.rate_notice == "repeat":
+                return
             room = self._room_check(delivery.address)
             draft = Draft(self._client, self._assistant, self._background, self._drafts_per_channel, delivery, room)
             await draft.resume()
@@ -136,6 +138,8 @@ class ReplySender:
         is_private = isinstance(content, Result) and (content.private or content.file is not None)
         if draft is None:
             await self._respond_to_interaction(delivery, unsent)
+        elif delivery.rate_notice:
+            await self._post_by_dm_or_in_channel(delivery, draft, unsent)
         elif is_private and "reply_to" in delivery.address:
             await self._redirect_to_dm(delivery, draft, unsent)
         else:
@@ -179,6 +183,14 @@ class ReplySender:
                 raise
             notice = "discord_dm_refused"
         await draft.finish(MessagePart(render(Result(notice, locale=delivery.locale))))
+
+    async def _post_by_dm_or_in_channel(self, delivery: Delivery, draft: "Draft", parts: _NumberedParts) -> None:
+        try:
+            await self._post_by_dm(delivery, parts)
+        except discord.HTTPException as error:
+            if not api.is_permanent(error):
+                raise
+            await self._post_in_channel(delivery, draft, parts)
 
     async def _respond_to_interaction(self, delivery: Delivery, parts: _NumberedParts) -> None:
         await self._await_deferral(delivery.address)

@@ -54,7 +54,8 @@ async def serve(assistant: Assistant, settings: SlackSettings) -> None:
         if not settings.uses_oauth and (organisation := workspaces[0].enterprise):
             # A DM to an account that names the organisation, not a workspace, is queued under this outlet.
             await stack.enter_async_context(assistant.answering(f"slack:{organisation}", deliver))
-        async with assistant.answering(installs.outlet, deliver, fetch, partial(read_thread, assistant, installs)):
+        read = partial(read_thread, assistant, installs)
+        async with assistant.answering(installs.outlet, deliver, fetch, read, merge_bursts=True):
             _log_connected(settings, workspaces)
             if connection:
                 await connection.keep_open()

@@ -21,6 +21,7 @@ from slack_sdk.oauth import AuthorizeUrlGenerator
 
 from bots.background import Background
 from bots.slack.api import SlackError, TokenRejected, Unavailable, call, new_session, web_client
+from bots.slack.fairness import Allowance, PostPacer
 from bots.slack.manifest import REDIRECT_PATH, scopes
 from bots.slack.members import Guests, Profiles
 from bots.slack.progress import DraftRateLimiter, WorkingIndicators
@@ -30,6 +31,9 @@ from bots.slack.workspace import OrganisationWideToken, Workspace, identify, sig
 from core import Assistant, Result, SetupError, render
 
 log = logging.getLogger(__name__)
+
+_EXTRA_THREAD_READS_PER_MINUTE = 20
+"""Slack allows 50."""
 
 
 _KEY_PREFIX = "slack install "
@@ -57,6 +61,8 @@ class Install:
         self.token = token
         self.client = web_client(settings, token, session)
         self.no_wait_client = web_client(settings, token, session, wait_for_rate_limit=False)
+        self.thread_reads = Allowance(_EXTRA_THREAD_READS_PER_MINUTE)
+        self.pacer = PostPacer()
         self.profiles = Profiles(self.no_wait_client, workspace)
         self.guests = Guests(assistant, self.client, workspace, background)
         self.rooms = Rooms(self.client, self.no_wait_client, self.guests)

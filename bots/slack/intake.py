@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 from bots.background import Background
 from bots.slack import markup
 from bots.slack.api import NO_PREVIEWS, Json, RateLimited, Refused, SlackError, call, new_deadline
-from bots.slack.backlog import MAX_WAIT_SECONDS, Backlog, MessageLocation, NotReady
+from bots.slack.backlog import MAX_BACKOFF_SECONDS, MAX_WAIT_SECONDS, Backlog, MessageLocation, NotReady
 from bots.slack.content import content_of, mentions
 from bots.slack.installs import Install
 from bots.slack.reader import (
@@ -68,10 +68,11 @@ async def build_incoming(
 ) -> Incoming | None:
     """Build the core's `Incoming` from a person's input. Returns None if the sender is a bot."""
     workspace, channel, user = install.workspace, user_input.channel, user_input.user
+    is_command = user_input.text.startswith("/")
     kind, profile, _ = await asyncio.gather(
         room_kind(install, deadline, channel, user, channel_type),
         # A command may need moderator rights, and their removal may have been reported to another process.
-        install.profiles.get(deadline, user, fresh=user_input.text.startswith("/")),
+        install.profiles.get(deadline, user, fresh=is_command, asker=user if is_command else ""),
         _rekey(assistant, install, user),
     )
     if profile.is_bot:
@@ -156,6 +157,8 @@ class FollowUps:
                 if await _another_person_began(install, deadline, message):
                     await self._assistant.mark_shared(conversation)
                     return False
+                if not install.thread_reads.try_acquire(user):
+                    raise RateLimited(MAX_BACKOFF_SECONDS)
                 async for reply in thread:
                     earlier.append(reply)
         except Refused as error:

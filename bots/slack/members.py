@@ -12,11 +12,14 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from bots.background import Background
 from bots.slack.api import Json, RateLimited, Refused, SlackError, call, paginate
+from bots.slack.fairness import Allowance
 from bots.slack.workspace import Workspace
 from core import Assistant
 
 PROFILE_CACHE_SECONDS = 300
 MAX_CACHED_PROFILES = 5_000
+_EXTRA_PROFILES_PER_MINUTE = 50
+"""Slack allows 100."""
 
 PAGE_SIZE = 1_000
 MAX_SINGLE_CHECKS = 20
@@ -48,12 +51,19 @@ class Profiles:
         self._workspace = workspace
         self._cache: OrderedDict[str, tuple[float, Profile]] = OrderedDict()
         self._limited_until = 0.0
+        self._allowance = Allowance(_EXTRA_PROFILES_PER_MINUTE)
 
-    async def get(self, deadline: float, user: str, *, fresh: bool = False) -> Profile:
-        """Return a user's profile. If Slack misses the deadline, return the cached or an empty one, without rights."""
+    async def get(self, deadline: float, user: str, *, fresh: bool = False, asker: str = "") -> Profile:
+        """Return a user's profile. If Slack misses the deadline, return the cached or an empty one, without rights.
+
+        The look-up counts against the allowance of `asker`, if one is given.
+        """
         expires, cached = self._cache.get(user, (0.0, Profile()))
-        if not fresh and time.monotonic() < expires:
+        is_recent = time.monotonic() < expires
+        if is_recent and not fresh:
             return cached
+        if asker and not self._allowance.try_acquire(asker):
+            return replace(cached, full_member=cached.full_member and is_recent, moderator=False)
         try:
             async with asyncio.timeout_at(deadline):
                 info = await self._fetch(deadline, user)

@@ -163,7 +163,7 @@ async def read_thread(
     """Read a thread for the core: its first message, and the latest ones before the question."""
     address = Address(**stored_address)
     install = await installs.find(address.team)
-    if install is None or address.thread in ("", address.ts):
+    if install is None or address.thread in ("", address.ts) or not install.thread_reads.try_acquire(address.user):
         return []
     first: list[Json] = []
     latest: deque[Json] = deque(maxlen=MAX_THREAD_MESSAGES - 1)

@@ -4,7 +4,7 @@ import hashlib
 import logging
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import aclosing, suppress
+from contextlib import aclosing, nullcontext, suppress
 from dataclasses import dataclass, replace
 
 from bots.slack.api import NO_PREVIEWS, Json, NoResponse, Refused, SlackError, TokenRejected, call, respond
@@ -13,6 +13,7 @@ from bots.slack.home import Home
 from bots.slack.installs import Install, Installs
 from bots.slack.layout import REPLACE, Controls, Part, parts_of
 from bots.slack.reader import fetch_messages
+from bots.slack.rooms import RECHECK_ROOM_AFTER_SECONDS
 from bots.slack.settings import SlackSettings
 from bots.slack.workspace import HOME, Address
 from core import Assistant, Delivery, Done, File, Result, RoomKind, Text, Undeliverable, Working
@@ -23,9 +24,6 @@ CLOCK_SKEW_SECONDS = 300
 
 _FORMATTING_ERRORS = {"invalid_blocks", "msg_blocks_too_long", "msg_too_long", "invalid_arguments"}
 _FORMATTING_ERRORS |= {"invalid_blocks_format", "attachment_payload_limit_exceeded"}
-
-RECHECK_ROOM_AFTER_SECONDS = 10
-"""The room's kind is checked again before sending an answer that took longer than this."""
 
 type Route = Callable[[PartSender], Awaitable[str]]
 
@@ -149,6 +147,8 @@ class Replies:
         self._home = home
 
     async def deliver(self, delivery: Delivery) -> None:
+        if delivery.rate_notice == "repeat" and not delivery.address.get("response_url"):
+            return
         install = await self._installs.find(delivery.address["team"])
         if install is None:
             raise Undeliverable("The app is no longer installed in that Slack workspace.")
@@ -190,8 +190,10 @@ class _Attempt:
             if isinstance(content, Result) and address.channel == HOME:
                 await self._home.show(self._install, address.user, content)
                 return
-            await self._send(content, done.buttons, parts_sent)
-        if isinstance(content, Result) and not content.items:
+            is_private = address.response_url or (isinstance(content, Result) and content.private)
+            async with nullcontext() if is_private else self._install.pacer.turn(address.channel, address.user):
+                await self._send(content, done.buttons, parts_sent)
+        if isinstance(content, Result) and not (content.items or self._delivery.rate_notice):
             self._home.refresh(self._install, address.user)
 
     async def _await_answer(self, show_working: Callable[[], None]) -> Done:
@@ -267,7 +269,7 @@ class _Attempt:
         recent = not self._delivery.again and 0 <= time.time() - float(address.received) < RECHECK_ROOM_AFTER_SECONDS
         if recent or address.kind in (RoomKind.DM, RoomKind.UNKNOWN):
             return True
-        return await self._install.rooms.kind(address.channel, address.user) == address.kind
+        return await self._install.rooms.recheck(address.channel, address.user) == address.kind
 
     def _by_dm(self, key: str) -> Route:
         """Return a route by DM that puts the sentence `key` before the first part that it sends."""

@@ -11,6 +11,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 
 from bots.slack import markup
 from bots.slack.api import Json, RateLimited, Refused, SlackError, call, paginate
+from bots.slack.fairness import Allowance
 from bots.slack.members import Guests, Profiles
 from bots.slack.workspace import GROUPS_SCOPE, identify
 from core import Group, Readers, RoomKind
@@ -20,6 +21,10 @@ log = logging.getLogger(__name__)
 _SHARED_FLAGS = ("is_ext_shared", "is_pending_ext_shared", "is_org_shared", "is_shared")
 _CHANNEL_TYPES = "public_channel,private_channel,mpim"
 _PAGE_SIZE = 999
+_EXTRA_CHECKS_PER_MINUTE = 50
+"""Slack allows about 100 room checks a minute."""
+RECHECK_ROOM_AFTER_SECONDS = 10
+"""The room's kind is checked again before sending an answer that took longer than this."""
 
 MAX_NAMES = 10
 """How many members, and how many channels, are looked up for one message."""
@@ -35,12 +40,25 @@ class Rooms:
         self._client = client
         self._guests = guests
         self._public: set[str] = set()
+        self._allowance = Allowance(_EXTRA_CHECKS_PER_MINUTE)
+        self._last_rechecks: dict[str, tuple[float, RoomKind]] = {}
+        self._dms: set[tuple[str, str]] = set()
+        """Each known DM with its person. Unlike a channel, a DM never gets other readers."""
 
     def readers(self, channel: str) -> Readers:
         """Say whether the channel was public at its last look-up. On Slack, every member can read the history."""
         return Readers([Group()]) if channel in self._public else Readers()
 
-    async def kind(self, channel: str, user: str) -> RoomKind:
+    async def recheck(self, channel: str, user: str) -> RoomKind:
+        """Look up the room's kind for a late answer. The answers to a flood share a recent look-up."""
+        now = time.monotonic()
+        expires, kind = self._last_rechecks.get(channel, (0.0, RoomKind.UNKNOWN))
+        if self._allowance.try_acquire(user) or now > expires:
+            kind = await self._kind(channel, user)
+            self._last_rechecks[channel] = now + RECHECK_ROOM_AFTER_SECONDS, kind
+        return kind
+
+    async def _kind(self, channel: str, user: str) -> RoomKind:
         """Look up the room's kind. This is never cached: a channel can be made public or shared without any event."""
         try:
             info = await self._channel_info(channel)
@@ -49,6 +67,8 @@ class Rooms:
             else:
                 self._public.discard(channel)
             kind = _kind_from_info(info, user)
+            if kind is RoomKind.DM:
+                self._dms.add((channel, user))
             is_internal = kind in (RoomKind.OPEN, RoomKind.CLOSED)
             if is_internal and await self._guests.any_in(channel, info.get("num_members")):
                 return RoomKind.OUTSIDERS
@@ -57,10 +77,14 @@ class Rooms:
         return kind
 
     async def kind_by(self, deadline: float, channel: str, user: str) -> RoomKind:
-        """Look up the room's kind, which is `UNKNOWN` if Slack does not answer by the deadline."""
+        """Look up the room's kind, which is `UNKNOWN` if Slack does not answer by the deadline, or in a flood."""
+        if (channel, user) in self._dms:
+            return RoomKind.DM
+        if not self._allowance.try_acquire(user):
+            return RoomKind.UNKNOWN
         try:
             async with asyncio.timeout_at(deadline):
-                return await self.kind(channel, user)
+                return await self._kind(channel, user)
         except (SlackError, TimeoutError) as error:
             log.warning("Slack did not say in time who can read %s (%r).", channel, error)
             return RoomKind.UNKNOWN
@@ -119,14 +143,14 @@ class Names:
         users = {user for text in texts for user in markup.mentioned(text)[:MAX_NAMES]} - self._fixed_names.keys()
         channels = {key: label for text in texts for key, label in list(markup.channels(text).items())[:MAX_NAMES]}
         user_names, channel_names, group_names = await asyncio.gather(
-            self._user_names(deadline, list(users)),
+            self._user_names(deadline, list(users), viewer),
             self._channel_names(deadline, channels, viewer),
             self._group_names(deadline, markup.groups("\n".join(texts))),
         )
         return self._fixed_names | user_names | channel_names | group_names
 
-    async def _user_names(self, deadline: float, users: list[str]) -> dict[str, str]:
-        profiles = await asyncio.gather(*(self._profiles.get(deadline, user) for user in users))
+    async def _user_names(self, deadline: float, users: list[str], viewer: Viewer) -> dict[str, str]:
+        profiles = await asyncio.gather(*(self._profiles.get(deadline, user, asker=viewer.user) for user in users))
         return {user: profile.name for user, profile in zip(users, profiles, strict=True)}
 
     async def _channel_names(self, deadline: float, labels: dict[str, str], viewer: Viewer) -> dict[str, str]:

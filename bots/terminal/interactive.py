@@ -3,14 +3,15 @@
 import asyncio
 import re
 import signal
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from markdown_it import MarkdownIt
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import WordCompleter
-from prompt_toolkit.input.typeahead import clear_typeahead, store_typeahead
-from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.input.typeahead import clear_typeahead, get_typeahead, store_typeahead
+from prompt_toolkit.key_binding import KeyBindings, KeyPress, KeyPressEvent
 from prompt_toolkit.keys import Keys
 from prompt_toolkit.patch_stdout import patch_stdout
 from rich.console import Console
@@ -29,6 +30,7 @@ from bots.terminal.local_user import (
 from core import Assistant, Delivery, Done, Result, Text, escape_markdown, render
 
 _EXIT_COMMANDS = ("/quit", "/exit")
+_POLL_SECONDS = 0.02
 # Rich's own parser takes `List<String>` for HTML and drops it.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
 
@@ -37,15 +39,39 @@ async def chat(assistant: Assistant, user: LocalUser) -> None:
     screen, keyboard = Screen(), Keyboard(user.name or user.account.key)
     place = f"#{user.room_name}" if user.room_name else "a DM"
     screen.print_notice(f"Whilom, in {place}. /memory help lists the commands; Ctrl-D leaves.\n")
-    async with assistant.answering(user.conversation, screen.deliver, read_attachment):
-        with keyboard.watch_for_interrupt(screen.stop):
-            await assistant.answered(user.conversation)
+    async with assistant.answering(user.conversation, screen.deliver, read_attachment, merge_bursts=True):
+        await _send_and_wait(assistant, user, screen, keyboard, deque())
         while line := await keyboard.next_message():
-            message = attach_import_file(user.message(line), assistant.naming.with_own_name(line))
-            screen.current_message_id = message.id
-            with keyboard.watch_for_interrupt(screen.stop):
+            await _send_and_wait(assistant, user, screen, keyboard, deque([line]))
+
+
+async def _send_and_wait(
+    assistant: Assistant, user: LocalUser, screen: "Screen", keyboard: "Keyboard", lines: deque[str]
+) -> None:
+    """Send the lines, and those that are typed meanwhile, until all are answered."""
+
+    def on_line(line: str) -> None:
+        screen.print_notice(f"{keyboard.prompt}{line}")
+        lines.append(line)
+
+    with keyboard.watch(screen.stop, on_line):
+        while True:
+            command_id = ""
+            if lines:
+                line = lines.popleft()
+                message = attach_import_file(user.message(line), assistant.naming.with_own_name(line))
+                command_id = message.id if line.startswith("/") else ""
+                screen.unanswered_ids.add(message.id)
                 await assistant.receive(message)
-                await assistant.answered(user.conversation)
+            answered = asyncio.create_task(assistant.answered(user.conversation))
+            try:
+                # A line after a command waits for its result, because it may be the yes to its question.
+                while not answered.done() and (not lines or command_id in screen.unanswered_ids):
+                    await asyncio.wait([answered], timeout=_POLL_SECONDS)
+            finally:
+                answered.cancel()
+            if not lines:
+                return answered.result()
 
 
 class Screen:
@@ -53,7 +79,7 @@ class Screen:
 
     def __init__(self) -> None:
         self._console = Console()
-        self.current_message_id = ""
+        self.unanswered_ids: set[str] = set()
         self.stop = asyncio.Event()
 
     def print_notice(self, text: str) -> None:
@@ -62,7 +88,7 @@ class Screen:
     async def deliver(self, delivery: Delivery) -> None:
         if delivery.parts_sent:
             return
-        if delivery.id != self.current_message_id:
+        if delivery.id not in self.unanswered_ids:
             self.print_notice(LATE_ANSWER_NOTICE)
         streaming, stopped = asyncio.create_task(self._stream(delivery)), asyncio.create_task(self.stop.wait())
         try:
@@ -77,9 +103,12 @@ class Screen:
             self._console.print(render_markdown(save_file(streaming.result().content)))
             self._console.line()
             await delivery.record_part("")
+        self.unanswered_ids.discard(delivery.id)
 
     async def _stream(self, delivery: Delivery) -> Done:
         """Show the answer as it is written, and return it."""
+        if isinstance(event := await anext(delivery.events), Done):
+            return event  # A command's result, which may come while another answer is on show.
         with Live(Spinner("dots", "thinking"), console=self._console, transient=True, refresh_per_second=10) as live:
             while not isinstance(event := await anext(delivery.events), Done):
                 if isinstance(event, Text):
@@ -88,9 +117,10 @@ class Screen:
 
 
 class Keyboard:
-    """Reads messages at the prompt, and watches for Ctrl-C while an answer is being written."""
+    """Reads messages at the prompt, and watches for Ctrl-C and further lines while an answer is being written."""
 
     def __init__(self, name: str) -> None:
+        self.prompt = f"{name}> "
         keys = KeyBindings()
 
         @keys.add("escape", "enter")
@@ -100,7 +130,7 @@ class Keyboard:
         commands = re.findall(r"`(/[a-z ]+)", render(Result("help")))
         # The input history stays in memory, because `/forget` could not erase a copy on disk.
         self._session: PromptSession[str] = PromptSession(
-            [("bold ansicyan", f"{name}> ")],
+            [("bold ansicyan", self.prompt)],
             completer=WordCompleter(list(dict.fromkeys([*commands, _EXIT_COMMANDS[0]])), sentence=True),
             complete_while_typing=False,
             key_bindings=keys,
@@ -122,8 +152,10 @@ class Keyboard:
                     return None if line.lower() in _EXIT_COMMANDS else line
 
     @contextmanager
-    def watch_for_interrupt(self, stop: asyncio.Event) -> Iterator[None]:
-        """Between prompts, Ctrl-C sets `stop`, and a second Ctrl-C exits. Other keys wait for the next prompt.
+    def watch(self, stop: asyncio.Event, on_line: Callable[[str], None]) -> Iterator[None]:
+        """Between prompts, Ctrl-C sets `stop`, and a second Ctrl-C exits. A plainly typed line goes to `on_line`.
+
+        Other keys wait for the next prompt.
 
         Ctrl-C is read as a key press, because the signal would also end a parent process such as `make chat`.
         """
@@ -138,10 +170,36 @@ class Keyboard:
                 else:
                     clear_typeahead(keys)
                     stop.set()
+            take_lines()
+
+        def take_lines() -> None:
+            presses = get_typeahead(keys)
+            while not stop.is_set() and (typed := _first_line(presses)):
+                line, presses = typed
+                if line:
+                    self._session.history.append_string(line)
+                    on_line(line)
+            store_typeahead(keys, presses)
 
         stop.clear()
+        take_lines()
         with keys.raw_mode(), keys.attach(on_input):
             yield
+
+
+def _first_line(presses: list[KeyPress]) -> tuple[str, list[KeyPress]] | None:
+    """Return the first line and the keys after it, or None if it is unfinished, needs the editor or ends the chat."""
+    line = ""
+    for count, press in enumerate(presses, 1):
+        if press.key in (Keys.ControlM, Keys.ControlJ) and line.strip().lower() not in _EXIT_COMMANDS:
+            return line.strip(), presses[count:]
+        if press.key == Keys.Backspace:
+            line = line[:-1]
+        elif isinstance(press.key, Keys):
+            break
+        else:
+            line += press.data
+    return None
 
 
 def render_markdown(content: str | Result) -> Markdown:

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapp
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Protocol
+from typing import Literal, Protocol
 
 from core.chat.results import Item, Result
 from core.config.settings import Naming
@@ -55,6 +55,8 @@ class Delivery:
     """Call after each part is sent, with its platform id in the form of `Incoming.id`, or with ""."""
     again: bool = False
     """True if an earlier attempt may have sent a part and crashed before recording it."""
+    rate_notice: Literal["", "first", "repeat"] = ""
+    """Set if the answer only says that a rate limit was exceeded. Skip a repeat, unless the platform awaits one."""
 
 
 type Deliver = Callable[[Delivery], Awaitable[None]]
@@ -87,9 +89,18 @@ class Assistant(Protocol):
         """Store a message and queue its answer. Returns once it is on disk; False if a duplicate or not allowed."""
 
     def answering(
-        self, outlet: str, deliver: Deliver, fetch: Fetch | None = None, read_thread: ReadThread | None = None
+        self,
+        outlet: str,
+        deliver: Deliver,
+        fetch: Fetch | None = None,
+        read_thread: ReadThread | None = None,
+        *,
+        merge_bursts: bool = False,
     ) -> AbstractAsyncContextManager[None]:
-        """Answer the outlet's messages while the context is open, including those left over from a crash."""
+        """Answer the outlet's messages while the context is open, including those left over from a crash.
+
+        With `merge_bursts`, one person's quick messages get one answer, and only the first of them gets a `Delivery`.
+        """
 
     def serves(self, space: str) -> bool:
         """Whether the operator's allow-list, if there is one, includes this workspace or server."""

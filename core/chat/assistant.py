@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 from core.chat import intake
 from core.chat.adapter import Deliver, Delivery, Done, Event, Fetch, Outlet, ReadThread
 from core.chat.agent.graph import Agent
+from core.chat.bursts import Bursts
 from core.chat.items import message_item
 from core.chat.replies import ReplyWorker, run_command
 from core.chat.results import Item, Result, localize
@@ -30,6 +31,7 @@ from core.storage.queue import ReplyQueue, Worker, cancel
 log = logging.getLogger(__name__)
 
 _MAX_CONCURRENT_CONVERSATIONS = 512
+_RESERVED_FOR_COMMANDS = 64
 _MAX_CONCURRENT_REJECTIONS = 16
 _REJECTIONS_REMEMBERED = 256
 
@@ -60,15 +62,23 @@ class Whilom:
             return False
         if outlet:
             outlet.worker.wake()
+            outlet.bursts.notify(message.conversation)
         return is_new
 
     @asynccontextmanager
     async def answering(
-        self, outlet: str, deliver: Deliver, fetch: Fetch | None = None, read_thread: ReadThread | None = None
+        self,
+        outlet: str,
+        deliver: Deliver,
+        fetch: Fetch | None = None,
+        read_thread: ReadThread | None = None,
+        *,
+        merge_bursts: bool = False,
     ) -> AsyncIterator[None]:
-        replies = ReplyWorker(self._agent, self._queue, Outlet(deliver, fetch, read_thread), self._wake_learner)
-        worker = self._queue.worker(outlet, replies.handle, _MAX_CONCURRENT_CONVERSATIONS)
-        opened = self._outlets[outlet] = _OpenOutlet(worker, _RejectionNotifier(deliver))
+        bursts = Bursts(self._queue, merges=merge_bursts)
+        replies = ReplyWorker(self._agent, self._queue, Outlet(deliver, fetch, read_thread), bursts, self._wake_learner)
+        worker = self._queue.worker(outlet, replies.handle, _MAX_CONCURRENT_CONVERSATIONS, _RESERVED_FOR_COMMANDS)
+        opened = self._outlets[outlet] = _OpenOutlet(worker, bursts, _RejectionNotifier(deliver))
         try:
             async with worker.working(self._settings.whilom_stop_seconds), aclosing(opened.rejections):
                 with metrics.track_outlet(outlet):
@@ -196,4 +206,5 @@ class _RejectionNotifier:
 @dataclass(frozen=True)
 class _OpenOutlet:
     worker: Worker[ReplyPayload]
+    bursts: Bursts
     rejections: _RejectionNotifier

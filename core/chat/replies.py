@@ -7,11 +7,13 @@ import time
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from core.chat import commands
 from core.chat.adapter import Delivery, Done, Event, Fetch, Outlet, Working
 from core.chat.agent.graph import Agent
 from core.chat.agent.state import Turn
+from core.chat.bursts import Burst, Bursts, seconds_left
 from core.chat.commands.context import CommandContext
 from core.chat.results import Result, from_json, localize, render, to_json
 from core.config import metrics
@@ -34,6 +36,9 @@ _MAX_ATTEMPTS_IN_ORDER = 6
 """After this many failed sends, which take about half a minute, later messages of the conversation go first."""
 _MAX_SEND_ATTEMPTS = 24 * 60
 """About a day, at the longest delay."""
+MAX_WAIT_FOR_ANSWER_SECONDS = 5
+"""`/memory why` waits for the answer to the message before it, until that message is this old."""
+_POLL_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -41,14 +46,20 @@ class ReplyWorker:
     agent: Agent
     queue: ReplyQueue
     outlet: Outlet
+    bursts: Bursts
     wake_learner: Callable[[], None]
 
     async def handle(self, job: ReplyJob) -> None:
         """Answer one message and send the answer. Finishing the job releases the message to the learner."""
-        answer = self._answer_command(job) if job.message_id is None else self._answer_message(job)
+        if job.payload.past_rate:
+            answer = self._answer_past_rate(job)
+        else:
+            answer = self._answer_command(job) if job.message_id is None else self._answer_message(job)
         if await self._send(job, answer):
-            await self.queue.finish(job)
+            was_paused = await self.queue.finish(job)
             self.wake_learner()
+            if was_paused:  # `/memory resume` does not erase a message that is still being answered.
+                await self.agent.services.memory.inbox.end_pauses()
 
     async def _send(self, job: ReplyJob, answer: AsyncGenerator[Event]) -> bool:
         """The answer is made as the adapter reads it. Returns False if the job was postponed for another attempt."""
@@ -61,6 +72,7 @@ class ReplyWorker:
             parts_sent=job.parts_sent,
             record_part=lambda platform_id: self.queue.record_part(job, next(part_numbers), platform_id),
             again=job.claims > 1,
+            rate_notice=("repeat" if job.payload.is_repeat else "first") if job.payload.past_rate else "",
         )
         started = time.monotonic()
         try:
@@ -88,14 +100,20 @@ class ReplyWorker:
     async def _unblock_conversation(self, job: ReplyJob) -> None:
         """Move a job out of its conversation's lane. Its answer is stored first, so that only the send is reordered."""
         job = await self.queue.reload(job)
-        if job.message_id is not None:
+        if job.message_id is not None and not job.payload.past_rate:
             await self._run_turn(job, lambda _: None)
-        elif not job.payload.result:
+        elif job.payload.command:
             await self._run_command(job)
             # Running the command again later could replace a newer question, and so change what a yes confirms.
             if not (await self.queue.reload(job)).payload.result:
                 await self.queue.save_result(job, to_json(Result("result_not_sent", private=True)))
         await self.queue.move_to_own_lane(job)
+
+    async def _answer_past_rate(self, job: ReplyJob) -> AsyncGenerator[Event]:
+        """A message past a rate limit is stored, and a command is dropped."""
+        metrics.REFUSALS.labels(job.payload.past_rate).inc()
+        key = job.payload.past_rate if job.message_id else "command_rate"
+        yield self._done(job, Result(key, private=True))
 
     async def _answer_message(self, job: ReplyJob) -> AsyncGenerator[Event]:
         if not job.attempts:
@@ -109,19 +127,23 @@ class ReplyWorker:
                     yield draft
             memory, reply = turn.result()
             notices = list(map(from_json, await memory.notices_for(reply)))
-            yield self._done(job, from_json(reply.text) if reply.kind is MessageKind.NOTICE else reply.text, notices)
+            content = from_json(reply.text) if reply.kind is MessageKind.NOTICE else reply.text
+            yield self._done(memory.job, content, notices)
         finally:
             await cancel(turn)
 
     async def _run_turn(self, job: ReplyJob, emit: Callable[[Event], None]) -> tuple[TurnMemory, Message]:
-        """Run the agent, starting again if something that it read is erased meanwhile. A failure gets an apology."""
+        """Run the agent, starting again if the burst grows or a source is erased. A failure gets an apology."""
         services = self.agent.services
         for restarts in itertools.count():
-            memory = await services.memory.open_turn(job)
-            if memory is None:
-                raise LeaseLost
+            burst = Burst(self.bursts, job, emit)
+            memory = services.memory.open_turn(job, await burst.load())
+            turn = Turn(services, self.outlet, memory.job, memory, burst)
             try:
-                return memory, await self.agent.reply_to(Turn(services, self.outlet, job, memory, emit))
+                reply = await burst.run(partial(self.agent.reply_to, turn))
+                if (await self.queue.stored_payload(job)).ends_conversation:
+                    await self.agent.reset_conversation(turn.message.conversation)
+                return memory, reply
             except LeaseLost:
                 raise
             except Exception as error:
@@ -131,7 +153,6 @@ class ReplyWorker:
                     metrics.ERRORS.labels("turn").inc()
                     log.error("A turn failed. %s", describe(error))
                     break
-        assert memory
         return memory, await memory.save_answer(NewAnswer(kind=MessageKind.NOTICE, text=to_json(Result("turn_failed"))))
 
     async def _answer_command(self, job: ReplyJob) -> AsyncGenerator[Event]:
@@ -139,7 +160,9 @@ class ReplyWorker:
 
     async def _run_command(self, job: ReplyJob) -> Result:
         try:
+            await self._pass_waiting_messages(job)
             result = await run_command(self.agent, job, self.outlet.fetch)
+            self.bursts.notify(job.lane)  # The command may have erased the message that is being answered.
             # A result that quotes memories is not stored, since it would outlive their erasure.
             if not (result.items or result.file or result.actions):
                 await self.queue.save_result(job, to_json(result))
@@ -150,6 +173,18 @@ class ReplyWorker:
             metrics.ERRORS.labels("command").inc()
             log.error("A command failed. %s", describe(error))
             return Result("command_failed", private=True)
+
+    async def _pass_waiting_messages(self, job: ReplyJob) -> None:
+        """Prepare a command to run ahead of the conversation's unanswered messages, if there are any."""
+        assert job.payload.command
+        text = job.payload.command.text
+        if (arrived_at := await self.queue.last_arrival_before(job)) is None:
+            return
+        await self.queue.record_command(job, ends_conversation=commands.ends_conversation(text))
+        if commands.is_about_last_answer(text):
+            deadline = time.monotonic() + seconds_left(arrived_at, MAX_WAIT_FOR_ANSWER_SECONDS)
+            while time.monotonic() < deadline and await self.queue.last_arrival_before(job):  # noqa: ASYNC110
+                await asyncio.sleep(_POLL_SECONDS)
 
     def _done(self, job: ReplyJob, content: str | Result, stored_notices: Sequence[Result] = ()) -> Done:
         """The last event of an answer: its content and its notices, in the person's language."""

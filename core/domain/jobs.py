@@ -10,6 +10,7 @@ from typing import Any
 
 from core.domain.audience import RoomKind
 from core.domain.messages import Attachment, Forwarded, Overheard
+from core.domain.records import Message
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +56,14 @@ class ReplyPayload:
     """Catalogue keys of sentences to add to the answer."""
     past_rate: str = ""
     """The catalogue key of the rate limit that the message exceeded, if any."""
+    is_repeat: bool = False
+    """Whether the person was told of a rate limit less than a minute before."""
+    fragments: Sequence[int] = ()
+    """The ids of the later messages that are answered together with the job's own."""
+    ends_burst: bool = False
+    """Whether a command came after the message, so that no later message is answered with it."""
+    ends_conversation: bool = False
+    """Whether `/memory new` came after the message, so that its turn must leave no history."""
     command: QueuedCommand | None = None
     attachments: Sequence[Attachment] = ()
     forwarded: Sequence[Forwarded] = ()
@@ -63,6 +72,17 @@ class ReplyPayload:
     """The lane of the erasure that the command started, so that after a crash it waits for the same one."""
     result: str = ""
     """The command's result as JSON, so that a failed send does not run the command again."""
+
+
+@dataclass(frozen=True)
+class WaitingMessage:
+    """A message whose answer has not been sent, with the payload of its job."""
+
+    message: Message
+    payload: ReplyPayload
+    arrived_at: datetime
+    is_answered: bool
+    """Whether its answer is stored."""
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,10 @@ class Incoming:
     """The display name. Empty keeps the one last seen, as with `zone` and `locale`."""
     room: Room
     conversation: str
-    """The id of the thread or DM, prefixed with the platform. Its messages are answered in order."""
+    """The id of the thread or DM, prefixed with the platform. Its messages are answered in order.
+
+    A command does not wait for the answers to earlier messages.
+    """
     text: str
     time: datetime
     outlet: str
@@ -97,6 +100,8 @@ class TextClassification:
     verdict: str = ""
     """`yes` or `no`, if the text could answer one of Whilom's own questions."""
     is_export_or_forget: bool = False
+    is_rate_limited: bool = False
+    """Whether the text is a command that stores something, and so counts against the rate limits."""
     notices: tuple[str, ...] = ()
     """Catalogue keys of sentences to add to the answer."""
     locale: str = ""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from core.domain.audience import may_use, was_heard_in
-from core.domain.jobs import ReplyJob
+from core.domain.jobs import ReplyJob, WaitingMessage
 from core.domain.memories import Origin, Scope
 from core.domain.messages import Overheard
 from core.domain.records import Message, MessageKind, NewAnswer, NoteProposal
@@ -36,10 +36,18 @@ class UsableContext:
 class TurnMemory:
     """`MemoryService.open_turn` makes one. Its scope comes from the stored message, out of the model's reach."""
 
-    def __init__(self, journal: Journal, job: ReplyJob, message: Message) -> None:
+    def __init__(self, journal: Journal, job: ReplyJob, burst: Sequence[WaitingMessage]) -> None:
         self._journal = journal
-        self._job = job
-        self.message = message
+        self.message_ids = [each.message.id for each in burst]
+        self.addresses = [each.payload.address for each in burst]
+        notices = list(dict.fromkeys(notice for each in burst for notice in each.payload.notices))
+        self.job = job = replace(job, payload=replace(job.payload, fragments=self.message_ids[1:], notices=notices))
+        self.message = message = replace(
+            burst[0].message,
+            text="\n".join(each.message.text for each in burst),
+            attachments=[file for each in burst for file in each.message.attachments],
+        )
+        """The first message, with the text and the files of the whole burst."""
         self.scope = Scope(
             account_id=message.account_id,
             room=message.audience,
@@ -69,27 +77,27 @@ class TurnMemory:
 
     async def require_usable(self, source_ids: Collection[int], platform_ids: Collection[str]) -> None:
         """Raise `SourcesChanged` if one of these has been erased, made private or unlinked since it was read."""
-        await self._journal.read(exchanges.require_usable, self.message, source_ids, platform_ids)
+        await self._journal.read(exchanges.require_usable, self.job, self.message, source_ids, platform_ids)
 
     async def save_note(self, text: str, source_ids: Collection[int], *, was_requested: bool) -> bool:
         """Store a note that the model wrote. Returns False, storing nothing, if others' words may have prompted it.
 
         `was_requested` says whether the message plainly asks for a note.
         """
-        return await self._journal.write(_save_note, self._job, self.message, text, source_ids, was_requested)
+        return await self._journal.write(_save_note, self.job, self.message, text, source_ids, was_requested)
 
     async def correct(
         self, quote: str, right: str, source_ids: Collection[int], *, is_trusted: bool
     ) -> corrections.CorrectionAttempt:
         """Correct the memory that the model quotes from its prompt. Without `is_trusted`, only find that memory."""
-        arguments = (self._job, self.message, quote, right, source_ids, is_trusted)
+        arguments = (self.job, self.message, quote, right, source_ids, is_trusted)
         return await self._journal.write(corrections.correct_quoted, *arguments)
 
     async def save_answer(
         self, answer: NewAnswer, notices: Sequence[str] = (), proposal: NoteProposal | None = None
     ) -> Message:
         """Store the answer with the notices that follow it, in one transaction."""
-        return await self._journal.write(_save_answer, self._job, self.message, answer, notices, proposal)
+        return await self._journal.write(_save_answer, self.job, self.message, answer, notices, proposal)
 
     async def notices_for(self, reply: Message) -> list[str]:
         return [notice.text for notice in await self._journal.read(messages.notices_for, reply.id)]
@@ -103,7 +111,7 @@ class TurnMemory:
         message = self.message
         reply = messages.answer_to(db, message.id)
         stored = {turn.id: turn for turn in messages.by_ids(db, turn_ids)}
-        own_ids = (message.id, reply and reply.id)
+        own_ids = (*self.message_ids, reply and reply.id)
         turns = [stored[turn_id] for turn_id in turn_ids if turn_id in stored and turn_id not in own_ids]
         if len(stored) < len(turn_ids):  # An edit erases a message, and stores its new text under a new id.
             for edited in messages.edited_before(db, message, min(turn_ids), message.said_at - idle):
@@ -121,7 +129,7 @@ class TurnMemory:
     ) -> UsableContext:
         message = self.message
         seen = third_party.find_seen_messages(db, [post.id for post in thread]) if thread else {}
-        in_prompt = {turn.id for turn in (message, *history)}
+        in_prompt = {*self.message_ids, *(turn.id for turn in history)}
         stored_ids = {
             platform_id: stored.id
             for platform_id, stored in seen.items()
@@ -136,10 +144,11 @@ class TurnMemory:
             for post in thread
             if post.id in stored_ids or post.id not in seen
         ]
+        parent_ids = [*self.message_ids, *(turn.id for turn in recent), *stored_ids.values()]
         forwards = [
             forward
-            for forward in third_party.forwards_of(db, [message.id, *(t.id for t in recent), *stored_ids.values()])
-            if third_party.is_forward_of(forward, message) or self._may_read(forward)
+            for forward in third_party.forwards_of(db, parent_ids)
+            if third_party.is_forward_of(forward, self.message_ids, message.audience) or self._may_read(forward)
         ]
         return UsableContext(usable, forwards, frozenset([*stored_ids.values(), *(f.id for f in forwards)]))
 
@@ -149,7 +158,7 @@ def _save_note(
     db: Db, job: ReplyJob, message: Message, text: str, source_ids: Collection[int], was_requested: bool
 ) -> bool:
     jobs.update_leased(db, job)
-    exchanges.require_usable(db, message, source_ids)
+    exchanges.require_usable(db, job, message, source_ids)
     sources = messages.by_ids(db, source_ids)
     # A note is erased with what it took words from, and not with all that happened to be in the prompt.
     quoted = provenance.quoted_sources(text, [message.text], provenance.with_fact_texts(db, sources))
@@ -161,7 +170,7 @@ def _save_note(
     # A turn that starts again after a crash may have saved it already.
     earlier = messages.by_ids(db, messages.dependents(db, [message.id]))
     if not any(note.kind is MessageKind.NOTE and note.text == text for note in earlier):
-        exchanges.add_model_note(db, message, message.account_id, text, [source.id for source in quoted])
+        exchanges.add_model_note(db, job, message, message.account_id, text, [source.id for source in quoted])
     return True
 
 

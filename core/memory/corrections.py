@@ -34,7 +34,7 @@ def correct_quoted(
 ) -> CorrectionAttempt:
     """Mark the quoted memory as wrong and save `right`, unless other people's words were in the prompt."""
     jobs.update_leased(db, job)
-    exchanges.require_usable(db, message, source_ids)
+    exchanges.require_usable(db, job, message, source_ids)
     shown = messages.by_ids(db, source_ids)
     attempt = _find(quote, _correctable(db, message, shown))
     if not (attempt.wrong and is_trusted and all(source.kind in _OWN_KINDS for source in shown)):
@@ -46,7 +46,7 @@ def correct_quoted(
     by_id = message.id
     # An ending must name a message of the fact's own account, which may be a linked one.
     if right or source.account_id != message.account_id:
-        by_id = _add_note(db, message, source.account_id, right or message.text, shown)
+        by_id = _add_note(db, job, message, source.account_id, right or message.text, shown)
     edits.apply_correction(db, wrong, source.account_id, by_id)
     is_partial = not may_use(message.audience, source.audience)
     return replace(attempt, correction=Correction(f"m{by_id}", is_partial))
@@ -94,9 +94,9 @@ def _normalize(text: str) -> str:
     return " ".join(text.casefold().replace("’", "'").split()).strip(".…。")
 
 
-def _add_note(db: Db, message: Message, owner_id: int, text: str, shown: Sequence[Message]) -> int:
+def _add_note(db: Db, job: ReplyJob, message: Message, owner_id: int, text: str, shown: Sequence[Message]) -> int:
     quoted = provenance.quoted_sources(text, [message.text], provenance.with_fact_texts(db, shown))
-    note_id = exchanges.add_model_note(db, message, owner_id, text, [source.id for source in quoted])
+    note_id = exchanges.add_model_note(db, job, message, owner_id, text, [source.id for source in quoted])
     if owner_id == message.account_id:
         # In separate calls, the message and the note could each become a fact.
         jobs.learn_together(db, message.id, note_id)

@@ -20,7 +20,7 @@ from core.domain.repeats import ErasedWords, readable_text, telling_terms
 from core.domain.words import distinctive_terms, index_terms
 from core.llm.embedding import Embedder, Vectors, supports_script
 from core.memory import provenance
-from core.storage.journal import Db, Journal, erasure, jobs, messages, source_links, third_party
+from core.storage.journal import Db, Journal, erasure, jobs, messages, source_links, third_party, waiting
 
 _SAME_MEANING_MARGIN = 0.15
 """How far above `Embedder.related` two sentences say the same, and are not just about the same subject."""
@@ -216,7 +216,8 @@ class _Tracer:
 
     def _belongs_to(self, reader: Message, source: Message) -> bool:
         """Whether a text is the source's own reply, notice, forward or saved copy, which goes whatever it says."""
-        is_answer = self._questions.get(reader.id) == source.id
+        questions = self._load([self._questions.get(reader.id, 0)])
+        is_answer = any(source.id == first.id or waiting.is_fragment(self._db, source, first) for first in questions)
         if source.id in self._successors:
             return is_answer and self._is_answered_again(source)
         if is_answer or (reader.kind is MessageKind.NOTICE and reader.follows_id == source.id):

@@ -123,8 +123,12 @@ def _receive(
         message = _as_export_or_forget(db, message, classification)
         classification = TextClassification(is_command=True, locale=classification.locale)
 
-    def exceeded_rate(account_id: int) -> str:
-        return "" if message.local else _exceeded_rate(db, account_id, settings)
+    def exceeded_rate(account_id: int) -> tuple[str, bool]:
+        if message.local:
+            return "", False
+        person_id = min(accounts.linked_ids(db, account_id))
+        rate = _exceeded_rate(db, person_id, settings)
+        return rate, bool(rate) and not spending.try_acquire_notice(db, person_id)
 
     return exchanges.store_incoming(db, message, worker, settings.whilom_timezone, classification, exceeded_rate)
 
@@ -175,10 +179,10 @@ def _as_export_or_forget(db: Db, message: Incoming, classification: TextClassifi
     return replace(message, text=text, name="", zone="", attachments=(), forwarded=(), quoted=None)
 
 
-def _exceeded_rate(db: Db, account_id: int, settings: Settings) -> str:
+def _exceeded_rate(db: Db, person_id: int, settings: Settings) -> str:
     """Count one message, and return the catalogue key of the rate limit that it exceeds, if any."""
     person_limit, total_limit = settings.whilom_person_messages_per_minute, settings.whilom_total_messages_per_minute
-    if person_limit and not spending.try_acquire_rate_limit(db, min(accounts.linked_ids(db, account_id)), person_limit):
+    if person_limit and not spending.try_acquire_rate_limit(db, person_id, person_limit):
         return "person_rate"
     if total_limit and not spending.try_acquire_rate_limit(db, spending.GLOBAL_ACCOUNT_ID, total_limit):
         return "total_rate"

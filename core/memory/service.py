@@ -17,7 +17,7 @@ from core.config.settings import Settings
 from core.domain.accounts import Account
 from core.domain.audience import Room
 from core.domain.clock import now
-from core.domain.jobs import ReplyJob
+from core.domain.jobs import ReplyJob, WaitingMessage
 from core.domain.memories import (
     NO_ACCOUNT,
     AudienceChange,
@@ -42,7 +42,7 @@ from core.memory.conversation import TurnMemory
 from core.memory.erasure import Eraser
 from core.memory.inbox import Inbox
 from core.memory.recall import Query, Recall
-from core.storage.journal import Db, Journal, accounts, links, messages, rooms
+from core.storage.journal import Db, Journal, accounts, links, rooms
 
 if TYPE_CHECKING:
     from core.memory.transfer.service import Transfer
@@ -102,10 +102,9 @@ class MemoryService:
 
         return await (self._journal.write(load) if create else self._journal.read(load))
 
-    async def open_turn(self, job: ReplyJob) -> TurnMemory | None:
-        """The memory of the turn that answers the job's message. Returns None if the message has been erased."""
-        found = await self._journal.read(messages.by_ids, [job.message_id or 0])
-        return TurnMemory(self._journal, job, found[0]) if found else None
+    def open_turn(self, job: ReplyJob, burst: Sequence[WaitingMessage]) -> TurnMemory:
+        """The memory of the turn that answers the job's message, which is the first of `burst`."""
+        return TurnMemory(self._journal, job, burst)
 
     # Reading
 

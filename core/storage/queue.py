@@ -7,13 +7,14 @@ import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from pydantic import ValidationError
 
 from core.domain.errors import LeaseLost, describe
-from core.domain.jobs import Job, ReplyJob, ReplyPayload
-from core.storage.journal import Journal, clock_changes, exchanges, jobs
+from core.domain.jobs import Job, ReplyJob, ReplyPayload, WaitingMessage
+from core.storage.journal import Journal, clock_changes, exchanges, jobs, waiting
 
 log = logging.getLogger(__name__)
 
@@ -33,13 +34,16 @@ class Worker[P]:
         payload_type: type[P],
         handle: Callable[[Job[P]], Awaitable[None]],
         concurrency: int,
+        reserved: int = 0,
     ) -> None:
+        """`reserved` is how many commands may run beyond `concurrency`, in a queue of replies."""
         self.id = uuid.uuid4().hex
         self._journal = journal
         self._queue = queue
         self._payload_type = payload_type
         self._handle = handle
         self._concurrency = concurrency
+        self._reserved = reserved
         self._running: dict[int, asyncio.Task[None]] = {}
         self._last_interrupted_id = 0
         """The highest id of a job that was interrupted here. Retrying such a job must count as a new claim."""
@@ -72,7 +76,7 @@ class Worker[P]:
                 if time.monotonic() >= next_clock_check:
                     next_clock_check = time.monotonic() + _CLOCK_CHECK_SECONDS
                     await self._repair_future_times()
-                if len(self._running) < self._concurrency:
+                if len(self._running) < self._concurrency + self._reserved:
                     await self._take_ready()
             except Exception as error:
                 log.error("Cannot read the job queue, and will keep trying. %s", describe(error))
@@ -92,14 +96,11 @@ class Worker[P]:
         if has_unclaimed:
             self._start(await self._journal.write(jobs.claim, *self._claim_arguments()))
 
-    def _claim_arguments(self) -> tuple[str, str, list[int], int, int]:
-        return (
-            self._queue,
-            self.id,
-            list(self._running),
-            self._concurrency - len(self._running),
-            self._last_interrupted_id,
-        )
+    def _claim_arguments(self) -> tuple[str, str, list[int], int, int, bool]:
+        free = self._concurrency - len(self._running)
+        only_commands = free <= 0
+        limit = free + self._reserved if only_commands else free
+        return self._queue, self.id, list(self._running), limit, self._last_interrupted_id, only_commands
 
     def _start(self, taken: list[Job[Any]]) -> None:
         self._running |= {job.id: asyncio.create_task(self._run_job(job)) for job in taken}
@@ -143,12 +144,24 @@ class ReplyQueue:
         self._journal = journal
 
     def worker(
-        self, outlet: str, handle: Callable[[ReplyJob], Awaitable[None]], concurrency: int
+        self, outlet: str, handle: Callable[[ReplyJob], Awaitable[None]], concurrency: int, reserved: int
     ) -> Worker[ReplyPayload]:
-        return Worker(self._journal, outlet, ReplyPayload, handle, concurrency)
+        return Worker(self._journal, outlet, ReplyPayload, handle, concurrency, reserved)
 
     async def has_waiting(self, outlet: str) -> bool:
         return bool((await self._journal.read(jobs.backlog, outlet)).waiting)
+
+    async def waiting_from(self, job: ReplyJob, limit: int) -> list[WaitingMessage]:
+        return await self._journal.read(waiting.from_job, job, limit)
+
+    async def last_arrival_before(self, command: ReplyJob) -> datetime | None:
+        return await self._journal.read(waiting.last_arrival_before, command)
+
+    async def record_command(self, command: ReplyJob, *, ends_conversation: bool) -> None:
+        await self._journal.write(waiting.record_command, command, ends_conversation)
+
+    async def stored_payload(self, job: ReplyJob) -> ReplyPayload:
+        return await self._journal.read(waiting.stored_payload, job)
 
     async def save_result(self, job: ReplyJob, result: str) -> None:
         """Replace a command by its result, so that a failed send does not run the command again."""
@@ -166,15 +179,17 @@ class ReplyQueue:
         return await self._journal.read(jobs.has_successor, job)
 
     async def move_to_own_lane(self, job: ReplyJob) -> None:
-        await self._journal.write(jobs.move_to_lane, job, f"unsent reply {job.id}")
+        await self._journal.write(exchanges.move_to_own_lane, job)
 
     async def postpone(self, job: ReplyJob, seconds: float, failure: str) -> None:
         await self._journal.write(jobs.postpone, job, seconds, failure)
 
-    async def finish(self, job: ReplyJob) -> None:
-        await self._journal.write(exchanges.finish, job)
+    async def finish(self, job: ReplyJob) -> bool:
+        """Returns whether the job's message was said during a pause."""
+        was_paused = await self._journal.write(exchanges.finish, job)
         if job.message_id is None:
             await self._journal.truncate_wal(tries=3)  # The write-ahead log still holds the command's text.
+        return was_paused
 
 
 async def cancel(*tasks: asyncio.Future[Any]) -> None:

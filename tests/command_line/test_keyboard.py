@@ -13,6 +13,7 @@ import pytest
 from rich.console import Console
 
 from bots.terminal.interactive import render_markdown
+from tests.support.bot import Gate
 from tests.support.process import COMMAND
 from tests.support.waiting import wait_until
 
@@ -100,6 +101,22 @@ def test_lines_are_edited_answers_are_rendered_and_ctrl_c_stops_only_the_answer(
     assert b"\x1b[1mBold" in terminal.output
     assert b"\x1b]0;" not in terminal.output
     assert b"Traceback" not in terminal.output
+
+
+def test_lines_typed_while_the_model_hangs_are_one_turn_and_commands_pass_them(terminal, installation, model):
+    gate = model.reply = Gate(lambda call: f"Saw {len(call.said.splitlines())} lines")
+    terminal.shows("Ctrl-D leaves", "Ann>")
+    terminal.press("my dog", ENTER)
+    wait_until(lambda: gate.reached)
+    terminal.press(
+        "is Misx\x7fo", ENTER, "ok?", ENTER, "/remember I like tea", ENTER, "/forget tea", ENTER, "yes", ENTER
+    )
+    terminal.shows("Saved.")
+    wait_until(lambda: installation.texts() == ["my dog", "is Miso", "ok?"])
+    gate.is_open = True
+
+    terminal.shows("Saw 3 lines", "Ann>")
+    assert len(installation.texts()) == 4
 
 
 def test_rendering_keeps_angle_brackets_line_breaks_and_a_links_address():

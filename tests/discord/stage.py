@@ -14,11 +14,14 @@ from tests.support.waiting import wait_until
 SPEED_UP = 4
 _SHORTER_PAUSES = f"""
 from bots.discord import gateway, replies
+from core.chat import bursts
 from core.storage.journal import jobs
 
 gateway.LOGIN_INTERVAL_SECONDS /= {SPEED_UP}
 gateway.MIN_RECONNECT_SECONDS /= {SPEED_UP}
 replies.EDIT_INTERVAL_SECONDS /= {SPEED_UP}
+bursts.HOLD_SECONDS = 0
+bursts.PAUSE_SECONDS /= {SPEED_UP}
 jobs.LEASE /= 2
 """
 _PENDING_JOBS = "SELECT 1 FROM jobs WHERE NOT set_aside AND queue NOT IN ('held', ?) AND lane NOT LIKE 'removal from %'"

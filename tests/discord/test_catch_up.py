@@ -36,7 +36,8 @@ def meet(stage, person, channel, **details):
 
 
 def echoes(channel):
-    return [post.text.split()[-1] for post in channel.posts]
+    """The last word of each message that was answered. A reply to a burst has a line for each."""
+    return [line.split()[-1] for post in channel.posts for line in post.text.splitlines()]
 
 
 def test_what_was_sent_while_the_bot_was_off_is_answered_once_in_order_and_in_its_own_room(

@@ -4,6 +4,7 @@ import pytest
 
 from tests.discord.loopback.gateway import DIRECT_MESSAGES, GUILD_MESSAGES, GUILDS
 from tests.discord.loopback.world import BOT, FORUM, PIN_NOTICE, THREAD_NOTICE
+from tests.support.waiting import wait_until
 
 
 def echo(call):
@@ -124,11 +125,13 @@ def test_a_link_preview_that_appears_during_a_turn_brings_no_second_reply(stage,
 
 
 def test_a_burst_is_answered_in_order(discord, ann, dm):
-    burst = [discord.say(ann, dm, f"number {number}") for number in range(6)]
+    texts = [f"number {number}" for number in range(6)]
+    for text in texts:
+        discord.say(ann, dm, text)
 
-    discord.answers(burst[0], 6)
+    wait_until(lambda: any(texts[-1] in post.text and not post.is_draft for post in dm.posts))
 
-    assert [post.text for post in dm.posts] == [f"You said: number {number}" for number in range(6)]
+    assert [line for post in dm.posts for line in post.text.removeprefix("You said: ").splitlines()] == texts
 
 
 def test_a_thread_is_one_conversation_for_all_in_it(stage, discord, ann, bob):

@@ -65,14 +65,15 @@ def test_after_its_session_has_expired_the_bot_logs_in_again_and_answers(discord
 
 def test_messages_outlast_a_hiccup_of_the_journal_in_their_order(stage, discord, ann, dm):
     with failing_journal(stage):
-        first = discord.say(ann, dm, "first okapi")
+        discord.say(ann, dm, "first okapi")
         wait_until(lambda: "Could not store a Discord event" in stage.whilom.stderr)
         discord.say(ann, dm, "second okapi")
         use = discord.use(ann, dm, "/recall okapi")
         wait_until(lambda: use.original)
 
-    assert [post.text for post in discord.answers(first, 2)] == ["You said: first okapi", "You said: second okapi"]
     assert "second okapi" in discord.answers(use)[0].text
+    stage.settle()
+    assert "\n".join(post.text.removeprefix("You said: ") for post in dm.posts) == "first okapi\nsecond okapi"
     assert "okapi" not in stage.whilom.stderr
 
 

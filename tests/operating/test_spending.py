@@ -8,6 +8,7 @@ from bots.terminal.local_user import LocalUser
 from core import Account
 from core.domain.errors import WhilomError
 from core.storage.journal import spending, stalls
+from tests.support.bot import GENERAL
 from tests.support.model import Status
 from tests.support.waiting import eventually
 
@@ -54,6 +55,21 @@ async def test_neither_a_second_delivery_nor_a_command_uses_up_a_turn(bot_with):
         await bot.say("/recall bees")
 
         assert TOO_FAST not in await bot.say("I like tea")
+
+
+async def test_commands_that_store_count_and_are_refused_but_the_others_still_work(bot_with):
+    async with bot_with(WHILOM_PERSON_MESSAGES_PER_MINUTE=2) as bot:
+        await bot.say("/remember I keep bees")
+        await bot.say("/memory note Lunch is at noon", room=GENERAL)
+        bees = bot.id_of("bees")
+
+        for command in ("/remember tea", "/memory note tea", f"/memory correct {bees} tea", f"/memory share {bees}"):
+            assert "saved nothing" in await bot.say(command, room=GENERAL)
+        assert "I keep bees" in await bot.say("/recall bees")
+        await bot.say("/forget bees")
+        await bot.say("yes")
+
+        assert bot.texts() == ["Lunch is at noon"]
 
 
 async def test_two_processes_share_the_installations_rate(bot_with, model):

@@ -24,6 +24,8 @@ SHORTER_WAITS = {
     "bots.slack.progress._MIN_INTERVAL_SECONDS": 0.1,
     "bots.slack.transport.MIN_BACKOFF_SECONDS": 0.05,
     "bots.slack.transport._POLL_SECONDS": 0.05,
+    "core.chat.bursts.HOLD_SECONDS": 0,
+    "core.chat.bursts.PAUSE_SECONDS": 0.2,
     "core.chat.replies._MAX_RESEND_DELAY_SECONDS": 0.1,
     "core.storage.queue._POLL_INTERVAL_SECONDS": 0.2,
 }

@@ -38,7 +38,7 @@ def test_a_follow_up_that_comes_right_behind_the_mention_is_answered_after_it(bo
     slack.fail("conversations.info", delay=0.5)
     mention = slack.say(ann, general, f"{BOT} one")
     bot.answers(slack.say(ann, general, "two", thread=mention))
-    assert [answer.text for answer in bot.answers(mention)] == ["one", "two"]
+    assert "\n".join(answer.text for answer in bot.answers(mention)) == "one\ntwo"
 
 
 def test_a_slow_look_up_does_not_reorder_a_dm(bot, slack, ann):

@@ -30,8 +30,8 @@ def without_introduction(reply):
 class Bot:
     """`async with Bot(folder, **settings) as bot`. Entering it again is a restart."""
 
-    def __init__(self, folder, learns=True, **env):
-        self._learns = learns
+    def __init__(self, folder, learns=True, merge_bursts=False, **env):
+        self._learns, self._merge_bursts = learns, merge_bursts
         self.data = folder / "data"
         self.env = {"WHILOM_DATA_DIR": self.data, "WHILOM_TIMEZONE": "UTC", "WHILOM_EXTRACTION_YIELDS": False}
         self.env |= {"WHILOM_STOP_SECONDS": 5} | env
@@ -52,7 +52,9 @@ class Bot:
                 open_assistant(self.settings, learns=self._learns)
             )
             await stack.enter_async_context(
-                self.assistant.answering("test", self._deliver, self._fetch, self._read_thread)
+                self.assistant.answering(
+                    "test", self._deliver, self._fetch, self._read_thread, merge_bursts=self._merge_bursts
+                )
             )
             self._stack = stack.pop_all()
         return self

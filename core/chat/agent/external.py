@@ -43,10 +43,13 @@ async def _read_thread(turn: Turn) -> list[Overheard]:
     if turn.outlet.read_thread is None:
         return []
     try:
-        posts = await asyncio.wait_for(turn.outlet.read_thread(turn.job.payload.address), _THREAD_TIMEOUT_SECONDS)
+        # Each message of a burst may reply to a different post.
+        reading = asyncio.gather(*map(turn.outlet.read_thread, turn.memory.addresses))
+        threads = await asyncio.wait_for(reading, _THREAD_TIMEOUT_SECONDS)
     except Exception as error:
         log.warning("A thread was not read, so its message is answered without it. %s", describe(error))
         return []
+    posts = {post.id: post for thread in threads for post in thread}.values()
     return [post for post in posts if _full_text(post) and not post.from_bot][-_MAX_THREAD_MESSAGES:]
 
 

@@ -62,7 +62,7 @@ async def recall(state: State, runtime: Runtime[Turn]) -> State:
             matches_only=False,
             previous_turns=[earlier.text for earlier in history[-2:]],
             # The person's own turns may be recalled, since a small context cannot hold all of the conversation.
-            exclude=[turn.message.id, *(earlier.id for earlier in history if earlier.kind is MessageKind.REPLY)],
+            exclude=[*turn.memory.message_ids, *(old.id for old in history if old.kind is MessageKind.REPLY)],
         )
     return update | State(external=await load_external_context(turn, history))
 
@@ -72,7 +72,7 @@ async def answer(state: State, runtime: Runtime[Turn]) -> State:
     turn, services = runtime.context, runtime.context.services
     if services.model is None:
         return await _quote_memories("no_model", state, turn)
-    if not state["steps"] and (limit := await _exceeded_limit(turn)):
+    if not state["steps"] and (limit := await services.budgets.spent(turn.message.account_id, "answers")):
         metrics.REFUSALS.labels(limit).inc()
         return await _quote_memories(limit, state, turn, time=f"{local(next_budget_reset(), turn.message.zone):%H:%M}")
     try:
@@ -97,6 +97,13 @@ async def answer(state: State, runtime: Runtime[Turn]) -> State:
 
 
 async def use_tools(state: State, runtime: Runtime[Turn]) -> State:
+    request = state["steps"][-1]
+    assert isinstance(request, AIMessage)
+    names = {call["name"] for call in request.tool_calls}
+    if "propose_erasure" in names:  # The request is erased unlisted, so it has to be clear which message that is.
+        runtime.context.burst.require_single()
+    if names != {"get_memory"}:
+        await runtime.context.burst.commit()
     results = await toolbox_for(runtime.context).run(state)
     source_ids = state["source_ids"].union(*(effects.source_ids for effects in tool_effects(results)))
     return State(steps=[*state["steps"], *results], source_ids=source_ids)
@@ -124,17 +131,14 @@ async def record(state: State, runtime: Runtime[Turn]) -> State:
     turn = runtime.context
     reply = state["reply"]
     if reply is None:
+        await turn.burst.commit()
         after = [*state["external"].files.notices, *state["notices"], *notices.tool_outcomes(state)]
         proposal = notices.note_proposal(unconfirmed_notes(state))
         reply = await turn.memory.save_answer(_new_answer(state, turn), list(map(to_json, after)), proposal)
-    turns = [*(earlier.id for earlier in state["history"]), turn.message.id]
+    turns = [*(earlier.id for earlier in state["history"]), *turn.memory.message_ids]
     if reply.kind is MessageKind.REPLY:
         turns.append(reply.id)
     return State(reply=reply, turns=turns[-_TURNS_AFTER_TRIMMING:] if len(turns) > MAX_TURNS else turns)
-
-
-async def _exceeded_limit(turn: Turn) -> str:
-    return await turn.services.budgets.spent(turn.message.account_id, "answers") or turn.job.payload.past_rate
 
 
 async def _ask_model(model: ChatModel, state: State, turn: Turn) -> tuple[AIMessage, prompts.Prompt]:
@@ -164,7 +168,7 @@ async def _ask_within(context: int, model: ChatModel, state: State, turn: Turn) 
             prompt.messages,
             toolbox.schemas,
             reply_tokens,
-            lambda draft: turn.emit(Text(draft)),
+            lambda draft: turn.burst.emit(Text(draft)),
             external.files.images,
             may_call_tools=sum(isinstance(step, AIMessage) for step in state["steps"]) < MAX_TOOL_ROUNDS,
             tools_fit=tools_fit,
@@ -173,8 +177,8 @@ async def _ask_within(context: int, model: ChatModel, state: State, turn: Turn) 
 
 
 async def _quote_memories(key: str, state: State, turn: Turn, **details: str) -> State:
-    scope, message = turn.memory.scope, turn.message
-    found = await turn.services.memory.recall(scope, message.text, max_chars=_MAX_QUOTED_CHARS, exclude=[message.id])
+    scope, message, own_ids = turn.memory.scope, turn.message, turn.memory.message_ids
+    found = await turn.services.memory.recall(scope, message.text, max_chars=_MAX_QUOTED_CHARS, exclude=own_ids)
     best = found[:_MAX_QUOTES]
     quotes = tuple(items.memory_item(memory, scope.time, scope.zone) for memory in best)
     caveats = {"files_need_model": message.attachments, "kept_while_paused": scope.paused}

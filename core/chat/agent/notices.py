@@ -28,7 +28,7 @@ def shortfalls(response: AIMessage, prompt: Prompt, state: State, turn: Turn) ->
     """Tell the person where the answer falls short of what they asked for."""
     metadata = response.response_metadata
     notices = [Result("reply_cut")] if metadata["is_cut"] else []
-    if any(forward.follows_id == turn.message.id for forward in prompt.cut_forwards):
+    if any(forward.follows_id in turn.memory.message_ids for forward in prompt.cut_forwards):
         notices.append(Result("forward_too_long"))
     if turn.message.attachments:
         notices += [Result("file_cut", {"name": name}) for name in prompt.cut_files]

@@ -1,16 +1,17 @@
 """What the agent's steps are given (`Turn`), and what they pass on to each other (`State`)."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, TypedDict
 
 from langchain_core.messages import BaseMessage, ToolMessage
 from langgraph.channels import UntrackedValue
 
-from core.chat.adapter import Event, Outlet
+from core.chat.adapter import Outlet
 from core.chat.agent.web import WebPage, WebSearchClient
 from core.chat.attachments.reader import AttachmentContents
+from core.chat.bursts import Burst
 from core.chat.results import Result
 from core.config.settings import Settings
 from core.domain.jobs import ReplyJob
@@ -51,7 +52,7 @@ class Turn:
     outlet: Outlet
     job: ReplyJob
     memory: TurnMemory
-    emit: Callable[[Event], None]
+    burst: Burst
 
     @property
     def message(self) -> Message:

@@ -47,6 +47,12 @@ COMMANDS: dict[str, Command] = READ_ONLY_COMMANDS | {
     "memory export": transfer.export,
     "memory import": transfer.import_file,
 }
+_NEVER_LIMITED = {
+    *READ_ONLY_COMMANDS,
+    *("help", "forget", "memory graph", "memory export", "memory private", "memory unlink"),
+    *("memory pause", "memory resume", "memory new"),
+}
+"""The commands that add nothing to the memory. Every other one counts against the rate limits, as a message does."""
 _ALIASES = {
     **dict.fromkeys(["search", "find", "recall"], "recall"),
     **dict.fromkeys(["show", "view", "ls"], "memory list"),
@@ -87,7 +93,16 @@ def classify_text(text: str) -> TextClassification:
         pauses=_PAUSES.get(name),
         verdict=verdict,
         is_export_or_forget=name in ("forget", "memory export"),
+        is_rate_limited=name in COMMANDS and name not in _NEVER_LIMITED,
     )
+
+
+def is_about_last_answer(text: str) -> bool:
+    return _parse(text) == ("memory why", "")
+
+
+def ends_conversation(text: str) -> bool:
+    return _parse(text)[0] == "memory new"
 
 
 def extract_note_text(text: str) -> str | None:

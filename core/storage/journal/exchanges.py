@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import asdict, replace
 from datetime import datetime, timedelta
+from itertools import pairwise
 
 from core.domain.audience import Audience, may_use, was_heard_in
 from core.domain.clock import now
@@ -10,7 +11,7 @@ from core.domain.errors import SourcesChanged
 from core.domain.jobs import Job, LearnPayload, QueuedCommand, ReplyJob, ReplyPayload
 from core.domain.messages import Incoming, TextClassification
 from core.domain.records import AccountRow, Message, MessageKind, NewAnswer
-from core.storage.journal import accounts, confirmations, jobs, locking, messages, rooms, third_party
+from core.storage.journal import accounts, confirmations, jobs, locking, messages, rooms, third_party, waiting
 from core.storage.journal.database import Db
 from core.storage.journal.schema import prompt_sources
 
@@ -25,11 +26,12 @@ def store_incoming(
     worker: str | None,
     default_zone: str,
     classification: TextClassification,
-    past_rate: Callable[[int], str] = lambda _: "",
+    past_rate: Callable[[int], tuple[str, bool]] = lambda _: ("", False),
 ) -> bool:
     """Store a message and queue its answer. Returns False for a duplicate.
 
-    A command's text is stored only in its job, and is deleted with the job.
+    A command's text is stored only in its job, and is deleted with the job. `past_rate` counts the message against
+    an account's rate limits, and returns the payload's `past_rate` and `is_repeat`.
     """
     # The locks make a lane's jobs commit in the order of their ids.
     locking.acquire_locks(db, f"conversation {incoming.conversation}", f"account {incoming.account.key}")
@@ -53,10 +55,12 @@ def store_incoming(
         else confirmations.resolve_yes_no(db, account.id, audience, classification.verdict)
     )
     message_id = _add_user_message(db, incoming, account, audience, zone) if command is None else None
-    if command is not None:
+    is_counted = command is None or classification.is_rate_limited
+    rate, is_repeat = past_rate(account.id) if is_counted else ("", False)
+    if rate:
+        payload = replace(payload, past_rate=rate, is_repeat=is_repeat)
+    elif command is not None:
         payload = _with_command(payload, replace(incoming, text=command), account, audience, zone)
-    elif rate := past_rate(account.id):
-        payload = replace(payload, past_rate=rate)
     jobs.add(db, incoming.outlet, incoming.conversation, account.id, [payload], message_id=message_id, worker=worker)
     return True
 
@@ -138,16 +142,21 @@ def add_note(
     return note_id
 
 
-def add_model_note(db: Db, message: Message, account_id: int, text: str, quoted_ids: Collection[int]) -> int:
+def add_model_note(
+    db: Db, job: ReplyJob, message: Message, account_id: int, text: str, quoted_ids: Collection[int]
+) -> int:
     """Store a note that the model wrote while answering a message, with that message's audience and time."""
     where = (message.audience, message.conversation)
-    sources = {message.id, *quoted_ids}
+    sources = {message.id, *job.payload.fragments, *quoted_ids}
     return add_note(db, account_id, *where, text, message.said_at, message.zone, link=message.link, sources=sources)
 
 
-def require_usable(db: Db, incoming: Message, sources: Collection[int], read: Collection[str] = ()) -> None:
+def require_usable(
+    db: Db, job: ReplyJob, incoming: Message, sources: Collection[int], read: Collection[str] = ()
+) -> None:
     """Raise `SourcesChanged` if a source was erased, made private or unlinked since the turn read it."""
-    stored = messages.by_ids(db, {incoming.id, *sources})
+    own_ids = {incoming.id, *job.payload.fragments}
+    stored = messages.by_ids(db, {*own_ids, *sources})
     account_ids = {account.id for account in accounts.readable_accounts(db, incoming.account_id, incoming.audience)}
     notes = (
         rooms.visible_room_notes(db, incoming.audience)
@@ -159,11 +168,11 @@ def require_usable(db: Db, incoming: Message, sources: Collection[int], read: Co
         if source.kind is MessageKind.ROOM_NOTE:
             return source in notes
         is_visible = source.account_id in account_ids or was_heard_in(source.audience, incoming.audience)
-        is_incoming = source.id == incoming.id or third_party.is_forward_of(source, incoming)
+        is_incoming = source.id in own_ids or third_party.is_forward_of(source, own_ids, incoming.audience)
         return is_incoming or (is_visible and may_use(source.audience, incoming.audience))
 
     deleted = read and None in third_party.find_seen_messages(db, read).values()
-    if deleted or sum(map(usable, stored)) != len({incoming.id, *sources}):
+    if deleted or sum(map(usable, stored)) != len({*own_ids, *sources}):
         raise SourcesChanged
 
 
@@ -173,8 +182,9 @@ def add_answer(db: Db, job: ReplyJob, incoming: Message, answer: NewAnswer) -> M
     jobs.update_leased(db, job)
     if existing := messages.answer_to(db, incoming.id):
         return existing
-    sources = {incoming.id, *answer.sources}
-    require_usable(db, incoming, sources, answer.overheard)
+    waiting.record_fragments(db, job)
+    sources = {incoming.id, *job.payload.fragments, *answer.sources}
+    require_usable(db, job, incoming, sources, answer.overheard)
     answer_id = messages.add(
         db,
         incoming.account_id,
@@ -192,6 +202,8 @@ def add_answer(db: Db, job: ReplyJob, incoming: Message, answer: NewAnswer) -> M
     messages.add_sources(db, prompt_sources, answer_id, sources)
     third_party.record_overheard(db, answer_id, answer.overheard)
     messages.update_fields(db, [incoming.id], follows_id=answer.follows_id)
+    for earlier_id, later_id in pairwise([incoming.id, *job.payload.fragments]):
+        messages.update_fields(db, [later_id], follows_id=earlier_id)
     rooms.set_active(db, incoming.conversation, now())
     return messages.by_ids(db, [answer_id])[0]
 
@@ -224,11 +236,21 @@ def record_part(db: Db, job: ReplyJob, count: int, platform_id: str) -> None:
 
 
 @locking.concurrent
-def finish(db: Db, job: ReplyJob) -> None:
-    """Finish a reply job, and let learning from its message begin."""
+def finish(db: Db, job: ReplyJob) -> bool:
+    """Finish a reply job, and let learning from its messages begin. Returns whether they were said during a pause."""
+    payload = waiting.stored_payload(db, job)
     jobs.finish(db, job)
-    if job.message_id is not None:
-        jobs.make_due(db, jobs.LEARN, job.message_id)
+    if job.message_id is None:
+        return False
+    waiting.finish_fragments(db, payload)
+    jobs.make_due(db, jobs.LEARN, job.message_id)
+    return any(message.fleeting for message in messages.by_ids(db, [job.message_id]))
+
+
+@locking.concurrent
+def move_to_own_lane(db: Db, job: ReplyJob) -> None:
+    jobs.update_leased(db, job, lane=f"unsent reply {job.id}")
+    waiting.finish_fragments(db, waiting.stored_payload(db, job))
 
 
 def queue_learning(db: Db, account_id: int, message_id: int, delay: timedelta = timedelta()) -> None:

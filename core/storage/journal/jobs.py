@@ -1,4 +1,7 @@
-"""The job table. A worker leases a job, and the jobs of one lane run one at a time, in order."""
+"""The job table. A worker leases a job, and the jobs of one lane run one at a time, in order.
+
+In a queue of replies, a command waits only for the commands before it, and so passes a slow answer.
+"""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +10,20 @@ from functools import cache
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, bindparam, case, delete, exists, func, insert, literal, or_, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Select,
+    bindparam,
+    case,
+    delete,
+    exists,
+    func,
+    insert,
+    literal,
+    or_,
+    select,
+    update,
+)
 
 from core.domain.clock import now
 from core.domain.errors import LeaseLost
@@ -32,15 +48,18 @@ LANE_HEADS = (
 _FIELDS = [jobs.c[name] for name in Job.__slots__]
 # Only a due job is ever leased, so it stays due even if the clock has been set back since.
 _IS_DUE = (jobs.c.due_at <= bindparam("now")) | jobs.c.worker.is_not(None)
-_READY = (
+_COMMAND_HEADS = LANE_HEADS.where(_OTHER.message_id.is_(None))
+_RUNNABLE = (
     select(*_FIELDS, jobs.c.leased_until)
-    .where(jobs.c.id.in_(LANE_HEADS), jobs.c.id.not_in(bindparam("running", expanding=True)))
+    .where(jobs.c.id.not_in(bindparam("running", expanding=True)))
     .where(_IS_DUE)
     .where(or_(jobs.c.worker.is_(None), jobs.c.worker == bindparam("worker"), jobs.c.leased_until < bindparam("now")))
     .order_by(jobs.c.due_at, jobs.c.id)
     .limit(bindparam("most"))
 )
-_READY_AND_LOCKED = _READY.with_for_update(skip_locked=True, of=jobs)
+_READY = _RUNNABLE.where(jobs.c.id.in_(LANE_HEADS))
+_READY_REPLIES = _RUNNABLE.where(jobs.c.id.in_(LANE_HEADS.union_all(_COMMAND_HEADS)))
+_READY_COMMANDS = _RUNNABLE.where(jobs.c.id.in_(_COMMAND_HEADS))
 _IS_UNSTARTED = (jobs.c.worker == bindparam("claimant")) & (jobs.c.id > bindparam("after"))
 _CLAIM = (
     update(jobs)
@@ -115,13 +134,13 @@ def learn_together(db: Db, message_id: int, other_id: int) -> None:
 
 
 def ready(
-    db: Db, queue: str, worker: str, running: Collection[int], limit: int, after: int
+    db: Db, queue: str, worker: str, running: Collection[int], limit: int, after: int, only_commands: bool = False
 ) -> tuple[list[Job[object]], bool]:
     """Return the runnable jobs that this worker already leases, and whether there are others to claim.
 
     Jobs with an id up to `after` may have been started before, so they always need a new claim.
     """
-    rows = db.execute(_READY, _ready_params(queue, worker, running, limit)).all()
+    rows = db.execute(_ready_query(queue, only_commands), _ready_params(queue, worker, running, limit)).all()
     min_lease_end = now() + LEASE / 2
     leased = [
         Job(*row[:-1]) for row in rows if row.id > after and row.worker == worker and row.leased_until > min_lease_end
@@ -129,14 +148,23 @@ def ready(
     return leased, len(leased) < len(rows)
 
 
+def _ready_query(queue: str, only_commands: bool) -> Select[*tuple[Any, ...]]:
+    if queue in OWN_QUEUES:
+        return _READY
+    return _READY_COMMANDS if only_commands else _READY_REPLIES
+
+
 def _ready_params(queue: str, worker: str, running: Collection[int], limit: int) -> dict[str, object]:
     return {"queue": queue, "worker": worker, "running": list(running), "now": now(), "most": limit}
 
 
 @concurrent
-def claim(db: Db, queue: str, worker: str, running: Collection[int], limit: int, after: int) -> list[Job[object]]:
+def claim(
+    db: Db, queue: str, worker: str, running: Collection[int], limit: int, after: int, only_commands: bool = False
+) -> list[Job[object]]:
     """Lease runnable jobs. The worker's own jobs with an id above `after` never started, so no claim is counted."""
-    ids = db.scalars(_READY_AND_LOCKED, _ready_params(queue, worker, running, limit)).all()
+    query = _ready_query(queue, only_commands).with_for_update(skip_locked=True, of=jobs)
+    ids = db.scalars(query, _ready_params(queue, worker, running, limit)).all()
     lease = {"worker": worker, "leased_until": now() + LEASE}
     rows = db.execute(_CLAIM, {"ids": ids, "claimant": worker, "after": after} | lease)
     return sorted((Job(*row) for row in rows), key=lambda job: job.id)
@@ -183,11 +211,6 @@ def postpone(db: Db, job: Job[Any], seconds: float, failure: str | None = None) 
     """Release the job and make it due later. Only a `failure` counts as an attempt."""
     attempts = job.attempts + (failure is not None)
     update_leased(db, job, worker=None, due_at=now() + timedelta(seconds=seconds), attempts=attempts, failure=failure)
-
-
-@concurrent
-def move_to_lane(db: Db, job: Job[Any], lane: str) -> None:
-    update_leased(db, job, lane=lane)
 
 
 @concurrent

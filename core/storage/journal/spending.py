@@ -60,6 +60,11 @@ def try_acquire_rate_limit(db: Db, account_id: int, per_minute: int) -> bool:
     return db.execute(_take_token_statement(db.dialect.name), row).first() is not None
 
 
+def try_acquire_notice(db: Db, account_id: int) -> bool:
+    """Whether to tell a person that they are past a rate limit, which is done once a minute."""
+    return try_acquire_rate_limit(db, -account_id, 1)  # No account has a negative id, so that bucket is free.
+
+
 @cache
 def _add_usage_statement(dialect: str) -> Insert:
     new = dialect_insert(dialect, spending)

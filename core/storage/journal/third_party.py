@@ -128,10 +128,6 @@ def forwards_of(db: Db, message_ids: Collection[int]) -> list[Message]:
     return messages.where(db, columns.follows_id.in_(message_ids), columns.kind == MessageKind.FORWARDED)
 
 
-def is_forward_of(forward: Message, parent: Message) -> bool:
-    """Whether a forward is part of the given message. Its answer may then read it, even in a room of unknown kind."""
-    return (
-        forward.kind is MessageKind.FORWARDED
-        and forward.follows_id == parent.id
-        and forward.audience == parent.audience
-    )
+def is_forward_of(forward: Message, parent_ids: Collection[int], audience: Audience) -> bool:
+    """Whether a forward is part of these messages. Their answer may then read it, even in a room of unknown kind."""
+    return forward.kind is MessageKind.FORWARDED and forward.follows_id in parent_ids and forward.audience == audience

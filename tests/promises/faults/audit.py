@@ -2,10 +2,11 @@
 
 import asyncio
 from collections import Counter, defaultdict
+from itertools import takewhile
 from pprint import pformat
 
 from core import Result, render
-from tests.promises.faults.people import word_in
+from tests.promises.faults.people import words_in
 from tests.promises.faults.rig import answer_to
 from tests.support.graph import PATTERNS, Graph
 
@@ -13,6 +14,8 @@ RECALLED = tuple(render(Result(key)) for key in ("recalled", "recalled_nothing")
 NO_MODEL = render(Result("model_failed")).partition(".")[0]
 
 _STORED = "SELECT text FROM messages JOIN accounts a ON a.id = account_id WHERE key = ? AND kind = 'said'"
+_FRAGMENTS = f"""{_STORED} AND follows_id IS NOT NULL
+AND NOT EXISTS (SELECT 1 FROM messages answer WHERE answer.answers_id = messages.id)"""
 
 
 class Audit:
@@ -48,18 +51,20 @@ class Audit:
         if not conversation:
             return
         posts = [post for post in conversation[0].sent.shown() if not post.text.startswith(RECALLED)]
-        answered = []
+        words, answered = [said.word for said in conversation], []
+        fragments = {words_in(text)[0] for (text,) in self._rig.installation.rows(_FRAGMENTS, person.account)}
         for post in posts:
             if self._model_failed and post.text.startswith(NO_MODEL):
                 self.counts["honest errors"] += 1
-                answered.append(None)
-            elif post.text != answer_to(word := word_in(post.text)) or person.is_unfinished(post):
+                # An error names no message. It stands for one, and for those that the journal says joined its turn.
+                answered += [None, *takewhile(fragments.__contains__, words[len(answered) + 1 :])]
+            elif post.text != answer_to(named := words_in(post.text)) or not named or person.is_unfinished(post):
                 self.faults["a post that is no whole answer"].append((person.account, post.text))
-            elif word in answered:
-                self.faults["answered twice"].append((person.account, word))
+            elif set(named) & set(answered):
+                self.faults["answered twice"].append((person.account, named))
             else:
-                answered.append(word)
-        words = [said.word for said in conversation]
+                self.counts["messages answered with the one before"] += len(named) - 1
+                answered += named
         self._require(len(answered) >= len(words), "unanswered", (person.account, words, answered))
         self._require(len(answered) <= len(words), "answered twice", (person.account, words, answered))
         if len(answered) == len(words):

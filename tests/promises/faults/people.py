@@ -36,7 +36,7 @@ class OnSlack:
         return self._sent(message)
 
     def command(self, line):
-        """In a new channel, so that it waits behind no answer."""
+        """In a new channel, so that its result is not among the answers."""
         return self._sent(self._slack.slash(self._member, self._slack.channel(), line))
 
     def click(self, post, label):
@@ -125,6 +125,5 @@ def new_word(chance):
     return "".join(chance.choice("bdfgklmnprtvz") + chance.choice("aiou") for _ in range(5)).title() + "x"
 
 
-def word_in(text):
-    found = re.search(r"\b[A-Z][a-z]{9}x\b", text)
-    return found and found[0]
+def words_in(text):
+    return re.findall(r"\b[A-Z][a-z]{9}x\b", text)

@@ -9,7 +9,7 @@ import psycopg
 
 from core.config.settings import Settings
 from tests.discord.loopback import Discord
-from tests.promises.faults.people import OnDiscord, OnSlack, word_in
+from tests.promises.faults.people import OnDiscord, OnSlack, words_in
 from tests.slack.server import LoopbackSlack
 from tests.support.model import ScriptedModel
 from tests.support.process import Installation
@@ -19,9 +19,9 @@ ROLES = {"whilom": (), "bot": ("--role", "bots"), "other bot": ("--role", "bots"
 SETTINGS = {"WHILOM_EXTRACTION_YIELDS": "false", "WHILOM_PERSON_MESSAGES_PER_MINUTE": "none"}
 
 
-def answer_to(word):
-    """Long enough to be streamed in several pieces."""
-    return f"Answered {word}. " + "And so on. " * 12 + "That is all."
+def answer_to(words):
+    """Names each message of the turn, and is long enough to be streamed in several pieces."""
+    return f"Answered {' '.join(words)}. " + "And so on. " * 12 + "That is all."
 
 
 class Rig:
@@ -34,7 +34,7 @@ class Rig:
     def mend(self):
         self.slack.recover()
         self.model.reset()
-        self.model.reply = lambda call: answer_to(word_in(call.said))
+        self.model.reply = lambda call: answer_to(words_in(call.said))
 
     @property
     def settings(self):

@@ -14,6 +14,7 @@ PAGE = Path(__file__).parents[3] / "docs" / "limits.md"
 _FILES, _IMPORTS = "core.chat.attachments.convert:", "core.memory.transfer.limits:"
 CONSTANTS = {
     "a message, or a command": "core.domain.messages:MAX_MESSAGE_CHARS",
+    "quick messages": "core.chat.bursts:MAX_MESSAGES MAX_GAP_SECONDS MAX_CHARS MAX_FILES_READ",
     "the forwards": "core.chat.intake:_MAX_FORWARDS MAX_MESSAGE_CHARS",
     "the name of a person": "core.domain.accounts:MAX_NAME_CHARS",
     "the words that are searched": "core.memory.recall.query:MAX_QUERY_CHARS",
