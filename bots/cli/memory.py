@@ -90,6 +90,10 @@ def _to_json(memory: Memory, zone: str) -> dict[str, object]:
         entry["speaker"] = memory.speaker or "assistant"
     if memory.end:
         entry["until" if memory.kind == "fact" else "outdated"] = core.local(memory.end, zone).isoformat()
+    if memory.end_reason:
+        entry["reason"] = memory.end_reason
+    if memory.ended_facts:
+        entry["ended_facts"] = [_to_json(fact, zone) for fact in memory.ended_facts]
     return entry
 
 

@@ -9,11 +9,12 @@ from datetime import datetime
 from core.chat.results import Action, Item, Result
 from core.domain.clock import format_date
 from core.domain.memories import ErasureExtent, ErasureProposal, Memory, MemoryRefusal, Scope, short_id
-from core.domain.records import Fact, Message, MessageKind, personalize_fact
+from core.domain.records import EndReason, Fact, FactKind, Message, MessageKind, personalize_fact
 from core.domain.visible import VisibleMemories
 
 PAGE_SIZE = 10
 MAX_ITEM_CHARS = 300
+_MAX_LABEL_CHARS = 100
 _LABELLED_KINDS = ("fact", MessageKind.NOTE, MessageKind.ROOM_NOTE, MessageKind.FORWARDED, MessageKind.REPLY)
 _PAGE_NUMBER = re.compile(r"(.*?) ?(?:\bpage ?|^)(\d{1,4})", re.IGNORECASE | re.DOTALL)
 
@@ -29,10 +30,14 @@ def message_item(message: Message, zone: str, max_chars: int = MAX_ITEM_CHARS) -
 
 def memory_item(memory: Memory, now: datetime, zone: str) -> Item:
     labels = _kind_label(memory.kind)
-    if memory.end:
-        fact_key = "label_ended" if memory.end <= now else "label_ends"
-        key = fact_key if memory.kind == "fact" else "label_outdated"
+    if memory.end and memory.kind == "fact":
+        labels += (_end_label(memory.end, memory.end_reason, now, zone),)
+    elif memory.end:
+        key = "label_outdated_wrong" if memory.end_reason == EndReason.WRONG else "label_outdated"
         labels += (Result(key, {"date": format_date(memory.end, zone)}),)
+    for fact in memory.ended_facts:
+        key = "label_part_wrong" if fact.end_reason == EndReason.WRONG else "label_part_ended"
+        labels += (Result(key, {"text": shorten(fact.text, _MAX_LABEL_CHARS)}),)
     return Item(memory.id, memory.text, format_date(memory.time, zone), memory.speaker, labels)
 
 
@@ -66,16 +71,21 @@ class ItemFormatter:
             return item
         if isinstance(entry, Message):
             return replace(item, labels=(*item.labels, Result("label_waiting"))) if entry.learned is None else item
+        if entry.kind in (FactKind.EVENT, FactKind.PLAN):
+            return item
         end = self.memories.end(entry)
         span = {"start": item.date, "end": format_date(end, self.zone) if end else ""}
         return replace(item, date="", labels=(Result("label_span" if end else "label_since", span),))
 
     def _status(self, entry: Message | Fact) -> list[Result]:
         if correction := self.memories.correction(entry):
-            return [Result("label_corrected", {"id": short_id(correction)})]
-        if isinstance(entry, Fact) and (end := self.memories.end(entry)):
-            return [Result("label_ended" if end <= self.now else "label_ends", {"date": format_date(end, self.zone)})]
-        return []
+            corrected = Result("label_corrected", {"id": short_id(correction)})
+            return [Result("label_wrong"), corrected] if isinstance(entry, Fact) else [corrected]
+        if isinstance(entry, Message) or not (end := self.memories.end(entry)):
+            return []
+        if entry.kind is FactKind.PLAN and end > self.now:
+            return []  # The plan's text has its date.
+        return [_end_label(end, self.memories.end_reason(entry), self.now, self.zone)]
 
 
 def split_page(text: str, *, bare: bool = True) -> tuple[str, int]:
@@ -115,6 +125,11 @@ def timeline_result(
     return paginate("timeline", entries, formatter.timeline_item, page, f"/memory timeline {topic}".rstrip())
 
 
+def waiting_notice(memories: VisibleMemories) -> tuple[Result, ...]:
+    count = len(memories.unlearned_messages())
+    return (Result("overview_waiting", {"count": f"{count:,}"}),) if count else ()
+
+
 def saved_result(memory_id: str, scope: Scope) -> Result:
     return Result(f"remembered_{scope.room.kind}", notices=(Result("remembered_more", {"id": memory_id}),))
 
@@ -150,6 +165,12 @@ def proposal_result(proposal: ErasureProposal, formatter: ItemFormatter) -> Resu
 def erasure_buttons(proposal: ErasureProposal) -> tuple[Action, ...]:
     erase = Action(Result("button_erase"), f"/forget yes {proposal.number}", dangerous=True)
     return erase, Action(Result("button_keep"), f"/forget no {proposal.number}")
+
+
+def _end_label(end: datetime, reason: str, now: datetime, zone: str) -> Result:
+    if reason == EndReason.WRONG:
+        return Result("label_wrong")
+    return Result("label_ends" if end > now else f"label_{reason or 'ended'}", {"date": format_date(end, zone)})
 
 
 def _kind_label(kind: str) -> tuple[Result, ...]:

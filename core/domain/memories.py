@@ -9,7 +9,7 @@ from enum import StrEnum
 from core.domain.audience import PRIVATE_AUDIENCE, Audience, may_use
 from core.domain.errors import InputError
 from core.domain.jobs import ReplyJob, Targets
-from core.domain.records import EndReason, Fact, ImportRow, Message
+from core.domain.records import Fact, ImportRow, Message
 
 NO_ACCOUNT = 0
 """The `Scope.account_id` of a person who is not stored. Reading gives them only the room's notes."""
@@ -123,10 +123,13 @@ class Memory:
     drew_on: frozenset[int]
     """The ids of the messages behind the text and the end date, for the provenance of a reply."""
     end: datetime | None
-    """When the fact ends, or when a fact from this message ended."""
-    end_reason: EndReason | None = None
-    """None if it has not ended, or only reached the date that it had from the start."""
+    """When the fact ends, or when the last of this message's facts ended."""
+    end_reason: str = ""
+    """An `EndReason`, `lapsed` for a plan, or empty if the fact was stated with its end."""
+    ended_facts: tuple["Memory", ...] = ()
+    """The facts from this message that have ended, unless `end` and `end_reason` already say so."""
     is_plan: bool = False
+    """Whether it is a plan, or a message that went out of date with a plan."""
     profile: ProfilePart | None = None
     """Set if the memory is in the person's profile, which is recalled whatever the query."""
 

@@ -1,15 +1,38 @@
 """All of a person's memory that one audience may see, for listing and explaining it."""
 
 import re
-from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
 from core.domain import words
 from core.domain.accounts import user_node_uuid
 from core.domain.memories import MemorySelection, short_id
-from core.domain.records import LEARNABLE_KINDS, AccountRow, Entity, Fact, ImportRow, Message, MessageKind
+from core.domain.records import (
+    LEARNABLE_KINDS,
+    AccountRow,
+    EndReason,
+    Entity,
+    Fact,
+    FactKind,
+    ImportRow,
+    Message,
+    MessageKind,
+)
 from core.domain.timeline import fact_end_time
+
+LAPSED = "lapsed"
+"""How a plan ends when its date passes and nobody says what became of it."""
+
+
+def end_reason(fact: Fact, end: datetime, is_visible: Callable[[int], bool]) -> str:
+    """Return why a fact ends at `end`: an `EndReason`, `LAPSED`, or nothing if the fact was stated with its end."""
+    endings = [ending for ending in fact.endings if is_visible(ending.message_id)]
+    if endings:
+        return min(endings, key=lambda ending: (not ending.is_correction, ending.at)).reason
+    if end != fact.until:
+        return EndReason.CHANGED
+    return LAPSED if fact.kind is FactKind.PLAN else ""
 
 
 def without_hidden_links(fact: Fact, visible_ids: Container[int]) -> Fact:
@@ -46,19 +69,24 @@ class VisibleMemories:
     def end(self, fact: Fact) -> datetime | None:
         return fact_end_time(self._all_facts.get(fact.uuid, fact), self._all_facts, self.messages.__contains__)
 
+    def end_reason(self, fact: Fact) -> str:
+        end = self.end(fact)
+        return end_reason(fact, end, self.messages.__contains__) if end else ""
+
     def is_current(self, fact: Fact, now: datetime) -> bool:
         end = self.end(fact)
         return (end is None or end > now) and not self.correction(fact)
 
     def correction(self, entry: Message | Fact) -> Message | None:
-        """The note with which the person corrected this memory, if they did."""
+        """The message or note with which the person corrected this memory, if they did."""
         if isinstance(entry, Message):
             return self.messages.get(entry.corrected_by_id or 0)
         return next((self.messages.get(ending.message_id) for ending in entry.endings if ending.is_correction), None)
 
     def ended_by(self, fact: Fact) -> list[Fact]:
-        endings = (ending for ending in fact.endings if not ending.is_correction and ending.by_fact != fact.uuid)
-        return [self.facts[ending.by_fact] for ending in endings if ending.by_fact in self.facts]
+        """The facts that replaced or corrected this one."""
+        later = (ending.by_fact for ending in fact.endings if ending.by_fact != fact.uuid)
+        return [self.facts[uuid] for uuid in later if uuid in self.facts]
 
     def sources(self, fact: Fact) -> list[Message]:
         return [self.messages[source] for source in fact.sources if source in self.messages]
@@ -108,4 +136,4 @@ class VisibleMemories:
         while new := [pair for pair in pairs if (short_id(pair[0]) in chosen) != (short_id(pair[1]) in chosen)]:
             chosen |= {short_id(fact): fact for pair in new for fact in pair}
         notes = [note for entry in chosen.values() if (note := self.correction(entry))]
-        return [*chosen.values(), *(note for note in notes if short_id(note) not in chosen)]
+        return list((chosen | {short_id(note): note for note in notes}).values())

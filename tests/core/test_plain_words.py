@@ -116,7 +116,7 @@ async def test_a_memory_of_a_linked_account_is_corrected_in_that_account(bot, mo
 
     await bot.say("that's wrong")
 
-    assert "outdated since" in await bot.say("/recall dentist", who="annie")
+    assert "it was wrong" in await bot.say("/recall dentist", who="annie")
 
 
 @pytest.mark.parametrize("last", ["I kissed a frog", "/remember I kissed a frog"])

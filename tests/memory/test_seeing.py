@@ -29,13 +29,14 @@ async def test_the_overview_groups_what_is_known_and_says_what_waits(moved, mode
 
     lines = [line.partition(" (")[0] for line in shown.splitlines() if line.startswith(("-", "**"))]
     assert lines == [
-        "**Places**",
+        "**About you**",
         f"- `{moved.fact_id('Busan')}` Ann lives in Busan",
-        "**Preferences**",
         f"- `{moved.fact_id('tea')}` Ann likes tea",
+        "**The past**",
+        f"- `{moved.fact_id('Seoul')}` Ann lives in Seoul",
         "**Notes**",
         f"- `{moved.id_of('buy milk')}` buy milk",
-        "**Not processed yet**",
+        "**Your messages**",
         f"- `{moved.id_of('cat')}` I have a cat",
     ]
     assert "Past facts: 1" in shown

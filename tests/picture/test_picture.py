@@ -126,29 +126,3 @@ async def test_without_a_font_the_picture_still_comes_and_the_reply_names_what_t
     assert "lives in" in words(drawn, "relation")
     assert "apt install fonts-noto-cjk" in await away.say("/memory graph", "bob")
     assert picture_of(away).width > 500
-
-
-async def test_topics_are_the_communities_and_what_only_the_person_leads_to_goes_by_relation(away):
-    family = [
-        ("User", "KNOWS", "Mina:"),
-        ("Mina:", "KNOWS", "Jun:"),
-        ("Mina:", "OWNS", "Miso:"),
-        ("Jun:", "FEEDS", "Miso:"),
-    ]
-    work = [("User", "WORKS_AT", "Acme:"), ("Tom:", "WORKS_AT", "Acme:"), ("Acme:", "RUNS", "Apollo:")]
-    await teach(away, [*family, *work, ("User", "PREFERS", "tea:"), ("User", "PREFERS", "jazz:")])
-    await away.say("/memory topics")
-    [result] = list(away.answers.values())[-1]
-    found = [(item.speaker, item.labels[-1].args["count"]) for item in result.items]
-    assert found == [("Mina, Jun, Miso", "4"), ("Acme, Apollo, Tom", "3"), ("jazz, tea", "2")]
-    assert "no facts to show" in await away.say("/memory topics", "bob")
-
-
-async def test_many_topics_are_paged_and_hold_every_fact_once(away):
-    await teach(away, large(500))
-    counts = []
-    for page in ("", "page 2", "3"):
-        said = await away.say(f"/memory topics {page}")
-        counts.append([int(item.labels[-1].args["count"]) for item in list(away.answers.values())[-1][0].items])
-    assert "Page 2 of 2" in said
-    assert (sum(counts[0] + counts[1]), counts[2]) == (500, counts[1])

@@ -21,7 +21,7 @@ async def test_the_graph_leads_from_my_dog_to_what_rex_cannot_eat_among_a_thousa
 
         for matches_only in (False, True):
             found = texts(await ann.recall("what should my dog avoid?", budget=400, matches_only=matches_only))
-            assert {"Rex can't eat chicken", "Rex cannot eat chicken"} <= set(found[:5])
+            assert "Rex cannot eat chicken" in found[:3]
 
 
 async def test_a_rare_word_finds_its_one_message_before_the_facts_with_words_like_it(learning_bot):
@@ -41,7 +41,6 @@ async def test_after_a_move_the_new_town_is_first_and_the_old_message_is_marked_
         assert "Busan" in found[0].text
         assert {memory.text: memory.end for memory in found} == {
             "Ann lives in Busan": None,
-            "I moved to Busan": None,
             "I live in Seoul": on("2025-03-01"),
         }
 
@@ -49,10 +48,7 @@ async def test_after_a_move_the_new_town_is_first_and_the_old_message_is_marked_
         assert "Tokyo" in await ann.best("where do I live?")
 
         then = await ann.recall("where do I live?", as_of=on("2024-06-01"))
-        assert {memory.text: bool(memory.end) for memory in then} == {
-            "Ann lives in Seoul": True,
-            "I live in Seoul": False,
-        }
+        assert [(memory.text, bool(memory.end)) for memory in then] == [("Ann lives in Seoul", True)]
         later = await ann.recall("where do I live?", as_of=on("2025-06-01"))
         assert "Busan" in later[0].text
         assert {memory.text for memory in later if memory.kind == "fact"} == {"Ann lives in Busan"}

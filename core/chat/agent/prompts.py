@@ -19,6 +19,7 @@ from core.domain.clock import format_date, local
 from core.domain.memories import Memory, ProfilePart, short_id
 from core.domain.messages import Overheard
 from core.domain.records import EndReason, Message, MessageKind
+from core.domain.visible import LAPSED
 from core.llm.tokens import estimate_tokens, truncate_to_tokens
 
 _RULES = """\
@@ -159,10 +160,14 @@ def format_memories(memories: Iterable[Memory], moment: datetime, zone: str) -> 
             "text": memory.text,
         }
         if memory.end:
-            fact_key = "ended" if memory.end <= moment else "true until"
+            fact_key = "ended" if memory.end <= moment or memory.end_reason == EndReason.WRONG else "true until"
             entry[fact_key if memory.kind == "fact" else "outdated"] = format_date(memory.end, zone)
         if status := _status(memory, moment):
             entry["status"] = status
+        if memory.ended_facts:
+            entry["not true now"] = "; ".join(
+                f"{fact.text} ({_status(fact, moment) or 'ended'})" for fact in memory.ended_facts
+            )
         lines.append(_quote(entry))
     return "\n".join(lines)
 
@@ -180,12 +185,12 @@ def format_web_results(pages: Sequence[WebPage]) -> str:
 
 def _status(memory: Memory, moment: datetime) -> str:
     """Say why a memory no longer holds, or that it is a plan that still does."""
+    if memory.end_reason == EndReason.WRONG:
+        return "wrong, and never true" if memory.kind == "fact" else "corrected later"
     if memory.end is None or memory.end > moment:
         return "upcoming plan" if memory.is_plan else ""
-    if memory.end_reason is EndReason.WRONG:
-        return "wrong, and never true" if memory.kind == "fact" else "corrected later"
-    if memory.is_plan:
-        return f"former plan, {memory.end_reason or 'whose date has passed'}"
+    if memory.is_plan and not memory.ended_facts:
+        return f"former plan, {'whose date has passed' if memory.end_reason == LAPSED else memory.end_reason}"
     return ""
 
 

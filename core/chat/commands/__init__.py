@@ -8,7 +8,7 @@ import difflib
 import re
 from collections.abc import Awaitable, Callable
 
-from core.chat.commands import browse, edit, preferences, transfer
+from core.chat.commands import browse, edit, preferences, profile, topics, transfer
 from core.chat.commands.context import CommandContext, CommandError, parse_yes_no
 from core.chat.items import refusal_result
 from core.chat.results import Result
@@ -19,10 +19,10 @@ type Command = Callable[[CommandContext, str], Awaitable[Result]]
 
 READ_ONLY_COMMANDS: dict[str, Command] = {
     "recall": browse.recall,
-    "memory": browse.overview,
-    "memory list": browse.overview,
+    "memory": profile.overview,
+    "memory list": profile.overview,
     "memory timeline": browse.timeline,
-    "memory topics": browse.topics,
+    "memory topics": topics.topics,
     "memory why": browse.why,
     "memory notes": browse.room_notes,
     "memory help": browse.show_help,
@@ -64,6 +64,7 @@ _ALIASES = {
 }
 """Other words that people try after `/memory`."""
 _COMMAND = re.compile(r"/(remember|recall|memory|forget|help)(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
+_LIST_ARGUMENTS = re.compile(rf"(?:all|everything|{'|'.join(profile.SECTIONS)})?\s*(?:page\s*)?\d*", re.IGNORECASE)
 _PAUSES = {"memory pause": True, "memory resume": False}
 
 
@@ -124,13 +125,16 @@ def _parse(text: str) -> tuple[str, str]:
     word, arguments = _split_first_word(arguments)
     if alias := _ALIASES.get(word.lower()):
         return _resolve_alias(alias, arguments)
-    return f"memory {word.lower()}", arguments
+    name = f"memory {word.lower()}"
+    if name not in COMMANDS and word.lower() in profile.SECTIONS:
+        return _resolve_alias("memory list", f"{word} {arguments}".strip())
+    return name, arguments
 
 
 def _resolve_alias(name: str, arguments: str) -> tuple[str, str]:
     if name == "forget" and parse_ids(arguments):
         return name, f"ask {arguments}"  # The person was guessing at the command, so nothing is erased unasked.
-    if name == "memory list" and not re.fullmatch(r"all|everything|(?:page\s*)?\d*", arguments, re.IGNORECASE):
+    if name == "memory list" and not _LIST_ARGUMENTS.fullmatch(arguments):
         return "memory why" if parse_ids(arguments) else "recall", arguments
     return name, arguments
 
@@ -141,7 +145,7 @@ def _split_first_word(text: str) -> tuple[str, str]:
 
 
 def _unknown(name: str) -> Result:
-    words = [*(known.removeprefix("memory ") for known in COMMANDS if " " in known), *_ALIASES]
+    words = [*(known.removeprefix("memory ") for known in COMMANDS if " " in known), *_ALIASES, *profile.SECTIONS]
     close = difflib.get_close_matches(name.removeprefix("memory ")[:40], words, n=1, cutoff=0.7)
     if close and name not in COMMANDS:
         return Result("unknown_command_suggestion", {"name": close[0]}, private=True)

@@ -1,4 +1,4 @@
-"""The commands that show memory: `/recall`, `/memory`, and its `timeline`, `why`, `notes`, `graph` and `topics`."""
+"""The commands that show memory: `/recall`, and `/memory timeline`, `why`, `notes` and `graph`."""
 
 import asyncio
 import logging
@@ -14,23 +14,11 @@ from core.domain.clock import format_date, local
 from core.domain.dates import split_as_of
 from core.domain.errors import InputError
 from core.domain.memories import RoomNote, Source, short_id
-from core.domain.records import BOT_KINDS, Fact, ImportRow, Message, MessageKind
-from core.domain.visible import VisibleMemories
+from core.domain.records import BOT_KINDS, Fact, FactKind, Message, MessageKind
 
 log = logging.getLogger(__name__)
 
-_GROUP_OF_TYPE = {
-    "Person": "group_people",
-    "Place": "group_places",
-    "Organisation": "group_work",
-    "Project": "group_work",
-    "Preference": "group_preferences",
-    "Event": "group_events",
-}
-_GROUP_ORDER = [*dict.fromkeys(_GROUP_OF_TYPE.values()), "group_other", "group_notes", "group_imports", "group_waiting"]
 _MAX_QUOTE_CHARS = 1500
-
-type _GroupedEntry = tuple[str, Message | Fact | ImportRow]
 
 
 async def show_help(context: CommandContext, arguments: str) -> Result:
@@ -45,72 +33,6 @@ async def recall(context: CommandContext, arguments: str) -> Result:
     if not words:
         raise CommandError("recall_usage")
     return items.recall_result(await context.memory.recall(context.scope, words, as_of=as_of), context.scope, as_of)
-
-
-async def overview(context: CommandContext, arguments: str) -> Result:
-    formatter = await context.formatter()
-    memories = formatter.memories
-    notices = _waiting_notice(memories)
-    if context.scope.paused:
-        notices += (Result("overview_paused"),)
-    stored = [m for m in memories.messages.values() if m.kind not in BOT_KINDS and not m.fleeting]
-    if not stored:
-        return Result("overview_empty", private=True, notices=notices)
-    current = [fact for fact in memories.facts.values() if memories.is_current(fact, formatter.now)]
-    return paginate(
-        "overview",
-        _group_entries(memories, current),
-        lambda entry: _overview_item(formatter, *entry),
-        split_page(arguments)[1],
-        "/memory",
-        *notices,
-        Result("overview_more"),
-        facts=f"{len(current):,}",
-        ended=f"{len(memories.facts) - len(current):,}",
-        messages=f"{len(stored):,}",
-    )
-
-
-def _group_entries(memories: VisibleMemories, current_facts: list[Fact]) -> list[_GroupedEntry]:
-    def is_note(message: Message) -> bool:
-        is_saved_quote = message.kind in (MessageKind.HEARD, MessageKind.FORWARDED) and not message.import_id
-        return (message.kind is MessageKind.NOTE or is_saved_quote) and not memories.correction(message)
-
-    waiting = [m for m in memories.unlearned_messages() if m.kind is MessageKind.SAID and not m.import_id]
-    entries: list[_GroupedEntry] = [
-        *((_group_of(memories, fact), fact) for fact in current_facts),
-        *(("group_notes", message) for message in memories.messages.values() if is_note(message)),
-        *(("group_imports", row) for row in memories.imports),
-        *(("group_waiting", message) for message in waiting),
-    ]
-    return sorted(entries, key=lambda entry: (_GROUP_ORDER.index(entry[0]), -entry[1].id))
-
-
-def _group_of(memories: VisibleMemories, fact: Fact) -> str:
-    """A fact is grouped by the type of the entity that it is about, other than the person."""
-    if fact.relation == "PREFERS" and fact.subject in memories.user_nodes:
-        return _GROUP_OF_TYPE["Preference"]
-    entities = [memories.entities[uuid] for uuid in (fact.subject, fact.object) if uuid not in memories.user_nodes]
-    labels = (label for entity in entities for label in entity.labels)
-    return next((_GROUP_OF_TYPE[label] for label in labels if label in _GROUP_OF_TYPE), "group_other")
-
-
-def _overview_item(formatter: ItemFormatter, group: str, entry: Message | Fact | ImportRow) -> Item:
-    if not isinstance(entry, ImportRow):
-        return with_buttons(formatter.item(entry, group))
-    return Item(
-        f"i{entry.id}",
-        entry.format,
-        format_date(entry.imported_at, formatter.zone),
-        labels=(Result("label_messages", {"count": f"{entry.messages:,}"}),),
-        heading=Result(group),
-        actions=(items.forget_button(f"i{entry.id}"),),
-    )
-
-
-def _waiting_notice(memories: VisibleMemories) -> tuple[Result, ...]:
-    count = len(memories.unlearned_messages())
-    return (Result("overview_waiting", {"count": f"{count:,}"}),) if count else ()
 
 
 async def timeline(context: CommandContext, arguments: str) -> Result:
@@ -176,8 +98,11 @@ def _explain_fact(formatter: ItemFormatter, fact: Fact) -> tuple[list[Item], Res
         *(_quote(formatter, source, "why_sources") for source in memories.sources(fact)),
         *(formatter.item(later, "why_ended_by") for later in memories.ended_by(fact)),
     ]
+    if not memories.ended_by(fact):
+        causes = (ending.message_id for ending in fact.endings if not ending.is_correction)
+        shown += [_quote(formatter, memories.messages[cause], "why_ending") for cause in causes]
     end = memories.end(fact)
-    key = "why_fact_ended" if end else "why_fact"
+    key = "why_plan" if fact.kind is FactKind.PLAN else "why_fact_ended" if end else "why_fact"
     times = {"learned": fact.learned_at, "start": fact.valid_at, "end": end or fact.valid_at}
     details = {"id": short_id(fact)} | {name: _format_time(time, formatter.zone) for name, time in times.items()}
     return shown, Result("why_fact_corrected" if memories.correction(fact) else key, details)
@@ -201,19 +126,17 @@ def _format_time(time: datetime, zone: str) -> str:
     return f"{local(time, zone):%Y-%m-%d %H:%M}"
 
 
-# An entity's name may come from any room, so the picture and the topics show names only in a private result.
-
-
 async def graph(context: CommandContext, arguments: str) -> Result:
     formatter = await context.formatter()
     if not formatter.memories.facts:
-        return Result("graph_empty", private=True, notices=_waiting_notice(formatter.memories))
+        return Result("graph_empty", private=True, notices=items.waiting_notice(formatter.memories))
     return await asyncio.to_thread(_draw_graph, context, formatter, arguments.strip("\"'“”‘’` "))
 
 
 def _draw_graph(context: CommandContext, formatter: ItemFormatter, words: str) -> Result:
     from core.chat.picture.drawing import draw_picture
 
+    # An entity's name may come from any room, so the picture shows names only in a private result.
     outline = build_outline(formatter, words, named=context.scope.audience.is_private)
     if outline is None:
         return Result("graph_nothing", private=True)
@@ -225,22 +148,3 @@ def _draw_graph(context: CommandContext, formatter: ItemFormatter, words: str) -
     counts = {"shown": f"{outline.shown:,}", "total": f"{len(formatter.memories.facts):,}"}
     file = File(f"whilom-graph-{format_date(formatter.now, formatter.zone)}.png", picture.png)
     return Result("graph", counts, private=True, notices=tuple(notices), file=file)
-
-
-async def topics(context: CommandContext, arguments: str) -> Result:
-    formatter = await context.formatter()
-    if not formatter.memories.facts:
-        return Result("graph_empty", private=True, notices=_waiting_notice(formatter.memories))
-    return await asyncio.to_thread(_list_topics, context, formatter, split_page(arguments)[1])
-
-
-def _list_topics(context: CommandContext, formatter: ItemFormatter, page: int) -> Result:
-    from core.chat.picture.topics import Topic, find_topics
-
-    def to_item(topic: Topic) -> Item:
-        item = with_buttons(formatter.item(topic.facts[0]))
-        size = Result("label_topic", {"count": f"{len(topic.facts):,}"})
-        return replace(item, speaker=", ".join(topic.names), labels=(*item.labels, size))
-
-    found = find_topics(formatter, named=context.scope.audience.is_private)
-    return paginate("topics", found, to_item, page, "/memory topics", Result("topics_more"), count=f"{len(found):,}")

@@ -3,6 +3,7 @@
 import re
 from enum import IntFlag, auto
 
+from core.domain import words
 from core.domain.accounts import USER_LABEL
 from core.domain.records import Fact, FactKind
 
@@ -41,11 +42,35 @@ _FIRST_PERSON = re.compile(
     r"\b(?:i|my|me|mine|we|our)\b|\b(?:[나저][는도의]|[내제]가?|난|우리)\b|[私僕我]", re.IGNORECASE
 )
 _BOT_REPLY_REFERENCE = re.compile(
-    r"\b(?:(?:did|have|had) you\b|you(?:'ve| have| had| just)? (?:\w+[^\We]ed|said|told|gave|wrote|sent|made)\b"
-    r"|your (?:\w+ )?(?:answer|advice|suggestion|recommendation|reply|idea|tip)s?\b)"
-    r"|\b[네니너]가\b|(?:추천|말|제안)해 ?[준줬]|알려 ?[준줬]|추천[한했]|你(?:推荐|说|建议)|(?:教えて|勧めて)くれた",
+    r"\b(?:(?:did|didn't|have|had) (?:you|u)\b(?! (?:know|hear|heard|got|ever)\b)"
+    r"|(?:you|u)(?:'ve|'d| have| had| just)? (?:\w+[^\We]ed|said|told|gave|wrote|sent|made|found|taught|came up)\b"
+    r"|(?:you were|were you) (?:say|tell|talk|explain|suggest|recommend)ing\b"
+    r"|your (?:\w+ ){0,2}(?:answer|advice|suggestion|recommendation|reply|replies|response|idea|tip|explanation|recipe"
+    r"|list|draft|version|summary|code)s?\b"
+    r"|(?:did we|we(?:'ve)?) (?:discuss|talk|decide|c[oa]me up|work(?:ed)? out)"
+    r"|(?:that|those) .{1,40} (?:again\W*$|from (?:earlier|before|yesterday|last \w+)))"
+    r"|\b[네니너]가\b|(?:해|알려|써|짜|만들어|골라|가르쳐|보여|찾아) ?(?:준|줬|주신|주셨|주었)"
+    r"|(?:추천|제안)(?:한|했|하신|하셨)|뭐라고? ?(?:했|하셨|그랬)|(?:아까|지난번?|저번|이전|네)\S* (?:답변|대답)"
+    r"|你.{0,4}(?:推荐|说|建议|给我的)|(?:教えて|勧めて|作って|書いて)くれた",
     re.IGNORECASE,
 )
+_PLANS = re.compile(
+    r"\b(?:plan(?:s|ned)?|coming up|upcoming|scheduled?|agenda|calendar|appointments)\b"
+    r"|(?:계획|일정|약속|예정|스케줄)\S*|予定|计划|安排",
+    re.IGNORECASE,
+)
+_PAST_TENSE = re.compile(r"\b(?:was|were|did|had)\b|[었았였]", re.IGNORECASE)
+_PLAN_QUESTION_TERMS = words.key_terms(
+    "whats anything got next soon future ahead current list show tell remind please "
+    "앞으로 다음 남은 있지 있니 있는 있을까 잡힌 어떻게 돼 되지"
+)
+_NEGATION = re.compile(r"\b(?:no|not|never|cannot|dont|cant)\b|n['’]t\b|\b[안못] |않", re.IGNORECASE)
+_FILLER_TERMS = words.key_terms(
+    f"{USER_LABEL} named called got really actually still anyway well way btw fyi lol haha oh ok okay hi hey hello "
+    "yeah yes please pls thanks im ive today 사용자 그냥 진짜 정말 요즘 이제 오늘 있다 한다 해요"
+)
+_SYNONYMS = {"move": "live", "love": "like", "enjoy": "like", "job": "work", "살아": "산다", "살고": "산다"}
+"""Terms that a model commonly swaps when it words a fact."""
 _OWN_QUESTIONS = re.compile(r"\bI (?:ask|asked)\b|\bmy questions?\b|물어[본봤]|질문", re.IGNORECASE)
 _ASKS_WHEN = re.compile(
     r"^\W*when\b|\bhow long\b|\b(?:what|which) (?:year|month|day|date)\b|언제|いつ|什么时候", re.IGNORECASE
@@ -145,6 +170,18 @@ def find_possessed(text: str) -> list[str]:
 
 def asks_for_bot_reply(text: str) -> bool:
     return bool(_BOT_REPLY_REFERENCE.search(text))
+
+
+def asks_for_plans(text: str) -> bool:
+    """Return whether the text asks what is to come in general, as "any plans?" does and "the floor plan?" does not."""
+    rest, count = _PLANS.subn(" ", text)
+    return bool(count) and words.key_terms(rest) <= _PLAN_QUESTION_TERMS and not _PAST_TENSE.search(text)
+
+
+def content_terms(text: str) -> set[str]:
+    """Return the terms by which a message is compared with its facts: no filler, and one term for any negation."""
+    terms = {_SYNONYMS.get(term, term) for term in words.key_terms(text) - _FILLER_TERMS}
+    return terms | {"not"} if _NEGATION.search(text) else terms
 
 
 def asks_for_own_questions(text: str) -> bool:

@@ -44,6 +44,8 @@ class ParsedQuery:
     asks_for_a_name: bool
     wants_replies: bool
     wants_questions: bool
+    wants_plans: bool
+    """Whether the query asks what is still to come, without naming a topic."""
     eligible: Mask
     """The entries that the audience may see and that the query does not skip."""
 
@@ -52,12 +54,15 @@ def parse_query(query: Query, view: AudienceView, weights: Weights) -> ParsedQue
     text = query.text
     if len(text) > MAX_QUERY_CHARS:
         text = f"{text[: MAX_QUERY_CHARS // 2]} {text[-MAX_QUERY_CHARS // 2 :]}"
-    periods, undated = find_periods(text, local(query.moment, query.zone).date())
+    today = local(query.moment, query.zone).date()
+    periods, undated = find_periods(text, today)
     keys = words.key_terms(undated) or set(() if periods else words.query_terms(text))
     speakers = _named_speakers(view, keys, undated)
     names = keys.intersection(term for number in speakers for term in view.speaker_terms[number])
     from_named_speaker = np.isin(view.index.rows["speaker"], speakers)
-    wants_replies = cues.asks_for_bot_reply(text)
+    # The turn before last is the person's own: "what did you recommend?" may be followed by "and the other one?".
+    earlier_question = query.before[-2:-1] if cues.is_follow_up(text) else ()
+    wants_replies = any(map(cues.asks_for_bot_reply, [text, *earlier_question]))
     if wants_replies:
         from_named_speaker |= view.is_reply
     elif cues.is_first_person(text):
@@ -99,6 +104,7 @@ def parse_query(query: Query, view: AudienceView, weights: Weights) -> ParsedQue
         asks_for_a_name=cues.asks_for_a_name(text),
         wants_replies=wants_replies,
         wants_questions=cues.asks_for_own_questions(text),
+        wants_plans=cues.asks_for_plans(undated) and not any(p.is_most_likely and p.last < today for p in periods),
         eligible=eligible,
     )
 

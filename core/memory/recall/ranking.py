@@ -147,14 +147,13 @@ def rank(view: AudienceView, parsed: ParsedQuery, evidence: Evidence, moment: da
     boost += np.log(weights.recency) / (1 + age)
     boost += np.float32(np.log(weights.length_factor)) * np.log2(view.relative_length.clip(0.5, 2))
     scores: Scores = relevance * np.exp(boost) * parsed.eligible
-    if not parsed.wants_replies:
-        scores[view.is_reply] *= weights.reply
     if not parsed.wants_questions:
         questions = np.flatnonzero(view.is_own_question & parsed.eligible)
         questions = questions[np.argsort(-scores[questions], kind="stable")]
         scores[questions] *= weights.own_question * np.maximum(weights.question_decay ** np.arange(len(questions)), 0.1)
-    outdated = view.outdated_mask(moment)
-    _promote_successors(view, scores, outdated, evidence.is_match)
+    outdated, partly_outdated = view.outdated_mask(moment), view.outdated_mask(moment, partly=True)
+    _promote_successors(view, scores, outdated | partly_outdated, evidence.is_match)
+    scores[partly_outdated & ~outdated] *= weights.partly_outdated
     scores[outdated] *= weights.outdated
     return scores
 

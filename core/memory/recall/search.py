@@ -22,7 +22,7 @@ from core.memory.recall.index_sync import CacheKey, CacheSlot, IndexCache, Index
 from core.memory.recall.parsed_query import ParsedQuery, parse_query
 from core.memory.recall.query import Query
 from core.memory.recall.ranking import Evidence, add_proposals, collect_evidence, rank, score_next_entities
-from core.memory.recall.selection import MemorySelector, iter_best_first
+from core.memory.recall.selection import MemorySelector, apply_intent, iter_best_first
 from core.memory.recall.semantic import SemanticSearch
 from core.memory.recall.view import AudienceView
 from core.memory.recall.weights import Weights
@@ -138,6 +138,7 @@ class Recall:
             candidates = candidates & ~(outdated & view.is_fact)
         if query.facts_only:
             candidates = candidates & view.is_fact
+        scores, candidates = apply_intent(view, parsed, query, scores, candidates)
         return Ranking(view, parsed, user_name, evidence, scores, candidates)
 
     async def _rerank(self, ranking: Ranking, query: Query) -> Scores:

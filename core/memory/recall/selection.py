@@ -7,9 +7,10 @@ import numpy as np
 
 from core.domain import words
 from core.domain.memories import Memory
-from core.memory.recall import index
+from core.domain.records import FactKind
+from core.memory.recall import cues, index
 from core.memory.recall.cues import SENTENCE
-from core.memory.recall.index import Mask, Scores
+from core.memory.recall.index import Mask, Positions, Scores
 from core.memory.recall.parsed_query import ParsedQuery
 from core.memory.recall.profile import select_profile
 from core.memory.recall.query import Query
@@ -20,6 +21,9 @@ _SORT_BATCH_SIZE = 256
 _MAX_OVERSIZED = 8
 """Selection stops after more entries than this have been too long for the remaining budget."""
 _MIN_EXCERPT_CHARS = 40
+_DAY_SECONDS = 86_400
+_CLOSE_MATCH_SHARE = 0.8
+"""An entry with at least this share of the best score is a close match."""
 
 
 def iter_best_first(scores: Scores, candidates: Mask) -> Iterator[int]:
@@ -30,6 +34,25 @@ def iter_best_first(scores: Scores, candidates: Mask) -> Iterator[int]:
         top = values >= (np.partition(values, -count)[-count] if len(remaining) > count else -np.inf)
         yield from remaining[top][np.argsort(-values[top], kind="stable")].tolist()
         remaining, count = remaining[~top], count * 4
+
+
+def apply_intent(
+    view: AudienceView, parsed: ParsedQuery, query: Query, scores: Scores, candidates: Mask
+) -> tuple[Scores, Mask]:
+    """Leave out the bot's replies unless the query asks for them, and put open plans first if it asks for plans."""
+    # Whoever searches for words that only a reply contains is asking about that reply.
+    is_search = query.matches_only and not cues.question_ratio(query.text) and not cues.is_first_person(query.text)
+    if not parsed.wants_replies and (not is_search or (candidates & ~view.is_reply & ~view.is_own_question).any()):
+        candidates = candidates & ~view.is_reply
+    if parsed.wants_plans:
+        outdated = view.outdated_mask(query.moment)
+        plans = np.zeros(view.size, np.bool_)
+        plans[[view.index.fact_positions[f.uuid] for f in view.index.facts.values() if f.kind is FactKind.PLAN]] = True
+        plans &= parsed.eligible & ~outdated
+        scores, candidates = np.where(plans, scores + scores.max(), scores), candidates | plans
+        if not query.include_ended:
+            candidates &= ~outdated
+    return scores, candidates
 
 
 class MemorySelector:
@@ -50,7 +73,7 @@ class MemorySelector:
         selected: list[Memory] = []
         seen: set[int | str] = set()
         oversized = 0
-        for position in iter_best_first(scores, candidates):
+        for position in self._prefer_facts(scores, candidates):
             if oversized > _MAX_OVERSIZED:
                 break
             if (key := self._duplicate_key(position)) in seen:
@@ -61,10 +84,32 @@ class MemorySelector:
             if memory := self._fit(position, available, is_best=not selected):
                 in_profile = profile.pop(first, memory)
                 selected.append(in_profile if in_profile.text == memory.text else memory)
-                remaining = available - len(memory.text)
+                remaining = available - sum(len(part.text) for part in (memory, *memory.ended_facts))
             else:
                 oversized += 1
         return [*selected, *profile.values()]
+
+    def _prefer_facts(self, scores: Scores, candidates: Mask) -> Iterator[int]:
+        """Yield the candidates best first, with a message replaced by its facts unless it says more that matters."""
+        facts, sources = self._view.fact_sources
+        facts, sources = facts[candidates[facts]], sources[candidates[facts]]
+        close_score = _CLOSE_MATCH_SHARE * scores[candidates].max(initial=0)
+        for position in iter_best_first(scores, candidates):
+            stated = facts[sources == position]
+            is_close_match = scores[stated].max(initial=scores[position]) >= close_score
+            if len(stated) and not self._says_more(position, stated, is_close_match):
+                yield from stated[np.argsort(-scores[stated], kind="stable")].tolist()
+            else:
+                yield position
+
+    def _says_more(self, passage: int, facts: Positions, is_close_match: bool) -> bool:
+        """Return whether a passage says more than its facts. In a close match, a single missing word may matter."""
+        asks_for_date = self._parsed.asks_when or self._parsed.periods
+        if asks_for_date and (abs(self._rows["time"][facts] - self._rows["time"][passage]) > _DAY_SECONDS).any():
+            return True
+        said = cues.content_terms(self._view.index.passage(passage))
+        more = said - cues.content_terms(" ".join([self._user_name, *map(self._view.index.passage, facts)]))
+        return bool(more) and (is_close_match or 2 * len(more) > len(said) or not more.isdisjoint(self._parsed.keys))
 
     def _duplicate_key(self, position: int) -> int | str:
         """Return a key that repeated questions or replies share. Statements stay apart, since each date may matter."""

@@ -10,90 +10,15 @@ import numpy as np
 
 from core.domain.audience import Audience, RoomKind
 from core.domain.memories import Memory
-from core.domain.records import EndReason, Fact, FactKind, Message, MessageKind, personalize_fact
-from core.domain.timeline import fact_end_time
+from core.domain.records import Fact, FactKind, MessageKind, personalize_fact
+from core.memory.recall.endings import FactEndings
 from core.memory.recall.index import FACT_CODE, KIND_CODES, Mask, Positions, RecallIndex, Scores
 
 _MAX_PAUSE_SECONDS = 3600
 """Turns on either side of midnight are still neighbours if the pause between them is shorter than this."""
 _MIN_QUESTION_RATIO = 0.9
 """A message with at least this share of questions counts as nothing but a question."""
-
-
-class FactEndings:
-    """When facts ended and messages became outdated, as far as one audience may know.
-
-    The result stays valid until a fact is added or changed, whatever the time and however many messages follow.
-    """
-
-    def __init__(self, index: RecallIndex, visible: Mask) -> None:
-        self._index, self._visible = index, visible
-        self.fact_changes = index.fact_changes
-        self.by_position: dict[int, tuple[datetime, Fact | Message]] = {}
-        """For an ended fact or an outdated passage: the time, and the fact that ended or the correcting note."""
-        pairs: list[tuple[int, int]] = []
-        for uuid in sorted(index.facts_with_endings):
-            fact, position = index.facts[uuid], index.fact_positions[uuid]
-            if visible[position] and (end := fact_end_time(fact, index.facts, self.is_visible)):
-                end_times = {position: end}
-                # A fact that was only superseded by a repeat of itself leaves its source messages true.
-                if untrue_since := fact_end_time(fact, index.facts, self.is_visible, past_repeats=True):
-                    end_times |= dict.fromkeys(self._outdated_passages(fact, untrue_since), untrue_since)
-                for ended, time in end_times.items():
-                    if ended not in self.by_position or time < self.by_position[ended][0]:
-                        self.by_position[ended] = (time, fact)
-                pairs += [(old, new) for new in self._successors(fact) for old in end_times]
-        for message in index.corrected:
-            if message.corrected_by_id in index.message_positions and self.is_visible(message.corrected_by_id):
-                note = index.message(message.corrected_by_id)
-                corrected = index.passages_of(index.message_positions[message.id])
-                self.by_position |= dict.fromkeys(corrected, (note.said_at, note))
-                pairs += [(old, index.message_positions[note.id]) for old in corrected]
-        self.positions = np.fromiter(self.by_position, np.intp)
-        self.times = np.array([end.timestamp() for end, _ in self.by_position.values()])
-        self.replaced, self.replacements = np.array(pairs, np.intp).reshape(-1, 2).T
-        """Parallel arrays of positions: an ended entry, and the entry that replaces it."""
-
-    def is_visible(self, message_id: int) -> bool:
-        return bool(self._visible[self._index.message_positions[message_id]])
-
-    def source_ids(self, cause: Fact | Message) -> set[int]:
-        """Return the ids of the messages that show when a fact ended, or the id of a correcting note."""
-        if isinstance(cause, Message):
-            return {cause.id}
-        message_ids: set[int] = set()
-
-        def record_if_visible(message_id: int) -> bool:
-            if self.is_visible(message_id):
-                message_ids.add(message_id)
-            return message_id in message_ids
-
-        fact_end_time(cause, self._index.facts, record_if_visible, past_repeats=True)
-        return message_ids
-
-    def _outdated_passages(self, fact: Fact, end: datetime) -> list[int]:
-        """Return the positions of the visible source passages that the fact's end makes outdated."""
-        positions: list[int] = []
-        for source in filter(self.is_visible, fact.sources):
-            said_at = self._index.message(source).said_at
-            # "I lived in Paris until 2015" was said after its fact ended, so the message is not outdated.
-            if said_at < end or (said_at == end and fact.endings):
-                positions += self._index.passages_of(self._index.message_positions[source])
-        return positions
-
-    def _successors(self, fact: Fact) -> list[int]:
-        """Return the positions of the next visible facts along the fact's chains of endings."""
-        positions, visited, pending = [], {fact.uuid}, list(fact.endings)
-        while pending:
-            ending = pending.pop()
-            if ending.by_fact not in visited:
-                visited.add(ending.by_fact)
-                position = self._index.fact_positions[ending.by_fact]
-                if self._visible[position] and self.is_visible(ending.message_id):
-                    positions.append(position)
-                else:
-                    pending += self._index.facts[ending.by_fact].endings
-        return positions
+_MAX_ENDED_FACTS = 5
 
 
 class AudienceView:
@@ -139,19 +64,21 @@ class AudienceView:
     def is_valid_for(self, index: RecallIndex, audience: Audience, as_of: datetime | None) -> bool:
         return self._can_share_endings(index, audience) and (self.size, self.as_of) == (len(index.entries), as_of)
 
-    def outdated_mask(self, moment: datetime) -> Mask:
-        """Return the facts that had ended by that moment, and the messages that stated them."""
+    def outdated_mask(self, moment: datetime, *, partly: bool = False) -> Mask:
+        """Return the facts that had ended by that moment, and the messages of which no fact still held.
+
+        With `partly`, return instead the messages of which any fact had ended.
+        """
         outdated = np.zeros(self.size, np.bool_)
-        outdated[self.endings.positions] = self.endings.times <= moment.timestamp()
+        outdated[self.endings.untrue_at(moment, partly=partly)] = True
         return outdated
 
     def memory(self, position: int, user_name: str, moment: datetime) -> Memory:
         """Return the whole entry at a position. In a fact, `user_name` replaces the label of the user node."""
-        entry = self.index.entries[position]
-        end, cause = self.endings.by_position.get(position, (None, None))
-        if end and end > moment and not isinstance(entry, Fact):
-            end = cause = None
-        ending_sources = self.endings.source_ids(cause) if cause else set()
+        entry, end = self.index.entries[position], self.endings.by_position.get(position)
+        if end and end.untrue_from > moment.timestamp() and not isinstance(entry, Fact):
+            end = None
+        ending_sources = self.endings.source_ids(end.cause) if end else set()
         if isinstance(entry, Fact):
             sources = [self.index.message(source) for source in entry.sources if self.endings.is_visible(source)]
             return Memory(
@@ -162,12 +89,17 @@ class AudienceView:
                 speaker="",
                 sources=tuple(source.source_id or f"m{source.id}" for source in sources),
                 drew_on=frozenset({entry.message_id, *ending_sources}),
-                end=end,
-                end_reason=next(
-                    (e.reason for e in entry.endings if e.at == end and e.message_id in ending_sources), None
-                ),
+                end=end.time if end else None,
+                end_reason=end.reason if end else "",
                 is_plan=entry.kind is FactKind.PLAN,
             )
+        ended = [
+            fact
+            for fact, fact_end in self.endings.by_message.get(entry.id, {}).items()
+            if fact_end.untrue_from <= moment.timestamp()
+        ]
+        ended.sort(key=lambda fact: (abs(self.origin[fact] - position), fact))
+        ended_facts = [self.memory(fact, user_name, moment) for fact in ended[:_MAX_ENDED_FACTS]]
         return Memory(
             id=f"m{entry.id}",
             kind=entry.kind,
@@ -175,9 +107,11 @@ class AudienceView:
             time=entry.said_at,
             speaker=entry.speaker,
             sources=(entry.source_id or f"m{entry.id}",),
-            drew_on=frozenset({entry.id, *ending_sources}),
-            end=end,
-            end_reason=EndReason.WRONG if isinstance(cause, Message) else None,
+            drew_on=frozenset({entry.id, *ending_sources}).union(*(fact.drew_on for fact in ended_facts)),
+            end=end.time if end else None,
+            end_reason=end.reason if end else "",
+            ended_facts=() if end and all(f.end_reason == end.reason for f in ended_facts) else tuple(ended_facts),
+            is_plan=bool(end and isinstance(end.cause, Fact) and end.cause.kind is FactKind.PLAN),
         )
 
     def _can_share_endings(self, index: RecallIndex, audience: Audience) -> bool:

@@ -67,10 +67,10 @@ class Weights:
 
     # Factors that multiply the score.
     near_user: float = 1.15
-    reply: float = 0.6
     own_question: float = 0.4
     question_decay: float = 0.7
     outdated: float = 0.6
+    partly_outdated: float = 0.95
     length_factor: float = 0.97
     recency: float = 1.01
 
