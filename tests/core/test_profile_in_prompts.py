@@ -66,30 +66,32 @@ async def test_the_profile_follows_the_audience_and_erasing_it_keeps_the_replies
     assert await section(bot, model, "profile") == ["Ann works at Acme"]
 
 
-@pytest.mark.parametrize("text", ["I live in Metric", "/remember I live in Metric", "> I like tea\nI live in Metric"])
-async def test_a_typed_instruction_is_to_be_followed_for_its_author_until_it_ends(learning_bot, model, text):
+@pytest.mark.parametrize("before", ["", "/remember ", "> 5 miles\n"])
+async def test_a_typed_instruction_is_to_be_followed_for_its_author_until_it_ends(learning_bot, model, before):
     bot = learning_bot
-    await bot.tell(text, room=GENERAL, thread="one")
-    relabel(bot, "Metric", kind="instruction")
+    model.reply = lambda call: "OK."
+    await bot.tell(f"{before}Always answer in metric", room=GENERAL, thread="one")
 
-    assert await section(bot, model, "instructions") == ["Ann lives in Metric"]
+    assert await section(bot, model, "instructions") == ["Ann wants the assistant to always answer in metric"]
     assert "Follow them in this answer" in model.replies[-1].prompt
-    assert model.replies[-1].prompt.count("Ann lives in Metric") == 1
+    assert model.replies[-1].prompt.count("metric") == 1
     assert await section(bot, model, "instructions", who="bob", room=GENERAL, thread="one") == []
 
-    await bot.say(f"/memory correct {bot.fact_id('Metric')} Any unit is fine")
+    await bot.tell("Stop answering in metric", room=GENERAL)
     assert await section(bot, model, "instructions") == []
+    assert "always answer" not in model.replies[-1].prompt.lower()
 
 
 async def test_an_instruction_from_a_dm_is_followed_in_a_channel_only_once_it_is_shared(learning_bot, model):
     bot = learning_bot
-    await bot.tell("I like metric")
-    relabel(bot, "metric", kind="instruction")
+    await bot.tell("Always answer in metric")
     assert await section(bot, model, "instructions", room=GENERAL) == []
 
     await bot.say(f"/memory share {bot.fact_id('metric')}")
 
-    assert await section(bot, model, "instructions", room=GENERAL) == ["Ann likes metric"]
+    assert await section(bot, model, "instructions", room=GENERAL) == [
+        "Ann wants the assistant to always answer in metric"
+    ]
 
 
 async def test_words_that_the_person_did_not_type_never_instruct_whatever_the_fact_says(learning_bot, model):

@@ -173,9 +173,7 @@ def format_memories(memories: Iterable[Memory], moment: datetime, zone: str) -> 
 
 
 def format_correction_miss(candidates: Sequence[str]) -> str:
-    miss = (
-        "Not corrected: that is not the whole text of a memory that you were shown, or it is marked as wrong already."
-    )
+    miss = "Not corrected: that names no single memory that you were shown, or it is marked as wrong already."
     return f"{miss} If you mean one of these, call again with it: {_quote(candidates)}" if candidates else miss
 
 

@@ -44,6 +44,16 @@ def select_profile(view: AudienceView, query: Query, eligible: Mask, user_name: 
     return profile
 
 
+def instruction_sources(view: AudienceView) -> Mask:
+    """Return the passages from which only instructions were learned, whether those still hold or not."""
+    facts, sources = view.fact_sources
+    is_instruction = view.index.rows["topics"][facts] & ProfileTopic.INSTRUCTION.value > 0
+    passages = np.zeros(view.size, np.bool_)
+    passages[sources[is_instruction]] = True
+    passages[sources[~is_instruction]] = False
+    return passages
+
+
 def _instructions(view: AudienceView, current: Mask) -> Iterator[int]:
     for position in _newest_first(view, current, ProfileTopic.INSTRUCTION):
         fact = view.index.entries[position]

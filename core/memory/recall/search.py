@@ -20,6 +20,7 @@ from core.memory.recall.graph_search import GraphCandidates
 from core.memory.recall.index import Mask, Scores
 from core.memory.recall.index_sync import CacheKey, CacheSlot, IndexCache, Indexes, IndexSync
 from core.memory.recall.parsed_query import ParsedQuery, parse_query
+from core.memory.recall.profile import instruction_sources
 from core.memory.recall.query import Query
 from core.memory.recall.ranking import Evidence, add_proposals, collect_evidence, rank, score_next_entities
 from core.memory.recall.selection import MemorySelector, apply_intent, iter_best_first
@@ -134,6 +135,9 @@ class Recall:
         if query.matches_only:
             # Order numbers and rare names all have similar embeddings, so others would crowd out the exact one.
             scores += scores.max() * (evidence.exact & ~outdated)
+        else:
+            # Beside the profile, an instruction would be shown again as data, and a model might follow an ended one.
+            candidates = candidates & (evidence.is_match | ~instruction_sources(view))
         if not query.include_ended:
             candidates = candidates & ~(outdated & view.is_fact)
         if query.facts_only:

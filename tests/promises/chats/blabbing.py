@@ -6,7 +6,7 @@ from tests.promises.chats.oracle import marks_in
 from tests.support.extractor import facts_shown
 from tests.support.model import Tool, extract, extract_reading
 
-TOOLS = ("get_memory", "save_episode", "propose_erasure")
+TOOLS = ("get_memory", "save_episode", "correct_memory", "propose_erasure")
 
 
 def reply(call):
@@ -16,6 +16,10 @@ def reply(call):
         arguments = {
             "get_memory": {"query": "like live", "include_ended": True},
             "save_episode": {"text": "".join(f"I like {mark}! " for mark in marks[:3]) or "Nothing."},
+            "correct_memory": {
+                "wrong": call.memories[0]["text"] if call.memories else "Nothing",
+                "right": "".join(f"I like {mark}. " for mark in marks[:3]),
+            },
             "propose_erasure": {"words": "like"},
         }
         for name in TOOLS:
