@@ -24,7 +24,7 @@ async def tell(bot, model, text, *add, end=(), entities=(), **where):
     """Say something in a new thread, and have the model answer with these items."""
     answer = {"add": [{"quote": text} | item for item in add], "end": [{"quote": text} | item for item in end]}
     model.extraction = lambda call: json.dumps(answer | {"entities": entities})
-    await bot.tell(text, thread=text, **where)
+    await bot.tell(text, thread=f"after {len(model.calls)} calls", **where)
     model.extraction = extract
 
 
