@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 from core.config.settings import Settings
 from core.llm.embedding import Embedder, choose_embedder, open_embedder
 from core.llm.reranker import choose_reranker
-from core.memory.erasure import Eraser, Purge
+from core.memory.erasure import Eraser
 from core.memory.recall import Recall
+from core.memory.scrubber import Purge
 from core.memory.service import MemoryService
 from core.ops import data_folder
 from core.storage.graph import availability, embedded

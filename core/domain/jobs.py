@@ -120,7 +120,9 @@ class ErasePayload:
 
 @dataclass(frozen=True)
 class PurgePayload:
-    graphs: Sequence[int]
+    """Clear what was erased from the graphs of these accounts or, in the scrub queue, from the journal's files."""
+
+    graphs: Sequence[int] = ()
 
 
 type Payload = ReplyPayload | LearnPayload | ErasePayload | PurgePayload

@@ -1,14 +1,14 @@
 """Erasure: the only way anything is deleted, whether for a command, an edit, a pause, retention or an uninstall.
 
-`queue_erasure` adds a job. `Eraser` runs it in batches on the journal, and then queues a purge of the graph.
+`queue_erasure` adds a job. `Eraser` runs it in batches on the journal, and leaves the files and the graph to
+`core.memory.scrubber`.
 `core.memory.erasure_reach` finds what goes with a message, unless the erasure is strict.
 `pass_on_endings` and `entity_name_without` are pure rules, which also prune an export.
 """
 
 import asyncio
-import logging
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Sequence
+from collections.abc import AsyncIterator, Collection, Iterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -16,35 +16,27 @@ from itertools import batched
 
 from core.domain.accounts import USER_LABEL
 from core.domain.clock import now
-from core.domain.errors import Outage, describe
+from core.domain.errors import Outage
 from core.domain.export import EndingLine
-from core.domain.jobs import ErasePayload, Job, PurgePayload, Targets
+from core.domain.jobs import ErasePayload, Job, Targets
 from core.domain.memories import ErasureExtent
 from core.domain.records import EndReason, Fact, MessageKind
 from core.domain.words import distinctive_terms
 from core.llm.embedding import Embedder
 from core.memory import erasure_reach, provenance
 from core.memory.erasure_reach import MeaningVerdicts
+from core.memory.scrubber import Purge, Scrubber
 from core.storage.journal import Db, Journal, accounts, erasure, exchanges, facts, jobs, messages
-from core.storage.queue import Worker, in_background
-
-log = logging.getLogger(__name__)
+from core.storage.queue import Worker, in_background, wait_while
 
 ERASE_BATCH_SIZE = 200
 """Messages per transaction. Other people's messages can be stored between two batches."""
 _MAX_FALLBACK_NAME_CHARS = 200
 
-type Purge = Callable[[Collection[int]], Awaitable[None]]
-"""Removes from these accounts' graphs, and from the graph's files, whatever the journal no longer holds."""
-
-AWAITED_ATTEMPTS = 4
-"""How many attempts on an unavailable graph database a person waits for: enough for the embedded one to restart."""
 IDLE_PAUSE = timedelta(hours=1)
 _SWEEP_SECONDS = 60
 _CONCURRENCY = 4
-_POLL_SECONDS = 0.02
-_MAX_RETRY_DELAY_SECONDS = 30
-_SHUTDOWN_TIMEOUT_SECONDS = 60
+SHUTDOWN_TIMEOUT_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -65,26 +57,26 @@ def queue_erasure(db: Db, targets: Targets, lane: str = "", delay: timedelta = t
 
 
 class Eraser:
-    """Runs queued erasures, first on the journal and then on the graph."""
+    """Runs queued erasures: it deletes the rows at once, and has the files and the graph scrubbed afterwards."""
 
     def __init__(self, journal: Journal, purge: Purge | None, embedder: Embedder | None, *, strict: bool) -> None:
         """Without `purge`, purge jobs stay queued for a process that can reach the graph."""
         self._embedder = embedder
         self._strict = strict
         self._journal = journal
-        self._purge = purge
         self._erase_worker = Worker(journal, jobs.ERASE, ErasePayload, self._erase, _CONCURRENCY)
-        self._purge_worker = Worker(journal, jobs.PURGE, PurgePayload, self._purge_graph, 1 if purge else 0)
+        self.scrubber = Scrubber(journal, purge)
 
     @asynccontextmanager
     async def working(self) -> AsyncIterator["Eraser"]:
         await self._queue_paused_messages()
-        async with self._erase_worker.working(), self._purge_worker.working(), in_background(self._sweep):
+        async with self._erase_worker.working(), self.scrubber.working(), in_background(self._sweep):
             yield self
             # Even a short-lived command finishes the erasures that a crash interrupted.
             with suppress(TimeoutError):
-                queues = [jobs.ERASE, jobs.PURGE] if self._purge else [jobs.ERASE]
-                await asyncio.wait_for(self._wait_while(jobs.any_due, queues), _SHUTDOWN_TIMEOUT_SECONDS)
+                async with asyncio.timeout(SHUTDOWN_TIMEOUT_SECONDS):
+                    await wait_while(self._journal, jobs.any_due, [jobs.ERASE])
+                    await self.scrubber.finish_all()
 
     async def preview(self, targets: Targets, named: Collection[int]) -> ErasureExtent:
         """Count what would go with the targeted messages and facts, apart from those facts and the `named` messages."""
@@ -99,15 +91,14 @@ class Eraser:
             await self.wait_for_erasure(lane)
 
     async def wait_for_erasure(self, lane: str) -> bool:
-        """Wait for a queued erasure. Return False if the graph database is unavailable: it is purged on its return."""
+        """Wait until an erasure's text has left the disk, or return False if the graph database is unavailable."""
         await self.wait_for_journal_erasure(lane)
-        if self._purge:
-            await self._wait_while(jobs.has_attempts_left, jobs.PURGE, lane, AWAITED_ATTEMPTS)
-        return not await self._journal.read(jobs.has_lane, jobs.PURGE, lane)
+        return await self.scrubber.finish(lane)
 
     async def wait_for_journal_erasure(self, lane: str) -> None:
+        """Wait until an erasure's rows are deleted. The files are scrubbed later."""
         self._erase_worker.wake()
-        await self._wait_while(jobs.has_lane, jobs.ERASE, lane)
+        await wait_while(self._journal, jobs.has_lane, jobs.ERASE, lane)
 
     async def _queue_paused_messages(self) -> str | None:
         expired = await self._journal.read(erasure.expired_paused_message_ids, now() - IDLE_PAUSE)
@@ -119,10 +110,6 @@ class Eraser:
             with suppress(Outage):  # The workers already report an unavailable journal.
                 await self.erase_paused_messages()
 
-    async def _wait_while(self, query: Callable[..., bool], *args: object) -> None:
-        while await self._journal.read(query, *args):  # noqa: ASYNC110
-            await asyncio.sleep(_POLL_SECONDS)
-
     async def _erase(self, job: Job[ErasePayload]) -> None:
         targets = await self._journal.write(_start_job, job)
         if self._strict or targets.strict or targets.accounts or targets.space:
@@ -133,26 +120,15 @@ class Eraser:
             while roots := await self._journal.read(erasure.next_messages, targets, ERASE_BATCH_SIZE):
                 verdicts = await self._compare_meanings(targets, roots)
                 await self._journal.write(_erase_with_repeats, job, targets, roots, verdicts)
-        await self._journal.write(erasure.clean_up, targets)
-        await self._journal.compact()
-        await self._journal.write(_finish_job, job)
-        self._purge_worker.wake()
+        await self._journal.write(self._finish_job, job, targets)
+
+    def _finish_job(self, db: Db, job: Job[ErasePayload], targets: Targets) -> None:
+        erasure.clean_up(db, targets)
+        self.scrubber.queue(db, job.lane, jobs.current_payload(db, job).graphs)
+        jobs.finish(db, job)
 
     async def _compare_meanings(self, targets: Targets, roots: Collection[int]) -> MeaningVerdicts:
         return await erasure_reach.compare_meanings(self._journal, self._embedder, targets, roots)
-
-    async def _purge_graph(self, job: Job[PurgePayload]) -> None:
-        assert self._purge
-        try:
-            await self._purge(job.payload.graphs)
-        except Exception as error:
-            if not job.attempts or not isinstance(error, Outage):
-                log.warning("An erasure has not reached the graph yet, and will be tried again. %s", describe(error))
-            await self._journal.write(
-                jobs.postpone, job, min(job.attempts + 1, _MAX_RETRY_DELAY_SECONDS), describe(error)
-            )
-        else:
-            await self._journal.write(jobs.finish, job)
 
 
 def _start_job(db: Db, job: Job[ErasePayload]) -> Targets:
@@ -205,12 +181,6 @@ def _count_extent(
         facts=len({fact.id for fact in lost} - {*targets.facts, *(fact.id for fact in kept)}),
         others=len(kinds) - replies - kinds.count(MessageKind.NOTICE),
     )
-
-
-def _finish_job(db: Db, job: Job[ErasePayload]) -> None:
-    if graphs := jobs.current_payload(db, job).graphs:
-        jobs.add(db, jobs.PURGE, job.lane, 0, [PurgePayload(graphs)])
-    jobs.finish(db, job)
 
 
 def expand_targets(db: Db, targets: Targets) -> Targets:

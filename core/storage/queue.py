@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 _POLL_INTERVAL_SECONDS = 0.5
 """Polling finds postponed jobs, and jobs that another process added."""
+_WAIT_POLL_SECONDS = 0.02
 _ERROR_BACKOFF_SECONDS = 2
 _CLOCK_CHECK_SECONDS = 2
 
@@ -190,6 +191,11 @@ class ReplyQueue:
         if job.message_id is None:
             await self._journal.truncate_wal(tries=3)  # The write-ahead log still holds the command's text.
         return was_paused
+
+
+async def wait_while(journal: Journal, query: Callable[..., bool], *args: object) -> None:
+    while await journal.read(query, *args):  # noqa: ASYNC110
+        await asyncio.sleep(_WAIT_POLL_SECONDS)
 
 
 async def cancel(*tasks: asyncio.Future[Any]) -> None:

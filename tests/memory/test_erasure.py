@@ -2,14 +2,10 @@
 
 import asyncio
 import json
-import random
-import sqlite3
-from contextlib import closing
 
 import pytest
 
 from core.memory import erasure as removal
-from core.storage.journal import Journal, sqlite
 from tests.support.bot import GENERAL, Gate
 from tests.support.disk import files_holding
 from tests.support.graph import Graph
@@ -246,7 +242,7 @@ async def test_erasure_holds_with_the_model_down_and_after_a_redelivery(learning
     "step",
     [
         "core.memory.erasure.erase_messages",
-        pytest.param("core.storage.journal.sqlite.rewrite_text", marks=pytest.mark.sqlite_only),
+        pytest.param("core.storage.journal.sqlite.Sqlite.scrub_pages", marks=pytest.mark.sqlite_only),
         "core.storage.graph.projection.prune_graph",
     ],
 )
@@ -337,27 +333,3 @@ async def test_what_a_killed_log_rewrite_left_behind_is_removed(learning_bot):
     await bot.say("/forget yes")
 
     assert files_holding(bot.data, MARK) == []
-
-
-@pytest.mark.sqlite_only
-async def test_the_copies_that_sqlite_leaves_of_a_moved_row_are_cleared(tmp_path):
-    """The first assertion shows that `secure_delete` alone is not enough."""
-    async with Journal.open(tmp_path):
-        pass
-    chance, path = random.Random(1), tmp_path / "journal.db"
-    with closing(sqlite3.connect(path, isolation_level=None)) as db:
-        db.executescript("PRAGMA secure_delete=ON; PRAGMA synchronous=OFF")
-        new = "INSERT INTO jobs VALUES (?, '', '', 0, NULL, ?, 0, 0, 0, '', NULL, NULL, 0, NULL)"
-        numbers = chance.sample(range(1, 3000), 2000)
-        db.executemany(new, [(n, f"<{n:04}>" * chance.randint(3, 90)) for n in numbers])
-        gone = numbers[::2]
-        db.executemany("DELETE FROM jobs WHERE id = ?", [(n,) for n in gone])
-        marks = [f"<{n:04}>" for n in gone]
-        sqlite.empty_log(db)
-        assert files_holding(tmp_path, *marks) == ["journal.db"]
-
-        sqlite.rewrite_text(db)
-        sqlite.empty_log(db)
-
-        assert files_holding(tmp_path, *marks) == []
-        assert db.execute("SELECT count(*) FROM jobs").fetchone() == (1000,)

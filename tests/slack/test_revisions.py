@@ -11,7 +11,7 @@ pytestmark = pytest.mark.usefixtures("graph")
 
 
 def gone(bot, word):
-    wait_until(lambda: not bot.installation.rows("SELECT 1 FROM jobs WHERE queue IN ('erase', 'purge')"))
+    wait_until(lambda: not bot.installation.rows("SELECT 1 FROM jobs WHERE queue IN ('erase', 'purge', 'scrub')"))
     return not bot.has_on_disk(word)
 
 

@@ -106,7 +106,14 @@ class Bot:
             await self.learned()
 
     async def learned(self):
-        await eventually(lambda: not self.rows("SELECT 1 FROM jobs WHERE NOT set_aside"))
+        """Wait for all background work. Scrubbing is spared its delay."""
+
+        async def is_idle():
+            if self.rows(_DELAYED_SCRUBBING):
+                await self.learning.eraser.scrubber.start_now()
+            return not self.rows("SELECT 1 FROM jobs WHERE NOT set_aside")
+
+        await eventually(is_idle)
 
     def rows(self, sql, *parameters):
         return journals.rows(self.data, self.env.get("WHILOM_DATABASE_URL"), sql, *parameters)
@@ -163,6 +170,7 @@ class Gate:
 
 
 _UNSENT = "SELECT 1 FROM jobs WHERE queue = 'test' AND payload ->> 'id' = ?"
+_DELAYED_SCRUBBING = "SELECT 1 FROM jobs WHERE queue IN ('scrub', 'purge') AND claims = 0"
 _FACTS = """
 SELECT text, EXISTS (SELECT 1 FROM endings WHERE fact_id = facts.id AND NOT undone)
 FROM facts JOIN accounts ON accounts.id = account_id WHERE key = ? ORDER BY facts.id

@@ -48,7 +48,7 @@ class Backend(Protocol):
 
     def lock(self, name: str) -> AbstractAsyncContextManager[object]: ...
 
-    def rewrite_text_tables(self) -> None: ...
+    async def scrub_pages(self) -> None: ...
 
     def truncate_wal(self) -> bool: ...
 
@@ -83,7 +83,7 @@ class Journal:
 
     async def compact(self) -> None:
         """Remove the remains of deleted text from SQLite's files. PostgreSQL's files are left to its operator."""
-        await asyncio.get_running_loop().run_in_executor(self._writers, self._backend.rewrite_text_tables)
+        await self._backend.scrub_pages()
         await self.truncate_wal()
 
     async def truncate_wal(self, tries: int = sys.maxsize) -> None:

@@ -38,7 +38,9 @@ HELD = "held"
 ERASE = "erase"
 PURGE = "purge"
 """The graph's part of an erasure. A separate queue keeps an unavailable graph from delaying the other parts."""
-OWN_QUEUES = (LEARN, HELD, ERASE, PURGE)
+SCRUB = "scrub"
+"""The part of an erasure that clears the deleted text from the journal's files."""
+OWN_QUEUES = (LEARN, HELD, ERASE, PURGE, SCRUB)
 """The internal queues. Every other queue holds replies, and is named after its outlet."""
 
 _OTHER = jobs.alias().c
@@ -227,6 +229,17 @@ def finish(db: Db, job: Job[Any]) -> None:
         head = select(func.min(jobs.c.id)).where(jobs.c.queue == queue, ~jobs.c.set_aside, jobs.c.lane == job.lane)
         overdue = update(jobs).where(jobs.c.id == db.scalar(head), jobs.c.due_at < now())
         db.execute(overdue.values(due_at=now(), leased_until=now() + LEASE))
+
+
+def waiting_payloads(db: Db, queue: str) -> dict[int, object]:
+    """Return the stored payloads of the queue's jobs by id, whether or not they are due."""
+    rows = db.execute(select(*jobs.c["id", "payload"]).where(jobs.c.queue == queue, ~jobs.c.set_aside))
+    return {row.id: row.payload for row in rows}
+
+
+def finish_all(db: Db, ids: Collection[int]) -> None:
+    if ids:
+        db.execute(delete(jobs).where(_ID_MATCHES), [{"job_id": job_id} for job_id in ids])
 
 
 @concurrent

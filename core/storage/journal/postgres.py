@@ -105,7 +105,7 @@ class Postgres:
             thread.submit(release)
             thread.shutdown(wait=False)
 
-    def rewrite_text_tables(self) -> None:
+    async def scrub_pages(self) -> None:
         """Do nothing: a PostgreSQL server's files are managed by its operator."""
 
     def truncate_wal(self) -> bool:

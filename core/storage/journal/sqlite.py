@@ -1,21 +1,24 @@
 """The journal as an SQLite file in the data folder."""
 
+import asyncio
 import os
 import sqlite3
+import sys
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import AbstractAsyncContextManager, AbstractContextManager, closing, contextmanager
+from collections.abc import Iterator
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 from typing import Any
 
 from sqlalchemy import URL, Connection, create_engine, event
 from sqlalchemy.exc import DBAPIError
 
 from core.domain.errors import JournalOutage, Outage
+from core.storage.journal import page_scrubber
+from core.storage.journal.page_scrubber import BUSY_TIMEOUT_SECONDS
 
-_BUSY_TIMEOUT_SECONDS = 30
 _LOCK_FILE_COUNT = 1024
-_TABLES_WITH_TEXT = ("messages", "facts", "entities", "accounts", "jobs", "kept")
 _READER_WAIT_MS = 20
 
 
@@ -30,7 +33,7 @@ class Sqlite:
         self._opened_file = self._path.stat()
         self._has_content = False
         url = URL.create("sqlite", database=str(self._path))
-        self._engine = create_engine(url, connect_args={"timeout": _BUSY_TIMEOUT_SECONDS}, hide_parameters=True)
+        self._engine = create_engine(url, connect_args={"timeout": BUSY_TIMEOUT_SECONDS}, hide_parameters=True)
         event.listen(self._engine, "connect", _configure)
 
     def reading(self) -> AbstractContextManager[Connection]:
@@ -64,11 +67,28 @@ class Sqlite:
         self._require_same_file()  # Taking the lock would create the folder again.
         return AsyncFileLock(self._locks / f"{zlib.crc32(name.encode()) % _LOCK_FILE_COUNT}", mode=0o600)
 
-    def rewrite_text_tables(self) -> None:
-        self._run_on_raw_connection(rewrite_text)
+    async def scrub_pages(self) -> None:
+        self._require_same_file()
+        command = [sys.executable, "-I", "-S", page_scrubber.__file__, str(self._path)]
+        # A new session keeps Ctrl-C from the scrubber, which a clean stop waits for.
+        run = await asyncio.create_subprocess_exec(*command, stdin=DEVNULL, stderr=PIPE, start_new_session=True)
+        try:
+            _, errors = await run.communicate()
+        finally:
+            with suppress(ProcessLookupError):
+                run.kill()
+            await run.wait()
+        if run.returncode:
+            cause = errors.decode(errors="replace").strip().rpartition("\n")[2]
+            raise _to_outage(cause or f"scrubbing ended with status {run.returncode}")
 
     def truncate_wal(self) -> bool:
-        return self._run_on_raw_connection(empty_log)
+        self._require_same_file()
+        try:
+            with closing(sqlite3.connect(self._path, timeout=BUSY_TIMEOUT_SECONDS, isolation_level=None)) as connection:
+                return empty_log(connection)
+        except sqlite3.DatabaseError as error:
+            raise _to_outage(error) from None
 
     def close(self) -> None:
         self._engine.dispose()
@@ -99,19 +119,8 @@ class Sqlite:
         if found.st_size:
             self._has_content = True
 
-    def _run_on_raw_connection[T](self, work: Callable[[sqlite3.Connection], T]) -> T:
-        """Run `work` on a separate connection, which does not enforce foreign keys."""
-        self._require_same_file()
-        try:
-            with closing(
-                sqlite3.connect(self._path, timeout=_BUSY_TIMEOUT_SECONDS, isolation_level=None)
-            ) as connection:
-                return work(connection)
-        except sqlite3.DatabaseError as error:
-            raise _to_outage(error) from None
 
-
-def _to_outage(cause: BaseException | None) -> Outage:
+def _to_outage(cause: object) -> Outage:
     return JournalOutage(
         f"The journal in WHILOM_DATA_DIR cannot be used ({cause}). "
         "Check the folder's free space and permissions, or restore a backup into a new folder."
@@ -122,22 +131,6 @@ def _configure(connection: sqlite3.Connection, _record: Any) -> None:
     connection.isolation_level = None
     for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
         connection.execute(f"PRAGMA {pragma}")
-
-
-def rewrite_text(connection: sqlite3.Connection) -> None:
-    """Rewrite the tables that hold text, so that no deleted text remains in the file.
-
-    `secure_delete` zeroes a deleted row, but not the copies left behind when SQLite moved it. VACUUM would clear
-    those too, but it blocks every writer while it copies the vectors and the provenance, which are most of the file.
-    """
-    connection.execute("PRAGMA secure_delete=ON")
-    with connection:
-        connection.execute("BEGIN IMMEDIATE")
-        for table in _TABLES_WITH_TEXT:
-            connection.execute(f"CREATE TABLE rewritten AS SELECT * FROM {table}")
-            connection.execute(f"DELETE FROM {table}")
-            connection.execute(f"INSERT INTO {table} SELECT * FROM rewritten")
-            connection.execute("DROP TABLE rewritten")
 
 
 def empty_log(connection: sqlite3.Connection) -> bool:

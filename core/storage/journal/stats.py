@@ -9,11 +9,11 @@ from sqlalchemy import ColumnElement, case, func, select
 from core.domain.clock import now
 from core.domain.records import BOT_KINDS
 from core.storage.journal.database import Db
-from core.storage.journal.jobs import ERASE, HELD, LEARN, PURGE
+from core.storage.journal.jobs import ERASE, HELD, LEARN, PURGE, SCRUB
 from core.storage.journal.schema import ORIGINAL_AUDIENCE_ID, audiences, facts, imports, jobs, messages, receipts
 
 REPLIES_QUEUE, LEARNING_QUEUE, ERASURES_QUEUE, UNCONFIRMED = "replies", "learning", "erasures", "unconfirmed_imports"
-_DISPLAY_NAMES = {LEARN: LEARNING_QUEUE, ERASE: ERASURES_QUEUE, PURGE: ERASURES_QUEUE, HELD: UNCONFIRMED}
+_DISPLAY_NAMES = {LEARN: LEARNING_QUEUE, HELD: UNCONFIRMED} | dict.fromkeys((ERASE, PURGE, SCRUB), ERASURES_QUEUE)
 
 
 @dataclass

@@ -180,7 +180,9 @@ class World:
 
     async def erasure_done(self):
         """The platform's events get no answer that could say so."""
-        await self._until_done("SELECT 1 FROM jobs WHERE queue IN ('erase', 'purge')")
+        await self._until_done("SELECT 1 FROM jobs WHERE queue = 'erase'")
+        await self.bot.learning.eraser.scrubber.start_now()
+        await self._until_done("SELECT 1 FROM jobs WHERE queue IN ('scrub', 'purge')")
 
     async def check_recalled(self, spot, marks):
         """In private, and before the room in another thread."""

@@ -12,7 +12,7 @@ from tests.support.waiting import wait_until
 
 TOO_LONG = Status(400, "This model's maximum context length is 8 tokens.")
 NONSENSE = ["", "<think>and so", CutOff(""), Tool("no_such_tool", {"query": 7})]
-_REPLIES = "queue NOT IN ('learn', 'held', 'erase', 'purge')"
+_REPLIES = "queue NOT IN ('learn', 'held', 'erase', 'purge', 'scrub')"
 
 
 def answered_meanwhile(rig, crowd):
