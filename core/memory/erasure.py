@@ -26,7 +26,7 @@ from core.llm.embedding import Embedder
 from core.memory import erasure_reach, provenance
 from core.memory.erasure_reach import MeaningVerdicts
 from core.memory.scrubber import Purge, Scrubber
-from core.storage.journal import Db, Journal, accounts, erasure, exchanges, facts, jobs, messages
+from core.storage.journal import Db, Journal, accounts, erasure, exchanges, facts, jobs, messages, removals
 from core.storage.queue import Worker, in_background, wait_while
 
 ERASE_BATCH_SIZE = 200
@@ -230,13 +230,17 @@ def erase_messages(
     erasure.delete_messages(db, ids)
 
     account_ids = sorted({message.account_id for message in derived.messages})
-    revisions = {account_id: accounts.bump_generation(db, account_id) for account_id in account_ids}
-    for account_id, revision in revisions.items():
-        facts.touch(db, account_id, changed_fact_ids, revision)
+    owners = [accounts.get(db, account_id) for account_id in account_ids]
+    for owner in owners:
+        facts.touch(db, owner.id, changed_fact_ids, accounts.bump_generation(db, owner.id))
     for message in to_relearn:
         messages.update_fields(db, [message.id], learned=None)
         exchanges.queue_learning(db, message.account_id, message.id)
-    _strip_entities(db, [*stated, *derived.context_facts], terms)
+    deleted_entities = _strip_entities(db, [*stated, *derived.context_facts], terms)
+    unlearned = [message.id for message in to_relearn]
+    removal = removals.Removal(sorted(ids), unlearned, [fact.uuid for fact in deleted], deleted_entities)
+    for owner in owners:
+        removals.record(db, owner, removal)
 
     learned = [message for message in derived.messages if message.learned is not None]
     had_context = messages.by_ids(db, {fact.message_id for fact in derived.context_facts})
@@ -259,14 +263,20 @@ def _delete_facts(db: Db, fact_ids: Sequence[int], message_ids: Collection[int])
     return changed - erased
 
 
-def _strip_entities(db: Db, affected: Sequence[Fact], terms: set[str]) -> None:
-    """Remove erased words from the facts' entities. Attributes may come from any message, so all are cleared."""
-    for entity in erasure.prune_entities(db, {uuid for fact in affected for uuid in (fact.subject, fact.object)}):
+def _strip_entities(db: Db, affected: Sequence[Fact], terms: set[str]) -> list[str]:
+    """Remove erased words from the facts' entities, and return those that were deleted because no fact is left.
+
+    Attributes may come from any message, so all are cleared.
+    """
+    uuids = {uuid for fact in affected for uuid in (fact.subject, fact.object)}
+    remaining = erasure.prune_entities(db, uuids)
+    for entity in remaining:
         name = entity.name
         if name != USER_LABEL and provenance.has_copied_terms(name, [], terms):
             name = entity_name_without(name, [fact.text for fact in erasure.facts_about(db, entity.uuid)], terms)
         if name != entity.name or entity.attributes:
             erasure.strip_entity(db, entity.uuid, name)
+    return sorted(uuids - {entity.uuid for entity in remaining})
 
 
 def pass_on_endings(endings: Sequence[EndingLine], erased: Collection[int]) -> Iterator[EndingLine]:

@@ -242,8 +242,7 @@ async def test_erasure_holds_with_the_model_down_and_after_a_redelivery(learning
     "step",
     [
         "core.memory.erasure.erase_messages",
-        pytest.param("core.storage.journal.sqlite.Sqlite.scrub_pages", marks=pytest.mark.sqlite_only),
-        "core.storage.graph.projection.prune_graph",
+        "core.storage.graph.projection._delete",
     ],
 )
 async def test_an_erasure_that_stopped_halfway_is_finished_after_the_restart(learning_bot, monkeypatch, step):

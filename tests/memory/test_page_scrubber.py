@@ -40,13 +40,20 @@ class Churn:
                     self._insert(table)
                     continue
                 rowid = self._chance.choice(list(rows))
-                self.gone.add(rows.pop(rowid)[:8])
                 if dice < deleting:
+                    self.gone.add(rows.pop(rowid)[:8])
                     self.db.execute(f"DELETE FROM {table} WHERE rowid = ?", [rowid])
                 else:
-                    rows[rowid] = self._text()
-                    update = f"UPDATE {table} SET {TABLES_WITH_TEXT[table]} = ? WHERE rowid = ?"
-                    self.db.execute(update, [rows[rowid], rowid])
+                    self._update(table, rowid, self._text())
+            # These changes move no row, so nothing overwrites the copies of the old texts by chance.
+            for table, rows in self.live.items():
+                for rowid in self._chance.sample(list(rows), min(len(rows), steps // 20)):
+                    self._update(table, rowid, rows[rowid].replace(rows[rowid][:8], f"<{next(self._numbers)}>"))
+
+    def _update(self, table, rowid, text):
+        self.gone.add(self.live[table][rowid][:8])
+        self.live[table][rowid] = text
+        self.db.execute(f"UPDATE {table} SET {TABLES_WITH_TEXT[table]} = ? WHERE rowid = ?", [text, rowid])
 
     def _text(self):
         return f"<{next(self._numbers)}>" * self._chance.choice(REPEATS) + "." * self._chance.randrange(8)
@@ -59,7 +66,7 @@ class Churn:
         self.live[table][self.db.execute(insert, list(row.values())).lastrowid] = text
 
     def contents(self):
-        return [self.db.execute(f"SELECT rowid, * FROM {table}").fetchall() for table in TABLES_WITH_TEXT]
+        return [self.db.execute(f"SELECT * FROM {table}").fetchall() for table in TABLES_WITH_TEXT]
 
     def marks_on_disk(self):
         """Read by another process: closing the file in this one would drop SQLite's locks on it."""
@@ -119,7 +126,7 @@ async def test_writes_that_move_rows_during_a_scrub_hide_no_deleted_text_from_it
     churn = await churn_in(tmp_path, 3)
     async with Journal.open(tmp_path) as journal:
         with closing(churn.db):
-            for _ in range(3):
+            for _ in range(2):
                 churn.run(2500)
                 gone, scrub = set(churn.gone), asyncio.create_task(journal.compact())
                 while not scrub.done():

@@ -1,8 +1,10 @@
 """The in-memory search index of a person's messages and facts, and the splitting of messages into passages."""
 
 from array import array
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import batched, chain
 from typing import NamedTuple
 
@@ -51,6 +53,7 @@ _COLUMN_TYPES = {
     "object": "i8",
 }
 _ROW_BATCH_SIZE = 4096
+_NO_AUDIENCE = -1
 _USER_TERM = USER_LABEL.casefold()
 
 
@@ -168,6 +171,7 @@ class RecallIndex:
         self.fact_positions: dict[str, int] = {}
         self.facts: dict[str, Fact] = {}
         self.fact_changes = 0
+        self.removed_count = 0
         self.facts_with_endings: set[str] = set()
         self.entity_numbers: dict[str, int] = {}
         self.entity_terms: dict[int, frozenset[str]] = {}
@@ -194,6 +198,24 @@ class RecallIndex:
             self.rows = {
                 name: np.concatenate([old, *(part[name] for part in parts)]) for name, old in self.rows.items()
             }
+
+    def remove(self, message_ids: Iterable[int], fact_uuids: Iterable[str]) -> None:
+        """Remove those of the messages and facts that are indexed. Their positions stay, but no audience sees them."""
+        for uuid in fact_uuids:
+            if fact := self.facts.pop(uuid, None):
+                self.facts_with_endings.discard(uuid)
+                self._remove_position(self.fact_positions.pop(uuid), _fact_terms(fact))
+        for message_id in message_ids:
+            if message_id in self.message_positions:
+                for position in self.passages_of(self.message_positions.pop(message_id)):
+                    self._remove_position(position, words.index_terms(self.passage(position)))
+        self.corrected = [message for message in self.corrected if message.id in self.message_positions]
+        self.fact_changes += 1
+
+    def without_vector(self, model: str) -> Positions:
+        """Return the positions that lack the model's vector, apart from the removed ones."""
+        missing = self.vectors[model].missing(len(self.entries))
+        return missing[self.rows["audience"][missing] != _NO_AUDIENCE]
 
     def audience_mask(self, audience: Audience) -> Mask:
         """Return which positions the audience may see."""
@@ -266,8 +288,6 @@ class RecallIndex:
             self.entries[position] = fact
             return
         primary_source = self.message(fact.message_id)
-        terms = [term for term in words.index_terms(fact.text) if term != _USER_TERM]
-        terms += [term for term in words.tokenize(fact.relation.lower()) if term not in terms]
         yield _Row(
             kind=FACT_CODE,
             audience=primary_source.audience.number,
@@ -276,7 +296,7 @@ class RecallIndex:
             first=position,
             start=0,
             stop=len(fact.text),
-            terms=self._add_entry(fact, terms),
+            terms=self._add_entry(fact, _fact_terms(fact)),
             origin=self._passage_stating(fact, fact.message_id),
             topics=cues.profile_topics_of_fact(fact),
             subject=self.entity_numbers[fact.subject],
@@ -299,3 +319,20 @@ class RecallIndex:
             counts.append(count)
         self.entries.append(entry)
         return len(terms)
+
+    def _remove_position(self, position: int, terms: Iterable[str]) -> None:
+        for term in set(terms):
+            positions, counts = self.postings[term]
+            place = bisect_left(positions, position)
+            if place < len(positions) and positions[place] == position:
+                del positions[place], counts[place]
+            if not positions:
+                del self.postings[term]
+        self.entries[position] = replace(self.entries[position], text="")
+        self.rows["audience"][position] = _NO_AUDIENCE
+        self.removed_count += 1
+
+
+def _fact_terms(fact: Fact) -> list[str]:
+    terms = [term for term in words.index_terms(fact.text) if term != _USER_TERM]
+    return terms + [term for term in words.tokenize(fact.relation.lower()) if term not in terms]

@@ -14,7 +14,7 @@ from core.domain.records import AccountRow, Message
 from core.memory.recall.index import RecallIndex
 from core.memory.recall.query import Query
 from core.memory.recall.view import AudienceView
-from core.storage.journal import Db, accounts, facts, messages
+from core.storage.journal import Db, accounts, facts, messages, removals
 
 type Indexes = dict[Literal["own", "joint"], RecallIndex]
 """An account's own index, and a joint one with its linked accounts, which only private recall reads."""
@@ -38,14 +38,15 @@ def empty_indexes() -> Indexes:
 
 
 def sync_person_index(db: Db, indexes: Indexes, query: Query) -> tuple[RecallIndex, Sequence[AccountRow]]:
-    """Index what is new in the accounts that the query may read. A changed generation rebuilds the index."""
+    """Index what is new in the accounts that the query may read, and remove what was erased from them."""
     assert query.account_id is not None
     owners = accounts.readable_accounts(db, query.account_id, query.here)
     name: Literal["own", "joint"] = "joint" if len(owners) > 1 else "own"
     generation = " ".join(owner.generation for owner in owners)
-    if indexes[name].generation != generation:
+    if indexes[name].generation != generation and not _apply_removals(db, indexes[name], owners):
         indexes[name] = RecallIndex(generation)
     index = indexes[name]
+    index.generation = generation
     for owner in owners:
         revision, last_id = index.sync_positions.get(owner.id, (-1, 0))
         if revision != owner.revision:
@@ -53,6 +54,19 @@ def sync_person_index(db: Db, indexes: Indexes, query: Query) -> tuple[RecallInd
             index.extend(new_messages, *facts.revised_after(db, owner.id, revision))
             index.sync_positions[owner.id] = (owner.revision, new_messages[-1].id if new_messages else last_id)
     return index, owners
+
+
+def _apply_removals(db: Db, index: RecallIndex, owners: Sequence[AccountRow]) -> bool:
+    """Remove the erased entries from an index, or return False if it has to be rebuilt instead."""
+    if list(index.sync_positions) != [owner.id for owner in owners]:
+        return False
+    for owner, generation in zip(owners, index.generation.split(), strict=True):
+        if (erased := removals.since(db, owner, generation)) is None:
+            return False
+        for removal in erased:
+            index.remove(removal.messages, removal.facts)
+    # Removed entries keep their positions, so an index that has mostly those wastes time and memory.
+    return index.removed_count * 2 < len(index.entries)
 
 
 def sync_room_notes_index(

@@ -43,7 +43,7 @@ class SemanticSearch:
         embeddings, name = [], self._embedder.name
         with suppress(Outage):
             embeddings += await self._embed_with(index, self._embedder, text, embed_newest=True)
-        missing = index.vectors[name].missing(len(index.entries)) if embeddings else np.arange(len(index.entries))
+        missing = index.without_vector(name) if embeddings else np.arange(len(index.entries))
         missing = missing[index.rows["kind"][missing] != FACT_CODE][-_LOAD_BATCH_SIZE:]
         ids = [index.entries[position].id for position in missing]
         other_models = await self._journal.read(vectors.other_models, name, ids) if ids else []
@@ -67,9 +67,9 @@ class SemanticSearch:
             return []
         [vector] = await embedder.embed([text])
         table, size = index.vectors[embedder.name], len(index.entries)
-        if len(missing := table.missing(size)):
+        if len(missing := index.without_vector(embedder.name)):
             await self._journal.read(_load_vectors, index, embedder.name, missing)
-        if embed_newest and table.size_at_last_embedding < size and len(missing := table.missing(size)):
+        if embed_newest and table.size_at_last_embedding < size and len(missing := index.without_vector(embedder.name)):
             newest = missing[np.argsort(index.rows["time"][missing], kind="stable")[-_MAX_INLINE_EMBEDDINGS:]]
             passage_vectors = await embedder.embed([index.passage(position) for position in newest])
             for position, passage_vector in zip(newest, passage_vectors, strict=True):

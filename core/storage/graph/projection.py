@@ -6,7 +6,7 @@ missing, or was built from another journal or with another embedding model, is r
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import batched
 from typing import Any, NamedTuple
 
@@ -22,6 +22,7 @@ from core.domain.errors import Outage
 from core.domain.records import AccountRow, Entity, Fact, Message, MessageKind
 from core.storage.graph.api import graphiti_for
 from core.storage.journal.facts import GraphChanges
+from core.storage.journal.removals import Removal
 
 type ProgressStepCallback = Callable[[int], None]
 
@@ -56,12 +57,27 @@ async def read_sync_marker(driver: GraphDriver, group_id: str, origin: str) -> S
 async def prune_graph(driver: GraphDriver, group_id: str, message_ids: Iterable[int], uuids: set[str]) -> None:
     """Delete every fact, entity and episode except the given ones and the user node."""
     kept = {user_node_uuid(group_id), *uuids, *(episode_uuid(group_id, number) for number in message_ids)}
-    for pattern, delete in _DELETE_CLAUSES.items():
+    for pattern in _DELETE_CLAUSES:
         # Collected into one row, because a FalkorDB server silently drops the rows past its RESULTSET_SIZE.
         records, _, _ = await driver.execute_query(f"MATCH {pattern} RETURN collect(n.uuid) AS all", group_id=group_id)
-        for batch in batched(set(records[0]["all"]) - kept, _DELETE_BATCH_SIZE):
-            query = f"MATCH {pattern} WHERE n.uuid IN $uuids {delete} n"
-            await driver.execute_query(query, group_id=group_id, uuids=list(batch))
+        await _delete(driver, group_id, pattern, set(records[0]["all"]) - kept)
+
+
+async def apply_removals(driver: GraphDriver, group_id: str, removals: Sequence[Removal]) -> None:
+    """Delete the facts, entities and episodes that erasures removed, without reading the rest of the graph."""
+    removed = (
+        {uuid for removal in removals for uuid in removal.facts},
+        {uuid for removal in removals for uuid in removal.entities} - {user_node_uuid(group_id)},
+        {episode_uuid(group_id, number) for removal in removals for number in (*removal.messages, *removal.unlearned)},
+    )
+    for pattern, uuids in zip(_DELETE_CLAUSES, removed, strict=True):
+        await _delete(driver, group_id, pattern, uuids)
+
+
+async def _delete(driver: GraphDriver, group_id: str, pattern: str, uuids: Iterable[str]) -> None:
+    for batch in batched(uuids, _DELETE_BATCH_SIZE):
+        query = f"MATCH {pattern} WHERE n.uuid IN $uuids {_DELETE_CLAUSES[pattern]} n"
+        await driver.execute_query(query, group_id=group_id, uuids=list(batch))
 
 
 async def create_sync_marker(driver: GraphDriver, group_id: str) -> None:

@@ -13,7 +13,7 @@ from core.domain.records import AccountRow, user_entity
 from core.llm.embedding import Embedder
 from core.storage.graph import projection
 from core.storage.graph.clients import GraphEmbedder, TrigramEmbedder
-from core.storage.journal import Db, Journal, accounts, facts, vectors
+from core.storage.journal import Db, Journal, accounts, facts, removals, vectors
 
 
 class GraphBackend(Protocol):
@@ -94,7 +94,7 @@ class GraphSync:
         origin = _origin(account, embedder)
         driver = self._database.driver(account.group_id)
         marker = await projection.read_sync_marker(driver, account.group_id, origin)
-        changes, fact_vectors, kept = await self._journal.read(_read_changes, account_id, marker, embedder.name)
+        changes, fact_vectors, erased, kept = await self._journal.read(_read_changes, account_id, marker, embedder.name)
         if not may_rebuild and (marker is None or kept == (set(), set())):
             return False
         if marker is None:
@@ -103,6 +103,8 @@ class GraphSync:
             changes = replace(changes, entities=[user_entity(account.group_id), *changes.entities])
         elif kept is not None:
             await projection.prune_graph(driver, account.group_id, *kept)
+        elif erased:
+            await projection.apply_removals(driver, account.group_id, erased)
         elif not (changes.episodes or changes.facts or changes.entities):
             return True
         await projection.write_changes(driver, GraphEmbedder(embedder), changes, fact_vectors, advance)
@@ -117,9 +119,14 @@ def _origin(account: AccountRow, embedder: Embedder) -> str:
 
 def _read_changes(
     db: Db, account_id: int, marker: projection.SyncMarker | None, model: str
-) -> tuple[facts.GraphChanges, dict[int, bytes], tuple[set[int], set[str]] | None]:
-    """Return the changes to write, their facts' stored vectors, and, after an erasure, everything to keep."""
+) -> tuple[facts.GraphChanges, dict[int, bytes], list[removals.Removal], tuple[set[int], set[str]] | None]:
+    """Return the changes to write, their facts' stored vectors, and what was erased.
+
+    The last value is everything to keep, if the journal cannot tell what was erased or has nothing left.
+    """
     changes = facts.changes_after(db, account_id, marker.revision if marker else 0)
-    erased = marker is not None and marker.generation != changes.account.generation
     fact_vectors = vectors.load(db, "fact", model, [fact.id for fact in changes.facts])
-    return changes, fact_vectors, facts.graph_contents(db, account_id) if erased else None
+    erased = removals.since(db, changes.account, marker.generation) if marker else []
+    if erased is None or (erased and not facts.has_learned(db, account_id)):
+        return changes, fact_vectors, [], facts.graph_contents(db, account_id)
+    return changes, fact_vectors, erased, None

@@ -131,7 +131,7 @@ def clean_up(db: Db, targets: Targets) -> None:
         jobs.drop_lane(db, jobs.HELD, str(import_id))
     for account_id in targets.accounts:
         accounts.update_fields(db, [account_id], name="", zone="", locale="", zone_chosen=False)
-        for table in (schema.confirmations, schema.link_codes):
+        for table in (schema.confirmations, schema.link_codes, schema.removals):
             db.execute(delete(table).where(table.c.account_id == account_id))
         if not db.scalar(select(exists().where(messages.c.account_id == account_id))):
             jobs.drop_lane(db, jobs.LEARN, str(account_id))

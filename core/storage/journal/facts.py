@@ -193,6 +193,11 @@ def graph_contents(db: Db, account_id: int) -> tuple[set[int], set[str]]:
     return set(db.scalars(learned)), {uuid for query in queries for uuid in db.scalars(query)}
 
 
+def has_learned(db: Db, account_id: int) -> bool:
+    columns = schema.messages.c
+    return bool(db.scalar(select(columns.id).where(columns.account_id == account_id, columns.learned >= 0).limit(1)))
+
+
 def revised_after(db: Db, account_id: int, revision: int) -> tuple[list[Entity], list[Fact]]:
     since = {"account": account_id, "after": revision}
     return [Entity(*row) for row in db.execute(_REVISED_ENTITIES, since)], _REVISED(db, **since)

@@ -277,6 +277,15 @@ endings = Table(
     Column("reason", EnumText(EndReason), nullable=False, server_default="changed"),
 )
 
+# What each account's latest erasures removed, by id, so that recall's index and the graph need not be compared whole.
+removals = _table_with_id(
+    "removals",
+    _cascading_key("account_id", "accounts", index=True),
+    Column("old_generation", Text, nullable=False),
+    Column("new_generation", Text, nullable=False),
+    Column("removed", JSON, nullable=False),
+)
+
 # A yes/no question that a person has not answered yet. `targets` holds ids, never text.
 confirmations = _table_with_id(
     "confirmations",

@@ -118,7 +118,7 @@ def test_deleted_rows_that_stay_in_the_files_are_caught(chat, monkeypatch):
 
 
 def test_a_fact_that_stays_in_the_graph_is_caught(chat, monkeypatch):
-    monkeypatch.setattr(projection, "prune_graph", nothing)
+    monkeypatch.setattr(projection, "_delete", nothing)
     for _ in range(3):
         chat.say(spot=DM, sentence="I like {}")
 
