@@ -104,8 +104,10 @@ async def test_an_erased_forward_leaves_the_disk_with_the_reply_that_read_it(bot
 
     if how == "deleted":
         await bot.assistant.delete([message.id])
+        await bot.scrubbed()
     elif how == "removed by an edit":
         await edit(bot, message, "look at this", forwarded=())
+        await bot.scrubbed()
     else:
         await bot.say(f"/forget {bot.id_of('launch' if how == 'forgotten' else 'look at this')}")
 
@@ -160,6 +162,7 @@ async def test_remember_saves_a_forward_until_its_message_is_deleted(bot, text):
     assert "Bob: I live in Zanzibar" in await bot.say("/recall launch")
 
     await bot.assistant.delete([message.id])
+    await bot.scrubbed()
     assert files_holding(bot.data, "Zanzibar") == []
 
 

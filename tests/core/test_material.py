@@ -71,6 +71,7 @@ async def test_a_thread_is_context_for_the_answer_and_nothing_is_learned_from_it
     assert "Oslo" not in await bot.say("/recall Oslo")
 
     await bot.assistant.delete([bot.thread[0].id])
+    await bot.scrubbed()
     assert files_holding(bot.data, "Oslo") == []
 
 

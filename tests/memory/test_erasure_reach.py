@@ -28,6 +28,7 @@ async def exchange(bot, model, text, answer, **where):
 
 async def edit(bot, message, text):
     await bot.assistant.edit(message.id, text, datetime.now(UTC), message.room)
+    await bot.scrubbed()
 
 
 async def test_in_a_chat_of_202_exchanges_only_the_replies_that_repeat_a_message_go_with_it(tmp_path, model):

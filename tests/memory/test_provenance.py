@@ -11,7 +11,6 @@ from core.chat.commands import COMMANDS, edit
 from tests.support.bot import GENERAL, channel
 from tests.support.disk import files_holding
 from tests.support.model import Tool, extract, extract_reading
-from tests.support.waiting import eventually
 
 MARK = "Zorblax"
 RANDOM, STAFF, BOARD = channel("random"), channel("staff", RoomKind.CLOSED), channel("board", RoomKind.CLOSED)
@@ -188,7 +187,7 @@ async def test_a_correction_that_was_kept_private_goes_with_the_server_it_was_ty
 
     await bot.assistant.removed_from("test:other")
 
-    await eventually(lambda: not bot.rows("SELECT 1 FROM jobs WHERE queue = 'erase'"))
+    await bot.scrubbed()
     assert files_holding(bot.data, MARK) == []
 
 

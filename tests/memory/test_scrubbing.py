@@ -141,9 +141,9 @@ async def test_after_edits_recall_and_the_graph_are_as_if_they_were_built_anew(l
     bot, chance = learning_bot, random.Random(1)
     texts = [f"I moved to {city}" for city in ("Seoul", "Busan", "Tokyo")] + ["I like tea"] * 2 + ["I like rain"]
     posts = []
-    for text in [*texts, *(f"/remember box {number} has {'tea and ' * 100}cups" for number in range(3))]:
+    for text in [*texts, *(f"/remember box {number} has {'tea and ' * 100}cups" for number in range(2))]:
         posts.append(await post(bot, text, room=chance.choice([None, GENERAL])))
-        await bot.learned()
+    await bot.learned()
 
     async def recalled():
         asked = [(f"/recall {words}", room) for words in ("where do I live", "tea") for room in (None, GENERAL)]

@@ -60,7 +60,7 @@ def test_edits_that_overtake_their_message_leave_the_last_text_answered_once(bot
     bot.settle(*slack.message_event(said.channel, original))
     assert len(bot.answers(said)) == 1
     assert bot.stored(ann) == ["I like tea"]
-    assert not bot.has_on_disk("Plugh")
+    assert gone(bot, "Plugh")
 
 
 def test_an_edit_that_adds_the_mention_is_answered_once(bot, slack, ann, general):

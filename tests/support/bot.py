@@ -115,6 +115,11 @@ class Bot:
 
         await eventually(is_idle)
 
+    async def scrubbed(self):
+        """Wait until what an edit, a deletion or a removal erased has left the disk."""
+        await eventually(lambda: not self.rows("SELECT 1 FROM jobs WHERE queue = 'erase'"))
+        await self.learning.eraser.scrubber.finish_all()
+
     def rows(self, sql, *parameters):
         return journals.rows(self.data, self.env.get("WHILOM_DATABASE_URL"), sql, *parameters)
 

@@ -30,6 +30,7 @@ CONSTANTS = {
     "each of those": "core.chat.agent.external:_MAX_THREAD_MESSAGE_CHARS",
     "the wait for a thread": "core.chat.agent.external:_THREAD_TIMEOUT_SECONDS",
     "the wait for the graph": "core.memory.recall.graph_search:DEADLINE_MILLISECONDS",
+    "the wait before edited": "core.memory.scrubber:MAX_DELAY_SECONDS",
     "files of one message": f"{_FILES}MAX_FILES_READ",
     "an attachment": f"{_FILES}MAX_ATTACHMENT_BYTES FETCH_TIMEOUT_SECONDS",
     "its text": f"{_FILES}MAX_TEXT_CHARS",
