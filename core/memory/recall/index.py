@@ -215,7 +215,8 @@ class RecallIndex:
     def without_vector(self, model: str) -> Positions:
         """Return the positions that lack the model's vector, apart from the removed ones."""
         missing = self.vectors[model].missing(len(self.entries))
-        return missing[self.rows["audience"][missing] != _NO_AUDIENCE]
+        is_present: Mask = self.rows["audience"][missing] != _NO_AUDIENCE
+        return missing[is_present]
 
     def audience_mask(self, audience: Audience) -> Mask:
         """Return which positions the audience may see."""

@@ -109,7 +109,7 @@ class _Round:
         suspects = {leaf for root in self._roots.values() for leaf in self._pages.dirty_leaves(root)}
         failures, cleaned = Counter[int](), 0
         while cleaned < _MAX_PAGES_PER_ROUND:
-            batch = set()
+            batch = set[int]()
             with self._writer:
                 self._writer.execute("BEGIN IMMEDIATE")
                 suspects |= self._pages.follow_log(self._checkpoint()[0])
