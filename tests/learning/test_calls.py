@@ -28,11 +28,14 @@ async def test_a_message_stays_current_while_one_of_its_facts_holds(learning_bot
     assert "outdated" not in line
 
 
-async def test_a_plan_is_not_recalled_as_current_after_its_date(learning_bot):
+async def test_a_plan_is_not_recalled_as_current_after_its_date(learning_bot, model):
     await learning_bot.tell("I fly to Jeju tomorrow", time=datetime(2025, 3, 1, 12, tzinfo=UTC))
 
-    assert "flies to Jeju" in await learning_bot.say("/recall Jeju as of 2025-03-01")
-    assert "flies to Jeju" not in await learning_bot.say("/memory")
+    await learning_bot.say("any plans to fly?", thread="later")
+
+    assert learning_bot.facts() == [("User flies to Jeju on 2025-03-02", False)]
+    assert not [each for each in model.replies[-1].memories if "flies" in each["text"] and "ended" not in each]
+    assert "flies to Jeju on 2025-03-02 (2025-03-01 to 2025-03-03" in await learning_bot.say("/memory timeline")
 
 
 async def test_each_message_of_an_import_is_dated_from_its_own_time(learning_bot, model):
