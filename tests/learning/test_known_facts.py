@@ -6,9 +6,11 @@ from datetime import UTC, datetime
 import pytest
 
 from core import RoomKind
+from tests.imports.files import transcript
+from tests.imports.test_storing import add
 from tests.support.bot import GENERAL, channel
 from tests.support.disk import files_holding
-from tests.support.model import extract
+from tests.support.model import Status, extract
 
 MARK = "Zorblax"
 STAFF = channel("staff", RoomKind.CLOSED)
@@ -20,9 +22,9 @@ def bot(learning_bot, model):
     return learning_bot
 
 
-async def tell(bot, model, text, *add, end=(), entities=(), **where):
+async def tell(bot, model, text, *facts, end=(), entities=(), **where):
     """Say something in a new thread, and have the model answer with these items."""
-    answer = {"add": [{"quote": text} | item for item in add], "end": [{"quote": text} | item for item in end]}
+    answer = {"add": [{"quote": text} | item for item in facts], "end": [{"quote": text} | item for item in end]}
     model.extraction = lambda call: json.dumps(answer | {"entities": entities})
     await bot.tell(text, thread=f"after {len(model.calls)} calls", **where)
     model.extraction = extract
@@ -169,3 +171,17 @@ async def test_a_return_told_in_a_room_counts_although_the_room_never_heard_of_t
 
     assert bot.facts() == [("User lives in Seoul", True), ("User lives in Busan", True), ("User lives in Seoul", False)]
     assert (await bot.say("/recall Seoul", room=GENERAL, can_whisper=False)).count("lives in Seoul") == 1
+
+
+async def test_an_imported_message_that_is_shared_before_it_is_learned_gets_a_prompt_of_its_own(bot, model):
+    await bot.tell(f"I work at {MARK}")
+    model.intercept = lambda call: Status(503)
+    await add(bot, transcript(f"Ann: I live in {MARK}", "Ann: I like tea"))
+    await bot.say(f"/memory share {bot.id_of('tea')}")
+    model.reset()
+
+    await bot.learned()
+
+    [*_, shared] = [call for call in model.extractions if call.shape == "Proposal" and "I like tea" in call.prompt]
+    assert MARK not in shared.prompt
+    assert {(f"User lives in {MARK}", False), ("User likes tea", False)} < set(bot.facts())

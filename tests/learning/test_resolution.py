@@ -133,6 +133,14 @@ def test_selling_the_car_ends_it_without_a_new_fact_and_leaves_the_dog(memory):
     assert memory.true_on("2026-03-01") == ["User has a dog"]
 
 
+def test_a_fact_without_an_id_is_not_taken_for_the_successor_of_an_ending_without_one(memory):
+    memory.tell("2026-01-01", "i drive a golf", fact("User drives a Golf"))
+
+    memory.tell("2026-03-01", "sold the golf. i like tea", fact("User likes tea", id=""), end=[ending("f1")])
+
+    assert [each.by_fact for each in memory.endings] == [memory.known[0].fact.uuid]
+
+
 def test_a_second_cat_leaves_the_first(memory):
     memory.tell("2026-01-01", "i have a cat", fact("User has a cat", relation="HAS", object="cat"))
 

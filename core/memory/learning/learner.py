@@ -81,9 +81,11 @@ class Learner:
             for turn in turns
             if turn.id in job.payload.messages and turn.kind is not MessageKind.REPLY and turn.learned is None
         ]
-        if unlearned:
-            extraction = await self._extract(account, unlearned, turns)
-            await self._journal.write(facts.add_extraction, job, account, [turn.id for turn in unlearned], extraction)
+        # One message of an import may have been shared meanwhile, and its facts must not take words from the others.
+        for audience in dict.fromkeys(turn.audience for turn in unlearned):
+            new, context = ([turn for turn in part if turn.audience == audience] for part in (unlearned, turns))
+            extraction = await self._extract(account, new, context)
+            await self._journal.write(facts.add_extraction, job, account, [turn.id for turn in new], extraction)
         await self._graph.sync_account(account.id)
 
     async def _extract(

@@ -60,7 +60,7 @@ class Resolver:
             for item in proposal.add:
                 others = [*shown.values(), *self.added]
                 if item.message == number and (known := self._add(item, message, others, described)):
-                    stated[item.id] = known
+                    stated[item.id or known.fact.uuid] = known
             added |= stated
             for ending in proposal.end:
                 if ending.message == number:
