@@ -118,3 +118,11 @@ def test_what_only_the_person_sees_is_not_remembered_for_the_room(stage, discord
 
     assert "Only you can see" in discord.remember_this(ann, result).text
     assert "heron" not in stage.prompt_for(ann, general, "what is my locker code?")
+
+
+def test_a_topic_opens_from_its_menu_or_by_name_and_a_section_by_name(discord, ann, dm):
+    discord.command(ann, dm, "/remember I live in Lima")
+
+    assert "in Lima" in discord.click(ann, discord.command(ann, dm, "/memory topics"), "Open…", "Lima").text
+    assert "in Lima" in discord.command(ann, dm, "/memory topics", name="lima").text
+    assert "I live in Lima" in discord.command(ann, dm, "/memory list", section="notes").text

@@ -189,3 +189,16 @@ def test_a_korean_member_gets_buttons_home_and_slacks_own_sentences_in_korean(bo
     options = [label for menu in screen.menus(blocks) for label in menu]
     assert options
     assert not any(label.isascii() for label in screen.labels(blocks) + options)
+
+
+def test_a_section_of_the_profile_opens_at_home_and_a_topic_from_its_menu(bot, slack, ann, general):
+    bot.dm(ann, "I live in Lima")
+    bot.settle(*(slack.slash(ann, general, f"/remember note {number}?").envelopes[0] for number in range(10)))
+    bot.facts(ann)
+    bot.settle(*slack.open_app(ann))
+    assert "lives in Lima" in home_shows(ann, "About you")
+    bot.settle(slack.click_at_home(ann, "Notes (10)"))
+    assert "Lima" not in home_shows(ann, "note 0")
+
+    [opened] = bot.click(ann, bot.dm(ann, "/memory topics"), "Open", beside="Lima")
+    assert "lives in Lima" in opened.text
