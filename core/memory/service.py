@@ -116,6 +116,7 @@ class MemoryService:
         as_of: datetime | None = None,
         include_ended: bool = False,
         matches_only: bool = True,
+        prefer_facts: bool = False,
         max_chars: int | None = None,
         previous_turns: Sequence[str] = (),
         exclude: Collection[int] = (),
@@ -137,6 +138,7 @@ class MemoryService:
             skip=exclude,
             include_ended=include_ended,
             matches_only=matches_only,
+            prefer_facts=prefer_facts,
             as_of=as_of,
         )
         return await self._recall.search(query)

@@ -252,7 +252,7 @@ async def test_while_neo4j_is_away_nothing_is_set_aside(tmp_path, model, neo4j_s
         await bot.say("I live in Seoul")
         await eventually(lambda: bot.learning.learner.outage)
         model.extraction = extract
-        assert "I live in Seoul" in await bot.say("where do I live?", thread="other")
+        assert "in Seoul" in await bot.say("where do I live?", thread="other")
 
         neo4j_server.start()
         await bot.learned()

@@ -22,7 +22,8 @@ def test_every_speaker_is_recalled_under_their_name_when_the_command_returns(ins
     assert "model calls" in done.stdout
     found = installation.recall("sam", "what does Zoë like?")
     assert (found[0]["speaker"], found[0]["sources"]) == ("Zoë", ["m2"])
-    assert {memory["speaker"] for memory in found} == {"Ann", "Zoë", "assistant"}
+    assert {memory["speaker"] for memory in found} == {"Ann", "Zoë"}
+    assert "assistant" in {memory["speaker"] for memory in installation.recall("sam", "what did you suggest?")}
     assert (
         "Added 0 messages; 3 already known" in installation.run("import", "-", "--user", "sam", input=TRIP_CSV).stdout
     )

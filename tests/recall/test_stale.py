@@ -5,6 +5,7 @@ import pytest
 from core.memory.recall import cues
 from tests.recall.person import chatter, texts
 from tests.support.bot import GENERAL, Bot
+from tests.support.model import Tool
 from tests.support.story import Story, a_year_of_anns
 
 
@@ -70,6 +71,10 @@ async def test_a_fact_comes_without_its_message_unless_that_says_more_that_matte
         "Ann plays cello",
     }
     assert "I play cello and oboe" in await shown_for(new, model, "what do I play?")
+    assert "I moved to Busan" in await new.say("/recall Busan")
+    model.reply = lambda call: call.tool_results[0] if call.tool_results else Tool("get_memory", {"query": "Busan"})
+    found = await new.say("look it up")
+    assert ("lives in Busan" in found, "moved to Busan" in found) == (True, False)
 
 
 async def test_a_message_stays_current_while_one_of_its_facts_holds_and_names_the_one_that_ended(new, model):

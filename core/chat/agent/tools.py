@@ -49,7 +49,7 @@ async def get_memory(
     except InputError as error:
         return f"Wrong arguments: {error}", ToolEffects()
     memories = await turn.services.memory.recall(
-        scope, query, include_ended=include_ended, as_of=moment, exclude=turn.memory.message_ids
+        scope, query, include_ended=include_ended, prefer_facts=True, as_of=moment, exclude=turn.memory.message_ids
     )
     text = prompts.format_memories(memories, moment or scope.time, scope.zone) or "Nothing matches."
     return text, ToolEffects(source_ids=frozenset[int]().union(*(memory.drew_on for memory in memories)))

@@ -30,6 +30,8 @@ class Query:
     facts_only: bool = False
     matches_only: bool = False
     """Return only good matches, without filling the budget with weak matches and profile facts."""
+    prefer_facts: bool = False
+    """Among good matches too, leave out a message that its facts restate. A person's own search shows both."""
     as_of: datetime | None = None
     """Search as of this time: only facts true and messages said by then, with later endings ignored."""
 

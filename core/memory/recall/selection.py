@@ -73,7 +73,8 @@ class MemorySelector:
         selected: list[Memory] = []
         seen: set[int | str] = set()
         oversized = 0
-        for position in self._prefer_facts(scores, candidates):
+        keeps_messages = self._query.matches_only and not self._query.prefer_facts
+        for position in (iter_best_first if keeps_messages else self._prefer_facts)(scores, candidates):
             if oversized > _MAX_OVERSIZED:
                 break
             if (key := self._duplicate_key(position)) in seen:
