@@ -35,7 +35,9 @@ async def test_a_plan_is_not_recalled_as_current_after_its_date(learning_bot, mo
 
     assert learning_bot.facts() == [("User flies to Jeju on 2025-03-02", False)]
     assert not [each for each in model.replies[-1].memories if "flies" in each["text"] and "ended" not in each]
-    assert "flies to Jeju on 2025-03-02 (2025-03-01 to 2025-03-03" in await learning_bot.say("/memory timeline")
+    assert "flies to Jeju on 2025-03-02 (2025-03-01, lapsed on 2025-03-03)" in await learning_bot.say(
+        "/memory timeline"
+    )
 
 
 async def test_each_message_of_an_import_is_dated_from_its_own_time(learning_bot, model):
