@@ -12,7 +12,7 @@ from core.domain.audience import Audience
 from core.domain.export import MessageLine
 from core.domain.records import BOT_KINDS, Fact, Message, MessageKind, personalize_fact
 from core.domain.words import distinctive_terms
-from core.storage.journal import Db, accounts, erasure, facts, messages, third_party
+from core.storage.journal import Db, accounts, erasure, facts, messages, source_links, third_party
 from core.storage.journal.schema import extraction_sources, prompt_sources
 
 
@@ -186,7 +186,9 @@ def relink_dependents(db: Db, leaving: Iterable[Fact]) -> None:
         sources = sources_of(db, fact)
         if not sources:
             continue
-        for dependent in messages.by_ids(db, messages.dependents(db, [fact.message_id])):
+        # Only the direct readers: whatever read them in turn, which can be a whole conversation, is reached by them.
+        readers = {reader_id for _, reader_id in source_links.readers_of(db, [fact.message_id])}
+        for dependent in messages.by_ids(db, readers):
             used = (source.id for source in sources if may_contain_terms(dependent, distinctive_terms([source.text])))
             messages.add_sources(db, prompt_sources, dependent.id, used)
 
