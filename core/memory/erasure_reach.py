@@ -93,6 +93,8 @@ def relink_survivors(db: Db, reach: Reach) -> None:
     for source_id, reader_id in source_links.readers_of(db, erased):
         if reader_id not in erased:
             through[reader_id].add(source_id)
+    # A message in a person's profile is read by all their replies, so the links are written in bulk.
+    new_sources, erased_sources = {}, {}
     for survivor in messages.by_ids(db, through):
         ancestors, pending = set[int](), through[survivor.id]
         while pending:
@@ -101,11 +103,13 @@ def relink_survivors(db: Db, reach: Reach) -> None:
         inherited = {new for old in ancestors for new in reach.successors.get(old, ())}
         if survivor.kind in BOT_KINDS:
             inherited |= ancestors - erased
-            source_links.inherit_overheard(db, survivor.id, ancestors & erased)
+            erased_sources[survivor.id] = ancestors & erased
         else:
             earlier = provenance.with_fact_texts(db, messages.by_ids(db, ancestors - erased))
             inherited |= {m.id for m in earlier if provenance.may_contain_terms(survivor, distinctive_terms([m.text]))}
-        source_links.add_prompt_sources(db, survivor.id, inherited)
+        new_sources[survivor.id] = inherited
+    source_links.add_all_prompt_sources(db, new_sources)
+    source_links.inherit_overheard(db, erased_sources)
     for old_id, new_ids in reach.successors.items():
         source_links.pass_to_new_version(db, old_id, new_ids, erased)
 

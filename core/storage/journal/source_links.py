@@ -1,7 +1,7 @@
 """Read and move the direct links between texts and their sources, for an erasure that keeps some of the texts."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import batched
 from typing import Any
 
@@ -41,10 +41,19 @@ def add_prompt_sources(db: Db, message_id: int, source_ids: Iterable[int]) -> No
     add_sources(db, prompt_sources, message_id, source_ids)
 
 
-def inherit_overheard(db: Db, message_id: int, from_ids: Collection[int]) -> None:
-    """Record that a reply depends on the platform messages which these other texts read."""
-    read = dict(_rows(db, select(*overheard.c["platform_id", "read_at"]), overheard.c.message_id, from_ids))
-    if rows := [{"message_id": message_id, "platform_id": key, "read_at": time} for key, time in read.items()]:
+def add_all_prompt_sources(db: Db, sources: Mapping[int, set[int]]) -> None:
+    links = ((reader, source) for reader, ids in sources.items() for source in ids - {reader})
+    if rows := [{"message_id": reader, "source_id": source} for reader, source in links]:
+        db.execute(insert_or_ignore(db, prompt_sources), rows)
+
+
+def inherit_overheard(db: Db, sources: Mapping[int, set[int]]) -> None:
+    """Record that each reply depends on the platform messages which the given texts read."""
+    read = defaultdict(list)
+    for part in batched(set[int]().union(*sources.values()), IDS_PER_QUERY):
+        for row in db.execute(select(overheard).where(overheard.c.message_id.in_(part))):
+            read[row.message_id].append(row._asdict())
+    if rows := [row | {"message_id": reply} for reply, ids in sources.items() for id_ in ids for row in read[id_]]:
         db.execute(insert_or_ignore(db, overheard), rows)
 
 
