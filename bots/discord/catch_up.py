@@ -16,11 +16,11 @@ from functools import partial
 import discord
 from discord.utils import snowflake_time, time_snowflake, utcnow
 
-from bots.discord import content
+from bots.discord import content, recheck
 from bots.discord.api import Payload, is_permanent
 from bots.discord.inbox import EventQueue, Inbox, MessageHandler
 from bots.discord.rooms import Origin
-from core import describe
+from core import Room, describe
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +41,8 @@ class _Channel:
     guild_id: int
     last_seen_id: int
     saved_id: int
+    restriction: str = ""
+    """The room's `recheck.restriction_of` when the id was saved."""
 
 
 @dataclass
@@ -60,7 +62,8 @@ class CatchUp:
         self.messages = MessageHandler(inbox, self._track_channel)
         # Live events wait in the inbox's queue for the missed ones, which therefore need a queue of their own.
         self._missed_queue = EventQueue(inbox.background)
-        self._missed_messages = MessageHandler(replace(inbox, queue=self._missed_queue), self._track_channel)
+        missed_inbox = replace(inbox, queue=self._missed_queue)
+        self._missed_messages = MessageHandler(missed_inbox, self._track_channel, self._has_widened)
         self._channels: dict[int, _Channel] = {}
         self._gaps: dict[int, _Gap] = {}
         self._sweep: asyncio.Task[None] | None = None
@@ -70,7 +73,8 @@ class CatchUp:
         for key, value in (await self._inbox.assistant.kept(self._key_prefix)).items():
             guild_id, channel_id = map(int, key.removeprefix(self._key_prefix).split(":"))
             if (guild_id >> 22) % (self._client.shard_count or 1) == (self._client.shard_id or 0):
-                self._channels[channel_id] = _Channel(channel_id, guild_id, int(value), int(value))
+                seen_id, _, restriction = value.partition(" ")
+                self._channels[channel_id] = _Channel(channel_id, guild_id, int(seen_id), int(seen_id), restriction)
 
     def on_connect(self) -> None:
         """A new session has begun. A resumed one needs nothing, since Discord replays its events."""
@@ -106,6 +110,11 @@ class CatchUp:
         guild_id = Origin.of_message(message).guild_id or _NO_GUILD
         self._channels.setdefault(message.channel.id, _Channel(message.channel.id, guild_id, message.id, 0))
 
+    def _has_widened(self, message: discord.Message, room: Room) -> bool:
+        """Discord does not say whether the permissions changed before a missed message or after it."""
+        channel = self._channels.get(message.channel.id)
+        return channel is None or recheck.may_have_widened(room, channel.restriction)
+
     async def _mark_seen(self, channel_id: int, message_id: int, is_for_bot: bool) -> None:
         channel = self._channels.get(channel_id)
         if channel is None or channel_id in self._gaps:  # The stored id must not pass messages that are still unread.
@@ -115,9 +124,11 @@ class CatchUp:
             await self._save(channel)
 
     async def _save(self, channel: _Channel) -> None:
-        if (seen_id := channel.last_seen_id) != channel.saved_id:
-            await self._inbox.assistant.keep(self._key_of(channel), str(seen_id))
-            channel.saved_id = seen_id
+        room = self._inbox.locate(Origin(channel.guild_id or None, channel.id, 0)).room
+        seen_id, restriction = channel.last_seen_id, recheck.restriction_of(room)
+        if (seen_id, restriction) != (channel.saved_id, channel.restriction):
+            await self._inbox.assistant.keep(self._key_of(channel), f"{seen_id} {restriction}".strip())
+            channel.saved_id, channel.restriction = seen_id, restriction
 
     async def _forget(self, channel: _Channel) -> None:
         await self._inbox.assistant.keep(self._key_of(channel), None)

@@ -137,7 +137,13 @@ class Inbox:
 class MessageHandler:
     """Selects the messages that are addressed to the bot, and passes on their edits and deletions."""
 
-    def __init__(self, inbox: Inbox, on_stored: Callable[[discord.Message], None]) -> None:
+    def __init__(
+        self,
+        inbox: Inbox,
+        on_stored: Callable[[discord.Message], None],
+        was_sent_to_fewer: Callable[[discord.Message, Room], bool] = lambda message, room: False,
+    ) -> None:
+        self._was_sent_to_fewer = was_sent_to_fewer
         self._inbox = inbox
         self._on_stored = on_stored
         self._client = inbox.client
@@ -252,6 +258,9 @@ class MessageHandler:
             forwarded=rendered.forwarded,
             attachments=rendered.attachments,
         )
+        if self._was_sent_to_fewer(message, location.room):  # It is stored as private, and answered by DM.
+            room = Room(location.room.space, location.room.id, RoomKind.UNKNOWN)
+            incoming = replace(incoming, room=room, address={**incoming.address, "kind": room.kind})
         if await self._assistant.receive(incoming):
             self._on_stored(message)
 

@@ -20,6 +20,17 @@ def address_fields(room: Room) -> dict[str, str]:
     return {"guild": room.space.removeprefix(core_id("")), "kind": room.kind, "readers": _digest(room)}
 
 
+def restriction_of(room: Room) -> str:
+    """Return a short value that changes with a restricted room's readers. It is empty for any other room."""
+    return _digest(room) if room.kind in (RoomKind.CLOSED, RoomKind.OUTSIDERS) else ""
+
+
+def may_have_widened(room: Room, earlier_restriction: str) -> bool:
+    """Whether people may have been let in who cannot read what was said before, or the room has become open."""
+    is_risky = room.kind is RoomKind.OPEN or bool(room.readers.without_history)
+    return is_risky and restriction_of(room) != earlier_restriction
+
+
 @dataclass
 class RoomCheck:
     """Looks up the room of one reply."""

@@ -6,6 +6,7 @@ import pytest
 
 from tests.discord.loopback.world import BOT, snowflake
 from tests.discord.stage import _SHORTER_PAUSES, staged
+from tests.discord.test_permissions import open_without_history, staff_channel
 from tests.support.waiting import wait_until
 
 DAY = 24 * 3600 * 1000 << 22
@@ -25,7 +26,7 @@ def echo(stage):
 
 def last_seen(stage, channel):
     rows = stage.installation.rows("SELECT value FROM kept WHERE key LIKE ?", f"% last saw in %:{channel.id}")
-    return int(rows[0][0]) if rows else None
+    return int(rows[0][0].split()[0]) if rows else None
 
 
 def meet(stage, person, channel, **details):
@@ -80,6 +81,26 @@ def test_what_was_sent_while_the_bot_was_off_is_answered_once_in_order_and_in_it
     discord.ask(ann, dm, "four")
     stage.settle()
     assert echoes(dm) == ["hello", "okapi", "one", "two", "three", "four"]
+
+
+def test_a_missed_message_stays_private_if_its_channel_was_opened_meanwhile(stage, discord, ann, dm):
+    opened, public, _ = channels = [staff_channel(discord) for _ in range(3)]
+    for channel in channels:
+        meet(stage, ann, channel)
+
+    with discord.gateway_away():
+        discord.gateway.sessions.clear()
+        for channel, pet in zip(channels, ("okapi", "tapir", "quokka"), strict=True):
+            discord.say(ann, channel, f"{BOT} my pet is the {pet}")
+        open_without_history(discord, opened)
+        discord.change(public, deny={})
+
+    wait_until(lambda: all(len(channel.posts) == 2 for channel in channels))
+    stage.settle()
+    assert [echoes(channel)[-1] for channel in channels] == ["DM.", "DM.", "quokka"]
+    assert {"okapi", "tapir"} < set(echoes(dm))
+    assert "okapi" not in stage.prompt_for(ann, opened, "what is my pet?")
+    assert "tapir" not in stage.prompt_for(ann, public, "what is my pet?")
 
 
 def test_what_was_sent_after_the_session_had_expired_is_answered(stage, discord, ann, dm):
