@@ -114,6 +114,36 @@ def test_a_channel_that_had_a_guest_knows_what_was_said_before_and_during_the_vi
     assert knows(ann, room, "what is my other project?", "Redwing")
 
 
+WIDENINGS = {
+    "made public": ("group", {"type": "channel"}),
+    "shared with another organisation": ("group", {"shared": True}),
+    "public and then shared": ("channel", {"shared": True}),
+    "a group DM that gains an outsider": ("mpim", {"shared": True}),
+    "a group DM made a channel, and then public": ("mpim", {"type": "channel"}),
+}
+
+
+@pytest.mark.parametrize(("type", "change"), WIDENINGS.values(), ids=WIDENINGS)
+def test_a_room_keeps_quiet_while_it_is_wider_and_remembers_once_that_is_undone(bot, slack, ann, knows, type, change):
+    room = slack.channel(type)
+    bot.ask(ann, room, f"{BOT} my project is Bluebird")
+    vars(room).update(change)
+    assert not knows(ann, room, "what is my project?", "Bluebird")
+    room.type, room.shared = type, False
+    assert knows(ann, room, "what is my project?", "Bluebird")
+
+
+def test_a_group_dm_keeps_its_memory_as_a_private_channel_until_a_guest_joins(bot, slack, ann, knows):
+    room, guest = slack.channel("mpim"), slack.member("Gus", guest=True)
+    bot.ask(ann, room, f"{BOT} my project is Bluebird")
+    room.type = "group"
+    assert knows(ann, room, "what is my project?", "Bluebird")
+    bot.settle(*slack.join(guest, room))
+    assert not knows(ann, room, "what is my project?", "Bluebird")
+    bot.settle(*slack.change_member(guest, guest=False))
+    assert knows(ann, room, "what is my project?", "Bluebird")
+
+
 def test_a_channel_that_is_shared_hears_no_more_of_the_workspace_at_once(bot, slack, ann, general, knows):
     bot.ask(ann, slack.channel(), f"{BOT} my project is Bluebird")
     assert knows(ann, general, "what is my project?", "Bluebird")
