@@ -30,6 +30,8 @@ class Embedder(Protocol):
     is_local: bool
     related: float
     """The cosine similarity above which this model's vectors show two texts to be about the same thing."""
+    same_meaning: float
+    """The similarity above which two sentences say the same. `benchmarks/erasure_reach.py` measures both errors."""
 
     async def embed(self, texts: Sequence[str]) -> Vectors:
         """Return one row for each text. Raises `Outage` while the model is unavailable."""
@@ -39,14 +41,15 @@ class Embedder(Protocol):
 class LocalModel:
     size: int
     related: float
+    same_meaning: float
     file: str = "onnx/model_quantized.onnx"
     multilingual: bool = False
 
 
 LOCAL_MODELS = {
-    DEFAULT_EMBEDDING_MODEL: LocalModel(384, related=0.35),
+    DEFAULT_EMBEDDING_MODEL: LocalModel(384, related=0.35, same_meaning=0.45),
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": LocalModel(
-        384, related=0.45, file=WEIGHTS_FILE, multilingual=True
+        384, related=0.45, same_meaning=0.5, file=WEIGHTS_FILE, multilingual=True
     ),
 }
 
@@ -80,7 +83,7 @@ class LocalEmbedder:
     def __init__(self, name: str) -> None:
         self.name = name
         self._model = LOCAL_MODELS[name]
-        self.related = self._model.related
+        self.related, self.same_meaning = self._model.related, self._model.same_meaning
         notice = "Recall goes by keywords until the embedding model (WHILOM_EMBEDDING_MODEL) can be downloaded."
         self._loader = ModelLoader(name, self._model.file, self._load, notice)
         self._cache = _VectorCache(self._encode)
@@ -101,6 +104,7 @@ class LocalEmbedder:
 class ApiEmbedder:
     is_local = False
     related = 0.45
+    same_meaning = 0.6
 
     def __init__(self, name: str, endpoint: endpoints.Endpoint) -> None:
         import openai

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache, partial
 from itertools import batched
 
 import numpy as np
@@ -16,14 +17,12 @@ import numpy as np
 from core.domain.errors import Outage
 from core.domain.jobs import Targets
 from core.domain.records import BOT_KINDS, Fact, Message, MessageKind
-from core.domain.repeats import ErasedWords, readable_text, telling_terms
-from core.domain.words import distinctive_terms, index_terms
+from core.domain.repeats import ErasedWords, comparable_terms, is_specific, readable_text, telling_terms
+from core.domain.words import distinctive_terms
 from core.llm.embedding import Embedder, Vectors, supports_script
 from core.memory import provenance
-from core.storage.journal import Db, Journal, erasure, jobs, messages, source_links, third_party, waiting
+from core.storage.journal import Db, Journal, accounts, erasure, jobs, messages, source_links, third_party, waiting
 
-_SAME_MEANING_MARGIN = 0.15
-"""How far above `Embedder.related` two sentences say the same, and are not just about the same subject."""
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|[\n。！？]+")
 _EMBEDDING_BATCH_SIZE = 32
 
@@ -117,6 +116,7 @@ def relink_survivors(db: Db, reach: Reach) -> None:
 class _Tracer:
     def __init__(self, db: Db, targets: Targets, verdicts: MeaningVerdicts) -> None:
         self._db, self._targets, self._verdicts = db, targets, verdicts
+        self._account = cache(partial(accounts.get, db))
         self._targeted = set(targets.messages)
         self._messages: dict[int, Message] = {}
         self._sources: dict[int, set[int]] = {}
@@ -248,7 +248,8 @@ class _Tracer:
 
     def _repeats(self, reader: Message, root_id: int) -> bool:
         words, others = self._words[root_id], self._other_sources(reader, root_id)
-        if words.are_repeated_in(self._terms_of(reader), map(self._terms_of, others)):
+        name = self._account(reader.account_id).name
+        if words.are_repeated_in(self._terms_of(reader), map(self._terms_of, others), name):
             return True
         if not words.distinctive:
             return False
@@ -258,6 +259,7 @@ class _Tracer:
         # An answer is close in meaning to its question, but did not get its content from there.
         question_id = self._questions.get(reader.id)
         texts = [other.text for other in others if other.id != question_id or "?" not in other.text]
+        texts += [new.text for new in self._load(self._successors.get(root_id, ()))]  # What an edit kept stays too.
         self._undecided[pair] = Comparison(words.text, readable_text(reader), texts)
         return last_id is not None and reader.id > last_id
 
@@ -276,7 +278,7 @@ class _Tracer:
 
     def _terms_of(self, message: Message) -> frozenset[str]:
         if message.id not in self._terms:
-            self._terms[message.id] = frozenset(index_terms(readable_text(message)))
+            self._terms[message.id] = comparable_terms(readable_text(message))
         return self._terms[message.id]
 
     def _load(self, ids: Collection[int]) -> list[Message]:
@@ -300,14 +302,16 @@ class _MeaningJudge:
             return False
         vectors = await self._embed(sentences)
         similarity = (vectors @ (await self._embed(erased)).T).max(axis=1)
-        is_close = similarity >= self._embedder.related + _SAME_MEANING_MARGIN
+        is_close = similarity >= self._embedder.same_meaning
         others = [sentence for text in comparison.other_sources for sentence in self._sentences(text)]
         if others and is_close.any():
             is_close &= similarity >= (vectors @ (await self._embed(others)).T).max(axis=1)
         return bool(is_close.any())
 
     def _sentences(self, text: str) -> Iterator[str]:
-        return (s for s in _SENTENCE_END.split(text) if telling_terms(s) and supports_script(self._embedder, s))
+        return (
+            s for s in _SENTENCE_END.split(text) if is_specific(telling_terms(s)) and supports_script(self._embedder, s)
+        )
 
     async def _embed(self, texts: Sequence[str]) -> Vectors:
         for part in batched(set(texts) - self._vectors.keys(), _EMBEDDING_BATCH_SIZE):

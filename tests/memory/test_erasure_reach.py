@@ -5,13 +5,13 @@ from datetime import UTC, datetime
 
 import pytest
 
+from benchmarks.erasure_reach import count_same_meanings
 from core.domain.errors import Outage
-from core.domain.repeats import ErasedWords
-from core.domain.words import index_terms
+from core.domain.repeats import ErasedWords, comparable_terms
 from core.llm.embedding import LocalEmbedder
 from core.memory import erasure_reach
 from tests.memory.test_provenance import MARK, overheard, say_and_keep
-from tests.support.bot import GENERAL, Bot, Gate
+from tests.support.bot import GENERAL, Bot, Gate, channel
 from tests.support.disk import files_holding
 from tests.support.model import Tool
 from tests.support.waiting import eventually
@@ -81,6 +81,15 @@ async def test_forgetting_by_id_says_what_went(learning_bot):
     assert "My answers: 1. Facts: 2. Other messages and notes: 1." in said
     assert learning_bot.texts() == ["buy milk"]
     assert "No other answers" in await learning_bot.say(f"/forget {learning_bot.id_of('milk')}")
+
+
+async def test_a_reply_that_only_addresses_the_person_by_their_display_name_stays(bot, model):
+    await exchange(bot, model, f"This is Ann from {MARK}", "Welcome.")
+    await exchange(bot, model, "it rains", "Bring an umbrella, Ann.")
+
+    await bot.say(f"/forget {bot.id_of(MARK)}")
+
+    assert bot.texts("reply") == ["Bring an umbrella, Ann."]
 
 
 async def reword(bot, model):
@@ -199,6 +208,22 @@ async def test_a_typos_fix_keeps_a_shared_fact_and_the_replies_that_quote_the_ty
     assert "likes tea" in await bot.say("/recall tea", room=GENERAL, can_whisper=False)
 
 
+@pytest.mark.parametrize(("word", "stays_shared"), [("called", True), ("not called", False)])
+async def test_a_note_for_the_workspace_stays_shared_only_if_its_edit_fixes_a_typo(bot, word, stays_shared):
+    note = await say_and_keep(bot, "/memory note the wifi is calld Quuxnet", room=GENERAL)
+    await bot.say(f"/memory share {bot.id_of('wifi')}", room=GENERAL, moderator=True)
+
+    await edit(bot, note, note.text.replace("calld", word))
+
+    assert ("called Quuxnet" in await bot.say("/memory notes", who="bob", room=channel("other"))) == stays_shared
+
+
+async def test_the_default_model_tells_rewordings_from_remarks_on_the_same_subject(bot):
+    rewordings, remarks, total = await count_same_meanings(LocalEmbedder(bot.settings.whilom_embedding_model))
+
+    assert (rewordings >= 0.9 * total, remarks) == (True, 0)
+
+
 async def test_an_export_with_the_reply_to_an_edited_message_can_be_imported(bot, model):
     first = await exchange(bot, model, f"I wrok at {MARK}", "Noted.")
     await edit(bot, first, f"I work at {MARK}")
@@ -257,7 +282,19 @@ async def test_retention_keeps_later_replies_that_only_sound_like_an_expired_one
         ("I met Jon", "I met John", "Say hello to Jon", True),
         ("I was fired on Monday", "I was tired on Monday", "Being fired is hard", True),
         ("I recieve the parcel", "I receive the parcel", "You recieve the parcel", False),
+        ("Recomend a film", "Recommend a film", "You asked: Recomend a film", False),
+        ("I dont like thecinema", "I don't like the cinema", "You said: I dont like thecinema", False),
+        ("고양이를 키우는대 밥을 안먹어요", "고양이를 키우는데 밥을 안 먹어요", "키우는대 밥을 안먹어요?", False),
+        ("I met Joanna", "I met Joanne", "Say hello to Joanna", True),
+        ("민수가 왔어요", "민주가 왔어요", "민수에게 전해 주세요", True),
+        ("I earn 84,000", None, "84000 a year pays for a bigger place", True),
+        ("I earn 84,000", None, "A used car costs about 9,000", False),
+        ("Tom says the fix will take two weeks", None, "Octopuses have two gills", False),
+        ("Tom says the fix will take two weeks", None, "Expect that fix in two weeks", True),
+        ("안녕하세요, 저는 판교에서 일하고 있어요", None, "목차를 정하고 작성해 보세요", False),
+        ("저녁 메뉴 추천해 주세요", None, "미술관을 추천해요", False),
+        ("김지훈이 제 동생이에요", None, "지훈 씨에게는 시계가 좋겠어요", True),
     ],
 )
 def test_which_words_count_as_a_repeat(old, new, reply, repeats):
-    assert ErasedWords.of(old, new).are_repeated_in(frozenset(index_terms(reply)), []) is repeats
+    assert ErasedWords.of(old, new).are_repeated_in(comparable_terms(reply), []) is repeats

@@ -17,7 +17,7 @@ class TrigramEmbedder:
 
     name = "trigrams"
     is_local = True
-    related = 0.5
+    related = same_meaning = 0.5
     _SIZE = 256
 
     async def embed(self, texts: Sequence[str]) -> Vectors:

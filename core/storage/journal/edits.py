@@ -10,6 +10,7 @@ from core.domain.audience import Room, narrower_audience
 from core.domain.jobs import PurgePayload
 from core.domain.messages import Attachment, Forwarded
 from core.domain.records import EndReason, Fact, Message, MessageKind
+from core.domain.repeats import only_fixes_typos
 from core.storage.journal import accounts, exchanges, facts, jobs, messages, rooms, schema, third_party
 from core.storage.journal.database import Db
 from core.storage.journal.schema import endings, receipts
@@ -69,6 +70,9 @@ def store_edit(
     """Store the edited text as a new message with the same platform id, and return its id. The caller erases `old`."""
     room_audience = rooms.get_or_create_audience(db, room)
     audience = narrower_audience(old.audience, room_audience) or rooms.private_audience(db)
+    was_moved = old.audience.number != messages.original_audience_id(db, old.id)
+    if was_moved and not (attachments or forwarded) and only_fixes_typos(old.text, text):
+        audience = old.audience  # What was shared stays shared, since the edit adds no words.
     fleeting = old.kind is not MessageKind.ROOM_NOTE and (old.fleeting or accounts.get(db, old.account_id).paused)
     indexed = not fleeting and old.kind is not MessageKind.ROOM_NOTE
     messages.update_fields(db, [old.id], platform_id=None)
