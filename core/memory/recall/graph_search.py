@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 DEADLINE_MILLISECONDS = 250
 MAX_FACTS = 48
-"""The entities that a search starts from have at most this many audible facts between them."""
+"""The entities that a search starts from have at most this many visible facts between them."""
 _ABANDON_SECONDS = 30
 
 
@@ -69,9 +69,10 @@ def _plan_search(view: AudienceView, entity_scores: Scores) -> tuple[list[str], 
 
     Filtering in the database keeps the other facts from using up the time before the deadline.
     """
+    # Each fact's subject and then its object, so that an index into this array also identifies a fact.
     endpoints = view.entities.T.ravel()
     reached = np.flatnonzero((entity_scores[endpoints] > 0) & (view.degree[endpoints] <= MAX_FACTS // 2))
-    # Ties go to the entity that an audible fact names first, since the entities' own numbers depend on all facts.
+    # Ties go to the entity that a visible fact names first, since the entities' own numbers depend on all facts.
     reached = np.sort(reached[np.unique(endpoints[reached], return_index=True)[1]])
     reached = reached[np.argsort(-entity_scores[endpoints[reached]], kind="stable")]
     reached = reached[np.cumsum(view.degree[endpoints[reached]]) <= MAX_FACTS]
@@ -79,8 +80,8 @@ def _plan_search(view: AudienceView, entity_scores: Scores) -> tuple[list[str], 
     entities = [fact.object if slot % 2 else fact.subject for fact, slot in zip(facts, reached, strict=True)]
     if len(view.facts) == len(view.index.facts):
         return entities, None
-    audible = view.facts[np.isin(view.entities, endpoints[reached]).any(axis=0)]
-    return entities, [_fact_at(view, position).uuid for position in audible]
+    visible = view.facts[np.isin(view.entities, endpoints[reached]).any(axis=0)]
+    return entities, [_fact_at(view, position).uuid for position in visible]
 
 
 def _fact_at(view: AudienceView, position: int) -> Fact:

@@ -17,7 +17,7 @@ from graphiti_core.embedder.client import EmbedderClient
 from graphiti_core.nodes import EntityNode, EpisodeType, EpisodicNode
 
 from core.domain.accounts import USER_LABEL, stable_uuid, user_node_uuid
-from core.domain.clock import local, now
+from core.domain.clock import now
 from core.domain.errors import Outage
 from core.domain.records import AccountRow, Entity, Fact, Message, MessageKind
 from core.storage.graph.api import graphiti_for
@@ -129,12 +129,12 @@ async def write_changes(
             np.frombuffer(vectors[fact.id], np.float32).tolist() if fact.id in vectors else next(new_vectors)
             for fact in facts
         )
-        edges = [build_edge(group_id, fact, row) for fact, row in zip(facts, rows, strict=True)]
+        edges = [_build_edge(group_id, fact, row) for fact, row in zip(facts, rows, strict=True)]
         await graphiti.edges.entity.save_bulk(edges)
         advance(len(edges))
 
 
-def build_edge(group_id: str, fact: Fact, vector: list[float]) -> EntityEdge:
+def _build_edge(group_id: str, fact: Fact, vector: list[float]) -> EntityEdge:
     end = min(filter(None, [fact.until, *(ending.at for ending in fact.endings)]), default=None)
     return EntityEdge(
         uuid=fact.uuid,
@@ -157,21 +157,18 @@ def episode_uuid(group_id: str, message_id: int) -> str:
     return stable_uuid(group_id, f"message {message_id}")
 
 
-def build_episode(group_id: str, message: Message, text: str | None = None) -> EpisodicNode:
-    """Return Graphiti's episode for a message, or for the part of it that is given as `text`."""
-    body = message.text if text is None else text
+def _build_episode(group_id: str, message: Message, facts: Iterable[Fact]) -> EpisodicNode:
+    has_speaker = message.kind not in (MessageKind.DOCUMENT, MessageKind.RECORD)
     return EpisodicNode(
         uuid=episode_uuid(group_id, message.id),
         name=f"m{message.id}",
         group_id=group_id,
         source=_EPISODE_TYPES.get(message.kind, EpisodeType.message),
         source_description=message.kind,
-        content=body
-        if message.kind in (MessageKind.DOCUMENT, MessageKind.RECORD)
-        else f"{_speaker_label(message)}: {body}",
+        content=f"{_speaker_label(message)}: {message.text}" if has_speaker else message.text,
+        entity_edges=[fact.uuid for fact in facts],
         created_at=message.said_at,
-        # In the speaker's zone, so that the model reads "tomorrow" as they meant it.
-        valid_at=local(message.said_at, message.zone),
+        valid_at=message.said_at,
     )
 
 
@@ -182,9 +179,7 @@ def _build_episodes(changes: GraphChanges) -> Iterator[tuple[EpisodicNode, list[
         for source in fact.sources:
             facts_by_source[source].append(fact)
     for message in changes.episodes:
-        episode = build_episode(group_id, message)
-        episode.valid_at = message.said_at
-        episode.entity_edges = [fact.uuid for fact in facts_by_source[message.id]]
+        episode = _build_episode(group_id, message, facts_by_source[message.id])
         mentioned = {uuid for fact in facts_by_source[message.id] for uuid in (fact.subject, fact.object)}
         if message.kind is not MessageKind.HEARD:
             mentioned.add(user_node_uuid(group_id))
