@@ -183,3 +183,11 @@ async def test_while_memory_is_paused_the_model_and_the_person_are_told_that_not
 
     model.intercept = lambda call: Status(503)
     assert "I'll erase that message after an hour" in await bot.say("I like tea")
+
+
+async def test_a_context_of_2048_tokens_has_room_for_every_tool(bot, model):
+    await bot.restart(WHILOM_CONTEXT_TOKENS=2048, TAVILY_API_KEY="unused", TAVILY_API_URL=model.url)
+
+    await bot.say("hello")
+
+    assert {"correct_memory", "web_search"} <= {tool["function"]["name"] for tool in model.replies[-1].body["tools"]}

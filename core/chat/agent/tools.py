@@ -1,6 +1,7 @@
 """The tools that the model may call. None takes the id of a person or a room: those come from the runtime context.
 
-A tool's docstring and its fields' descriptions are sent to the model.
+A tool's docstring and its fields' descriptions are sent to the model. They are short so that all the tools fit a
+context of 2,048 tokens.
 """
 
 import json
@@ -39,10 +40,10 @@ _Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 async def get_memory(
     runtime: ToolRuntime[Turn, State],
     query: Annotated[str, Field(description="What to look for.")],
-    include_ended: Annotated[bool, Field(description="Also return facts that used to be true.")] = False,
-    as_of: Annotated[str | None, Field(description="A date, as YYYY-MM-DD, to get what was true then.")] = None,
+    include_ended: Annotated[bool, Field(description="Also return past facts.")] = False,
+    as_of: Annotated[str | None, Field(description="YYYY-MM-DD, for what was true then.")] = None,
 ) -> tuple[str, ToolEffects]:
-    """Search your memory of this person for more than you were shown."""
+    """Search your memory of this person further."""
     turn, scope = runtime.context, runtime.context.memory.scope
     try:
         moment = parse_as_of(as_of, scope.zone, "as_of") if as_of else None
@@ -75,12 +76,10 @@ async def save_episode(
 @tool(response_format="content_and_artifact")
 async def correct_memory(
     runtime: ToolRuntime[Turn, State],
-    wrong: Annotated[_Text, Field(description="The whole text of that memory, or of their earlier message.")],
-    right: Annotated[
-        str, Field(description="That whole text put right, if they said how.", max_length=_MAX_NOTE_CHARS)
-    ] = "",
+    wrong: Annotated[_Text, Field(description="The whole text of that memory or message.")],
+    right: Annotated[str, Field(description="That text put right, if known.", max_length=_MAX_NOTE_CHARS)] = "",
 ) -> tuple[str, ToolEffects]:
-    """When the person says that a memory was never true. Not for things that have changed since."""
+    """When the person says a memory was wrong, not that it changed."""
     turn, state = runtime.context, runtime.state
     if turn.memory.scope.paused:
         return _refuse_while_paused("Not corrected")
@@ -100,12 +99,12 @@ async def correct_memory(
 
 @tool(response_format="content_and_artifact")
 async def propose_erasure(
-    words: Annotated[str, Field(description="One to three words that those memories hold.", max_length=200)] = "",
+    words: Annotated[str, Field(description="One to three words of those memories.", max_length=200)] = "",
     last_messages: Annotated[
-        int, Field(description="Instead of words: how many of their last messages.", ge=0, le=items.PAGE_SIZE)
+        int, Field(description="Or how many of their last messages.", ge=0, le=items.PAGE_SIZE)
     ] = 0,
 ) -> tuple[str, ToolEffects]:
-    """When the person asks you to forget something: show them the matching memories, for them to confirm."""
+    """When the person asks you to forget something. They must confirm it."""
     if not (words.strip() or last_messages):
         return "Nothing was erased or proposed: give words or last_messages.", ToolEffects()
     request = ErasureRequest(make_storable(words).strip(), last_messages)
@@ -116,7 +115,7 @@ async def propose_erasure(
 async def web_search(
     runtime: ToolRuntime[Turn, State], query: Annotated[_Text, Field(description="What to search for.")]
 ) -> tuple[str, ToolEffects]:
-    """Search the web for recent or public information. Put nothing private into the query."""
+    """Search the web for recent information. Put nothing private into the query."""
     assert runtime.context.services.web
     try:
         pages = await runtime.context.services.web.search(make_storable(query))
