@@ -151,7 +151,8 @@ class Resolver:
         by_uuid = (successor or old).fact.uuid
         self._endings.append(Ending(old.fact.uuid, by_uuid, message.id, max(at, old.fact.valid_at), reason))
         # The new state began when the old one ended, even if the message gives only the month of the change.
-        new = self._added.get(by_uuid) if successor and reason is EndReason.CHANGED else None
+        is_news = successor and successor.source.id == message.id and reason is EndReason.CHANGED
+        new = self._added.get(by_uuid) if is_news else None
         if new and new.fact.kind is FactKind.STATE and new.fact.valid_at < at and not new.fact.until:
             self._added[by_uuid] = replace(new, fact=replace(new.fact, valid_at=at))
 

@@ -215,6 +215,14 @@ async def test_a_move_that_is_told_late_finds_its_place_among_many(ann):
     await ann.check(ann.say("Cork", late := times[2] + timedelta(days=9)), [late, *times[2:5]])
 
 
+async def test_a_home_keeps_its_start_when_the_same_import_names_it_again(ann):
+    await ann.check(ann.say("Tokyo", TIMES[1]), [])
+
+    await ann.check(ann.bring(("Cork", TIMES[0]), ("Seoul", TIMES[2]), ("Seoul", TIMES[3])), [])
+
+    assert await ann.recalled(TIMES[2]) == {"Seoul"}
+
+
 async def test_a_new_move_ends_a_restored_home_too(ann):
     await ann.check(ann.bring(("Seoul", TIMES[0]), ("Busan", TIMES[1]), ("Cork", TIMES[2])))
     await ann.check(ann.restore(ann.listed[0]))
