@@ -152,7 +152,8 @@ async def measure(bot: Bot, messages: int, shape: str, seconds: float) -> tuple[
         flush=True,
     )
     is_served = max(busy.acks) < MAX_ACK_SECONDS and busy_p95 / usual_p95 <= MAX_REPLY_RATIO
-    return statistics.median(busy.edits), is_served and not busy.overdue_leases
+    kept_pace = len(edited) * 60 / busy_seconds >= 0.9 * EDITS_PER_MINUTE
+    return statistics.median(busy.edits), is_served and kept_pace and not busy.overdue_leases
 
 
 def _ms(seconds: float) -> str:
