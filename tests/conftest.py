@@ -77,7 +77,7 @@ def _edits_wait_for_their_erasure(monkeypatch):
 @pytest.fixture(autouse=True)
 def _recall_waits_for_the_graph(monkeypatch):
     """Else its ranking would depend on how busy the machine is."""
-    monkeypatch.setattr("core.memory.recall.graph_search.DEADLINE_MILLISECONDS", 10_000)
+    monkeypatch.setattr("core.memory.recall.graph_search.GraphCandidates.deadline_seconds", 10)
 
 
 @pytest.fixture(autouse=True)

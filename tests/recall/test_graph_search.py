@@ -140,7 +140,7 @@ async def test_the_journal_serves_alone_while_the_graph_is_lost_or_stalled(learn
         await graph.database.drop(graph.group("ann"))
         assert (await linked_facts(store)).keys() == {"User has a sister named Mina", "Mina lives in Oslo"}
 
-        monkeypatch.setattr(graph_search, "DEADLINE_MILLISECONDS", 10)
+        monkeypatch.setattr(store.recall.graph, "deadline_seconds", 0.01)
         stalled = []
         monkeypatch.setattr(GraphSearch, "facts_around", lambda *args: stalled.append(asyncio.Future()) or stalled[-1])
         for _ in range(3):

@@ -28,6 +28,8 @@ _ABANDON_SECONDS = 30
 class GraphCandidates:
     """Proposes facts while a graph database is connected and answers in time, and otherwise none."""
 
+    deadline_seconds = DEADLINE_MILLISECONDS / 1000
+
     def __init__(self) -> None:
         self._graph: GraphSearch | None = None
         self._overdue: set[asyncio.Task[set[str]]] = set()
@@ -53,7 +55,7 @@ class GraphCandidates:
             return proposed
         search = asyncio.create_task(_unless_failing(self._graph.facts_around(group_ids, entities, only)))
         try:
-            await asyncio.wait([search], timeout=DEADLINE_MILLISECONDS / 1000)
+            await asyncio.wait([search], timeout=self.deadline_seconds)
         finally:
             if not search.done():
                 self._overdue.add(search)
