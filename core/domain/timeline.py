@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from dateutil.relativedelta import relativedelta
 
@@ -22,7 +22,7 @@ class Span:
 
 
 def parse_span(text: str, message: Message) -> Span | None:
-    """Read YYYY, YYYY-MM or YYYY-MM-DD. The day of the message itself starts when the message was said."""
+    """Read YYYY, YYYY-MM or YYYY-MM-DD. The message's own day, month or year starts when the message was said."""
     if not (match := _ISO_DATE.match(text)):
         return None
     year, month, day = match.groups()
@@ -32,7 +32,7 @@ def parse_span(text: str, message: Message) -> Span | None:
     except ValueError:
         return None
     end = start + (relativedelta(days=1) if day else relativedelta(months=1 if month else 12))
-    return Span((said if day and start.date() == said.date() else start).astimezone(UTC), end.astimezone(UTC))
+    return Span((said if start <= said < end else start).astimezone(UTC), end.astimezone(UTC))
 
 
 def change_time(stated: Span | None, last_true: datetime, said_at: datetime) -> datetime:
@@ -42,7 +42,7 @@ def change_time(stated: Span | None, last_true: datetime, said_at: datetime) -> 
     """
     if stated is None or stated.end <= last_true:
         return said_at
-    return stated.start if stated.start > last_true else min(stated.end, said_at)
+    return stated.start if stated.start > last_true else min(stated.end - timedelta(seconds=1), said_at)
 
 
 def normalized_words(text: str) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from core.domain.accounts import USER_LABEL
-from core.domain.clock import now
+from core.domain.clock import local, now
 from core.domain.records import Ending, EndReason, Entity, ExtractionResult, Fact, FactKind, Message, MessageKind
 from core.domain.timeline import Span, change_time, normalized_words, parse_span
 from core.memory.learning import grounding
@@ -188,7 +188,8 @@ def _lifetime(item: ProposedFact, message: Message) -> tuple[datetime, datetime 
         last_day = until or (since if since and since.start >= said_at else None)
         return said_at, max(last_day.end, said_at) if last_day else said_at + UNDATED_PLAN_LIFETIME
     # Models give "no longer" an end date of today, which would end the negation itself.
-    if until is None or until.start == said_at or item.kind is FactKind.EVENT:
+    ends_today = until is not None and local(said_at, message.zone).date().isoformat() in item.until
+    if until is None or ends_today or item.kind is FactKind.EVENT:
         return since.start if since else said_at, None
     start = since.start if since else min(said_at, until.start)
     return start, max(start, until.end)

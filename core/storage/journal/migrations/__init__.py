@@ -1,5 +1,6 @@
 """The journal's schema versions. Each migration is an Alembic revision in `versions/`."""
 
+import threading
 from pathlib import Path
 
 from sqlalchemy import Connection, inspect, text
@@ -8,6 +9,8 @@ from core.domain.errors import SetupError
 
 HEAD = "0002"
 SCRIPTS = Path(__file__).parent
+_ALEMBIC_LOCK = threading.Lock()
+"""Alembic keeps the running migration in module globals, so a process can run only one at a time."""
 
 
 def upgrade(db: Connection, version: str) -> None:
@@ -17,7 +20,8 @@ def upgrade(db: Connection, version: str) -> None:
 
     config = Config(attributes={"connection": db})
     config.set_main_option("script_location", str(SCRIPTS).replace("%", "%%"))
-    command.upgrade(config, version)
+    with _ALEMBIC_LOCK:
+        command.upgrade(config, version)
 
 
 def version_of(db: Connection) -> str:
