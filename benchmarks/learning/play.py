@@ -41,14 +41,11 @@ _prompt_sizes: ContextVar[list[int]] = ContextVar("prompt_sizes")
 
 async def play_all(base: Settings, people: Sequence[Person], *, imported: bool, asks: bool) -> Run:
     total, done = sum(len(person.own_messages) + asks * len(person.questions) for person in people), count(1)
-    creating = asyncio.Lock()
 
     async def play(person: Person) -> Outcome:
         _prompt_sizes.set([])
         with tempfile.TemporaryDirectory() as folder:
             settings = base.model_copy(update={"whilom_data_dir": Path(folder), "whilom_timezone": person.timezone})
-            async with creating, open_store(settings):
-                pass  # Alembic has global state, so one process cannot create two journals at once.
             outcome = await _learn(settings, person, imported, lambda: report(next(done), total))
             for question in person.questions if asks else ():
                 outcome.answers.append(await _ask(settings, person, question))

@@ -23,7 +23,16 @@ def load(tmp_path):
 
 
 def test_own_types_join_the_built_in_ones(load):
-    assert list(load(GOOD).entities) == ["Person", "Place", "Organisation", "Project", "Preference", "Event", "Pet"]
+    assert list(load(GOOD).entities) == [
+        "Person",
+        "Place",
+        "Organisation",
+        "Project",
+        "Preference",
+        "Event",
+        "Thing",
+        "Pet",
+    ]
 
 
 def test_the_example_in_the_docs_loads(load):

@@ -19,7 +19,7 @@ from core.domain.export import RESERVED_EDGE_PROPERTIES, RESERVED_NODE_PROPERTIE
 type Types = dict[str, type[BaseModel]]
 
 MAX_FILE_BYTES = 1_000_000
-_BUILT_IN_ENTITIES = ("Person", "Place", "Organisation", "Project", "Preference", "Event")
+_BUILT_IN_ENTITIES = ("Person", "Place", "Organisation", "Project", "Preference", "Event", "Thing")
 _BUILT_IN_RELATIONS = ("IS_CALLED", "KNOWS", "LIVES_IN", "WORKS_AT", "WORKS_ON", "PREFERS", "AVOIDS", "ATTENDS")
 
 
