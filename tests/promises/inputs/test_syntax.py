@@ -17,7 +17,7 @@ from core import Account
 from core.chat import results
 from core.chat.picture import drawing
 from tests.exports.helpers import lines
-from tests.support.bot import Bot
+from tests.support.bot import Bot, Gate
 from tests.support.graph import Graph
 
 SYNTAX = {
@@ -65,24 +65,27 @@ async def printed(command):
 async def follow(bot, model, texts):
     """Each is Ann's name for a while, her message, and the words of her commands."""
     for text in texts:
-        model.extraction = takes_it_for_a_name(text)
+        # Once a message is learned, recall shows its fact in its place.
+        gate = model.extraction = Gate(takes_it_for_a_name(text))
 
         async def say(typed, name=text):
             return await bot.say(typed, account=ANN, name=name)
 
         await say(text)
-        await bot.learned()
         assert text in bot.texts("said"), "stored"
-        assert (legible(text),) in bot.rows("SELECT text FROM facts"), "learned"
-        assert text in [item.text for item in await bot.assistant.suggest(ANN, text)], "suggested"
         assert spaced(text) in as_read(await say(f"/recall {text}")), "listed"
-        for command in ("/memory", f"/memory timeline {text}", f"/forget {text}"):
-            assert legible(text) in as_read(await say(command)), "listed"
-        await say("/forget no")
-        assert text.split()[1].replace("\x1b", "") in await printed(status(bot.settings, False))
         assert local_user.printable(spaced(text)) in await printed(recall(bot.settings, "ann", None, text, None, False))
         found = json.loads(await printed(recall(bot.settings, "ann", None, text, None, True)))
         assert text in [memory["text"] for memory in found["memories"]]
+        gate.is_open = True
+        await bot.learned()
+        assert (legible(text),) in bot.rows("SELECT text FROM facts"), "learned"
+        assert bot.rows("SELECT failure FROM jobs WHERE set_aside") == [], "learned"
+        assert text in [item.text for item in await bot.assistant.suggest(ANN, text)], "suggested"
+        for command in ("/memory", f"/recall {text}", f"/memory timeline {text}", f"/forget {text}"):
+            assert legible(text) in as_read(await say(command)), "listed"
+        await say("/forget no")
+        assert text.split()[1].replace("\x1b", "") in await printed(status(bot.settings, False))
 
 
 @pytest.fixture
