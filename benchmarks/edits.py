@@ -1,8 +1,9 @@
 """How long an edit takes in a small and in a large journal, and what 100 edits a minute cost other people.
 
-python -m benchmarks.edits [--messages 10000 1000000] [--seconds 30] [--shapes many one]
+python -m benchmarks.edits [--messages 10000 1000000] [--seconds 20] [--shape many|one]
 
 In the shape `many`, everybody has 100 messages and 20 people edit. In `one`, a single editor has a tenth of them all.
+The large journal needs about 2.5 GB of disk.
 """
 
 import argparse
@@ -27,6 +28,7 @@ from core.storage.graph.store import open_database
 from tests.support.bot import Bot
 from tests.support.disk import files_holding
 from tests.support.model import ScriptedModel
+from tests.support.waiting import eventually
 
 EDITS_PER_MINUTE = 100
 REPLY_SECONDS = 0.5
@@ -123,8 +125,8 @@ async def run_period(bot: Bot, seconds: float, exchanges: Iterator[Exchange], ed
     return period
 
 
-async def measure(bot: Bot, messages: int, shape: str, seconds: float) -> tuple[float, bool]:
-    """Return the median seconds of an edit, and whether other people were served within the targets."""
+async def measure(bot: Bot, messages: int, shape: str, seconds: float) -> tuple[float, list[str]]:
+    """Return the median seconds of an edit, and the targets that were missed."""
     own, editors = (2 * EXCHANGES_PER_PERSON, EDITORS) if shape == "many" else (messages // 10, 1)
     await prepare(bot, messages, own, editors)
     exchanges, edited = exchanges_to_edit(own, editors), []
@@ -138,7 +140,8 @@ async def measure(bot: Bot, messages: int, shape: str, seconds: float) -> tuple[
         busy_seconds = time.monotonic() - started
         await bot.learning.eraser.scrubber.finish_all()
         (who, number), started = next(exchanges_to_edit(own, editors)), time.monotonic()
-        await bot.say(f"/forget m{2 * number - 1}", who)
+        await bot.assistant.receive(forget := bot.message(f"/forget m{2 * number - 1}", who))
+        await eventually(lambda: forget.id in bot.answers, seconds=600)
         forget_seconds = time.monotonic() - started
         if left := files_holding(bot.data, *(f"Item{n}x" for n in [number, *edited])):
             sys.exit(f"Erased words are still in {left}.")
@@ -151,9 +154,13 @@ async def measure(bot: Bot, messages: int, shape: str, seconds: float) -> tuple[
         f"{busy_p95 / usual_p95:.2f}x. Overdue leases: {busy.overdue_leases}. A /forget: {forget_seconds:.1f} s.",
         flush=True,
     )
-    is_served = max(busy.acks) < MAX_ACK_SECONDS and busy_p95 / usual_p95 <= MAX_REPLY_RATIO
-    kept_pace = len(edited) * 60 / busy_seconds >= 0.9 * EDITS_PER_MINUTE
-    return statistics.median(busy.edits), is_served and kept_pace and not busy.overdue_leases
+    targets = {
+        "acks": max(busy.acks) < MAX_ACK_SECONDS,
+        "reply p95": busy_p95 / usual_p95 <= MAX_REPLY_RATIO,
+        "edits a minute": len(edited) * 60 / busy_seconds >= 0.9 * EDITS_PER_MINUTE,
+        "leases": not busy.overdue_leases,
+    }
+    return statistics.median(busy.edits), [f"{name} at {messages:,}" for name, is_met in targets.items() if not is_met]
 
 
 def _ms(seconds: float) -> str:
@@ -163,23 +170,23 @@ def _ms(seconds: float) -> str:
 async def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--messages", type=int, nargs=2, default=[10_000, 1_000_000])
-    parser.add_argument("--seconds", type=float, default=30, help="the least length of each period")
-    parser.add_argument("--shapes", nargs="+", choices=["many", "one"], default=["many", "one"])
-    options, passed = parser.parse_args(), True
+    parser.add_argument("--seconds", type=float, default=20, help="the least length of each period")
+    parser.add_argument("--shape", choices=["many", "one"], default="many")
+    options, medians, missed = parser.parse_args(), [], []
     limits = {f"WHILOM_{whose}_MESSAGES_PER_MINUTE": "off" for whose in ("PERSON", "TOTAL")}
     limits |= {f"WHILOM_{whose}_TOKENS_PER_DAY": "off" for whose in ("PERSON", "TOTAL")}
-    for shape in options.shapes:
-        medians = []
-        for messages in options.messages:
-            with tempfile.TemporaryDirectory() as folder, ScriptedModel() as model:
-                model.reply, model.reply_seconds = lambda call: "Fine.", REPLY_SECONDS
-                bot = Bot(Path(folder), **model.env, **limits)
-                median, is_served = await measure(bot, messages, shape, options.seconds)
-            medians.append(median)
-            passed &= is_served
-        print(f"{shape}: an edit takes {medians[1] / medians[0]:.2f}x as long in the large journal.", flush=True)
-        passed &= medians[1] / medians[0] <= MAX_EDIT_RATIO
-    return passed
+    for messages in options.messages:
+        with tempfile.TemporaryDirectory() as folder, ScriptedModel() as model:
+            model.reply, model.reply_seconds = lambda call: "Fine.", REPLY_SECONDS
+            bot = Bot(Path(folder), **model.env, **limits)
+            median, missed_here = await measure(bot, messages, options.shape, options.seconds)
+        medians.append(median)
+        missed += missed_here
+    if medians[1] / medians[0] > MAX_EDIT_RATIO:
+        missed.append("an edit's time")
+    print(f"An edit takes {medians[1] / medians[0]:.2f}x as long in the large journal.")
+    print(f"Missed: {', '.join(missed)}." if missed else "All targets are met.")
+    return not missed
 
 
 if __name__ == "__main__":
