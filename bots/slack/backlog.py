@@ -120,7 +120,7 @@ class Backlog:
     ) -> None:
         message_id, conversation = pending.location.ids(install)
         message = pending.message or {}
-        address = _indicator_address(install, pending.location)
+        address = _indicator_address(install, pending.location, message.get("user", ""))
         async with install.indicators.manage(address, may_be_visible=not message) as show_working:
             if pending.location.addressed and not message.get("bot_id"):
                 show_working()
@@ -174,9 +174,9 @@ def _key(install: Install, location: MessageLocation) -> str:
     return f"{_prefix(install)}{location.channel}:{location.ts}"
 
 
-def _indicator_address(install: Install, location: MessageLocation) -> Address:
+def _indicator_address(install: Install, location: MessageLocation, user: str) -> Address:
     kind = RoomKind.DM if location.channel_type == "im" else RoomKind.UNKNOWN
     team = install.workspace.team
     return Address(
-        team=team, channel=location.channel, user="", kind=kind, received="0", ts=location.ts, thread=location.thread
+        team=team, channel=location.channel, user=user, kind=kind, received="0", ts=location.ts, thread=location.thread
     )

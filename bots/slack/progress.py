@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 REACTION = "eyes"
 MAX_INDICATORS = 20
 """Slack allows about this many reaction removals a minute, so no more indicators than this are shown at once."""
+MAX_INDICATORS_PER_PERSON = 3
 MAX_REMOVAL_SECONDS = 3600
 GRACE_SECONDS = 1.0
 
@@ -49,7 +50,9 @@ class WorkingIndicators:
 
         def show() -> None:
             nonlocal adding
-            if address.ts and adding is None and len(self._visible) < MAX_INDICATORS:
+            own = sum(other.user == address.user for other in self._visible)
+            has_room = len(self._visible) < MAX_INDICATORS and own < MAX_INDICATORS_PER_PERSON
+            if address.ts and adding is None and has_room:
                 self._visible.add(address)
                 adding = asyncio.create_task(self._add(address))
 

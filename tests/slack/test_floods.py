@@ -55,6 +55,18 @@ def test_a_flood_of_notes_is_throttled_and_leaves_others_their_memory(bot, slack
     assert "I keep bees" in answer_to(slack, ann, general, f"{BOT} what do I keep?").text
 
 
+def test_a_flood_of_slow_questions_leaves_others_their_working_indicator(bot, slack, ann, bob, general):
+    gate = bot.model.reply = Gate(lambda call: "Done.")
+    flood = [slack.say(bob, general, f"{BOT} hello") for _ in range(25)]
+    acked(flood)
+    wait_until(lambda: gate.reached)
+
+    question = slack.say(ann, general, f"{BOT} hello")
+
+    wait_until(lambda: question.reactions)
+    assert sum(bool(message.reactions) for message in flood) == 3
+
+
 def test_a_flood_in_one_thread_leaves_other_threads_readable(bot, slack, ann, bob, general):
     flooded = slack.say(bob, general, f"{BOT} hello")
     bot.answers(flooded)
