@@ -6,8 +6,8 @@ services:
     build: .
     init: true
     restart: unless-stopped
-    # Keep this above WHILOM_STOP_SECONDS + 10.
-    stop_grace_period: 40s
+    # Keep this above WHILOM_STOP_SECONDS + 70: 10 s to close, and 60 s to finish erasures.
+    stop_grace_period: 100s
     env_file:
       - path: .env
         required: false

@@ -22,6 +22,7 @@ from .memory.service import MemoryService
 # For the command line. `Installation` does the work; the other names are what it takes, returns or needs printed.
 from .app import Installation
 from .chat.items import memory_item
+from .config.shutdown import MAX_ERASURE_SECONDS, stop_requested, waited_for_erasures
 from .domain.accounts import normalize_name
 from .domain.clock import format_duration, local
 from .domain.encoding import stream_decoder
@@ -32,6 +33,7 @@ from .ops.stall_alerts import Route
 from .ops.status import RECENT_DAYS, AccountStatus, Status, read_status
 
 __all__ = [
+    "MAX_ERASURE_SECONDS",
     "MAX_FILE_BYTES",
     "MAX_MESSAGE_CHARS",
     "RECENT_DAYS",
@@ -104,7 +106,9 @@ __all__ = [
     "saved_result",
     "setup",
     "split_as_of",
+    "stop_requested",
     "stream_decoder",
     "timeline_result",
     "url_with_scheme",
+    "waited_for_erasures",
 ]

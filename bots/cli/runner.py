@@ -7,13 +7,14 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 
 import typer
 
 from bots.cli import logs
-from core import Settings, WhilomError, describe
+from core import MAX_ERASURE_SECONDS, Settings, WhilomError, describe, stop_requested, waited_for_erasures
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +79,6 @@ def _exit(status: int) -> None:
 
 async def _until_terminated(work: Awaitable[None], seconds: float, error_if_stopped: str) -> None:
     task = asyncio.ensure_future(work)
-    terminated = asyncio.Event()
 
     def terminate() -> None:
         log.info("Stopping, within %g s.", seconds)
@@ -86,7 +86,7 @@ async def _until_terminated(work: Awaitable[None], seconds: float, error_if_stop
         deadline = threading.Timer(seconds, _force_exit)
         deadline.daemon = True
         deadline.start()
-        terminated.set()
+        stop_requested.set()
         task.cancel()
 
     with suppress(NotImplementedError):  # Windows has no such signal.
@@ -94,13 +94,15 @@ async def _until_terminated(work: Awaitable[None], seconds: float, error_if_stop
     try:
         await task
     except asyncio.CancelledError:
-        if not terminated.is_set():
+        if not stop_requested.is_set():
             raise
         if error_if_stopped:
             raise WhilomError(error_if_stopped) from None
 
 
 def _force_exit() -> None:
+    if waited_for_erasures.is_set():
+        time.sleep(MAX_ERASURE_SECONDS)
     logs.report_fatal_error(
         "Not everything had closed in time. Nothing is lost: the next start takes up what was left."
     )

@@ -55,9 +55,14 @@ class Audience:
 PRIVATE_AUDIENCE = Audience(0, "", RoomKind.DM)
 """The audience of an import, and of a reply that only its person can see."""
 
+BEING_ERASED = Room("", "being erased", RoomKind.UNKNOWN)
+"""A message is moved here if its erasure takes a while. Nobody may use it any more, not even in a DM."""
+
 
 def may_use(said_to: Audience, here: Audience) -> bool:
     """Whether what a person told the audience `said_to` may be used to answer them in front of `here`."""
+    if said_to.room == BEING_ERASED.id:
+        return False
     if here.kind is RoomKind.DM:
         return True
     if here.kind is RoomKind.UNKNOWN or said_to.kind in (RoomKind.DM, RoomKind.UNKNOWN):

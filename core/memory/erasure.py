@@ -3,40 +3,55 @@
 `queue_erasure` adds a job. `Eraser` runs it in batches on the journal, and leaves the files and the graph to
 `core.memory.scrubber`.
 `core.memory.erasure_reach` finds what goes with a message, unless the erasure is strict.
-`pass_on_endings` and `entity_name_without` are pure rules, which also prune an export.
 """
 
 import asyncio
-from collections import defaultdict
-from collections.abc import AsyncIterator, Collection, Iterator, Sequence
+import logging
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from itertools import batched
 
+from core.config import shutdown
 from core.domain.accounts import USER_LABEL
+from core.domain.audience import BEING_ERASED
 from core.domain.clock import now
 from core.domain.errors import Outage
-from core.domain.export import EndingLine
 from core.domain.jobs import ErasePayload, Job, Targets
 from core.domain.memories import ErasureExtent
-from core.domain.records import EndReason, Fact, MessageKind
+from core.domain.records import Fact, MessageKind
 from core.domain.words import distinctive_terms
 from core.llm.embedding import Embedder
-from core.memory import erasure_reach, provenance
+from core.memory import erasure_reach, provenance, relinking
 from core.memory.erasure_reach import MeaningVerdicts
+from core.memory.erasure_rules import entity_name_without, pass_on_endings
 from core.memory.scrubber import Purge, Scrubber
-from core.storage.journal import Db, Journal, accounts, erasure, exchanges, facts, jobs, messages, removals
+from core.storage.journal import (
+    Db,
+    Journal,
+    accounts,
+    erasure,
+    exchanges,
+    facts,
+    jobs,
+    messages,
+    removals,
+    rooms,
+    source_links,
+)
 from core.storage.queue import Worker, in_background, wait_while
+
+log = logging.getLogger(__name__)
 
 ERASE_BATCH_SIZE = 200
 """Messages per transaction. Other people's messages can be stored between two batches."""
-_MAX_FALLBACK_NAME_CHARS = 200
+_MIN_READERS_TO_HIDE = 1000
+"""Judging this many replies takes long enough for the person to ask again. Hiding makes recall rebuild their index."""
 
 IDLE_PAUSE = timedelta(hours=1)
 _SWEEP_SECONDS = 60
 _CONCURRENCY = 4
-SHUTDOWN_TIMEOUT_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -71,12 +86,28 @@ class Eraser:
     async def working(self) -> AsyncIterator["Eraser"]:
         await self._queue_paused_messages()
         async with self._erase_worker.working(), self.scrubber.working(), in_background(self._sweep):
-            yield self
-            # Even a short-lived command finishes the erasures that a crash interrupted.
-            with suppress(TimeoutError):
-                async with asyncio.timeout(SHUTDOWN_TIMEOUT_SECONDS):
-                    await wait_while(self._journal, jobs.any_due, [jobs.ERASE])
-                    await self.scrubber.finish_all()
+            try:
+                yield self
+            except asyncio.CancelledError:
+                if shutdown.stop_requested.is_set():
+                    with suppress(Outage):  # The workers already report an unavailable journal.
+                        await self._finish_before_stopping()
+                raise
+            await self._finish_before_stopping()
+
+    async def _finish_before_stopping(self) -> None:
+        """Finish every erasure that is due. Even a short-lived command does so, for those that a crash interrupted."""
+        await self.scrubber.start_now()
+        if not await self._journal.read(jobs.any_due, [jobs.ERASE, *self.scrubber.queues]):
+            return
+        shutdown.waited_for_erasures.set()
+        log.info("Waiting up to %d s more, until erased text has left the disk.", shutdown.MAX_ERASURE_SECONDS)
+        try:
+            async with asyncio.timeout(shutdown.MAX_ERASURE_SECONDS):
+                await wait_while(self._journal, jobs.any_due, [jobs.ERASE])
+                await self.scrubber.finish_all()
+        except TimeoutError:
+            log.warning("Some erased text is still on the disk. The next start removes it.")
 
     async def preview(self, targets: Targets, named: Collection[int]) -> ErasureExtent:
         """Count what would go with the targeted messages and facts, apart from those facts and the `named` messages."""
@@ -112,6 +143,8 @@ class Eraser:
 
     async def _erase(self, job: Job[ErasePayload]) -> None:
         targets = await self._journal.write(_start_job, job)
+        if widely_read := await self._journal.read(source_links.widely_read, targets.messages, _MIN_READERS_TO_HIDE):
+            await self._journal.write(_hide, widely_read)
         if self._strict or targets.strict or targets.accounts or targets.space:
             while batch := await self._journal.read(next_erasure_batch, targets):
                 for ids in batched([*batch.dependents, *batch.roots], ERASE_BATCH_SIZE):
@@ -119,8 +152,25 @@ class Eraser:
         else:
             while roots := await self._journal.read(erasure.next_messages, targets, ERASE_BATCH_SIZE):
                 verdicts = await self._compare_meanings(targets, roots)
+                await self._work_ahead(job, targets, roots, verdicts)
                 await self._journal.write(_erase_with_repeats, job, targets, roots, verdicts)
         await self._journal.write(self._finish_job, job, targets)
+
+    async def _work_ahead(
+        self, job: Job[ErasePayload], targets: Targets, roots: Collection[int], verdicts: MeaningVerdicts
+    ) -> None:
+        """Deal with a large number of readers in batches, so that few are left for the roots' own transaction.
+
+        Whatever is left stays linked to the roots, so a crash or a reply that is stored meanwhile does no harm.
+        """
+        reach, relinks = await self._journal.read(_plan_ahead, targets, roots, verdicts)
+        taken = sorted({message.id for message in reach.derived.messages} - reach.roots, reverse=True)
+        if len(relinks) + len(taken) <= ERASE_BATCH_SIZE:
+            return
+        for part in batched(relinks, ERASE_BATCH_SIZE):
+            await self._journal.write(relinking.detach, part)
+        for ids in batched(taken, ERASE_BATCH_SIZE):
+            await self._journal.write(_erase_repeats, job, targets, ids, reach.terms)
 
     def _finish_job(self, db: Db, job: Job[ErasePayload], targets: Targets) -> None:
         erasure.clean_up(db, targets)
@@ -139,6 +189,13 @@ def _start_job(db: Db, job: Job[ErasePayload]) -> Targets:
     return targets
 
 
+def _hide(db: Db, ids: Sequence[int]) -> None:
+    """Take messages, and with them their facts, out of every prompt and search."""
+    messages.set_audience(db, ids, rooms.get_or_create_audience(db, BEING_ERASED))
+    for account_id in {message.account_id for message in messages.by_ids(db, ids)}:
+        accounts.bump_generation(db, account_id)
+
+
 def _erase_batch(db: Db, job: Job[ErasePayload], targets: Targets, ids: Sequence[int], terms: set[str]) -> None:
     if targets.imports or targets.accounts:
         erasure.drop_import_receipts(db, ids, targets)
@@ -148,7 +205,25 @@ def _erase_batch(db: Db, job: Job[ErasePayload], targets: Targets, ids: Sequence
 def _erase_with_repeats(
     db: Db, job: Job[ErasePayload], targets: Targets, roots: Sequence[int], verdicts: MeaningVerdicts
 ) -> None:
+    _erase_reach(db, job, targets, erasure_reach.trace(db, targets, roots, verdicts))
+
+
+def _plan_ahead(
+    db: Db, targets: Targets, roots: Collection[int], verdicts: MeaningVerdicts
+) -> tuple[erasure_reach.Reach, list[relinking.Relink]]:
     reach = erasure_reach.trace(db, targets, roots, verdicts)
+    return reach, relinking.plan_detaching(db, reach)
+
+
+def _erase_repeats(db: Db, job: Job[ErasePayload], targets: Targets, ids: Sequence[int], terms: set[str]) -> None:
+    """Erase texts that have been found to repeat a message, before that message itself."""
+    context = erasure.facts_with_context(db, ids)
+    copied = provenance.copied_terms_by_fact(db, context, terms)
+    derived = provenance.DerivedMemories(messages.by_ids(db, ids), context, [f for f in context if f.id in copied])
+    _erase_reach(db, job, targets, erasure_reach.Reach(derived, terms, successors={}))
+
+
+def _erase_reach(db: Db, job: Job[ErasePayload], targets: Targets, reach: erasure_reach.Reach) -> None:
     if targets.imports:
         erasure.drop_import_receipts(db, [message.id for message in reach.derived.messages], targets)
     _add_graphs(db, job, erase_messages(db, reach.derived, reach.terms, reach))
@@ -186,10 +261,9 @@ def _count_extent(
 def expand_targets(db: Db, targets: Targets) -> Targets:
     """Replace each targeted fact by the messages that state it. Their other facts are kept as notes."""
     source_ids = {source for fact in facts.by_ids(db, targets.facts) for source in fact.sources} - set(targets.messages)
+    others = [fact for fact in erasure.facts_stated_in(db, source_ids) if fact.id not in targets.facts]
     # The primary source of a shared fact is a note, which is erased with the original message.
-    erased_ids = source_ids | messages.dependents(db, source_ids)
-    stated = erasure.facts_stated_in(db, source_ids)
-    kept = [fact for fact in stated if fact.message_id in erased_ids and fact.id not in targets.facts]
+    kept = [f for f in others if f.message_id in source_ids or messages.depends_on(db, f.message_id, source_ids)]
     sources = {message.id: message for message in messages.by_ids(db, {fact.message_id for fact in kept})}
     for fact in kept:
         if fact.message_id not in targets.messages:
@@ -224,12 +298,13 @@ def erase_messages(
     deleted = own_facts + provenance.relink_before_erasure(db, derived)
     if reach:
         provenance.relink_dependents(db, own_facts)
-        erasure_reach.relink_survivors(db, reach)
+        relinking.relink_survivors(db, reach)
     to_relearn = messages.by_ids(db, {source for fact in deleted for source in fact.sources} - ids)
     changed_fact_ids = _delete_facts(db, [fact.id for fact in deleted], ids) | {fact.id for fact in stated}
     erasure.delete_messages(db, ids)
 
-    account_ids = sorted({message.account_id for message in derived.messages})
+    had_context = messages.by_ids(db, {fact.message_id for fact in derived.context_facts})
+    account_ids = sorted({message.account_id for message in [*derived.messages, *to_relearn, *had_context]})
     owners = [accounts.get(db, account_id) for account_id in account_ids]
     for owner in owners:
         facts.touch(db, owner.id, changed_fact_ids, accounts.bump_generation(db, owner.id))
@@ -243,7 +318,6 @@ def erase_messages(
         removals.record(db, owner, removal)
 
     learned = [message for message in derived.messages if message.learned is not None]
-    had_context = messages.by_ids(db, {fact.message_id for fact in derived.context_facts})
     return {message.account_id for message in [*learned, *to_relearn, *had_context]}
 
 
@@ -277,41 +351,3 @@ def _strip_entities(db: Db, affected: Sequence[Fact], terms: set[str]) -> list[s
         if name != entity.name or entity.attributes:
             erasure.strip_entity(db, entity.uuid, name)
     return sorted(uuids - {entity.uuid for entity in remaining})
-
-
-def pass_on_endings(endings: Sequence[EndingLine], erased: Collection[int]) -> Iterator[EndingLine]:
-    """Yield the new endings that bridge the gaps which the `erased` facts leave in chains of endings.
-
-    If "lives in Busan" ended "lives in Seoul" and was ended by "lives in Tokyo", then once Busan is erased, Tokyo ends
-    Seoul. The new ending is undone if the person had restored Seoul. A restore of Busan is erased with Busan.
-    Where two chains lead to the same pair of facts, the one that starts later in `endings` wins.
-    """
-    endings_of = defaultdict(list)
-    for ending in endings:
-        if ending.fact != ending.by_fact:
-            endings_of[ending.fact].append(ending)
-    seen = {(ending.fact, ending.by_fact) for ending in endings if ending.by_fact not in erased}
-    pending = [ending for ending in endings if ending.fact not in erased and ending.by_fact in erased]
-    while pending:
-        ending = pending.pop()
-        if (ending.fact, ending.by_fact) in seen or ending.fact == ending.by_fact:
-            continue
-        seen.add((ending.fact, ending.by_fact))
-        if ending.by_fact in erased:
-            never_true = ending.reason is EndReason.WRONG
-            pending += [
-                replace(ending, by_fact=later.by_fact, message=later.message, at=ending.at if never_true else later.at)
-                for later in endings_of[ending.by_fact]
-            ]
-        else:
-            yield ending
-
-
-def entity_name_without(name: str, fact_texts: Sequence[str], erased_terms: set[str]) -> str:
-    """Drop from an entity's name the erased terms that none of its remaining facts has.
-
-    If no word is left, the entity is named after its first fact.
-    """
-    unsupported = (distinctive_terms(name.split()) & erased_terms) - distinctive_terms(fact_texts)
-    words = [word for word in name.split() if not provenance.has_copied_terms(word, [], unsupported)]
-    return " ".join(words) or fact_texts[0][:_MAX_FALLBACK_NAME_CHARS]

@@ -6,7 +6,7 @@ goes on only through what is taken, and always compares with the words of the me
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -53,7 +53,9 @@ class Reach:
     """The distinctive terms that are erased."""
     successors: dict[int, list[int]]
     """For an edited message and its forwards, the ids of their new versions."""
-    undecided: dict[_Pair, Comparison]
+    roots: Set[int] = frozenset()
+    """The messages with whose words the other texts were compared."""
+    undecided: dict[_Pair, Comparison] = field(default_factory=dict)
 
 
 def trace(db: Db, targets: Targets, root_ids: Collection[int], verdicts: MeaningVerdicts) -> Reach:
@@ -79,38 +81,6 @@ async def compare_meanings(
                 verdicts.last_id = last_id
                 break
     return verdicts
-
-
-def relink_survivors(db: Db, reach: Reach) -> None:
-    """Give each text that stays the sources of the erased texts in its prompt.
-
-    It may have their words by way of an erased text, so it must still be erased or made private with them.
-    """
-    erased = {message.id for message in reach.derived.messages}
-    sources = source_links.sources_by_message(db, erased)
-    through: dict[int, set[int]] = defaultdict(set)
-    for source_id, reader_id in source_links.readers_of(db, erased):
-        if reader_id not in erased:
-            through[reader_id].add(source_id)
-    # A message in a person's profile is read by all their replies, so the links are written in bulk.
-    new_sources, erased_sources = {}, {}
-    for survivor in messages.by_ids(db, through):
-        ancestors, pending = set[int](), through[survivor.id]
-        while pending:
-            ancestors |= pending
-            pending = {source for number in pending & erased for source in sources[number]} - ancestors
-        inherited = {new for old in ancestors for new in reach.successors.get(old, ())}
-        if survivor.kind in BOT_KINDS:
-            inherited |= ancestors - erased
-            erased_sources[survivor.id] = ancestors & erased
-        else:
-            earlier = provenance.with_fact_texts(db, messages.by_ids(db, ancestors - erased))
-            inherited |= {m.id for m in earlier if provenance.may_contain_terms(survivor, distinctive_terms([m.text]))}
-        new_sources[survivor.id] = inherited
-    source_links.add_all_prompt_sources(db, new_sources)
-    source_links.inherit_overheard(db, erased_sources)
-    for old_id, new_ids in reach.successors.items():
-        source_links.pass_to_new_version(db, old_id, new_ids, erased)
 
 
 class _Tracer:
@@ -142,7 +112,7 @@ class _Tracer:
         derived = provenance.DerivedMemories(self._load(self._taken), context, copying)
         terms = {term for root_id in self._words for term in self._traced_terms(root_id)}
         undecided = {pair: item for pair, item in self._undecided.items() if pair[1] not in self._taken}
-        return Reach(derived, terms, self._successors, undecided)
+        return Reach(derived, terms, self._successors, set(self._words), undecided)
 
     def _start_from(self, roots: Sequence[Message]) -> None:
         if not roots:

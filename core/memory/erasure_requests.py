@@ -11,7 +11,7 @@ from core.domain.memories import ErasureProposal, MemoryRefusal, MemorySelection
 from core.domain.records import MessageKind
 from core.memory import kept_notes, lookup
 from core.memory.erasure import queue_erasure
-from core.storage.journal import Db, accounts, confirmations, jobs, messages
+from core.storage.journal import Db, accounts, confirmations, jobs, messages, source_links
 
 _COMMAND = "forget"
 _MAX_LATEST_SEARCHED = 500
@@ -39,7 +39,8 @@ def propose(db: Db, scope: Scope, selection: MemorySelection, unlisted: Collecti
     number = _ask(db, scope, replace(selection.targets, messages=[*selection.targets.messages, *unlisted]))
     replies = {message.id for message in selection.messages if message.kind is MessageKind.REPLY}
     roots = {source for fact in selection.facts for source in fact.sources} | set(selection.targets.messages)
-    implied = replies & messages.dependents(db, roots - replies)
+    sources = source_links.sources_by_message(db, replies)
+    implied = {reply_id for reply_id in replies if sources[reply_id] & (roots - replies)}
     listed = [message for message in selection.messages if message.id not in implied]
     return ErasureProposal(number, [*reversed(selection.facts), *reversed(listed)], selection.imports)
 

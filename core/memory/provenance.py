@@ -182,15 +182,21 @@ def relink_dependents(db: Db, leaving: Iterable[Fact]) -> None:
 
     Call this before a fact is deleted or gets another source message, so that its words can still be traced.
     """
-    for fact in leaving:
-        sources = sources_of(db, fact)
-        if not sources:
+    source_links.add_all_prompt_sources(db, sources_through_facts(db, leaving))
+
+
+def sources_through_facts(db: Db, used: Iterable[Fact]) -> dict[int, set[int]]:
+    """For each reply or note that used one of these facts, return the messages whose words it may have through them."""
+    found: dict[int, set[int]] = defaultdict(set)
+    for fact in used:
+        terms = {source.id: distinctive_terms([source.text]) for source in sources_of(db, fact)}
+        if not terms:
             continue
         # Only the direct readers: whatever read them in turn, which can be a whole conversation, is reached by them.
         readers = {reader_id for _, reader_id in source_links.readers_of(db, [fact.message_id])}
-        for dependent in messages.by_ids(db, readers):
-            used = (source.id for source in sources if may_contain_terms(dependent, distinctive_terms([source.text])))
-            messages.add_sources(db, prompt_sources, dependent.id, used)
+        for reader in messages.by_ids(db, readers):
+            found[reader.id] |= {number for number, words in terms.items() if may_contain_terms(reader, words)}
+    return found
 
 
 def relink_before_erasure(db: Db, derived: DerivedMemories) -> list[Fact]:

@@ -39,6 +39,7 @@ class Scrubber:
         self._scrub_worker = Worker(journal, jobs.SCRUB, PurgePayload, self._scrub_journal, 1)
         self._purge_worker = Worker(journal, jobs.PURGE, PurgePayload, self._purge_graphs, 1 if purge else 0)
         self._workers = {jobs.SCRUB: self._scrub_worker} | ({jobs.PURGE: self._purge_worker} if purge else {})
+        self.queues = list(self._workers)
         self._batch_seconds = {jobs.SCRUB: 0.0, jobs.PURGE: 0.0}
 
     @asynccontextmanager
@@ -71,7 +72,7 @@ class Scrubber:
     async def finish_all(self) -> None:
         """Scrub for every erasure now. An unavailable graph database is tried once."""
         await self.start_now()
-        await wait_while(self._journal, jobs.any_due, list(self._workers))
+        await wait_while(self._journal, jobs.any_due, self.queues)
 
     def _delay(self, queue: str) -> timedelta:
         seconds = self._batch_seconds[queue] * _DELAY_PER_SECOND_OF_WORK

@@ -52,6 +52,21 @@ async def test_a_reply_that_had_a_name_only_through_another_messages_fact_is_era
     assert files_holding(bot.data, MARK) == []
 
 
+async def test_a_fact_that_took_a_name_from_another_persons_message_leaves_recall_and_the_graph(learning_bot, model):
+    bot = learning_bot
+    await lend_a_name(bot, model)
+    model.extraction = extract
+    await bot.tell(f"hello {MARK}", who="bob")
+    bobs, anns = (int(bot.id_of(words)[1:]) for words in ("hello", "I met"))
+    bot.rows("UPDATE extraction_sources SET source_id = ? WHERE source_id = ?", bobs, anns)
+    assert f"{MARK} likes chess" in await bot.say("/recall chess")
+
+    await bot.say(f"/forget m{bobs}", who="bob")
+
+    assert f"{MARK} likes chess" not in await bot.say("/recall chess")
+    assert files_holding(bot.data, f"{MARK} likes chess") == []
+
+
 async def test_a_note_that_had_a_name_only_through_another_messages_fact_is_erased_with_it(learning_bot, model):
     bot = learning_bot
     first = await lend_a_name(bot, model)

@@ -9,12 +9,14 @@ from datetime import UTC, datetime
 import pytest
 from sqlalchemy import Engine, event
 
+from core import MAX_ERASURE_SECONDS
 from core.domain.clock import now
+from core.domain.jobs import PurgePayload
 from core.memory import scrubber
 from core.memory.recall.index import RecallIndex
 from core.storage.graph import projection
 from core.storage.graph.sync import GraphSync
-from core.storage.journal import Journal, removals
+from core.storage.journal import Journal, jobs, removals
 from tests.support.bot import GENERAL
 from tests.support.disk import files_holding
 from tests.support.graph import Graph
@@ -66,6 +68,15 @@ async def test_many_edits_wait_no_longer_than_the_deadline_and_share_one_scrub_a
     await bot.__aexit__()
 
     assert (files_holding(bot.data, MARK), bot.rows(SCRUBBING), len(scrubs), len(purges)) == ([], [], 1, 1)
+
+
+async def test_a_stop_does_not_wait_for_an_erasure_that_was_set_aside(bot):
+    await bot.learning.journal.write(jobs.add, jobs.ERASE, "damaged", 0, [PurgePayload()])
+    await eventually(lambda: bot.rows("SELECT 1 FROM jobs WHERE set_aside"))
+
+    await asyncio.wait_for(bot.__aexit__(), MAX_ERASURE_SECONDS / 2)
+
+    assert bot.rows("SELECT lane FROM jobs") == [("damaged",)]
 
 
 async def test_an_edit_is_scrubbed_without_anybody_asking(bot):

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from bots.cli.runner import CLOSING_SECONDS
+from core import MAX_ERASURE_SECONDS
 from core.config.settings import Settings
 from tests.support.process import COMMAND
 
@@ -67,4 +68,5 @@ def test_systemd_takes_the_unit(tmp_path):
 def test_both_supervisors_wait_longer_than_whilom_takes_to_stop():
     waits = re.findall(r"(?:TimeoutStopSec=|stop_grace_period: )(\d+)", UNIT + (ROOT / "compose.yaml").read_text())
 
-    assert [int(wait) > Settings().whilom_stop_seconds + CLOSING_SECONDS for wait in waits] == [True, True]
+    longest = Settings().whilom_stop_seconds + CLOSING_SECONDS + MAX_ERASURE_SECONDS
+    assert [int(wait) > longest for wait in waits] == [True, True]

@@ -11,6 +11,7 @@ from tests.discord.loopback import Discord
 from tests.slack.bot import Bot
 from tests.slack.server import LoopbackSlack
 from tests.support.bot import Gate
+from tests.support.disk import files_holding
 from tests.support.waiting import eventually, wait_until
 
 LIGHT = {"WHILOM_EMBEDDED_GRAPH": "false", "WHILOM_EMBEDDING_MODEL": "none"}
@@ -77,6 +78,30 @@ def test_a_stop_that_hangs_is_ended(installation):
 
     assert running.stop() == 1
     assert "Nothing is lost" in running.stderr
+
+
+@pytest.mark.sqlite_only
+def test_sigterm_waits_beyond_the_closing_time_until_deleted_text_is_scrubbed(installation, slack):
+    installation.patch(
+        "import asyncio, bots.cli.runner, core.memory.scrubber\n"
+        "from core.storage.journal import Journal\n"
+        "bots.cli.runner.CLOSING_SECONDS = 3\n"
+        "core.memory.scrubber._MIN_DELAY_SECONDS = 300\n"
+        "async def slowly(journal, compact=Journal.compact):\n"
+        "    await asyncio.sleep(3)\n"
+        "    await compact(journal)\n"
+        "Journal.compact = slowly\n"
+    )
+    bot, ann = Bot(installation, slack).start(**LIGHT, WHILOM_STOP_SECONDS="0"), slack.member("Ann")
+    message = slack.say(ann, slack.dm(ann), "I work at Zorblax")
+    bot.answers(message)
+    slack.delete(message)
+    wait_until(lambda: installation.rows("SELECT 1 FROM jobs WHERE queue = 'scrub'"))
+
+    assert bot.running.stop() == 0
+
+    assert "until erased text has left the disk" in bot.running.stderr
+    assert (installation.rows("SELECT queue FROM jobs"), files_holding(installation.data, "Zorblax")) == ([], [])
 
 
 def test_a_failure_at_the_start_is_json_too(installation):

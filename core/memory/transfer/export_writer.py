@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 from core.domain.export import LINE_REFERENCES, LINE_TYPES, EndingLine, EntityLine, Export, FactLine, MessageLine
 from core.domain.text import json_line
 from core.domain.words import distinctive_terms
-from core.memory.erasure import entity_name_without, pass_on_endings
+from core.memory.erasure_rules import entity_name_without, pass_on_endings
 from core.memory.provenance import terms_from_context
 from core.memory.transfer.formats.export import CHECKSUM_KEY, END_LINE_TYPE, EXPORT_VERSION, VERSION_KEY, line_checksum
 from core.storage.journal import Journal, export_rows

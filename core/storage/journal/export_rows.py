@@ -15,7 +15,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Row, Table, insert, or_, select
 
 from core.domain.accounts import user_node_uuid
-from core.domain.audience import RoomKind
+from core.domain.audience import BEING_ERASED, RoomKind
 from core.domain.clock import now
 from core.domain.export import AccountLine, AudienceLine, EndingLine, EntityLine, Export, FactLine, MessageLine
 from core.domain.records import AccountRow, MessageKind
@@ -128,7 +128,8 @@ def load_export_snapshot(db: Db, account_id: int) -> ExportSnapshot:
         for row in rows
     ]
     own_ids = {row.id for row in rows}
-    withheld = {row.id for row in rows if row.fleeting or row.borrowed}
+    hidden = db.scalar(select(audiences.c.id).where(audiences.c.room == BEING_ERASED.id))
+    withheld = {row.id for row in rows if row.fleeting or row.borrowed or row.audience_id == hidden}
     withheld |= {
         line.id
         for line in lines

@@ -304,7 +304,8 @@ def has_attempts_left(db: Db, queue: str, lane: str, attempts: int) -> bool:
 
 
 def any_due(db: Db, queues: Collection[str]) -> bool:
-    return bool(db.scalar(select(exists().where(jobs.c.queue.in_(queues), _IS_DUE)), {"now": now()}))
+    is_due = exists().where(jobs.c.queue.in_(queues), ~jobs.c.set_aside, _IS_DUE)
+    return bool(db.scalar(select(is_due), {"now": now()}))
 
 
 def unanswered(db: Db, account_ids: Collection[int], after_job: int = 0) -> set[int]:

@@ -176,10 +176,14 @@ def set_audience(db: Db, ids: Iterable[int], audience: Audience) -> None:
         db.execute(_UPDATE.values(said_to_id=ORIGINAL_AUDIENCE_ID, audience_id=audience.number), {"ids": part})
 
 
+def existing_ids(db: Db, ids: Iterable[int]) -> set[int]:
+    queries = (select(messages.c.id).where(messages.c.id.in_(part)) for part in batched(ids, IDS_PER_QUERY))
+    return {number for query in queries for number in db.scalars(query)}
+
+
 def require(db: Db, ids: Collection[int]) -> None:
     """Raise `SourcesChanged` unless all the messages still exist. An edit gives a new id, so it is detected too."""
-    counts = (select(func.count()).where(messages.c.id.in_(part)) for part in batched(ids, IDS_PER_QUERY))
-    if sum(db.execute(count).scalar_one() for count in counts) != len(ids):
+    if not existing_ids(db, ids).issuperset(ids):
         raise SourcesChanged
 
 
@@ -206,6 +210,17 @@ def dependents(db: Db, ids: Collection[int]) -> set[int]:
         )
         dependent_ids.update(db.scalars(select(derived)))
     return dependent_ids - set(ids)
+
+
+def depends_on(db: Db, message_id: int, ids: set[int]) -> bool:
+    """Whether a message is among the `dependents` of these. It has few sources, while they may have many readers."""
+    seen, pending = set[int](), {message_id}
+    while pending and seen.isdisjoint(ids):
+        query = select(prompt_sources.c.source_id)
+        parts = (query.where(prompt_sources.c.message_id.in_(part)) for part in batched(pending, IDS_PER_QUERY))
+        pending = {number for part in parts for number in db.scalars(part)} - seen
+        seen |= pending
+    return not seen.isdisjoint(ids)
 
 
 def add_sent_part(db: Db, answered_id: int, platform_id: str) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import batched
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, select, update
+from sqlalchemy import ColumnElement, Select, bindparam, delete, func, select, update
 
 from core.domain.records import MessageKind
 from core.storage.journal.database import Db, insert_or_ignore
@@ -21,6 +21,12 @@ def readers_of(db: Db, ids: Collection[int]) -> list[tuple[int, int]]:
     )
     rows = [*_rows(db, stored, prompt_sources.c.source_id, ids), *_rows(db, on_platform, messages.c.id, ids)]
     return sorted({(source_id, reader_id) for source_id, reader_id in rows})
+
+
+def widely_read(db: Db, ids: Collection[int], min_readers: int) -> list[int]:
+    source_id = prompt_sources.c.source_id
+    counts = select(source_id, func.count()).group_by(source_id).having(func.count() >= min_readers)
+    return [number for number, _ in _rows(db, counts, source_id, ids)]
 
 
 def sources_by_message(db: Db, ids: Collection[int]) -> defaultdict[int, set[int]]:
@@ -45,6 +51,13 @@ def add_all_prompt_sources(db: Db, sources: Mapping[int, set[int]]) -> None:
     links = ((reader, source) for reader, ids in sources.items() for source in ids - {reader})
     if rows := [{"message_id": reader, "source_id": source} for reader, source in links]:
         db.execute(insert_or_ignore(db, prompt_sources), rows)
+
+
+def remove_prompt_sources(db: Db, sources: Mapping[int, set[int]]) -> None:
+    if rows := [{"reader": reader, "source": source} for reader, ids in sources.items() for source in ids]:
+        db.execute(
+            delete(prompt_sources).filter_by(message_id=bindparam("reader"), source_id=bindparam("source")), rows
+        )
 
 
 def inherit_overheard(db: Db, sources: Mapping[int, set[int]]) -> None:
