@@ -293,3 +293,43 @@ def test_a_name_that_the_message_lacks_renames_nothing_and_the_user_is_never_ren
 
     assert "User's sister" in memory.names
     assert memory.entities.get(USER.uuid, USER).name == "User"
+
+
+def test_the_cat_outlives_a_move_even_if_the_model_ends_everything(memory):
+    known = [fact("User lives in Seoul", relation="LIVES_IN"), fact("User has a cat"), fact("User likes tea")]
+    memory.tell("2026-01-01", "I'm in Seoul, with a cat, tea and a job at Acme", *known, fact("User works at Acme"))
+
+    move = fact("User lives in Busan", relation="LIVES_IN")
+    memory.tell("2026-03-01", "moved to Busan", move, end=[ending("f1", by="n1"), *map(ending, ("f2", "f3", "f4"))])
+
+    assert memory.true_on("2026-04-01") == ["User has a cat", "User likes tea", "User works at Acme", move["text"]]
+
+
+@pytest.mark.parametrize(
+    ("add", "end"),
+    [
+        ([], [ending("f1"), ending("f9")]),
+        ([], [ending("f1", by="n4")]),
+        ([fact("User likes tea", quote="")], [ending("f1")]),
+        ([fact("User likes tea"), fact("User plays chess")], [ending("f1")]),
+    ],
+    ids=["an unknown id", "an unknown successor", "a known fact without a quote", "several known facts"],
+)
+def test_an_answer_that_makes_things_up_ends_nothing_and_repeats_nothing(memory, add, end):
+    known = ["User has a cat", "User likes tea", "User plays chess"]
+    memory.tell("2026-01-01", "my cat, tea and chess", *map(fact, known))
+
+    memory.tell("2026-03-01", "the cat knocked a plant over", *add, end=end)
+
+    assert memory.true_on("2026-04-01") == known
+    assert len(memory.sources) == len(known)
+
+
+@pytest.mark.parametrize("has_a_false_quote", [False, True])
+def test_a_conclusion_that_shares_no_word_with_its_message_needs_a_careful_answer(memory, has_a_false_quote):
+    memory.tell("2026-01-01", "always use metric", fact("User wants metric units", kind="instruction"))
+
+    invented = [fact("User lives in Paris", quote="I live in Paris")] * has_a_false_quote
+    memory.tell("2026-03-01", "imperial is fine again", *invented, end=[ending("f1", "cancelled")])
+
+    assert memory.true_on("2026-04-01") == ["User wants metric units"] * has_a_false_quote

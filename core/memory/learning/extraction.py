@@ -70,6 +70,11 @@ class Extractor:
         shown = _numbered("f", known_facts.within_budget(current, chars))
         shape = ProposalWithFields if self._ontology.has_fields else Proposal
         proposal = await self._ask(prompts.extraction_prompt(self._ontology, shown, excerpt), shape)
+        if grounding.is_made_up(proposal, excerpt, shown):
+            self._model.warn(
+                f"{self._model.name} made up facts or endings while learning, and they were dropped. "
+                "If this keeps happening, set WHILOM_EXTRACTION_MODEL to a larger model."
+            )
         names = {name for item in proposal.add for name in (item.subject, item.object)}
         names |= {entity.was for entity in proposal.entities}
         earlier = len(resolver.added)
@@ -81,7 +86,7 @@ class Extractor:
             answer = await self._ask(prompts.endings_prompt(hidden, successors, excerpt), Endings)
             # Only ids and reasons are taken from an answer that has seen private facts.
             endings = Proposal(end=[item.model_copy(update={"at": ""}) for item in answer.end])
-            for item in grounding.grounded(endings, excerpt, hidden).end:
+            for item in grounding.grounded(endings, excerpt, successors | hidden).end:
                 message = excerpt.new[item.message]
                 stated = {key: known for key, known in successors.items() if known.source.id == message.id}
                 resolver.apply_ending(item, message, successors | hidden, stated)

@@ -1,19 +1,58 @@
-"""Drop what a model proposes without a basis in the messages: invented ids, quotes and facts."""
+"""Drop what a model proposes without a basis in the messages.
+
+A weak model invents ids and quotes, repeats known facts as new, and ends facts at random. A capable one sometimes
+draws a right conclusion that shares no word with its message, as when "imperial is fine" ends "always use metric".
+Such an item is therefore kept only if the rest of the answer shows care.
+"""
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 
+from core.domain.repeats import telling_terms
+from core.domain.timeline import normalized_words
 from core.memory.learning.known_facts import KnownFact
 from core.memory.learning.prompts import Excerpt, Proposal, ProposedEnding, ProposedFact
 
 _ELLIPSIS = re.compile(r"\.\.\.|…")
+_PREFIX_LETTERS = 4
+"""Words are compared by their beginnings, which survive most typos and inflections."""
 
 
 def grounded(proposal: Proposal, excerpt: Excerpt, shown: Mapping[str, KnownFact]) -> Proposal:
-    add = [item for item in proposal.add if _has_quote(item, excerpt)]
-    end = [item for item in proposal.end if _has_quote(item, excerpt)]
-    return Proposal(add=add, end=end, entities=proposal.entities)
+    """Return the items that may be stored. `shown` has the prompt's facts by their ids."""
+    facts = {item.id: (item.text, item.relation.upper()) for item in proposal.add if item.id}
+    facts |= {key: (known.fact.text, known.fact.relation) for key, known in shown.items()}
+    context = " ".join(turn.text for turn in excerpt.turns if turn not in excerpt.new.values())
+
+    def is_mentioned(text: str, item: ProposedFact | ProposedEnding) -> bool:
+        return _share_a_word(text, f"{context} {excerpt.new[item.message].text}")
+
+    def is_linked(item: ProposedEnding) -> bool:
+        (text, relation), (new_text, new_relation) = facts[item.id], facts.get(item.by, ("", None))
+        return is_mentioned(text, item) or relation == new_relation or _share_a_word(text, new_text)
+
+    quoted = [item for item in proposal.add if _has_quote(item, excerpt)]
+    echoes = _echoes(proposal, excerpt, shown)
+    new = [item for item in quoted if item not in echoes]
+    if is_made_up(proposal, excerpt, shown):
+        return Proposal(add=[item for item in new if is_mentioned(item.text, item)])
+    ended = [item for item in proposal.end if _has_quote(item, excerpt)]
+    is_careful = len(quoted) + len(ended) == len(proposal.add) + len(proposal.end)
+    return Proposal(
+        add=_supported(new, lambda item: is_mentioned(item.text, item), is_careful),
+        end=_supported(ended, is_linked, is_careful),
+        entities=proposal.entities,
+    )
+
+
+def is_made_up(proposal: Proposal, excerpt: Excerpt, shown: Mapping[str, KnownFact]) -> bool:
+    """Whether an answer invents ids or copies known facts without cause. It may then end and rename nothing."""
+    ids = {*shown, *(item.id for item in proposal.add)}
+    if any(not ids.issuperset(filter(None, (item.id, item.by))) for item in proposal.end):
+        return True
+    echoes = _echoes(proposal, excerpt, shown)
+    return len(echoes) > 1 or not all(_has_quote(item, excerpt) for item in echoes)
 
 
 def is_quote_of(quote: str, text: str) -> bool:
@@ -22,9 +61,34 @@ def is_quote_of(quote: str, text: str) -> bool:
     return all(part in _letters(text) for part in parts) if parts else quote.strip() == text.strip()
 
 
-def _letters(text: str) -> str:
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
+def _supported[T](items: Sequence[T], is_linked: Callable[[T], bool], is_careful: bool) -> Sequence[T]:
+    """Keep the items that share words with their message, and the others too if they are few and the answer careful."""
+    linked = list(filter(is_linked, items))
+    return items if is_careful and len(items) - len(linked) <= len(linked) + 1 else linked
 
 
 def _has_quote(item: ProposedFact | ProposedEnding, excerpt: Excerpt) -> bool:
     return item.message in excerpt.new and is_quote_of(item.quote, excerpt.new[item.message].text)
+
+
+def _echoes(proposal: Proposal, excerpt: Excerpt, shown: Mapping[str, KnownFact]) -> list[ProposedFact]:
+    """Return the added facts that only copy a known one, of which their message says nothing."""
+    known = [normalized_words(each.fact.text) for each in shown.values()]
+    return [
+        item
+        for item in proposal.add
+        if normalized_words(item.text) in known
+        and not (_has_quote(item, excerpt) and _share_a_word(item.text, excerpt.new[item.message].text))
+    ]
+
+
+def _share_a_word(one: str, other: str) -> bool:
+    return not _prefixes(one).isdisjoint(_prefixes(other))
+
+
+def _prefixes(text: str) -> set[str]:
+    return {term[:_PREFIX_LETTERS] for term in telling_terms(text)}
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())

@@ -59,7 +59,8 @@ class _Item(BaseModel, coerce_numbers_to_str=True):
     def _ignore_blanks(cls, values: Any) -> Any:
         if not isinstance(values, dict):
             return values
-        return {name: value for name, value in values.items() if value is not None and value != ""}
+        # A blank quote is kept, because it shows that the model is not reading the messages.
+        return {name: value for name, value in values.items() if value is not None and (value != "" or name == "quote")}
 
 
 class ProposedFact(_Item):
