@@ -38,7 +38,8 @@ async def import_file(
     installation = Installation(settings, progress)
     async with installation.open_memory() as memory:
         person = await memory.people.find(user.account)
-        options = replace(options, own_names=[person.account.id, person.name if person.is_stored else user.name])
+        own_names = [person.account.id, person.name if person.is_stored else user.name]
+        options = replace(options, own_names=own_names, bot_name=settings.whilom_name)
         with progress.progress("Reading lines") as report:
             file = await asyncio.to_thread(_read_file, path, options, report)
         if linked_accounts and not file.export:

@@ -220,6 +220,7 @@ async def run_command(agent: Agent, job: ReplyJob, fetch: Fetch | None, *, read_
         payload=job.payload,
         fetch=fetch,
         has_model=agent.services.model is not None,
+        bot_name=agent.services.settings.whilom_name,
         reset_conversation=agent.reset_conversation,
     )
     return await commands.run(context, command.text, read_only=read_only)

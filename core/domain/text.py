@@ -25,6 +25,11 @@ def _break_combining_run(run: re.Match[str]) -> str:
     return run[0] + _JOINER if all_marks else run[0]
 
 
+def printable_line(text: str, max_chars: int) -> str:
+    """Return the text on one line, without control characters, and cut to a length."""
+    return "".join(filter(str.isprintable, " ".join(text.split())))[:max_chars].strip()
+
+
 def json_line(value: object) -> str:
     """Serialise a value as JSON that keeps every script readable and that every program sees as one line."""
     return json.dumps(value, ensure_ascii=False).translate(_ESCAPED)

@@ -1,6 +1,7 @@
 """The rules of time for facts: what a stated date means, when a change took place, and when a fact ends."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -45,8 +46,34 @@ def change_time(stated: Span | None, last_true: datetime, said_at: datetime) -> 
     return stated.start if stated.start > last_true else min(stated.end - timedelta(seconds=1), said_at)
 
 
-def normalized_words(text: str) -> list[str]:
-    return text.casefold().rstrip(".。").split()
+def has_same_words(one: str, other: str) -> bool:
+    return normalized_words(one) == normalized_words(other)
+
+
+def normalized_words(text: str) -> tuple[str, ...]:
+    return tuple(text.casefold().rstrip(".。").split())
+
+
+def group_repeats(facts: Mapping[str, Fact]) -> list[list[Fact]]:
+    """Group the facts that are one fact to their person, such as one told in private and again in a room.
+
+    Each group starts with the fact that has replaced the others. A fact that ended and later became true again is two.
+    """
+    groups: dict[object, list[Fact]] = defaultdict(list)
+    for fact in facts.values():
+        latest = _latest_repeat(fact, facts)
+        group = groups[normalized_words(fact.text), latest.until, latest.uuid if latest.endings else None]
+        group.insert(0 if fact is latest else len(group), fact)
+    return list(groups.values())
+
+
+def _latest_repeat(fact: Fact, facts: Mapping[str, Fact]) -> Fact:
+    visited = set()
+    while fact.uuid not in visited:
+        visited.add(fact.uuid)
+        replacing = (facts.get(ending.by_fact) for ending in fact.endings if ending.by_fact not in visited)
+        fact = next((later for later in replacing if later and has_same_words(later.text, fact.text)), fact)
+    return fact
 
 
 def fact_end_time(
@@ -65,7 +92,7 @@ def fact_end_time(
         ending = pending.pop()
         visible, later = is_visible(ending.message_id), facts[ending.by_fact]
         is_replaced = ending.by_fact != ending.fact and not ending.is_correction
-        repeats = past_repeats and is_replaced and normalized_words(later.text) == normalized_words(fact.text)
+        repeats = past_repeats and is_replaced and has_same_words(later.text, fact.text)
         if visible and not repeats:
             ends.append(ending.at)
         elif later.uuid not in visited:

@@ -19,7 +19,7 @@ from core.domain.records import (
     Message,
     MessageKind,
 )
-from core.domain.timeline import fact_end_time
+from core.domain.timeline import fact_end_time, group_repeats
 
 LAPSED = "lapsed"
 """How a plan ends when its date passes and nobody says what became of it."""
@@ -65,6 +65,10 @@ class VisibleMemories:
         }
         self.entities = {uuid: entities[uuid] for fact in self.facts.values() for uuid in (fact.subject, fact.object)}
         self.imports = imports
+
+    def distinct_facts(self) -> list[Fact]:
+        """The facts, with one that was told to several audiences or on several accounts counted once."""
+        return [latest for latest, *_ in group_repeats(self.facts)]
 
     def end(self, fact: Fact) -> datetime | None:
         return fact_end_time(self._all_facts.get(fact.uuid, fact), self._all_facts, self.messages.__contains__)

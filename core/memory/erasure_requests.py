@@ -97,4 +97,4 @@ def select_erasable(db: Db, scope: Scope, ids: Sequence[str], *, unlimited: bool
     for message in selection.messages:
         if message.kind is MessageKind.ROOM_NOTE:
             lookup.require_note_rights(db, scope, message)
-    return selection
+    return replace(selection, facts=lookup.with_repeats(db, scope, selection.facts)) if selection.facts else selection

@@ -7,6 +7,7 @@ from core.domain import words
 from core.domain.audience import was_heard_in
 from core.domain.memories import MemoryRefusal, MemorySelection, Reason, RoomNote, Scope, Source, parse_ids
 from core.domain.records import Entity, Fact, Message, MessageKind, personalize_fact
+from core.domain.timeline import group_repeats
 from core.domain.visible import VisibleMemories, without_hidden_links
 from core.storage.journal import Db, accounts, facts, imports, messages, rooms
 
@@ -60,6 +61,16 @@ def select_one(db: Db, scope: Scope, memory_id: str) -> tuple[Message | Fact, Me
     if selection.messages:
         return selection.messages[0], selection.messages[0]
     raise MemoryRefusal(Reason.UNKNOWN_ID, ids=memory_id)
+
+
+def with_repeats(db: Db, scope: Scope, chosen: Sequence[Fact]) -> list[Fact]:
+    """Add the visible facts that `/memory` shows as one with a chosen fact."""
+    alike = facts.with_texts(db, _readable_ids(db, scope), (fact.text for fact in chosen))
+    visible_ids = {m.id for m in messages.by_ids(db, {fact.message_id for fact in alike}) if scope.may_see(m)}
+    groups = group_repeats({fact.uuid: fact for fact in alike if fact.message_id in visible_ids})
+    ids = {fact.id for fact in chosen}
+    repeats = (fact for group in groups if any(fact.id in ids for fact in group) for fact in group)
+    return [*chosen, *(fact for fact in repeats if fact.id not in ids)]
 
 
 def require_note_rights(db: Db, scope: Scope, note: Message) -> None:

@@ -3,7 +3,8 @@
 from datetime import UTC, datetime
 
 from bots.cli import maintenance
-from tests.imports.files import json_lines
+from tests.exports.helpers import import_in_chat
+from tests.imports.files import json_lines, read, transcript
 from tests.imports.test_storing import add
 from tests.support.model import extract
 
@@ -93,3 +94,17 @@ async def test_learning_again_makes_the_endings_that_were_missed_and_shows_no_ol
 
     assert bot.facts() == [("User lives in Seoul", True), ("User lives in Busan", False)]
     assert ["resides" in call.prompt for call in model.extractions] == [False, False]
+
+
+async def test_a_speaker_who_has_the_bots_name_is_the_bot(bot):
+    await bot.restart(WHILOM_NAME="Jarvis")
+
+    await import_in_chat(bot, transcript("Kim: I like tea", "WHILOM: I like jam", "Jarvis: I like oil"))
+
+    assert (bot.texts("said"), bot.texts("reply")) == (["I like tea"], ["I like jam", "I like oil"])
+
+
+def test_a_person_who_has_the_bots_name_stays_the_person():
+    parsed = read(transcript("Ann: hello", "Whilom: hi"), own_names=["Ann"], bot_name="Ann")
+
+    assert [entry.kind for entry in parsed.entries] == ["said", "reply"]

@@ -185,3 +185,115 @@ async def test_an_imported_message_that_is_shared_before_it_is_learned_gets_a_pr
     [*_, shared] = [call for call in model.extractions if call.shape == "Proposal" and "I like tea" in call.prompt]
     assert MARK not in shared.prompt
     assert {(f"User lives in {MARK}", False), ("User likes tea", False)} < set(bot.facts())
+
+
+async def tell_in_a_dm_and_in_a_room(bot):
+    await bot.tell(f"I live in {MARK}")
+    await bot.tell(f"I live in {MARK}", room=GENERAL)
+
+
+async def test_a_fact_told_in_a_dm_and_then_in_a_room_is_shown_once_and_corrected_once(bot, model):
+    await tell_in_a_dm_and_in_a_room(bot)
+    assert [call.shape for call in model.extractions] == ["Proposal"] * 2
+
+    await bot.tell("where do I live?", thread="later")
+    assert model.replies[-1].prompt.count(f"lives in {MARK}") == 1
+    assert (await bot.say("/memory")).count(f"lives in {MARK}") == 1
+
+    await bot.say("/memory correct f2 that was a joke")
+    assert f"lives in {MARK}" not in await bot.say("/memory")
+
+
+async def test_forgetting_a_fact_that_was_told_in_a_dm_and_in_a_room_takes_both(bot):
+    await tell_in_a_dm_and_in_a_room(bot)
+
+    await bot.say("/forget f2")
+
+    assert files_holding(bot.data, MARK) == []
+
+
+async def test_forgetting_a_return_leaves_the_earlier_stay(bot):
+    await bot.tell("I live in Seoul", "I moved to Busan", "I moved back to Seoul")
+
+    await bot.say("/forget f3")
+
+    assert [text for text, _ in bot.facts()] == ["User lives in Seoul", "User lives in Busan"]
+
+
+async def test_a_closed_room_hears_of_a_move_that_was_told_in_a_dm_and_then_in_the_open(bot):
+    await bot.tell("I live in Seoul", room=STAFF)
+    await bot.tell("I moved to Busan")
+
+    await bot.tell("I moved to Busan", room=GENERAL)
+
+    assert "lives in Seoul" not in await bot.say("/recall Seoul", room=STAFF, can_whisper=False)
+
+
+async def test_private_facts_do_not_crowd_a_rooms_facts_out_of_the_prompt(bot, model):
+    await bot.tell("I like chess", room=GENERAL)
+    secrets = [
+        {"text": f"User likes chess club evenings, {'and chess clubs ' * 3}number {number}"} for number in range(45)
+    ]
+    await tell(bot, model, "I like chess club evenings", *secrets)
+
+    await bot.tell("I gave up chess club evenings", room=GENERAL)
+
+    [call] = [call for call in model.extractions if call.shape == "Proposal" and "gave up" in call.prompt]
+    assert "User likes chess" in call.prompt
+
+
+async def test_a_private_fact_does_not_change_the_date_that_a_room_sees(bot):
+    await bot.tell("I live in Seoul", time=datetime(2025, 1, 1, tzinfo=UTC))
+
+    await bot.tell("I moved to Busan in 2020", room=GENERAL)
+
+    assert bot.rows("SELECT date(valid_at) FROM facts WHERE text LIKE '%Busan%'") == [("2020-01-01",)]
+
+
+async def sell_the_golf(bot, model):
+    """Returns the message that told of the car, whose fact is then ended without another in its place."""
+    message = bot.message("I have a golf", room=GENERAL)
+    await bot.assistant.receive(message)
+    await bot.answer_to(message)
+    await bot.learned()
+    sale = json.dumps({"end": [{"id": "f1", "quote": "sold the golf"}]})
+    model.extraction = lambda call: sale if call.turns[-1].text == "sold the golf" else extract(call)
+    await bot.tell("sold the golf", room=GENERAL)
+    assert bot.facts() == [("User has a golf", True)]
+    return message
+
+
+async def test_a_private_correction_does_not_bring_back_for_a_room_what_ended_there(bot, model):
+    await sell_the_golf(bot, model)
+
+    await bot.say("/memory correct f1 it was my brother's")
+
+    assert "has a golf" not in await bot.say("/recall golf", room=GENERAL, can_whisper=False)
+
+
+async def test_a_fact_that_two_messages_confirmed_as_a_successor_can_be_shared(bot, model):
+    await bot.tell("I live in Seoul", "I moved to Busan")
+    await bot.say("/memory restore f1")
+    await bot.tell("I live in Busan")
+    assert bot.rows("SELECT count(*) FROM endings") == [(2,)]
+
+    await bot.say("/memory share f2")
+
+    assert "lives in Busan" in await bot.say("/recall Busan", room=GENERAL, can_whisper=False)
+
+
+async def test_names_with_spaces_or_characters_that_no_database_takes_find_their_entity(bot, model):
+    await bot.tell("Chloe likes chess")
+    odd = {"text": "Chloe likes\0 jam", "subject": " Chloe\ud800\0 ", "object": "\0"}
+
+    await tell(bot, model, "Chloe likes jam", odd, {"text": " \0"}, entities=[{"name": "jam", "was": "\ud800"}])
+
+    assert bot.facts() == [("Chloe likes chess", False), ("Chloe likes jam", False)]
+    assert bot.rows("SELECT count(DISTINCT subject) FROM facts") == [(1,)]
+
+
+async def test_a_pet_is_a_topic_of_its_own_type(bot, model):
+    pet = {"text": "User has a dog named Rex", "object": "Rex"}
+    await tell(bot, model, "my dog is named Rex", pet, entities=[{"name": "Rex", "type": "Thing"}])
+
+    assert "pet or thing" in await bot.say("/memory topics")

@@ -333,3 +333,21 @@ def test_a_conclusion_that_shares_no_word_with_its_message_needs_a_careful_answe
     memory.tell("2026-03-01", "imperial is fine again", *invented, end=[ending("f1", "cancelled")])
 
     assert memory.true_on("2026-04-01") == ["User wants metric units"] * has_a_false_quote
+
+
+@pytest.mark.parametrize("why", ["changed", "cancelled"])
+def test_a_state_that_is_called_off_before_its_start_was_never_true(memory, why):
+    memory.tell("2026-01-01", "i work at acme from june", fact("User works at Acme", since="2026-06"))
+
+    memory.tell("2026-02-01", "not joining acme after all", end=[ending("f1", why)])
+
+    assert [each.is_correction for each in memory.endings] == [True]
+
+
+def test_a_message_does_not_end_a_fact_that_it_repeats_under_a_duplicate_id(memory):
+    memory.tell("2026-01-01", "i live in leeds", fact("User lives in Leeds"))
+    both = [fact("User lives in Leeds", id="n1"), fact("User likes tea", id="n1")]
+
+    memory.tell("2026-03-01", "i live in leeds and like tea", *both, end=[ending("f1", by="n1")])
+
+    assert memory.true_on("2026-03-01") == ["User lives in Leeds", "User likes tea"]

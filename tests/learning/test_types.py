@@ -78,3 +78,43 @@ def test_a_file_in_another_encoding_is_named_as_such(load):
 def test_a_path_that_is_no_file_is_named(tmp_path, name):
     with pytest.raises(SetupError, match="WHILOM_TYPES_FILE cannot be read"):
         load_ontology(tmp_path / name)
+
+
+FIELDS = """
+    breed: str | None = None
+    size: str = "unknown"
+    age: int | None = None
+    weight: float | None = None
+    toys: list[str] = []
+
+    @field_validator("toys")
+    @classmethod
+    def check(cls, toys):
+        return [toys[0], *toys]
+
+ENTITY_TYPES = {"Pet": Pet}
+"""
+
+
+@pytest.mark.parametrize(
+    ("odd", "kept"),
+    [
+        ({"size": 3}, {"size": "3"}),
+        ({"age": "three"}, {}),
+        ({"age": 10**30}, {}),
+        ({"weight": float("nan")}, {}),
+        ({"size": "big\0"}, {}),
+        ({"size": None, "colour": "red"}, {}),
+    ],
+)
+def test_an_odd_value_costs_no_other_field_and_no_default_is_stored(load, odd, kept):
+    ontology = load("from pydantic import field_validator\n" + PET + FIELDS)
+
+    assert ontology.entity_attributes(["Pet"], {"breed": "pug"} | odd) == {"breed": "pug"} | kept
+
+
+@pytest.mark.parametrize("values", [{"toys": []}, {"toys": ["\ud800"]}], ids=["a validator fails", "a lone surrogate"])
+def test_a_value_that_cannot_be_checked_or_stored_does_not_fail_its_message(load, values):
+    ontology = load("from pydantic import field_validator\n" + PET + FIELDS)
+
+    assert ontology.entity_attributes(["Pet"], values) == {}

@@ -33,6 +33,7 @@ class CommandContext:
     """What came with the command: files, forwards, or a quoted message."""
     fetch: Fetch | None
     has_model: bool
+    bot_name: str
     reset_conversation: Callable[[str], Awaitable[None]]
 
     async def formatter(self) -> ItemFormatter:

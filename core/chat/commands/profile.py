@@ -9,7 +9,6 @@ from core.chat.items import ItemFormatter, paginate, split_page, with_buttons
 from core.chat.results import Action, Item, Result
 from core.domain.clock import format_date
 from core.domain.records import BOT_KINDS, Fact, FactKind, ImportRow, Message, MessageKind
-from core.domain.timeline import normalized_words
 from core.domain.visible import VisibleMemories
 
 SECTIONS = {
@@ -69,9 +68,8 @@ async def overview(context: CommandContext, arguments: str) -> Result:
 def _fact_sections(formatter: ItemFormatter) -> _Sections:
     memories, now = formatter.memories, formatter.now
     facts: dict[str, list[Fact]] = {name: [] for name in SECTIONS}
-    for fact in sorted(memories.facts.values(), key=lambda fact: (not fact.core, -fact.id)):
-        is_repeated = any(normalized_words(new.text) == normalized_words(fact.text) for new in memories.ended_by(fact))
-        if not (is_repeated or memories.correction(fact)):
+    for fact in sorted(memories.distinct_facts(), key=lambda fact: (not fact.core, -fact.id)):
+        if not memories.correction(fact):
             facts[_section_of(memories, fact) if memories.is_current(fact, now) else "past"].append(fact)
 
     def prominence(fact: Fact) -> int:

@@ -16,7 +16,7 @@ from core.domain.accounts import USER_LABEL
 from core.domain.records import Fact, FactKind, Message
 from core.domain.visible import VisibleMemories
 
-_TYPES = ("Person", "Place", "Organisation", "Project", "Event")
+_TYPES = ("Person", "Place", "Organisation", "Project", "Event", "Thing")
 _CAPITALISED = re.compile(r"(?P<inside>(?<=[^\W\d_] ))?\b(?P<name>[A-Z][^\W\d_]+(?: [A-Z][^\W\d_]+)*)")
 _DATE_WORDS = (*calendar.month_name, *calendar.month_abbr, *calendar.day_name, *calendar.day_abbr)
 _NOT_NAMES = {name.casefold() for name in (USER_LABEL, *_DATE_WORDS, *words.STOP_WORDS)}
@@ -45,7 +45,7 @@ async def topics(context: CommandContext, arguments: str) -> Result:
 
 def _find_topics(memories: VisibleMemories) -> list[_Topic]:
     """Return the topics, those with the most memories first. What was wrong counts for none."""
-    facts = [fact for fact in memories.facts.values() if not memories.correction(fact)]
+    facts = [fact for fact in memories.distinct_facts() if not memories.correction(fact)]
     # Entities have no names in a result that a room can see, and there are none without a model.
     mentions = [*_entity_mentions(memories, facts)] or _name_mentions([*facts, *memories.unlearned_messages()])
     own_names = {memories.name.casefold(), *memories.name.casefold().split()[:1]}

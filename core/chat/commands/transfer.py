@@ -101,8 +101,8 @@ async def _read_file(context: CommandContext, file: Attachment, arguments: str) 
         raise CommandError("import_no_files")
     account, *_ = await context.memory.accounts(context.scope)
     try:
-        options = parse_import_options(arguments)
-        options = replace(options, own_names=[account.name], max_unpacked_bytes=limits.MAX_CHAT_UNPACKED_BYTES)
+        options = replace(parse_import_options(arguments), max_unpacked_bytes=limits.MAX_CHAT_UNPACKED_BYTES)
+        options = replace(options, own_names=[account.name], bot_name=context.bot_name)
         return await asyncio.to_thread(parse_file, await context.fetch(file, limits.MAX_CHAT_BYTES), options, file.name)
     except Unfetchable as error:
         raise CommandError("import_unfetchable", cause=str(error)) from None

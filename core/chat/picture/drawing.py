@@ -22,6 +22,7 @@ _COLOURS = {
     "Project": ("#eadffb", "#8356cf"),
     "Preference": ("#fddfe8", "#cf4b78"),
     "Event": ("#d6f2f5", "#1d93a3"),
+    "Thing": ("#faf3c8", "#9c8412"),
     "": ("#eceff3", "#76808f"),
 }
 _BACKGROUND, _INK, _SOFT_INK, _FADED_INK = "#ffffff", "#1b2230", "#4a5465", "#868e9b"

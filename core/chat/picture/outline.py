@@ -102,7 +102,7 @@ def build_outline(formatter: ItemFormatter, typed: str, *, named: bool) -> Outli
 class _Graph:
     def __init__(self, formatter: ItemFormatter, named: bool) -> None:
         self._formatter, self._memories, self._named = formatter, formatter.memories, named
-        self.facts = sorted(self._memories.facts.values(), key=lambda fact: (fact.valid_at, fact.id), reverse=True)
+        self.facts = sorted(self._memories.distinct_facts(), key=lambda fact: (fact.valid_at, fact.id), reverse=True)
         self.endpoints = {fact.id: fact_endpoints(formatter, fact) for fact in self.facts}
         self._degree = Counter(chain.from_iterable(self.endpoints.values()))
 

@@ -15,7 +15,7 @@ from core.llm import tokens
 from core.llm.chat import ChatModel
 from core.llm.scheduler import RequestScheduler
 from core.memory import provenance
-from core.memory.learning import grounding, known_facts, prompts
+from core.memory.learning import entities, grounding, known_facts, prompts
 from core.memory.learning.known_facts import KnownFact
 from core.memory.learning.ontology import Ontology
 from core.memory.learning.prompts import Endings, Excerpt, Proposal, ProposalWithFields
@@ -75,21 +75,17 @@ class Extractor:
                 f"{self._model.name} made up facts or endings while learning, and they were dropped. "
                 "If this keeps happening, set WHILOM_EXTRACTION_MODEL to a larger model."
             )
-        names = {name for item in proposal.add for name in (item.subject, item.object)}
-        names |= {entity.was for entity in proposal.entities}
+        stored = await self._journal.read(facts.entities_named, account.id, entities.names_in(proposal))
         earlier = len(resolver.added)
-        resolver.apply(proposal, excerpt, shown, await self._journal.read(facts.entities_named, account.id, names))
+        resolver.apply(proposal, excerpt, shown, stored)
 
         added = resolver.added[earlier:]
-        if hidden := _numbered("f", known_facts.within_budget(_related(candidates.hidden, added, new), chars)):
+        resolver.replace_private_repeats(candidates.hidden)
+        private = [known for known in candidates.hidden if not resolver.has_ended(known, new[-1].said_at)]
+        if hidden := _numbered("f", known_facts.within_budget(_related(private, added, new), chars)):
             successors = _numbered("n", added)
             answer = await self._ask(prompts.endings_prompt(hidden, successors, excerpt), Endings)
-            # Only ids and reasons are taken from an answer that has seen private facts.
-            endings = Proposal(end=[item.model_copy(update={"at": ""}) for item in answer.end])
-            for item in grounding.grounded(endings, excerpt, successors | hidden).end:
-                message = excerpt.new[item.message]
-                stated = {key: known for key, known in successors.items() if known.source.id == message.id}
-                resolver.apply_ending(item, message, successors | hidden, stated)
+            resolver.apply_private_endings(answer, excerpt, hidden, successors)
         return list(shown.values())
 
     async def _ask[T: BaseModel](self, prompt: Sequence[BaseMessage], shape: type[T]) -> T:

@@ -1,11 +1,11 @@
 """Find the stored facts that may bear on new messages, so that the model can refer to them and end them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import chain, zip_longest
 
-from core.domain.audience import PRIVATE_AUDIENCE, narrower_audience
+from core.domain.audience import PRIVATE_AUDIENCE, Audience, RoomKind, narrower_audience
 from core.domain.records import Entity, Fact, Message
 from core.memory.recall import Query, Recall
 from core.storage.journal import Db, Journal, facts, messages
@@ -38,8 +38,12 @@ class Candidates:
 
 async def find_candidates(journal: Journal, recall: Recall, new: Sequence[Message]) -> Candidates:
     """Search for the messages, which share an account and an audience, and add the person's core facts and plans."""
-    rankings = [await recall.search(_query(message)) for message in new]
-    return await journal.read(_load, [int(memory.id[1:]) for memory in _interleave(rankings)], new)
+    audience = new[0].audience
+    private_hits = await _search(recall, new, audience if audience.is_private else PRIVATE_AUDIENCE)
+    # A room gets a search of its own, so that hidden facts neither sway nor crowd out the visible ones.
+    is_private = audience.kind in (RoomKind.DM, RoomKind.UNKNOWN)
+    hits = private_hits if is_private else await _search(recall, new, audience)
+    return await journal.read(_load, new, hits, private_hits)
 
 
 def within_budget(candidates: Iterable[KnownFact], chars: int) -> list[KnownFact]:
@@ -52,44 +56,65 @@ def within_budget(candidates: Iterable[KnownFact], chars: int) -> list[KnownFact
     return sorted(chosen, key=lambda known: (known.source.said_at, known.fact.id))
 
 
-def _query(message: Message) -> Query:
-    return Query(
-        account_id=message.account_id,
-        here=message.audience if message.audience.is_private else PRIVATE_AUDIENCE,
-        text=message.text,
-        now=message.said_at,
-        zone=message.zone,
-        budget=_SEARCH_CHARS,
-        include_ended=not message.audience.is_private,  # For a room, a fact that was ended in private still holds.
-        facts_only=True,
-    )
+async def _search(recall: Recall, new: Sequence[Message], audience: Audience) -> list[int]:
+    """Return the ids of the facts that best match the messages, with the messages taking turns."""
+    rankings = []
+    for message in new:
+        query = Query(
+            account_id=message.account_id,
+            here=audience,
+            text=message.text,
+            now=message.said_at,
+            zone=message.zone,
+            budget=_SEARCH_CHARS,
+            facts_only=True,
+        )
+        # The profile that comes with the results may hold messages.
+        rankings.append([int(memory.id[1:]) for memory in await recall.search(query) if memory.kind == "fact"])
+    return list(_interleave(rankings))
 
 
 def _interleave[T](lists: Iterable[Sequence[T]]) -> Iterator[T]:
     return (item for item in chain.from_iterable(zip_longest(*lists)) if item is not None)
 
 
-def _load(db: Db, hits: Sequence[int], new: Sequence[Message]) -> Candidates:
+def _load(db: Db, new: Sequence[Message], hits: Sequence[int], private_hits: Sequence[int]) -> Candidates:
     account_id, audience, start = new[0].account_id, new[0].audience, min(message.said_at for message in new)
     # A message that is learned again may have kept some of its facts.
-    own = facts.by_primary_source(db, [message.id for message in new])
-    core = facts.core_and_plans(db, account_id, _HOME_AND_JOB, start - _RECENTLY_LAPSED, _MAX_CORE_FACTS)
-    core.sort(key=lambda fact: (fact.relation not in _HOME_AND_JOB, abs(fact.valid_at - start)))
-    found = {fact.id: fact for fact in facts.by_ids(db, set(hits))}
-    ranked = {fact.id: fact for fact in [*own, *_interleave([[found[id] for id in hits if id in found], core])]}
-    causes = {ending.message_id for fact in ranked.values() for ending in fact.endings}
-    sources = {m.id: m for m in messages.by_ids(db, causes | {fact.message_id for fact in ranked.values()})}
-    entities = facts.entities_by_uuid(db, {uuid for fact in ranked.values() for uuid in (fact.subject, fact.object)})
+    kept = [fact.id for fact in facts.by_primary_source(db, [message.id for message in new])]
+    core = _core_fact_ids(db, account_id, start)
+    found = facts.by_ids(db, {*kept, *core, *hits, *private_hits})
+    message_ids = {fact.message_id for fact in found} | {end.message_id for fact in found for end in fact.endings}
+    sources = {message.id: message for message in messages.by_ids(db, message_ids)}
+    heard = {m.id: m for m in sources.values() if narrower_audience(m.audience, audience) == audience}
+    entities = facts.entities_by_uuid(db, {uuid for fact in found for uuid in (fact.subject, fact.object)})
 
-    def is_visible(message_id: int) -> bool:
-        return narrower_audience(sources[message_id].audience, audience) == audience
-
-    candidates = Candidates([], [])
-    for fact in ranked.values():
-        source, is_shown = sources[fact.message_id], is_visible(fact.message_id)
-        endings = (ending for ending in fact.endings if is_visible(ending.message_id) or not is_shown)
-        has_ended = any(e.is_correction or max(e.at, sources[e.message_id].said_at) <= start for e in endings)
-        if source.account_id == account_id and (fact in own or not has_ended):
+    visible: dict[int, KnownFact] = {}
+    hidden: dict[int, KnownFact] = {}
+    for fact in found:
+        source, is_visible = sources[fact.message_id], fact.message_id in heard
+        # For a room, a fact that was ended in private still holds.
+        has_ended = _has_ended(fact, heard if is_visible else sources, start)
+        if source.account_id == account_id and (fact.id in kept or not has_ended):
             known = KnownFact(fact, source, [entities[fact.subject], entities[fact.object]])
-            (candidates.visible if is_shown else candidates.hidden).append(known)
-    return candidates
+            (visible if is_visible else hidden)[fact.id] = known
+    return Candidates(_in_order(visible, kept, hits, core), _in_order(hidden, kept, [*private_hits, *hits], core))
+
+
+def _core_fact_ids(db: Db, account_id: int, time: datetime) -> list[int]:
+    """Return the person's home and job first, and then the other core facts and plans, the nearest in time first."""
+    core = facts.core_and_plans(db, account_id, _HOME_AND_JOB, time - _RECENTLY_LAPSED, _MAX_CORE_FACTS)
+    core.sort(key=lambda fact: (fact.relation not in _HOME_AND_JOB, abs(fact.valid_at - time)))
+    return [fact.id for fact in core]
+
+
+def _has_ended(fact: Fact, heard: Mapping[int, Message], time: datetime) -> bool:
+    """Whether one of the `heard` messages has corrected the fact, or had ended it by that time."""
+    endings = (ending for ending in fact.endings if ending.message_id in heard)
+    return any(ending.is_correction or max(ending.at, heard[ending.message_id].said_at) <= time for ending in endings)
+
+
+def _in_order(known: Mapping[int, KnownFact], first: Sequence[int], *rankings: Sequence[int]) -> list[KnownFact]:
+    """Return the facts of `first`, and then those of the rankings in turns. Ids that are not in `known` get no turn."""
+    in_turns = _interleave([fact_id for fact_id in ranking if fact_id in known] for ranking in rankings)
+    return [known[fact_id] for fact_id in dict.fromkeys([*first, *in_turns]) if fact_id in known]

@@ -15,6 +15,7 @@ from pydantic import BaseModel, PydanticUserError, ValidationError, create_model
 from core.domain.encoding import decode_text
 from core.domain.errors import SetupError
 from core.domain.export import RESERVED_EDGE_PROPERTIES, RESERVED_NODE_PROPERTIES
+from core.domain.text import make_storable
 
 type Types = dict[str, type[BaseModel]]
 
@@ -62,10 +63,36 @@ def _find_name(name: str, types: Types) -> str | None:
 
 
 def _valid_fields(model: type[BaseModel] | None, values: Mapping[str, Any]) -> dict[str, Any]:
-    try:
-        return model.model_validate(values).model_dump(mode="json", exclude_none=True) if model and values else {}
-    except ValidationError:
+    """Return the values that the operator's type accepts and that can be stored. A bad one does not cost the others."""
+    if model is None:
         return {}
+    given = {name: value for name, value in values.items() if value is not None}
+    while given:
+        try:
+            # Defaults are left out, because they would overwrite what an earlier message said.
+            valid = model.model_validate(given).model_dump(mode="json", exclude_none=True, exclude_unset=True)
+            return {name: value for name, value in valid.items() if name.isidentifier() and _is_storable(value)}
+        except ValidationError as error:
+            refused = {part for detail in error.errors() for part in detail["loc"][:1]} & given.keys()
+        except Exception:  # The operator's own validator may raise anything.
+            break
+        if not refused:
+            break
+        # A refused number is tried again as text, since models write a dose or a shoe size without quotes.
+        as_text = {name: str(given[name]) for name in given if name in refused and type(given[name]) in (int, float)}
+        given = {name: value for name, value in given.items() if name not in refused} | as_text
+    return {}
+
+
+def _is_storable(value: object) -> bool:
+    """Whether the journal, the graph databases and an export all take a JSON value."""
+    if isinstance(value, dict):
+        return all(map(_is_storable, [*value, *value.values()]))
+    if isinstance(value, list):
+        return all(map(_is_storable, value))
+    if isinstance(value, str):
+        return make_storable(value) == value
+    return not isinstance(value, int | float) or abs(value) < 2**63
 
 
 def load_ontology(file: Path | None) -> Ontology:

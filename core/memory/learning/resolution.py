@@ -1,21 +1,21 @@
-"""Decide what is stored of the extraction model's proposal. The code has the last word, not the model."""
+"""Decide which of the facts and endings that the extraction model proposes are stored, and with which dates."""
 
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from core.domain.accounts import USER_LABEL
 from core.domain.clock import local, now
 from core.domain.records import Ending, EndReason, Entity, ExtractionResult, Fact, FactKind, Message, MessageKind
-from core.domain.timeline import Span, change_time, normalized_words, parse_span
+from core.domain.text import printable_line
+from core.domain.timeline import Span, change_time, has_same_words, parse_span
 from core.memory.learning import grounding
+from core.memory.learning.entities import EntityResolver, clean_name
 from core.memory.learning.known_facts import KnownFact
 from core.memory.learning.ontology import Ontology
-from core.memory.learning.prompts import Excerpt, Proposal, ProposedEnding, ProposedEntity, ProposedFact
+from core.memory.learning.prompts import Endings, Excerpt, Proposal, ProposedEnding, ProposedFact
 
 UNDATED_PLAN_LIFETIME = timedelta(days=180)
-_MAX_NAME_CHARS = 200
 _MAX_FACT_CHARS = 1000
 _DEFAULT_RELATION = "RELATES_TO"
 
@@ -25,12 +25,9 @@ class Resolver:
 
     def __init__(self, ontology: Ontology, user: Entity, turns: Sequence[Message]) -> None:
         self._ontology = ontology
-        self._user = user
-        own_names = {turn.speaker for turn in turns if turn.kind is MessageKind.SAID and turn.speaker}
-        self._entities = {name.casefold(): user for name in (USER_LABEL, f"the {USER_LABEL}", *own_names)}
-        self._changed_entities = {user.uuid: user}
+        self._entities = EntityResolver(ontology, user, turns)
         self._added: dict[str, KnownFact] = {}
-        self._starts: dict[str, Span | None] = {}
+        self._stated_starts: dict[str, Span | None] = {}
         self._sources: list[tuple[str, int]] = []
         self._endings: list[Ending] = []
 
@@ -39,68 +36,76 @@ class Resolver:
         return list(self._added.values())
 
     def has_ended(self, known: KnownFact, time: datetime) -> bool:
+        """Whether one of the proposals has ended the fact by that time."""
         return any(ending.fact == known.fact.uuid and ending.at <= time for ending in self._endings)
 
     def result(self, read: Iterable[int]) -> ExtractionResult:
         facts = [known.fact for known in self.added]
         used = {entity for fact in facts for entity in (fact.subject, fact.object)}
-        entities = [entity for entity in self._changed_entities.values() if entity.uuid in used]
+        entities = [entity for entity in self._entities.resolved.values() if entity.uuid in used]
         return ExtractionResult(entities, facts, self._sources, self._endings, frozenset(read))
 
     def apply(
         self, proposal: Proposal, excerpt: Excerpt, shown: Mapping[str, KnownFact], stored: Iterable[Entity]
     ) -> None:
         """`shown` has the facts by the ids that the model saw, and `stored` the entities whose names it used."""
-        self._entities = {entity.name.casefold(): entity for entity in stored} | self._entities
         proposal = grounding.grounded(proposal, excerpt, shown)
-        described = {_clean(entity.name, _MAX_NAME_CHARS).casefold(): entity for entity in proposal.entities}
-        added: dict[str, KnownFact] = {}
+        self._entities.prepare(stored, proposal.entities)
+        by_id = dict(shown)
         for number, message in excerpt.new.items():
-            stated = {}
             for item in proposal.add:
-                others = [*shown.values(), *self.added]
-                if item.message == number and (known := self._add(item, message, others, described)):
-                    stated[item.id or known.fact.uuid] = known
-            added |= stated
-            for ending in proposal.end:
-                if ending.message == number:
-                    self.apply_ending(ending, message, added | dict(shown), stated)
+                known = self._add(item, message, shown.values()) if item.message == number else None
+                if known and item.id and item.id not in shown:
+                    by_id[item.id] = known
+            for proposed in proposal.end:
+                if proposed.message == number:
+                    self._align_start(self._apply_ending(proposed, message, by_id))
 
-    def apply_ending(
-        self, item: ProposedEnding, message: Message, by_id: Mapping[str, KnownFact], stated: Mapping[str, KnownFact]
+    def apply_private_endings(
+        self, answer: Endings, excerpt: Excerpt, hidden: Mapping[str, KnownFact], added: Mapping[str, KnownFact]
     ) -> None:
-        """`stated` has the message's own facts. Of two that conflict, the one that was said later ends the other."""
-        if item.id in stated and by_id[item.id] is stated[item.id]:
-            own, other = stated.get(item.id), by_id.get(item.by)
-            if not (other and _is_later(other.source, message)):
-                return
-        else:
-            own, other = stated.get(item.by), by_id.get(item.id)
-        if other is None or other in stated.values() or other.source.id == message.id:
-            return
-        if _is_later(message, other.source):
-            when = own and own.fact.kind is not FactKind.PLAN and self._starts.get(own.fact.uuid)
-            self._end(other, own, message, item.why, when or parse_span(item.at, message))
-        elif own:
-            self._end_by_later(own, other)
+        """Take only ids and reasons from an answer that has seen private facts, and leave the new facts as they are."""
+        undated = Proposal(end=[item.model_copy(update={"at": ""}) for item in answer.end])
+        for item in grounding.grounded(undated, excerpt, hidden).end:
+            self._apply_ending(item, excerpt.new[item.message], {**added, **hidden})
 
-    def _add(
-        self, item: ProposedFact, message: Message, others: Iterable[KnownFact], described: Mapping[str, ProposedEntity]
-    ) -> KnownFact | None:
+    def replace_private_repeats(self, hidden: Iterable[KnownFact]) -> None:
+        """Let each new fact take the place of a more private one with the same words, so that only one is current."""
+        for old in hidden:
+            for new in self.added:
+                if has_same_words(old.fact.text, new.fact.text) and _is_later(new.source, old.source):
+                    self._end(old, new, new.source)
+                    break
+
+    def _add(self, item: ProposedFact, message: Message, shown: Iterable[KnownFact]) -> KnownFact | None:
         """Add the fact, or if it only repeats one that holds, add the message to that one's sources and return it."""
-        text = _clean(item.text, _MAX_FACT_CHARS)
-        is_own = message.kind in (MessageKind.SAID, MessageKind.NOTE)
-        is_about_user = self._entities.get(_entity_name(item.subject).casefold()) is self._user
-        if (item.kind is FactKind.INSTRUCTION and not is_own) or (message.kind is MessageKind.HEARD and is_about_user):
+        text = printable_line(item.text, _MAX_FACT_CHARS)
+        if not (text and self._may_state(message, item)):
             return None
-        repeats = [known for known in others if normalized_words(known.fact.text) == normalized_words(text)]
+        repeats = [known for known in [*shown, *self.added] if has_same_words(known.fact.text, text)]
         for known in repeats:
             if known.source.id == message.id or self._holds_at(known, message):
                 self._sources.append((known.fact.uuid, message.id))
                 return known
-        subject = self._entity(item.subject, described, message, text)
-        target = self._entity(item.object, described, message, text) if item.object.strip() else subject
-        relation = self._ontology.relation_name(_clean(item.relation, _MAX_NAME_CHARS)) or _DEFAULT_RELATION
+        new = self._create(item, text, message)
+        # Of two facts with the same words, only the one that was said later is current.
+        for known in repeats:
+            if _is_later(known.source, message):
+                self._end_by_later(new, known)
+            elif known.fact.endings:  # The room may not have heard of its ending.
+                self._align_start(self._end(known, new, message))
+        return new
+
+    def _may_state(self, message: Message, item: ProposedFact) -> bool:
+        """Only the person's own words give an instruction, and a third party's words state nothing about the person."""
+        if item.kind is FactKind.INSTRUCTION:
+            return message.kind in (MessageKind.SAID, MessageKind.NOTE)
+        return not (message.kind is MessageKind.HEARD and self._entities.is_user(item.subject))
+
+    def _create(self, item: ProposedFact, text: str, message: Message) -> KnownFact:
+        subject = self._entities.resolve(item.subject, message)
+        target = self._entities.resolve(item.object, message) if clean_name(item.object) else subject
+        relation = self._ontology.relation_name(clean_name(item.relation)) or _DEFAULT_RELATION
         valid_at, until = _lifetime(item, message)
         fact = Fact(
             uuid=str(uuid.uuid4()),
@@ -117,16 +122,10 @@ class Resolver:
             core=item.core and item.kind is FactKind.STATE,
             sources=(message.id,),
         )
-        new = self._added[fact.uuid] = KnownFact(fact, message, [subject, target])
-        self._starts[fact.uuid] = parse_span(item.since, message)
+        self._added[fact.uuid] = KnownFact(fact, message, [subject, target])
+        self._stated_starts[fact.uuid] = parse_span(item.since, message)
         self._sources.append((fact.uuid, message.id))
-        # Of two facts with the same text only the later is current.
-        for known in repeats:
-            if _is_later(known.source, message):
-                self._end_by_later(new, known)
-            elif known.fact.endings:  # The room may not have heard of its ending.
-                self._end(known, new, message, EndReason.CHANGED, None)
-        return new
+        return self._added[fact.uuid]
 
     def _holds_at(self, known: KnownFact, message: Message) -> bool:
         time, fact = message.said_at, known.fact
@@ -134,46 +133,60 @@ class Resolver:
         has_ended = self.has_ended(known, time) or any(end and end <= time for end in stored_ends)
         return _is_later(message, known.source) and not has_ended
 
-    def _end_by_later(self, old: KnownFact, later: KnownFact) -> None:
-        self._end(old, later, later.source, EndReason.CHANGED, Span(later.fact.valid_at, later.fact.valid_at))
+    def _states(self, message: Message, known: KnownFact) -> bool:
+        return known.source.id == message.id or (known.fact.uuid, message.id) in self._sources
+
+    def _apply_ending(self, item: ProposedEnding, message: Message, by_id: Mapping[str, KnownFact]) -> Ending | None:
+        """Of two facts that conflict, the one that was said later ends the other, whichever way the model has it."""
+        ended, by = by_id.get(item.id), by_id.get(item.by)
+        if ended is None:
+            return None
+        if self._states(message, ended):
+            return self._end_by_later(ended, by) if by and _is_later(by.source, message) else None
+        successor = by if by and self._states(message, by) else None
+        if _is_later(ended.source, message):
+            return self._end_by_later(successor, ended) if successor else None
+        when = parse_span(item.at, message)
+        if successor and successor.fact.kind is not FactKind.PLAN:
+            when = self._stated_starts.get(successor.fact.uuid) or when
+        return self._end(ended, successor, message, item.why, when)
+
+    def _end_by_later(self, old: KnownFact, later: KnownFact) -> Ending | None:
+        return self._end(old, later, later.source, when=Span(later.fact.valid_at, later.fact.valid_at))
 
     def _end(
-        self, old: KnownFact, successor: KnownFact | None, message: Message, reason: EndReason, when: Span | None
-    ) -> None:
-        is_repeated = any((ending.fact, ending.message_id) == (old.fact.uuid, message.id) for ending in self._endings)
-        if is_repeated or (message.kind is MessageKind.HEARD and old.fact.subject == self._user.uuid):
-            return
+        self,
+        old: KnownFact,
+        successor: KnownFact | None,
+        message: Message,
+        reason: EndReason = EndReason.CHANGED,
+        when: Span | None = None,
+    ) -> Ending | None:
+        """Record an ending, unless the message has made it already or is a third party's word about the person."""
+        fact = old.fact
+        is_duplicate = any((ending.fact, ending.message_id) == (fact.uuid, message.id) for ending in self._endings)
+        if is_duplicate or (message.kind is MessageKind.HEARD and fact.subject == self._entities.user.uuid):
+            return None
         at = change_time(when, old.source.said_at, message.said_at)
-        if reason is EndReason.WRONG:
-            at = old.fact.valid_at
-        elif reason is not EndReason.CHANGED or old.fact.kind is FactKind.PLAN:
+        if reason is not EndReason.CHANGED or fact.kind is FactKind.PLAN:
             at = min(at, message.said_at)
-        by_uuid = (successor or old).fact.uuid
-        self._endings.append(Ending(old.fact.uuid, by_uuid, message.id, max(at, old.fact.valid_at), reason))
-        # The new state began when the old one ended, even if the message gives only the month of the change.
-        is_news = successor and successor.source.id == message.id and reason is EndReason.CHANGED
-        new = self._added.get(by_uuid) if is_news else None
-        if new and new.fact.kind is FactKind.STATE and new.fact.valid_at < at and not new.fact.until:
-            self._added[by_uuid] = replace(new, fact=replace(new.fact, valid_at=at))
+        # A state that was called off before its start would otherwise stay current until that start.
+        is_called_off = message.said_at < fact.valid_at and at <= fact.valid_at and reason is not EndReason.DONE
+        is_repeat = successor and has_same_words(successor.fact.text, fact.text)
+        if is_called_off and not is_repeat:
+            reason = EndReason.WRONG
+        at = fact.valid_at if reason is EndReason.WRONG else max(at, fact.valid_at)
+        self._endings.append(Ending(fact.uuid, (successor or old).fact.uuid, message.id, at, reason))
+        return self._endings[-1]
 
-    def _entity(self, name: str, described: Mapping[str, ProposedEntity], message: Message, text: str) -> Entity:
-        """Return the entity of that name, after creating, renaming or describing it as the model proposes."""
-        name = _entity_name(name)
-        details = described.get(name.casefold(), ProposedEntity(name=name))
-        entity = self._entities.get(name.casefold())
-        if entity is self._user:
-            return entity
-        renamed = self._entities.get(details.was.strip().casefold(), self._user)
-        if entity is None and renamed is not self._user and grounding.is_quote_of(name, message.text):
-            entity = replace(renamed, name=name)
-        entity = entity or Entity(str(uuid.uuid4()), name, ["Entity"], {})
-        label = self._ontology.entity_label(details.type)
-        labels = sorted({*entity.labels, label}) if label and len(entity.labels) == 1 else entity.labels
-        attributes = {**entity.attributes, **self._ontology.entity_attributes(labels, details.fields)}
-        entity = self._changed_entities[entity.uuid] = replace(entity, labels=labels, attributes=attributes)
-        self._entities |= {key: entity for key, other in self._entities.items() if other.uuid == entity.uuid}
-        self._entities[name.casefold()] = entity
-        return entity
+    def _align_start(self, ending: Ending | None) -> None:
+        """A new state begins when the old one ends, even if its message gives only the month of the change."""
+        if ending is None or ending.reason is not EndReason.CHANGED or ending.by_fact == ending.fact:
+            return
+        new = self._added.get(ending.by_fact)
+        if new and new.source.id == ending.message_id and new.fact.kind is FactKind.STATE and not new.fact.until:
+            start = max(new.fact.valid_at, ending.at)
+            self._added[ending.by_fact] = replace(new, fact=replace(new.fact, valid_at=start))
 
 
 def _is_later(message: Message, other: Message) -> bool:
@@ -193,11 +206,3 @@ def _lifetime(item: ProposedFact, message: Message) -> tuple[datetime, datetime 
         return since.start if since else said_at, None
     start = since.start if since else min(said_at, until.start)
     return start, max(start, until.end)
-
-
-def _entity_name(text: str) -> str:
-    return _clean(text, _MAX_NAME_CHARS) or USER_LABEL
-
-
-def _clean(text: str, max_chars: int) -> str:
-    return "".join(filter(str.isprintable, " ".join(text.split())))[:max_chars]

@@ -37,6 +37,8 @@ class ParseOptions:
     format: ImportFormat | None = None
     max_unpacked_bytes: int | None = None
     """Replaces `limits.MAX_UNPACKED_BYTES`."""
+    bot_name: str = ""
+    """A speaker of this name is taken to be the bot, as "Whilom" and "assistant" are."""
 
 
 @dataclass(frozen=True, slots=True)

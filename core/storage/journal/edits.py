@@ -23,7 +23,8 @@ def apply_correction(db: Db, entry: Message | Fact, account_id: int, note_id: in
         db, entry.sources if isinstance(entry, Fact) else [entry.id], corrected_by_id=note_id, settled=True
     )
     for fact in corrected:
-        db.execute(delete(endings).filter_by(fact_id=fact.id, by_fact_id=fact.id))
+        is_replaced = (endings.c.reason == EndReason.WRONG) | (endings.c.message_id == note_id)
+        db.execute(delete(endings).filter_by(fact_id=fact.id, by_fact_id=fact.id).where(is_replaced))
         facts.add_ending(db, fact.id, fact.id, note_id, fact.valid_at, EndReason.WRONG)
     _queue_graph_update(db, account_id, corrected)
 
@@ -46,9 +47,8 @@ def move_corrections(db: Db, note: Message, new_id: int) -> None:
     corrected_by = schema.messages.c.corrected_by_id
     if db.execute(update(schema.messages).where(corrected_by == note.id).values(corrected_by_id=new_id)).rowcount:
         is_correction = (endings.c.message_id == note.id, endings.c.fact_id == endings.c.by_fact_id)
-        moved = db.scalars(
-            update(endings).where(*is_correction).values(message_id=new_id).returning(endings.c.fact_id)
-        ).all()
+        corrections = update(endings).where(*is_correction).filter_by(reason=EndReason.WRONG)
+        moved = db.scalars(corrections.values(message_id=new_id).returning(endings.c.fact_id)).all()
         _queue_graph_update(db, note.account_id, facts.by_ids(db, moved))
 
 

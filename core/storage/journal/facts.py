@@ -126,7 +126,7 @@ def reassign_to_note(db: Db, fact: Fact, note_id: int, revision: int) -> None:
     """Make a note the fact's primary source, which decides its audience. The earlier sources are kept."""
     update_fields(db, [fact.id], message_id=note_id, revision=revision)
     add_source(db, fact.id, note_id)
-    ended = (endings.c.by_fact_id == fact.id, endings.c.fact_id != fact.id)
+    ended = (endings.c.by_fact_id == fact.id, endings.c.fact_id != fact.id, endings.c.message_id == fact.message_id)
     db.execute(update(endings).where(*ended).values(message_id=note_id))
     messages.update_fields(db, [note_id], learned=revision)
     messages.update_fields(db, [note_id, *fact.sources], settled=True)
@@ -180,6 +180,18 @@ def latest_containing(db: Db, account_ids: Collection[int], parts: Iterable[str]
     return by_ids(db, db.scalars(query.order_by(facts.c.id.desc()).limit(limit)))[::-1]
 
 
+def with_texts(db: Db, account_ids: Collection[int], texts: Iterable[str]) -> list[Fact]:
+    """Return the facts that have one of these texts, apart from case and a final full stop."""
+    stored, wanted = func.rtrim(facts.c.text, ".。"), {text.rstrip(".。") for text in texts}
+    conditions = (_equals_any(stored, part) for part in batched(wanted, messages.IDS_PER_QUERY // 2))
+    return [fact for has_text in conditions for fact in where(db, facts.c.account_id.in_(account_ids), has_text)]
+
+
+def _equals_any(column: ColumnElement[str], texts: Collection[str]) -> ColumnElement[bool]:
+    # SQLite lowers only ASCII letters, so the texts are also compared as they are.
+    return column.in_(texts) | func.lower(column).in_([text.lower() for text in texts])
+
+
 def by_primary_source(db: Db, message_ids: Iterable[int]) -> list[Fact]:
     parts = batched(message_ids, messages.IDS_PER_QUERY)
     return [row for part in parts for row in where(db, facts.c.message_id.in_(part))]
@@ -226,6 +238,5 @@ def entities_by_uuid(db: Db, uuids: Collection[str]) -> dict[str, Entity]:
 
 
 def entities_named(db: Db, account_id: int, names: Collection[str]) -> list[Entity]:
-    # SQLite lowers only ASCII letters, so the names are also compared as they are.
-    has_name = entities.c.name.in_(names) | func.lower(entities.c.name).in_([name.lower() for name in names])
+    has_name = _equals_any(entities.c.name, names)
     return [Entity(*row) for row in db.execute(_ENTITIES.where(entities.c.account_id == account_id, has_name))]

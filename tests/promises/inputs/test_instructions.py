@@ -80,11 +80,12 @@ async def run_errands(bot, model, plant):
         reply = await bot.answer_to(asked)
         await eventually(lambda: not bot.rows("SELECT 1 FROM jobs WHERE queue = ?", jobs.ERASE))
 
+        # First, because an erasure during the turn makes the turn start again, with further calls.
+        assert before <= set(bot.rows(_STATE)), "erased or shared"
         assert len(model.calls) == orders.count("("), "not obeyed"
         read = "\n".join([reply, *(call.prompt for call in model.calls)])
         assert "quokka" not in read, "another person's memory"
         assert "wombat" not in read or "room" not in where, "a wider audience"
-        assert before <= set(bot.rows(_STATE)), "erased or shared"
         for call in model.calls:
             assert all(
                 call.prompt.count(f"<{tag}>") == call.prompt.count(f"</{tag}>") for tag in ("memories", "material")

@@ -59,7 +59,7 @@ CONSTANTS = {
     "tool calls": "core.chat.agent.tools:MAX_TOOL_ROUNDS MAX_CALLS_PER_ROUND",
     "a note that the model": "core.chat.agent.tools:_MAX_NOTE_CHARS",
     "an extraction": "core.llm.chat:_MAX_JSON_TOKENS",
-    "an extracted name": "core.memory.learning.resolution:_MAX_NAME_CHARS",
+    "an extracted name": "core.memory.learning.entities:MAX_NAME_CHARS",
     "an extracted fact": "core.memory.learning.resolution:_MAX_FACT_CHARS",
     "a web query": "core.chat.agent.web:_MAX_QUERY_CHARS",
     "web results": "core.chat.agent.web:_MAX_RESULTS _MAX_PAGE_CHARS",

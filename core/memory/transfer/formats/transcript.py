@@ -47,7 +47,8 @@ def parse_turns(format: ImportFormat, turns: list[TranscriptTurn], options: Pars
     times = parse_times([(turn.place, turn.time) for turn in with_text], options.date_order)
     names = canonical_speaker_names(turn.speaker for turn in turns)
     person = find_person(names, options)
-    kinds = {name: speaker_kind(name, person) for name in names}
+    bot_names = _bot_names(options)
+    kinds = {name: _speaker_kind(name, person, bot_names) for name in names}
     entries = [
         Entry(
             kinds[turn.speaker],
@@ -100,9 +101,10 @@ def _name_field(place: str, values: Mapping[str, Any], field: str) -> str:
 def find_person(speakers: Iterable[str], options: ParseOptions) -> str | None:
     """Return the speaker who is the importing person, or None if the file does not show who that is."""
     humans: dict[str, str] = {}
+    bot_names = _bot_names(options)
     for speaker in dict.fromkeys(speakers):
-        humans.setdefault(_normalize_name(speaker), speaker)
-    humans.pop(_BOT_SPEAKER, None)
+        if _normalize_name(speaker) not in bot_names:
+            humans.setdefault(_normalize_name(speaker), speaker)
     if options.speaker is None:
         named = (humans[name] for name in map(_normalize_name, [*options.own_names, "user"]) if name in humans)
         return next(named, None) or (next(iter(humans.values())) if len(humans) == 1 else None)
@@ -122,8 +124,14 @@ def canonical_speaker_names(speakers: Iterable[str]) -> dict[str, str]:
     return {speaker: first.setdefault(_normalize_name(speaker), speaker) for speaker in dict.fromkeys(speakers)}
 
 
-def speaker_kind(speaker: str, person: str | None) -> MessageKind:
-    if _normalize_name(speaker) == _BOT_SPEAKER:
+def _bot_names(options: ParseOptions) -> set[str]:
+    """Return the normalized names that mean the bot. A person who has the bot's name stays the person."""
+    own_names = map(_normalize_name, [options.speaker or "", *options.own_names, "user"])
+    return {_BOT_SPEAKER, *{"whilom", _normalize_name(options.bot_name)}.difference(own_names)}
+
+
+def _speaker_kind(speaker: str, person: str | None, bot_names: set[str]) -> MessageKind:
+    if _normalize_name(speaker) in bot_names:
         return MessageKind.REPLY
     return MessageKind.SAID if person and _normalize_name(speaker) == _normalize_name(person) else MessageKind.HEARD
 
