@@ -39,7 +39,7 @@ _Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 @tool(response_format="content_and_artifact")
 async def get_memory(
     runtime: ToolRuntime[Turn, State],
-    query: Annotated[str, Field(description="What to look for.")],
+    query: str,
     include_ended: Annotated[bool, Field(description="Also return past facts.")] = False,
     as_of: Annotated[str | None, Field(description="YYYY-MM-DD, for what was true then.")] = None,
 ) -> tuple[str, ToolEffects]:
@@ -59,7 +59,7 @@ async def get_memory(
 @tool(response_format="content_and_artifact")
 async def save_episode(
     runtime: ToolRuntime[Turn, State],
-    text: Annotated[_Text, Field(description="The note, in the person's own words.", max_length=_MAX_NOTE_CHARS)],
+    text: Annotated[_Text, Field(description="In the person's own words.", max_length=_MAX_NOTE_CHARS)],
 ) -> tuple[str, ToolEffects]:
     """Save a note, only when the person asks you to remember something."""
     turn, state = runtime.context, runtime.state
@@ -112,10 +112,8 @@ async def propose_erasure(
 
 
 @tool(response_format="content_and_artifact")
-async def web_search(
-    runtime: ToolRuntime[Turn, State], query: Annotated[_Text, Field(description="What to search for.")]
-) -> tuple[str, ToolEffects]:
-    """Search the web for recent information. Put nothing private into the query."""
+async def web_search(runtime: ToolRuntime[Turn, State], query: _Text) -> tuple[str, ToolEffects]:
+    """Search the web for recent facts. Put nothing private in the query."""
     assert runtime.context.services.web
     try:
         pages = await runtime.context.services.web.search(make_storable(query))

@@ -171,9 +171,9 @@ class Resolver:
         if reason is not EndReason.CHANGED or fact.kind is FactKind.PLAN:
             at = min(at, message.said_at)
         # A state that was called off before its start would otherwise stay current until that start.
-        is_called_off = message.said_at < fact.valid_at and at <= fact.valid_at and reason is not EndReason.DONE
+        is_before_start = old.source.said_at <= message.said_at < fact.valid_at and at <= fact.valid_at
         is_repeat = successor and has_same_words(successor.fact.text, fact.text)
-        if is_called_off and not is_repeat:
+        if is_before_start and reason is not EndReason.DONE and not is_repeat:
             reason = EndReason.WRONG
         at = fact.valid_at if reason is EndReason.WRONG else max(at, fact.valid_at)
         self._endings.append(Ending(fact.uuid, (successor or old).fact.uuid, message.id, at, reason))
