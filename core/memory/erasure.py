@@ -20,8 +20,7 @@ from core.domain.clock import now
 from core.domain.errors import Outage
 from core.domain.jobs import ErasePayload, Job, Targets
 from core.domain.memories import ErasureExtent
-from core.domain.records import Fact, MessageKind
-from core.domain.words import distinctive_terms
+from core.domain.records import Fact, Message, MessageKind
 from core.llm.embedding import Embedder
 from core.memory import erasure_reach, provenance, relinking
 from core.memory.erasure_reach import MeaningVerdicts
@@ -243,7 +242,7 @@ def _count_extent(
     if verdicts:
         derived = erasure_reach.trace(db, expanded, roots, verdicts).derived
     else:
-        derived = provenance.derived_from(db, roots, distinctive_terms(m.text for m in messages.by_ids(db, roots)))
+        derived = provenance.derived_from(db, roots, provenance.own_terms(db, messages.by_ids(db, roots)))
     # The other facts of a targeted fact's message are kept as notes.
     stated = erasure.facts_stated_in(db, set(roots) - set(targets.messages))
     kept = [fact for fact in stated if fact.message_id not in targets.messages and fact.id not in targets.facts]
@@ -280,7 +279,7 @@ def next_erasure_batch(db: Db, targets: Targets) -> ErasureBatch | None:
     ids = [root.id for root in roots]
     return ErasureBatch(
         ids,
-        distinctive_terms(root.text for root in roots),
+        provenance.own_terms(db, roots),
         sorted(messages.dependents(db, ids), reverse=True),
     )
 
@@ -299,7 +298,7 @@ def erase_messages(
     if reach:
         provenance.relink_dependents(db, own_facts)
         relinking.relink_survivors(db, reach)
-    to_relearn = messages.by_ids(db, {source for fact in deleted for source in fact.sources} - ids)
+    to_relearn = _messages_to_relearn(db, deleted, ids)
     changed_fact_ids = _delete_facts(db, [fact.id for fact in deleted], ids) | {fact.id for fact in stated}
     erasure.delete_messages(db, ids)
 
@@ -319,6 +318,17 @@ def erase_messages(
 
     learned = [message for message in derived.messages if message.learned is not None]
     return {message.account_id for message in [*learned, *to_relearn, *had_context]}
+
+
+def _messages_to_relearn(db: Db, deleted: Sequence[Fact], erased_ids: set[int]) -> list[Message]:
+    """Return the remaining messages that state the facts, or that ended one without a new fact, oldest first.
+
+    An edited or restated fact is learned anew, and only "sold the car" itself can then end it again.
+    """
+    stating = {source for fact in deleted for source in fact.sources}
+    endings = (ending for fact in deleted for ending in fact.endings if ending.by_fact == ending.fact)
+    ending_ids = {ending.message_id for ending in endings if not ending.is_correction}
+    return sorted(messages.by_ids(db, (stating | ending_ids) - erased_ids), key=lambda m: (m.said_at, m.id))
 
 
 def _delete_facts(db: Db, fact_ids: Sequence[int], message_ids: Collection[int]) -> set[int]:

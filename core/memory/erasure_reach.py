@@ -93,6 +93,7 @@ class _Tracer:
         self._questions: dict[int, int] = {}
         self._terms: dict[int, frozenset[str]] = {}
         self._words: dict[int, ErasedWords] = {}
+        self._respelled_names: dict[int, set[str]] = {}
         self._successors: dict[int, list[int]] = {}
         self._taken: dict[int, set[int]] = {}
         """For each message that goes, the erased messages because of which it goes."""
@@ -129,6 +130,8 @@ class _Tracer:
                 self._successors[message.id] = [
                     new.id for new in (new_forwards if is_forward and new_forwards else edited)
                 ]
+        if not edited or any(self._words[root.id].terms for root in roots):  # A typo's fix erases no name.
+            self._respelled_names |= provenance.respelled_names(self._db, roots)
         frontier = {root.id: {root.id} for root in [*roots, *forwards]}
         for forward in forwards:  # What read a message on the platform read its forwards there too.
             frontier[forward.follows_id or forward.id].add(forward.id)
@@ -186,7 +189,8 @@ class _Tracer:
         return carriers
 
     def _traced_terms(self, root_id: int) -> set[str]:
-        return distinctive_terms([readable_text(self._messages[root_id])]) & self._words[root_id].terms
+        terms = distinctive_terms([readable_text(self._messages[root_id])]) & self._words[root_id].terms
+        return terms | self._respelled_names.get(root_id, set())
 
     def _belongs_to(self, reader: Message, source: Message) -> bool:
         """Whether a text is the source's own reply, notice, forward or saved copy, which goes whatever it says."""

@@ -12,6 +12,7 @@ from core.domain.audience import Audience
 from core.domain.export import MessageLine
 from core.domain.records import BOT_KINDS, Fact, Message, MessageKind, personalize_fact
 from core.domain.words import distinctive_terms
+from core.memory.recall.cues import find_proper_names
 from core.storage.journal import Db, accounts, erasure, facts, messages, source_links, third_party
 from core.storage.journal.schema import extraction_sources, prompt_sources
 
@@ -80,6 +81,24 @@ def with_fact_texts(db: Db, sources: Sequence[Message]) -> list[Message]:
     for fact in facts.by_primary_source(db, [source.id for source in sources]):
         fact_texts[fact.message_id].append(fact.text)
     return [replace(source, text="\n".join([source.text, *fact_texts[source.id]])) for source in sources]
+
+
+def own_terms(db: Db, stored: Sequence[Message]) -> set[str]:
+    """Return the terms by which to trace these messages: their own, and the names that only their facts have."""
+    return distinctive_terms(message.text for message in stored).union(*respelled_names(db, stored).values())
+
+
+def respelled_names(db: Db, stored: Sequence[Message]) -> dict[int, set[str]]:
+    """For each message, return the terms of the names that its facts spell out, such as "New York" for "nyc".
+
+    Later facts can copy such a name from the known facts, although no message has it.
+    """
+    texts = {message.id: message.text for message in stored}
+    names: dict[int, set[str]] = defaultdict(set)
+    for fact in facts.by_primary_source(db, texts):
+        if new := distinctive_terms(find_proper_names(fact.text)) - distinctive_terms([texts[fact.message_id]]):
+            names[fact.message_id] |= new - distinctive_terms(source.text for source in sources_of(db, fact))
+    return names
 
 
 def copied_terms_by_fact(db: Db, context_facts: Sequence[Fact], terms: set[str]) -> dict[int, set[str]]:

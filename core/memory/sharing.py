@@ -7,7 +7,6 @@ from core.domain.audience import Audience, RoomKind, may_use
 from core.domain.jobs import Targets
 from core.domain.memories import AudienceChange, MemoryRefusal, Reason, Scope
 from core.domain.records import BOT_KINDS, AccountRow, Fact, Message, MessageKind
-from core.domain.words import distinctive_terms
 from core.memory import lookup, provenance
 from core.memory.erasure import queue_erasure
 from core.storage.journal import Db, accounts, confirmations, facts, jobs, links, messages, rooms
@@ -45,7 +44,7 @@ def make_private(db: Db, scope: Scope, memory_id: str) -> AudienceChange:
     stating = messages.by_ids(db, entry.sources) if isinstance(entry, Fact) else [source]
     _require_answered(db, stating)
     private = rooms.private_audience(db)
-    terms = distinctive_terms(message.text for message in stating)
+    terms = provenance.own_terms(db, stating)
     derived = provenance.derived_from(db, [message.id for message in stating], terms)
     for fact in derived.facts:
         [fact_source] = messages.by_ids(db, [fact.message_id])
@@ -106,7 +105,7 @@ def _wider_audience(db: Db, room: Audience) -> Audience:
 def _share_message(db: Db, message: Message, audience: Audience) -> None:
     """Facts that took words from earlier turns, which the new audience may not hear, keep their old audience."""
     context = messages.by_ids(db, messages.sources_of(db, extraction_sources, message.id))
-    hidden_terms = distinctive_terms(turn.text for turn in context if not may_use(turn.audience, audience))
+    hidden_terms = provenance.own_terms(db, [turn for turn in context if not may_use(turn.audience, audience)])
     for fact in facts.by_primary_source(db, [message.id]):
         if provenance.has_copied_terms(provenance.full_fact_text(fact), [message.text], hidden_terms):
             provenance.copy_fact_to_note(db, fact, message, message.audience, [message.id])

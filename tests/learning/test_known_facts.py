@@ -297,3 +297,37 @@ async def test_a_pet_is_a_topic_of_its_own_type(bot, model):
     await tell(bot, model, "my dog is named Rex", pet, entities=[{"name": "Rex", "type": "Thing"}])
 
     assert "pet or thing" in await bot.say("/memory topics")
+
+
+async def test_a_fact_that_had_ended_does_not_come_back_when_its_message_is_edited(bot, model):
+    message = await sell_the_golf(bot, model)
+
+    await bot.assistant.edit(message.id, "I have a golf!", datetime.now(UTC), message.room)
+    await bot.learned()
+
+    assert bot.facts() == [("User has a golf", True)]
+
+
+async def copy_a_name_that_no_message_has(bot, model, **where):
+    await tell(bot, model, "i live in zbx", {"text": f"User lives in {MARK}", "core": True}, **where)
+    await tell(bot, model, "our flat is tiny", {"text": f"User's flat in {MARK} is tiny"}, **where)
+
+
+@pytest.mark.parametrize("erasure", ["repeats", "strict"])
+async def test_a_name_that_only_a_fact_spelled_out_is_erased_from_later_facts(bot, model, erasure):
+    await bot.restart(WHILOM_ERASURE=erasure)
+    await copy_a_name_that_no_message_has(bot, model)
+
+    await bot.say(f"/forget {bot.id_of('zbx')}")
+
+    assert files_holding(bot.data, MARK) == []
+
+
+@pytest.mark.parametrize(("room", "command", "words"), [(GENERAL, "private", "zbx"), (None, "share", "flat")])
+async def test_a_private_name_that_only_a_fact_spelled_out_reaches_no_room(bot, model, room, command, words):
+    await copy_a_name_that_no_message_has(bot, model, room=room)
+
+    await bot.say(f"/memory {command} {bot.id_of(words)}")
+
+    found = await bot.say("/recall flat", room=GENERAL, can_whisper=False)
+    assert ("flat is tiny" in found, MARK in found) == (True, False)

@@ -59,7 +59,7 @@ class Resolver:
                     by_id[item.id] = known
             for proposed in proposal.end:
                 if proposed.message == number:
-                    self._align_start(self._apply_ending(proposed, message, by_id))
+                    self._apply_ending(proposed, message, by_id, is_hidden=False)
 
     def apply_private_endings(
         self, answer: Endings, excerpt: Excerpt, hidden: Mapping[str, KnownFact], added: Mapping[str, KnownFact]
@@ -67,14 +67,14 @@ class Resolver:
         """Take only ids and reasons from an answer that has seen private facts, and leave the new facts as they are."""
         undated = Proposal(end=[item.model_copy(update={"at": ""}) for item in answer.end])
         for item in grounding.grounded(undated, excerpt, hidden).end:
-            self._apply_ending(item, excerpt.new[item.message], {**added, **hidden})
+            self._apply_ending(item, excerpt.new[item.message], {**added, **hidden}, is_hidden=True)
 
     def replace_private_repeats(self, hidden: Iterable[KnownFact]) -> None:
         """Let each new fact take the place of a more private one with the same words, so that only one is current."""
         for old in hidden:
             for new in self.added:
                 if has_same_words(old.fact.text, new.fact.text) and _is_later(new.source, old.source):
-                    self._end(old, new, new.source)
+                    self._end(old, new, new.source, is_hidden=True)
                     break
 
     def _add(self, item: ProposedFact, message: Message, shown: Iterable[KnownFact]) -> KnownFact | None:
@@ -93,7 +93,7 @@ class Resolver:
             if _is_later(known.source, message):
                 self._end_by_later(new, known)
             elif known.fact.endings:  # The room may not have heard of its ending.
-                self._align_start(self._end(known, new, message))
+                self._end(known, new, message)
         return new
 
     def _may_state(self, message: Message, item: ProposedFact) -> bool:
@@ -136,23 +136,27 @@ class Resolver:
     def _states(self, message: Message, known: KnownFact) -> bool:
         return known.source.id == message.id or (known.fact.uuid, message.id) in self._sources
 
-    def _apply_ending(self, item: ProposedEnding, message: Message, by_id: Mapping[str, KnownFact]) -> Ending | None:
+    def _apply_ending(
+        self, item: ProposedEnding, message: Message, by_id: Mapping[str, KnownFact], *, is_hidden: bool
+    ) -> None:
         """Of two facts that conflict, the one that was said later ends the other, whichever way the model has it."""
         ended, by = by_id.get(item.id), by_id.get(item.by)
         if ended is None:
-            return None
-        if self._states(message, ended):
-            return self._end_by_later(ended, by) if by and _is_later(by.source, message) else None
+            return
         successor = by if by and self._states(message, by) else None
-        if _is_later(ended.source, message):
-            return self._end_by_later(successor, ended) if successor else None
-        when = parse_span(item.at, message)
-        if successor and successor.fact.kind is not FactKind.PLAN:
-            when = self._stated_starts.get(successor.fact.uuid) or when
-        return self._end(ended, successor, message, item.why, when)
+        if self._states(message, ended):
+            if by and _is_later(by.source, message):
+                self._end_by_later(ended, by)
+        elif _is_later(message, ended.source):
+            when = parse_span(item.at, message)
+            if successor and successor.fact.kind is not FactKind.PLAN:
+                when = self._stated_starts.get(successor.fact.uuid) or when
+            self._end(ended, successor, message, item.why, when, is_hidden=is_hidden)
+        elif successor:
+            self._end_by_later(successor, ended)
 
-    def _end_by_later(self, old: KnownFact, later: KnownFact) -> Ending | None:
-        return self._end(old, later, later.source, when=Span(later.fact.valid_at, later.fact.valid_at))
+    def _end_by_later(self, old: KnownFact, later: KnownFact) -> None:
+        self._end(old, later, later.source, when=Span(later.fact.valid_at, later.fact.valid_at))
 
     def _end(
         self,
@@ -161,32 +165,32 @@ class Resolver:
         message: Message,
         reason: EndReason = EndReason.CHANGED,
         when: Span | None = None,
-    ) -> Ending | None:
-        """Record an ending, unless the message has made it already or is a third party's word about the person."""
+        *,
+        is_hidden: bool = False,
+    ) -> None:
+        """Record an ending. `is_hidden` means that the message's room may not hear the old fact, or see its dates."""
         fact = old.fact
         is_duplicate = any((ending.fact, ending.message_id) == (fact.uuid, message.id) for ending in self._endings)
         if is_duplicate or (message.kind is MessageKind.HEARD and fact.subject == self._entities.user.uuid):
-            return None
+            return
         at = change_time(when, old.source.said_at, message.said_at)
         if reason is not EndReason.CHANGED or fact.kind is FactKind.PLAN:
             at = min(at, message.said_at)
-        # A state that was called off before its start would otherwise stay current until that start.
+        if successor and successor.source.id == message.id and reason is EndReason.CHANGED and not is_hidden:
+            self._delay_start(successor.fact.uuid, at)
+        # A fact that is called off before its start would otherwise stay current until that start.
         is_before_start = old.source.said_at <= message.said_at < fact.valid_at and at <= fact.valid_at
         is_repeat = successor and has_same_words(successor.fact.text, fact.text)
         if is_before_start and reason is not EndReason.DONE and not is_repeat:
             reason = EndReason.WRONG
         at = fact.valid_at if reason is EndReason.WRONG else max(at, fact.valid_at)
         self._endings.append(Ending(fact.uuid, (successor or old).fact.uuid, message.id, at, reason))
-        return self._endings[-1]
 
-    def _align_start(self, ending: Ending | None) -> None:
+    def _delay_start(self, fact_uuid: str, start: datetime) -> None:
         """A new state begins when the old one ends, even if its message gives only the month of the change."""
-        if ending is None or ending.reason is not EndReason.CHANGED or ending.by_fact == ending.fact:
-            return
-        new = self._added.get(ending.by_fact)
-        if new and new.source.id == ending.message_id and new.fact.kind is FactKind.STATE and not new.fact.until:
-            start = max(new.fact.valid_at, ending.at)
-            self._added[ending.by_fact] = replace(new, fact=replace(new.fact, valid_at=start))
+        new = self._added.get(fact_uuid)
+        if new and new.fact.kind is FactKind.STATE and new.fact.valid_at < start and not new.fact.until:
+            self._added[fact_uuid] = replace(new, fact=replace(new.fact, valid_at=start))
 
 
 def _is_later(message: Message, other: Message) -> bool:
