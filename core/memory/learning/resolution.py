@@ -66,8 +66,9 @@ class Resolver:
     ) -> None:
         """Take only ids and reasons from an answer that has seen private facts, and leave the new facts as they are."""
         undated = Proposal(end=[item.model_copy(update={"at": ""}) for item in answer.end])
-        for item in grounding.grounded(undated, excerpt, hidden).end:
-            self._apply_ending(item, excerpt.new[item.message], {**added, **hidden}, is_hidden=True)
+        by_id = {**added, **hidden}
+        for item in grounding.grounded(undated, excerpt, by_id).end:
+            self._apply_ending(item, excerpt.new[item.message], by_id, is_hidden=True)
 
     def replace_private_repeats(self, hidden: Iterable[KnownFact]) -> None:
         """Let each new fact take the place of a more private one with the same words, so that only one is current."""
