@@ -10,12 +10,15 @@ import asyncio
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks.memory import load_isolated_settings
 from core.app import open_memory
 from core.memory.learning import grounding
+from core.memory.learning.known_facts import KnownFact
+from core.memory.learning.prompts import Excerpt, Proposal
 from tests.support.bot import Bot
 from tests.support.model import ScriptedModel
 from tests.support.waiting import eventually
@@ -41,7 +44,7 @@ async def measure(folder: Path) -> bool:
             await bot.tell(KNOWN)
     known, counts, grounded = bot.facts(), Counter[str](), grounding.grounded
 
-    def count(proposal, excerpt, shown):
+    def count(proposal: Proposal, excerpt: Excerpt, shown: Mapping[str, KnownFact]) -> Proposal:
         print(f"  proposed: {[item.text for item in proposal.add]}, ending {[item.id for item in proposal.end]}")
         counts.update(answers=1, facts=len(proposal.add), endings=len(proposal.end))
         return grounded(proposal, excerpt, shown)
