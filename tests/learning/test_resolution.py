@@ -351,3 +351,9 @@ def test_a_message_does_not_end_a_fact_that_it_repeats_under_a_duplicate_id(memo
     memory.tell("2026-03-01", "i live in leeds and like tea", *both, end=[ending("f1", by="n1")])
 
     assert memory.true_on("2026-03-01") == ["User lives in Leeds", "User likes tea"]
+
+
+def test_capitals_and_blank_fields_cost_no_fact(memory):
+    memory.tell("2026-01-01", "dentist soon", fact("User will see the dentist", kind="Plan", fields=[], until=None))
+
+    assert [known.fact.kind for known in memory.known] == ["plan"]

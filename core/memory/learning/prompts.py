@@ -56,11 +56,15 @@ _SPEAKERS = {MessageKind.REPLY: "Assistant", MessageKind.DOCUMENT: "Document", M
 class _Item(BaseModel, coerce_numbers_to_str=True):
     @model_validator(mode="before")
     @classmethod
-    def _ignore_blanks(cls, values: Any) -> Any:
+    def _tidy(cls, values: Any) -> Any:
+        """Ignore blanks and letter case. A blank quote is kept, because it shows that the model is making things up."""
         if not isinstance(values, dict):
             return values
-        # A blank quote is kept, because it shows that the model is not reading the messages.
-        return {name: value for name, value in values.items() if value is not None and (value != "" or name == "quote")}
+        return {
+            name: value.lower() if name in ("kind", "why") and isinstance(value, str) else value
+            for name, value in values.items()
+            if value not in (None, "", []) or (name, value) == ("quote", "")
+        }
 
 
 class ProposedFact(_Item):
