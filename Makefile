@@ -5,12 +5,13 @@ SETUP := sh scripts/setup.sh </dev/null >&2
 ARGS :=
 # The tests whose queries run again with the journal in PostgreSQL. `pytest --postgresql` takes any others too.
 ON_BOTH_JOURNALS := tests/core/test_journal.py tests/core/test_agent.py tests/core/test_delivery.py tests/memory \
-	tests/exports/test_round_trip.py tests/imports/test_storing.py tests/operating/test_spending.py
+	tests/exports/test_round_trip.py tests/imports/test_storing.py tests/operating/test_spending.py \
+	tests/learning/test_known_facts.py
 # A little of every layer and of both platforms, in under two minutes on two cores. The slowest files come first.
 QUICK_TESTS := tests/discord/test_messages.py tests/slack/test_answers.py \
 	tests/memory/test_erasure.py tests/scaling/test_release.py tests/core \
 	tests/memory/test_reach.py tests/memory/test_revisions.py tests/memory/test_secrets.py \
-	tests/recall/test_ranking.py tests/recall/test_budget.py tests/recall/test_periods.py \
+	tests/recall/test_ranking.py tests/recall/test_budget.py tests/recall/test_periods.py tests/learning/test_resolution.py \
 	tests/slack/test_commands.py tests/models/test_protocol.py tests/operating/test_settings.py \
 	tests/imports/test_chatgpt.py tests/imports/test_documents.py tests/imports/test_transcripts.py tests/test_docs.py
 # tests/support/scheduling.py groups the tests and puts the longest groups first, which xdist must not reorder.

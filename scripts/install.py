@@ -4,6 +4,7 @@ import argparse
 import fcntl
 import hashlib
 import os
+import signal
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -135,7 +136,9 @@ def finish_graph(goal: str) -> None:
 
 def download_model() -> None:
     if not has_model():
-        print("The embedding model is ready." if subprocess.run(DOWNLOAD_MODEL).returncode == 0 else NO_MODEL)
+        # At Ctrl-C the download would print a traceback. It ignores the signal instead, and `run` kills it.
+        download = subprocess.run(DOWNLOAD_MODEL, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_IGN))
+        print("The embedding model is ready." if download.returncode == 0 else NO_MODEL)
 
 
 @contextmanager

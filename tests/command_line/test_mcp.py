@@ -6,6 +6,7 @@ from mcp import Client, StdioServerParameters
 
 from tests.support.disk import files_holding
 from tests.support.process import COMMAND
+from tests.support.waiting import eventually
 
 
 async def test_an_mcp_client_shares_one_persons_memory_with_a_running_bot(installation, model, embedded_graph):
@@ -32,7 +33,11 @@ async def test_an_mcp_client_shares_one_persons_memory_with_a_running_bot(instal
         assert re.search(r"Seoul \(\S+ to \S+\)\n.*Busan \(since", await call("timeline"))
 
         note = re.search(r"share (m\d+)", await call("remember", text="my editor is Zorblax"))[1]
-        assert "my editor is Zorblax" in [memory["text"] for memory in installation.recall("ann", "editor")]
+        await eventually(lambda: installation.rows("SELECT 1 FROM facts WHERE text LIKE '%Zorblax'"))
+        assert "my editor is Zorblax" in await call("recall", query="editor")
+        # The agent's search, which `whilom recall` runs, gives a learned message's fact in its place.
+        best = installation.recall("ann", "editor")[0]
+        assert (best["text"], best["sources"]) == ("Ann has a editor named Zorblax", [note])
         assert "I couldn't find m1" in await call("forget", ids=["m1"])
         assert (await client.call_tool("forget", {"ids": ["everything"]})).is_error
         assert (await client.call_tool("forget", {"ids": [note] * 101})).is_error

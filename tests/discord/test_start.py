@@ -20,7 +20,7 @@ from tests.support.waiting import eventually
 
 NOBODY_WRITES = SimpleNamespace(
     naming=Naming(),
-    answering=lambda *outlet: nullcontext(),
+    answering=lambda *outlet, merge_bursts: nullcontext(),
     kept=AsyncMock(return_value={}),
     keep=AsyncMock(),
     added_to=AsyncMock(),

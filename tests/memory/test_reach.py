@@ -189,8 +189,8 @@ async def test_what_was_said_in_a_pause_is_erased_after_an_idle_hour_and_the_pau
     for who, minutes in (("ann", 61), ("bob", 50)):
         await bot.say("/memory pause", who=who)
         await bot.say(f"{who} is idle", who=who, time=datetime.now(UTC) - timedelta(minutes=minutes))
-    asked_at = "SELECT said_at FROM messages asked WHERE asked.id = messages.answers_id"
-    bot.rows(f"UPDATE messages SET said_at = ({asked_at}) WHERE answers_id IS NOT NULL")
+    asked_at = "SELECT said_at FROM messages asked WHERE asked.account_id = messages.account_id AND asked.kind = 'said'"
+    bot.rows(f"UPDATE messages SET said_at = ({asked_at})")  # The bot's replies and notices are as old.
 
     await bot.restart()
 

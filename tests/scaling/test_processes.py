@@ -13,6 +13,7 @@ from benchmarks import facts
 from core import Account
 from core.app import open_store
 from core.memory import transfer
+from core.memory.transfer.store import MAX_BATCH_MESSAGES
 from core.storage.journal import jobs
 from tests.support import falkor
 from tests.support.bot import GENERAL, Bot, Gate
@@ -95,7 +96,7 @@ async def test_a_killed_learners_exchange_is_taken_over_and_learned_once(tmp_pat
 async def test_a_large_import_takes_turns_with_another_persons_learning(tmp_path, shared, model):
     lines = "\n".join(
         f'{{"conversation": "{n}", "time": "2026-01-01T00:00:00Z", "speaker": "ann", "text": "I have a boat{n}"}}'
-        for n in range(12)
+        for n in range(3 * MAX_BATCH_MESSAGES)
     )
     gate = model.extraction = Gate(extract)
     async with Bot(tmp_path, **shared, WHILOM_EXTRACTION_CONCURRENCY=1) as bot:
@@ -107,7 +108,8 @@ async def test_a_large_import_takes_turns_with_another_persons_learning(tmp_path
 
         await bot.learned()
 
-        assert [text for (text,) in bot.rows("SELECT text FROM facts ORDER BY id")][1] == "User likes tea"
+        learned = [text for (text,) in bot.rows("SELECT text FROM facts ORDER BY id")]
+        assert (learned.index("User likes tea"), len(learned)) == (MAX_BATCH_MESSAGES, 3 * MAX_BATCH_MESSAGES + 1)
 
 
 async def test_the_bot_goes_on_after_postgresql_has_crashed_and_come_back(pair, postgres_server, model):

@@ -29,10 +29,13 @@ TOY_CORE = {
     "core/storage/graph/availability.py": "import os\nuses_embedded = lambda settings: 'NEO4J_URI' not in os.environ",
 }
 # Stands in for scripts/embedding_model.py, which needs the real Whilom.
-TOY_MODEL_DOWNLOAD = """import os, pathlib, sys
+TOY_MODEL_DOWNLOAD = """import os, pathlib, sys, time
 model = pathlib.Path.home() / "model"
 if not model.exists() and {"HF_HUB_OFFLINE", "TOY_HUB_IS_DOWN"} & set(os.environ):
     sys.exit(1)
+if "TOY_HUB_IS_SLOW" in os.environ:
+    print("Downloading the model", file=sys.stderr, flush=True)
+    time.sleep(120)
 model.touch()
 """
 READY = "echo '* Ready to accept connections unix'"

@@ -145,6 +145,18 @@ def test_make_setup_waits_for_the_compile_which_survives_ctrl_c_and_holds_up_no_
     assert len(machine.niceness_of_compiles()) == 1
 
 
+def test_ctrl_c_ends_the_download_of_the_embedding_model_without_a_traceback(machine):
+    setup = machine.start("setup", TOY_HUB_IS_SLOW="1")
+    read_until(setup, "Downloading the model")
+    os.killpg(setup.pid, signal.SIGINT)
+
+    report = setup.communicate()[1]
+
+    assert "The same command will finish it" in report
+    assert "Traceback" not in report
+    assert not (machine.home / "model").exists()
+
+
 @compiles
 def test_without_a_compiler_chat_works_and_make_setup_names_what_is_missing(machine):
     machine.offer_falkordblite_source_only()

@@ -3,6 +3,7 @@
 import pytest
 
 from bots.slack import backlog
+from core.chat import bursts
 from tests.slack.payloads import shared, transcript, voice_clip
 from tests.slack.workspace import BOT
 from tests.support.waiting import wait_until
@@ -56,7 +57,8 @@ def test_a_clip_that_is_being_transcribed_is_acked_and_answered_before_the_next_
         clip |= finished
     else:
         slack.amend(said, files=[clip | finished])
-    assert [answer.text for answer in bot.answers(said)] == ["I live in Lima", "did you get that?"]
+    # The two are released one after the other, so they may or may not be answered as one burst.
+    assert "\n".join(answer.text for answer in bot.answers(said)) == "I live in Lima\ndid you get that?"
 
 
 def test_a_clip_that_is_deleted_while_it_waits_is_not_answered(bot, slack, ann):
@@ -81,7 +83,8 @@ def test_a_message_that_is_edited_while_it_waits_is_taken_in_as_edited(bot, slac
     assert bot.stored(ann) == ["about me:\nI live in Lima"]
 
 
-def test_waiting_messages_survive_a_restart_without_their_text_on_disk(start):
+def test_waiting_messages_survive_a_restart_without_their_text_on_disk(start, monkeypatch):
+    monkeypatch.setattr(bursts, "MAX_MESSAGES", 1)  # Each message gets its own answer, whatever the timing.
     bot = start()
     slack, ann = bot.slack, bot.slack.member("Ann")
     clip = voice_clip(slack, ann, PROCESSING)

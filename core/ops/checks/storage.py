@@ -78,6 +78,8 @@ def check_backlog(settings: Settings) -> str:
                 return "nothing waits"
             queues, failures, since = stats.queue_stats(db), stats.failure_stats(db), stalled_since(db, settings)
             spent, blocked = spending.today(db, [spending.GLOBAL_ACCOUNT_ID]), stalls.count_budget_blocked(db)
+    except inspection.OutdatedSchemaError:
+        raise CheckSkipped("the journal is not upgraded yet") from None
     except WhilomError:
         raise CheckSkipped("the journal cannot be read") from None
     learning, errors, warnings = queues[stats.LEARNING_QUEUE], [], []
