@@ -16,6 +16,8 @@ NO_MODEL = render(Result("model_failed")).partition(".")[0]
 _STORED = "SELECT text FROM messages JOIN accounts a ON a.id = account_id WHERE key = ? AND kind = 'said'"
 _FRAGMENTS = f"""{_STORED} AND follows_id IS NOT NULL
 AND NOT EXISTS (SELECT 1 FROM messages answer WHERE answer.answers_id = messages.id)"""
+_HOMES = """SELECT text FROM facts JOIN accounts a ON a.id = account_id WHERE key = ? AND relation = 'LIVES_IN'
+AND NOT EXISTS (SELECT 1 FROM endings WHERE fact_id = facts.id)"""
 
 
 class Audit:
@@ -43,6 +45,7 @@ class Audit:
         texts = Counter(text for (text,) in self._rig.installation.rows(_STORED, talker.person.account))
         for said in talker.said:
             self.counts["messages acked" if said.acked else "messages that no Discord session lived to store"] += 1
+            self.counts["of those, stored by catching up"] += not said.acked and texts[said.text] == 1
             self._require(texts[said.text] or not said.acked, "lost", said.word)
             self._require(texts[said.text] <= 1, "stored twice", said.word)
         return [said for said in talker.said if texts[said.text]]
@@ -79,7 +82,13 @@ class Audit:
             self.counts["ephemeral results repeated"] += max(0, sum(said.text in text for text in shown) - 1)
 
     async def _check_learning(self, account, stored):
-        facts, in_journal = [said.fact for said in stored], self._rig.installation.facts(account)
+        # What Discord was sent during a restart can be stored after a newer message in another conversation.
+        arrived = [text for (text,) in self._rig.installation.rows(f"{_STORED} ORDER BY messages.id", account)]
+        facts = [said.fact for said in sorted(stored, key=lambda said: arrived.index(said.text))]
+        in_journal = self._rig.installation.facts(account)
+        last_move = [said.fact for said in stored if " lives in " in said.fact][-1:]
+        homes = [text for (text,) in self._rig.installation.rows(_HOMES, account)]
+        self._require(homes == last_move, "the current home is not the last one told", (homes, last_move))
         self._compare(in_journal, facts, "a fact", "the journal")
         self._require(in_journal == facts or sorted(in_journal) != sorted(facts), "learned out of order", account)
         async with Graph.open(self._rig.settings) as graph:
