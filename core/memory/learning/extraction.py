@@ -23,7 +23,7 @@ from core.memory.learning.resolution import Resolver
 from core.memory.recall import Recall
 from core.storage.journal import Db, Journal, facts
 
-_KNOWN_FACT_CHARS = 1100
+_KNOWN_FACT_CHARS = 900
 """For one short message. Longer text touches more facts, so it gets as much again as its own length."""
 _MAX_KNOWN_FACT_CHARS = 5000
 _MAX_TEXT_TOKENS = 3000

@@ -50,6 +50,7 @@ them. Answer in JSON:
 second pet or job ends nothing.
 """
 _LATER_FACTS_HEADING = "Facts said after these messages. If one contradicts a fact that you add, end that fact `by` it"
+_UNLISTED_LABELS = frozenset({"Entity", "Place", "Organisation", "Preference", "Event"})
 _SPEAKERS = {MessageKind.REPLY: "Assistant", MessageKind.DOCUMENT: "Document", MessageKind.RECORD: "Record"}
 
 
@@ -167,9 +168,14 @@ def _section(heading: str, lines: Sequence[str]) -> str:
 
 
 def _entity_lines(facts: Collection[KnownFact]) -> list[str]:
-    """List the typed entities. A name may come from a private message, so it must consist of these facts' words."""
+    """List the entities that may be renamed, or referred to in other words.
+
+    A name may come from a private message, so it is shown only if it consists of these facts' words.
+    """
     terms = {term for known in facts for term in index_terms(known.fact.text)}
-    typed = (entity.name for known in facts for entity in known.entities if len(entity.labels) > 1)
+    typed = (
+        entity.name for known in facts for entity in known.entities if not _UNLISTED_LABELS.issuperset(entity.labels)
+    )
     names = [name for name in dict.fromkeys(typed) if name != USER_LABEL and terms.issuperset(index_terms(name))]
     return [_quote(names)] if names else []
 
