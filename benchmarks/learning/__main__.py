@@ -3,7 +3,7 @@
     python -m benchmarks.learning [FILE] [--import] [--questions] [--out RESULT]
     python -m benchmarks.learning --rejudge RESULT
 
-FILE holds labelled chats. chats.json (the default) and more_chats.json, both beside this module, are model-written and
+FILE holds labelled chats. chats.json (the default) and the two other sets beside this module are model-written and
 model-labelled. Each chat is played through Whilom in a scratch folder, with the model settings of your environment or
 `.env`. The result is saved, a judge model labels it with one request a person, and code counts the labels.
 

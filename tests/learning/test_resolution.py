@@ -357,3 +357,11 @@ def test_capitals_and_blank_fields_cost_no_fact(memory):
     memory.tell("2026-01-01", "dentist soon", fact("User will see the dentist", kind="Plan", fields=[], until=None))
 
     assert [known.fact.kind for known in memory.known] == ["plan"]
+
+
+def test_an_everyday_word_links_an_ending_to_its_message(memory):
+    memory.tell("2026-07-24", "hurt my back, light duty", fact("User has a bad back"), fact("User is on light duty"))
+
+    memory.tell("2026-09-01", "back's fine, on the road as of today", end=[ending("f1", "done"), ending("f2", "done")])
+
+    assert memory.true_on("2026-09-02") == []

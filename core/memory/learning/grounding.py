@@ -9,8 +9,8 @@ import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 
-from core.domain.repeats import telling_terms
 from core.domain.timeline import normalized_words
+from core.domain.words import distinctive_terms
 from core.memory.learning.known_facts import KnownFact
 from core.memory.learning.prompts import Excerpt, Proposal, ProposedEnding, ProposedFact
 
@@ -87,7 +87,7 @@ def _share_a_word(one: str, other: str) -> bool:
 
 
 def _prefixes(text: str) -> set[str]:
-    return {term[:_PREFIX_LETTERS] for term in telling_terms(text)}
+    return {term[:_PREFIX_LETTERS] for term in distinctive_terms([text])}
 
 
 def _letters(text: str) -> str:
