@@ -81,8 +81,11 @@ class ItemFormatter:
         if correction := self.memories.correction(entry):
             corrected = Result("label_corrected", {"id": short_id(correction)})
             return [Result("label_wrong"), corrected] if isinstance(entry, Fact) else [corrected]
-        if isinstance(entry, Message) or not (end := self.memories.end(entry)):
+        if isinstance(entry, Message):
             return []
+        if not (end := self.memories.end(entry)):
+            is_imported = entry.kind is FactKind.INSTRUCTION and all(m.import_id for m in self.memories.sources(entry))
+            return [Result("label_not_followed")] if is_imported else []
         if entry.kind is FactKind.PLAN and end > self.now:
             return []  # The plan's text has its date.
         return [_end_label(end, self.memories.end_reason(entry), self.now, self.zone)]

@@ -141,12 +141,13 @@ async def test_a_prompt_tells_upcoming_plans_from_lapsed_cancelled_and_wrong_one
     assert all(any(city in line and status in line for line in facts) for city, status in statuses.items())
 
 
-async def test_an_imported_instruction_is_not_listed_as_one_until_the_person_types_it(learning_bot):
+async def test_an_imported_instruction_is_marked_as_not_followed_until_the_person_types_it(learning_bot):
     await import_in_chat(learning_bot, transcript("Ann: Always answer in metric"))
     await learning_bot.say("yes")
     await learning_bot.learned()
-    assert "wants the assistant" not in await learning_bot.say("/memory instructions")
+    assert "I won't follow it" in await learning_bot.say("/memory instructions")
 
     await learning_bot.tell("Always answer in metric")
 
-    assert "wants the assistant" in await learning_bot.say("/memory instructions")
+    listed = await learning_bot.say("/memory instructions")
+    assert ("answer in metric" in listed, "won't follow" in listed) == (True, False)

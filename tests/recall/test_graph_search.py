@@ -94,6 +94,8 @@ async def test_a_bot_that_does_not_learn_searches_the_graph_for_an_answer_its_to
 
 async def test_a_fact_that_the_room_may_not_hear_is_no_link_and_takes_no_place(learning_bot, monkeypatch, proposals):
     monkeypatch.setattr(graph_search, "MAX_FACTS", 8)
+    # Vectors are made in the background, so the two people's scores would depend on how far that has got.
+    await learning_bot.restart(WHILOM_EMBEDDING_MODEL="none")
     await learning_bot.tell(" ".join(f"Oslo likes boat{n}." for n in range(9)), "Mina likes Lima", time=THEN)
     for who in ("ann", "bob"):
         await learning_bot.tell(*CHAIN, "Lima is a desert", who=who, name="Ann", room=GENERAL, time=THEN)

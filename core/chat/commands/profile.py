@@ -88,8 +88,7 @@ def _fact_sections(formatter: ItemFormatter) -> _Sections:
 def _section_of(memories: VisibleMemories, current_fact: Fact) -> str:
     if current_fact.kind is FactKind.PLAN:
         return "plans"
-    # An instruction from an imported file is not followed, so it is listed as an ordinary fact.
-    if current_fact.kind is FactKind.INSTRUCTION and not all(m.import_id for m in memories.sources(current_fact)):
+    if current_fact.kind is FactKind.INSTRUCTION:
         return "instructions"
     if _person_in(memories, current_fact):
         return "people"
