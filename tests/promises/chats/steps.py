@@ -382,7 +382,10 @@ class Chat:
         """The words that have to go with these messages, facts and imports."""
         marks = [mark for typed in ids for post in self._imports.get(typed, []) for mark in post.marks]
         for typed, post in self.world.stored().items():
-            stated = [m for fact, own in self.world.facts_of(typed).items() if fact in ids for m in own]
+            facts = self.world.facts_of(typed)
+            # The model may have put a word into two facts of its message. The one that was not named stays.
+            staying = {mark for fact, own in facts.items() if fact not in ids for mark in own}
+            stated = {mark for fact, own in facts.items() if fact in ids for mark in own} - staying
             marks += [mark for mark in post.marks if typed in ids or mark in stated]
         return marks
 
