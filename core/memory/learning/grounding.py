@@ -9,7 +9,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 
-from core.domain.timeline import normalized_words
+from core.domain.timeline import has_same_words
 from core.domain.words import distinctive_terms
 from core.memory.learning.known_facts import KnownFact
 from core.memory.learning.prompts import Excerpt, Proposal, ProposedEnding, ProposedFact
@@ -73,11 +73,10 @@ def _has_quote(item: ProposedFact | ProposedEnding, excerpt: Excerpt) -> bool:
 
 def _echoes(proposal: Proposal, excerpt: Excerpt, shown: Mapping[str, KnownFact]) -> list[ProposedFact]:
     """Return the added facts that only copy a known one, of which their message says nothing."""
-    known = [normalized_words(each.fact.text) for each in shown.values()]
     return [
         item
         for item in proposal.add
-        if normalized_words(item.text) in known
+        if any(has_same_words(item.text, known.fact.text) for known in shown.values())
         and not (_has_quote(item, excerpt) and _share_a_word(item.text, excerpt.new[item.message].text))
     ]
 
