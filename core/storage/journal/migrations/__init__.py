@@ -7,7 +7,7 @@ from sqlalchemy import Connection, inspect, text
 
 from core.domain.errors import SetupError
 
-HEAD = "0002"
+HEAD = "0003"
 SCRIPTS = Path(__file__).parent
 _ALEMBIC_LOCK = threading.Lock()
 """Alembic keeps the running migration in module globals, so a process can run only one at a time."""

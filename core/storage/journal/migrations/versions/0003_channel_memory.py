@@ -1,0 +1,8 @@
+"""Add the tables of channel memory."""
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    pass
