@@ -28,6 +28,15 @@ MAX_RATIO = 1.5
 MESSAGES = ["I live in Seoul", "I like tea", "where do I live?"]
 
 
+def hosted_model_settings(people: int) -> dict[str, str]:
+    """The settings for a hosted model, which serves everyone at once."""
+    return {
+        "WHILOM_EXTRACTION_YIELDS": "false",
+        "WHILOM_MODEL_CONCURRENCY": str(people),
+        "WHILOM_TOTAL_MESSAGES_PER_MINUTE": "none",
+    }
+
+
 async def chat(slack: LoopbackSlack, member: Member, pause: float, rng: random.Random) -> list[float]:
     """Return the seconds from each message to its complete answer, pausing up to `pause` seconds between messages."""
     channel, waits = slack.dm(member), []
@@ -61,9 +70,7 @@ def main() -> bool:
         folder, model = stack.enter_context(tempfile.TemporaryDirectory()), stack.enter_context(ScriptedModel())
         model.reply = lambda call: f"Answered: {call.said}"
         model.reply_seconds, model.extraction_seconds = MODEL_SECONDS, EXTRACTION_SECONDS
-        # As with a hosted model, which serves everyone at once.
-        env = model.env | {"WHILOM_EXTRACTION_YIELDS": "false", "WHILOM_MODEL_CONCURRENCY": str(options.people)}
-        env["WHILOM_TOTAL_MESSAGES_PER_MINUTE"] = "none"
+        env = model.env | hosted_model_settings(options.people)
         if options.postgresql:
             env["WHILOM_DATABASE_URL"] = stack.enter_context(postgres_server(durable=True)).new_database()
         slack = stack.enter_context(LoopbackSlack())

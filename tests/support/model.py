@@ -143,6 +143,7 @@ class ScriptedModel:
         self.streams = True
         self.stream_seconds = 0
         """How long a streamed answer takes from its first words to its last."""
+        self.chunk_chars = 40
         self.models = ["scripted"]
         self.key = None
         self.usage = None
@@ -244,8 +245,8 @@ class ScriptedModel:
         if not (call.body.get("stream") and self.streams):
             choice = {"index": 0, "message": message, "finish_reason": finish}
             return web.json_response(head | {"object": "chat.completion", "choices": [choice]})
-        text = message["content"]
-        deltas = [message | {"content": ""}, *({"content": text[at : at + 40]} for at in range(0, len(text), 40))]
+        text, size = message["content"], self.chunk_chars
+        deltas = [message | {"content": ""}, *({"content": text[at : at + size]} for at in range(0, len(text), size))]
         choices = [{"index": 0, "delta": delta, "finish_reason": None} for delta in deltas]
         choices.append({"index": 0, "delta": {}, "finish_reason": finish})
         events = [json.dumps(head | {"object": "chat.completion.chunk", "choices": [choice]}) for choice in choices]
