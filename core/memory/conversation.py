@@ -107,6 +107,7 @@ class TurnMemory:
         was_heard = earlier.account_id == message.account_id or was_heard_in(earlier.audience, message.audience)
         return was_heard and may_use(earlier.audience, message.audience)
 
+    @locking.short
     def _load_conversation(self, db: Db, turn_ids: Sequence[int], idle: timedelta) -> Conversation:
         message = self.message
         reply = messages.answer_to(db, message.id)
@@ -124,6 +125,7 @@ class TurnMemory:
         names = {account_id: accounts.get(db, account_id).name for account_id in account_ids}
         return Conversation(history, names, reply)
 
+    @locking.short
     def _filter_context(
         self, db: Db, history: Sequence[Message], recent: Sequence[Message], thread: Sequence[Overheard]
     ) -> UsableContext:
@@ -175,6 +177,7 @@ def _save_note(
 
 
 @locking.concurrent
+@locking.short
 def _save_answer(
     db: Db, job: ReplyJob, message: Message, answer: NewAnswer, notices: Sequence[str], proposal: NoteProposal | None
 ) -> Message:

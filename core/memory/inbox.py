@@ -116,6 +116,7 @@ class Inbox:
 
 
 @locking.concurrent
+@locking.short
 def _receive(
     db: Db, message: Incoming, classification: TextClassification, worker: str | None, settings: Settings
 ) -> bool:

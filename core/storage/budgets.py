@@ -11,6 +11,7 @@ from core.config.settings import OperatingSettings
 from core.domain.clock import now
 from core.llm import hooks
 from core.storage.journal import Db, Journal, accounts, spending
+from core.storage.journal.locking import short
 from core.storage.journal.spending import GLOBAL_ACCOUNT_ID, TokenUsage
 
 type Purpose = Literal["answers", "learning"]
@@ -41,6 +42,7 @@ class Budgets:
                 metrics.TOKENS.labels(purpose).inc(counter.tokens)
                 await self.journal.write(spending.add, account_id, TokenUsage(**{purpose: counter.tokens}))
 
+    @short
     def _spent(self, db: Db, account_id: int, purpose: Purpose) -> Budget | None:
         if is_budget_spent(spending.today(db, [GLOBAL_ACCOUNT_ID]), self.settings.whilom_total_tokens_per_day, purpose):
             return "total_budget"

@@ -92,7 +92,8 @@ class Worker[P]:
 
     async def _take_ready(self) -> None:
         """Start the runnable jobs. Those already leased to this worker need no claim, which saves a write."""
-        leased, has_unclaimed = await self._journal.read(jobs.ready, *self._claim_arguments())
+        ready = jobs.ready if self._queue in jobs.OWN_QUEUES else jobs.ready_replies
+        leased, has_unclaimed = await self._journal.read(ready, *self._claim_arguments())
         self._start(leased)
         if has_unclaimed:
             self._start(await self._journal.write(jobs.claim, *self._claim_arguments()))

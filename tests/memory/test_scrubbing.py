@@ -16,7 +16,7 @@ from core.memory import scrubber
 from core.memory.recall.index import RecallIndex
 from core.storage.graph import projection
 from core.storage.graph.sync import GraphSync
-from core.storage.journal import Journal, jobs, removals
+from core.storage.journal import Journal, jobs, prepared, removals
 from tests.support.bot import GENERAL
 from tests.support.disk import files_holding
 from tests.support.graph import Graph
@@ -182,7 +182,7 @@ async def test_after_edits_recall_and_the_graph_are_as_if_they_were_built_anew(l
 
 
 @pytest.mark.sqlite_only
-async def test_no_query_of_an_edit_reads_a_whole_table_that_grows_with_the_memories(learning_bot):
+async def test_no_query_of_an_edit_reads_a_whole_table_that_grows_with_the_memories(learning_bot, monkeypatch):
     bot, queries = learning_bot, {}
     await bot.tell("I live in Seoul")
     message = await post(bot, "I moved to Busan")
@@ -191,6 +191,11 @@ async def test_no_query_of_an_edit_reads_a_whole_table_that_grows_with_the_memor
     def record(db, cursor, statement, parameters, context, many):
         queries[statement] = parameters[0] if many else parameters
 
+    def record_prepared(db, statement, parameters=(), execute=prepared.execute):
+        queries[statement] = parameters
+        return execute(db, statement, parameters)
+
+    monkeypatch.setattr(prepared, "execute", record_prepared)
     event.listen(Engine, "before_cursor_execute", record)
     try:
         await edit(bot, message, "I moved to Tokyo")

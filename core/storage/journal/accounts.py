@@ -9,7 +9,9 @@ from core.domain.accounts import Account
 from core.domain.audience import Audience
 from core.domain.errors import SourcesChanged
 from core.domain.records import AccountRow
+from core.storage.journal import prepared
 from core.storage.journal.database import Db
+from core.storage.journal.locking import short
 from core.storage.journal.schema import accounts
 
 _ID_MATCHES = accounts.c.id == bindparam("account_id")
@@ -25,13 +27,15 @@ _SELF = accounts.alias()
 _LINKED = select(accounts).join(_SELF, _SELF.c.person == accounts.c.person).where(_SELF.c.id == bindparam("account_id"))
 
 
+@short
 def get(db: Db, account_id: int) -> AccountRow:
-    return AccountRow(*db.execute(_BY_ID, {"account_id": account_id}).one())
+    return AccountRow(*prepared.rows(db, _BY_ID, {"account_id": account_id})[0])
 
 
+@short
 def find(db: Db, account: Account) -> AccountRow | None:
-    row = db.execute(_BY_KEY, {"key": account.key}).first()
-    return AccountRow(*row) if row else None
+    rows = prepared.rows(db, _BY_KEY, {"key": account.key})
+    return AccountRow(*rows[0]) if rows else None
 
 
 def upsert(db: Db, account: Account, name: str = "", zone: str = "", locale: str = "") -> AccountRow:
@@ -40,11 +44,11 @@ def upsert(db: Db, account: Account, name: str = "", zone: str = "", locale: str
     existing = find(db, account)
     if existing is None:
         # A rekeyed account keeps its old group id, so the default one may be in use.
-        taken = db.scalar(_GROUP_TAKEN, {"group_id": account.group_id})
+        taken = prepared.value(db, _GROUP_TAKEN, {"group_id": account.group_id})
         group_id = f"g{random_id()}" if taken else account.group_id
         row: dict[str, object] = {"key": account.key, "group_id": group_id, "revision": 0}
         row |= {name: random_id() for name in ("generation", "origin", "person")}
-        return AccountRow(*db.execute(_INSERT, row | profile).one())
+        return AccountRow(*prepared.rows(db, _INSERT, row | profile)[0])
     if existing.zone_chosen:
         del profile["zone"]
     changed = {field: value for field, value in profile.items() if value and value != getattr(existing, field)}
@@ -55,7 +59,7 @@ def upsert(db: Db, account: Account, name: str = "", zone: str = "", locale: str
 
 
 def bump_revision(db: Db, account_id: int) -> int:
-    return int(db.execute(_BUMP_REVISION, {"account_id": account_id}).scalar_one())
+    return int(prepared.value(db, _BUMP_REVISION, {"account_id": account_id}))
 
 
 def bump_generation(db: Db, account_id: int) -> int:
@@ -64,6 +68,7 @@ def bump_generation(db: Db, account_id: int) -> int:
     return bump_revision(db, account_id)
 
 
+@short
 def require_generation(db: Db, account: AccountRow) -> None:
     """Raise `SourcesChanged` if something has been erased or rewritten since the row was read."""
     if get(db, account.id).generation != account.generation:
@@ -71,7 +76,7 @@ def require_generation(db: Db, account: AccountRow) -> None:
 
 
 def update_fields(db: Db, ids: Collection[int], **values: object) -> None:
-    db.execute(_UPDATE, {"ids": list(ids)} | values)
+    prepared.change(db, _UPDATE, {"ids": list(ids)} | values)
 
 
 def set_timezone(db: Db, account_id: int, zone: str) -> None:
@@ -86,7 +91,7 @@ def list_all(db: Db, key_prefix: str = "") -> list[AccountRow]:
 
 def linked_accounts(db: Db, account_id: int) -> list[AccountRow]:
     """Return the account, followed by the accounts linked to it."""
-    linked = (AccountRow(*row) for row in db.execute(_LINKED, {"account_id": account_id}))
+    linked = (AccountRow(*row) for row in prepared.rows(db, _LINKED, {"account_id": account_id}))
     return sorted(linked, key=lambda account: (account.id != account_id, account.id))
 
 

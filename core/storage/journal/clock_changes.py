@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import Column, bindparam, exists, or_, select, update
 
 from core.domain.clock import CLOCK_TOLERANCE, now
-from core.storage.journal import confirmations, jobs, links, schema
+from core.storage.journal import confirmations, jobs, links, prepared, schema
 from core.storage.journal.database import Db
 
 _MAX_MOVED_DELAY = timedelta(minutes=15)
@@ -37,7 +37,7 @@ def needs_repair(db: Db, queue: str) -> bool:
     """Whether a time from before a change of the clock holds up the queue, or prolongs a code, question or lockout."""
     time = now()
     limits = {column.table.name: time + ahead + CLOCK_TOLERANCE for column, ahead in _MAX_AHEAD}
-    return bool(db.scalar(_HAS_FUTURE_ROWS, limits)) or any(_moved_jobs(db, queue, time, only_lane_heads=True))
+    return bool(prepared.value(db, _HAS_FUTURE_ROWS, limits)) or any(_moved_jobs(db, queue, time, only_lane_heads=True))
 
 
 def repair(db: Db, queue: str) -> None:
@@ -52,7 +52,7 @@ def repair(db: Db, queue: str) -> None:
 def _moved_jobs(db: Db, queue: str, time: datetime, *, only_lane_heads: bool) -> Iterator[dict[str, object]]:
     """Yield the new times of the jobs that were last written after `time`."""
     query = _FUTURE_LANE_HEADS if only_lane_heads else _FUTURE_JOBS
-    for row in db.execute(query, {"queue": queue, "latest": time + jobs.LEASE + CLOCK_TOLERANCE}).all():
+    for row in prepared.rows(db, query, {"queue": queue, "latest": time + jobs.LEASE + CLOCK_TOLERANCE}):
         delay = row.due_at - (row.leased_until - jobs.LEASE)
         if delay <= _MAX_MOVED_DELAY:
             yield {"job_id": row.id, "due_at": time + delay, "leased_until": time + jobs.LEASE}

@@ -8,6 +8,7 @@ from sqlalchemy import bindparam, delete, insert, select, update
 
 from core.domain.audience import Audience
 from core.domain.clock import now
+from core.storage.journal import prepared
 from core.storage.journal.database import Db
 from core.storage.journal.schema import confirmations
 
@@ -28,7 +29,7 @@ def create(db: Db, account_id: int, audience: Audience, command: str, targets: M
 
 def resolve_yes_no(db: Db, account_id: int, audience: Audience, verdict: str) -> str | None:
     """Translate a plain yes or no into a command. Only the first message after the question can answer it so."""
-    row = db.execute(_PENDING, {"account_id": account_id, "now": now()}).first()
+    row = next(iter(prepared.rows(db, _PENDING, {"account_id": account_id, "now": now()})), None)
     if row is None or row.audience_id is None:
         return None
     db.execute(update(confirmations).where(confirmations.c.id == row.id).values(audience_id=None))

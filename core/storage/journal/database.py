@@ -16,6 +16,7 @@ from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from core.domain.errors import Outage, SetupError, describe
 from core.storage.journal import backups, locking, lost_journal, migrations, scratch
+from core.storage.journal.short_transactions import ShortTransactions
 from core.storage.journal.sqlite import Sqlite
 
 if TYPE_CHECKING:
@@ -60,6 +61,7 @@ class Journal:
         self._backend = backend
         self._writers = ThreadPoolExecutor(backend.writers, "journal-write")
         self._readers = ThreadPoolExecutor(_READER_THREADS, "journal-read")
+        self._short = ShortTransactions(backend, self._writers) if isinstance(backend, Sqlite) else None
 
     @classmethod
     @asynccontextmanager
@@ -69,17 +71,36 @@ class Journal:
         try:
             yield journal
         finally:
-            await asyncio.to_thread(journal._close)
+            try:
+                if journal._short:
+                    await journal._short.drain()
+            finally:
+                await asyncio.to_thread(journal._close)
 
     async def read[**P, T](self, query: Callable[Concatenate[Db, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        return await self._run(self._readers, self._backend.reading, lambda db: query(db, *args, **kwargs))
+        def work(db: Db) -> T:
+            return query(db, *args, **kwargs)
+
+        try:
+            if self._short and locking.is_short(query):
+                return self._short.read(work)
+            return await self._run(self._readers, self._backend.reading, work)
+        except DBAPIError as error:
+            raise self._translate(error) from None
 
     async def write[**P, T](self, change: Callable[Concatenate[Db, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run `change` as a transaction. Two writes overlap only if both are marked `locking.concurrent`."""
-        alone = not locking.is_concurrent(change)
-        return await self._run(
-            self._writers, lambda: self._backend.writing(alone=alone), lambda db: change(db, *args, **kwargs)
-        )
+
+        def work(db: Db) -> T:
+            return change(db, *args, **kwargs)
+
+        try:
+            if self._short and locking.is_short(change):
+                return await self._short.write(work)
+            alone = not locking.is_concurrent(change)
+            return await self._run(self._writers, lambda: self._backend.writing(alone=alone), work)
+        except DBAPIError as error:
+            raise self._translate(error) from None
 
     async def compact(self) -> None:
         """Remove the remains of deleted text from SQLite's files. PostgreSQL's files are left to its operator."""
@@ -107,15 +128,18 @@ class Journal:
             except DBAPIError as error:
                 if attempts_left > 1 and self._backend.is_conflict(error):
                     return transact(attempts_left - 1)
-                if isinstance(error, IntegrityError):
-                    raise
-                raise self._backend.outage(error) from None
+                raise
 
         return await asyncio.get_running_loop().run_in_executor(threads, transact, _MAX_CONFLICT_ATTEMPTS)
+
+    def _translate(self, error: DBAPIError) -> Exception:
+        return error if isinstance(error, IntegrityError) else self._backend.outage(error)
 
     def _close(self) -> None:
         self._writers.shutdown()
         self._readers.shutdown()
+        if self._short:
+            self._short.close()
         self._backend.close()
 
 

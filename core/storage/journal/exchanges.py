@@ -151,6 +151,7 @@ def add_model_note(
     return add_note(db, account_id, *where, text, message.said_at, message.zone, link=message.link, sources=sources)
 
 
+@locking.short
 def require_usable(
     db: Db, job: ReplyJob, incoming: Message, sources: Collection[int], read: Collection[str] = ()
 ) -> None:
@@ -229,6 +230,7 @@ def add_notice(db: Db, answer: Message, result: str) -> int:
 
 
 @locking.concurrent
+@locking.short
 def record_part(db: Db, job: ReplyJob, count: int, platform_id: str) -> None:
     jobs.update_leased(db, job, parts_sent=count)
     if platform_id and job.message_id is not None:
@@ -236,6 +238,7 @@ def record_part(db: Db, job: ReplyJob, count: int, platform_id: str) -> None:
 
 
 @locking.concurrent
+@locking.short
 def finish(db: Db, job: ReplyJob) -> bool:
     """Finish a reply job, and let learning from its messages begin. Returns whether they were said during a pause."""
     payload = waiting.stored_payload(db, job)

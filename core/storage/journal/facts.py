@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass
 from datetime import datetime
+from functools import partial
 from itertools import batched
 
 from sqlalchemy import ColumnElement, bindparam, delete, exists, func, insert, select, tuple_, update
 
 from core.domain.jobs import Job, LearnPayload
 from core.domain.records import AccountRow, Ending, EndReason, Entity, ExtractionResult, Fact, FactKind, Message
-from core.storage.journal import accounts, jobs, messages, schema
+from core.storage.journal import accounts, jobs, messages, prepared, schema
 from core.storage.journal.database import Db, insert_or_ignore
 from core.storage.journal.locking import concurrent
 from core.storage.journal.schema import endings, entities, extraction_sources, fact_sources, facts
@@ -147,12 +148,14 @@ class _FactQuery:
         )
 
     def __call__(self, db: Db, **values: object) -> list[Fact]:
-        if not (rows := db.execute(self._rows, values).all()):
+        # A query without parameters has its values built in, and so is used only once.
+        run = partial(prepared.rows, db) if values else lambda statement, _: db.execute(statement).all()
+        if not (rows := run(self._rows, values)):
             return []
         sources, ended = defaultdict(list), defaultdict(list)
-        for fact_id, message_id in db.execute(self._sources, values):
+        for fact_id, message_id in run(self._sources, values):
             sources[fact_id].append(message_id)
-        for uuid, *ending in db.execute(self._endings, values):
+        for uuid, *ending in run(self._endings, values):
             ended[uuid].append(Ending(uuid, *ending))
         return [Fact(**row._asdict(), sources=tuple(sources[row.id]), endings=tuple(ended[row.uuid])) for row in rows]
 
@@ -212,7 +215,7 @@ def has_learned(db: Db, account_id: int) -> bool:
 
 def revised_after(db: Db, account_id: int, revision: int) -> tuple[list[Entity], list[Fact]]:
     since = {"account": account_id, "after": revision}
-    return [Entity(*row) for row in db.execute(_REVISED_ENTITIES, since)], _REVISED(db, **since)
+    return [Entity(*row) for row in prepared.rows(db, _REVISED_ENTITIES, since)], _REVISED(db, **since)
 
 
 def changes_after(db: Db, account_id: int, revision: int) -> GraphChanges:

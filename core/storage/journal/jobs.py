@@ -28,8 +28,9 @@ from sqlalchemy import (
 from core.domain.clock import now
 from core.domain.errors import LeaseLost
 from core.domain.jobs import Job, LearnPayload, Payload
+from core.storage.journal import prepared
 from core.storage.journal.database import Db
-from core.storage.journal.locking import concurrent
+from core.storage.journal.locking import concurrent, short
 from core.storage.journal.schema import jobs
 
 LEARN = "learn"
@@ -62,6 +63,7 @@ _RUNNABLE = (
 _READY = _RUNNABLE.where(jobs.c.id.in_(LANE_HEADS))
 _READY_REPLIES = _RUNNABLE.where(jobs.c.id.in_(LANE_HEADS.union_all(_COMMAND_HEADS)))
 _READY_COMMANDS = _RUNNABLE.where(jobs.c.id.in_(_COMMAND_HEADS))
+_LOCKING = {each: each.with_for_update(skip_locked=True, of=jobs) for each in (_READY, _READY_REPLIES, _READY_COMMANDS)}
 _IS_UNSTARTED = (jobs.c.worker == bindparam("claimant")) & (jobs.c.id > bindparam("after"))
 _CLAIM = (
     update(jobs)
@@ -74,6 +76,10 @@ _ID_MATCHES = jobs.c.id == bindparam("job_id")
 _UPDATE_LEASED = update(jobs).where(_ID_MATCHES, jobs.c.worker == bindparam("holder"))
 _PAYLOAD = select(jobs.c.payload).where(_ID_MATCHES)
 _FINISH = delete(jobs).where(_ID_MATCHES).returning(jobs.c.queue)
+_LANE_HEAD = select(func.min(jobs.c.id)).where(
+    jobs.c.queue == bindparam("queue"), ~jobs.c.set_aside, jobs.c.lane == bindparam("lane")
+)
+_UPDATE_OVERDUE = update(jobs).where(_ID_MATCHES, jobs.c.due_at < bindparam("now"))
 _MAKE_DUE = (
     update(jobs)
     .where(jobs.c.queue == bindparam("of_queue"), jobs.c.due_at > bindparam("now"))
@@ -122,8 +128,7 @@ def add(
     """Add a job for each payload. With `worker`, they start out leased to that worker."""
     row = {"queue": queue, "lane": lane, "account_id": account_id, "message_id": message_id}
     timing = {"due_at": now() + delay, "worker": worker, "leased_until": now() + LEASE, "claims": int(bool(worker))}
-    if payloads:
-        db.execute(_INSERT, [row | timing | {"payload": _dump(payload)} for payload in payloads])
+    prepared.change_each(db, _INSERT, [row | timing | {"payload": _dump(payload)} for payload in payloads])
 
 
 def learn_together(db: Db, message_id: int, other_id: int) -> None:
@@ -142,12 +147,18 @@ def ready(
 
     Jobs with an id up to `after` may have been started before, so they always need a new claim.
     """
-    rows = db.execute(_ready_query(queue, only_commands), _ready_params(queue, worker, running, limit)).all()
+    rows = prepared.rows(db, _ready_query(queue, only_commands), _ready_params(queue, worker, running, limit))
     min_lease_end = now() + LEASE / 2
     leased = [
         Job(*row[:-1]) for row in rows if row.id > after and row.worker == worker and row.leased_until > min_lease_end
     ]
     return leased, len(leased) < len(rows)
+
+
+@short
+def ready_replies(db: Db, *arguments: Any) -> tuple[list[Job[object]], bool]:
+    """`ready` for a queue of replies. The query reads its whole queue, and an import can make the others long."""
+    return ready(db, *arguments)
 
 
 def _ready_query(queue: str, only_commands: bool) -> Select[*tuple[Any, ...]]:
@@ -165,18 +176,20 @@ def claim(
     db: Db, queue: str, worker: str, running: Collection[int], limit: int, after: int, only_commands: bool = False
 ) -> list[Job[object]]:
     """Lease runnable jobs. The worker's own jobs with an id above `after` never started, so no claim is counted."""
-    query = _ready_query(queue, only_commands).with_for_update(skip_locked=True, of=jobs)
-    ids = db.scalars(query, _ready_params(queue, worker, running, limit)).all()
+    query = _LOCKING[_ready_query(queue, only_commands)]
+    ids = [row.id for row in prepared.rows(db, query, _ready_params(queue, worker, running, limit))]
     lease = {"worker": worker, "leased_until": now() + LEASE}
-    rows = db.execute(_CLAIM, {"ids": ids, "claimant": worker, "after": after} | lease)
+    rows = prepared.rows(db, _CLAIM, {"ids": ids, "claimant": worker, "after": after} | lease)
     return sorted((Job(*row) for row in rows), key=lambda job: job.id)
 
 
+@short
 def has_leases(db: Db, worker: str) -> bool:
-    return bool(db.scalar(_HAS_LEASES, {"worker": worker}))
+    return bool(prepared.value(db, _HAS_LEASES, {"worker": worker}))
 
 
 @concurrent
+@short
 def renew(db: Db, worker: str) -> None:
     # A locked row is being updated or finished right now, so it needs no renewal.
     leased = select(jobs.c.id).where(jobs.c.worker == worker).with_for_update(skip_locked=True)
@@ -191,9 +204,8 @@ def release(db: Db, worker: str) -> None:
 
 def update_leased(db: Db, job: Job[Any], **changes: Any) -> None:
     """Update a job and renew its lease. Raises `LeaseLost`, which rolls back, if the worker no longer holds it."""
-    if not db.execute(
-        _UPDATE_LEASED, {"job_id": job.id, "holder": job.worker, "leased_until": now() + LEASE} | changes
-    ).rowcount:
+    lease = {"job_id": job.id, "holder": job.worker, "leased_until": now() + LEASE}
+    if not prepared.change(db, _UPDATE_LEASED, lease | changes):
         raise LeaseLost
 
 
@@ -205,7 +217,7 @@ def set_payload[P](db: Db, job: Job[P], payload: P) -> None:
 def current_payload[P](db: Db, job: Job[P]) -> P:
     """Reload a job's payload, including what an earlier step or attempt saved in it."""
     update_leased(db, job)
-    return parse_payload(type(job.payload), db.execute(_PAYLOAD, {"job_id": job.id}).scalar_one())
+    return parse_payload(type(job.payload), prepared.value(db, _PAYLOAD, {"job_id": job.id}))
 
 
 @concurrent
@@ -222,13 +234,13 @@ def set_aside(db: Db, job: Job[Any], failure: str) -> None:
 
 
 @concurrent
+@short
 def finish(db: Db, job: Job[Any]) -> None:
-    queue = db.scalar(_FINISH, {"job_id": job.id})
+    queue = prepared.value(db, _FINISH, {"job_id": job.id})
     if queue == LEARN:
         # The lane goes to the back, so that one person's long backlog takes turns with everybody else's.
-        head = select(func.min(jobs.c.id)).where(jobs.c.queue == queue, ~jobs.c.set_aside, jobs.c.lane == job.lane)
-        overdue = update(jobs).where(jobs.c.id == db.scalar(head), jobs.c.due_at < now())
-        db.execute(overdue.values(due_at=now(), leased_until=now() + LEASE))
+        head = {"job_id": prepared.value(db, _LANE_HEAD, {"queue": queue, "lane": job.lane}), "now": now()}
+        prepared.change(db, _UPDATE_OVERDUE, head | {"due_at": now(), "leased_until": now() + LEASE})
 
 
 def waiting_payloads(db: Db, queue: str) -> dict[int, object]:
@@ -249,7 +261,7 @@ def make_due(db: Db, queue: str, message_id: int | None = None) -> None:
     if message_id is None:
         db.execute(_MAKE_DUE, params)
     else:
-        db.execute(_MAKE_MESSAGE_DUE, params | {"of_message": message_id})
+        prepared.change(db, _MAKE_MESSAGE_DUE, params | {"of_message": message_id})
 
 
 def requeue_set_aside(db: Db, queue: str) -> None:

@@ -1,10 +1,12 @@
 """Small values that an adapter has to keep across restarts, such as a workspace's encrypted token."""
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import bindparam, delete, insert, select
 
-from core.storage.journal import locking
+from core.storage.journal import locking, prepared
 from core.storage.journal.database import Db
 from core.storage.journal.schema import kept
+
+_FROM_KEY = select(kept).where(kept.c.key >= bindparam("prefix"), kept.c.key < bindparam("end"))
 
 
 @locking.concurrent
@@ -17,6 +19,10 @@ def put_value(db: Db, key: str, value: str | None) -> str | None:
     return previous
 
 
+@locking.short
 def values_with_prefix(db: Db, prefix: str) -> dict[str, str]:
-    rows = db.execute(select(kept).where(kept.c.key.startswith(prefix, autoescape=True)))
+    if db.dialect.name == "sqlite":  # Its LIKE would read the whole table. PostgreSQL may not sort by code point.
+        rows = prepared.rows(db, _FROM_KEY, {"prefix": prefix, "end": f"{prefix}\U0010ffff"})
+    else:
+        rows = db.execute(select(kept).where(kept.c.key.startswith(prefix, autoescape=True))).all()
     return {row.key: row.value for row in rows if row.key.startswith(prefix)}

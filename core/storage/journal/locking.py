@@ -1,4 +1,4 @@
-"""Decides which writes may run at the same time.
+"""Decides which writes may run at the same time, and which transactions need no thread.
 
 SQLite runs one write at a time, and most transactions rely on that. On PostgreSQL a write therefore also runs alone,
 unless it is marked `concurrent`. The writes that every message needs are marked, because they must scale.
@@ -10,6 +10,7 @@ from collections.abc import Callable
 from sqlalchemy import Connection, func, select
 
 _concurrent: set[object] = set()
+_short: set[object] = set()
 
 
 def concurrent[F: Callable[..., object]](change: F) -> F:
@@ -23,6 +24,16 @@ def concurrent[F: Callable[..., object]](change: F) -> F:
 
 def is_concurrent(change: object) -> bool:
     return change in _concurrent
+
+
+def short[F: Callable[..., object]](query: F) -> F:
+    """Mark a read or write that SQLite runs on the event loop. It must touch few rows, however large the journal is."""
+    _short.add(query)
+    return query
+
+
+def is_short(query: object) -> bool:
+    return getattr(query, "__func__", query) in _short
 
 
 def acquire_locks(db: Connection, *names: str) -> None:

@@ -13,8 +13,9 @@ from core.domain.errors import SourcesChanged
 from core.domain.messages import Attachment
 from core.domain.readers import Readers
 from core.domain.records import BOT_KINDS, Message, MessageKind
-from core.storage.journal import accounts
+from core.storage.journal import accounts, prepared
 from core.storage.journal.database import Db, insert_or_ignore
+from core.storage.journal.locking import short
 from core.storage.journal.schema import (
     AUDIENCE_READERS,
     ORIGINAL_AUDIENCE_ID,
@@ -37,6 +38,15 @@ _ALL = (
 _BY_IDS = _ALL.where(messages.c.id.in_(bindparam("ids", expanding=True)))
 _ANSWER_TO = _ALL.where(messages.c.answers_id == bindparam("id"))
 _NOTICES_FOR = _ALL.where(messages.c.follows_id == bindparam("id"), messages.c.kind == MessageKind.NOTICE)
+_FORWARDS_OF = _ALL.where(
+    messages.c.follows_id.in_(bindparam("ids", expanding=True)), messages.c.kind == MessageKind.FORWARDED
+)
+_ANSWER_ID = select(messages.c.id).where(messages.c.answers_id == bindparam("id"))
+_QUESTION_ID = select(messages.c.answers_id).where(messages.c.id == bindparam("id"))
+_EXISTING = select(messages.c.id).where(messages.c.id.in_(bindparam("ids", expanding=True)))
+_CONVERSATION_OF_PART = (
+    select(messages.c.conversation).join(sent_parts).where(sent_parts.c.platform_id == bindparam("part"))
+)
 _INDEXED_AFTER = _ALL.where(
     messages.c.account_id == bindparam("account_id"), messages.c.id > bindparam("id"), messages.c.indexed
 )
@@ -52,7 +62,7 @@ _UPDATE = update(messages).where(messages.c.id.in_(bindparam("ids", expanding=Tr
 def add_receipt(db: Db, platform_id: str) -> bool:
     """Record that a platform id was received. Returns False for a duplicate."""
     row = {"platform_id": platform_id, "received_at": now()}
-    return bool(db.execute(insert_or_ignore(db, receipts), row).rowcount)
+    return bool(prepared.change(db, insert_or_ignore(db, receipts), row))
 
 
 def add(
@@ -69,7 +79,7 @@ def add(
     accounts.bump_revision(db, account_id)
     owner = {"account_id": account_id, "audience_id": audience.number, "conversation": conversation}
     row = {"kind": kind, "text": text, "said_at": said_at, "zone": zone} | owner | more
-    return int(db.execute(_INSERT, row).scalar_one())
+    return int(prepared.value(db, _INSERT, row))
 
 
 def where(db: Db, *conditions: ColumnElement[bool]) -> list[Message]:
@@ -93,16 +103,18 @@ def _to_messages(rows: Iterable[Sequence[Any]]) -> list[Message]:
 
 def by_ids(db: Db, ids: Iterable[int]) -> list[Message]:
     return [
-        row for part in batched(sorted(ids), IDS_PER_QUERY) for row in _to_messages(db.execute(_BY_IDS, {"ids": part}))
+        row
+        for part in batched(sorted(ids), IDS_PER_QUERY)
+        for row in _to_messages(prepared.rows(db, _BY_IDS, {"ids": part}))
     ]
 
 
 def answer_to(db: Db, message_id: int) -> Message | None:
-    return next(iter(_to_messages(db.execute(_ANSWER_TO, {"id": message_id}))), None)
+    return next(iter(_to_messages(prepared.rows(db, _ANSWER_TO, {"id": message_id}))), None)
 
 
 def indexed_after(db: Db, account_id: int, last_id: int) -> list[Message]:
-    return _to_messages(db.execute(_INDEXED_AFTER, {"account_id": account_id, "id": last_id}))
+    return _to_messages(prepared.rows(db, _INDEXED_AFTER, {"account_id": account_id, "id": last_id}))
 
 
 def by_platform_id(db: Db, platform_id: str) -> Message | None:
@@ -131,11 +143,16 @@ def last_answer(db: Db, account_id: int, conversation: str | None) -> Message | 
 
 def room_notes_of(db: Db, audience_id: int, workspace_room: str) -> list[Message]:
     """Return the notes of the audience's room, including those from when it had another kind, and of its workspace."""
-    return _to_messages(db.execute(_ROOM_NOTES, {"audience_id": audience_id, "workspace": workspace_room}))
+    return _to_messages(prepared.rows(db, _ROOM_NOTES, {"audience_id": audience_id, "workspace": workspace_room}))
 
 
+@short
 def notices_for(db: Db, answer_id: int) -> list[Message]:
-    return _to_messages(db.execute(_NOTICES_FOR, {"id": answer_id}))
+    return _to_messages(prepared.rows(db, _NOTICES_FOR, {"id": answer_id}))
+
+
+def forwards_of(db: Db, message_ids: Collection[int]) -> list[Message]:
+    return _to_messages(prepared.rows(db, _FORWARDS_OF, {"ids": message_ids}))
 
 
 def latest_containing(db: Db, account_ids: Collection[int], parts: Iterable[str], limit: int) -> list[Message]:
@@ -163,7 +180,7 @@ def last_id(db: Db) -> int:
 
 def update_fields(db: Db, ids: Iterable[int], **values: object) -> None:
     for part in batched(ids, IDS_PER_QUERY):
-        db.execute(_UPDATE, {"ids": part} | values)
+        prepared.change(db, _UPDATE, {"ids": part} | values)
 
 
 def original_audience_id(db: Db, message_id: int) -> int:
@@ -177,8 +194,7 @@ def set_audience(db: Db, ids: Iterable[int], audience: Audience) -> None:
 
 
 def existing_ids(db: Db, ids: Iterable[int]) -> set[int]:
-    queries = (select(messages.c.id).where(messages.c.id.in_(part)) for part in batched(ids, IDS_PER_QUERY))
-    return {number for query in queries for number in db.scalars(query)}
+    return {row.id for part in batched(ids, IDS_PER_QUERY) for row in prepared.rows(db, _EXISTING, {"ids": part})}
 
 
 def require(db: Db, ids: Collection[int]) -> None:
@@ -188,8 +204,8 @@ def require(db: Db, ids: Collection[int]) -> None:
 
 
 def add_sources(db: Db, table: Table, message_id: int, sources: Iterable[int]) -> None:
-    if new := set(sources) - {message_id}:
-        db.execute(insert_or_ignore(db, table), [{"message_id": message_id, "source_id": source} for source in new])
+    rows = [{"message_id": message_id, "source_id": source} for source in set(sources) - {message_id}]
+    prepared.change_each(db, insert_or_ignore(db, table), rows)
 
 
 def sources_of(db: Db, table: Table, message_id: int) -> set[int]:
@@ -224,19 +240,20 @@ def depends_on(db: Db, message_id: int, ids: set[int]) -> bool:
 
 
 def add_sent_part(db: Db, answered_id: int, platform_id: str) -> None:
-    if answer := answer_to(db, answered_id):
-        db.execute(insert_or_ignore(db, sent_parts), {"platform_id": platform_id, "message_id": answer.id})
+    if answer_id := prepared.value(db, _ANSWER_ID, {"id": answered_id}):
+        prepared.change(db, insert_or_ignore(db, sent_parts), {"platform_id": platform_id, "message_id": answer_id})
 
 
 def reply_of_part(db: Db, platform_id: str) -> int | None:
     return db.execute(select(sent_parts.c.message_id).where(sent_parts.c.platform_id == platform_id)).scalar()
 
 
+@short
 def conversation_of_part(db: Db, platform_id: str) -> str | None:
-    query = select(messages.c.conversation).join(sent_parts).where(sent_parts.c.platform_id == platform_id)
-    return db.execute(query).scalar()
+    conversation: str | None = prepared.value(db, _CONVERSATION_OF_PART, {"part": platform_id})
+    return conversation
 
 
 def question_of(db: Db, answer_id: int) -> Message | None:
-    question_id = db.scalar(select(messages.c.answers_id).where(messages.c.id == answer_id))
-    return next(iter(where(db, messages.c.id == question_id)), None)
+    question_id = prepared.value(db, _QUESTION_ID, {"id": answer_id})
+    return next(iter(by_ids(db, [question_id] if question_id else [])), None)

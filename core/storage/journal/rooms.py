@@ -10,7 +10,7 @@ from core.domain.accounts import Account
 from core.domain.audience import RESTRICTED_KINDS, Audience, Room, RoomKind, may_use
 from core.domain.readers import DEFAULT_READERS, Readers
 from core.domain.records import Message
-from core.storage.journal import locking, messages
+from core.storage.journal import locking, messages, prepared
 from core.storage.journal.database import Db, insert_or_ignore
 from core.storage.journal.schema import AUDIENCE_READERS, READERS_KEY_PREFIX, accounts, audiences, conversations, kept
 
@@ -19,6 +19,8 @@ _OF_ROOM = _AUDIENCES.where(audiences.c.room == bindparam("room"))
 _ADD_AUDIENCE = insert(audiences).returning(audiences.c.id)
 _THIS_CONVERSATION = conversations.c.key == bindparam("conversation")
 _SOLE_ASKER = select(conversations.c.sole_asker_id).where(_THIS_CONVERSATION)
+_SOLE_ASKER_KEY = select(accounts.c.key).join(conversations).where(_THIS_CONVERSATION)
+_ADD_CONVERSATION = insert(conversations)
 _UPDATE_CONVERSATION = update(conversations).where(_THIS_CONVERSATION)
 
 
@@ -33,7 +35,7 @@ def get_or_create_audience(db: Db, room: Room) -> Audience:
 
 
 def add_audience(db: Db, room: Room) -> Audience:
-    number = db.execute(_ADD_AUDIENCE, {"room": room.id, "space": room.space, "kind": room.kind}).scalar_one()
+    number = prepared.value(db, _ADD_AUDIENCE, {"room": room.id, "space": room.space, "kind": room.kind})
     audience = _as_audience(number, room)
     if readers := audience.readers.to_text():
         _store_readers(db, number, readers)
@@ -50,7 +52,7 @@ def peek_audience(db: Db, room: Room) -> Audience:
 
 def audiences_of(db: Db, room_id: str) -> list[Audience]:
     """Return every audience that a room has had, oldest first."""
-    return list(map(_from_row, db.execute(_OF_ROOM, {"room": room_id})))
+    return list(map(_from_row, prepared.rows(db, _OF_ROOM, {"room": room_id})))
 
 
 def audience_by_id(db: Db, number: int) -> Audience:
@@ -104,32 +106,34 @@ def private_audience(db: Db) -> Audience:
 
 
 def join_conversation(db: Db, key: str, account_id: int) -> None:
-    row = db.execute(_SOLE_ASKER, {"conversation": key}).first()
-    if row is None:
-        db.execute(insert(conversations), {"key": key, "sole_asker_id": account_id})
-    elif row.sole_asker_id not in (None, account_id):
+    rows = prepared.rows(db, _SOLE_ASKER, {"conversation": key})
+    if not rows:
+        prepared.change(db, _ADD_CONVERSATION, {"key": key, "sole_asker_id": account_id})
+    elif rows[0].sole_asker_id not in (None, account_id):
         mark_shared(db, key)
 
 
 @locking.concurrent
 def mark_shared(db: Db, key: str) -> None:
-    db.execute(_UPDATE_CONVERSATION, {"conversation": key, "sole_asker_id": None})
+    prepared.change(db, _UPDATE_CONVERSATION, {"conversation": key, "sole_asker_id": None})
 
 
+@locking.short
 def sole_asker(db: Db, key: str) -> Account | None:
-    account_key = db.scalar(select(accounts.c.key).join(conversations).where(conversations.c.key == key))
+    account_key = prepared.value(db, _SOLE_ASKER_KEY, {"conversation": key})
     return Account.from_key(account_key) if account_key else None
 
 
 @locking.concurrent
 def set_active(db: Db, key: str, at: datetime | None) -> None:
-    db.execute(_UPDATE_CONVERSATION, {"conversation": key, "active_at": at})
+    prepared.change(db, _UPDATE_CONVERSATION, {"conversation": key, "active_at": at})
 
 
 def idle_conversations(db: Db, since: datetime) -> list[str]:
     return list(db.scalars(select(conversations.c.key).where(conversations.c.active_at < since)))
 
 
+@locking.short
 def visible_room_notes(db: Db, here: Audience) -> list[Message]:
     """Return the notes of this room and its workspace, oldest first. An open channel's notes stay in that channel."""
     notes = messages.room_notes_of(db, here.number, workspace_room_id(here.space))

@@ -8,8 +8,9 @@ from functools import cache
 from sqlalchemy import Double, Insert, bindparam, case, delete, func, select
 
 from core.domain.clock import CLOCK_TOLERANCE, now
+from core.storage.journal import prepared
 from core.storage.journal.database import Db, dialect_insert
-from core.storage.journal.locking import concurrent
+from core.storage.journal.locking import concurrent, short
 from core.storage.journal.schema import rates, spending
 
 GLOBAL_ACCOUNT_ID = 0
@@ -28,16 +29,18 @@ class TokenUsage:
 
 
 @concurrent
+@short
 def add(db: Db, account_id: int, more: TokenUsage) -> None:
     row = {"day": now().date(), "answers": more.answers, "learning": more.learning}
-    db.execute(
+    prepared.change_each(
+        db,
         _add_usage_statement(db.dialect.name),
         [row | {"account_id": owner_id} for owner_id in (account_id, GLOBAL_ACCOUNT_ID)],
     )
 
 
 def today(db: Db, account_ids: Collection[int]) -> TokenUsage:
-    row = db.execute(_USAGE_ON_DAY, {"day": now().date(), "ids": list(account_ids)}).one()
+    [row] = prepared.rows(db, _USAGE_ON_DAY, {"day": now().date(), "ids": list(account_ids)})
     return TokenUsage(int(row[0] or 0), int(row[1] or 0))
 
 
@@ -57,7 +60,7 @@ def try_acquire_rate_limit(db: Db, account_id: int, per_minute: int) -> bool:
     """Take a token from a bucket that holds a minute's allowance and refills evenly. Returns False if it is empty."""
     at, step = now().timestamp(), _SECONDS_PER_MINUTE / per_minute
     row = {"account_id": account_id, "full_at": at + step, "at": at, "step": step}
-    return db.execute(_take_token_statement(db.dialect.name), row).first() is not None
+    return bool(prepared.rows(db, _take_token_statement(db.dialect.name), row))
 
 
 def try_acquire_notice(db: Db, account_id: int) -> bool:

@@ -17,9 +17,12 @@ from sqlalchemy.exc import DBAPIError
 from core.domain.errors import JournalOutage, Outage
 from core.storage.journal import page_scrubber
 from core.storage.journal.page_scrubber import BUSY_TIMEOUT_SECONDS
+from core.storage.journal.prepared import MAX_STATEMENTS, execute
 
 _LOCK_FILE_COUNT = 1024
 _READER_WAIT_MS = 20
+_POOL_SIZE = 8
+"""Enough for the journal's threads and its short transactions, so that no connection is opened twice."""
 
 
 class Sqlite:
@@ -33,8 +36,13 @@ class Sqlite:
         self._opened_file = self._path.stat()
         self._has_content = False
         url = URL.create("sqlite", database=str(self._path))
-        self._engine = create_engine(url, connect_args={"timeout": BUSY_TIMEOUT_SECONDS}, hide_parameters=True)
+        options = {"timeout": BUSY_TIMEOUT_SECONDS, "cached_statements": MAX_STATEMENTS}
+        self._engine = create_engine(url, connect_args=options, pool_size=_POOL_SIZE, hide_parameters=True)
         event.listen(self._engine, "connect", _configure)
+
+    def connect(self) -> Connection:
+        """Return a connection on which the caller begins and ends the transactions."""
+        return self._engine.connect()
 
     def reading(self) -> AbstractContextManager[Connection]:
         return self._transaction("BEGIN")
@@ -64,11 +72,11 @@ class Sqlite:
     def lock(self, name: str) -> AbstractAsyncContextManager[object]:
         from filelock import AsyncFileLock
 
-        self._require_same_file()  # Taking the lock would create the folder again.
+        self.require_same_file()  # Taking the lock would create the folder again.
         return AsyncFileLock(self._locks / f"{zlib.crc32(name.encode()) % _LOCK_FILE_COUNT}", mode=0o600)
 
     async def scrub_pages(self) -> None:
-        self._require_same_file()
+        self.require_same_file()
         command = [sys.executable, "-I", "-S", page_scrubber.__file__, str(self._path)]
         # A new session keeps Ctrl-C from the scrubber, which a clean stop waits for.
         run = await asyncio.create_subprocess_exec(*command, stdin=DEVNULL, stderr=PIPE, start_new_session=True)
@@ -83,7 +91,7 @@ class Sqlite:
             raise _to_outage(cause or f"scrubbing ended with status {run.returncode}")
 
     def truncate_wal(self) -> bool:
-        self._require_same_file()
+        self.require_same_file()
         try:
             with closing(sqlite3.connect(self._path, timeout=BUSY_TIMEOUT_SECONDS, isolation_level=None)) as connection:
                 return empty_log(connection)
@@ -95,14 +103,14 @@ class Sqlite:
 
     @contextmanager
     def _transaction(self, *opening: str) -> Iterator[Connection]:
-        self._require_same_file()
+        self.require_same_file()
         with self._engine.begin() as db:
             for statement in opening:
-                db.exec_driver_sql(statement)
+                execute(db, statement)
             yield db
-        self._require_same_file()
+        self.require_same_file()
 
-    def _require_same_file(self) -> None:
+    def require_same_file(self) -> None:
         """SQLite goes on writing to an open file that has been moved or deleted, where no restart would find it."""
         had_content = self._has_content
         try:

@@ -124,8 +124,7 @@ def is_saved_copy(message: Message) -> bool:
 
 
 def forwards_of(db: Db, message_ids: Collection[int]) -> list[Message]:
-    columns = schema.messages.c
-    return messages.where(db, columns.follows_id.in_(message_ids), columns.kind == MessageKind.FORWARDED)
+    return messages.forwards_of(db, message_ids)
 
 
 def is_forward_of(forward: Message, parent_ids: Collection[int], audience: Audience) -> bool:

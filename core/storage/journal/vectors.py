@@ -7,6 +7,7 @@ from typing import Literal
 from sqlalchemy import bindparam, delete, exists, func, select
 
 from core.domain.records import MessageKind
+from core.storage.journal import prepared
 from core.storage.journal.database import Db, insert_or_ignore
 from core.storage.journal.locking import concurrent
 from core.storage.journal.messages import IDS_PER_QUERY
@@ -24,7 +25,7 @@ _LOAD = {
 
 
 def load(db: Db, of: VectorKind, model: str, ids: Sequence[int]) -> dict[int, bytes]:
-    parts = (db.execute(_LOAD[of], {"model": model, "ids": part}) for part in batched(ids, IDS_PER_QUERY))
+    parts = (prepared.rows(db, _LOAD[of], {"model": model, "ids": part}) for part in batched(ids, IDS_PER_QUERY))
     return {row_id: vector for rows in parts for row_id, vector in rows}
 
 

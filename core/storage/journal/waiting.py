@@ -11,9 +11,9 @@ from sqlalchemy import bindparam, delete, select, update
 
 from core.domain.jobs import ReplyJob, ReplyPayload, WaitingMessage
 from core.domain.records import Message, MessageKind
-from core.storage.journal import jobs, messages, schema
+from core.storage.journal import jobs, messages, prepared, schema
 from core.storage.journal.database import Db
-from core.storage.journal.locking import concurrent
+from core.storage.journal.locking import concurrent, short
 
 _JOB, _OWN = schema.jobs.c, schema.jobs.alias().c
 _IN_LANE = (
@@ -27,9 +27,10 @@ _MESSAGES_BEFORE = _IN_LANE.where(_JOB.id < bindparam("job_id"), _JOB.message_id
 _PAYLOAD = select(_JOB.payload).where(_JOB.id == bindparam("job_id"))
 
 
+@short
 def from_job(db: Db, job: ReplyJob, limit: int) -> list[WaitingMessage]:
     """Return the job's message and those behind it, up to the next command. Empty if it was erased or edited."""
-    rows = db.execute(_FROM_JOB, {"job_id": job.id, "lane": job.lane, "most": limit}).all()
+    rows = prepared.rows(db, _FROM_JOB, {"job_id": job.id, "lane": job.lane, "most": limit})
     if not rows or rows[0].message_id != job.message_id:
         return []
     stored = {message.id: message for message in messages.by_ids(db, {row.message_id or 0 for row in rows})}
@@ -56,8 +57,9 @@ def record_command(db: Db, command: ReplyJob, ends_conversation: bool) -> None:
         db.execute(update(schema.jobs).where(_JOB.id == row.id).values(payload=row.payload | marks))
 
 
+@short
 def stored_payload(db: Db, job: ReplyJob) -> ReplyPayload:
-    stored = db.scalar(_PAYLOAD, {"job_id": job.id})
+    stored = prepared.value(db, _PAYLOAD, {"job_id": job.id})
     return job.payload if stored is None else jobs.parse_payload(ReplyPayload, stored)
 
 

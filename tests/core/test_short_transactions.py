@@ -1,0 +1,90 @@
+import asyncio
+import sqlite3
+from contextlib import closing
+
+import pytest
+from sqlalchemy import bindparam, select
+from sqlalchemy.exc import IntegrityError
+
+from core import Account
+from core.domain.clock import now
+from core.domain.errors import JournalOutage
+from core.domain.jobs import LearnPayload
+from core.storage.journal import Journal, accounts, jobs, key_values, locking, prepared, schema
+
+pytestmark = pytest.mark.sqlite_only
+
+
+@pytest.fixture
+async def journal(tmp_path):
+    async with Journal.open(tmp_path) as opened:
+        yield opened
+
+
+@locking.short
+def put(db, key, then=lambda db: None):
+    key_values.put_value(db, key, "value")
+    then(db)
+    return key
+
+
+def stored_keys(folder):
+    with closing(sqlite3.connect(folder / "journal.db")) as other:
+        return [key for (key,) in other.execute("SELECT key FROM kept ORDER BY key")]
+
+
+async def test_a_write_that_fails_is_undone_and_those_that_came_with_it_are_stored(journal, tmp_path):
+    def repeat(db):
+        prepared.execute(db, "INSERT INTO kept VALUES ('b', 'again')")
+
+    writes = [journal.write(put, "a"), journal.write(put, "b", repeat), journal.write(put, "c")]
+    first, failed, last = await asyncio.gather(*writes, return_exceptions=True)
+
+    assert (first, type(failed), last) == ("a", IntegrityError, "c")
+    assert stored_keys(tmp_path) == ["a", "c"]
+
+
+async def test_no_write_is_reported_as_stored_when_a_full_disk_has_undone_its_group(journal, tmp_path):
+    def fill(db):
+        prepared.execute(db, "PRAGMA max_page_count=1")
+        try:
+            prepared.execute(db, "INSERT INTO kept VALUES ('large', zeroblob(1000000))")
+        finally:
+            prepared.execute(db, "PRAGMA max_page_count=1000000")
+
+    results = await asyncio.gather(journal.write(put, "a"), journal.write(put, "b", fill), return_exceptions=True)
+
+    assert [type(result) for result in results] == [JournalOutage, JournalOutage]
+    assert "full" in str(results[0])
+    assert [await journal.write(put, "c")] == stored_keys(tmp_path)
+
+
+async def test_a_write_waits_for_another_process_without_holding_up_the_event_loop(journal, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "journal.db")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        waiting, cancelled = (asyncio.create_task(journal.write(put, key)) for key in "ab")
+        await asyncio.sleep(0.05)
+        cancelled.cancel()
+
+        assert await journal.read(key_values.values_with_prefix, "") == {}
+        assert not waiting.done()
+
+    assert [await waiting] == stored_keys(tmp_path)
+
+
+@pytest.mark.parametrize("ids", [[], [2], [1, 2, 3], range(1, 40)])
+async def test_a_prepared_statement_gives_the_rows_that_sqlalchemy_gives(journal, ids):
+    query = select(schema.jobs).where(
+        schema.jobs.c.id.not_in(bindparam("ids", expanding=True)),
+        schema.jobs.c.queue.in_(["learn", "erase", "purge"]),
+        schema.jobs.c.due_at <= bindparam("now"),
+    )
+    account = await journal.write(accounts.upsert, Account("test", "ann"))
+    await journal.write(jobs.add, "learn", "lane", account.id, [LearnPayload([number]) for number in range(5)])
+    params = {"ids": list(ids), "now": now()}
+
+    found = await journal.read(prepared.rows, query, params)
+
+    assert [row.id for row in found] == [number for number in range(1, 6) if number not in ids]
+    expected = await journal.read(lambda db: db.execute(query, params).all())
+    assert [repr(row._asdict()) for row in found] == [repr(row._asdict()) for row in expected]
