@@ -32,7 +32,7 @@ type MemoryId = Annotated[str, Field(pattern=r"^[mfi][0-9]{1,9}$")]
 async def serve(memory: MemoryService, naming: Naming, account: Account, name: str, *, is_new: bool = False) -> None:
     """Serve until the client closes stdin. `is_new` says that nobody is stored under the account yet."""
     server = MCPServer(naming.whilom_name, instructions=_INSTRUCTIONS, version=version("whilom"), log_level=None)
-    room = Room("", f"mcp:{account.key}", RoomKind.DM)
+    room = Room("terminal" if account.platform == "terminal" else "", f"mcp:{account.key}", RoomKind.DM)
     # Clients rarely show a server's stderr, so the first result carries this notice.
     notices = [_NEW_PERSON.format(key=account.key)] if is_new else []
 

@@ -1,10 +1,11 @@
 # For adapters: see docs/adapters.md.
-from .chat.adapter import Assistant, Deliver, Delivery, Done, Event, Fetch, ReadThread, Text, Working
+from .chat.adapter import Assistant, ChannelPlatform, Deliver, Delivery, Done, Event, Fetch, ReadThread, Text, Working
 from .chat.results import Action, File, Item, Result, escape_markdown, guess_locale, languages, localize, render
 from .config.loader import HttpUrl, SettingsGroup, url_with_scheme
 from .config.settings import SLASH_COMMANDS, Naming, Settings
 from .domain.accounts import Account
 from .domain.audience import Room, RoomKind
+from .domain.channels import HistoryPage
 from .domain.errors import InputError, SetupError, Undeliverable, Unfetchable, WhilomError, describe
 from .domain.messages import MAX_MESSAGE_CHARS, Attachment, Forwarded, Incoming, Overheard
 
@@ -43,6 +44,7 @@ __all__ = [
     "Action",
     "Assistant",
     "Attachment",
+    "ChannelPlatform",
     "Deliver",
     "Delivery",
     "Done",
@@ -51,6 +53,7 @@ __all__ = [
     "File",
     "Forwarded",
     "Group",
+    "HistoryPage",
     "HttpUrl",
     "ImportFormat",
     "ImportResult",

@@ -129,7 +129,7 @@ def run(
 def chat(
     user: Annotated[str | None, typer.Option(metavar="NAME", help=f"{_USER_HELP} Default: your login name.")] = None,
     room: Room = None,
-    moderator: Annotated[bool, typer.Option("--moderator", help="Moderate the room's notes.")] = False,
+    moderator: Annotated[bool, typer.Option("--moderator", help="Act as a moderator of the room.")] = False,
 ) -> None:
     """Talk with the bot here. In a pipe: one message or /command a line, and the replies on stdout."""
     from bots.cli import serve

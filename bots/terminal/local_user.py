@@ -75,6 +75,7 @@ class LocalUser:
             # In a room the screen represents a channel that everyone reads, so nothing can be shown privately.
             can_whisper=self.room_name is None,
             moderator=self.moderator,
+            room_name=self.room_name or "",
             local=True,
         )
 

@@ -4,12 +4,13 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapp
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal, Protocol
+from typing import Literal, Protocol, runtime_checkable
 
 from core.chat.results import Item, Result
 from core.config.settings import Naming
 from core.domain.accounts import Account
 from core.domain.audience import Room
+from core.domain.channels import FindReadable, HistoryPage
 from core.domain.messages import Attachment, Forwarded, Incoming, Overheard
 
 
@@ -71,6 +72,29 @@ type ReadThread = Callable[[Mapping[str, str]], Awaitable[Sequence[Overheard]]]
 """Returns the earlier messages in the thread or reply chain of an address, oldest first. Called on every turn."""
 
 
+@runtime_checkable  # LangChain builds a validator for a turn's context, which includes the outlet.
+class ChannelPlatform(Protocol):
+    """What an adapter provides for channel memory."""
+
+    async def readable_rooms(self, account: Account, rooms: Sequence[Room]) -> Collection[str]:
+        """Return the ids of the rooms whose history this person can read now. In doubt, leave a room out."""
+
+    async def obstacle(self, room_id: str) -> Result | None:
+        """Say why memory cannot be turned on in a room, such as a permission that the bot lacks."""
+
+    async def post(self, room_id: str, result: Result, replacing: str = "") -> str:
+        """Post a message that the whole room sees, or edit the one with the id `replacing`, and return its id.
+
+        Raises `Undeliverable` if the bot may not post there.
+        """
+
+    async def read_history(self, room_id: str, since: datetime, cursor: str) -> HistoryPage:
+        """Read the next part of what was said since that time, threads included. The first cursor is empty.
+
+        After any error except `Undeliverable`, it is called again later with the same cursor.
+        """
+
+
 @dataclass(frozen=True)
 class Outlet:
     """The callbacks that an adapter registered with `Assistant.answering`."""
@@ -78,6 +102,12 @@ class Outlet:
     deliver: Deliver
     fetch: Fetch | None
     read_thread: ReadThread | None
+    channels: ChannelPlatform | None = None
+    name: str = ""
+
+    @property
+    def find_readable(self) -> FindReadable | None:
+        return self.channels.readable_rooms if self.channels else None
 
 
 class Assistant(Protocol):
@@ -96,11 +126,31 @@ class Assistant(Protocol):
         read_thread: ReadThread | None = None,
         *,
         merge_bursts: bool = False,
+        channels: ChannelPlatform | None = None,
     ) -> AbstractAsyncContextManager[None]:
         """Answer the outlet's messages while the context is open, including those left over from a crash.
 
         With `merge_bursts`, one person's quick messages get one answer, and only the first of them gets a `Delivery`.
+        With `channels`, the history of the outlet's rooms is read too, including what was said while it was down.
         """
+
+    async def is_listening(self, room_id: str) -> bool:
+        """Whether the room has its channel memory on, so that its messages should go to `overhear`."""
+
+    async def overhear(self, room: Room, name: str, post: Overheard) -> bool:
+        """Store a member's message that was not addressed to the bot, in the room with that name.
+
+        Returns once it is on disk, or False if it is a duplicate or may not be stored.
+        """
+
+    async def room_changed(self, room: Room, name: str = "") -> None:
+        """Report a room's new kind, readers or name. A room that the bot can no longer see has the kind `UNKNOWN`."""
+
+    async def channel_rooms(self, space: str) -> list[Room]:
+        """The rooms of a space that have a channel memory, as they were last reported."""
+
+    async def catch_up_channels(self, outlet: str) -> None:
+        """Queue the reading of what the outlet's listening rooms have got since their last stored message."""
 
     def serves(self, space: str) -> bool:
         """Whether the operator's allow-list, if there is one, includes this workspace or server."""

@@ -10,8 +10,9 @@ from datetime import datetime
 from weakref import WeakValueDictionary
 
 from core.chat import intake
-from core.chat.adapter import Deliver, Delivery, Done, Event, Fetch, Outlet, ReadThread
+from core.chat.adapter import ChannelPlatform, Deliver, Delivery, Done, Event, Fetch, Outlet, ReadThread
 from core.chat.agent.graph import Agent
+from core.chat.backfill import Backfill
 from core.chat.bursts import Bursts
 from core.chat.items import message_item
 from core.chat.replies import ReplyWorker, run_command
@@ -24,7 +25,7 @@ from core.domain.clock import format_date
 from core.domain.errors import NotAllowed, describe
 from core.domain.jobs import ReplyPayload
 from core.domain.memories import short_id
-from core.domain.messages import Attachment, Forwarded, Incoming
+from core.domain.messages import Attachment, Forwarded, Incoming, Overheard
 from core.domain.records import Fact
 from core.storage.queue import ReplyQueue, Worker, cancel
 
@@ -74,17 +75,48 @@ class Whilom:
         read_thread: ReadThread | None = None,
         *,
         merge_bursts: bool = False,
+        channels: ChannelPlatform | None = None,
     ) -> AsyncIterator[None]:
         bursts = Bursts(self._queue, merges=merge_bursts)
-        replies = ReplyWorker(self._agent, self._queue, Outlet(deliver, fetch, read_thread), bursts, self._wake_learner)
+        callbacks = Outlet(deliver, fetch, read_thread, channels, outlet)
+        replies = ReplyWorker(self._agent, self._queue, callbacks, bursts, self._wake_learner)
         worker = self._queue.worker(outlet, replies.handle, _MAX_CONCURRENT_CONVERSATIONS, _RESERVED_FOR_COMMANDS)
-        opened = self._outlets[outlet] = _OpenOutlet(worker, bursts, _RejectionNotifier(deliver))
+        opened = self._outlets[outlet] = _OpenOutlet(callbacks, worker, bursts, _RejectionNotifier(deliver))
         try:
-            async with worker.working(self._settings.whilom_stop_seconds), aclosing(opened.rejections):
+            async with (
+                worker.working(self._settings.whilom_stop_seconds),
+                aclosing(opened.rejections),
+                self._reading_history(outlet, channels),
+            ):
                 with metrics.track_outlet(outlet):
                     yield
         finally:
             del self._outlets[outlet]
+
+    @asynccontextmanager
+    async def _reading_history(self, outlet: str, platform: ChannelPlatform | None) -> AsyncIterator[None]:
+        if platform is None:
+            yield
+            return
+        await self.catch_up_channels(outlet)
+        backfill = Backfill(self._inbox.channels, platform, self.naming)
+        async with self._inbox.channels.history_worker(outlet, backfill.handle).working():
+            yield
+
+    async def is_listening(self, room_id: str) -> bool:
+        return await self._inbox.channels.is_listening(room_id)
+
+    async def overhear(self, room: Room, name: str, post: Overheard) -> bool:
+        return bool(await self._inbox.channels.overhear(room, name, [post]))
+
+    async def room_changed(self, room: Room, name: str = "") -> None:
+        await self._inbox.channels.room_changed(room, name)
+
+    async def channel_rooms(self, space: str) -> list[Room]:
+        return await self._inbox.channels.rooms(space)
+
+    async def catch_up_channels(self, outlet: str) -> None:
+        await self._inbox.channels.catch_up(outlet)
 
     async def answered(self, outlet: str) -> None:
         while await self._queue.has_waiting(outlet):  # noqa: ASYNC110
@@ -95,7 +127,8 @@ class Whilom:
         job = await self._inbox.preview_job(command)
         if job is None:
             return localize(Result("overview_empty", private=True), command.locale, self.naming.whilom_commands)
-        result = await run_command(self._agent, job, None, read_only=True)
+        opened = self._outlets.get(command.outlet)
+        result = await run_command(self._agent, job, opened.callbacks if opened else None, read_only=True)
         return localize(result, job.payload.locale, self.naming.whilom_commands)
 
     async def suggest(self, account: Account, typed: str) -> Sequence[Item]:
@@ -205,6 +238,7 @@ class _RejectionNotifier:
 
 @dataclass(frozen=True)
 class _OpenOutlet:
+    callbacks: Outlet
     worker: Worker[ReplyPayload]
     bursts: Bursts
     rejections: _RejectionNotifier

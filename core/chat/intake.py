@@ -40,6 +40,7 @@ def sanitize_incoming(message: Incoming, naming: Naming) -> tuple[Incoming, Text
     if forwarded:  # A "yes" beside a forward comments on it. As a confirmation, the message would not be stored.
         classification = replace(classification, verdict="")
     name = _sanitize_name(message.name)
+    message = replace(message, room_name=_sanitize_name(message.room_name))
     sanitized = replace(message, text=text, name=name, quoted=quoted, attachments=attachments, forwarded=forwarded)
     return sanitized, classification
 

@@ -38,7 +38,9 @@ def memory_item(memory: Memory, now: datetime, zone: str) -> Item:
     for fact in memory.ended_facts:
         key = "label_part_wrong" if fact.end_reason == EndReason.WRONG else "label_part_ended"
         labels += (Result(key, {"text": shorten(fact.text, _MAX_LABEL_CHARS)}),)
-    return Item(memory.id, memory.text, format_date(memory.time, zone), memory.speaker, labels)
+    if memory.channel:
+        labels += (_channel_label(memory.channel),)
+    return Item(memory.id, memory.text, format_date(memory.time, zone), memory.speaker, labels, memory.link)
 
 
 def forget_button(memory_id: str) -> Action:
@@ -58,11 +60,15 @@ class ItemFormatter:
     zone: str
 
     def item(self, entry: Message | Fact, heading: str = "", max_chars: int = MAX_ITEM_CHARS) -> Item:
+        source = self.memories.messages.get(entry.message_id) if isinstance(entry, Fact) else entry
+        channel = self.memories.channel_names.get(source.account_id) if source else None
         if isinstance(entry, Fact):
-            text = personalize_fact(entry, self.memories.name)
+            text = entry.text if channel else personalize_fact(entry, self.memories.name)
             item = Item(short_id(entry), text, format_date(entry.valid_at, self.zone))
         else:
             item = message_item(entry, self.zone, max_chars)
+        if source and channel:
+            item = replace(item, speaker=source.speaker, link=source.link, labels=(_channel_label(channel),))
         return replace(item, labels=(*item.labels, *self._status(entry)), heading=Result(heading) if heading else None)
 
     def timeline_item(self, entry: Message | Fact) -> Item:
@@ -74,8 +80,9 @@ class ItemFormatter:
         if entry.kind in (FactKind.EVENT, FactKind.PLAN):
             return item
         end = self.memories.end(entry)
+        where = (label for label in item.labels if label.key == "label_channel")
         span = {"start": item.date, "end": format_date(end, self.zone) if end else ""}
-        return replace(item, date="", labels=(Result("label_span" if end else "label_since", span),))
+        return replace(item, date="", labels=(Result("label_span" if end else "label_since", span), *where))
 
     def _status(self, entry: Message | Fact) -> list[Result]:
         if correction := self.memories.correction(entry):
@@ -174,6 +181,10 @@ def _end_label(end: datetime, reason: str, now: datetime, zone: str) -> Result:
     if reason == EndReason.WRONG:
         return Result("label_wrong")
     return Result("label_ends" if end > now else f"label_{reason or 'ended'}", {"date": format_date(end, zone)})
+
+
+def _channel_label(name: str) -> Result:
+    return Result("label_channel", {"name": name})
 
 
 def _kind_label(kind: str) -> tuple[Result, ...]:

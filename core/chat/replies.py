@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from core.chat import commands
-from core.chat.adapter import Delivery, Done, Event, Fetch, Outlet, Working
+from core.chat.adapter import Delivery, Done, Event, Outlet, Working
 from core.chat.agent.graph import Agent
 from core.chat.agent.state import Turn
 from core.chat.bursts import Burst, Bursts, seconds_left
@@ -137,7 +137,7 @@ class ReplyWorker:
         services = self.agent.services
         for restarts in itertools.count():
             burst = Burst(self.bursts, job, emit)
-            memory = services.memory.open_turn(job, await burst.load())
+            memory = services.memory.open_turn(job, await burst.load(), self.outlet.find_readable)
             turn = Turn(services, self.outlet, memory.job, memory, burst)
             try:
                 reply = await burst.run(partial(self.agent.reply_to, turn))
@@ -161,7 +161,7 @@ class ReplyWorker:
     async def _run_command(self, job: ReplyJob) -> Result:
         try:
             await self._pass_waiting_messages(job)
-            result = await run_command(self.agent, job, self.outlet.fetch)
+            result = await run_command(self.agent, job, self.outlet)
             self.bursts.notify(job.lane)  # The command may have erased the message that is being answered.
             # A result that quotes memories is not stored, since it would outlive their erasure.
             if not (result.items or result.file or result.actions):
@@ -200,7 +200,7 @@ class ReplyWorker:
         return Done("\n\n".join([text, *(render(localized(notice)) for notice in notices)]), buttons)
 
 
-async def run_command(agent: Agent, job: ReplyJob, fetch: Fetch | None, *, read_only: bool = False) -> Result:
+async def run_command(agent: Agent, job: ReplyJob, outlet: Outlet | None, *, read_only: bool = False) -> Result:
     command = job.payload.command
     assert command
     scope = Scope(
@@ -213,12 +213,18 @@ async def run_command(agent: Agent, job: ReplyJob, fetch: Fetch | None, *, read_
         origin=Origin(id=job.payload.id, conversation=job.lane, link=command.link, job=job),
         moderator=command.moderator,
         paused=command.paused,
+        find_readable=outlet.find_readable if outlet else None,
     )
     context = CommandContext(
         memory=agent.services.memory,
         scope=scope,
         payload=job.payload,
-        fetch=fetch,
+        fetch=outlet.fetch if outlet else None,
+        platform=outlet.channels if outlet else None,
+        outlet=outlet.name if outlet else "",
+        commands=agent.services.settings.whilom_commands,
+        room_name=command.room_name,
+        mentions=command.mentions,
         has_model=agent.services.model is not None,
         bot_name=agent.services.settings.whilom_name,
         reset_conversation=agent.reset_conversation,

@@ -191,6 +191,9 @@ class OperatingSettings(SettingsGroup):
     whilom_person_tokens_per_day: _Limit = 2_000_000
     whilom_total_tokens_per_day: _Limit = 50_000_000
 
+    whilom_channel_memory: bool = True
+    whilom_channel_history_days: Annotated[float, Field(ge=0, le=36_500)] = 30
+
     whilom_allowed_spaces: _Ids = Field(default_factory=frozenset)
     whilom_allowed_rooms: _Ids = Field(default_factory=frozenset)
     whilom_allowed_people: _Ids = Field(default_factory=frozenset)

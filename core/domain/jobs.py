@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from core.domain.accounts import Account
 from core.domain.audience import RoomKind
 from core.domain.messages import Attachment, Forwarded, Overheard
 from core.domain.records import Message
@@ -42,6 +43,8 @@ class QueuedCommand:
     room: str = ""
     readers: str = ""
     """The audience's `Readers`, as text."""
+    room_name: str = ""
+    mentions: Sequence[Account] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,6 +94,20 @@ class LearnPayload:
 
 
 @dataclass(frozen=True, kw_only=True)
+class HistoryPayload:
+    """Read a room's past messages into its channel memory."""
+
+    room: str
+    since: datetime
+    cursor: str = ""
+    read: int = 0
+    shows_progress: bool = False
+    locale: str = ""
+    progress_post: str = ""
+    """The platform's id of the message that shows the progress."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Targets:
     """What an erasure removes, by id."""
 
@@ -101,8 +118,13 @@ class Targets:
     """Accounts whose whole memory is erased."""
     space: str = ""
     """A workspace or server in which everything that was said is erased."""
+    authors: Sequence[int] = ()
+    """Accounts whose messages in channel memory are erased: those in `authors_space`, or if that is empty, all."""
+    authors_space: str = ""
+    channel: int | None = None
+    """The account of a room whose whole channel memory is erased."""
     up_to: int | None = None
-    """The last message that `accounts` covers."""
+    """The last message that `accounts`, `authors` and `channel` cover."""
     spared: Sequence[int] = ()
     """Messages up to `up_to` that stay, because they arrived after the person asked for the erasure."""
     replaced_by: int | None = None
@@ -125,5 +147,5 @@ class PurgePayload:
     graphs: Sequence[int] = ()
 
 
-type Payload = ReplyPayload | LearnPayload | ErasePayload | PurgePayload
+type Payload = ReplyPayload | LearnPayload | HistoryPayload | ErasePayload | PurgePayload
 type ReplyJob = Job[ReplyPayload]

@@ -7,6 +7,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from core.domain.audience import PRIVATE_AUDIENCE, Audience, may_use
+from core.domain.channels import ChannelAccess, FindReadable
 from core.domain.errors import InputError
 from core.domain.jobs import ReplyJob, Targets
 from core.domain.records import Fact, ImportRow, Message
@@ -43,14 +44,20 @@ class Scope:
     origin: Origin
     moderator: bool = False
     paused: bool = False
+    find_readable: FindReadable | None = None
+    channels: ChannelAccess | None = None
+    """The channel memory that may be read. `MemoryService.channels.resolve` fills it in, and until then none may."""
 
     @property
     def audience(self) -> Audience:
         """Who will see the result."""
         return PRIVATE_AUDIENCE if self.private else self.room
 
-    def may_see(self, own_message: Message) -> bool:
-        return may_use(own_message.audience, self.audience)
+    def may_see(self, message: Message) -> bool:
+        """Whether the result may use one of the person's own messages, or one from a channel's memory."""
+        if message.is_channel_memory:
+            return message.audience.number in (self.channels or {}).get(message.account_id, ())
+        return may_use(message.audience, self.audience)
 
     def require_stored(self) -> None:
         if self.account_id == NO_ACCOUNT or not self.room.number:
@@ -89,6 +96,19 @@ class Reason(StrEnum):
     ACCOUNT_IS_NOT_LINKED = "not_linked"
     EXPORT_NEEDS_A_PRIVATE_RESULT = "export_needs_privacy"
     IMPORT_NEEDS_A_DM = "import_needs_dm"
+    CHANNEL_MEMORY_IS_FORBIDDEN = "channel_forbidden"
+    NOT_IN_A_CHANNEL = "channel_not_here"
+    NOT_A_MODERATOR = "channel_needs_moderator"
+    CHANNEL_IS_UNKNOWN = "channel_unknown"
+    CHANNEL_HAS_OUTSIDERS = "channel_has_outsiders"
+    CHANNEL_MEMORY_IS_SOMEBODY_ELSES = "channel_not_yours"
+    CHANNEL_MEMORY_CANNOT_BE_CHANGED = "channel_not_changeable"
+    INSTRUCTIONS_ARE_TOO_LONG = "channel_instructions_too_long"
+    ROOM_NOTES_NEED_A_MODERATOR = "notes_need_moderator"
+    PERSON_IS_UNKNOWN = "person_unknown"
+    PERSON_IS_AMBIGUOUS = "person_ambiguous"
+    CANNOT_BLOCK_ONESELF = "block_oneself"
+    OPT_IN_NEEDS_A_DM = "optin_needs_dm"
 
 
 class MemoryRefusal(InputError):
@@ -132,6 +152,9 @@ class Memory:
     """Whether it is a plan, or a message that went out of date with a plan."""
     profile: ProfilePart | None = None
     """Set if the memory is in the person's profile, which is recalled whatever the query."""
+    channel: str = ""
+    """For a channel's memory, that channel's name. `speaker` and `link` are then those of the original message."""
+    link: str = ""
 
 
 @dataclass

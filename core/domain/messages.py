@@ -51,6 +51,19 @@ class Overheard:
     forwarded: tuple[Forwarded, ...] = ()
     attachments: tuple[Attachment, ...] = ()
     """The model is told the file names. If the question has no file, it reads those of the latest message with any."""
+    thread: str = ""
+    """For channel memory: the `id` of the first message of its thread, or any other id that the thread keeps."""
+
+    @property
+    def full_text(self) -> str:
+        return with_extras(self.text, self.forwarded, self.attachments)
+
+
+def with_extras(text: str, forwarded: Sequence[Forwarded], attachments: Sequence[Attachment]) -> str:
+    """Write a message as one text, with its forwards and the names of its files."""
+    forwards = (f"[forwarded from {forward.author or 'someone'}] {forward.text}" for forward in forwarded)
+    files = (f"[file: {file.name}]" for file in attachments)
+    return "\n".join([text, *forwards, *files]).strip()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,6 +101,11 @@ class Incoming:
     """For `/remember`: the message in this room to save. Never pass a message that only the person could see."""
     forwarded: tuple[Forwarded, ...] = ()
     """Forwarded text goes here and never in `text`, which is learned as the person's own words."""
+    room_name: str = ""
+    thread: str = ""
+    """As in `Overheard`, for the copy that a room with channel memory keeps."""
+    mentions: tuple[Account, ...] = ()
+    """The people whom a command mentions, as in `/memory block @Bob`."""
 
 
 @dataclass(frozen=True)
@@ -100,6 +118,7 @@ class TextClassification:
     verdict: str = ""
     """`yes` or `no`, if the text could answer one of Whilom's own questions."""
     is_export_or_forget: bool = False
+    """Whether the command only exports or erases, which even a person who is not served may do."""
     is_rate_limited: bool = False
     """Whether the text is a command that stores something, and so counts against the rate limits."""
     notices: tuple[str, ...] = ()

@@ -38,7 +38,7 @@ class MessageKind(StrEnum):
     ROOM_NOTE = "room_note"
     """A note that everyone in its room can use. It is not added to its author's index or graph."""
     HEARD = "heard"
-    """A third party's words in an import."""
+    """A third party's words in an import, or a member's in a channel's memory."""
     FORWARDED = "forwarded"
     """Somebody else's words that came inside the person's message. They are recalled, but never learned."""
     DOCUMENT = "document"
@@ -75,7 +75,13 @@ class Message:
     fleeting: bool = False
     corrected_by_id: int | None = None
     platform_id: str | None = None
+    author_id: int | None = None
+    """Set only in a channel's memory, whose messages belong to the room's account and not to their authors'."""
     attachments: Sequence[Attachment] = ()
+
+    @property
+    def is_channel_memory(self) -> bool:
+        return self.author_id is not None
 
 
 @dataclass(frozen=True, slots=True)

@@ -52,7 +52,10 @@ class VisibleMemories:
         all_facts: Iterable[Fact],
         entities: Mapping[str, Entity],
         imports: Sequence[ImportRow],
+        channel_names: Mapping[int, str],
     ) -> None:
+        """`channel_names` has the name of each channel whose memories are included, by the room's account id."""
+        self.channel_names = channel_names
         self.name = accounts[0].name if accounts else ""
         self.user_nodes = {user_node_uuid(account.group_id) for account in accounts}
         self.messages = {message.id: message for message in visible_messages}
@@ -91,6 +94,10 @@ class VisibleMemories:
         """The facts that replaced or corrected this one."""
         later = (ending.by_fact for ending in fact.endings if ending.by_fact != fact.uuid)
         return [self.facts[uuid] for uuid in later if uuid in self.facts]
+
+    def ended(self, fact: Fact) -> list[Fact]:
+        """The facts that this one replaced or corrected."""
+        return [earlier for earlier in self.facts.values() if fact.uuid in (f.uuid for f in self.ended_by(earlier))]
 
     def sources(self, fact: Fact) -> list[Message]:
         return [self.messages[source] for source in fact.sources if source in self.messages]

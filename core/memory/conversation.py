@@ -6,12 +6,24 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from core.domain.audience import may_use, was_heard_in
+from core.domain.channels import FindReadable
 from core.domain.jobs import ReplyJob, WaitingMessage
 from core.domain.memories import Origin, Scope
 from core.domain.messages import Overheard
 from core.domain.records import Message, MessageKind, NewAnswer, NoteProposal
 from core.memory import corrections, provenance
-from core.storage.journal import Db, Journal, accounts, confirmations, exchanges, jobs, locking, messages, third_party
+from core.storage.journal import (
+    Db,
+    Journal,
+    accounts,
+    confirmations,
+    exchanges,
+    jobs,
+    locking,
+    messages,
+    source_links,
+    third_party,
+)
 
 
 @dataclass(frozen=True)
@@ -36,7 +48,9 @@ class UsableContext:
 class TurnMemory:
     """`MemoryService.open_turn` makes one. Its scope comes from the stored message, out of the model's reach."""
 
-    def __init__(self, journal: Journal, job: ReplyJob, burst: Sequence[WaitingMessage]) -> None:
+    def __init__(
+        self, journal: Journal, job: ReplyJob, burst: Sequence[WaitingMessage], find_readable: FindReadable | None
+    ) -> None:
         self._journal = journal
         self.message_ids = [each.message.id for each in burst]
         self.addresses = [each.payload.address for each in burst]
@@ -55,6 +69,7 @@ class TurnMemory:
             zone=message.zone,
             origin=Origin(id=job.payload.id, conversation=message.conversation, link=message.link, job=job),
             paused=message.fleeting,
+            find_readable=find_readable,
         )
 
     async def load_conversation(self, turn_ids: Sequence[int], idle: timedelta) -> Conversation:
@@ -120,10 +135,22 @@ class TurnMemory:
                     insort(turns, edited, key=lambda turn: turn.said_at)
         if turns and message.said_at - turns[-1].said_at > idle:
             turns = []
-        history = list(filter(self._may_read, turns))
+        history = self._without_lost_channels(db, list(filter(self._may_read, turns)))
         account_ids = {turn.account_id for turn in (message, *history)}
         names = {account_id: accounts.get(db, account_id).name for account_id in account_ids}
         return Conversation(history, names, reply)
+
+    def _without_lost_channels(self, db: Db, history: list[Message]) -> list[Message]:
+        """Drop the replies that drew on a channel which may no longer be read here, as after the person has left it."""
+        if not (replies := [turn.id for turn in history if turn.borrowed]):
+            return history
+        sources = source_links.sources_by_message(db, replies)
+        posts = [m for m in messages.by_ids(db, set[int]().union(*sources.values())) if m.is_channel_memory]
+        lost = {post.id for post in posts if not self.scope.may_see(post)}
+        for reply_id in replies:
+            if not lost.isdisjoint(sources[reply_id]):
+                lost.add(reply_id)
+        return [turn for turn in history if turn.id not in lost]
 
     @locking.short
     def _filter_context(
@@ -167,7 +194,7 @@ def _save_note(
     if _has_kind(sources, MessageKind.ROOM_NOTE):
         return False
     # Recall fills the prompt with weak matches, so an unrelated forward must not hold up a note that was asked for.
-    if _has_kind(quoted if was_requested else sources, MessageKind.FORWARDED):
+    if any(m.kind is MessageKind.FORWARDED or m.is_channel_memory for m in (quoted if was_requested else sources)):
         return False
     # A turn that starts again after a crash may have saved it already.
     earlier = messages.by_ids(db, messages.dependents(db, [message.id]))
@@ -181,7 +208,7 @@ def _save_note(
 def _save_answer(
     db: Db, job: ReplyJob, message: Message, answer: NewAnswer, notices: Sequence[str], proposal: NoteProposal | None
 ) -> Message:
-    if _has_kind(messages.by_ids(db, answer.sources), MessageKind.ROOM_NOTE):
+    if any(m.kind is MessageKind.ROOM_NOTE or m.is_channel_memory for m in messages.by_ids(db, answer.sources)):
         answer = replace(answer, borrowed=True, indexed=False)
     reply = exchanges.add_answer(db, job, message, answer)
     for notice in notices:

@@ -30,6 +30,7 @@ from core.storage.journal import (
     Db,
     Journal,
     accounts,
+    channels,
     erasure,
     exchanges,
     facts,
@@ -144,6 +145,13 @@ class Eraser:
         targets = await self._journal.write(_start_job, job)
         if widely_read := await self._journal.read(source_links.widely_read, targets.messages, _MIN_READERS_TO_HIDE):
             await self._journal.write(_hide, widely_read)
+        if targets.accounts:
+            # Other people's replies may have read what the person said in channels, and stay unless they repeat it.
+            await self._erase_targets(job, Targets(authors=targets.accounts, up_to=targets.up_to))
+        await self._erase_targets(job, targets)
+        await self._journal.write(self._finish_job, job, targets)
+
+    async def _erase_targets(self, job: Job[ErasePayload], targets: Targets) -> None:
         if self._strict or targets.strict or targets.accounts or targets.space:
             while batch := await self._journal.read(next_erasure_batch, targets):
                 for ids in batched([*batch.dependents, *batch.roots], ERASE_BATCH_SIZE):
@@ -153,7 +161,6 @@ class Eraser:
                 verdicts = await self._compare_meanings(targets, roots)
                 await self._work_ahead(job, targets, roots, verdicts)
                 await self._journal.write(_erase_with_repeats, job, targets, roots, verdicts)
-        await self._journal.write(self._finish_job, job, targets)
 
     async def _work_ahead(
         self, job: Job[ErasePayload], targets: Targets, roots: Collection[int], verdicts: MeaningVerdicts
@@ -196,8 +203,7 @@ def _hide(db: Db, ids: Sequence[int]) -> None:
 
 
 def _erase_batch(db: Db, job: Job[ErasePayload], targets: Targets, ids: Sequence[int], terms: set[str]) -> None:
-    if targets.imports or targets.accounts:
-        erasure.drop_import_receipts(db, ids, targets)
+    _drop_receipts(db, ids, targets)
     _add_graphs(db, job, erase_messages(db, provenance.derived_from(db, ids, terms), terms))
 
 
@@ -223,9 +229,16 @@ def _erase_repeats(db: Db, job: Job[ErasePayload], targets: Targets, ids: Sequen
 
 
 def _erase_reach(db: Db, job: Job[ErasePayload], targets: Targets, reach: erasure_reach.Reach) -> None:
-    if targets.imports:
-        erasure.drop_import_receipts(db, [message.id for message in reach.derived.messages], targets)
+    _drop_receipts(db, [message.id for message in reach.derived.messages], targets)
     _add_graphs(db, job, erase_messages(db, reach.derived, reach.terms, reach))
+
+
+def _drop_receipts(db: Db, ids: Sequence[int], targets: Targets) -> None:
+    """What is erased as a whole, such as an import or a channel's memory, can be brought in again."""
+    if targets.imports or targets.accounts:
+        erasure.drop_import_receipts(db, ids, targets)
+    if targets.channel or targets.space:
+        channels.drop_receipts(db, ids)
 
 
 def _add_graphs(db: Db, job: Job[ErasePayload], graphs: set[int]) -> None:
@@ -309,7 +322,8 @@ def erase_messages(
         facts.touch(db, owner.id, changed_fact_ids, accounts.bump_generation(db, owner.id))
     for message in to_relearn:
         messages.update_fields(db, [message.id], learned=None)
-        exchanges.queue_learning(db, message.account_id, message.id)
+        if not message.is_channel_memory:  # A channel's messages are found and learned in batches.
+            exchanges.queue_learning(db, message.account_id, message.id)
     deleted_entities = _strip_entities(db, [*stated, *derived.context_facts], terms)
     unlearned = [message.id for message in to_relearn]
     removal = removals.Removal(sorted(ids), unlearned, [fact.uuid for fact in deleted], deleted_entities)

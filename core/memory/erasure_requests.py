@@ -6,12 +6,14 @@ Each public function is one transaction. Those that start an erasure return its 
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, replace
 
+from core.domain.channels import ModerationAction
 from core.domain.jobs import Targets
-from core.domain.memories import ErasureProposal, MemoryRefusal, MemorySelection, Reason, Scope
-from core.domain.records import MessageKind
+from core.domain.memories import NO_ACCOUNT, ErasureProposal, MemoryRefusal, MemorySelection, Reason, Scope
+from core.domain.records import Message, MessageKind
 from core.memory import kept_notes, lookup
+from core.memory.channels.moderation import require_moderator
 from core.memory.erasure import queue_erasure
-from core.storage.journal import Db, accounts, confirmations, jobs, messages, source_links
+from core.storage.journal import Db, accounts, channels, confirmations, facts, jobs, messages, moderation, source_links
 
 _COMMAND = "forget"
 _MAX_LATEST_SEARCHED = 500
@@ -20,7 +22,20 @@ _KEEP_NOTES = "keep_notes"
 
 
 def erase_ids(db: Db, scope: Scope, ids: Sequence[str], *, unlimited: bool) -> str:
-    return queue_erasure(db, select_erasable(db, scope, ids, unlimited=unlimited).targets)
+    targets = select_erasable(db, scope, ids, unlimited=unlimited).targets
+    _log_moderation(db, scope, targets)
+    return queue_erasure(db, targets)
+
+
+def _log_moderation(db: Db, scope: Scope, targets: Targets) -> None:
+    """Log it if the erasure takes a channel's whole memory, or other people's notes or messages in it."""
+    if targets.channel:
+        moderation.record(db, scope, ModerationAction.ERASED)
+    if scope.moderator and scope.account_id != NO_ACCOUNT:
+        stating = (source for fact in facts.by_ids(db, targets.facts) for source in fact.sources)
+        authors = {m.author_id or m.account_id for m in messages.by_ids(db, {*targets.messages, *stating})}
+        for author_id in sorted(authors - set(accounts.linked_ids(db, scope.account_id))):
+            moderation.record(db, scope, ModerationAction.REMOVED_MEMORY, author_id, room=not scope.room.is_private)
 
 
 def count_room_notes(db: Db, scope: Scope) -> int:
@@ -50,6 +65,14 @@ def propose_everything(db: Db, scope: Scope, keep_notes: bool) -> ErasureProposa
     return ErasureProposal(_ask(db, scope, targets, keep_notes=keep_notes))
 
 
+def propose_channel(db: Db, scope: Scope) -> tuple[ErasureProposal, int] | None:
+    require_moderator(scope)
+    channel = channels.find(db, scope.room.room)
+    if not (channel and (count := channels.count_messages(db, channel)[0])):
+        return None
+    return ErasureProposal(_ask(db, scope, Targets(channel=channel.account_id))), count
+
+
 def confirm(db: Db, scope: Scope, agreed: bool, number: int | None) -> str | None:
     job = scope.origin.job
     if job and (lane := jobs.current_payload(db, job).erasure):
@@ -70,6 +93,9 @@ def confirm(db: Db, scope: Scope, agreed: bool, number: int | None) -> str | Non
         )
         if question.get(_KEEP_NOTES):
             kept_notes.anonymize(db, targets.accounts)
+    if targets.channel:
+        targets = replace(targets, up_to=messages.last_id(db))
+    _log_moderation(db, scope, targets)
     lane = queue_erasure(db, targets)
     if job:
         jobs.set_payload(db, job, replace(job.payload, erasure=lane))
@@ -92,9 +118,17 @@ def select_latest(db: Db, scope: Scope, count: int, asking_ids: Collection[int])
     return MemorySelection((here or typed)[-count:])
 
 
+def _may_erase_post(db: Db, scope: Scope, post: Message) -> bool:
+    is_moderator = scope.moderator and post.audience.space == scope.room.space
+    return is_moderator or post.author_id in accounts.linked_ids(db, scope.account_id)
+
+
 def select_erasable(db: Db, scope: Scope, ids: Sequence[str], *, unlimited: bool = False) -> MemorySelection:
     selection = lookup.select(db, scope, ids, unlimited=unlimited)
-    for message in selection.messages:
+    stating = messages.by_ids(db, {source for fact in selection.facts for source in fact.sources})
+    for message in [*selection.messages, *stating]:
         if message.kind is MessageKind.ROOM_NOTE:
             lookup.require_note_rights(db, scope, message)
+        elif message.is_channel_memory and not _may_erase_post(db, scope, message):
+            raise MemoryRefusal(Reason.CHANNEL_MEMORY_IS_SOMEBODY_ELSES)
     return replace(selection, facts=lookup.with_repeats(db, scope, selection.facts)) if selection.facts else selection

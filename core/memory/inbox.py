@@ -13,11 +13,16 @@ from core.domain.errors import NotAllowed
 from core.domain.jobs import ReplyJob, Targets
 from core.domain.messages import Attachment, Edit, Forwarded, Incoming, TextClassification
 from core.domain.records import MessageKind
+from core.memory import allow_lists
+from core.memory.channels import edits as channel_edits
+from core.memory.channels import posts
+from core.memory.channels.events import ChannelEvents
 from core.memory.erasure import Eraser, queue_erasure
 from core.storage.journal import (
     Db,
     Journal,
     accounts,
+    channels,
     confirmations,
     edits,
     exchanges,
@@ -29,7 +34,6 @@ from core.storage.journal import (
     rooms,
     source_links,
     spending,
-    stats,
     third_party,
 )
 
@@ -43,6 +47,7 @@ class Inbox:
         self._journal = journal
         self._eraser = eraser
         self._settings = settings
+        self.channels = ChannelEvents(journal, settings)
 
     async def receive(self, message: Incoming, classification: TextClassification, worker: str | None) -> bool:
         """Store a message and queue its answer. Returns False for a duplicate, and may raise `NotAllowed`."""
@@ -53,7 +58,7 @@ class Inbox:
         return await self._journal.read(exchanges.build_transient_job, command, self._settings.whilom_timezone)
 
     def serves(self, space: str) -> bool:
-        return _is_space_allowed(space, self._settings)
+        return allow_lists.allows_space(space, self._settings)
 
     async def holds(self, platform_id: str) -> bool:
         return await self._journal.read(_is_tracked, platform_id)
@@ -120,7 +125,7 @@ class Inbox:
 def _receive(
     db: Db, message: Incoming, classification: TextClassification, worker: str | None, settings: Settings
 ) -> bool:
-    if not _is_allowed(db, message, settings):
+    if not allow_lists.allows_message(db, message, settings):
         message = _as_export_or_forget(db, message, classification)
         classification = TextClassification(is_command=True, locale=classification.locale)
 
@@ -131,41 +136,16 @@ def _receive(
         rate = _exceeded_rate(db, person_id, settings)
         return rate, bool(rate) and not spending.try_acquire_notice(db, person_id)
 
-    return exchanges.store_incoming(db, message, worker, settings.whilom_timezone, classification, exceeded_rate)
-
-
-def _is_allowed(db: Db, message: Incoming, settings: Settings) -> bool:
-    """A message has to pass each allow-list that is set. The list of rooms does not apply to DMs."""
-    room, people, room_ids = message.room, settings.whilom_allowed_people, settings.whilom_allowed_rooms
-    if message.local:
-        return True
-    if people and not _is_listed(message.account.key, people):
-        return False
-    if room.kind is not RoomKind.DM and room_ids and not _is_listed(room.id, room_ids):
-        return False
-    if _is_space_allowed(room.space, settings) or _is_space_allowed(room.id.rpartition(":")[0], settings):
-        return True
-    if room.kind is not RoomKind.DM or room.id.startswith(f"{room.space}:"):
-        return False
-    # A Discord DM belongs to no server, so its person has to be listed, or to have spoken in an allowed server.
-    account = accounts.find(db, message.account)
-    spaces = stats.spaces_of_account(db, account.id) if account else ()
-    return bool(people) or any(_is_listed(space, settings.whilom_allowed_spaces) for space in spaces)
-
-
-def _is_space_allowed(space: str, settings: Settings) -> bool:
-    return not settings.whilom_allowed_spaces or _is_listed(space, settings.whilom_allowed_spaces)
-
-
-def _is_listed(key: str, entries: Collection[str]) -> bool:
-    """`slack:T01:U02` may be listed as that, as `T01:U02`, as `U02` or as `slack:U02`."""
-    platform, *ids = key.lower().split(":")
-    suffixes = (":".join(ids[start:]) for start in range(len(ids)))
-    return any(suffix in entries or f"{platform}:{suffix}" in entries for suffix in suffixes)
+    has_channel = message.room.kind is not RoomKind.DM and channels.find(db, message.room.id) is not None
+    earlier_copy = posts.release_platform_id(db, message.id) if has_channel else None
+    is_new = exchanges.store_incoming(db, message, worker, settings.whilom_timezone, classification, exceeded_rate)
+    if has_channel and settings.whilom_channel_memory:
+        posts.copy_addressed(db, message, earlier_copy, settings.whilom_timezone)
+    return is_new
 
 
 def _as_export_or_forget(db: Db, message: Incoming, classification: TextClassification) -> Incoming:
-    """A stored person whom an allow-list keeps out can still export and erase their memory, but adds nothing to it."""
+    """A stored person who is blocked or not on an allow-list can still export and erase, but adds nothing."""
     account = accounts.find(db, message.account)
     if account is None:
         raise NotAllowed
@@ -201,6 +181,8 @@ def _apply_edit(db: Db, platform_id: str, edit: Edit) -> str | None:
     readers = third_party.dependents_of_platform_id(db, platform_id, before=edit.time)
     if old is None:
         return queue_erasure(db, Targets(messages=readers)) if readers else None
+    if old.is_channel_memory:
+        return channel_edits.apply(db, old, edit, readers)
     if not edits.record_edit_time(db, platform_id, edit.time):
         return None
     old_forwards = [Forwarded(row.speaker, row.text, row.link) for row in third_party.forwards_of(db, [old.id])]
@@ -213,6 +195,8 @@ def _apply_edit(db: Db, platform_id: str, edit: Edit) -> str | None:
     new_id = edits.store_edit(db, old, platform_id, text, edit.room, attachments, forwards) if text else None
     for reader_id in readers:  # The platform id has passed to the new version.
         source_links.add_prompt_sources(db, reader_id, [old.id])
+    if new_id and (copy := messages.by_platform_id(db, channels.copy_id(platform_id))):
+        channel_edits.apply(db, copy, edit, original_id=new_id)
     # One lane for all edits of a message, because each is compared with the version that the next one erases.
     return queue_erasure(db, Targets(messages=[old.id], replaced_by=new_id), f"edit of {platform_id}")
 

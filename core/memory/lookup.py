@@ -1,6 +1,6 @@
 """Read a person's memory by id or as a list. Every function applies the audience rule of its scope."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from core.domain import words
@@ -9,7 +9,8 @@ from core.domain.memories import MemoryRefusal, MemorySelection, Reason, RoomNot
 from core.domain.records import Entity, Fact, Message, MessageKind, personalize_fact
 from core.domain.timeline import group_repeats
 from core.domain.visible import VisibleMemories, without_hidden_links
-from core.storage.journal import Db, accounts, facts, imports, messages, rooms
+from core.memory.channels import reading
+from core.storage.journal import Db, accounts, channels, facts, imports, messages, rooms
 
 MAX_IDS = 500
 _MAX_UNKNOWN_IDS_NAMED = 10
@@ -17,7 +18,8 @@ _MAX_SUGGESTIONS = 25
 _MAX_SUGGESTION_WORDS = 5
 
 
-def load_visible(db: Db, scope: Scope) -> VisibleMemories:
+def load_visible(db: Db, scope: Scope, channel_ids: Collection[str] = ()) -> VisibleMemories:
+    """Load the person's memory, and those of `channel_ids` that are a channel's, with their history."""
     owners = accounts.readable_accounts(db, scope.account_id, scope.audience)
     owner_ids = [account.id for account in owners]
     entities: dict[str, Entity] = {}
@@ -26,12 +28,16 @@ def load_visible(db: Db, scope: Scope) -> VisibleMemories:
         own_entities, own_facts = facts.revised_after(db, owner_id, 0)
         entities |= {entity.uuid: entity for entity in own_entities}
         all_facts += own_facts
-    visible = filter(scope.may_see, messages.of_accounts(db, owner_ids))
+    visible = list(filter(scope.may_see, messages.of_accounts(db, owner_ids)))
+    posts, decisions = reading.load_with_history(db, scope, channel_ids) if channel_ids else ([], [])
+    topics = {uuid: Entity(uuid, "", [], {}) for fact in decisions for uuid in (fact.subject, fact.object)}
+    visible, all_facts, entities = visible + posts, all_facts + decisions, entities | topics
+    names = reading.channel_names(db, {post.account_id for post in posts})
     if scope.audience.is_private:
-        return VisibleMemories(owners, visible, all_facts, entities, imports.of_accounts(db, owner_ids))
+        return VisibleMemories(owners, visible, all_facts, entities, imports.of_accounts(db, owner_ids), names)
     # An entity's name and attributes may have been learned in any room.
     unnamed = {uuid: replace(entity, name="", attributes={}) for uuid, entity in entities.items()}
-    return VisibleMemories(owners, visible, all_facts, unnamed, [])
+    return VisibleMemories(owners, visible, all_facts, unnamed, [], names)
 
 
 def select(db: Db, scope: Scope, ids: Sequence[str], *, unlimited: bool = False) -> MemorySelection:
@@ -54,13 +60,25 @@ def select_for_display(db: Db, scope: Scope, ids: Sequence[str], *, unlimited: b
 
 
 def select_one(db: Db, scope: Scope, memory_id: str) -> tuple[Message | Fact, Message]:
-    """Load a message or fact, with the message that gives it its audience."""
+    """Load a message or fact that is not a channel's, with the message that gives it its audience."""
     selection = select(db, scope, [memory_id])
-    if selection.facts:
-        return selection.facts[0], messages.by_ids(db, [selection.facts[0].message_id])[0]
-    if selection.messages:
-        return selection.messages[0], selection.messages[0]
-    raise MemoryRefusal(Reason.UNKNOWN_ID, ids=memory_id)
+    if not (selection.facts or selection.messages):
+        raise MemoryRefusal(Reason.UNKNOWN_ID, ids=memory_id)
+    entry = selection.facts[0] if selection.facts else selection.messages[0]
+    source = messages.by_ids(db, [entry.message_id])[0] if isinstance(entry, Fact) else entry
+    if source.is_channel_memory:
+        raise MemoryRefusal(Reason.CHANNEL_MEMORY_CANNOT_BE_CHANGED, id=memory_id)
+    return entry, source
+
+
+def written_in_channels(db: Db, scope: Scope, text: str) -> list[Message]:
+    """Find the person's own messages in channel memory that contain all of these words."""
+    parts = text.split()[:_MAX_SUGGESTION_WORDS]
+    found = channels.written_containing(db, _readable_ids(db, scope), parts) if parts else []
+    terms = set(words.tokenize(text))
+    # A copy of a message to the bot goes with that message, which is found in the person's own memory.
+    overheard = (m for m in found if not channels.is_copy(m))
+    return [m for m in overheard if reading.may_see_own(scope, m) and terms <= set(words.tokenize(m.text))]
 
 
 def with_repeats(db: Db, scope: Scope, chosen: Sequence[Fact]) -> list[Fact]:
@@ -119,7 +137,7 @@ def reply_sources(db: Db, scope: Scope, reply_id: str) -> list[Source]:
     terms = set(words.tokenize(f"{reply.text} {question.text if question else ''}"))
 
     def is_visible(source: Message) -> bool:
-        if source.account_id in own_ids:
+        if source.account_id in own_ids or source.is_channel_memory:
             return source != question and scope.may_see(source)
         return source in notes if source.kind is MessageKind.ROOM_NOTE else was_heard_in(source.audience, scope.room)
 
@@ -127,10 +145,13 @@ def reply_sources(db: Db, scope: Scope, reply_id: str) -> list[Source]:
         return source.kind is not MessageKind.REPLY, len(terms.intersection(words.tokenize(source.text))), source.id
 
     sources = sorted(filter(is_visible, messages.prompt_sources_of(db, reply.id)), key=relevance, reverse=True)
-    return [
-        Source(source, None if source.account_id in own_ids else accounts.get(db, source.account_id).name)
-        for source in sources
-    ]
+
+    def author(source: Message) -> str | None:
+        if source.account_id in own_ids:
+            return None
+        return source.speaker if source.is_channel_memory else accounts.get(db, source.account_id).name
+
+    return [Source(source, author(source)) for source in sources]
 
 
 def _readable_ids(db: Db, scope: Scope) -> set[int]:
@@ -141,8 +162,10 @@ def _resolve(db: Db, scope: Scope, ids: Sequence[str]) -> tuple[MemorySelection,
     """Return the visible memories with these ids, and the ids that name none."""
     own_ids = _readable_ids(db, scope)
 
-    def is_own(message: Message) -> bool:
-        return message.account_id in own_ids and scope.may_see(message)
+    def is_visible(message: Message) -> bool:
+        if message.author_id in own_ids:
+            return reading.may_see_own(scope, message)
+        return (message.account_id in own_ids or message.is_channel_memory) and scope.may_see(message)
 
     selection, unknown = MemorySelection(), []
     for memory_id in ids:
@@ -152,10 +175,12 @@ def _resolve(db: Db, scope: Scope, ids: Sequence[str]) -> tuple[MemorySelection,
             selection.messages += [
                 message
                 for message in messages.by_ids(db, [number])
-                if is_own(message) or message in rooms.visible_room_notes(db, scope.room)
+                if is_visible(message) or message in rooms.visible_room_notes(db, scope.room)
             ]
         elif kind == "f":
-            selection.facts += [f for f in facts.by_ids(db, [number]) if is_own(*messages.by_ids(db, [f.message_id]))]
+            selection.facts += [
+                f for f in facts.by_ids(db, [number]) if is_visible(*messages.by_ids(db, [f.message_id]))
+            ]
         elif kind == "i" and scope.audience.is_private:
             selection.imports += [row for row in imports.of_accounts(db, own_ids) if row.id == number]
         if len(selection) == size:

@@ -12,7 +12,18 @@ from core.domain.memories import Correction, MemoryRefusal, Reason, Scope
 from core.domain.messages import MAX_MESSAGE_CHARS, Forwarded, Overheard
 from core.domain.records import Fact, Message, MessageKind
 from core.memory import lookup
-from core.storage.journal import Db, accounts, confirmations, edits, exchanges, jobs, messages, rooms, third_party
+from core.storage.journal import (
+    Db,
+    accounts,
+    channels,
+    confirmations,
+    edits,
+    exchanges,
+    jobs,
+    messages,
+    rooms,
+    third_party,
+)
 from core.storage.journal.schema import prompt_sources
 
 MAX_ROOM_NOTE_CHARS = 2000
@@ -105,6 +116,8 @@ def add_room_note(db: Db, scope: Scope, text: str) -> int:
         raise MemoryRefusal(Reason.ROOM_NOTE_IN_AN_UNKNOWN_ROOM)
     if len(text) > MAX_ROOM_NOTE_CHARS:
         raise MemoryRefusal(Reason.ROOM_NOTE_IS_TOO_LONG, limit=f"{MAX_ROOM_NOTE_CHARS:,}")
+    if not scope.moderator and (channel := channels.find(db, scope.room.room)) and channel.notes_need_moderator:
+        raise MemoryRefusal(Reason.ROOM_NOTES_NEED_A_MODERATOR)
     _require_writable(db, scope)
     if earlier := _stored_earlier(db, scope):
         return earlier.id

@@ -176,7 +176,8 @@ def copy_fact_to_note(db: Db, fact: Fact, message: Message, audience: Audience, 
 
     The note is erased with any of `sources`, and with any message from which the fact copied terms.
     """
-    text = personalize_fact(fact, accounts.get(db, message.account_id).name)
+    text = personalize_fact(fact, "" if message.is_channel_memory else accounts.get(db, message.account_id).name)
+    author = {"author_id": message.author_id, "speaker": message.speaker, "link": message.link}
     said_to = messages.original_audience_id(db, message.id)
     relink_dependents(db, [fact])
     note_id = messages.add(
@@ -190,6 +191,7 @@ def copy_fact_to_note(db: Db, fact: Fact, message: Message, audience: Audience, 
         message.zone,
         import_id=message.import_id,
         said_to_id=said_to,
+        **(author if message.is_channel_memory else {}),
     )
     messages.add_sources(db, prompt_sources, note_id, {*sources, *(source.id for source in sources_of(db, fact))})
     facts.reassign_to_note(db, fact, note_id, accounts.bump_generation(db, message.account_id))

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 from core.config.settings import Settings
 from core.domain.accounts import Account
 from core.domain.audience import Room
+from core.domain.channels import FindReadable
 from core.domain.clock import now
 from core.domain.jobs import ReplyJob, WaitingMessage
 from core.domain.memories import (
@@ -38,6 +39,9 @@ from core.domain.records import AccountRow, Fact, Message, MessageKind
 from core.domain.secrets import sanitize
 from core.domain.visible import VisibleMemories
 from core.memory import erasure_requests, lookup, notes, sharing
+from core.memory.channels import reading
+from core.memory.channels.search import recall_with_channels
+from core.memory.channels.service import Channels
 from core.memory.conversation import TurnMemory
 from core.memory.erasure import Eraser
 from core.memory.inbox import Inbox
@@ -62,6 +66,7 @@ class MemoryService:
         self._settings = settings
         self.inbox = Inbox(journal, eraser, settings)
         """Events from a chat platform. They change memory but never read it out, so they need no scope."""
+        self.channels = Channels(journal, eraser, settings)
 
     @cached_property
     def transfer(self) -> "Transfer":
@@ -102,9 +107,11 @@ class MemoryService:
 
         return await (self._journal.write(load) if create else self._journal.read(load))
 
-    def open_turn(self, job: ReplyJob, burst: Sequence[WaitingMessage]) -> TurnMemory:
+    def open_turn(
+        self, job: ReplyJob, burst: Sequence[WaitingMessage], find_readable: FindReadable | None = None
+    ) -> TurnMemory:
         """The memory of the turn that answers the job's message, which is the first of `burst`."""
-        return TurnMemory(self._journal, job, burst)
+        return TurnMemory(self._journal, job, burst, find_readable)
 
     # Reading
 
@@ -121,7 +128,7 @@ class MemoryService:
         previous_turns: Sequence[str] = (),
         exclude: Collection[int] = (),
     ) -> list[Memory]:
-        """Search the person's memory and the room's notes, best match first.
+        """Search the person's memory, the room's notes and the channels that the scope may read, best match first.
 
         For a model's prompt, turn `matches_only` off: the remaining characters are then filled with weaker matches
         and the person's profile. `exclude` holds the ids of messages that are in the prompt already.
@@ -141,21 +148,26 @@ class MemoryService:
             prefer_facts=prefer_facts,
             as_of=as_of,
         )
-        return await self._recall.search(query)
+        return await recall_with_channels(self._journal, self._recall, query, await self.channels.resolve(scope))
 
-    async def list_memories(self, scope: Scope) -> VisibleMemories:
-        return await self._journal.read(lookup.load_visible, scope)
+    async def list_memories(self, scope: Scope, including: Collection[str] = ()) -> VisibleMemories:
+        """The person's own memory. Channel memories are added only if `including` has their ids."""
+        scope = await self.channels.resolve(scope) if including else scope
+        return await self._journal.read(lookup.load_visible, scope, including)
 
     async def timeline(self, scope: Scope, topic: str = "") -> tuple[list[Message | Fact], VisibleMemories]:
         """What was true when, oldest first, about a topic or about everything. The second value has the end dates."""
-        visible = await self.list_memories(scope)
         if not topic:
+            visible = await self.list_memories(scope, await self._journal.read(reading.latest_fact_ids, scope))
             return visible.timeline(), visible
+        scope = await self.channels.resolve(scope)
         found = await self.recall(scope, topic, include_ended=True, max_chars=_TIMELINE_SEARCH_CHARS)
+        visible = await self.list_memories(scope, [memory.id for memory in found if memory.channel])
         return visible.timeline({memory.id for memory in found}), visible
 
     async def select(self, scope: Scope, ids: Sequence[str], *, unlimited: bool = False) -> MemorySelection:
         """Load memories by ids such as `m12`, `f3` and `i1`. `unlimited` lifts the limit on ids, for the operator."""
+        scope = await self.channels.resolve(scope)
         return await self._journal.read(lookup.select_for_display, scope, ids, unlimited=unlimited)
 
     async def suggest(self, scope: Scope, typed: str) -> list[Message | Fact]:
@@ -166,7 +178,7 @@ class MemoryService:
         return await self._journal.read(lookup.last_reply, scope)
 
     async def reply_sources(self, scope: Scope, reply_id: str) -> list[Source]:
-        return await self._journal.read(lookup.reply_sources, scope, reply_id)
+        return await self._journal.read(lookup.reply_sources, await self.channels.resolve(scope), reply_id)
 
     async def room_notes(self, scope: Scope) -> list[RoomNote]:
         """The notes of the room and of its workspace, latest first."""
@@ -210,18 +222,18 @@ class MemoryService:
 
     async def correct(self, scope: Scope, memory_id: str, text: str) -> Correction:
         """Mark a memory as never having been true, and save the right words as a note."""
-        return await self._journal.write(notes.correct, scope, memory_id, _clean(text))
+        return await self._journal.write(notes.correct, await self.channels.resolve(scope), memory_id, _clean(text))
 
     async def restore(self, scope: Scope, memory_id: str) -> None:
         """Undo the ending or the correction of a memory."""
-        await self._journal.write(notes.restore, scope, memory_id)
+        await self._journal.write(notes.restore, await self.channels.resolve(scope), memory_id)
 
     async def share(self, scope: Scope, memory_id: str) -> AudienceChange:
         """Let the room hear a memory, or from a DM the whole workspace."""
-        return await self._journal.write(sharing.share, scope, memory_id)
+        return await self._journal.write(sharing.share, await self.channels.resolve(scope), memory_id)
 
     async def make_private(self, scope: Scope, memory_id: str) -> AudienceChange:
-        return await self._journal.write(sharing.make_private, scope, memory_id)
+        return await self._journal.write(sharing.make_private, await self.channels.resolve(scope), memory_id)
 
     async def set_timezone(self, scope: Scope, zone: str) -> None:
         """With an empty zone, the platform's zone counts again."""
@@ -248,12 +260,13 @@ class MemoryService:
 
     async def forget(self, scope: Scope, ids: Sequence[str], *, unlimited: bool = False) -> bool:
         """Erase memories by id, and return once their text has left the disk. `unlimited` is as for `select`."""
+        scope = await self.channels.resolve(scope)
         lane = await self._journal.write(erasure_requests.erase_ids, scope, ids, unlimited=unlimited)
         return await self._eraser.wait_for_erasure(lane)
 
     async def preview_erasure(self, scope: Scope, ids: Sequence[str]) -> ErasureExtent | None:
         """Count what `forget` would erase with these memories. Returns None if one of them is a whole import."""
-        selection = await self._journal.read(erasure_requests.select_erasable, scope, ids)
+        selection = await self._journal.read(erasure_requests.select_erasable, await self.channels.resolve(scope), ids)
         targets = selection.targets
         return None if selection.imports else await self._eraser.preview(targets, targets.messages)
 
@@ -267,10 +280,15 @@ class MemoryService:
 
     async def propose_erasure(self, scope: Scope, ids: Sequence[str]) -> ErasureProposal:
         """Prepare an erasure for `confirm_erasure`."""
+        scope = await self.channels.resolve(scope)
         return await self._propose(scope, await self._journal.read(erasure_requests.select_erasable, scope, ids))
 
     async def propose_erasing_everything(self, scope: Scope, *, keep_notes: bool = False) -> ErasureProposal:
         return await self._journal.write(erasure_requests.propose_everything, scope, keep_notes)
+
+    async def propose_erasing_channel(self, scope: Scope) -> tuple[ErasureProposal, int] | None:
+        """Prepare the erasure of the room's channel memory, and count its messages. Returns None if it has none."""
+        return await self._journal.write(erasure_requests.propose_channel, scope)
 
     async def propose_erasing_matches(self, scope: Scope, words: str) -> ErasureProposal | None:
         """Prepare the erasure of what contains all of the words. Returns None if nothing matches.
@@ -280,7 +298,9 @@ class MemoryService:
         """
         unlisted = _asking_message(scope)
         visible = await self.list_memories(scope)
-        selection = await asyncio.to_thread(visible.find_by_words, words.strip("\"'“”‘’ "), unlisted)
+        scope, text = await self.channels.resolve(scope), words.strip("\"'“”‘’ ")
+        selection = await asyncio.to_thread(visible.find_by_words, text, unlisted)
+        selection.messages += await self._journal.read(lookup.written_in_channels, scope, text)
         if unlisted:
             selection.messages = [found for found in selection.messages if found.kind is not MessageKind.ROOM_NOTE]
         selection = selection or await self._near_matches(scope, words, unlisted)
@@ -306,6 +326,7 @@ class MemoryService:
         return replace(proposal, extent=await self._eraser.preview(targets, {*listed, *unlisted}))
 
     async def _near_matches(self, scope: Scope, words: str, exclude: Collection[int]) -> MemorySelection:
+        scope = replace(scope, channels={})
         found = (await self.recall(scope, words, include_ended=True, exclude=exclude))[:_MAX_NEAR_MATCHES]
         selection = await self.select(scope, [memory.id for memory in found if memory.kind != MessageKind.ROOM_NOTE])
         stating = {source for fact in selection.facts for source in fact.sources}

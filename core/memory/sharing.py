@@ -4,12 +4,13 @@ Each public function is one transaction.
 """
 
 from core.domain.audience import Audience, RoomKind, may_use
+from core.domain.channels import ModerationAction
 from core.domain.jobs import Targets
 from core.domain.memories import AudienceChange, MemoryRefusal, Reason, Scope
 from core.domain.records import BOT_KINDS, AccountRow, Fact, Message, MessageKind
 from core.memory import lookup, provenance
 from core.memory.erasure import queue_erasure
-from core.storage.journal import Db, accounts, confirmations, facts, jobs, links, messages, rooms
+from core.storage.journal import Db, accounts, confirmations, facts, jobs, links, messages, moderation, rooms
 from core.storage.journal.schema import extraction_sources
 
 
@@ -21,6 +22,7 @@ def share(db: Db, scope: Scope, memory_id: str) -> AudienceChange:
             raise MemoryRefusal(Reason.ONLY_A_MODERATOR_MAY_SHARE_A_ROOM_NOTE)
         if not scope.room.space or source.audience.space != scope.room.space:
             raise MemoryRefusal(Reason.NOWHERE_TO_SHARE_FROM_HERE)
+        moderation.record(db, scope, ModerationAction.SHARED_NOTE, source.account_id, room=False)
         return _move_room_note(db, source, rooms.workspace_audience(db, source.audience.space))
     _require_shareable(scope, source, memory_id)
     audience = _wider_audience(db, scope.room)

@@ -41,6 +41,7 @@ class Bot:
         self.before_send = None
         self.files = {}
         self.thread = []
+        self.platform = None
 
     @property
     def settings(self):
@@ -53,7 +54,12 @@ class Bot:
             )
             await stack.enter_async_context(
                 self.assistant.answering(
-                    "test", self._deliver, self._fetch, self._read_thread, merge_bursts=self._merge_bursts
+                    "test",
+                    self._deliver,
+                    self._fetch,
+                    self._read_thread,
+                    merge_bursts=self._merge_bursts,
+                    channels=self.platform,
                 )
             )
             self._stack = stack.pop_all()

@@ -49,7 +49,12 @@ class Call:
     @property
     def memories(self):
         """All that was recalled, in the profile or not."""
-        return [*self.section("profile"), *self.section("memories"), *self.section("instructions")]
+        return [
+            *self.section("profile"),
+            *self.section("memories"),
+            *self.section("channels"),
+            *self.section("instructions"),
+        ]
 
     def section(self, tag):
         block = re.search(rf"<{tag}>\n(.*?)\n</{tag}>", self.prompt, re.DOTALL)

@@ -50,15 +50,9 @@ async def _read_thread(turn: Turn) -> list[Overheard]:
         log.warning("A thread was not read, so its message is answered without it. %s", describe(error))
         return []
     posts = {post.id: post for thread in threads for post in thread}.values()
-    return [post for post in posts if _full_text(post) and not post.from_bot][-_MAX_THREAD_MESSAGES:]
+    return [post for post in posts if post.full_text and not post.from_bot][-_MAX_THREAD_MESSAGES:]
 
 
 def _sanitize(post: Overheard) -> Overheard:
-    text = sanitize(_full_text(post))[:_MAX_THREAD_MESSAGE_CHARS]
+    text = sanitize(post.full_text)[:_MAX_THREAD_MESSAGE_CHARS]
     return replace(post, text=text, name=make_storable(post.name))
-
-
-def _full_text(post: Overheard) -> str:
-    forwards = (f"[forwarded from {forward.author or 'someone'}] {forward.text}" for forward in post.forwarded)
-    files = (f"[file: {file.name}]" for file in post.attachments)
-    return "\n".join([post.text, *forwards, *files]).strip()

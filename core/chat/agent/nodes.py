@@ -12,6 +12,7 @@ from core.chat.adapter import Text
 from core.chat.agent import notices, prompts
 from core.chat.agent.external import load_external_context
 from core.chat.agent.state import (
+    ChannelContext,
     ExternalContext,
     State,
     Turn,
@@ -49,10 +50,11 @@ async def recall(state: State, runtime: Runtime[Turn]) -> State:
     """Load the conversation so far and search the memory, both through the audience rule."""
     turn = runtime.context
     idle = timedelta(hours=turn.services.settings.whilom_idle_hours)
+    turn.memory.scope = await turn.services.memory.channels.resolve(turn.memory.scope)
     conversation = await turn.memory.load_conversation(state.get("turns", []), idle)
     history = conversation.history
     update = State(history=history, names=conversation.names, reply=conversation.reply)
-    update |= State(memories=[], external=ExternalContext(), steps=[], source_ids=frozenset(), notices=[])
+    update |= State(memories=[], external=ExternalContext(), steps=[], source_ids=frozenset(), notices=[], channel=None)
     if conversation.reply or turn.services.model is None:
         return update
     with metrics.RECALL_SECONDS.time():
@@ -64,7 +66,14 @@ async def recall(state: State, runtime: Runtime[Turn]) -> State:
             # The person's own turns may be recalled, since a small context cannot hold all of the conversation.
             exclude=[*turn.memory.message_ids, *(old.id for old in history if old.kind is MessageKind.REPLY)],
         )
-    return update | State(external=await load_external_context(turn, history))
+    return update | State(external=await load_external_context(turn, history), channel=await _load_channel(turn))
+
+
+async def _load_channel(turn: Turn) -> ChannelContext | None:
+    channels, scope = turn.services.memory.channels, turn.memory.scope
+    if (channel := await channels.find(scope)) is None:
+        return None
+    return ChannelContext(channel.name, channel.listening, await channels.instructions(scope, channel))
 
 
 async def answer(state: State, runtime: Runtime[Turn]) -> State:
@@ -132,7 +141,12 @@ async def record(state: State, runtime: Runtime[Turn]) -> State:
     reply = state["reply"]
     if reply is None:
         await turn.burst.commit()
-        after = [*state["external"].files.notices, *state["notices"], *notices.tool_outcomes(state)]
+        after = [
+            *state["external"].files.notices,
+            *state["notices"],
+            *notices.tool_outcomes(state),
+            *notices.channel_sources(state, turn),
+        ]
         proposal = notices.note_proposal(unconfirmed_notes(state))
         reply = await turn.memory.save_answer(_new_answer(state, turn), list(map(to_json, after)), proposal)
     turns = [*(earlier.id for earlier in state["history"]), *turn.memory.message_ids]

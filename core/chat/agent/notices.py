@@ -2,14 +2,25 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from langchain_core.messages import AIMessage
 
 from core.chat.agent.prompts import Prompt
-from core.chat.agent.state import State, Turn, UnconfirmedNote, tool_effects, unconfirmed_notes, web_pages
+from core.chat.agent.state import (
+    State,
+    Turn,
+    UnconfirmedNote,
+    channel_memories,
+    tool_effects,
+    unconfirmed_notes,
+    web_pages,
+)
 from core.chat.agent.tools import NOT_CORRECTED
+from core.chat.items import PAGE_SIZE, memory_item, shorten
 from core.chat.results import Action, Item, Result, to_json
 from core.domain.records import NoteProposal
+from core.domain.repeats import telling_terms
 
 # A model may say "Done!" without calling a tool. These phrases only add a notice, so other languages lose no function.
 _REQUEST = r"(?:^|[.!?,:]\s|\b(?:please|(?:can|could|will|would) you)\s)\s*"
@@ -22,6 +33,12 @@ _ASKS_FOR_REMINDER = re.compile(
     r"|set (?:me )?an? (?:reminder|alarm))\b|리마인드\s?해|알[림람]\s?(?:설정|맞춰)",
     re.IGNORECASE,
 )
+
+_BRACKETS = re.compile(r"[\[(【][^\])】\n]{2,80}[\])】]")
+_ID = re.compile(r"\b[mf]\d{1,9}\b")
+_MIN_QUOTED_TERMS = 2
+_MAX_UNCITED_SOURCES = 3
+_MAX_SOURCE_CHARS = 120
 
 
 def shortfalls(response: AIMessage, prompt: Prompt, state: State, turn: Turn) -> list[Result]:
@@ -62,6 +79,24 @@ def note_proposal(notes: Sequence[UnconfirmedNote]) -> NoteProposal | None:
 
     question = Result("note_proposed", items=tuple(map(item, notes)))
     return NoteProposal(to_json(question), buttons, [note.wrong_id for note in notes]) if notes else None
+
+
+def channel_sources(state: State, turn: Turn) -> list[Result]:
+    """List the channel memories that the answer cites, with their links. If it cites none, those it quotes."""
+    answer = state["outcome"]
+    shown = {memory.id: memory for memory in channel_memories(state) if memory.drew_on <= state["source_ids"]}
+    if not (shown and isinstance(answer, str)):
+        return []
+    cited = [shown[key] for brackets in _BRACKETS.findall(answer) for key in _ID.findall(brackets) if key in shown]
+    if not cited:
+        terms = telling_terms(answer) - telling_terms(turn.message.text)
+        overlap = {key: len(terms & telling_terms(memory.text)) for key, memory in shown.items()}
+        quoted = sorted((key for key in shown if overlap[key] >= _MIN_QUOTED_TERMS), key=lambda key: -overlap[key])
+        cited = [shown[key] for key in quoted[:_MAX_UNCITED_SOURCES]]
+    scope = turn.memory.scope
+    sources = [memory_item(memory, scope.time, scope.zone) for memory in dict.fromkeys(cited)][:PAGE_SIZE]
+    items = tuple(replace(item, text=shorten(item.text, _MAX_SOURCE_CHARS)) for item in sources)
+    return [Result("channel_sources", items=items)] if items else []
 
 
 def _citations(state: State) -> list[Result]:

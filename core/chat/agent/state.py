@@ -83,6 +83,15 @@ class ExternalContext:
 
 
 @dataclass(frozen=True)
+class ChannelContext:
+    """The channel that a turn is in, if it has a memory or a moderator's instructions."""
+
+    name: str
+    has_memory: bool
+    instructions: Message | None
+
+
+@dataclass(frozen=True)
 class UnconfirmedNote:
     text: str
     wrong_id: str = ""
@@ -101,6 +110,7 @@ class ToolEffects:
     """What a tool call did beside giving its text to the model. It is the artifact of the tool's message."""
 
     source_ids: frozenset[int] = frozenset()
+    memories: Sequence[Memory] = ()
     pages: Sequence[WebPage] = ()
     unconfirmed_note: UnconfirmedNote | None = None
     erasure: ErasureRequest | None = None
@@ -116,6 +126,7 @@ class State(TypedDict, total=False):
     history: Annotated[list[Message], UntrackedValue]
     names: Annotated[dict[int, str], UntrackedValue]
     memories: Annotated[list[Memory], UntrackedValue]
+    channel: Annotated[ChannelContext | None, UntrackedValue]
     external: Annotated[ExternalContext, UntrackedValue]
     steps: Annotated[list[BaseMessage], UntrackedValue]
     """The model's tool calls and their results."""
@@ -130,6 +141,12 @@ class State(TypedDict, total=False):
 
 def tool_effects(steps: Sequence[BaseMessage]) -> list[ToolEffects]:
     return [step.artifact for step in steps if isinstance(step, ToolMessage) and step.artifact]
+
+
+def channel_memories(state: State) -> list[Memory]:
+    """What recall and the tools have found in channel memory."""
+    found = (memory for effects in tool_effects(state["steps"]) for memory in effects.memories)
+    return [memory for memory in (*state["memories"], *found) if memory.channel]
 
 
 def web_pages(state: State) -> list[WebPage]:
@@ -147,7 +164,7 @@ def unconfirmed_notes(state: State) -> list[UnconfirmedNote]:
 def has_untrusted_content(state: State) -> bool:
     """Whether words that are not the person's own may be steering the model, directly or through an earlier reply."""
     return (
-        bool(state["external"] or web_pages(state))
+        bool(state["external"] or web_pages(state) or channel_memories(state))
         or len(state["names"]) > 1
         or any(turn.borrowed for turn in state["history"])
         or any(memory.kind == MessageKind.ROOM_NOTE for memory in state["memories"])

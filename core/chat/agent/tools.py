@@ -17,13 +17,22 @@ from pydantic import Field, StringConstraints
 
 from core.chat import items
 from core.chat.agent import prompts
-from core.chat.agent.state import ErasureRequest, State, ToolEffects, Turn, UnconfirmedNote, has_untrusted_content
+from core.chat.agent.state import (
+    ErasureRequest,
+    State,
+    ToolEffects,
+    Turn,
+    UnconfirmedNote,
+    channel_memories,
+    has_untrusted_content,
+)
 from core.chat.results import Result
 from core.domain.dates import parse_as_of
 from core.domain.errors import InputError, Outage
 from core.domain.memories import Reason, short_id
 from core.domain.secrets import sanitize
 from core.domain.text import make_storable
+from core.domain.words import distinctive_terms
 from core.llm.tokens import estimate_tokens
 
 log = logging.getLogger(__name__)
@@ -43,7 +52,7 @@ async def get_memory(
     include_ended: Annotated[bool, Field(description="Also return past facts.")] = False,
     as_of: Annotated[str | None, Field(description="YYYY-MM-DD, for what was true then.")] = None,
 ) -> tuple[str, ToolEffects]:
-    """Search your memory of this person further."""
+    """Search your memory further."""
     turn, scope = runtime.context, runtime.context.memory.scope
     try:
         moment = parse_as_of(as_of, scope.zone, "as_of") if as_of else None
@@ -53,7 +62,9 @@ async def get_memory(
         scope, query, include_ended=include_ended, prefer_facts=True, as_of=moment, exclude=turn.memory.message_ids
     )
     text = prompts.format_memories(memories, moment or scope.time, scope.zone) or "Nothing matches."
-    return text, ToolEffects(source_ids=frozenset[int]().union(*(memory.drew_on for memory in memories)))
+    return text, ToolEffects(
+        source_ids=frozenset[int]().union(*(memory.drew_on for memory in memories)), memories=memories
+    )
 
 
 @tool(response_format="content_and_artifact")
@@ -66,9 +77,12 @@ async def save_episode(
     if turn.memory.scope.paused:
         return _refuse_while_paused("Not saved")
     note = sanitize(text)
-    if not has_untrusted_content(state) and await turn.memory.save_note(
-        note, state["source_ids"], was_requested=turn.asks_to_save_or_erase
-    ):
+    # A channel's words may be in any prompt, and cannot have shaped a note that has only the person's own.
+    is_dictated = turn.asks_to_save_or_erase and distinctive_terms([note]) <= distinctive_terms([turn.message.text])
+    is_trusted = not has_untrusted_content(state) or (
+        is_dictated and bool(channel_memories(state)) and not state["external"]
+    )
+    if is_trusted and await turn.memory.save_note(note, state["source_ids"], was_requested=turn.asks_to_save_or_erase):
         return "Saved.", ToolEffects()
     return "Not saved yet: the person will be asked to confirm it.", ToolEffects(unconfirmed_note=UnconfirmedNote(note))
 

@@ -8,8 +8,8 @@ import difflib
 import re
 from collections.abc import Awaitable, Callable
 
-from core.chat.commands import browse, edit, preferences, profile, topics, transfer
-from core.chat.commands.context import CommandContext, CommandError, parse_yes_no
+from core.chat.commands import browse, channel, edit, preferences, profile, topics, transfer
+from core.chat.commands.context import CommandContext, CommandError, parse_yes_no, split_first_word
 from core.chat.items import refusal_result
 from core.chat.results import Result
 from core.domain.memories import MemoryRefusal, parse_ids
@@ -44,13 +44,18 @@ COMMANDS: dict[str, Command] = READ_ONLY_COMMANDS | {
     "memory link": preferences.link,
     "memory unlink": preferences.unlink,
     "memory new": preferences.new_conversation,
+    "memory channel": channel.channel,
+    "memory optout": channel.opt_out,
+    "memory optin": channel.opt_in,
+    "memory block": channel.block,
+    "memory unblock": channel.unblock,
     "memory export": transfer.export,
     "memory import": transfer.import_file,
 }
 _NEVER_LIMITED = {
     *READ_ONLY_COMMANDS,
     *("help", "forget", "memory graph", "memory export", "memory private", "memory unlink"),
-    *("memory pause", "memory resume", "memory new"),
+    *("memory pause", "memory resume", "memory new", "memory optout", "memory block"),
 }
 """The commands that add nothing to the memory. Every other one counts against the rate limits, as a message does."""
 _ALIASES = {
@@ -61,6 +66,8 @@ _ALIASES = {
     **dict.fromkeys(["tz", "zone"], "memory timezone"),
     "history": "memory timeline",
     "unpause": "memory resume",
+    "opt-out": "memory optout",
+    "opt-in": "memory optin",
 }
 """Other words that people try after `/memory`."""
 _COMMAND = re.compile(r"/(remember|recall|memory|forget|help)(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
@@ -93,7 +100,7 @@ def classify_text(text: str) -> TextClassification:
         is_command=bool(name) or not text or len(text) > MAX_MESSAGE_CHARS,
         pauses=_PAUSES.get(name),
         verdict=verdict,
-        is_export_or_forget=name in ("forget", "memory export"),
+        is_export_or_forget=name in ("forget", "memory export", "memory optout"),
         is_rate_limited=name in COMMANDS and name not in _NEVER_LIMITED,
     )
 
@@ -110,7 +117,7 @@ def extract_note_text(text: str) -> str | None:
     """The text that a command saves as a note, for when the message with that command is edited."""
     name, arguments = _parse(text)
     if name == "memory correct":
-        return _split_first_word(arguments)[1]
+        return split_first_word(arguments)[1]
     return arguments if name in ("remember", "memory note") else None
 
 
@@ -122,7 +129,7 @@ def _parse(text: str) -> tuple[str, str]:
     name, arguments = match[1].lower(), match[2] or ""
     if name != "memory" or re.fullmatch(r"(?:page\s*)?\d*", arguments, re.IGNORECASE):
         return name, arguments
-    word, arguments = _split_first_word(arguments)
+    word, arguments = split_first_word(arguments)
     if alias := _ALIASES.get(word.lower()):
         return _resolve_alias(alias, arguments)
     name = f"memory {word.lower()}"
@@ -137,11 +144,6 @@ def _resolve_alias(name: str, arguments: str) -> tuple[str, str]:
     if name == "memory list" and not _LIST_ARGUMENTS.fullmatch(arguments):
         return "memory why" if parse_ids(arguments) else "recall", arguments
     return name, arguments
-
-
-def _split_first_word(text: str) -> tuple[str, str]:
-    first, *rest = text.split(maxsplit=1) or [""]
-    return first, "".join(rest)
 
 
 def _unknown(name: str) -> Result:

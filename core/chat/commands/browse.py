@@ -64,7 +64,8 @@ async def why(context: CommandContext, arguments: str) -> Result:
     if isinstance(entry, Message) and entry.kind in BOT_KINDS:
         return await _explain_reply(context, short_id(entry), page)
 
-    formatter, entry_id = await context.formatter(), short_id(entry)
+    entry_id = short_id(entry)
+    formatter = await context.formatter([entry_id])
     if isinstance(entry, Fact):
         shown, summary = _explain_fact(formatter, entry)
         source = formatter.memories.messages[entry.message_id]
@@ -74,6 +75,11 @@ async def why(context: CommandContext, arguments: str) -> Result:
     if correction := formatter.memories.correction(entry):
         shown.append(_quote(formatter, correction, "why_correction"))
     audience = Result("used_room_note" if source.kind is MessageKind.ROOM_NOTE else f"used_{source.audience.kind}")
+    if source.is_channel_memory:
+        audience = Result("used_channel")
+        if isinstance(entry, Fact):
+            shown += [formatter.item(earlier, "why_replaced") for earlier in formatter.memories.ended(entry)]
+            summary = Result("why_channel_fact", summary.args)
     result = paginate("why", shown, lambda item: item, page, f"/memory why {entry_id}", summary, audience, id=entry_id)
     return replace(result, actions=(*result.actions, items.forget_button(entry_id)))
 
@@ -83,6 +89,8 @@ async def _explain_reply(context: CommandContext, reply_id: str, page: int) -> R
         item = replace(message_item(source.message, context.scope.zone), link=source.message.link)
         if source.author is None:
             return with_buttons(item)
+        if source.message.is_channel_memory:
+            return item
         return replace(item, id="", speaker="" if source.message.kind is MessageKind.REPLY else source.author)
 
     sources = await context.memory.reply_sources(context.scope, reply_id)

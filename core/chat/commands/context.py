@@ -1,11 +1,12 @@
 """What every chat command is given, and the parsing that several of them share."""
 
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from core.chat.adapter import Fetch
+from core.chat.adapter import ChannelPlatform, Fetch
 from core.chat.items import ItemFormatter
+from core.domain.accounts import Account
 from core.domain.errors import InputError
 from core.domain.jobs import ReplyPayload
 from core.domain.memories import Scope, parse_ids
@@ -32,12 +33,23 @@ class CommandContext:
     payload: ReplyPayload
     """What came with the command: files, forwards, or a quoted message."""
     fetch: Fetch | None
+    platform: ChannelPlatform | None
+    outlet: str
+    commands: Mapping[str, str]
+    """The operator's names for the slash commands."""
+    room_name: str
+    mentions: Sequence[Account]
     has_model: bool
     bot_name: str
     reset_conversation: Callable[[str], Awaitable[None]]
 
-    async def formatter(self) -> ItemFormatter:
-        return ItemFormatter(await self.memory.list_memories(self.scope), self.scope.time, self.scope.zone)
+    async def formatter(self, including: Collection[str] = ()) -> ItemFormatter:
+        return ItemFormatter(await self.memory.list_memories(self.scope, including), self.scope.time, self.scope.zone)
+
+
+def split_first_word(text: str) -> tuple[str, str]:
+    first, *rest = text.split(maxsplit=1) or [""]
+    return first, "".join(rest)
 
 
 def parse_one_id(text: str, usage_key: str) -> str:

@@ -1,7 +1,7 @@
 """The steps of a search: sync the index, parse the query, search the graph, score, rerank, and fill the budget."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,14 +10,16 @@ from itertools import islice, zip_longest
 import numpy as np
 
 from core.domain.accounts import user_node_uuid
+from core.domain.audience import PRIVATE_AUDIENCE
 from core.domain.errors import Outage
 from core.domain.memories import Memory
-from core.domain.records import AccountRow
+from core.domain.records import AccountRow, Entity, Fact, Message
+from core.domain.visible import without_hidden_links
 from core.llm.embedding import Embedder
 from core.llm.reranker import Reranker
 from core.memory.recall import index_sync
 from core.memory.recall.graph_search import GraphCandidates
-from core.memory.recall.index import Mask, Scores
+from core.memory.recall.index import Mask, RecallIndex, Scores
 from core.memory.recall.index_sync import CacheKey, CacheSlot, IndexCache, Indexes, IndexSync
 from core.memory.recall.parsed_query import ParsedQuery, parse_query
 from core.memory.recall.profile import instruction_sources
@@ -27,7 +29,7 @@ from core.memory.recall.selection import MemorySelector, apply_intent, iter_best
 from core.memory.recall.semantic import SemanticSearch
 from core.memory.recall.view import AudienceView
 from core.memory.recall.weights import Weights
-from core.storage.journal import Db, Journal, rooms
+from core.storage.journal import Db, Journal, facts, messages, rooms
 
 _MAX_CACHED_VIEWS = 3
 _NOTES_BUDGET_DIVISOR = 3
@@ -76,6 +78,18 @@ class Recall:
         own_query = replace(query, budget=query.budget - sum(len(note.text) for note in matching_notes))
         own = await self._search_own(own_query)
         return [memory for pair in zip_longest(matching_notes, own) for memory in pair if memory]
+
+    async def search_rooms(self, query: Query, rooms: Mapping[int, frozenset[int]]) -> list[Memory]:
+        """Search channel memory. `rooms` has the audiences that may be read, by each room's account id."""
+        posts, learned = await self._journal.read(_load_rooms, rooms)
+
+        def sync(db: Db, indexes: Indexes, query: Query) -> tuple[RecallIndex, Sequence[AccountRow]]:
+            indexes["own"] = RecallIndex("")
+            indexes["own"].extend(posts, *learned)
+            return indexes["own"], []
+
+        found = await self._search(PRIVATE_AUDIENCE, replace(query, here=PRIVATE_AUDIENCE), sync)
+        return [replace(memory, profile=None) for memory in found]
 
     async def explain(self, query: Query) -> Ranking | None:
         """Return the scores and evidence behind a search, before reranking, or None if no entry is eligible."""
@@ -160,6 +174,15 @@ class Recall:
                 blend = share * _standardize(reranker_scores) + (1 - share) * _standardize(scores[best])
                 scores[np.array(best)[np.argsort(-blend, kind="stable")]] = ranking.scores[best]
         return scores
+
+
+def _load_rooms(db: Db, rooms: Mapping[int, frozenset[int]]) -> tuple[list[Message], tuple[list[Entity], list[Fact]]]:
+    posts = [m for room in rooms for m in messages.indexed_after(db, room, 0) if m.audience.number in rooms[room]]
+    ids, learned = {post.id for post in posts}, [facts.revised_after(db, room, -1) for room in rooms]
+    return sorted(posts, key=lambda post: post.said_at), (
+        [entity for entities, _ in learned for entity in entities],
+        [without_hidden_links(fact, ids) for _, stated in learned for fact in stated if fact.message_id in ids],
+    )
 
 
 def _with_speaker(view: AudienceView, position: int) -> str:

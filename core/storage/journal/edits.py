@@ -11,7 +11,7 @@ from core.domain.jobs import PurgePayload
 from core.domain.messages import Attachment, Forwarded
 from core.domain.records import EndReason, Fact, Message, MessageKind
 from core.domain.repeats import only_fixes_typos
-from core.storage.journal import accounts, exchanges, facts, jobs, messages, rooms, schema, third_party
+from core.storage.journal import accounts, channels, exchanges, facts, jobs, messages, rooms, schema, third_party
 from core.storage.journal.database import Db
 from core.storage.journal.schema import endings, receipts
 
@@ -87,6 +87,9 @@ def store_edit(
         old.zone,
         platform_id=platform_id,
         link=old.link,
+        speaker=old.speaker,
+        source_id=old.source_id,
+        author_id=old.author_id,
         follows_id=old.follows_id,
         fleeting=fleeting,
         indexed=indexed,
@@ -96,7 +99,7 @@ def store_edit(
     third_party.add_forwards(db, new_id, forwarded)
     if audience == room_audience:
         jobs.reassign_reply(db, old.id, new_id)
-    if indexed:
+    if indexed and not old.is_channel_memory:
         move_corrections(db, old, new_id)
         exchanges.queue_learning(db, old.account_id, new_id)
     return new_id
@@ -121,6 +124,7 @@ def add_tombstones(db: Db, platform_ids: Collection[str]) -> tuple[list[int], li
     for platform_id in platform_ids:
         messages.add_receipt(db, platform_id)
         message = messages.by_platform_id(db, platform_id)
+        message = message or messages.by_platform_id(db, channels.copy_id(platform_id))
         message_ids.append(message.id if message else messages.reply_of_part(db, platform_id))
         if message is None:
             reader_ids += third_party.dependents_of_platform_id(db, platform_id)

@@ -5,12 +5,12 @@ from dataclasses import replace
 from datetime import datetime
 from itertools import batched
 
-from sqlalchemy import ColumnElement, Select, delete, exists, func, or_, select, update
+from sqlalchemy import ColumnElement, Select, delete, exists, func, or_, select, true, update
 
 from core.domain.export import EndingLine
 from core.domain.jobs import Targets
 from core.domain.records import Entity, Fact
-from core.storage.journal import accounts, facts, jobs, schema
+from core.storage.journal import accounts, facts, jobs, moderation, schema
 from core.storage.journal.database import Db
 from core.storage.journal.export_rows import ending_line
 from core.storage.journal.messages import IDS_PER_QUERY
@@ -37,12 +37,20 @@ def next_messages(db: Db, targets: Targets, limit: int) -> list[int]:
 
 def _bulk_conditions(targets: Targets) -> Iterable[ColumnElement[bool]]:
     yield from (messages.c.import_id == import_id for import_id in targets.imports)
+    is_covered = true() if targets.up_to is None else messages.c.id <= targets.up_to
     for account_id in targets.accounts:
-        of_account = (messages.c.account_id == account_id) & messages.c.id.not_in(targets.spared)
-        yield of_account if targets.up_to is None else of_account & (messages.c.id <= targets.up_to)
+        yield (messages.c.account_id == account_id) & messages.c.id.not_in(targets.spared) & is_covered
+    for author_id in targets.authors:
+        in_space = _said_in(targets.authors_space) if targets.authors_space else true()
+        yield (messages.c.author_id == author_id) & in_space & is_covered
+    if targets.channel:
+        yield (messages.c.account_id == targets.channel) & messages.c.author_id.is_not(None) & is_covered
     if targets.space:
-        in_space = select(audiences.c.id).where(audiences.c.space == targets.space)
-        yield ORIGINAL_AUDIENCE_ID.in_(in_space)
+        yield _said_in(targets.space)
+
+
+def _said_in(space: str) -> ColumnElement[bool]:
+    return ORIGINAL_AUDIENCE_ID.in_(select(audiences.c.id).where(audiences.c.space == space))
 
 
 def with_workspace_accounts(db: Db, targets: Targets) -> Targets:
@@ -136,4 +144,7 @@ def clean_up(db: Db, targets: Targets) -> None:
         if not db.scalar(select(exists().where(messages.c.account_id == account_id))):
             jobs.drop_lane(db, jobs.LEARN, str(account_id))
     if targets.space:
-        db.execute(delete(schema.jobs).where(schema.jobs.c.queue == targets.space))
+        db.execute(
+            delete(schema.jobs).where(schema.jobs.c.queue.in_([targets.space, jobs.history_queue(targets.space)]))
+        )
+        moderation.drop_space(db, targets.space)

@@ -6,12 +6,13 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 
 from core.domain.audience import Audience, may_use, was_heard_in
+from core.domain.channels import may_use_channel_memory
 from core.domain.clock import now
 from core.domain.errors import SourcesChanged
 from core.domain.jobs import Job, LearnPayload, QueuedCommand, ReplyJob, ReplyPayload
 from core.domain.messages import Incoming, TextClassification
 from core.domain.records import AccountRow, Message, MessageKind, NewAnswer
-from core.storage.journal import accounts, confirmations, jobs, locking, messages, rooms, third_party, waiting
+from core.storage.journal import accounts, channels, confirmations, jobs, locking, messages, rooms, third_party, waiting
 from core.storage.journal.database import Db
 from core.storage.journal.schema import prompt_sources
 
@@ -90,6 +91,8 @@ def _with_command(
         time=incoming.time,
         zone=zone,
         paused=account.paused,
+        room_name=incoming.room_name,
+        mentions=incoming.mentions,
     )
     return replace(
         payload, command=command, attachments=incoming.attachments, forwarded=incoming.forwarded, quoted=incoming.quoted
@@ -165,9 +168,16 @@ def require_usable(
         else []
     )
 
+    room_ids = {message.account_id for message in stored if message.is_channel_memory}
+    source_channels = channels.by_accounts(db, room_ids) if room_ids else []
+
     def usable(source: Message) -> bool:
         if source.kind is MessageKind.ROOM_NOTE:
             return source in notes
+        if source.is_channel_memory:
+            # The platform said at the start of the turn whether the person can read the room.
+            room = [channel for channel in source_channels if channel.account_id == source.account_id]
+            return any(may_use_channel_memory(source.audience, c, incoming.audience, reads_history=True) for c in room)
         is_visible = source.account_id in account_ids or was_heard_in(source.audience, incoming.audience)
         is_incoming = source.id in own_ids or third_party.is_forward_of(source, own_ids, incoming.audience)
         return is_incoming or (is_visible and may_use(source.audience, incoming.audience))

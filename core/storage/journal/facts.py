@@ -176,6 +176,14 @@ def by_ids(db: Db, ids: Iterable[int]) -> list[Fact]:
     return [row for part in batched(sorted(ids), messages.IDS_PER_QUERY) for row in _BY_IDS(db, ids=part)]
 
 
+def linked_by_endings(db: Db, ids: Collection[int]) -> set[int]:
+    """Return these facts' ids with those of the facts that ended them or that they ended."""
+    pairs = select(*endings.c["fact_id", "by_fact_id"]).where(
+        endings.c.fact_id.in_(ids) | endings.c.by_fact_id.in_(ids)
+    )
+    return {fact_id for pair in db.execute(pairs) for fact_id in pair}
+
+
 def latest_containing(db: Db, account_ids: Collection[int], parts: Iterable[str], limit: int) -> list[Fact]:
     """Return the newest facts whose text contains every part, newest first."""
     contains_parts = (facts.c.text.icontains(part, autoescape=True) for part in parts)

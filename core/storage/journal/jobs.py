@@ -27,7 +27,7 @@ from sqlalchemy import (
 
 from core.domain.clock import now
 from core.domain.errors import LeaseLost
-from core.domain.jobs import Job, LearnPayload, Payload
+from core.domain.jobs import HistoryPayload, Job, LearnPayload, Payload
 from core.storage.journal import prepared
 from core.storage.journal.database import Db
 from core.storage.journal.locking import concurrent, short
@@ -43,6 +43,8 @@ SCRUB = "scrub"
 """The part of an erasure that clears the deleted text from the journal's files."""
 OWN_QUEUES = (LEARN, HELD, ERASE, PURGE, SCRUB)
 """The internal queues. Every other queue holds replies, and is named after its outlet."""
+HISTORY_PREFIX = "history of "
+"""Starts the name of an outlet's queue of rooms whose past messages are to be read. Those queues hold no replies."""
 
 _OTHER = jobs.alias().c
 LANE_HEADS = (
@@ -129,6 +131,21 @@ def add(
     row = {"queue": queue, "lane": lane, "account_id": account_id, "message_id": message_id}
     timing = {"due_at": now() + delay, "worker": worker, "leased_until": now() + LEASE, "claims": int(bool(worker))}
     prepared.change_each(db, _INSERT, [row | timing | {"payload": _dump(payload)} for payload in payloads])
+
+
+def history_queue(outlet: str) -> str:
+    return HISTORY_PREFIX + outlet
+
+
+def add_history(db: Db, outlet: str, account_id: int, payload: HistoryPayload) -> None:
+    add(db, history_queue(outlet), payload.room, account_id, [payload])
+
+
+def history_payload(db: Db, outlet: str, room_id: str) -> HistoryPayload | None:
+    """Return how far the reading of a room's history has got, if it is under way."""
+    lane = select(jobs.c.payload).filter_by(queue=history_queue(outlet), lane=room_id, set_aside=False)
+    stored = db.scalar(lane.order_by(jobs.c.id).limit(1))
+    return parse_payload(HistoryPayload, stored) if stored else None
 
 
 def learn_together(db: Db, message_id: int, other_id: int) -> None:

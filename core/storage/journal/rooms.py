@@ -36,7 +36,7 @@ def get_or_create_audience(db: Db, room: Room) -> Audience:
 
 def add_audience(db: Db, room: Room) -> Audience:
     number = prepared.value(db, _ADD_AUDIENCE, {"room": room.id, "space": room.space, "kind": room.kind})
-    audience = _as_audience(number, room)
+    audience = as_audience(number, room)
     if readers := audience.readers.to_text():
         _store_readers(db, number, readers)
     return audience
@@ -45,18 +45,18 @@ def add_audience(db: Db, room: Room) -> Audience:
 def peek_audience(db: Db, room: Room) -> Audience:
     """Like `get_or_create_audience`, but read-only: an audience that is not stored yet has the number 0."""
     for stored in reversed(audiences_of(db, room.id)):
-        if stored == _as_audience(stored.number, room):
+        if stored == as_audience(stored.number, room):
             return stored
-    return _as_audience(0, room)
+    return as_audience(0, room)
 
 
 def audiences_of(db: Db, room_id: str) -> list[Audience]:
     """Return every audience that a room has had, oldest first."""
-    return list(map(_from_row, prepared.rows(db, _OF_ROOM, {"room": room_id})))
+    return list(map(audience_from_row, prepared.rows(db, _OF_ROOM, {"room": room_id})))
 
 
 def audience_by_id(db: Db, number: int) -> Audience:
-    return _from_row(db.execute(_AUDIENCES.where(audiences.c.id == number)).one())
+    return audience_from_row(db.execute(_AUDIENCES.where(audiences.c.id == number)).one())
 
 
 def rooms_without_readers(db: Db, space: str) -> set[str]:
@@ -82,12 +82,12 @@ def _store_readers(db: Db, number: int, readers: str) -> None:
     db.execute(insert_or_ignore(db, kept), {"key": f"{READERS_KEY_PREFIX}{number}", "value": readers})
 
 
-def _as_audience(number: int, room: Room) -> Audience:
+def as_audience(number: int, room: Room) -> Audience:
     readers = room.readers if room.kind in RESTRICTED_KINDS else DEFAULT_READERS
     return Audience(number, room.space, room.kind, room.id, readers)
 
 
-def _from_row(row: Row[Any]) -> Audience:
+def audience_from_row(row: Row[Any]) -> Audience:
     return Audience(row.id, row.space, RoomKind(row.kind), row.room, Readers.from_text(row.readers))
 
 

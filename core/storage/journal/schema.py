@@ -28,6 +28,7 @@ from sqlalchemy import (
     false,
     func,
     select,
+    text,
 )
 
 from core.domain.records import EndReason, FactKind
@@ -78,6 +79,10 @@ def _cascading_key(name: str, target: str, **options: Any) -> Column[int]:
     """A foreign key whose row is deleted with its target."""
     options.setdefault("nullable", False)
     return Column(name, _ID, ForeignKey(f"{target}.id", ondelete="CASCADE"), **options)
+
+
+def _partial_index(name: str, condition: str, *columns: str) -> Index:
+    return Index(name, *columns, sqlite_where=text(condition), postgresql_where=text(condition))
 
 
 accounts = _table_with_id(
@@ -167,9 +172,51 @@ messages = _table_with_id(
     Column("settled", Boolean, nullable=False, default=False),
     # The note with which the person corrected this message.
     Column("corrected_by_id", _ID, ForeignKey("messages.id", ondelete="SET NULL"), index=True),
+    # Set only in a channel's memory. If nobody is known to have written the text, it is the room's own account.
+    Column("author_id", _ID),
     Index(None, "audience_id", "kind"),
     Index(None, "account_id", "id"),
     Index(None, "account_id", "learned"),
+    _partial_index("ix_messages_author_id", "author_id IS NOT NULL", "author_id"),
+    _partial_index("ix_messages_in_channel", "author_id IS NOT NULL", "account_id", "said_at"),
+    _partial_index("ix_messages_in_thread", "author_id IS NOT NULL", "conversation", "said_at"),
+    _partial_index("ix_messages_to_learn", "author_id IS NOT NULL AND learned IS NULL", "account_id", "said_at"),
+)
+
+# The rooms that have a channel memory or a moderator's settings. `core.domain.channels.Channel` explains the columns.
+channels = Table(
+    "channels",
+    metadata,
+    _cascading_key("account_id", "accounts", primary_key=True, autoincrement=False),
+    Column("room", Text, nullable=False, unique=True),
+    Column("space", Text, nullable=False, index=True),
+    Column("audience_id", _ID, ForeignKey("audiences.id"), nullable=False),
+    Column("is_assumed", Boolean, nullable=False, default=False),
+    Column("listening_since", UtcTime),
+    Column("outlet", Text, nullable=False, default=""),
+    Column("instructions_id", _ID, ForeignKey("messages.id", ondelete="SET NULL"), index=True),
+    Column("notes_need_moderator", Boolean, nullable=False, default=False),
+    Column("learning_credit", Integer, nullable=False, default=0),
+)
+
+# The people who have opted out of a workspace's channel memory, or whom a moderator has blocked there.
+exclusions = Table(
+    "exclusions",
+    metadata,
+    _cascading_key("account_id", "accounts", primary_key=True),
+    Column("space", Text, primary_key=True),
+    Column("reason", Text, primary_key=True),
+)
+
+moderation_log = _table_with_id(
+    "moderation_log",
+    Column("space", Text, nullable=False, index=True),
+    # Empty if the act concerns the whole workspace.
+    Column("room", Text, nullable=False),
+    Column("at", UtcTime, nullable=False),
+    Column("action", Text, nullable=False),
+    _cascading_key("actor_id", "accounts"),
+    _cascading_key("target_id", "accounts", nullable=True),
 )
 
 # The audience that a message was said to, even if it was shared or made private since.

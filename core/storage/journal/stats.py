@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, case, func, select
 from core.domain.clock import now
 from core.domain.records import BOT_KINDS
 from core.storage.journal.database import Db
-from core.storage.journal.jobs import ERASE, HELD, LEARN, PURGE, SCRUB
+from core.storage.journal.jobs import ERASE, HELD, HISTORY_PREFIX, LEARN, PURGE, SCRUB
 from core.storage.journal.schema import ORIGINAL_AUDIENCE_ID, audiences, facts, imports, jobs, messages, receipts
 
 REPLIES_QUEUE, LEARNING_QUEUE, ERASURES_QUEUE, UNCONFIRMED = "replies", "learning", "erasures", "unconfirmed_imports"
@@ -35,11 +35,15 @@ def empty_queue_stats() -> dict[str, QueueStats]:
     return {name: QueueStats() for name in (REPLIES_QUEUE, LEARNING_QUEUE, ERASURES_QUEUE, UNCONFIRMED)}
 
 
+def _display_name(queue: str) -> str:
+    return "channel_histories" if queue.startswith(HISTORY_PREFIX) else _DISPLAY_NAMES.get(queue, REPLIES_QUEUE)
+
+
 def queue_stats(db: Db) -> dict[str, QueueStats]:
     stats = empty_queue_stats()
     groups = select(jobs.c.queue, jobs.c.set_aside, func.count(), func.min(jobs.c.id))
     for name, set_aside, count, oldest_id in db.execute(groups.group_by(jobs.c.queue, jobs.c.set_aside)).all():
-        queue = stats[_DISPLAY_NAMES.get(name, REPLIES_QUEUE)]
+        queue = stats.setdefault(_display_name(name), QueueStats())
         if set_aside:
             queue.set_aside += count
         else:
@@ -54,10 +58,7 @@ def failure_stats(db: Db) -> list[FailureStats]:
     """Count the failed and blocked jobs by their latest cause, most frequent first."""
     group_columns = (jobs.c.queue, jobs.c.failure, jobs.c.set_aside)
     rows = db.execute(select(*group_columns, func.count()).where(jobs.c.failure.is_not(None)).group_by(*group_columns))
-    failures = (
-        FailureStats(_DISPLAY_NAMES.get(queue, REPLIES_QUEUE), cause, count, aside)
-        for queue, cause, aside, count in rows
-    )
+    failures = (FailureStats(_display_name(queue), cause, count, aside) for queue, cause, aside, count in rows)
     return sorted(failures, key=lambda failure: (-failure.jobs, failure.cause))
 
 

@@ -23,8 +23,14 @@ _SAVED_BY = " saved by "
 
 def find_seen_messages(db: Db, platform_ids: Collection[str]) -> dict[str, Message | None]:
     """Map each id that was ever received or deleted to its stored message, or to None if there is none."""
-    seen = db.scalars(select(receipts.c.platform_id).where(receipts.c.platform_id.in_(platform_ids))).all()
-    return {key: messages.by_platform_id(db, key) for key in seen}
+    ids = {receipt: key for key in platform_ids for receipt in (key, overheard_receipt(key))}
+    seen = db.scalars(select(receipts.c.platform_id).where(receipts.c.platform_id.in_(ids))).all()
+    return {ids[receipt]: messages.by_platform_id(db, ids[receipt]) for receipt in seen}
+
+
+def overheard_receipt(platform_id: str) -> str:
+    """Channel memory has receipts of its own, so that a message which it has stored can still be answered."""
+    return f"{platform_id} overheard"
 
 
 def record_overheard(db: Db, message_id: int, platform_ids: Collection[str]) -> None:

@@ -1,0 +1,100 @@
+"""What a platform reports for channel memory: members' messages, a room's history, and changes to a room."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from datetime import timedelta
+
+from core.config.settings import Settings
+from core.domain.audience import Room
+from core.domain.channels import HistoryPage
+from core.domain.clock import now
+from core.domain.jobs import HistoryPayload, Job
+from core.domain.messages import Overheard
+from core.memory import allow_lists
+from core.memory.channels import posts
+from core.storage.journal import Db, Journal, channels, jobs
+from core.storage.queue import Worker
+
+_CONCURRENT_HISTORIES = 2
+_MAX_GAP = timedelta(days=7)
+"""How far back the messages that were sent while the bot was down are read, if `history_days` is less."""
+_POSTS_PER_TRANSACTION = 500
+
+type HistoryJob = Job[HistoryPayload]
+
+
+class ChannelEvents:
+    """The methods that `core.Assistant` has too are documented there."""
+
+    def __init__(self, journal: Journal, settings: Settings) -> None:
+        self._journal = journal
+        self._settings = settings
+
+    async def is_listening(self, room_id: str) -> bool:
+        channel = await self._journal.read(channels.find, room_id) if self._settings.whilom_channel_memory else None
+        return channel is not None and channel.listening and self._allows(channel.room)
+
+    async def overhear(self, room: Room, name: str, heard: Sequence[Overheard]) -> int:
+        if not self._allows(room):
+            return 0
+        members = [post for post in heard if post.account and allow_lists.allows_person(post.account, self._settings)]
+        cleaned = await asyncio.to_thread(posts.clean, members) if len(members) > 1 else posts.clean(members)
+        zone = self._settings.whilom_timezone
+        return (await self._journal.write(posts.overhear, room, posts.clean_name(name), cleaned, zone)).added
+
+    async def room_changed(self, room: Room, name: str) -> None:
+        if await self._journal.read(channels.find, room.id):
+            await self._journal.write(_record_state, room, posts.clean_name(name))
+
+    async def rooms(self, space: str) -> list[Room]:
+        return [channel.room for channel in await self._journal.read(channels.in_space, space)]
+
+    async def catch_up(self, outlet: str) -> None:
+        if self._settings.whilom_channel_memory and await self._journal.read(channels.any_exist):
+            await self._journal.write(_queue_gaps, outlet, self._settings)
+
+    def history_worker(self, outlet: str, handle: Callable[[HistoryJob], Awaitable[None]]) -> Worker[HistoryPayload]:
+        return Worker(self._journal, jobs.history_queue(outlet), HistoryPayload, handle, _CONCURRENT_HISTORIES)
+
+    async def add_history(self, job: HistoryJob, page: HistoryPage) -> HistoryPayload:
+        """Store a page and return the job's next payload. After a crash the page is read again, and adds nothing."""
+        recent = [post for post in page.posts if post.time >= job.payload.since]
+        for start in range(0, max(len(recent), 1), _POSTS_PER_TRANSACTION):
+            await self.overhear(page.room, page.name, recent[start : start + _POSTS_PER_TRANSACTION])
+        read = sum(1 for post in recent if post.account and not post.from_bot)
+        return replace(job.payload, cursor=page.cursor, read=job.payload.read + read)
+
+    async def continue_history(self, job: HistoryJob, payload: HistoryPayload) -> None:
+        """Save the progress, and let the other rooms take a turn."""
+        await self._journal.write(_continue_history, job, payload)
+
+    async def retry_history(self, job: HistoryJob, seconds: float, failure: str) -> None:
+        await self._journal.write(jobs.postpone, job, seconds, failure)
+
+    async def finish_history(self, job: HistoryJob) -> None:
+        await self._journal.write(jobs.finish, job)
+
+    def _allows(self, room: Room) -> bool:
+        settings = self._settings
+        is_listed = allow_lists.allows_room(room, settings) and allow_lists.allows_space(room.space, settings)
+        return settings.whilom_channel_memory and is_listed
+
+
+def _record_state(db: Db, room: Room, name: str) -> None:
+    if channel := channels.find(db, room.id):
+        channels.record_state(db, channel, room, name)
+
+
+def _continue_history(db: Db, job: HistoryJob, payload: HistoryPayload) -> None:
+    jobs.set_payload(db, job, payload)
+    jobs.update_leased(db, job, worker=None, due_at=now(), attempts=0, failure=None)
+
+
+def _queue_gaps(db: Db, outlet: str, settings: Settings) -> None:
+    """Queue the reading of what each listening room has got since its last stored message."""
+    oldest = now() - max(_MAX_GAP, timedelta(days=settings.whilom_channel_history_days))
+    for channel in channels.list_all(db):
+        if channel.listening_since and channel.outlet == outlet:
+            since = max(oldest, channel.listening_since, channels.last_message_time(db, channel) or oldest)
+            jobs.add_history(db, outlet, channel.account_id, HistoryPayload(room=channel.audience.room, since=since))

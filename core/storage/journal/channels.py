@@ -1,0 +1,197 @@
+"""The rooms that have a memory, and the messages in it."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import fields
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, bindparam, delete, func, insert, select, update
+
+from core.domain.audience import Audience, Room, RoomKind
+from core.domain.channels import Channel, room_account
+from core.domain.clock import now
+from core.domain.readers import Readers
+from core.domain.records import Message
+from core.storage.journal import accounts, messages, rooms, schema
+from core.storage.journal.database import Db, insert_or_ignore
+from core.storage.journal.schema import AUDIENCE_READERS, audiences, channels, receipts
+from core.storage.journal.third_party import overheard_receipt
+
+_MESSAGE = schema.messages.c
+IN_CHANNEL_MEMORY = _MESSAGE.author_id.is_not(None)
+_SETTINGS = tuple(field.name for field in fields(Channel) if field.name not in ("name", "audience"))
+_ALL = (
+    select(
+        *audiences.c["id", "space", "kind", "room"], AUDIENCE_READERS, schema.accounts.c.name, *channels.c[_SETTINGS]
+    )
+    .join_from(channels, audiences)
+    .join(schema.accounts, schema.accounts.c.id == channels.c.account_id)
+    .order_by(channels.c.account_id)
+)
+_BY_ROOM = _ALL.where(channels.c.room == bindparam("room"))
+_BY_ACCOUNTS = _ALL.where(channels.c.account_id.in_(bindparam("ids", expanding=True)))
+_IN_SPACE = _ALL.where(channels.c.space == bindparam("space"))
+_ANY = select(channels.c.account_id).limit(1)
+_AUDIENCES = (
+    select(audiences, AUDIENCE_READERS)
+    .join(channels, channels.c.room == audiences.c.room)
+    .where(channels.c.account_id.in_(bindparam("ids", expanding=True)))
+)
+_RECEIVED = select(receipts.c.platform_id).where(receipts.c.platform_id.in_(bindparam("keys", expanding=True)))
+_ADD_RECEIPTS = insert(receipts)
+_ADD_MESSAGES = insert(schema.messages)
+_MOVE_TO_THREAD = (
+    update(schema.messages)
+    .where(_MESSAGE.platform_id == bindparam("first_id"), _MESSAGE.conversation == bindparam("room"), IN_CHANNEL_MEMORY)
+    .values(conversation=bindparam("thread"))
+)
+
+
+def find(db: Db, room_id: str) -> Channel | None:
+    return next(iter(_to_channels(db.execute(_BY_ROOM, {"room": room_id}))), None)
+
+
+def by_accounts(db: Db, account_ids: Collection[int]) -> list[Channel]:
+    return _to_channels(db.execute(_BY_ACCOUNTS, {"ids": list(account_ids)}))
+
+
+def in_space(db: Db, space: str) -> list[Channel]:
+    return _to_channels(db.execute(_IN_SPACE, {"space": space}))
+
+
+def list_all(db: Db) -> list[Channel]:
+    return _to_channels(db.execute(_ALL))
+
+
+def any_exist(db: Db) -> bool:
+    return db.scalar(_ANY) is not None
+
+
+def _to_channels(rows: Iterable[Sequence[Any]]) -> list[Channel]:
+    return [
+        Channel(
+            audience=Audience(number, space, RoomKind(kind), room, Readers.from_text(readers)),
+            name=name,
+            **dict(zip(_SETTINGS, settings, strict=True)),
+        )
+        for number, space, kind, room, readers, name, *settings in rows
+    ]
+
+
+def past_audiences(db: Db, account_ids: Collection[int]) -> list[Audience]:
+    """Return every audience that these channels have had."""
+    return list(map(rooms.audience_from_row, db.execute(_AUDIENCES, {"ids": list(account_ids)})))
+
+
+def get_or_create(db: Db, room: Room, name: str, *, is_assumed: bool = False) -> Channel:
+    if channel := find(db, room.id):
+        return channel
+    row = {"room": room.id, "space": room.space, "account_id": accounts.upsert(db, room_account(room.id), name).id}
+    state = {"audience_id": rooms.get_or_create_audience(db, room).number, "is_assumed": is_assumed}
+    db.execute(insert_or_ignore(db, channels), row | state)
+    return _to_channels(db.execute(_BY_ROOM, {"room": room.id}))[0]
+
+
+def record_state(db: Db, channel: Channel, room: Room, name: str = "") -> Audience:
+    """Record a room's present name, kind and readers, and return its audience.
+
+    Imported messages whose audience was only assumed get the first real one.
+    """
+    if name and name != channel.name:
+        accounts.update_fields(db, [channel.account_id], name=name)
+    if rooms.as_audience(channel.audience.number, room) == channel.audience and not channel.is_assumed:
+        return channel.audience
+    if channel.is_assumed and room.kind is RoomKind.UNKNOWN:
+        return channel.audience
+    audience = rooms.get_or_create_audience(db, room)
+    update_fields(db, channel, audience_id=audience.number, is_assumed=False)
+    if channel.is_assumed:
+        imported = update(schema.messages).filter_by(account_id=channel.account_id, audience_id=channel.audience.number)
+        db.execute(imported.values(audience_id=audience.number))
+        accounts.bump_generation(db, channel.account_id)
+    return audience
+
+
+def update_fields(db: Db, channel: Channel, **values: object) -> None:
+    db.execute(update(channels).where(channels.c.account_id == channel.account_id).values(values))
+
+
+def received(db: Db, keys: Collection[str]) -> set[str]:
+    return set(db.scalars(_RECEIVED, {"keys": list(keys)}))
+
+
+def add_receipts(db: Db, platform_ids: Iterable[str]) -> None:
+    """Record that these messages were overheard, so that they are never stored a second time."""
+    time = now()
+    if rows := [{"platform_id": overheard_receipt(key), "received_at": time} for key in platform_ids]:
+        db.execute(_ADD_RECEIPTS, rows)
+
+
+def drop_receipts(db: Db, message_ids: Collection[int]) -> None:
+    """Let these messages of a channel be read or imported again."""
+    stored = (message.platform_id for message in messages.by_ids(db, message_ids) if message.is_channel_memory)
+    keys = [overheard_receipt(original_id(key)) for key in stored if key]
+    db.execute(delete(receipts).where(receipts.c.platform_id.in_(keys)))
+
+
+def add_messages(db: Db, channel: Channel, rows: Sequence[Mapping[str, object]]) -> None:
+    """Store rows of the messages table. A thread's first message joins its thread when the first reply arrives."""
+    accounts.bump_revision(db, channel.account_id)
+    db.execute(_ADD_MESSAGES, [{"account_id": channel.account_id, **row} for row in rows])
+    room_id = channel.audience.room
+    if threads := {str(row["conversation"]) for row in rows} - {room_id}:
+        db.execute(_MOVE_TO_THREAD, [{"first_id": thread, "room": room_id, "thread": thread} for thread in threads])
+
+
+def copy_id(platform_id: str) -> str:
+    """Return the platform id of a room's copy of a message that was addressed to the bot."""
+    return f"{platform_id} in room"
+
+
+def is_copy(message: Message) -> bool:
+    return (message.platform_id or "").endswith(copy_id(""))
+
+
+def original_id(platform_id: str) -> str:
+    return platform_id.removesuffix(copy_id(""))
+
+
+def count_messages(db: Db, channel: Channel) -> tuple[int, datetime | None]:
+    """Return the number of a channel's messages, and the time of its first."""
+    summary = select(func.count(), func.min(_MESSAGE.said_at))
+    count, first = db.execute(summary.where(_MESSAGE.account_id == channel.account_id, IN_CHANNEL_MEMORY)).one()
+    return count, first
+
+
+def last_message_time(db: Db, channel: Channel) -> datetime | None:
+    latest = select(func.max(_MESSAGE.said_at)).where(_MESSAGE.account_id == channel.account_id, IN_CHANNEL_MEMORY)
+    time: datetime | None = db.scalar(latest)
+    return time
+
+
+def count_facts(db: Db, channel: Channel) -> int:
+    return db.execute(select(func.count()).where(schema.facts.c.account_id == channel.account_id)).scalar_one()
+
+
+def latest_fact_ids(db: Db, account_id: int, limit: int) -> list[int]:
+    facts = schema.facts.c
+    return list(
+        db.scalars(select(facts.id).where(facts.account_id == account_id).order_by(facts.id.desc()).limit(limit))
+    )
+
+
+def written_by(db: Db, author_ids: Collection[int], *conditions: ColumnElement[bool]) -> list[Message]:
+    return messages.where(db, _MESSAGE.author_id.in_(author_ids), *conditions)
+
+
+def written_containing(db: Db, author_ids: Collection[int], parts: Iterable[str]) -> list[Message]:
+    return written_by(db, author_ids, *(_MESSAGE.text.icontains(part, autoescape=True) for part in parts))
+
+
+def spaces_as_member(db: Db, account_id: int) -> set[str]:
+    """Return the spaces in which the account has said something that no guest could have said."""
+    said = select(schema.ORIGINAL_AUDIENCE_ID).where(
+        (_MESSAGE.account_id == account_id) | (_MESSAGE.author_id == account_id)
+    )
+    for_members = audiences.c.kind.in_([RoomKind.DM, RoomKind.OPEN, RoomKind.CLOSED])
+    return set(db.scalars(select(audiences.c.space).where(audiences.c.id.in_(said), for_members)))

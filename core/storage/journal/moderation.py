@@ -1,0 +1,92 @@
+"""Who has opted out of channel memory or is blocked, and the log of what moderators did."""
+
+from collections.abc import Collection
+
+from sqlalchemy import bindparam, delete, func, insert, select
+
+from core.domain.channels import Exclusion, LogEntry, ModerationAction
+from core.domain.clock import now
+from core.domain.memories import Scope
+from core.domain.records import AccountRow
+from core.storage.journal import schema
+from core.storage.journal.database import Db, insert_or_ignore
+from core.storage.journal.schema import accounts, audiences, exclusions, messages, moderation_log
+
+EVERY_SPACE = ""
+"""The space of an opt-out that was sent in a DM which belongs to no workspace."""
+
+_OF_KEY = select(*exclusions.c["space", "reason"]).join(accounts).where(accounts.c.key == bindparam("key"))
+_OF_ID = select(*exclusions.c["space", "reason"]).where(exclusions.c.account_id == bindparam("account_id"))
+_IS_EXCLUDED = (
+    select(exclusions.c.account_id)
+    .where(exclusions.c.account_id == accounts.c.id, exclusions.c.space.in_([bindparam("space"), EVERY_SPACE]))
+    .exists()
+)
+_AUTHORS = select(accounts.c.key, accounts.c.id, accounts.c.paused | _IS_EXCLUDED).where(
+    accounts.c.key.in_(bindparam("keys", expanding=True))
+)
+
+
+def find_authors(db: Db, space: str, keys: Collection[str]) -> dict[str, int | None]:
+    """Map the stored ones of these accounts to their ids, or to None if their messages may not be stored."""
+    rows = db.execute(_AUTHORS, {"space": space, "keys": list(keys)})
+    return {key: None if is_excluded else account_id for key, account_id, is_excluded in rows}
+
+
+def excluded_spaces(db: Db, account: int | str, reason: Exclusion) -> set[str]:
+    """Return the spaces that an account, given by its id or its key, has opted out of or is blocked in."""
+    rows = db.execute(_OF_ID if isinstance(account, int) else _OF_KEY, {"account_id": account, "key": account})
+    return {row.space for row in rows if row.reason == reason}
+
+
+def exclude(db: Db, space: str, account_id: int, reason: Exclusion) -> bool:
+    """Returns False if the exclusion was there already."""
+    row = {"space": space, "account_id": account_id, "reason": reason}
+    return bool(db.execute(insert_or_ignore(db, exclusions), row).rowcount)
+
+
+def readmit(db: Db, spaces: Collection[str], account_id: int, reason: Exclusion) -> bool:
+    """Returns False if there was no such exclusion."""
+    statement = delete(exclusions).filter_by(account_id=account_id, reason=reason)
+    return bool(db.execute(statement.where(exclusions.c.space.in_(spaces))).rowcount)
+
+
+def people_named(db: Db, space: str, name: str) -> list[AccountRow]:
+    """Return the accounts that have said something in a space under this name, in any letter case."""
+    in_space = messages.c.audience_id.in_(select(audiences.c.id).where(audiences.c.space == space))
+    speakers = select(messages.c.author_id, messages.c.speaker).where(in_space, messages.c.author_id.is_not(None))
+    has_spoken = select(messages.c.id).where(messages.c.account_id == accounts.c.id, in_space).exists()
+    askers = select(accounts.c.id, accounts.c.name).where(has_spoken)
+    ids = {number for number, known in db.execute(speakers.union(askers)) if known.casefold() == name.casefold()}
+    return [AccountRow(*row) for row in db.execute(select(accounts).where(accounts.c.id.in_(ids)))]
+
+
+def record(db: Db, scope: Scope, action: ModerationAction, target_id: int | None = None, *, room: bool = True) -> None:
+    """Log what the scope's moderator did. Without `room`, the act concerns the whole workspace."""
+    where = {"space": scope.room.space, "room": scope.room.room if room else ""}
+    db.execute(
+        insert(moderation_log).values(at=now(), action=action, actor_id=scope.account_id, target_id=target_id, **where)
+    )
+
+
+def read_log(db: Db, space: str, room_id: str, limit: int) -> list[LogEntry]:
+    """Return what moderators did in a room or to its whole workspace, latest first."""
+    log, actor, target = moderation_log.c, accounts.alias(), accounts.alias()
+    names = (func.coalesce(func.nullif(person.c.name, ""), person.c.key, "") for person in (actor, target))
+    rows = db.execute(
+        select(log.at, log.action, *names)
+        .join_from(moderation_log, actor, actor.c.id == log.actor_id)
+        .outerjoin(target, target.c.id == log.target_id)
+        .where(log.space == space, log.room.in_([room_id, ""]))
+        .order_by(log.id.desc())
+        .limit(limit)
+    )
+    return [LogEntry(at, ModerationAction(action), *people) for at, action, *people in rows]
+
+
+def drop_space(db: Db, space: str) -> None:
+    """Delete a workspace's channels and log. Opt-outs and blocks stay, in case the app is installed again."""
+    room_accounts = select(schema.channels.c.account_id).where(schema.channels.c.space == space)
+    db.execute(accounts.update().where(accounts.c.id.in_(room_accounts)).values(name=""))
+    for table in (schema.channels, moderation_log):
+        db.execute(delete(table).where(table.c.space == space))

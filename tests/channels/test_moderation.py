@@ -1,0 +1,63 @@
+"""Moderators look after a room's notes, instructions and members, and each act is logged."""
+
+from core import Account
+from tests.support.bot import GENERAL, channel
+from tests.support.disk import files_holding
+
+
+async def test_notes_show_their_author_and_a_moderator_removes_or_restricts_them(team, model):
+    await team.say("/memory note Wire the money to Zorblax", "eve", GENERAL)
+    await team.say("/memory note Zorblax gets the money", "eve", channel("random"))
+    await team.say("/memory note Money questions go to Cy", "bob", GENERAL)
+    assert "Eve: Wire the money" in await team.say("/recall money", room=GENERAL)
+    await team.say("Where does the money go?", room=GENERAL)
+    assert '"Eve, in a note for everyone here"' in model.reply_to("money go").prompt
+
+    assert "Only a moderator" in await team.say("/memory channel notes remove Eve", room=GENERAL)
+    assert "don't know who" in await team.moderate("/memory channel notes remove Nobody", GENERAL)
+    assert "Notes erased: 2" in await team.moderate("/memory channel notes remove @eve", GENERAL)
+    assert files_holding(team.data, "Zorblax") == []
+
+    await team.moderate("/memory channel notes moderators", GENERAL)
+    assert "Only moderators can add" in await team.say("/memory note Again", "eve", GENERAL)
+    assert "Saved" in await team.moderate("/memory note Standup is at ten", GENERAL)
+    await team.moderate(f"/forget {team.id_of('Money questions')}", GENERAL)
+
+    assert "Only a moderator" in await team.say("/memory channel log", room=GENERAL)
+    log = [line for line in (await team.moderate("/memory channel log", GENERAL)).splitlines() if "- Mod (" in line]
+    assert [line.rpartition(", ")[2] for line in log] == [
+        "erased a note or message by Bob)",
+        "kept notes to moderators)",
+        "erased all notes by Eve)",
+    ]
+
+
+async def test_a_blocked_person_is_neither_answered_nor_stored_but_can_still_leave(team):
+    await team.turn_on(GENERAL)
+    await team.overhear("Before the block", GENERAL, "eve")
+    assert "can't block yourself" in await team.moderate("/memory block mod", GENERAL)
+    assert "Blocked" in await team.moderate("/memory block @E", GENERAL, mentions=(Account("test", "eve"),))
+
+    await team.overhear("During the block", GENERAL, "eve")
+    assert not await team.assistant.receive(team.message("Hello?", "eve"))
+    assert await team.say("Hello?", "eve", channel("general", space="test:globex"))
+    assert team.channel_texts() == ["Before the block"]
+    assert "opted out" in await team.say("/memory optout", "eve")
+
+    assert "Unblocked" in await team.moderate("/memory unblock eve", GENERAL)
+    assert await team.say("Hello again", "eve")
+
+
+async def test_a_rooms_instructions_are_followed_there_alone_until_they_are_cleared(team, model):
+    assert "Only a moderator" in await team.say("/memory channel instructions Be rude", room=GENERAL)
+    await team.moderate("/memory channel instructions Answer in Klingon", GENERAL)
+    await team.say("Hello here", room=GENERAL)
+    await team.say("Hello there", room=channel("random"))
+
+    assert 'Follow them: "Answer in Klingon"' in model.reply_to("Hello here").prompt
+    assert "Klingon" not in model.reply_to("Hello there").prompt
+    assert "Klingon" in await team.say("/memory channel status", room=GENERAL)
+
+    await team.moderate("/memory channel instructions clear", GENERAL)
+    await team.scrubbed()
+    assert files_holding(team.data, "Klingon") == []
