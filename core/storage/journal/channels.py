@@ -12,7 +12,7 @@ from core.domain.channels import Channel, room_account
 from core.domain.clock import now
 from core.domain.readers import Readers
 from core.domain.records import Message
-from core.storage.journal import accounts, messages, rooms, schema
+from core.storage.journal import accounts, locking, messages, prepared, rooms, schema
 from core.storage.journal.database import Db, insert_or_ignore
 from core.storage.journal.schema import AUDIENCE_READERS, audiences, channels, receipts
 from core.storage.journal.third_party import overheard_receipt
@@ -47,16 +47,17 @@ _MOVE_TO_THREAD = (
 )
 
 
+@locking.short
 def find(db: Db, room_id: str) -> Channel | None:
-    return next(iter(_to_channels(db.execute(_BY_ROOM, {"room": room_id}))), None)
+    return next(iter(_to_channels(prepared.rows(db, _BY_ROOM, {"room": room_id}))), None)
 
 
 def by_accounts(db: Db, account_ids: Collection[int]) -> list[Channel]:
-    return _to_channels(db.execute(_BY_ACCOUNTS, {"ids": list(account_ids)}))
+    return _to_channels(prepared.rows(db, _BY_ACCOUNTS, {"ids": list(account_ids)}))
 
 
 def in_space(db: Db, space: str) -> list[Channel]:
-    return _to_channels(db.execute(_IN_SPACE, {"space": space}))
+    return _to_channels(prepared.rows(db, _IN_SPACE, {"space": space}))
 
 
 def list_all(db: Db) -> list[Channel]:
@@ -64,7 +65,7 @@ def list_all(db: Db) -> list[Channel]:
 
 
 def any_exist(db: Db) -> bool:
-    return db.scalar(_ANY) is not None
+    return prepared.value(db, _ANY, {}) is not None
 
 
 def _to_channels(rows: Iterable[Sequence[Any]]) -> list[Channel]:
@@ -80,7 +81,7 @@ def _to_channels(rows: Iterable[Sequence[Any]]) -> list[Channel]:
 
 def past_audiences(db: Db, account_ids: Collection[int]) -> list[Audience]:
     """Return every audience that these channels have had."""
-    return list(map(rooms.audience_from_row, db.execute(_AUDIENCES, {"ids": list(account_ids)})))
+    return list(map(rooms.audience_from_row, prepared.rows(db, _AUDIENCES, {"ids": list(account_ids)})))
 
 
 def get_or_create(db: Db, room: Room, name: str, *, is_assumed: bool = False) -> Channel:
@@ -89,7 +90,7 @@ def get_or_create(db: Db, room: Room, name: str, *, is_assumed: bool = False) ->
     row = {"room": room.id, "space": room.space, "account_id": accounts.upsert(db, room_account(room.id), name).id}
     state = {"audience_id": rooms.get_or_create_audience(db, room).number, "is_assumed": is_assumed}
     db.execute(insert_or_ignore(db, channels), row | state)
-    return _to_channels(db.execute(_BY_ROOM, {"room": room.id}))[0]
+    return _to_channels(prepared.rows(db, _BY_ROOM, {"room": room.id}))[0]
 
 
 def record_state(db: Db, channel: Channel, room: Room, name: str = "") -> Audience:
@@ -117,14 +118,14 @@ def update_fields(db: Db, channel: Channel, **values: object) -> None:
 
 
 def received(db: Db, keys: Collection[str]) -> set[str]:
-    return set(db.scalars(_RECEIVED, {"keys": list(keys)}))
+    return {key for (key,) in prepared.rows(db, _RECEIVED, {"keys": list(keys)})}
 
 
 def add_receipts(db: Db, platform_ids: Iterable[str]) -> None:
     """Record that these messages were overheard, so that they are never stored a second time."""
     time = now()
-    if rows := [{"platform_id": overheard_receipt(key), "received_at": time} for key in platform_ids]:
-        db.execute(_ADD_RECEIPTS, rows)
+    rows = [{"platform_id": overheard_receipt(key), "received_at": time} for key in platform_ids]
+    prepared.change_each(db, _ADD_RECEIPTS, rows)
 
 
 def drop_receipts(db: Db, message_ids: Collection[int]) -> None:
@@ -137,10 +138,12 @@ def drop_receipts(db: Db, message_ids: Collection[int]) -> None:
 def add_messages(db: Db, channel: Channel, rows: Sequence[Mapping[str, object]]) -> None:
     """Store rows of the messages table. A thread's first message joins its thread when the first reply arrives."""
     accounts.bump_revision(db, channel.account_id)
-    db.execute(_ADD_MESSAGES, [{"account_id": channel.account_id, **row} for row in rows])
+    prepared.change_each(db, _ADD_MESSAGES, [{"account_id": channel.account_id, **row} for row in rows])
     room_id = channel.audience.room
     if threads := {str(row["conversation"]) for row in rows} - {room_id}:
-        db.execute(_MOVE_TO_THREAD, [{"first_id": thread, "room": room_id, "thread": thread} for thread in threads])
+        prepared.change_each(
+            db, _MOVE_TO_THREAD, [{"first_id": thread, "room": room_id, "thread": thread} for thread in threads]
+        )
 
 
 def copy_id(platform_id: str) -> str:

@@ -8,7 +8,7 @@ from core.domain.channels import Exclusion, LogEntry, ModerationAction
 from core.domain.clock import now
 from core.domain.memories import Scope
 from core.domain.records import AccountRow
-from core.storage.journal import schema
+from core.storage.journal import prepared, schema
 from core.storage.journal.database import Db, insert_or_ignore
 from core.storage.journal.schema import accounts, audiences, exclusions, messages, moderation_log
 
@@ -29,13 +29,13 @@ _AUTHORS = select(accounts.c.key, accounts.c.id, accounts.c.paused | _IS_EXCLUDE
 
 def find_authors(db: Db, space: str, keys: Collection[str]) -> dict[str, int | None]:
     """Map the stored ones of these accounts to their ids, or to None if their messages may not be stored."""
-    rows = db.execute(_AUTHORS, {"space": space, "keys": list(keys)})
+    rows = prepared.rows(db, _AUTHORS, {"space": space, "keys": list(keys)})
     return {key: None if is_excluded else account_id for key, account_id, is_excluded in rows}
 
 
 def excluded_spaces(db: Db, account: int | str, reason: Exclusion) -> set[str]:
     """Return the spaces that an account, given by its id or its key, has opted out of or is blocked in."""
-    rows = db.execute(_OF_ID if isinstance(account, int) else _OF_KEY, {"account_id": account, "key": account})
+    rows = prepared.rows(db, _OF_ID if isinstance(account, int) else _OF_KEY, {"account_id": account, "key": account})
     return {row.space for row in rows if row.reason == reason}
 
 
