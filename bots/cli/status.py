@@ -21,11 +21,12 @@ async def status(settings: Settings, as_json: bool) -> None:
     sections = [
         [f"Journal: {report.journal}"],
         _format_people(report),
+        _format_rooms(report),
         _format_tokens(report),
         _format_backlog(report),
         _format_failures(report, settings.whilom_timezone),
     ]
-    print("\n\n".join("\n".join(lines) for lines in sections))
+    print("\n\n".join("\n".join(lines) for lines in sections if lines))
 
 
 def _format_people(report: Status) -> list[str]:
@@ -50,12 +51,38 @@ def _account_row(account: AccountStatus) -> Row:
     )
 
 
+def _format_rooms(report: Status) -> list[str]:
+    rows: list[Row] = [
+        ("Room", "Name", "Memory", "Messages", "Facts", "Tokens today", f"In {RECENT_DAYS} days", "Cost")
+    ]
+    for room in report.rooms:
+        tokens = (usage.answers + usage.learning for usage in (room.tokens.today, room.tokens.last_30_days))
+        switch, cost = "on" if room.listening else "off", _format_cost(room.tokens.cost_last_30_days)
+        rows.append((room.id, room.name, switch, room.messages, room.facts, *tokens, cost))
+    return _table(_without_unknown_costs(rows)) if report.rooms else []
+
+
+def _format_cost(cost: float | None) -> str:
+    return "" if cost is None else f"{cost:,.2f}"
+
+
+def _without_unknown_costs(rows: Sequence[Row]) -> Sequence[Row]:
+    return rows if rows[-1][-1] else [row[:-1] for row in rows]
+
+
 def _format_tokens(report: Status) -> list[str]:
-    periods = {"Today (UTC)": report.tokens.today, f"In {RECENT_DAYS} days": report.tokens.last_30_days}
-    rows = [(name, usage.answers, usage.learning, usage.answers + usage.learning) for name, usage in periods.items()]
+    tokens = report.tokens
+    periods = [
+        ("Today (UTC)", tokens.today, tokens.cost_today),
+        (f"In {RECENT_DAYS} days", tokens.last_30_days, tokens.cost_last_30_days),
+    ]
+    rows = [
+        (name, usage.answers, usage.learning, usage.answers + usage.learning, _format_cost(cost))
+        for name, usage, cost in periods
+    ]
     person, total = (f"{budget:,}" if budget else "none" for budget in report.daily_budgets.values())
     return [
-        *_table([("Tokens", "Answers", "Learning", "Both"), *rows]),
+        *_table(_without_unknown_costs([("Tokens", "Answers", "Learning", "Both", "Cost"), *rows])),
         f"Daily budgets: {person} a person, {total} in all.",
     ]
 

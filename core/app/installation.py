@@ -127,12 +127,12 @@ class Installation:
                 await store.journal.write(jobs.requeue_set_aside, jobs.LEARN)
             await store.journal.write(jobs.make_due, jobs.LEARN)
             before = backlog = await store.journal.read(jobs.backlog, jobs.LEARN)
-            total, obstacle = before.waiting, ""
+            total, waiting, obstacle = before.waiting, before.waiting, ""
             async with open_learning(store) as learning:
                 with self._display.progress("Learning") as report:
                     while True:
                         async for backlog in learning.progress():
-                            total = max(total, backlog.waiting)
+                            total, waiting = total + max(0, backlog.waiting - waiting), backlog.waiting
                             report(total - backlog.waiting, total)
                         if not backlog.waiting or (obstacle := await learning.obstacle(self._settings)):
                             break

@@ -3,13 +3,14 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from core.app.store import Store, build_eraser, open_graph_for_recall
 from core.config.settings import Settings
-from core.domain.errors import describe
+from core.domain.errors import Outage, describe
 from core.domain.jobs import LearnPayload
 from core.llm import endpoint as endpoints
 from core.llm.scheduler import RequestScheduler
@@ -24,6 +25,7 @@ from core.storage.queue import Worker, in_background
 
 if TYPE_CHECKING:
     from core.llm.chat import ChatModel
+    from core.memory.learning.channel_batches import ChannelPlanner
     from core.memory.learning.learner import Learner
     from core.memory.learning.ontology import Ontology
     from core.storage.graph.sync import GraphBackend
@@ -42,11 +44,20 @@ class LearningRuntime:
     eraser: Eraser
     learner: "Learner | None" = None
     worker: Worker[LearnPayload] | None = None
+    channel_planner: "ChannelPlanner | None" = None
     disabled_reason: str = ""
 
     def wake(self) -> None:
         if self.worker:
             self.worker.wake()
+
+    async def plan_channels(self) -> bool:
+        """Queue what channels have ready to be learned now, and return whether there was anything."""
+        with suppress(Outage):  # The background planning tries again.
+            if self.channel_planner and await self.channel_planner.plan():
+                self.wake()
+                return True
+        return False
 
     def warn_of_what_is_missing(self, settings: Settings) -> None:
         if endpoints.for_replies(settings) is None and self.disabled_reason != NO_MODEL_MESSAGE:
@@ -59,6 +70,8 @@ class LearningRuntime:
         self.priority.skip_quiet_period()
         while True:
             backlog = await self.journal.read(jobs.backlog, jobs.LEARN)
+            if not backlog.waiting and await self.plan_channels():
+                continue
             yield backlog
             if not backlog.waiting or self.learner is None or self.learner.outage:
                 return
@@ -126,15 +139,23 @@ class _LearnerLauncher:
             learning.disabled_reason = availability.NO_GRAPH_MESSAGE if self.model else NO_MODEL_MESSAGE
             yield
             return
+        from core.memory.learning.channel_batches import ChannelPlanner
+        from core.memory.learning.channel_extraction import ChannelExtractor
         from core.memory.learning.extraction import Extractor
         from core.memory.learning.learner import Learner
 
         ontology = self.ontology or _load_ontology(store.settings)
-        extractor = Extractor(store.journal, store.recall, self.model, learning.priority, ontology)
-        learner = Learner(store.journal, extractor, store.graph_sync(database), Budgets(store.journal, store.settings))
+        parts = (store.journal, store.recall, self.model, learning.priority, ontology)
+        for_channels, budgets = ChannelExtractor(*parts), Budgets(store.journal, store.settings)
+        learner = Learner(store.journal, Extractor(*parts), for_channels, store.graph_sync(database), budgets)
         concurrency = store.settings.whilom_extraction_concurrency
         worker = Worker(store.journal, jobs.LEARN, LearnPayload, learner.handle, concurrency)
-        async with worker.working():
+        async with AsyncExitStack() as stack:
+            await stack.enter_async_context(worker.working())
+            if store.settings.whilom_channel_memory:
+                quiet = timedelta(minutes=store.settings.whilom_channel_quiet_minutes)
+                planner = learning.channel_planner = ChannelPlanner(store.journal, for_channels, quiet)
+                await stack.enter_async_context(in_background(lambda: planner.run(worker.wake)))
             learning.learner, learning.worker, learning.disabled_reason = learner, worker, ""
             yield
 

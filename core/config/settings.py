@@ -65,6 +65,14 @@ def _parse_limit(value: object) -> int | None:
     return int(number)
 
 
+def _parse_prices(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    if not (match := re.fullmatch(r"[$€£]?(\d*\.?\d+)\s*[,/ ]\s*[$€£]?(\d*\.?\d+)", value.strip())):
+        raise ValueError("it should be the prices of a million input and a million output tokens, such as 0.40,1.60")
+    return float(match[1]), float(match[2])
+
+
 def _parse_ids(value: object) -> object:
     if not isinstance(value, str):
         return value
@@ -150,6 +158,7 @@ def _parse_request_options(value: object) -> dict[str, Any]:
 
 
 _Limit = Annotated[int | None, BeforeValidator(_parse_limit)]
+_Prices = Annotated[tuple[float, float], BeforeValidator(_parse_prices)]
 _Ids = Annotated[frozenset[str], BeforeValidator(_parse_ids)]
 _Days = Annotated[Annotated[float, Field(gt=0, le=36_500)] | None, BeforeValidator(_none_if_off)]
 _RequestOptions = Annotated[dict[str, Any], BeforeValidator(_parse_request_options)]
@@ -191,7 +200,12 @@ class OperatingSettings(SettingsGroup):
     whilom_person_tokens_per_day: _Limit = 2_000_000
     whilom_total_tokens_per_day: _Limit = 50_000_000
 
+    whilom_channel_tokens_per_day: _Limit = 5_000_000
+    whilom_model_prices: _Prices | None = None
+    whilom_extraction_prices: _Prices | None = None
+
     whilom_channel_memory: bool = True
+    whilom_channel_quiet_minutes: Annotated[float, Field(ge=0, le=10_080)] = 10
     whilom_channel_history_days: Annotated[float, Field(ge=0, le=36_500)] = 30
 
     whilom_allowed_spaces: _Ids = Field(default_factory=frozenset)

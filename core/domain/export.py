@@ -171,6 +171,19 @@ class EndingLine(Line):
         return self.reason or (EndReason.WRONG if self.fact == self.by_fact else EndReason.CHANGED)
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ChannelMessageLine(Line):
+    """Something that the person said in a channel's memory. It belongs to that channel, so an import skips it."""
+
+    id: int
+    account: int
+    room: Name
+    time: Time
+    speaker: Name = ""
+    text: Annotated[str, Field(max_length=MAX_MESSAGE_CHARS)]
+    link: str = ""
+
+
 @dataclass(frozen=True)
 class Export:
     accounts: Sequence[AccountLine]
@@ -179,6 +192,7 @@ class Export:
     entities: Sequence[EntityLine]
     facts: Sequence[FactLine]
     endings: Sequence[EndingLine]
+    channel_messages: Sequence[ChannelMessageLine] = ()
 
 
 LINE_TYPES: dict[str, type[Line]] = {
@@ -188,6 +202,7 @@ LINE_TYPES: dict[str, type[Line]] = {
     "entity": EntityLine,
     "fact": FactLine,
     "ending": EndingLine,
+    "channel_message": ChannelMessageLine,
 }
 """In the order of the file, and of `Export`'s fields."""
 
@@ -198,5 +213,6 @@ LINE_REFERENCES = {
     "entity": {"account": "account"},
     "fact": {"subject": "entity", "object": "entity", "message": "message", "sources": "message"},
     "ending": {"fact": "fact", "by_fact": "fact", "message": "message"},
+    "channel_message": {"account": "account"},
 }
 """For each type of line, the fields that hold ids, and the type of line that each refers to."""

@@ -33,6 +33,7 @@ class Completion:
     finish_reason: str = ""
     tokens: int = 0
     """The prompt's and the answer's tokens, if the server reports them."""
+    output_tokens: int = 0
     received_chars: int = 0
     """The characters of text, reasoning and arguments that have arrived."""
     has_choice: bool = False
@@ -74,6 +75,9 @@ class Completion:
         if usage := chunk.get("usage"):  # Some servers put a running total into every chunk.
             summed = (usage.get("prompt_tokens") or 0) + (usage.get("completion_tokens") or 0)
             self.tokens = max(0, usage.get("total_tokens") or 0, summed)
+            # Some servers count reasoning only in the total.
+            prompt_tokens = usage.get("prompt_tokens") or usage.get("input_tokens")
+            self.output_tokens = max(0, self.tokens - prompt_tokens) if prompt_tokens else 0
         if not choice or choice.get("index"):
             return
         self.has_choice = True

@@ -22,6 +22,7 @@ _TOKENS_PER_IMAGE = 1000
 @dataclass
 class TokenCounter:
     tokens: int = 0
+    output_tokens: int = 0
 
 
 _guard: ContextVar[RequestGuard | None] = ContextVar("request_guard", default=None)
@@ -58,6 +59,7 @@ def record_usage(body: dict[str, Any], completion: "Completion") -> None:
     if counter := _counter.get():
         sent = [body["messages"], body.get("tools"), body.get("response_format")]
         counter.tokens += completion.tokens or _estimate_tokens([*sent, completion.message()])
+        counter.output_tokens += completion.output_tokens or _estimate_tokens(completion.message())
 
 
 def _estimate_tokens(value: Any) -> int:

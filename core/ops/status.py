@@ -1,21 +1,27 @@
 """The state of an installation, as `whilom status` shows it."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from core.config.settings import Settings
+from core.domain.channels import is_room_account
 from core.domain.clock import now
-from core.storage.journal import Db, accounts, inspection, spending, stalls, stats
+from core.storage.journal import Db, accounts, channels, inspection, spending, stalls, stats
 from core.storage.journal.spending import GLOBAL_ACCOUNT_ID, TokenUsage
 from core.storage.journal.stats import FailureStats, QueueStats
 
 RECENT_DAYS = 30
+_PRICED_TOKENS = 1_000_000
 
 
 @dataclass(frozen=True)
 class Tokens:
     today: TokenUsage = field(default_factory=TokenUsage)
     last_30_days: TokenUsage = field(default_factory=TokenUsage)
+    cost_today: float | None = None
+    cost_last_30_days: float | None = None
+    """In the currency of the operator's prices, or None if there are none."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,17 @@ class AccountStatus:
 
 
 @dataclass(frozen=True)
+class RoomStatus:
+    id: str
+    name: str
+    listening: bool
+    messages: int
+    facts: int
+    tokens: Tokens
+    """For learning the room's memory, and for the answers given in the room."""
+
+
+@dataclass(frozen=True)
 class Status:
     journal: str
     daily_budgets: dict[str, int | None]
@@ -39,6 +56,7 @@ class Status:
     backlog: dict[str, QueueStats] = field(default_factory=stats.empty_queue_stats)
     failures: list[FailureStats] = field(default_factory=list)
     stalled_since: datetime | None = None
+    rooms: list[RoomStatus] = field(default_factory=list)
 
 
 def read_status(settings: Settings) -> Status:
@@ -49,12 +67,16 @@ def read_status(settings: Settings) -> Status:
             return Status(location, budgets)
         today = spending.by_account(db, now().date())
         recent = spending.by_account(db, now().date() - timedelta(days=RECENT_DAYS - 1))
-        tokens = {owner: Tokens(today.get(owner, TokenUsage()), spent) for owner, spent in recent.items()}
+        tokens = {owner: _priced(today.get(owner, TokenUsage()), spent, settings) for owner, spent in recent.items()}
+        no_tokens = _priced(TokenUsage(), TokenUsage(), settings)
+        tokens = defaultdict(lambda: no_tokens, tokens)
+        counts = stats.count_messages_by_account(db), stats.count_facts_by_account(db)
         return Status(
             journal=location,
             daily_budgets=budgets,
-            people=_account_statuses(db, tokens),
-            tokens=tokens.get(GLOBAL_ACCOUNT_ID, Tokens()),
+            people=_account_statuses(db, tokens, *counts),
+            rooms=_room_statuses(db, tokens, *counts),
+            tokens=tokens[GLOBAL_ACCOUNT_ID],
             backlog=stats.queue_stats(db),
             failures=stats.failure_stats(db),
             stalled_since=stalled_since(db, settings),
@@ -66,9 +88,51 @@ def stalled_since(db: Db, settings: Settings) -> datetime | None:
     return since if since and now() - since >= timedelta(minutes=settings.whilom_stall_minutes) else None
 
 
-def _account_statuses(db: Db, tokens: dict[int, Tokens]) -> list[AccountStatus]:
-    all_accounts = accounts.list_all(db)
-    messages, facts = stats.count_messages_by_account(db), stats.count_facts_by_account(db)
+def _priced(today: TokenUsage, recent: TokenUsage, settings: Settings) -> Tokens:
+    """Learning has the prices of answers unless it has its own, and answers are free if only learning has any."""
+    answers, learning = settings.whilom_model_prices, settings.whilom_extraction_prices or settings.whilom_model_prices
+    if learning is None:
+        return Tokens(today, recent)
+
+    def cost(usage: TokenUsage) -> float:
+        parts = [
+            (usage.answers, usage.answers_output, answers or (0, 0)),
+            (usage.learning, usage.learning_output, learning),
+        ]
+        return (
+            sum((total - output) * prices[0] + output * prices[1] for total, output, prices in parts) / _PRICED_TOKENS
+        )
+
+    return Tokens(today, recent, cost(today), cost(recent))
+
+
+def _room_statuses(
+    db: Db, tokens: dict[int, Tokens], messages: dict[int, int], facts: dict[int, int]
+) -> list[RoomStatus]:
+    return [
+        RoomStatus(
+            id=channel.audience.room,
+            name=channel.name,
+            listening=channel.listening,
+            messages=messages.get(channel.account_id, 0),
+            facts=facts.get(channel.account_id, 0),
+            tokens=tokens[channel.account_id],
+        )
+        for channel in channels.list_all(db)
+    ]
+
+
+def _account_statuses(
+    db: Db, tokens: dict[int, Tokens], messages: dict[int, int], facts: dict[int, int]
+) -> list[AccountStatus]:
+    """Members who have only been overheard are left out, since Whilom has nothing of their own."""
+    authors = channels.author_ids(db)
+    all_accounts = [
+        account
+        for account in accounts.list_all(db)
+        if not is_room_account(account.key)
+        and (account.introduced or account.id in messages or account.id not in authors)
+    ]
     keys: dict[str, list[str]] = {}
     for account in all_accounts:
         keys.setdefault(account.person, []).append(account.key)
@@ -80,7 +144,7 @@ def _account_statuses(db: Db, tokens: dict[int, Tokens]) -> list[AccountStatus]:
             paused=account.paused,
             messages=messages.get(account.id, 0),
             facts=facts.get(account.id, 0),
-            tokens=tokens.get(account.id, Tokens()),
+            tokens=tokens[account.id],
         )
         for account in all_accounts
     ]

@@ -1,5 +1,6 @@
 """A moderator turns a room's memory on and off, and members' messages are kept, edited and erased."""
 
+import json
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -185,3 +186,19 @@ async def test_people_erase_their_own_part_and_keep_other_peoples_answers(team, 
     await team.say("yes", who="bob")
     assert files_holding(team.data, "Quixtown") == []
     assert team.texts("reply") == ["Nothing to add."]
+
+
+async def test_an_export_has_ones_own_part_and_nobody_elses(team):
+    await team.turn_on(GENERAL)
+    said = await team.overhear("The vendor is Initech", GENERAL)
+    await team.overhear(f"I prefer {MARK}", GENERAL, "cy")
+    await team.say("Who is the vendor?", who="bob")
+
+    command = team.message("/memory export", "bob")
+    await team.assistant.receive(command)
+    await team.answer_to(command)
+
+    content = team.answers[command.id][0].file.content
+    [line] = [line for line in map(json.loads, content.splitlines()) if line.get("type") == "channel_message"]
+    assert (line["text"], line["link"], line["room"]) == (said.text, said.link, GENERAL.id)
+    assert MARK not in content.decode()

@@ -27,12 +27,14 @@ PATTERNS = [
     (rf"(?P<subject>[A-Z]\w+) (?:lives in|moved to) {THING}{END}", "LIVES_IN", "{subject} lives in {object}"),
     (rf"(?P<subject>[A-Z]\w+) (?:likes|loves) {THING}{END}", "PREFERS", "{subject} likes {object}"),
     (rf"(?P<subject>[A-Z]\w+) is a {THING}{END}", "IS_A", "{subject} is a {object}"),
+    (rf"[Ww]e (?:chose|switch to) {THING} as (?:the |our )(?P<subject>\w+)", "DECIDED", "The {subject} is {object}"),
     (r"I fly to (?P<object>\w+) tomorrow", "ATTENDS", "{subject} flies to {object} on {tomorrow}"),
     (r"[Yy]ou live in (?P<object>\w+)", "LIVES_IN", "User lives in {object}"),
     (r"(?P<object>\w+?)(?:으로|로) 이사", "LIVES_IN", "{subject} lives in {object}"),
     (r"(?P<object>\w+)에 살아요", "LIVES_IN", "{subject} lives in {object}"),
 ]
 EXCLUSIVE = re.compile(r"(\w+) (?:no longer )?(lives in|works at) (.+?)(?: since \d{4})?$")
+DECISION = re.compile(r"The (\w+) is (.+)")
 CORE_RELATIONS = ("IS_CALLED", "LIVES_IN", "WORKS_AT", "IS_A")
 INSTRUCTION = re.compile(r"\b[Aa]lways (?P<what>[^.,!?\n]+)")
 END_OF_INSTRUCTION = re.compile(r"\b[Ss]top (?P<what>[^.,!?\n]+)")
@@ -130,6 +132,8 @@ def entities_of(added, prompt):
 
 
 def contradicts(new, old):
+    if (a := DECISION.match(new)) and (b := DECISION.match(old)):
+        return a[1] == b[1] and a[2] != b[2]
     a, b = EXCLUSIVE.match(new), EXCLUSIVE.match(old)
     if not (a and b) or a.groups()[:2] != b.groups()[:2] or "no longer" in old:
         return False

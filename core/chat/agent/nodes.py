@@ -73,7 +73,9 @@ async def _load_channel(turn: Turn) -> ChannelContext | None:
     channels, scope = turn.services.memory.channels, turn.memory.scope
     if (channel := await channels.find(scope)) is None:
         return None
-    return ChannelContext(channel.name, channel.listening, await channels.instructions(scope, channel))
+    return ChannelContext(
+        channel.account_id, channel.name, channel.listening, await channels.instructions(scope, channel)
+    )
 
 
 async def answer(state: State, runtime: Runtime[Turn]) -> State:
@@ -84,8 +86,9 @@ async def answer(state: State, runtime: Runtime[Turn]) -> State:
     if not state["steps"] and (limit := await services.budgets.spent(turn.message.account_id, "answers")):
         metrics.REFUSALS.labels(limit).inc()
         return await _quote_memories(limit, state, turn, time=f"{local(next_budget_reset(), turn.message.zone):%H:%M}")
+    room_id = channel.account_id if (channel := state["channel"]) else None
     try:
-        async with services.budgets.charge_usage(turn.message.account_id, "answers"):
+        async with services.budgets.charge_usage(turn.message.account_id, "answers", room_id):
             with services.scheduler.replying():
                 response, prompt = await _ask_model(services.model, state, turn)
     except JournalOutage:

@@ -86,6 +86,7 @@ class ExternalContext:
 class ChannelContext:
     """The channel that a turn is in, if it has a memory or a moderator's instructions."""
 
+    account_id: int
     name: str
     has_memory: bool
     instructions: Message | None

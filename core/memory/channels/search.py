@@ -39,7 +39,10 @@ async def _search_channels(recall: Recall, query: Query, scope: Scope, is_in_cha
         is_in_channel or query.matches_only or await recall.search_rooms(replace(query, matches_only=True), access)
     ):
         return []
-    return await recall.search_rooms(query, access)
+    # An answer about a decision also says what that decision replaced.
+    return await recall.search_rooms(
+        replace(query, include_ended=query.include_ended or not query.matches_only), access
+    )
 
 
 def _prepare(db: Db, scope: Scope, skipped: Collection[int]) -> tuple[bool, list[int]]:

@@ -1,6 +1,6 @@
 """Extract facts from messages in one model call, and a second only if a room's message may end a private fact."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from langchain_core.messages import BaseMessage
@@ -10,18 +10,16 @@ from core.domain.audience import PRIVATE_AUDIENCE
 from core.domain.clock import now
 from core.domain.records import AccountRow, ExtractionResult, Message, MessageKind, user_entity
 from core.domain.repeats import telling_terms
-from core.domain.words import distinctive_terms
 from core.llm import tokens
 from core.llm.chat import ChatModel
 from core.llm.scheduler import RequestScheduler
-from core.memory import provenance
 from core.memory.learning import entities, grounding, known_facts, prompts
 from core.memory.learning.known_facts import KnownFact
 from core.memory.learning.ontology import Ontology
 from core.memory.learning.prompts import Endings, Excerpt, Proposal, ProposalWithFields
 from core.memory.learning.resolution import Resolver
 from core.memory.recall import Recall
-from core.storage.journal import Db, Journal, facts
+from core.storage.journal import Journal, facts
 
 _KNOWN_FACT_CHARS = 900
 """For one short message. Longer text touches more facts, so it gets as much again as its own length."""
@@ -53,7 +51,7 @@ class Extractor:
             text_chars = sum(len(message.text) for message in excerpt.new.values())
             chars = min(_KNOWN_FACT_CHARS + text_chars, _MAX_KNOWN_FACT_CHARS, 2 * share)
             shown += await self._extract_excerpt(account, excerpt, resolver, chars)
-        copied_from = await self._journal.read(_sources_of_copied_words, resolver.added, shown)
+        copied_from = await self._journal.read(known_facts.sources_of_copied_words, resolver.added, shown)
         return resolver.result({*(turn.id for turn in turns), *copied_from})
 
     async def probe_model(self) -> None:
@@ -67,7 +65,7 @@ class Extractor:
         new = list(excerpt.new.values())
         candidates = await known_facts.find_candidates(self._journal, self._recall, new)
         current = (k for k in [*resolver.added[::-1], *candidates.visible] if not resolver.has_ended(k, new[0].said_at))
-        shown = _numbered("f", known_facts.within_budget(current, chars))
+        shown = known_facts.numbered("f", known_facts.within_budget(current, chars))
         shape = ProposalWithFields if self._ontology.has_fields else Proposal
         proposal = await self._ask(prompts.extraction_prompt(self._ontology, shown, excerpt), shape)
         if grounding.is_made_up(proposal, excerpt, shown):
@@ -82,8 +80,8 @@ class Extractor:
         added = resolver.added[earlier:]
         resolver.replace_private_repeats(candidates.hidden)
         private = [known for known in candidates.hidden if not resolver.has_ended(known, new[-1].said_at)]
-        if hidden := _numbered("f", known_facts.within_budget(_related(private, added, new), chars)):
-            successors = _numbered("n", added)
+        if hidden := known_facts.numbered("f", known_facts.within_budget(_related(private, added, new), chars)):
+            successors = known_facts.numbered("n", added)
             answer = await self._ask(prompts.endings_prompt(hidden, successors, excerpt), Endings)
             resolver.apply_private_endings(answer, excerpt, hidden, successors)
         return list(shown.values())
@@ -117,10 +115,6 @@ def _split(turns: Sequence[Message], new: Collection[int], max_tokens: int) -> I
             yield Excerpt(group, dict(enumerate(to_learn, 1)))
 
 
-def _numbered(prefix: str, known: Iterable[KnownFact]) -> dict[str, KnownFact]:
-    return {f"{prefix}{number}": fact for number, fact in enumerate(known, 1)}
-
-
 def _related(hidden: Sequence[KnownFact], added: Sequence[KnownFact], new: Sequence[Message]) -> list[KnownFact]:
     """Return the private facts that are worth a second call: those that share a word or a relation with the news."""
     terms = telling_terms(" ".join([*(message.text for message in new), *(known.fact.text for known in added)]))
@@ -133,16 +127,3 @@ def _related(hidden: Sequence[KnownFact], added: Sequence[KnownFact], new: Seque
         or (known.fact.subject, known.fact.relation) in relations
         or not terms.isdisjoint(telling_terms(known.fact.text))
     ]
-
-
-def _sources_of_copied_words(db: Db, added: Sequence[KnownFact], shown: Sequence[KnownFact]) -> set[int]:
-    """Return the messages behind the known facts from which new ones took words, so that erasure can follow them."""
-    copied: set[str] = set()
-    for new in added:
-        texts = [
-            provenance.full_fact_text(new.fact),
-            *(f"{e.name} {list(e.attributes.values())}" for e in new.entities),
-        ]
-        copied |= distinctive_terms(texts) - distinctive_terms([new.source.text])
-    quoted = [known.fact for known in shown if known.fact.id and copied & distinctive_terms([known.fact.text])]
-    return {fact.message_id for fact in quoted} | {m.id for fact in quoted for m in provenance.sources_of(db, fact)}

@@ -1,17 +1,22 @@
 """Find the stored facts that may bear on new messages, so that the model can refer to them and end them."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import chain, zip_longest
+from itertools import batched, chain, zip_longest
 
 from core.domain.audience import PRIVATE_AUDIENCE, Audience, RoomKind, narrower_audience
 from core.domain.records import Entity, Fact, Message
+from core.domain.words import distinctive_terms
+from core.memory import provenance
 from core.memory.recall import Query, Recall
-from core.storage.journal import Db, Journal, facts, messages
+from core.storage.journal import Db, Journal, channels, facts, messages
 
 _SEARCH_CHARS = 2500
 _MAX_CORE_FACTS = 200
+_MAX_LATEST_CHANNEL_FACTS = 60
+_MESSAGES_PER_SEARCH = 8
 _RECENTLY_LAPSED = timedelta(days=120)
 """A plan is still shown for this long after its date, because "we did it!" means nothing without it."""
 _HOME_AND_JOB = ("LIVES_IN", "WORKS_AT")
@@ -25,6 +30,15 @@ class KnownFact:
     """The fact's primary source."""
     entities: Sequence[Entity]
     """Its subject and its object."""
+
+    @property
+    def copied_terms(self) -> set[str]:
+        """The distinctive terms of the fact and its entities that its source does not have."""
+        texts = [
+            provenance.full_fact_text(self.fact),
+            *(f"{e.name} {list(e.attributes.values())}" for e in self.entities),
+        ]
+        return distinctive_terms(texts) - distinctive_terms([self.source.text])
 
 
 @dataclass(frozen=True)
@@ -46,6 +60,37 @@ async def find_candidates(journal: Journal, recall: Recall, new: Sequence[Messag
     return await journal.read(_load, new, hits, private_hits)
 
 
+async def find_in_channel(journal: Journal, recall: Recall, new: Sequence[Message]) -> list[KnownFact]:
+    """Search a channel's facts for each thread of a batch, and add its latest facts and its plans."""
+    first, threads = new[0], defaultdict(list)
+    for message in new:
+        threads[message.conversation].append(message.text)
+    rooms = {first.account_id: await journal.read(_audiences_heard_by, first)}
+    rankings = [await journal.read(channels.latest_fact_ids, first.account_id, _MAX_LATEST_CHANNEL_FACTS)]
+    for texts in threads.values() if rankings[0] else ():
+        for part in batched(texts, _MESSAGES_PER_SEARCH):
+            found = await recall.search_rooms(_query(first, first.audience, "\n".join(part)), rooms)
+            rankings.append([int(memory.id[1:]) for memory in found if memory.kind == "fact"])
+    hits = list(_interleave(rankings))
+    return (await journal.read(_load, new, hits, hits)).visible
+
+
+def _audiences_heard_by(db: Db, message: Message) -> frozenset[int]:
+    past, here = channels.past_audiences(db, [message.account_id]), message.audience
+    return frozenset(audience.number for audience in past if narrower_audience(audience, here) == here)
+
+
+def numbered(prefix: str, known: Iterable[KnownFact]) -> dict[str, KnownFact]:
+    return {f"{prefix}{number}": fact for number, fact in enumerate(known, 1)}
+
+
+def sources_of_copied_words(db: Db, added: Sequence[KnownFact], shown: Sequence[KnownFact]) -> set[int]:
+    """Return the messages behind the known facts from which new ones took words, so that erasure can follow them."""
+    copied = set[str]().union(*(new.copied_terms for new in added))
+    quoted = [known.fact for known in shown if known.fact.id and copied & distinctive_terms([known.fact.text])]
+    return {fact.message_id for fact in quoted} | {m.id for fact in quoted for m in provenance.sources_of(db, fact)}
+
+
 def within_budget(candidates: Iterable[KnownFact], chars: int) -> list[KnownFact]:
     """Take the most relevant facts that fit, and return them in the order in which they were said."""
     chosen = []
@@ -60,18 +105,22 @@ async def _search(recall: Recall, new: Sequence[Message], audience: Audience) ->
     """Return the ids of the facts that best match the messages, with the messages taking turns."""
     rankings = []
     for message in new:
-        query = Query(
-            account_id=message.account_id,
-            here=audience,
-            text=message.text,
-            now=message.said_at,
-            zone=message.zone,
-            budget=_SEARCH_CHARS,
-            facts_only=True,
-        )
+        query = _query(message, audience, message.text)
         # The profile that comes with the results may hold messages.
         rankings.append([int(memory.id[1:]) for memory in await recall.search(query) if memory.kind == "fact"])
     return list(_interleave(rankings))
+
+
+def _query(message: Message, audience: Audience, text: str) -> Query:
+    return Query(
+        account_id=message.account_id,
+        here=audience,
+        text=text,
+        now=message.said_at,
+        zone=message.zone,
+        budget=_SEARCH_CHARS,
+        facts_only=True,
+    )
 
 
 def _interleave[T](lists: Iterable[Sequence[T]]) -> Iterator[T]:

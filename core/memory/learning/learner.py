@@ -9,12 +9,14 @@ from dataclasses import replace
 from itertools import pairwise
 
 from core.config import metrics
+from core.domain.channels import is_room_account
 from core.domain.clock import now
 from core.domain.errors import ContentFiltered, LeaseLost, ModelFailure, Outage, SourcesChanged, describe
 from core.domain.jobs import Job, LearnPayload
 from core.domain.records import AccountRow, ExtractionResult, Message, MessageKind
 from core.llm import hooks
 from core.llm.failures import Trouble
+from core.memory.learning.channel_extraction import ChannelExtractor, load_with_threads
 from core.memory.learning.extraction import Extractor
 from core.memory.learning.small_talk import contains_question, may_state_facts
 from core.storage.budgets import Budgets, next_budget_reset
@@ -43,7 +45,15 @@ class _UnusableModel(Outage):
 
 
 class Learner:
-    def __init__(self, journal: Journal, extractor: Extractor, graph: GraphSync, budgets: Budgets) -> None:
+    def __init__(
+        self,
+        journal: Journal,
+        extractor: Extractor,
+        channel_extractor: ChannelExtractor,
+        graph: GraphSync,
+        budgets: Budgets,
+    ) -> None:
+        self._channel_extractor = channel_extractor
         self._budgets = budgets
         self._journal = journal
         self._extractor = extractor
@@ -75,7 +85,11 @@ class Learner:
     async def _learn(self, job: Job[LearnPayload]) -> None:
         """Store the extraction in the journal first and then sync the graph, so that a retry adds no duplicates."""
         account = await self._journal.read(accounts.get, job.account_id)
-        turns = await self._journal.read(load_with_context, job.payload.messages)
+        if is_room_account(account.key):
+            # A job for a single message only updates the graph. The message is learned with the channel's next batch.
+            turns = await self._journal.read(load_with_threads, () if job.message_id else job.payload.messages)
+        else:
+            turns = await self._journal.read(load_with_context, job.payload.messages)
         unlearned = [
             turn
             for turn in turns
@@ -91,18 +105,20 @@ class Learner:
     async def _extract(
         self, account: AccountRow, unlearned: Sequence[Message], turns: Sequence[Message]
     ) -> ExtractionResult:
+        is_channel = is_room_account(account.key)
         previous = {turn.id: earlier for earlier, turn in pairwise(turns)}
-        informative = {turn.id for turn in unlearned if may_state_facts(turn, previous.get(turn.id))}
+        informative = {turn.id for turn in unlearned if is_channel or may_state_facts(turn, previous.get(turn.id))}
         if not informative:
             return ExtractionResult()
-        if budget := await self._budgets.spent(account.id, "learning"):
-            raise _BudgetSpent(stalls.PERSON_BUDGET_SPENT if budget == "person_budget" else stalls.TOTAL_BUDGET_SPENT)
+        if budget := await self._budgets.spent(None if is_channel else account.id, "learning"):
+            raise _BudgetSpent(stalls.BUDGET_CAUSES[budget])
+        extractor = self._channel_extractor if is_channel else self._extractor
         started = time.monotonic()
         async with self._budgets.charge_usage(account.id, "learning"):
             if isinstance(self.outage, _UnusableModel):
                 await self._probe_model()
             with hooks.before_each_request(lambda: self._journal.read(accounts.require_generation, account)):
-                extraction = await self._extractor.extract(account, informative, turns)
+                extraction = await extractor.extract(account, informative, turns)
         metrics.LEARNING_SECONDS.observe(time.monotonic() - started)
         await self._journal.write(stalls.clear_stall)
         self._end_outage()

@@ -43,7 +43,9 @@ class Transfer:
             raise MemoryRefusal(Reason.EXPORT_NEEDS_A_PRIVATE_RESULT)
         export = await export_writer.create_export(self._journal, scope.account_id)
         lines = export_writer.serialize_export(export)
-        return ExportFile(lines, len(export.messages), len(export.facts), len(export.accounts))
+        return ExportFile(
+            lines, len(export.messages) + len(export.channel_messages), len(export.facts), len(export.accounts)
+        )
 
     def require_importable(self, scope: Scope) -> None:
         _require_dm(scope)

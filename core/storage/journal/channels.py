@@ -5,7 +5,7 @@ from dataclasses import fields
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, bindparam, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, exists, func, insert, select, update
 
 from core.domain.audience import Audience, Room, RoomKind
 from core.domain.channels import Channel, room_account
@@ -19,6 +19,8 @@ from core.storage.journal.third_party import overheard_receipt
 
 _MESSAGE = schema.messages.c
 IN_CHANNEL_MEMORY = _MESSAGE.author_id.is_not(None)
+_UNLEARNED = (IN_CHANNEL_MEMORY, _MESSAGE.learned.is_(None))
+_MESSAGES_SEARCHED_FOR_SPEAKERS = 2000
 _SETTINGS = tuple(field.name for field in fields(Channel) if field.name not in ("name", "audience"))
 _ALL = (
     select(
@@ -181,6 +183,44 @@ def latest_fact_ids(db: Db, account_id: int, limit: int) -> list[int]:
     return list(
         db.scalars(select(facts.id).where(facts.account_id == account_id).order_by(facts.id.desc()).limit(limit))
     )
+
+
+def with_unlearned(db: Db) -> list[Channel]:
+    return _to_channels(
+        db.execute(_ALL.where(exists().where(_MESSAGE.account_id == channels.c.account_id, *_UNLEARNED)))
+    )
+
+
+def unlearned(db: Db, channel: Channel, limit: int) -> list[Message]:
+    """Return the oldest messages that are yet to be learned, without those that were made private."""
+    heard = [a.number for a in past_audiences(db, [channel.account_id]) if a.kind is not RoomKind.UNKNOWN]
+    conditions = (_MESSAGE.account_id == channel.account_id, *_UNLEARNED, _MESSAGE.audience_id.in_(heard))
+    ids = db.scalars(select(_MESSAGE.id).where(*conditions).order_by(_MESSAGE.said_at).limit(limit))
+    return sorted(messages.by_ids(db, ids), key=lambda message: (message.said_at, message.id))
+
+
+def threads_since(db: Db, channel: Channel, time: datetime) -> set[str]:
+    recent = (_MESSAGE.account_id == channel.account_id, IN_CHANNEL_MEMORY, _MESSAGE.said_at > time)
+    return set(db.scalars(select(_MESSAGE.conversation).where(*recent).distinct()))
+
+
+def recent_speakers(db: Db, account_id: int) -> set[str]:
+    latest = select(_MESSAGE.speaker).where(_MESSAGE.account_id == account_id, IN_CHANNEL_MEMORY)
+    return set(db.scalars(latest.order_by(_MESSAGE.said_at.desc()).limit(_MESSAGES_SEARCHED_FOR_SPEAKERS)))
+
+
+def lead_up_to(db: Db, message: Message, count: int) -> list[Message]:
+    """Return the last messages before this one in its thread, and the one that began the thread."""
+    before = (_MESSAGE.conversation == message.conversation, IN_CHANNEL_MEMORY, _MESSAGE.said_at < message.said_at)
+    earlier = select(_MESSAGE.id).where(*before)
+    ids = set(db.scalars(earlier.order_by(_MESSAGE.said_at.desc()).limit(count)))
+    if message.conversation != message.audience.room:
+        ids.update(db.scalars(earlier.order_by(_MESSAGE.said_at).limit(1)))
+    return [found for found in messages.by_ids(db, ids) if found.account_id == message.account_id]
+
+
+def author_ids(db: Db) -> set[int]:
+    return set(db.scalars(select(_MESSAGE.author_id).where(IN_CHANNEL_MEMORY).distinct()))
 
 
 def written_by(db: Db, author_ids: Collection[int], *conditions: ColumnElement[bool]) -> list[Message]:

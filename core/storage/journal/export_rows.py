@@ -8,7 +8,7 @@ erased on its own is not imported again, while an import or a person that was er
 import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import batched
 from typing import Any
 
@@ -17,9 +17,18 @@ from sqlalchemy import ColumnElement, Row, Table, insert, or_, select
 from core.domain.accounts import user_node_uuid
 from core.domain.audience import BEING_ERASED, RoomKind
 from core.domain.clock import now
-from core.domain.export import AccountLine, AudienceLine, EndingLine, EntityLine, Export, FactLine, MessageLine
+from core.domain.export import (
+    AccountLine,
+    AudienceLine,
+    ChannelMessageLine,
+    EndingLine,
+    EntityLine,
+    Export,
+    FactLine,
+    MessageLine,
+)
 from core.domain.records import AccountRow, MessageKind
-from core.storage.journal import accounts, facts, imports, schema
+from core.storage.journal import accounts, channels, facts, imports, schema
 from core.storage.journal.database import Db
 from core.storage.journal.schema import ORIGINAL_AUDIENCE_ID, audiences, endings, entities, messages, receipts
 
@@ -146,9 +155,25 @@ def load_export_snapshot(db: Db, account_id: int) -> ExportSnapshot:
         )
         for account in person
     ]
-    return ExportSnapshot(
-        Export(profiles, _audience_lines(db, owned), _sources_first(lines), *_graph_lines(db, person)), withheld, stored
-    )
+    export = Export(profiles, _audience_lines(db, owned), _sources_first(lines), *_graph_lines(db, person))
+    return ExportSnapshot(replace(export, channel_messages=_channel_lines(db, person)), withheld, stored)
+
+
+def _channel_lines(db: Db, person: list[AccountRow]) -> list[ChannelMessageLine]:
+    return [
+        ChannelMessageLine(
+            id=post.id,
+            account=account.id,
+            room=post.audience.room,
+            time=post.said_at,
+            speaker=post.speaker,
+            text=post.text,
+            link=post.link,
+        )
+        for account in person
+        for post in channels.written_by(db, [account.id])
+        if post.audience.room != BEING_ERASED.id
+    ]
 
 
 def _sources_first(lines: list[MessageLine]) -> list[MessageLine]:

@@ -9,6 +9,7 @@ from itertools import batched
 
 from sqlalchemy import ColumnElement, bindparam, delete, exists, func, insert, select, tuple_, update
 
+from core.domain.channels import is_room_account
 from core.domain.jobs import Job, LearnPayload
 from core.domain.records import AccountRow, Ending, EndReason, Entity, ExtractionResult, Fact, FactKind, Message
 from core.storage.journal import accounts, jobs, messages, prepared, schema
@@ -47,7 +48,9 @@ def add_extraction(
     changed = {uuid for uuid, _ in extraction.sources} | {ending.fact for ending in extraction.endings}
     db.execute(update(facts).where(facts.c.uuid.in_(changed)).values(revision=stamp["revision"]))
     _add_sources_and_endings(db, extraction, changed | {ending.by_fact for ending in extraction.endings})
-    for message_id in learned:
+    # A channel's batch is large, and most of its messages state nothing.
+    stating = {message_id for _, message_id in extraction.sources} if is_room_account(account.key) else learned
+    for message_id in stating:
         messages.add_sources(db, extraction_sources, message_id, extraction.read)
     db.execute(update(schema.messages).where(schema.messages.c.id.in_(learned)).values(learned=stamp["revision"]))
     _requeue_restatements(db, account.id, _restatements_after_ending(db, extraction))

@@ -148,6 +148,13 @@ def history_payload(db: Db, outlet: str, room_id: str) -> HistoryPayload | None:
     return parse_payload(HistoryPayload, stored) if stored else None
 
 
+def learning_in_lane(db: Db, lane: str) -> tuple[bool, set[int]]:
+    """Return whether a lane has learning jobs waiting, and the messages of those that were set aside."""
+    rows = db.execute(select(*jobs.c["set_aside", "payload"]).filter_by(queue=LEARN, lane=lane)).all()
+    set_aside = {number for row in rows if row.set_aside for number in row.payload.get("messages", ())}
+    return not all(row.set_aside for row in rows), set_aside
+
+
 def learn_together(db: Db, message_id: int, other_id: int) -> None:
     """Add another message to a message's learning job, unless a worker has taken that job already."""
     waiting = (jobs.c.queue == LEARN, jobs.c.message_id == message_id, jobs.c.worker.is_(None))

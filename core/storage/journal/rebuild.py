@@ -45,6 +45,7 @@ def reset_learning(db: Db, account_id: int, max_turns: int, max_chars: int) -> i
     db.execute(delete(entities).where(entities.c.account_id == account_id, IS_ORPHAN_ENTITY))
     messages.update_fields(db, [message.id for message in to_relearn], learned=None)
     accounts.bump_generation(db, account_id)
+    to_relearn = [message for message in to_relearn if not message.is_channel_memory]  # Those are batched later.
     to_relearn.sort(key=lambda message: (message.said_at, message.id))
     batches = [LearnPayload(batch) for batch in _batches(to_relearn, max_turns, max_chars)]
     jobs.add(db, jobs.LEARN, str(account_id), account_id, batches)

@@ -382,6 +382,8 @@ spending = Table(
     Column("account_id", Integer, primary_key=True, autoincrement=False),
     Column("answers", BigInteger, nullable=False),
     Column("learning", BigInteger, nullable=False),
+    Column("answers_output", BigInteger, nullable=False, server_default="0"),
+    Column("learning_output", BigInteger, nullable=False, server_default="0"),
 )
 
 rates = Table(

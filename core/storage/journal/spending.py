@@ -11,12 +11,13 @@ from core.domain.clock import CLOCK_TOLERANCE, now
 from core.storage.journal import prepared
 from core.storage.journal.database import Db, dialect_insert
 from core.storage.journal.locking import concurrent, short
-from core.storage.journal.schema import rates, spending
+from core.storage.journal.schema import channels, rates, spending
 
 GLOBAL_ACCOUNT_ID = 0
 """Used in place of an account id for the whole installation."""
 _SECONDS_PER_MINUTE = 60
-_SUMS = (func.sum(spending.c.answers), func.sum(spending.c.learning))
+_COUNTS = ("answers", "learning", "answers_output", "learning_output")
+_SUMS = [func.coalesce(func.sum(spending.c[name]), 0) for name in _COUNTS]
 _USAGE_ON_DAY = select(*_SUMS).where(
     spending.c.day == bindparam("day"), spending.c.account_id.in_(bindparam("ids", expanding=True))
 )
@@ -26,29 +27,41 @@ _USAGE_ON_DAY = select(*_SUMS).where(
 class TokenUsage:
     answers: int = 0
     learning: int = 0
+    answers_output: int = 0
+    learning_output: int = 0
+    """The part of each that the model wrote, which costs more."""
 
 
 @concurrent
 @short
-def add(db: Db, account_id: int, more: TokenUsage) -> None:
-    row = {"day": now().date(), "answers": more.answers, "learning": more.learning}
+def add(db: Db, account_id: int, more: TokenUsage, room_id: int | None = None) -> None:
+    row = {"day": now().date()} | vars(more)
     prepared.change_each(
         db,
         _add_usage_statement(db.dialect.name),
-        [row | {"account_id": owner_id} for owner_id in (account_id, GLOBAL_ACCOUNT_ID)],
+        [
+            row | {"account_id": owner_id}
+            for owner_id in (account_id, GLOBAL_ACCOUNT_ID, room_id)
+            if owner_id is not None
+        ],
     )
 
 
 def today(db: Db, account_ids: Collection[int]) -> TokenUsage:
     [row] = prepared.rows(db, _USAGE_ON_DAY, {"day": now().date(), "ids": list(account_ids)})
-    return TokenUsage(int(row[0] or 0), int(row[1] or 0))
+    return TokenUsage(*map(int, row))
+
+
+def channels_today(db: Db) -> TokenUsage:
+    of_channels = (spending.c.day == now().date(), spending.c.account_id.in_(select(channels.c.account_id)))
+    return TokenUsage(*map(int, db.execute(select(*_SUMS).where(*of_channels)).one()))
 
 
 def by_account(db: Db, since: date) -> dict[int, TokenUsage]:
     rows = db.execute(
         select(spending.c.account_id, *_SUMS).where(spending.c.day >= since).group_by(spending.c.account_id)
     )
-    return {row[0]: TokenUsage(int(row[1]), int(row[2])) for row in rows}
+    return {row[0]: TokenUsage(*map(int, row[1:])) for row in rows}
 
 
 @concurrent
@@ -71,7 +84,7 @@ def try_acquire_notice(db: Db, account_id: int) -> bool:
 @cache
 def _add_usage_statement(dialect: str) -> Insert:
     new = dialect_insert(dialect, spending)
-    sums = {name: spending.c[name] + new.excluded[name] for name in ("answers", "learning")}
+    sums = {name: spending.c[name] + new.excluded[name] for name in _COUNTS}
     return new.on_conflict_do_update(index_elements=["day", "account_id"], set_=sums)
 
 

@@ -18,6 +18,14 @@ PERSON_BUDGET_SPENT = (
 TOTAL_BUDGET_SPENT = (
     "Learning's share of WHILOM_TOTAL_TOKENS_PER_DAY is spent. Raise it, or learning goes on at midnight UTC."
 )
+CHANNEL_BUDGET_SPENT = (
+    "WHILOM_CHANNEL_TOKENS_PER_DAY is spent. Raise it, or channels are learned again at midnight UTC."
+)
+BUDGET_CAUSES = {
+    "person_budget": PERSON_BUDGET_SPENT,
+    "channel_budget": CHANNEL_BUDGET_SPENT,
+    "total_budget": TOTAL_BUDGET_SPENT,
+}
 
 _IS_PENDING_LEARNING = (schema.jobs.c.queue == jobs.LEARN, ~schema.jobs.c.set_aside)
 
@@ -29,7 +37,7 @@ def postpone_with_cause(db: Db, job: Job[LearnPayload], seconds: float, cause: s
     db.execute(update(schema.jobs).where(schema.jobs.c.id == job.id).values(failure=cause))
 
 
-def count_budget_blocked(db: Db, causes: tuple[str, ...] = (PERSON_BUDGET_SPENT, TOTAL_BUDGET_SPENT)) -> int:
+def count_budget_blocked(db: Db, causes: tuple[str, ...] = (*BUDGET_CAUSES.values(),)) -> int:
     """Count the jobs that wait for a budget, or are queued behind a job that does."""
     lanes = _lanes_blocked_by(causes).where(schema.jobs.c.due_at > now())
     return db.execute(select(func.count()).where(*_IS_PENDING_LEARNING, schema.jobs.c.lane.in_(lanes))).scalar_one()
@@ -39,9 +47,9 @@ def count_budget_blocked(db: Db, causes: tuple[str, ...] = (PERSON_BUDGET_SPENT,
 def update_stall(db: Db) -> datetime | None:
     """Start or clear the stall record, and return the start of a stall that was already recorded and continues.
 
-    Waiting for one person's budget does not count as a stall.
+    Waiting for one person's budget, or for the channels', does not count as a stall.
     """
-    others = schema.jobs.c.lane.not_in(_lanes_blocked_by((PERSON_BUDGET_SPENT,)))
+    others = schema.jobs.c.lane.not_in(_lanes_blocked_by((PERSON_BUDGET_SPENT, CHANNEL_BUDGET_SPENT)))
     has_waiting = db.scalar(select(schema.jobs.c.id).where(*_IS_PENDING_LEARNING, others).limit(1)) is not None
     set_aside = jobs.backlog(db, jobs.LEARN).set_aside
     stall = db.execute(select(stalls)).first()

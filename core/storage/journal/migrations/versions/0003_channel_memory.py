@@ -13,6 +13,8 @@ def upgrade() -> None:
     _add_authors()
     _create_channels()
     _create_moderation()
+    for name in ("answers_output", "learning_output"):
+        op.add_column("spending", sa.Column(name, sa.BigInteger(), nullable=False, server_default="0"))
 
 
 def _add_authors() -> None:

@@ -1,0 +1,1 @@
+"""Channel memory, on a month of a team's chat."""
