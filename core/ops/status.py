@@ -16,9 +16,15 @@ _PRICED_TOKENS = 1_000_000
 
 
 @dataclass(frozen=True)
+class TokenCounts:
+    answers: int = 0
+    learning: int = 0
+
+
+@dataclass(frozen=True)
 class Tokens:
-    today: TokenUsage = field(default_factory=TokenUsage)
-    last_30_days: TokenUsage = field(default_factory=TokenUsage)
+    today: TokenCounts = field(default_factory=TokenCounts)
+    last_30_days: TokenCounts = field(default_factory=TokenCounts)
     cost_today: float | None = None
     cost_last_30_days: float | None = None
     """In the currency of the operator's prices, or None if there are none."""
@@ -91,8 +97,9 @@ def stalled_since(db: Db, settings: Settings) -> datetime | None:
 def _priced(today: TokenUsage, recent: TokenUsage, settings: Settings) -> Tokens:
     """Learning has the prices of answers unless it has its own, and answers are free if only learning has any."""
     answers, learning = settings.whilom_model_prices, settings.whilom_extraction_prices or settings.whilom_model_prices
+    counts = TokenCounts(today.answers, today.learning), TokenCounts(recent.answers, recent.learning)
     if learning is None:
-        return Tokens(today, recent)
+        return Tokens(*counts)
 
     def cost(usage: TokenUsage) -> float:
         parts = [
@@ -103,7 +110,7 @@ def _priced(today: TokenUsage, recent: TokenUsage, settings: Settings) -> Tokens
             sum((total - output) * prices[0] + output * prices[1] for total, output, prices in parts) / _PRICED_TOKENS
         )
 
-    return Tokens(today, recent, cost(today), cost(recent))
+    return Tokens(*counts, cost(today), cost(recent))
 
 
 def _room_statuses(
