@@ -18,6 +18,8 @@ from core.storage.journal.locking import concurrent
 from core.storage.journal.schema import endings, entities, extraction_sources, fact_sources, facts
 
 _STORED_FIELDS = Fact.__slots__[:-2]
+# Most of what is said in a channel states no fact, and would only fill the graph.
+_IS_EPISODE = schema.messages.c.author_id.is_(None) | exists().where(fact_sources.c.message_id == schema.messages.c.id)
 
 
 @dataclass(frozen=True)
@@ -230,7 +232,7 @@ def revised_after(db: Db, account_id: int, revision: int) -> tuple[list[Entity],
 
 
 def changes_after(db: Db, account_id: int, revision: int) -> GraphChanges:
-    learned = (schema.messages.c.account_id == account_id, schema.messages.c.learned > revision)
+    learned = (schema.messages.c.account_id == account_id, schema.messages.c.learned > revision, _IS_EPISODE)
     return GraphChanges(
         accounts.get(db, account_id), messages.where(db, *learned), *revised_after(db, account_id, revision)
     )

@@ -21,6 +21,7 @@ CONSTANTS = {
     "IDs in one command": "core.memory.lookup:MAX_IDS",
     "a channel note": "core.memory.notes:MAX_ROOM_NOTE_CHARS",
     "notes in one channel": "core.memory.notes:MAX_NOTES_PER_ROOM",
+    "a channel's instructions": "core.memory.channels.moderation:MAX_INSTRUCTION_CHARS",
     "a button's value on Slack": "bots.slack.layout:MAX_BUTTON_VALUE_CHARS",
     "a button's value on Discord": "bots.discord.formatting:MAX_VALUE_CHARS",
     "mentions": "bots.slack.rooms:MAX_NAMES",
