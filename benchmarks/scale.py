@@ -45,7 +45,7 @@ def do_import(settings: Settings, user: str, file: Path) -> Figures:
     started, cpu_started = time.perf_counter(), time.process_time()
     asyncio.run(import_file(settings, file, user, ParseOptions()))
     timings = {"import, s": time.perf_counter() - started, "import, CPU s": time.process_time() - cpu_started}
-    return timings | {"import, peak MB": _peak_megabytes()}
+    return timings | {"import, peak MB": peak_megabytes()}
 
 
 def do_recall(settings: Settings, user: str, queries: Sequence[str]) -> Figures:
@@ -64,7 +64,7 @@ def do_recall(settings: Settings, user: str, queries: Sequence[str]) -> Figures:
             "first recall, CPU ms": cpu[0],
             "recall, median ms": statistics.median(wall[1:]),
             "recall, median CPU ms": statistics.median(cpu[1:]),
-            "recall, peak MB": _peak_megabytes(),
+            "recall, peak MB": peak_megabytes(),
         }
 
     return asyncio.run(measure())
@@ -75,7 +75,7 @@ def in_new_process(work: Callable[..., Figures], *arguments: object) -> Figures:
         return process.submit(work, *arguments).result()
 
 
-def _peak_megabytes() -> float:
+def peak_megabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 

@@ -112,6 +112,7 @@ async def open_learning(
         await start(retention.enforce_retention(store.journal, eraser, settings.whilom_retention_days))
         learning = LearningRuntime(store.journal, _build_scheduler(settings), eraser)
         if learns:
+            await start(in_background(store.recall.stored.run))
             if store.embedder:
                 await start(in_background(EmbeddingBacklog(store.journal, store.embedder).run))
             model = await start(_open_extraction_model(settings))

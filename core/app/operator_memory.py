@@ -102,6 +102,8 @@ class OperatorMemory:
     async def index_import(self, account: Account, result: "ImportResult") -> None:
         """Embed what was imported, and write its facts to the graph. Whatever fails here is done later."""
         await self._embed_messages()
+        with self._display.busy("Indexing"):
+            await self._store.recall.stored.update_all()
         if result.facts:
             await self._write_graph(account)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from core.domain.errors import Outage, describe
-from core.domain.records import Fact
+from core.domain.records import AccountRow, Fact
 from core.memory.recall.index import Scores
 from core.memory.recall.scores import spread_to_facts
 from core.memory.recall.view import AudienceView
@@ -44,15 +44,16 @@ class GraphCandidates:
             for search in self._overdue:
                 search.cancel()
 
-    async def propose(self, view: AudienceView, group_ids: Sequence[str], entity_scores: Scores) -> Scores:
+    async def propose(self, view: AudienceView, owners: Sequence[AccountRow], entity_scores: Scores) -> Scores:
         """Give the facts that the graph has around the best entities their scores, if the audience may hear them."""
         proposed = np.zeros(view.size, np.float32)
         # While one search is overdue, the database is not asked again, so that only one answer waits for it.
         if self._graph is None or self._overdue:
             return proposed
-        entities, only = _plan_search(view, entity_scores)
+        entities, only, account_ids = _plan_search(view, entity_scores)
         if not entities:
             return proposed
+        group_ids = [owner.group_id for owner in owners if owner.id in account_ids]
         search = asyncio.create_task(_unless_failing(self._graph.facts_around(group_ids, entities, only)))
         try:
             await asyncio.wait([search], timeout=self.deadline_seconds)
@@ -66,9 +67,10 @@ class GraphCandidates:
         return proposed * spread_to_facts(view, entity_scores)
 
 
-def _plan_search(view: AudienceView, entity_scores: Scores) -> tuple[list[str], list[str] | None]:
-    """Return the UUIDs of the entities to search from and, if the audience may not hear all facts, of those it may.
+def _plan_search(view: AudienceView, entity_scores: Scores) -> tuple[list[str], list[str] | None, set[int]]:
+    """Return the UUIDs of the entities to search from, those of the facts to look for, and their accounts' ids.
 
+    The facts are None if the audience may hear them all.
     Filtering in the database keeps the other facts from using up the time before the deadline.
     """
     # Each fact's subject and then its object, so that an index into this array also identifies a fact.
@@ -80,10 +82,11 @@ def _plan_search(view: AudienceView, entity_scores: Scores) -> tuple[list[str], 
     reached = reached[np.cumsum(view.degree[endpoints[reached]]) <= MAX_FACTS]
     facts = [_fact_at(view, position) for position in view.facts[reached // 2]]
     entities = [fact.object if slot % 2 else fact.subject for fact, slot in zip(facts, reached, strict=True)]
-    if len(view.facts) == len(view.index.facts):
-        return entities, None
+    account_ids = {view.index.message(fact.message_id).account_id for fact in facts}
+    if len(view.facts) == len(view.index.facts) and view.index.readable is None:
+        return entities, None, account_ids
     visible = view.facts[np.isin(view.entities, endpoints[reached]).any(axis=0)]
-    return entities, [_fact_at(view, position).uuid for position in visible]
+    return entities, [_fact_at(view, position).uuid for position in visible], account_ids
 
 
 def _fact_at(view: AudienceView, position: int) -> Fact:

@@ -3,8 +3,9 @@
 from array import array
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import batched, chain
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from core.domain.records import Entity, Fact, Message, MessageKind
 from core.llm.embedding import Vectors
 from core.memory.recall import cues
 from core.memory.recall.cues import SENTENCE
+from core.storage.journal.segments import Readable
 
 type Scores = NDArray[np.float32]
 type Mask = NDArray[np.bool_]
@@ -154,14 +156,30 @@ class VectorTable:
         self.matrix, self._has_vector = matrix, np.pad(self._has_vector, (0, capacity - len(self._has_vector)))
 
 
+@dataclass(frozen=True)
+class Sample:
+    """What ranking must know about a large memory, of which an index holds only the candidates for one query."""
+
+    count: int
+    """The number of entries that may be read."""
+    frequencies: Mapping[str, int]
+    """How many of those have each of the query's terms."""
+    continuing: Collection[int]
+    """The ids of the messages whose previous turn is in the index too."""
+    supporting: Collection[int]
+    """The ids of the messages that are no candidates, but show where a fact was stated or when it ended."""
+
+
 class RecallIndex:
     """An inverted index with NumPy columns for ranking, which grows as the journal does.
 
     Each fact and each passage of a message has a position in one shared range. Most messages are a single passage.
     """
 
-    def __init__(self, generation: str) -> None:
-        self.generation = generation
+    def __init__(self, generation: str, readable: Readable | None = None) -> None:
+        """With `readable`, that decides what may be seen, and other entries serve only as links between endings."""
+        self.generation, self.readable = generation, readable
+        self.sample: Sample | None = None
         self.sync_positions: dict[int, tuple[int, int]] = {}
         """For each account, the revision and the id of the last message that have been indexed."""
         self.corrected: list[Message] = []
@@ -182,9 +200,13 @@ class RecallIndex:
         self.fact_sources = (array("i"), array("i"))
         """Two parallel arrays of positions: a fact, and a passage that states it."""
         self.vectors: dict[str, VectorTable] = defaultdict(VectorTable)
+        self.is_of_rooms = False
+        """Whether the messages are channels', whose ids are not in the order of their times."""
+        self._outside_threads: dict[str, int] = {}
+        """The ids of channels' messages by platform id, which names a message's thread once it has a reply."""
         self._audiences: dict[int, Audience] = {}
-        self._conversations: dict[str, int] = {}
-        self._sessions: dict[tuple[str, int], int] = {}
+        self._conversations: dict[tuple[int, str], int] = {}
+        self._sessions: dict[tuple[int, int], int] = {}
 
     def extend(self, messages: Iterable[Message], entities: Iterable[Entity], facts: Iterable[Fact]) -> None:
         for entity in entities:
@@ -199,12 +221,20 @@ class RecallIndex:
                 name: np.concatenate([old, *(part[name] for part in parts)]) for name, old in self.rows.items()
             }
 
+    def join_threads(self, replies: Iterable[Message]) -> None:
+        """Move the first messages of these replies' threads into them, as the journal has done."""
+        for reply in replies:
+            if (first_id := self._outside_threads.pop(reply.conversation, None)) in self.message_positions:
+                moved = replace(self.message(first_id), conversation=reply.conversation)
+                passages = self.passages_of(self.message_positions[first_id])
+                self.rows["conversation"][passages], self.rows["session"][passages] = self._place_of(moved)
+
     def remove(self, message_ids: Iterable[int], fact_uuids: Iterable[str]) -> None:
         """Remove those of the messages and facts that are indexed. Their positions stay, but no audience sees them."""
         for uuid in fact_uuids:
             if fact := self.facts.pop(uuid, None):
                 self.facts_with_endings.discard(uuid)
-                self._remove_position(self.fact_positions.pop(uuid), _fact_terms(fact))
+                self._remove_position(self.fact_positions.pop(uuid), fact_terms(fact))
         for message_id in message_ids:
             if message_id in self.message_positions:
                 for position in self.passages_of(self.message_positions.pop(message_id)):
@@ -220,6 +250,8 @@ class RecallIndex:
 
     def audience_mask(self, audience: Audience) -> Mask:
         """Return which positions the audience may see."""
+        if self.readable is not None:
+            return np.asarray(self.rows["audience"] != _NO_AUDIENCE)
         allowed = [number for number, original in self._audiences.items() if may_use(original, audience)]
         return np.isin(self.rows["audience"], allowed)
 
@@ -230,6 +262,12 @@ class RecallIndex:
 
     def passage(self, position: int) -> str:
         return self.entries[position].text[self.rows["start"][position] : self.rows["stop"][position]]
+
+    def message_mask(self, message_ids: Iterable[int]) -> Mask:
+        """Return which positions are the first passages of these messages."""
+        mask = np.zeros(len(self.entries), np.bool_)
+        mask[[self.message_positions[number] for number in message_ids]] = True
+        return mask
 
     def passages_of(self, first: int) -> range:
         """Return all the positions of the entry that starts at `first`."""
@@ -246,10 +284,12 @@ class RecallIndex:
         today = local(message.said_at, message.zone).date()
         speaker = self.speakers.setdefault(message.speaker, len(self.speakers))
         if speaker and speaker not in self.speaker_terms:
-            name = message.speaker
-            self.speaker_terms[speaker] = frozenset(words.key_terms(name) or words.query_terms(name))
-        conversation = self._conversations.setdefault(message.conversation, len(self._conversations))
-        session = self._sessions.setdefault((message.conversation, today.toordinal()), len(self._sessions))
+            self.speaker_terms[speaker] = name_terms(message.speaker)
+        conversation, session = self._place_of(message)
+        if message.is_channel_memory:
+            self.is_of_rooms = True
+            if message.platform_id and message.conversation == message.audience.room:
+                self._outside_threads[message.platform_id] = message.id
         for start, stop in passage_spans(message.text):
             text, position = message.text[start:stop], len(self.entries)
             periods, _ = find_periods(text, today)
@@ -257,7 +297,7 @@ class RecallIndex:
             is_own = message.kind in (MessageKind.SAID, MessageKind.NOTE)
             yield _Row(
                 kind=KIND_CODES[message.kind],
-                audience=message.audience.number,
+                audience=self._audience_number(message),
                 time=message.said_at.timestamp(),
                 speaker=speaker,
                 first=first,
@@ -291,18 +331,29 @@ class RecallIndex:
         primary_source = self.message(fact.message_id)
         yield _Row(
             kind=FACT_CODE,
-            audience=primary_source.audience.number,
+            audience=self._audience_number(primary_source),
             time=fact.valid_at.timestamp(),
             speaker=self.speakers[primary_source.speaker],
             first=position,
             start=0,
             stop=len(fact.text),
-            terms=self._add_entry(fact, _fact_terms(fact)),
+            terms=self._add_entry(fact, fact_terms(fact)),
             origin=self._passage_stating(fact, fact.message_id),
             topics=cues.profile_topics_of_fact(fact),
             subject=self.entity_numbers[fact.subject],
             object=self.entity_numbers[fact.object],
         )
+
+    def _place_of(self, message: Message) -> tuple[int, int]:
+        """Return the numbers of a message's conversation and of its session."""
+        room = message.account_id if message.is_channel_memory else 0
+        conversation = self._conversations.setdefault((room, message.conversation), len(self._conversations))
+        day = local(message.said_at, message.zone).toordinal()
+        return conversation, self._sessions.setdefault((conversation, day), len(self._sessions))
+
+    def _audience_number(self, message: Message) -> int:
+        is_readable = self.readable is None or message.audience.number in self.readable.get(message.account_id, ())
+        return message.audience.number if is_readable else _NO_AUDIENCE
 
     def _passage_stating(self, fact: Fact, message_id: int) -> int:
         """Return the position of the message's passage that shares the most terms with the fact."""
@@ -334,6 +385,11 @@ class RecallIndex:
         self.removed_count += 1
 
 
-def _fact_terms(fact: Fact) -> list[str]:
+@lru_cache(maxsize=1024)
+def name_terms(speaker: str) -> frozenset[str]:
+    return frozenset(words.key_terms(speaker) or words.query_terms(speaker))
+
+
+def fact_terms(fact: Fact) -> list[str]:
     terms = [term for term in words.index_terms(fact.text) if term != _USER_TERM]
     return terms + [term for term in words.tokenize(fact.relation.lower()) if term not in terms]

@@ -9,23 +9,30 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Literal
 
-from core.domain.audience import Audience
-from core.domain.records import AccountRow, Message
+from core.domain.audience import Audience, may_use
+from core.domain.records import AccountRow, Fact, Message
 from core.memory.recall.index import RecallIndex
 from core.memory.recall.query import Query
 from core.memory.recall.view import AudienceView
-from core.storage.journal import Db, accounts, facts, messages, removals
+from core.storage.journal import Db, accounts, facts, messages, related, removals, rooms, segments
+from core.storage.journal.segments import Readable
 
-type Indexes = dict[Literal["own", "joint"], RecallIndex]
+type IndexName = Literal["own", "joint"]
+type Indexes = dict[IndexName, RecallIndex]
 """An account's own index, and a joint one with its linked accounts, which only private recall reads."""
 
-type IndexSync = Callable[[Db, Indexes, Query], tuple[RecallIndex, Sequence[AccountRow]]]
-"""A function that syncs the index for a query, and returns it with the accounts whose memory it holds."""
+type Synced = tuple[RecallIndex, Sequence[AccountRow]]
+"""An index, and the accounts whose memory it holds."""
 
+type IndexSync = Callable[[Db, Indexes, Query], Synced | None]
+"""A function that syncs the index for a query, or returns None if the memory is too large to load."""
 
-type CacheKey = int | Audience
-"""An account's id for a person's index, or a room's audience for the index of its notes."""
+type CacheKey = int | Audience | frozenset[tuple[int, frozenset[int]]]
+"""An account's id for a person's index, a room's audience for that of its notes, or the items of a `Readable`."""
 
+MAX_PERSON_ENTRIES = 25_000
+MAX_ROOM_ENTRIES = 5000
+"""Larger memories are searched through the stored index. Rooms get less, since each set of rooms has its own index."""
 MAX_ENTRIES = 100_000
 MAX_SLOTS = 500
 IDLE_SECONDS = 300
@@ -37,22 +44,79 @@ def empty_indexes() -> Indexes:
     return {"own": RecallIndex(""), "joint": RecallIndex("")}
 
 
-def sync_person_index(db: Db, indexes: Indexes, query: Query) -> tuple[RecallIndex, Sequence[AccountRow]]:
-    """Index what is new in the accounts that the query may read, and remove what was erased from them."""
+def sync_person_index(db: Db, indexes: Indexes, query: Query) -> Synced | None:
+    """Sync the index of all the accounts that a person's query may read, whatever their audiences."""
     assert query.account_id is not None
     owners = accounts.readable_accounts(db, query.account_id, query.here)
-    name: Literal["own", "joint"] = "joint" if len(owners) > 1 else "own"
+    return _sync(db, indexes, "joint" if len(owners) > 1 else "own", owners, None, MAX_PERSON_ENTRIES)
+
+
+def sync_readable_index(readable: Readable, max_entries: int, db: Db, indexes: Indexes, query: Query) -> Synced | None:
+    """Sync the index of what some audiences heard in some accounts."""
+    return _sync(db, indexes, "own", owners_of(db, readable, query), readable, max_entries)
+
+
+def owners_of(db: Db, readable: Readable, query: Query) -> list[AccountRow]:
+    """Return the accounts, with that of the person who asks first."""
+    return sorted(accounts.by_ids(db, readable), key=lambda owner: owner.id != query.account_id)
+
+
+def readable_by_person(db: Db, query: Query) -> Readable:
+    """Return the audiences that a person's query may read, in each of their accounts."""
+    assert query.account_id is not None
+    ids = [owner.id for owner in accounts.readable_accounts(db, query.account_id, query.here)]
+    stored = rooms.audiences_by_ids(db, segments.layout(db, ids).audience_numbers())
+    return dict.fromkeys(ids, frozenset(audience.number for audience in stored if may_use(audience, query.here)))
+
+
+def extend_with_links(db: Db, index: RecallIndex, new_messages: Sequence[Message], new_facts: Sequence[Fact]) -> None:
+    """Add entries to an index of part of a memory, with the entities, later facts and messages that they refer to."""
+    by_id = {fact.id: fact for fact in [*related.successors(db, new_facts), *new_facts]}
+    linked = [by_id[number] for number in sorted(by_id)]
+    needed = {number for fact in linked for number in (fact.message_id, *fact.sources)}
+    needed |= {ending.message_id for fact in linked for ending in fact.endings}
+    needed |= {message.corrected_by_id for message in new_messages if message.corrected_by_id}
+    more = messages.by_ids(db, needed - index.message_positions.keys() - {message.id for message in new_messages})
+    entities = facts.entities_by_uuid(db, {uuid for fact in linked for uuid in (fact.subject, fact.object)})
+    index.extend(sorted([*new_messages, *more], key=lambda message: message.id), entities.values(), linked)
+
+
+def _sync(
+    db: Db, indexes: Indexes, name: IndexName, owners: Sequence[AccountRow], readable: Readable | None, max_entries: int
+) -> Synced | None:
+    """Index what is new in the accounts and remove what was erased, or return None if they hold too much to load."""
+
+    def is_too_large() -> bool:
+        layout = segments.layout(db, [owner.id for owner in owners])
+        return (layout if readable is None else layout.within(readable)).count_entries() > max_entries
+
     generation = " ".join(owner.generation for owner in owners)
     if indexes[name].generation != generation and not _apply_removals(db, indexes[name], owners):
-        indexes[name] = RecallIndex(generation)
+        indexes[name] = RecallIndex("", readable)
+        if is_too_large():
+            return None
     index = indexes[name]
     index.generation = generation
     for owner in owners:
         revision, last_id = index.sync_positions.get(owner.id, (-1, 0))
-        if revision != owner.revision:
-            new_messages = messages.indexed_after(db, owner.id, last_id)
-            index.extend(new_messages, *facts.revised_after(db, owner.id, revision))
-            index.sync_positions[owner.id] = (owner.revision, new_messages[-1].id if new_messages else last_id)
+        if revision == owner.revision:
+            continue
+        audience_ids = None if readable is None else readable[owner.id]
+        new = messages.indexed_after(db, owner.id, last_id, max_entries + 1, audience_ids)
+        if len(index.entries) + len(new) > max_entries and is_too_large():
+            indexes[name] = RecallIndex("")
+            return None
+        if audience_ids is None:
+            index.extend(new, *facts.revised_after(db, owner.id, revision))
+        elif revision < 0:
+            stated = related.facts_stated_in(db, [message.id for message in new], audience_ids)
+            extend_with_links(db, index, new, facts.by_ids(db, stated))
+        else:
+            entities, revised = facts.revised_after(db, owner.id, revision)
+            index.extend([], entities, [])
+            extend_with_links(db, index, new, revised)
+            index.join_threads(new)
+        index.sync_positions[owner.id] = (owner.revision, new[-1].id if new else last_id)
     return index, owners
 
 
@@ -69,9 +133,7 @@ def _apply_removals(db: Db, index: RecallIndex, owners: Sequence[AccountRow]) ->
     return index.removed_count * 2 < len(index.entries)
 
 
-def sync_room_notes_index(
-    notes: Sequence[Message], db: Db, indexes: Indexes, query: Query
-) -> tuple[RecallIndex, Sequence[AccountRow]]:
+def sync_room_notes_index(notes: Sequence[Message], db: Db, indexes: Indexes, query: Query) -> Synced:
     """Rebuild the index of a room's notes if the notes or their audiences have changed."""
     generation = " ".join(f"{note.id}:{note.audience.number}" for note in notes)
     if indexes["own"].generation != generation:

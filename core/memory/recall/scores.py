@@ -41,8 +41,8 @@ def find_term_hits(view: AudienceView, terms: Mapping[str, float], mask: Mask) -
         if included.any():
             # A question that is asked many times must not make its words look common.
             frequency = int((included & ~view.is_own_question[positions]).sum())
-            idf = _idf(frequency, view.count)
-            term_hits.append(TermHits(term, terms[term], idf, positions[included], np.array(counts, "f4")[included]))
+            rarity = idf(view.total_frequency(term, frequency), view.count)
+            term_hits.append(TermHits(term, terms[term], rarity, positions[included], np.array(counts, "f4")[included]))
     return sorted(term_hits, key=lambda hits: -hits.weight * hits.idf)[:_MAX_QUERY_TERMS]
 
 
@@ -57,11 +57,11 @@ def bm25(view: AudienceView, term_hits: list[TermHits], weights: Weights) -> Sco
 def term_coverage(view: AudienceView, term_hits: list[TermHits], keys: Collection[str]) -> Scores:
     """Return the share of the key terms that each entry contains, weighted by inverse document frequency."""
     shares = np.zeros(view.size, np.float32)
-    total = len(keys) * _idf(1, view.count)
+    total = len(keys) * idf(1, view.count)
     for hits in term_hits:
         if hits.term in keys:
             shares[hits.positions] += hits.idf
-            total += hits.idf - _idf(1, view.count)
+            total += hits.idf - idf(1, view.count)
     return shares / max(total, 1e-9)
 
 
@@ -93,7 +93,7 @@ def score_sessions(view: AudienceView, term_hits: list[TermHits], weights: Weigh
         informative = ~(view.is_fact[hits.positions] | view.is_own_question[hits.positions])
         counts = np.bincount(sessions[hits.positions[informative]], hits.counts[informative], len(sizes))
         saturated = counts / (counts + weights.session_saturation * (0.25 + 0.75 * length))
-        totals += hits.weight * _idf(int(np.count_nonzero(counts)), count) * saturated
+        totals += hits.weight * idf(int(np.count_nonzero(counts)), count) * saturated
     scores = np.zeros(view.size, np.float32)
     scores[view.turns] = totals[sessions[view.turns]]
     return scores
@@ -109,7 +109,7 @@ def score_dates(view: AudienceView, periods: list[Period], zone: str, weights: W
         if period.first == date.min or period.last.year == date.max.year:
             continue
         share = 1 if period.is_most_likely else weights.other_years
-        start, stop = _midnight(period.first, zone), _midnight(period.last + timedelta(1), zone)
+        start, stop = midnight(period.first, zone), midnight(period.last + timedelta(1), zone)
         # People mention an event in the days after it, and sometimes just before.
         days_off = np.maximum((start - rows["time"]) * 3, rows["time"] - stop) / _DAY_SECONDS
         near = np.flatnonzero(days_off < 5 * weights.days_after)
@@ -180,12 +180,12 @@ def _saturate(counts: Scores, length: Scores, weights: Weights) -> Scores:
     return np.asarray(counts / (counts + damping), np.float32)
 
 
-def _idf(frequency: int, count: int) -> float:
+def idf(frequency: int, count: int) -> float:
     frequency = max(frequency, 1)
     return math.log(1 + (max(count - frequency, 0) + 0.5) / (frequency + 0.5))
 
 
-def _midnight(day: date, zone: str) -> float:
+def midnight(day: date, zone: str) -> float:
     return datetime.combine(day, time(), find_zone(zone) or UTC).timestamp()
 
 

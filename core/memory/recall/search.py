@@ -1,8 +1,8 @@
 """The steps of a search: sync the index, parse the query, search the graph, score, rerank, and fill the budget."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice, zip_longest
@@ -10,30 +10,37 @@ from itertools import islice, zip_longest
 import numpy as np
 
 from core.domain.accounts import user_node_uuid
-from core.domain.audience import PRIVATE_AUDIENCE
+from core.domain.audience import Audience, RoomKind
 from core.domain.errors import Outage
 from core.domain.memories import Memory
-from core.domain.records import AccountRow, Entity, Fact, Message
-from core.domain.visible import without_hidden_links
+from core.domain.records import AccountRow, Message
 from core.llm.embedding import Embedder
 from core.llm.reranker import Reranker
 from core.memory.recall import index_sync
+from core.memory.recall.candidates import CandidateSearch
 from core.memory.recall.graph_search import GraphCandidates
-from core.memory.recall.index import Mask, RecallIndex, Scores
-from core.memory.recall.index_sync import CacheKey, CacheSlot, IndexCache, Indexes, IndexSync
+from core.memory.recall.history import with_history
+from core.memory.recall.index import Mask, Scores
+from core.memory.recall.index_sync import CacheSlot, IndexCache, Indexes, IndexSync, Synced
 from core.memory.recall.parsed_query import ParsedQuery, parse_query
 from core.memory.recall.profile import instruction_sources
 from core.memory.recall.query import Query
 from core.memory.recall.ranking import Evidence, add_proposals, collect_evidence, rank, score_next_entities
 from core.memory.recall.selection import MemorySelector, apply_intent, iter_best_first
 from core.memory.recall.semantic import SemanticSearch
+from core.memory.recall.stored_index import StoredIndex
 from core.memory.recall.view import AudienceView
 from core.memory.recall.weights import Weights
-from core.storage.journal import Db, Journal, facts, messages, rooms
+from core.storage.journal import Db, Journal, rooms
+from core.storage.journal.segments import Readable
+
+type _Prepared = tuple[AudienceView, ParsedQuery, Sequence[AccountRow]]
 
 _MAX_CACHED_VIEWS = 3
 _NOTES_BUDGET_DIVISOR = 3
 """A room's notes get at most a third of the budget."""
+_READER_OF_ROOMS = Audience(0, "", RoomKind.UNKNOWN)
+"""Stands for whoever searches rooms, so that people who may read the same audiences share a view."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +72,7 @@ class Recall:
         self.embedder = embedder
         self._reranker = reranker
         self._cache = IndexCache()
+        self.stored = StoredIndex(journal, embedder.name if embedder else "")
         self.graph = GraphCandidates()
         self.weights = Weights()
 
@@ -74,67 +82,99 @@ class Recall:
         if not (notes and query.room):
             return await self._search_own(query)
         notes_query = replace(query, here=query.room, budget=query.budget // _NOTES_BUDGET_DIVISOR, matches_only=True)
-        matching_notes = await self._search(query.room, notes_query, partial(index_sync.sync_room_notes_index, notes))
+        matching_notes = await self._search_notes(notes_query, notes)
         own_query = replace(query, budget=query.budget - sum(len(note.text) for note in matching_notes))
         own = await self._search_own(own_query)
         return [memory for pair in zip_longest(matching_notes, own) for memory in pair if memory]
 
-    async def search_rooms(self, query: Query, rooms: Mapping[int, frozenset[int]]) -> list[Memory]:
-        """Search channel memory. `rooms` has the audiences that may be read, by each room's account id."""
-        posts, learned = await self._journal.read(_load_rooms, rooms)
-
-        def sync(db: Db, indexes: Indexes, query: Query) -> tuple[RecallIndex, Sequence[AccountRow]]:
-            indexes["own"] = RecallIndex("")
-            indexes["own"].extend(posts, *learned)
-            return indexes["own"], []
-
-        found = await self._search(PRIVATE_AUDIENCE, replace(query, here=PRIVATE_AUDIENCE), sync)
-        return [replace(memory, profile=None) for memory in found]
+    async def search_rooms(self, query: Query, rooms: Readable) -> list[Memory]:
+        """Return the best memories of some rooms. A fact comes with those that it replaced or that replaced it."""
+        query = replace(query, account_id=None, here=_READER_OF_ROOMS)
+        async with self._rank_readable(query, rooms, index_sync.MAX_ROOM_ENTRIES) as ranking:
+            found = await self._select(ranking, query)
+            return with_history(ranking.view, query, found) if ranking else []
 
     async def explain(self, query: Query) -> Ranking | None:
         """Return the scores and evidence behind a search, before reranking, or None if no entry is eligible."""
-        if query.account_id is None:
-            return None
-        async with self._cache.acquire(query.account_id) as slot:
-            return await self._rank(slot, query, index_sync.sync_person_index)
+        async with self._rank_own(query) as ranking:
+            return ranking
 
     async def _search_own(self, query: Query) -> list[Memory]:
+        async with self._rank_own(query) as ranking:
+            return await self._select(ranking, query)
+
+    async def _search_notes(self, query: Query, notes: Sequence[Message]) -> list[Memory]:
+        async with self._cache.acquire(query.here) as slot:
+            prepared = await self._journal.read(
+                self._prepare, slot, query, partial(index_sync.sync_room_notes_index, notes)
+            )
+            return await self._select(prepared and await self._rank(prepared, query), query)
+
+    @asynccontextmanager
+    async def _rank_own(self, query: Query) -> AsyncIterator[Ranking | None]:
+        """Rank a person's memory, and keep its index from changing while the ranking is in use."""
         if query.account_id is None:
+            yield None
+            return
+        async with self._cache.acquire(query.account_id) as slot:
+            if prepared := await self._journal.read(self._prepare, slot, query, index_sync.sync_person_index):
+                yield await self._rank(prepared, query)
+                return
+        readable = await self._journal.read(index_sync.readable_by_person, query)
+        async with self._rank_readable(query, readable, index_sync.MAX_PERSON_ENTRIES) as ranking:
+            yield ranking
+
+    @asynccontextmanager
+    async def _rank_readable(self, query: Query, readable: Readable, max_entries: int) -> AsyncIterator[Ranking | None]:
+        """Rank all that may be read if it is small enough to load, and otherwise candidates from the stored index."""
+        sync = partial(index_sync.sync_readable_index, readable, max_entries)
+        async with self._cache.acquire(frozenset(readable.items())) as slot:
+            if prepared := await self._journal.read(self._prepare, slot, query, sync):
+                yield await self._rank(prepared, query)
+                return
+        await self.stored.prepare(list(readable))
+        search = await self._journal.read(CandidateSearch, readable, query, self.stored.model, self.weights)
+        vector = await self._semantic.embed_topic(search.parsed.topic)
+
+        def load(db: Db, indexes: Indexes, query: Query) -> Synced:
+            return search.load(db, vector), index_sync.owners_of(db, readable, query)
+
+        prepared = await self._journal.read(self._prepare, CacheSlot(), query, load)
+        yield prepared and await self._rank(prepared, query)
+
+    async def _select(self, ranking: Ranking | None, query: Query) -> list[Memory]:
+        if ranking is None:
             return []
-        return await self._search(query.account_id, query, index_sync.sync_person_index)
+        selector = MemorySelector(ranking.view, query, ranking.parsed_query, ranking.user_name, self.weights)
+        return await asyncio.to_thread(selector.select, await self._rerank(ranking, query), ranking.candidates)
 
-    async def _search(self, key: CacheKey, query: Query, sync: IndexSync) -> list[Memory]:
-        async with self._cache.acquire(key) as slot:
-            ranking = await self._rank(slot, query, sync)
-            if ranking is None:
-                return []
-            selector = MemorySelector(ranking.view, query, ranking.parsed_query, ranking.user_name, self.weights)
-            return await asyncio.to_thread(selector.select, await self._rerank(ranking, query), ranking.candidates)
-
-    async def _rank(self, slot: CacheSlot, query: Query, sync: IndexSync) -> Ranking | None:
-        view, parsed, owners = await self._journal.read(self._prepare, slot.indexes, slot.views, query, sync)
+    async def _rank(self, prepared: _Prepared, query: Query) -> Ranking | None:
+        view, parsed, owners = prepared
         if not parsed.eligible.any():
             return None
         embeddings = await self._semantic.embed_query(view.index, parsed.topic)
         evidence = await asyncio.to_thread(collect_evidence, view, parsed, embeddings, query.zone, self.weights)
         if evidence.entities.any():
             entities = score_next_entities(view, evidence, query.moment, self.weights)
-            proposed = await self.graph.propose(view, [owner.group_id for owner in owners], entities)
-            evidence = add_proposals(view, parsed, evidence, proposed, self.weights)
-        return await asyncio.to_thread(self._score, view, parsed, owners[0].name if owners else "", evidence, query)
+            evidence = add_proposals(
+                view, parsed, evidence, await self.graph.propose(view, owners, entities), self.weights
+            )
+        user_name = owners[0].name if owners and query.account_id else ""
+        return await asyncio.to_thread(self._score, view, parsed, user_name, evidence, query)
 
-    def _prepare(
-        self, db: Db, indexes: Indexes, views: dict[int, AudienceView], query: Query, sync: IndexSync
-    ) -> tuple[AudienceView, ParsedQuery, Sequence[AccountRow]]:
-        """Sync the index, and return the audience's view of it, the parsed query and the accounts that it holds."""
-        index, owners = sync(db, indexes, query)
+    def _prepare(self, db: Db, slot: CacheSlot, query: Query, sync: IndexSync) -> _Prepared | None:
+        """Sync the index and view it as the query's audience, or return None if the memory is too large to load."""
+        indexes, views = slot.indexes, slot.views
+        synced = sync(db, indexes, query)
         for number in [number for number, old in views.items() if old.index not in indexes.values()]:
             del views[number]
+        if synced is None:
+            return None
+        index, owners = synced
         view = views.pop(query.here.number, None)
         if view is None or not view.is_valid_for(index, query.here, query.as_of):
-            view = AudienceView(
-                index, query.here, [user_node_uuid(owner.group_id) for owner in owners], query.as_of, previous_view=view
-            )
+            users = [user_node_uuid(owner.group_id) for owner in owners] if query.account_id else []
+            view = AudienceView(index, query.here, users, query.as_of, previous_view=view)
         views[query.here.number] = view
         if len(views) > _MAX_CACHED_VIEWS:
             del views[next(iter(views))]
@@ -174,15 +214,6 @@ class Recall:
                 blend = share * _standardize(reranker_scores) + (1 - share) * _standardize(scores[best])
                 scores[np.array(best)[np.argsort(-blend, kind="stable")]] = ranking.scores[best]
         return scores
-
-
-def _load_rooms(db: Db, rooms: Mapping[int, frozenset[int]]) -> tuple[list[Message], tuple[list[Entity], list[Fact]]]:
-    posts = [m for room in rooms for m in messages.indexed_after(db, room, 0) if m.audience.number in rooms[room]]
-    ids, learned = {post.id for post in posts}, [facts.revised_after(db, room, -1) for room in rooms]
-    return sorted(posts, key=lambda post: post.said_at), (
-        [entity for entities, _ in learned for entity in entities],
-        [without_hidden_links(fact, ids) for _, stated in learned for fact in stated if fact.message_id in ids],
-    )
 
 
 def _with_speaker(view: AudienceView, position: int) -> str:

@@ -59,6 +59,13 @@ class SemanticSearch:
                     self._earlier_embedders[model] = embedder if embedder.is_local else None
         return embeddings
 
+    async def embed_topic(self, text: str) -> Vectors | None:
+        """Return the current model's vector for a query, or None if it cannot make one."""
+        with suppress(Outage):
+            if self._embedder and text and supports_script(self._embedder, text):
+                return np.asarray((await self._embedder.embed([text]))[0])
+        return None
+
     async def _embed_with(
         self, index: RecallIndex, embedder: Embedder, text: str, embed_newest: bool
     ) -> list[QueryEmbedding]:

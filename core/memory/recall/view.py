@@ -16,7 +16,7 @@ from core.memory.recall.index import FACT_CODE, KIND_CODES, Mask, Positions, Rec
 
 _MAX_PAUSE_SECONDS = 3600
 """Turns on either side of midnight are still neighbours if the pause between them is shorter than this."""
-_MIN_QUESTION_RATIO = 0.9
+MIN_QUESTION_RATIO = 0.9
 """A message with at least this share of questions counts as nothing but a question."""
 _MAX_ENDED_FACTS = 5
 
@@ -40,6 +40,8 @@ class AudienceView:
         visible = index.audience_mask(audience)
         self.usable = visible & (rows["time"] <= as_of.timestamp()) if as_of else visible
         """The entries that the audience may see, leaving out those dated after `as_of`."""
+        if index.sample:
+            self.usable = self.usable & ~index.message_mask(index.sample.supporting)[rows["first"]]
         self.knows_entity_names = audience.kind is RoomKind.DM
         self.endings: FactEndings = (
             previous_view.endings
@@ -50,9 +52,10 @@ class AudienceView:
         self.is_reply: Mask = rows["kind"] == KIND_CODES[MessageKind.REPLY]
         is_said = rows["kind"] == KIND_CODES[MessageKind.SAID]
         self.is_own: Mask = is_said | (rows["kind"] == KIND_CODES[MessageKind.NOTE])
-        self.is_own_question: Mask = is_said & (rows["question_ratio"] >= _MIN_QUESTION_RATIO)
-        self.count = int(self.usable.sum())
-        mean_terms = float(rows["terms"][self.usable].sum()) / max(self.count, 1)
+        self.is_own_question: Mask = is_said & (rows["question_ratio"] >= MIN_QUESTION_RATIO)
+        self._loaded_count = int(self.usable.sum())
+        self.count = max(self._loaded_count, index.sample.count if index.sample else 0)
+        mean_terms = float(rows["terms"][self.usable].sum()) / max(self._loaded_count, 1)
         self.relative_length: Scores = np.asarray(rows["terms"] / max(mean_terms, 1), np.float32)
         self.origin: Positions = np.where(self.usable[rows["origin"]], rows["origin"], np.arange(self.size))
         self._link_turns()
@@ -63,6 +66,12 @@ class AudienceView:
 
     def is_valid_for(self, index: RecallIndex, audience: Audience, as_of: datetime | None) -> bool:
         return self._can_share_endings(index, audience) and (self.size, self.as_of) == (len(index.entries), as_of)
+
+    def total_frequency(self, term: str, frequency: int) -> int:
+        """Return how many entries of the whole memory have a term, which `frequency` of those in the view have."""
+        if self.index.sample is None:
+            return frequency
+        return self.index.sample.frequencies.get(term, frequency * self.count // self._loaded_count)
 
     def outdated_mask(self, moment: datetime, *, partly: bool = False) -> Mask:
         """Return the facts that had ended by that moment, and the messages of which no fact still held.
@@ -121,11 +130,14 @@ class AudienceView:
         """Link each passage to its neighbours in its conversation, and measure the sessions."""
         rows = self.index.rows
         self.turns: Positions = np.flatnonzero(self.usable & ~self.is_fact)
-        order = self.turns[np.argsort(rows["conversation"][self.turns], kind="stable")]
+        keys = ["time", "conversation"] if self.index.is_of_rooms else ["conversation"]
+        order = self.turns[np.lexsort([rows[key][self.turns] for key in keys])]
         earlier, later = order[:-1], order[1:]
         adjacent = rows["session"][earlier] == rows["session"][later]
         adjacent |= abs(rows["time"][later] - rows["time"][earlier]) < _MAX_PAUSE_SECONDS
         adjacent &= rows["conversation"][earlier] == rows["conversation"][later]
+        if sample := self.index.sample:
+            adjacent &= self.index.message_mask(sample.continuing)[later] | (rows["first"][later] != later)
         earlier, later = earlier[adjacent], later[adjacent]
         # One element longer than the index, so that following a link from -1 gives -1 again.
         self.previous, self.next = np.full((2, self.size + 1), -1, np.intp)

@@ -16,6 +16,7 @@ from core.storage.journal.schema import accounts
 
 _ID_MATCHES = accounts.c.id == bindparam("account_id")
 _BY_ID = select(accounts).where(_ID_MATCHES)
+_BY_IDS = select(accounts).where(accounts.c.id.in_(bindparam("ids", expanding=True))).order_by(accounts.c.id)
 _BY_KEY = select(accounts).where(accounts.c.key == bindparam("key"))
 _BUMP_REVISION = (
     update(accounts).where(_ID_MATCHES).values(revision=accounts.c.revision + 1).returning(accounts.c.revision)
@@ -30,6 +31,14 @@ _LINKED = select(accounts).join(_SELF, _SELF.c.person == accounts.c.person).wher
 @short
 def get(db: Db, account_id: int) -> AccountRow:
     return AccountRow(*prepared.rows(db, _BY_ID, {"account_id": account_id})[0])
+
+
+def by_ids(db: Db, ids: Collection[int]) -> list[AccountRow]:
+    return [AccountRow(*row) for row in prepared.rows(db, _BY_IDS, {"ids": list(ids)})]
+
+
+def revisions(db: Db) -> dict[int, int]:
+    return {row.id: row.revision for row in db.execute(select(*accounts.c["id", "revision"]))}
 
 
 @short

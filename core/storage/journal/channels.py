@@ -12,7 +12,7 @@ from core.domain.channels import Channel, room_account
 from core.domain.clock import now
 from core.domain.readers import Readers
 from core.domain.records import Message
-from core.storage.journal import accounts, locking, messages, prepared, rooms, schema
+from core.storage.journal import accounts, locking, messages, prepared, rooms, schema, segments
 from core.storage.journal.database import Db, insert_or_ignore
 from core.storage.journal.schema import AUDIENCE_READERS, audiences, channels, receipts
 from core.storage.journal.third_party import overheard_receipt
@@ -111,6 +111,7 @@ def record_state(db: Db, channel: Channel, room: Room, name: str = "") -> Audien
     if channel.is_assumed:
         imported = update(schema.messages).filter_by(account_id=channel.account_id, audience_id=channel.audience.number)
         db.execute(imported.values(audience_id=audience.number))
+        segments.drop(db, channel.account_id)
         accounts.bump_generation(db, channel.account_id)
     return audience
 

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Select, delete, exists, func, or_, select,
 from core.domain.export import EndingLine
 from core.domain.jobs import Targets
 from core.domain.records import Entity, Fact
-from core.storage.journal import accounts, facts, jobs, moderation, schema
+from core.storage.journal import accounts, facts, jobs, moderation, schema, segments
 from core.storage.journal.database import Db
 from core.storage.journal.export_rows import ending_line
 from core.storage.journal.messages import IDS_PER_QUERY
@@ -99,11 +99,13 @@ def endings_involving(db: Db, fact_ids: Collection[int]) -> list[EndingLine]:
 
 def delete_facts(db: Db, ids: Collection[int]) -> None:
     for part in batched(ids, IDS_PER_QUERY):
+        segments.remove(db, "fact", part)
         db.execute(delete(schema.facts).where(schema.facts.c.id.in_(part)))
 
 
 def delete_messages(db: Db, ids: Collection[int]) -> None:
     """Delete messages with their vectors, provenance and jobs. Their receipts stay as tombstones."""
+    segments.remove(db, "message", ids)
     db.execute(delete(messages).where(messages.c.id.in_(ids)))
 
 

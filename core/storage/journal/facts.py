@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, bindparam, delete, exists, func, insert, s
 from core.domain.channels import is_room_account
 from core.domain.jobs import Job, LearnPayload
 from core.domain.records import AccountRow, Ending, EndReason, Entity, ExtractionResult, Fact, FactKind, Message
-from core.storage.journal import accounts, jobs, messages, prepared, schema
+from core.storage.journal import accounts, jobs, messages, prepared, schema, segments
 from core.storage.journal.database import Db, insert_or_ignore
 from core.storage.journal.locking import concurrent
 from core.storage.journal.schema import endings, entities, extraction_sources, fact_sources, facts
@@ -130,6 +130,7 @@ def touch(db: Db, account_id: int, ids: Iterable[int], revision: int) -> None:
 
 def reassign_to_note(db: Db, fact: Fact, note_id: int, revision: int) -> None:
     """Make a note the fact's primary source, which decides its audience. The earlier sources are kept."""
+    segments.invalidate(db, "fact", [fact.id])
     update_fields(db, [fact.id], message_id=note_id, revision=revision)
     add_source(db, fact.id, note_id)
     ended = (endings.c.by_fact_id == fact.id, endings.c.fact_id != fact.id, endings.c.message_id == fact.message_id)
@@ -250,7 +251,8 @@ def core_and_plans(
 
 
 def entities_by_uuid(db: Db, uuids: Collection[str]) -> dict[str, Entity]:
-    return {row.uuid: Entity(*row) for row in db.execute(_ENTITIES.where(entities.c.uuid.in_(uuids)))}
+    queries = (_ENTITIES.where(entities.c.uuid.in_(part)) for part in batched(uuids, messages.IDS_PER_QUERY))
+    return {row.uuid: Entity(*row) for query in queries for row in db.execute(query)}
 
 
 def entities_named(db: Db, account_id: int, names: Collection[str]) -> list[Entity]:

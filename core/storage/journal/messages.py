@@ -13,7 +13,7 @@ from core.domain.errors import SourcesChanged
 from core.domain.messages import Attachment
 from core.domain.readers import Readers
 from core.domain.records import BOT_KINDS, Message, MessageKind
-from core.storage.journal import accounts, prepared
+from core.storage.journal import accounts, prepared, segments
 from core.storage.journal.database import Db, insert_or_ignore
 from core.storage.journal.locking import short
 from core.storage.journal.schema import (
@@ -49,7 +49,9 @@ _CONVERSATION_OF_PART = (
 )
 _INDEXED_AFTER = _ALL.where(
     messages.c.account_id == bindparam("account_id"), messages.c.id > bindparam("id"), messages.c.indexed
-)
+).limit(bindparam("limit"))
+_IN_AUDIENCES = messages.c.audience_id.in_(bindparam("audiences", expanding=True))
+_HEARD_AFTER = _INDEXED_AFTER.where(_IN_AUDIENCES)
 _HERE = audiences.alias()
 _THIS_ROOM = select(_HERE.c.room).where(_HERE.c.id == bindparam("audience_id")).scalar_subquery()
 _ROOM_NOTES = _ALL.where(
@@ -113,8 +115,11 @@ def answer_to(db: Db, message_id: int) -> Message | None:
     return next(iter(_to_messages(prepared.rows(db, _ANSWER_TO, {"id": message_id}))), None)
 
 
-def indexed_after(db: Db, account_id: int, last_id: int) -> list[Message]:
-    return _to_messages(prepared.rows(db, _INDEXED_AFTER, {"account_id": account_id, "id": last_id}))
+def indexed_after(
+    db: Db, account_id: int, last_id: int, limit: int, audience_ids: Collection[int] | None = None
+) -> list[Message]:
+    values = {"account_id": account_id, "id": last_id, "limit": limit, "audiences": list(audience_ids or ())}
+    return _to_messages(prepared.rows(db, _INDEXED_AFTER if audience_ids is None else _HEARD_AFTER, values))
 
 
 def by_platform_id(db: Db, platform_id: str) -> Message | None:
@@ -190,6 +195,7 @@ def original_audience_id(db: Db, message_id: int) -> int:
 
 def set_audience(db: Db, ids: Iterable[int], audience: Audience) -> None:
     for part in batched(ids, IDS_PER_QUERY):
+        segments.invalidate(db, "message", part)
         db.execute(_UPDATE.values(said_to_id=ORIGINAL_AUDIENCE_ID, audience_id=audience.number), {"ids": part})
 
 

@@ -27,6 +27,7 @@ TABLES_WITH_TEXT = {
     "accounts": "name",
     "jobs": "payload",
     "kept": "value",
+    "index_blocks": "data",
 }
 """Every table that can hold people's words, with a column that is never null and has no index."""
 

@@ -6,7 +6,7 @@ from sqlalchemy import delete, func, select
 
 from core.domain.jobs import LearnPayload
 from core.domain.records import Message
-from core.storage.journal import accounts, jobs, key_values, messages, schema
+from core.storage.journal import accounts, jobs, key_values, messages, schema, segments
 from core.storage.journal.database import Db
 from core.storage.journal.schema import IS_ORPHAN_ENTITY, entities, extraction_sources, facts
 
@@ -40,6 +40,7 @@ def reset_learning(db: Db, account_id: int, max_turns: int, max_chars: int) -> i
     columns = schema.messages.c
     conditions = (columns.account_id == account_id, columns.learned.is_not(None), ~columns.settled)
     to_relearn, ids = messages.where(db, *conditions), select(columns.id).where(*conditions)
+    segments.drop(db, account_id, ["fact"])
     db.execute(delete(facts).where(facts.c.message_id.in_(ids)))
     db.execute(delete(extraction_sources).where(extraction_sources.c.message_id.in_(ids)))
     db.execute(delete(entities).where(entities.c.account_id == account_id, IS_ORPHAN_ENTITY))

@@ -1,6 +1,6 @@
 """Rooms as numbered audiences, with their conversations and their notes."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import Any
 
@@ -57,6 +57,10 @@ def audiences_of(db: Db, room_id: str) -> list[Audience]:
 
 def audience_by_id(db: Db, number: int) -> Audience:
     return audience_from_row(db.execute(_AUDIENCES.where(audiences.c.id == number)).one())
+
+
+def audiences_by_ids(db: Db, numbers: Collection[int]) -> list[Audience]:
+    return list(map(audience_from_row, db.execute(_AUDIENCES.where(audiences.c.id.in_(numbers)))))
 
 
 def rooms_without_readers(db: Db, space: str) -> set[str]:

@@ -298,6 +298,7 @@ facts = _table_with_id(
     Column("revision", Integer, nullable=False),
     Column("kind", EnumText(FactKind), nullable=False, server_default="state"),
     Column("core", Boolean, nullable=False, server_default=false()),
+    Index(None, "account_id", "id"),
     Index(None, "account_id", "revision"),
 )
 
@@ -372,6 +373,33 @@ fact_vectors = Table(
     _cascading_key("id", "facts", primary_key=True),
     Column("model", Text, primary_key=True),
     Column("vector", LargeBinary, nullable=False),
+)
+
+# The stored search index of large memories, which `segments.py` describes.
+index_segments = _table_with_id(
+    "index_segments",
+    _cascading_key("account_id", "accounts"),
+    Column("kind", Text, nullable=False),
+    Column("audience_id", _ID, ForeignKey("audiences.id"), nullable=False),
+    Column("after_id", _ID, nullable=False),
+    Column("last_id", _ID, nullable=False),
+    Column("entries", Integer, nullable=False),
+    Column("passages", Integer, nullable=False),
+    Column("term_blocks", Integer, nullable=False),
+    # A segment is built again if its version is not the running code's.
+    Column("version", Text, nullable=False),
+    # The embedding model, and whether it had made all the segment's vectors.
+    Column("model", Text, nullable=False),
+    Column("is_embedded", Boolean, nullable=False),
+    Index(None, "account_id", "kind", "last_id"),
+)
+
+index_blocks = Table(
+    "index_blocks",
+    metadata,
+    _cascading_key("segment_id", "index_segments", primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("data", LargeBinary, nullable=False),
 )
 
 # Tokens by UTC day. Here and in `rates`, account 0 is the whole installation.

@@ -52,6 +52,12 @@ def missing(db: Db, of: VectorKind, model: str, after_id: int, limit: int) -> tu
     return rows, rows[-1][0] if rows else db.scalar(select(func.max(owner.c.id))) or after_id
 
 
+def last_id(db: Db, of: VectorKind, model: str) -> int:
+    """Return the highest id that has a vector from the model, or 0."""
+    _, table = _TABLES[of]
+    return db.scalar(select(table.c.id).where(table.c.model == model).order_by(table.c.id.desc()).limit(1)) or 0
+
+
 def other_models(db: Db, model: str, message_ids: Sequence[int]) -> list[str]:
     query = select(message_vectors.c.model).where(message_vectors.c.id.in_(message_ids[:IDS_PER_QUERY]))
     return list(db.scalars(query.where(message_vectors.c.model != model).distinct()))

@@ -13,6 +13,7 @@ def upgrade() -> None:
     _add_authors()
     _create_channels()
     _create_moderation()
+    _create_stored_index()
     for name in ("answers_output", "learning_output"):
         op.add_column("spending", sa.Column(name, sa.BigInteger(), nullable=False, server_default="0"))
 
@@ -81,3 +82,29 @@ def _create_moderation() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("ix_moderation_log_space", "moderation_log", ["space"])
+
+
+def _create_stored_index() -> None:
+    op.create_table(
+        "index_segments",
+        *(sa.Column(name, _ID, nullable=False) for name in ("id", "account_id")),
+        sa.Column("kind", sa.Text(), nullable=False),
+        *(sa.Column(name, _ID, nullable=False) for name in ("audience_id", "after_id", "last_id")),
+        *(sa.Column(name, sa.Integer(), nullable=False) for name in ("entries", "passages", "term_blocks")),
+        *(sa.Column(name, sa.Text(), nullable=False) for name in ("version", "model")),
+        sa.Column("is_embedded", sa.Boolean(), nullable=False),
+        _foreign_key("index_segments", "account_id", "accounts"),
+        _foreign_key("index_segments", "audience_id", "audiences", None),
+        sa.PrimaryKeyConstraint("id", name="pk_index_segments"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_index_segments_account_id_kind_last_id", "index_segments", ["account_id", "kind", "last_id"])
+    op.create_table(
+        "index_blocks",
+        sa.Column("segment_id", _ID, nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False, autoincrement=False),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
+        _foreign_key("index_blocks", "segment_id", "index_segments"),
+        sa.PrimaryKeyConstraint("segment_id", "number", name="pk_index_blocks"),
+    )
+    op.create_index("ix_facts_account_id_id", "facts", ["account_id", "id"])
