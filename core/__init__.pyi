@@ -7,6 +7,7 @@ from .domain.accounts import Account
 from .domain.audience import Room, RoomKind
 from .domain.channels import HistoryPage
 from .domain.errors import InputError, SetupError, Undeliverable, Unfetchable, WhilomError, describe
+from .domain.html_text import html_to_text
 from .domain.messages import MAX_MESSAGE_CHARS, Attachment, Forwarded, Incoming, Overheard
 
 # isort: split
@@ -22,13 +23,23 @@ from .memory.service import MemoryService
 # isort: split
 # For the command line. `Installation` does the work; the other names are what it takes, returns or needs printed.
 from .app import Installation
+from .chat.import_summary import describe_file
 from .chat.items import memory_item
 from .config.shutdown import MAX_ERASURE_SECONDS, stop_requested, waited_for_erasures
 from .domain.accounts import normalize_name
 from .domain.clock import format_duration, local
 from .domain.encoding import stream_decoder
 from .domain.text import json_line, make_storable
-from .memory.transfer import MAX_FILE_BYTES, ImportFormat, ImportResult, ParsedFile, ParseOptions, parse_file
+from .memory.transfer import (
+    MAX_FILE_BYTES,
+    ImportFormat,
+    ImportResult,
+    ParsedFile,
+    ParseOptions,
+    Skip,
+    parse_file,
+    parse_in_parts,
+)
 from .ops import doctor, setup
 from .ops.stall_alerts import Route
 from .ops.status import RECENT_DAYS, AccountStatus, Status, read_status
@@ -79,6 +90,7 @@ __all__ = [
     "Settings",
     "SettingsGroup",
     "SetupError",
+    "Skip",
     "Status",
     "Text",
     "Undeliverable",
@@ -86,11 +98,13 @@ __all__ = [
     "WhilomError",
     "Working",
     "describe",
+    "describe_file",
     "doctor",
     "erased_result",
     "escape_markdown",
     "format_duration",
     "guess_locale",
+    "html_to_text",
     "json_line",
     "languages",
     "local",
@@ -102,6 +116,7 @@ __all__ = [
     "open_memory",
     "parse_as_of",
     "parse_file",
+    "parse_in_parts",
     "read_status",
     "recall_result",
     "refusal_result",

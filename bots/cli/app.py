@@ -23,6 +23,21 @@ _USER_HELP = "A terminal user's name, or an account such as slack:T01:U02, disco
 _ENV_HELP = "env:NAME reads it from that environment variable."
 User = Annotated[str, typer.Option(metavar="NAME", help=_USER_HELP)]
 Room = Annotated[str | None, typer.Option(metavar="NAME", help="An open channel of this name, instead of a DM.")]
+_Format = Literal[
+    "transcript",
+    "text",
+    "records",
+    "chatgpt",
+    "claude",
+    "gemini",
+    "aistudio",
+    "whatsapp",
+    "telegram",
+    "messenger",
+    "discord",
+    "slack",
+    "mem0",
+]
 
 
 class Platform(StrEnum):
@@ -153,7 +168,7 @@ def import_file(
         Path,
         typer.Argument(
             metavar="FILE",
-            help="Whilom's or ChatGPT's export, a transcript (JSON Lines or CSV), text, Markdown or JSON; - for stdin.",
+            help="A chat export, a transcript (JSON Lines or CSV) or documents: a file, zip or folder, or - for stdin.",
         ),
     ],
     user: User,
@@ -163,7 +178,7 @@ def import_file(
     ] = None,
     encoding: Annotated[str | None, typer.Option(metavar="NAME", help="Such as cp1252, if it is not Unicode.")] = None,
     format: Annotated[
-        Literal["transcript", "chatgpt", "text", "records"] | None,
+        _Format | None,
         typer.Option(case_sensitive=False, help="Default: recognised by content."),
     ] = None,
     link: Annotated[

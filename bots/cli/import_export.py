@@ -2,15 +2,17 @@
 
 import asyncio
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from bots.cli import progress
-from bots.terminal.local_user import LocalUser
+from bots.terminal.local_user import LocalUser, as_plain_text
 from core import (
     MAX_FILE_BYTES,
     Account,
+    Forwarded,
     ImportFormat,
     ImportResult,
     InputError,
@@ -18,12 +20,14 @@ from core import (
     ParsedFile,
     ParseOptions,
     Settings,
+    Skip,
     WhilomError,
-    parse_file,
+    describe_file,
+    parse_in_parts,
 )
 
 _MAX_FIELDS_LISTED = 8
-_ENTRY_NOUNS = {ImportFormat.TEXT: "passage", ImportFormat.RECORDS: "record"}
+_ENTRY_NOUNS = {ImportFormat.TEXT: "passage", ImportFormat.RECORDS: "record", ImportFormat.MEM0: "note"}
 
 
 async def import_file(
@@ -40,19 +44,26 @@ async def import_file(
         person = await memory.people.find(user.account)
         own_names = [person.account.id, person.name if person.is_stored else user.name]
         options = replace(options, own_names=own_names, bot_name=settings.whilom_name)
-        with progress.progress("Reading lines") as report:
-            file = await asyncio.to_thread(_read_file, path, options, report)
-        if linked_accounts and not file.export:
-            raise InputError("--link is for an export of Whilom's, and this file is none. Leave it out.")
-        if not person.is_stored:
-            verb = "would go" if dry_run else "goes"
-            await memory.people.warn_unknown(person.account, f"the import {verb} to a new person")
-        result = await memory.store_import(person.account, file, name=user.name, link=linked_accounts, dry_run=dry_run)
+        result, masked, has_third_parties = None, False, False
+        async for file in _read_parts(path, options):
+            if linked_accounts and not file.export:
+                raise InputError("--link is for an export of Whilom's, and this file is none. Leave it out.")
+            if result is None and not person.is_stored:
+                verb = "would go" if dry_run else "goes"
+                await memory.people.warn_unknown(person.account, f"the import {verb} to a new person")
+            import_id = result.import_id if result else None
+            part = await memory.store_import(
+                person.account, file, name=user.name, link=linked_accounts, dry_run=dry_run, import_id=import_id
+            )
+            result = result + part if result else part
+            masked, has_third_parties = masked or file.masked, has_third_parties or file.has_third_parties
+        assert result
         lines = [
             _describe_counts(file, result, dry_run),
-            *_describe_transcript(file, result),
-            *_describe_contents(file, result),
-            _describe_cost(result, installation.has_extraction_model),
+            *map(as_plain_text, describe_file(file)),
+            *_describe_speakers(file, has_third_parties and result.added > 0),
+            *_describe_contents(replace(file, masked=masked), result),
+            _describe_cost(result.calls, installation.has_extraction_model),
         ]
         print("\n".join(lines), flush=True)
         if not dry_run:
@@ -66,14 +77,39 @@ async def export(settings: Settings, user_name: str) -> None:
     await asyncio.to_thread(_write_to_stdout, lines)
 
 
-def _read_file(path: Path, options: ParseOptions, report: Callable[[int, int], None]) -> ParsedFile:
-    try:
-        with sys.stdin.buffer if str(path) == "-" else path.open("rb") as stream:
-            return parse_file(stream.read(MAX_FILE_BYTES + 1), options, path.name, report)
-    except OSError as error:
-        raise InputError(f"Cannot read {path} ({error.strerror}). Name a file that you can read.") from None
-    except InputError as error:
-        raise InputError(f"Nothing was imported from {path}. {error}") from None
+async def _read_parts(path: Path, options: ParseOptions) -> AsyncIterator[ParsedFile]:
+    """Yield the file's parts, of which there is at least one. The bar is hidden while the caller shows its own."""
+    show: Callable[[int, int], None]
+
+    def parse() -> Iterator[ParsedFile]:
+        file: Path | bytes = path
+        if str(path) == "-" or not (path.is_file() or path.is_dir()):  # A pipe can be read only once.
+            with sys.stdin.buffer if str(path) == "-" else path.open("rb") as stream:
+                file = stream.read(MAX_FILE_BYTES + 1)
+        yield from parse_in_parts(file, options, path.name, lambda done, total: show(done, total))
+
+    options = replace(options, render_slack=_render_slack)
+    parts, outcome = parse(), f"Nothing was imported from {path}."
+    while True:
+        try:
+            with progress.progress("Reading kilobytes") as show:
+                part = await asyncio.to_thread(next, parts, None)
+        except OSError as error:
+            raise InputError(
+                f"Cannot read {error.filename or path} ({error.strerror}). Name a file that you can read."
+            ) from None
+        except InputError as error:
+            raise InputError(f"{outcome} {error}") from None
+        if part is None:
+            return
+        yield part
+        outcome = f"Only the first part of {path} was imported. Import it again for the rest."
+
+
+def _render_slack(message: dict[str, Any], names: Mapping[str, str]) -> tuple[str, Sequence[Forwarded]] | Skip:
+    from bots.slack import export  # Slack's SDK is slow to import, and no other format needs it.
+
+    return export.render(message, names)
 
 
 def _write_to_stdout(lines: Iterable[bytes]) -> None:
@@ -100,13 +136,12 @@ def _describe_counts(file: ParsedFile, result: ImportResult, dry_run: bool) -> s
     return "; ".join(parts) + "."
 
 
-def _describe_transcript(file: ParsedFile, result: ImportResult) -> Iterator[str]:
-    if result.added and file.format is ImportFormat.TRANSCRIPT:
-        if file.person:
-            others = "; the others are third parties" if file.has_third_parties else ""
-            yield f"The person is the speaker {file.person!r}{others}."
-        elif file.has_third_parties:
-            yield "No speaker is the person, so all are third parties. --speaker NAME says who the person is."
+def _describe_speakers(file: ParsedFile, has_third_parties: bool) -> Iterator[str]:
+    if file.person and (has_third_parties or file.person != "user"):
+        others = "; the others are third parties" if has_third_parties else ""
+        yield f"The person is the speaker {file.person!r}{others}."
+    elif has_third_parties and not file.person:
+        yield "No speaker is the person, so all are third parties. --speaker NAME says who the person is."
     if file.unread:
         fields = [repr(name) for name in file.unread[:_MAX_FIELDS_LISTED]]
         if len(file.unread) > _MAX_FIELDS_LISTED:
@@ -132,8 +167,8 @@ def _describe_contents(file: ParsedFile, result: ImportResult) -> Iterator[str]:
         yield "What looked like a key, a token or a card number is masked. The file itself still holds it."
 
 
-def _describe_cost(result: ImportResult, has_model: bool) -> str:
-    if not result.calls:
+def _describe_cost(calls: int, has_model: bool) -> str:
+    if not calls:
         return "Expect 0 model calls: there is nothing new to learn."
     when = "in `whilom run`, or now with `whilom learn`" if has_model else "once a model is set"
-    return f"Expect about {result.calls} model calls as the graph is learned, {when}."
+    return f"Expect about {calls} model calls as the graph is learned, {when}."

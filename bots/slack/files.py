@@ -5,7 +5,6 @@ import html
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
-from html.parser import HTMLParser
 
 from bots.downloads import FileHosts
 from bots.slack import markup
@@ -13,7 +12,7 @@ from bots.slack.api import Json, Refused, SlackError, call
 from bots.slack.blocks import OMITTED, join, objects, string
 from bots.slack.content import Content
 from bots.slack.installs import Install, Installs
-from core import Attachment, Forwarded, Unfetchable
+from core import Attachment, Forwarded, Unfetchable, html_to_text
 
 MAX_FILES = 20
 MAX_TRANSCRIPT_BYTES = 1_000_000
@@ -73,7 +72,9 @@ async def fetch(installs: Installs, attachment: Attachment, max_bytes: int) -> b
     if install is None:
         raise Unfetchable("Whilom is not installed in this workspace.")
     data = await _download(install, source.removesuffix(_AS_HTML), max_bytes)
-    return await asyncio.to_thread(_page_text, data) if source.endswith(_AS_HTML) else data
+    if source.endswith(_AS_HTML):
+        return (await asyncio.to_thread(html_to_text, data.decode(errors="replace"))).encode()
+    return data
 
 
 def hosts(api_url: str) -> FileHosts:
@@ -148,43 +149,3 @@ def _email(file: Json) -> Forwarded:
     headers = {"To": people("to"), "Cc": people("cc"), "Subject": string(file, "subject", "title")}
     text = join([*(f"{name}: {value}" for name, value in headers.items() if value), string(file, "plain_text")])
     return Forwarded(markup.escape(people("from")), markup.escape(text), string(file, "permalink"))
-
-
-def _page_text(page: bytes) -> bytes:
-    parser = _PageText()
-    parser.feed(page.decode(errors="replace"))
-    parser.close()
-    return join(" ".join(line.split()) for line in "".join(parser.parts).splitlines()).encode()
-
-
-class _PageText(HTMLParser):
-    """Collects the visible text of a canvas or an email, with a line for each paragraph, list item and table row."""
-
-    _LINE_TAGS = frozenset({"br", "div", "p", "pre", "blockquote", "tr", "h1", "h2", "h3", "h4", "h5", "h6"})
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.parts: list[str] = []
-        self._hidden = False
-        self._in_cell = False
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self._hidden = tag in ("script", "style")
-        if tag == "li":
-            self.parts.append("\n[x] " if "checked" in (dict(attrs).get("class") or "").split() else "\n• ")
-        elif tag in ("td", "th"):
-            self._in_cell = True
-            self.parts.append(" | ")
-        elif tag in self._LINE_TAGS:
-            self.parts.append(" " if self._in_cell and tag != "tr" else "\n")
-
-    def handle_endtag(self, tag: str) -> None:
-        self._hidden = False
-        if tag in ("td", "th", "table"):
-            self._in_cell = False
-        elif tag in self._LINE_TAGS and not self._in_cell:
-            self.parts.append("\n")
-
-    def handle_data(self, data: str) -> None:
-        if not self._hidden:
-            self.parts.append(data)

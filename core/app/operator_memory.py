@@ -22,6 +22,7 @@ from core.storage.queue import ReplyQueue
 if TYPE_CHECKING:
     from core.chat.adapter import Delivery
     from core.memory.transfer import ImportResult, ParsedFile
+    from core.memory.transfer.rooms import RoomImport, RoomTarget
 
 log = logging.getLogger(__name__)
 
@@ -89,23 +90,50 @@ class OperatorMemory:
         return _warn_if_too_large_to_import(export.lines)
 
     async def store_import(
-        self, account: Account, file: "ParsedFile", *, name: str, link: Sequence[Account], dry_run: bool
+        self,
+        account: Account,
+        file: "ParsedFile",
+        *,
+        name: str,
+        link: Sequence[Account],
+        dry_run: bool,
+        import_id: int | None = None,
     ) -> "ImportResult":
-        """`name` is for a new person. `link` names the other accounts in an export that are the same person."""
+        """`name` is for a new person. `link` names the other accounts in an export that are the same person.
+
+        A later part of a file is added to the first part's `import_id`.
+        """
         scope = await self._private_scope(account)
         verified = [candidate for other in link for candidate in possible_accounts(other)]
         with self._display.progress("Storing") as report:
             return await self.service.transfer.add_as_operator(
-                scope, account, file, name=name, dry_run=dry_run, verified_accounts=verified, report=report
+                scope,
+                account,
+                file,
+                name=name,
+                dry_run=dry_run,
+                verified_accounts=verified,
+                report=report,
+                import_id=import_id,
             )
+
+    def start_room_import(self, target: "RoomTarget", *, dry_run: bool) -> "RoomImport":
+        from core.memory.transfer.rooms import RoomImport
+
+        if not self._store.settings.whilom_channel_memory:
+            raise InputError("Channel memory is forbidden here. Set WHILOM_CHANNEL_MEMORY=true, or import with --user.")
+        return RoomImport(self.service.channels, self._store.settings.whilom_timezone, target, dry_run)
 
     async def index_import(self, account: Account, result: "ImportResult") -> None:
         """Embed what was imported, and write its facts to the graph. Whatever fails here is done later."""
+        await self.index_messages()
+        if result.facts:
+            await self._write_graph(account)
+
+    async def index_messages(self) -> None:
         await self._embed_messages()
         with self._display.busy("Indexing"):
             await self._store.recall.stored.update_all()
-        if result.facts:
-            await self._write_graph(account)
 
     async def finish_queued_commands(self, outlet: str) -> None:
         """Run the commands that wait for an outlet which no longer queues any, such as MCP's from release 0.1.0."""

@@ -13,15 +13,18 @@ def decode_text(data: bytes, encoding: str | None = None) -> str:
     UTF-16 or UTF-32 if its first bytes show it. A legacy encoding is never guessed.
     Raises UnicodeDecodeError for bytes that do not fit, and LookupError if `encoding` names no text encoding.
     """
-    detected = json.detect_encoding(data)
-    if not encoding or detected in _WITH_BYTE_ORDER_MARK:
-        return data.decode(detected)
     try:
-        return data.decode(encoding)
+        return data.decode(choose_encoding(data, encoding))
     except UnicodeDecodeError:
         raise
     except ValueError as error:  # A name with a zero byte, or a codec that is not for files, such as "undefined".
         raise LookupError(f"unknown encoding: {encoding!r}") from error
+
+
+def choose_encoding(first_bytes: bytes, requested: str | None) -> str:
+    """Return the encoding that `decode_text` uses for a file that starts with these bytes."""
+    detected = json.detect_encoding(first_bytes)
+    return detected if not requested or detected in _WITH_BYTE_ORDER_MARK else requested
 
 
 def stream_decoder(first_bytes: bytes) -> codecs.IncrementalDecoder:

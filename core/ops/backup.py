@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING
 
 from core.config.settings import Settings
 from core.domain.errors import InputError, Outage, SetupError
+from core.domain.jobs import LearnPayload
 from core.llm.embedding import Embedder
 from core.memory import provenance
 from core.memory.learning.embeddings import EmbeddingBacklog
 from core.ops import data_folder
 from core.ops.progress import ProgressDisplay, counter
 from core.storage.graph import embedded
-from core.storage.journal import Db, Journal, accounts, backups, facts, lost_journal
+from core.storage.journal import Db, Journal, accounts, backups, facts, jobs, lost_journal
 from core.storage.journal.rebuild import begin_rebuild, count_graph_items, end_rebuild, reset_learning
 from core.storage.journal.scratch import scratch_folder
 
@@ -139,8 +140,9 @@ def _copy_progress(display: ProgressDisplay) -> Iterator[backups.Report]:
 
 
 def _reset_learning(db: Db, account_id: int) -> None:
-    from core.memory.transfer import MAX_BATCH_CHARS, MAX_BATCH_MESSAGES
+    from core.memory.transfer.batches import batches_to_relearn
 
     _, extracted = facts.revised_after(db, account_id, 0)
     provenance.relink_dependents(db, extracted)
-    reset_learning(db, account_id, MAX_BATCH_MESSAGES, MAX_BATCH_CHARS)
+    batches = batches_to_relearn(reset_learning(db, account_id))
+    jobs.add(db, jobs.LEARN, str(account_id), account_id, [LearnPayload(batch) for batch in batches])

@@ -4,6 +4,7 @@ import pytest
 
 from core.domain.errors import InputError
 from core.domain.records import MessageKind
+from core.memory.transfer import Skip
 from tests.imports.files import NOON, conversation, node, read, texts, zipped
 
 PLANS = conversation(
@@ -53,6 +54,13 @@ def test_a_message_without_a_date_takes_the_one_before_it():
     assert [entry.time.timestamp() for entry in read(json.dumps(export)).entries] == [NOON - 60] * 2
 
 
+def test_empty_and_damaged_conversations_are_counted_and_the_others_are_read():
+    empty = [PLANS | {"mapping": None}, PLANS | {"mapping": {}}, {"title": "x"}, conversation("gone")]
+    contents = read(json.dumps([*empty, conversation("a", a=node("lost", "user", "x")), PLANS]))
+    assert contents.entries == read(EXPORT).entries
+    assert contents.skipped == {Skip.EMPTY_CONVERSATION: 4, Skip.DAMAGED_CONVERSATION: 1}
+
+
 def test_speech_is_read_from_its_transcription():
     spoken = node("root", "user", {"content_type": "audio_transcription", "text": "hello"}, kind="multimodal_text")
     assert texts(json.dumps([conversation("a", a=spoken)])) == ["hello"]
@@ -61,14 +69,16 @@ def test_speech_is_read_from_its_transcription():
 @pytest.mark.parametrize(
     ("file", "message"),
     [
-        (json.dumps([PLANS, conversation("gone")]), "Conversation 2 .* broken chain"),
         (json.dumps([conversation("a", a=node("b", "user", "x"), b=node("a", "user", "y"))]), "broken chain"),
-        (json.dumps([PLANS, {"title": "x"}]), "Conversation 2 .* no mapping"),
+        (
+            zipped({"conversations.json": EXPORT[:-40], "user.json": '{"id": "u1"}'}),
+            "conversations.json.*not valid JSON",
+        ),
         (EXPORT[:-40], "not valid JSON"),
         (zipped({"conversations.json": EXPORT})[:-30], "zip is damaged"),
         (zipped({"xl/workbook.xml": "<a/>"}), "no conversations.json.*save a spreadsheet as CSV"),
     ],
-    ids=["lost node", "loop", "no mapping", "cut off", "cut-off zip", "spreadsheet"],
+    ids=["loop", "cut off in a zip", "cut off", "cut-off zip", "spreadsheet"],
 )
 def test_a_damaged_export_is_refused_with_its_cause(file, message):
     with pytest.raises(InputError, match=message):

@@ -49,6 +49,6 @@ def test_a_long_import_shows_progress_and_a_kill_leaves_nothing_of_it(installati
         text=True,
     )
     assert killed.returncode == -signal.SIGKILL
-    assert "Reading lines: 5000 of" in killed.stderr
+    assert "Reading kilobytes: " in killed.stderr
     assert "Storing: 5000 of 6000" in killed.stderr
     assert installation.texts() == installation.rows("SELECT 1 FROM receipts") == []

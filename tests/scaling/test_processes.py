@@ -13,7 +13,7 @@ from benchmarks import facts
 from core import Account
 from core.app import open_store
 from core.memory import transfer
-from core.memory.transfer.store import MAX_BATCH_MESSAGES
+from core.memory.transfer.batches import MAX_BATCH_MESSAGES
 from core.storage.journal import jobs
 from tests.support import falkor
 from tests.support.bot import GENERAL, Bot, Gate

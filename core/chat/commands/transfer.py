@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import PurePath
 
 from core.chat.commands.context import CommandContext, CommandError, parse_yes_no
+from core.chat.import_summary import describe_file
 from core.chat.results import Action, File, Result
 from core.domain.clock import format_date
 from core.domain.dates import DATE_ORDERS
@@ -131,8 +132,9 @@ async def _store(context: CommandContext, parsed: ParsedFile, *, agreed: bool) -
 
 def _describe_import(parsed: ParsedFile, result: ImportResult) -> list[Result]:
     counts = {"import_facts": result.facts, "import_erased": result.erased, "import_no_text": parsed.without_text}
-    notices = [Result(key, {"count": f"{count:,}"}) for key, count in counts.items() if count]
-    if result.added and parsed.format is ImportFormat.TRANSCRIPT and parsed.has_third_parties:
+    notices = describe_file(parsed)
+    notices += [Result(key, {"count": f"{count:,}"}) for key, count in counts.items() if count]
+    if result.added and parsed.has_third_parties:
         speaker = Result("import_speaker", {"name": parsed.person}) if parsed.person else Result("import_no_speaker")
         notices.append(speaker)
     if result.added and parsed.masked:

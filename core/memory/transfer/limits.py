@@ -3,13 +3,19 @@
 from core.domain.errors import InputError
 
 MEGABYTE = 2**20
+MAX_UNPACKED_BYTES = 4096 * MEGABYTE
 MAX_FILE_BYTES = 200 * MEGABYTE
-MAX_UNPACKED_BYTES = 200 * MEGABYTE
+"""For whatever is held in memory whole: a document, a table, Whilom's own export, or one conversation."""
 # Discord accepts no larger upload from a bot, and a file from the chat is parsed while replies are being served.
 MAX_CHAT_BYTES = 10 * MEGABYTE
 MAX_CHAT_UNPACKED_BYTES = 50 * MEGABYTE
-MAX_ZIP_MEMBERS = 50_000
-# An import is one transaction. These two limits keep it well below the time that a reply waits for the journal.
+MAX_ZIP_MEMBERS = 500_000
+MAX_CHAT_ZIP_MEMBERS = 50_000
+STREAMING_THRESHOLD_BYTES = 8 * MEGABYTE
+# The command stores a longer chat history in several transactions of this size.
+MAX_PART_ENTRIES = 50_000
+MAX_PART_CHARS = 5_000_000
+# Anything else is one transaction. These two limits keep it well below the time that a reply waits for the journal.
 MAX_ENTRIES = 200_000
 MAX_TEXT_BYTES = 50 * MEGABYTE
 MAX_LINES = 2_000_000
@@ -24,8 +30,8 @@ MAX_ID_CHARS = 200
 def check_size(size: int) -> None:
     if size > MAX_FILE_BYTES:
         raise InputError(
-            f"The file is larger than {MAX_FILE_BYTES // MEGABYTE} MB. "
-            "Import it in parts; from a ChatGPT zip, take conversations.json alone."
+            f"The file is larger than {MAX_FILE_BYTES // MEGABYTE} MB. Import it in parts. "
+            "Only a chat history that `whilom import` opens by its path can be larger."
         )
 
 

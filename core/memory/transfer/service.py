@@ -70,6 +70,7 @@ class Transfer:
         dry_run: bool,
         verified_accounts: Collection[Account],
         report: imports.ProgressCallback,
+        import_id: int | None = None,
     ) -> ImportResult:
         """Like `add`, but the person may be paused or new. A new `account` is stored only together with the import."""
         _require_dm(scope)
@@ -82,6 +83,7 @@ class Transfer:
             dry_run=dry_run,
             verified_accounts=verified_accounts,
             report=report,
+            import_id=import_id,
         )
 
     async def awaiting_consent(self, scope: Scope) -> list[int]:

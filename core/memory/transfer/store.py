@@ -3,32 +3,30 @@
 import asyncio
 import hashlib
 import json
-import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, tzinfo
 
 from core.domain.accounts import Account
-from core.domain.audience import PRIVATE_AUDIENCE
 from core.domain.clock import find_zone, now
 from core.domain.errors import SourcesChanged
 from core.domain.export import Export
 from core.domain.jobs import PurgePayload
-from core.domain.records import AccountRow, Message, MessageKind
-from core.memory.learning.small_talk import may_state_facts
+from core.domain.records import AccountRow, MessageKind
 from core.memory.transfer import export_merge
+from core.memory.transfer.batches import estimate_calls, join_batches, make_batches
 from core.memory.transfer.contents import Entry, ImportFormat, ParsedFile, ignore_progress
 from core.memory.transfer.export_merge import MergePlan
 from core.storage.journal import Db, Journal, accounts, export_inserts, imports, jobs
 from core.storage.journal.export_rows import StoredMessage
 from core.storage.journal.imports import ImportedMessage, ProgressCallback
 
-MAX_BATCH_MESSAGES = 12
-MAX_BATCH_CHARS = 6000
-_REPLY_CHARS = 400
-"""Extraction reads only the questions at the end of a reply."""
+_ALREADY_IN_ORDER = (ImportFormat.CHATGPT, ImportFormat.CLAUDE, ImportFormat.AI_STUDIO)
+"""A reply in these can be dated before its question."""
+_WITHOUT_CONVERSATION_IDS = (ImportFormat.WHATSAPP, ImportFormat.MESSENGER, ImportFormat.GEMINI)
+"""Their conversations are told apart by file names or the like, which change from one export to the next."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +38,7 @@ class _ImportOptions:
     held: bool
     verified_accounts: Collection[Account] | None
     report: ProgressCallback
+    import_id: int | None
 
 
 @dataclass(frozen=True)
@@ -58,6 +57,11 @@ class ImportResult:
     unlinked: Sequence[str] = ()
     """The export's accounts whose memories became private memories of the importing account."""
 
+    def __add__(self, later: "ImportResult") -> "ImportResult":
+        """Combine the results of two parts of one file."""
+        counts = {name: getattr(self, name) + getattr(later, name) for name in ("added", "known", "erased", "calls")}
+        return replace(later, **counts)
+
     @property
     def short_id(self) -> str:
         """The id as people see and type it. Empty if nothing was stored."""
@@ -75,15 +79,18 @@ async def store_import(
     held: bool = False,
     verified_accounts: Collection[Account] | None = None,
     report: ProgressCallback = ignore_progress,
+    import_id: int | None = None,
 ) -> ImportResult:
     """Add a parsed file to a person's memory, in one transaction and without duplicates.
 
     `zone` applies to times that have none, and `name` to an account that is new. With `dry_run`, nothing is stored and
     the result says what a real run would do. With `held`, learning waits for the person's consent.
     Only the operator passes `verified_accounts`: an export then keeps its audiences, and these accounts in it are
-    linked with the person.
+    linked with the person. A later part of a file is added to the first part's `import_id`.
     """
-    options = _ImportOptions(name=name, dry_run=dry_run, held=held, verified_accounts=verified_accounts, report=report)
+    options = _ImportOptions(
+        name=name, dry_run=dry_run, held=held, verified_accounts=verified_accounts, report=report, import_id=import_id
+    )
     if contents.export:
         transact = journal.read if dry_run else journal.write
         return await transact(_import_export, account, contents.export, options)
@@ -98,13 +105,24 @@ async def _store_entries(
     while True:
         # Prepare as much as possible first, because replies wait while the import holds the write lock.
         new = [turn for turn in turns if turn.platform_id not in seen]
-        batches = await asyncio.to_thread(_join_batches, await asyncio.to_thread(_make_batches, new))
-        calls = await asyncio.to_thread(_estimate_calls, batches)
-        import_id = None
+        to_learn = [] if contents.format is ImportFormat.MEM0 else new
+        batches = await asyncio.to_thread(join_batches, await asyncio.to_thread(make_batches, to_learn))
+        calls = await asyncio.to_thread(estimate_calls, batches)
+        import_id = options.import_id
         if new and not options.dry_run:
             rows = await journal.read(imports.to_rows, new)
             plan = imports.ImportPlan(
-                account, options.name, contents.format, zone, new, rows, batches, seen, options.held
+                account,
+                options.name,
+                contents.format,
+                zone,
+                new,
+                rows,
+                batches,
+                seen,
+                options.held,
+                import_id,
+                not to_learn,
             )
             try:
                 import_id = await journal.write(imports.add, plan, options.report)
@@ -121,16 +139,11 @@ def _to_messages(account: Account, contents: ParsedFile, zone: str) -> list[Impo
     """Return the entries by conversation, each sorted by time. Equal times keep the order of the file."""
     local_zone, started = find_zone(zone) or UTC, now()
     conversations: dict[str, list[tuple[datetime, str, Entry]]] = defaultdict(list)
-    for digest, entry in _with_digests(account, contents.entries):
-        time = entry.time or started
-        said_at = (time if time.tzinfo else time.replace(tzinfo=local_zone)).astimezone(UTC)
-        if contents.format is ImportFormat.RECORDS:
-            said_at = min(said_at, started)  # A calendar entry may be in the future, but it is known now.
-        conversations[entry.conversation].append((said_at, f"import:{digest}", entry))
+    for digest, entry in with_digests(account.key, contents):
+        conversations[entry.conversation].append((time_of(entry, local_zone, started), f"import:{digest}", entry))
     turns = []
     for conversation in conversations.values():
-        # A ChatGPT conversation is already in order, and a reply there can be dated before its question.
-        if contents.format is not ImportFormat.CHATGPT:
+        if contents.format not in _ALREADY_IN_ORDER:
             conversation.sort(key=lambda turn: turn[0])
         # The first turn's id is the key: two files may both call a conversation "1", and a title is personal text.
         key, turn = conversation[0][1], None
@@ -142,21 +155,38 @@ def _to_messages(account: Account, contents: ParsedFile, zone: str) -> list[Impo
     return turns
 
 
-def _with_digests(account: Account, entries: Sequence[Entry]) -> Iterator[tuple[str, Entry]]:
+def time_of(entry: Entry, zone: tzinfo, started: datetime) -> datetime:
+    time = entry.time or started
+    said_at = (time if time.tzinfo else time.replace(tzinfo=zone)).astimezone(UTC)
+    # A calendar entry may be in the future, but it is known now.
+    return min(said_at, started) if entry.kind is MessageKind.RECORD else said_at
+
+
+def with_digests(owner: str, contents: ParsedFile) -> Iterator[tuple[str, Entry]]:
     """Yield each entry with a digest of its content. The file's own ids are left out, because files reuse them."""
-    occurrences: Counter[str] = Counter()
+    occurrences: Counter[tuple[str, str]] = Counter()
     with_id: set[tuple[str, str]] = set()
-    for entry in entries:
+    yielded: set[str] = set()
+    for entry in contents.entries:
         time = entry.time and (entry.time.astimezone(UTC) if entry.time.tzinfo else entry.time).isoformat()
-        content = json.dumps([account.key, entry.conversation, time, entry.speaker.casefold(), _canonical_text(entry)])
-        digest = hashlib.sha256(content.encode()).hexdigest()[:32]
+        is_named = entry.speaker and contents.format not in _WITHOUT_CONVERSATION_IDS
+        content = [
+            owner,
+            entry.conversation if is_named else "",
+            time,
+            entry.speaker.casefold(),
+            _canonical_text(entry),
+        ]
+        digest = hashlib.sha256(json.dumps(content).encode()).hexdigest()[:32]
         if entry.source_id:
             if (digest, entry.source_id) in with_id:
                 continue
             with_id.add((digest, entry.source_id))
         # "Yes" can be said twice in one minute.
-        occurrences[digest] += 1
-        yield f"{digest}.{occurrences[digest]}", entry
+        occurrences[digest, entry.conversation] += 1
+        if (numbered := f"{digest}.{occurrences[digest, entry.conversation]}") not in yielded:
+            yielded.add(numbered)
+            yield numbered, entry
 
 
 def _canonical_text(entry: Entry) -> str:
@@ -174,7 +204,7 @@ def _import_export(db: Db, account: Account, export: Export, options: _ImportOpt
     mappings = export_merge.map_accounts(db, export, account, options.verified_accounts)
     account_ids = export_merge.existing_account_ids(db, account, mappings.values())
     plan = export_merge.plan_merge(db, export, mappings, account_ids)
-    batches = _make_batches(export_merge.messages_to_learn(plan))
+    batches = make_batches(export_merge.messages_to_learn(plan))
     new_facts = sum(fact.id not in plan.existing_facts for fact in plan.export.facts)
     import_id = None
     if not options.dry_run and plan.fact_source_lines:
@@ -203,7 +233,7 @@ def _import_export(db: Db, account: Account, export: Export, options: _ImportOpt
         added=len(plan.new),
         known=len(plan.existing_messages),
         erased=plan.erased,
-        calls=_estimate_calls(batches),
+        calls=estimate_calls(batches),
         import_id=import_id,
         facts=new_facts,
         room_notes=sum(line.kind is MessageKind.ROOM_NOTE for line in plan.new),
@@ -229,66 +259,3 @@ def _add_facts(db: Db, plan: MergePlan, stored: Mapping[int, StoredMessage], own
         if ending.message in source_ids or new & {ending.fact, ending.by_fact}
     ]
     export_inserts.link_fact_lines(db, sources, ended, owners)
-
-
-def _make_batches(turns: Sequence[ImportedMessage]) -> list[list[ImportedMessage]]:
-    """Group consecutive turns into batches for the learner, oldest first, so that later facts end earlier ones."""
-    batches: list[list[ImportedMessage]] = []
-    chars = 0
-    for turn in turns:
-        size = _size(turn)
-        continues = batches and turn.after is batches[-1][-1]
-        if not continues or len(batches[-1]) == MAX_BATCH_MESSAGES or chars + size > MAX_BATCH_CHARS:
-            batches.append([])
-            chars = 0
-        batches[-1].append(turn)
-        chars += size
-    to_learn = (batch for batch in batches if any(turn.kind is not MessageKind.REPLY for turn in batch))
-    return sorted(to_learn, key=lambda batch: batch[0].said_at)
-
-
-def _join_batches(batches: Sequence[list[ImportedMessage]]) -> list[list[ImportedMessage]]:
-    """Let short conversations share a batch, and so a model call. They must have one account and one audience."""
-    joined: list[list[ImportedMessage]] = []
-    for batch in batches:
-        both = [*joined[-1], *batch] if joined else []
-        if both and len(both) <= MAX_BATCH_MESSAGES and sum(map(_size, both)) <= MAX_BATCH_CHARS:
-            joined[-1] = both
-        else:
-            joined.append(batch)
-    return joined
-
-
-def _size(turn: ImportedMessage) -> int:
-    return min(len(turn.text), _REPLY_CHARS) if turn.kind is MessageKind.REPLY else len(turn.text)
-
-
-def _estimate_calls(batches: Sequence[Sequence[ImportedMessage]]) -> int:
-    sizes = (sum(len(turn.text) for turn in _informative_turns(batch)) for batch in batches)
-    return sum(math.ceil(size / MAX_BATCH_CHARS) for size in sizes)
-
-
-def _informative_turns(batch: Sequence[ImportedMessage]) -> Iterator[ImportedMessage]:
-    for turn in batch:
-        before = _as_message(turn.after) if turn.after else None
-        if turn.kind is not MessageKind.REPLY and may_state_facts(_as_message(turn), before):
-            yield turn
-
-
-def _as_message(turn: ImportedMessage) -> Message:
-    """Wrap a turn that is not stored yet, with placeholder ids, for `may_state_facts`."""
-    return Message(
-        0,
-        0,
-        PRIVATE_AUDIENCE,
-        turn.conversation,
-        turn.kind,
-        turn.source_id,
-        turn.speaker,
-        turn.text,
-        turn.said_at,
-        "",
-        None,
-        False,
-        None,
-    )

@@ -57,6 +57,10 @@ class ImportPlan:
     seen: Mapping[str, int | None]
     """From `find_already_imported`."""
     awaiting_consent: bool
+    import_id: int | None = None
+    """The import that holds the file's earlier parts."""
+    is_learned: bool = False
+    """Whether the turns are facts already, and so are never given to the model."""
 
 
 def of_accounts(db: Db, account_ids: Collection[int]) -> list[ImportRow]:
@@ -105,10 +109,13 @@ def add(db: Db, plan: ImportPlan, report: ProgressCallback) -> int:
     """
     locking.acquire_locks(db, f"account {plan.account.key}")
     account = accounts.find(db, plan.account) or accounts.upsert(db, plan.account, plan.name)
-    accounts.bump_revision(db, account.id)  # First, so that no later id of the account is committed before these.
-    import_id = create(db, account.id, plan.format)
+    # First, so that no later id of the account is committed before these.
+    revision = accounts.bump_revision(db, account.id)
+    import_id = plan.import_id or create(db, account.id, plan.format)
     audience = audience_for(db, plan.account)
     common = {"account_id": account.id, "audience_id": audience.number, "import_id": import_id, "zone": plan.zone}
+    if plan.is_learned:
+        common |= {"learned": revision, "settled": True}
     try:
         with _larger_cache(db):
             ids = _add_messages(db, common, plan.rows, report)
@@ -173,11 +180,12 @@ def _add_messages(
     defaults = {column.name: column.default.arg for column in messages.c if isinstance(column.default, ColumnDefault)}
     shared = {name: value for name, value in {**defaults, **common}.items() if name not in _ROW_COLUMNS}
     shared_values = tuple(shared.values())
+    last_id = db.scalar(select(func.max(messages.c.id))) or 0
     for done in range(0, len(rows), IDS_PER_QUERY):
         part = rows[done : done + IDS_PER_QUERY]
         insert_rows(db, messages, [*_ROW_COLUMNS, *shared], [row + shared_values for row in part])
         report(done + len(part), len(rows))
-    in_import = messages.c.import_id == common["import_id"]
+    in_import = (messages.c.import_id == common["import_id"]) & (messages.c.id > last_id)
     receipt_rows = select(messages.c.platform_id, imports.c.imported_at).join(imports).where(in_import)
     db.execute(insert(receipts).from_select(["platform_id", "received_at"], receipt_rows))
     return dict(db.execute(select(messages.c.platform_id, messages.c.id).where(in_import)).all())

@@ -1,12 +1,9 @@
 """The journal's part in rebuilding the graphs and in learning messages again."""
 
-from collections.abc import Iterator, Sequence
-
 from sqlalchemy import delete, func, select
 
-from core.domain.jobs import LearnPayload
 from core.domain.records import Message
-from core.storage.journal import accounts, jobs, key_values, messages, schema, segments
+from core.storage.journal import accounts, key_values, messages, schema, segments
 from core.storage.journal.database import Db
 from core.storage.journal.schema import IS_ORPHAN_ENTITY, entities, extraction_sources, facts
 
@@ -32,8 +29,8 @@ def count_graph_items(db: Db) -> int:
     return sum(db.execute(query).scalar_one() for query in [*queries, select(func.count(schema.messages.c.learned))])
 
 
-def reset_learning(db: Db, account_id: int, max_turns: int, max_chars: int) -> int:
-    """Delete the account's facts and queue their messages for learning again. Returns the number of jobs.
+def reset_learning(db: Db, account_id: int) -> list[Message]:
+    """Delete the account's facts, and return their messages, which must be queued for learning again.
 
     Messages whose facts the person has corrected, restored or shared are left alone.
     """
@@ -46,25 +43,4 @@ def reset_learning(db: Db, account_id: int, max_turns: int, max_chars: int) -> i
     db.execute(delete(entities).where(entities.c.account_id == account_id, IS_ORPHAN_ENTITY))
     messages.update_fields(db, [message.id for message in to_relearn], learned=None)
     accounts.bump_generation(db, account_id)
-    to_relearn = [message for message in to_relearn if not message.is_channel_memory]  # Those are batched later.
-    to_relearn.sort(key=lambda message: (message.said_at, message.id))
-    batches = [LearnPayload(batch) for batch in _batches(to_relearn, max_turns, max_chars)]
-    jobs.add(db, jobs.LEARN, str(account_id), account_id, batches)
-    return len(batches)
-
-
-def _batches(to_relearn: Sequence[Message], max_turns: int, max_chars: int) -> Iterator[list[int]]:
-    """Group the turns of an import. A chat message is always a batch of its own."""
-    batch: list[Message] = []
-    for message in to_relearn:
-        fits = len(batch) < max_turns and sum(len(turn.text) for turn in [*batch, message]) <= max_chars
-        if batch and not (
-            message.import_id
-            and fits
-            and (message.import_id, message.audience) == (batch[0].import_id, batch[0].audience)
-        ):
-            yield [turn.id for turn in batch]
-            batch = []
-        batch.append(message)
-    if batch:
-        yield [turn.id for turn in batch]
+    return [message for message in to_relearn if not message.is_channel_memory]  # Those are batched later.

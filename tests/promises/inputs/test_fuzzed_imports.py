@@ -18,6 +18,7 @@ from core.memory.transfer import ImportFormat
 from tests.exports.conftest import PLAIN
 from tests.exports.helpers import export, import_as_operator, lines, with_new_checks
 from tests.exports.test_damage import FILE, LINES
+from tests.imports import exports
 from tests.imports.files import EVERY_FORMAT, conversation, json_lines, node, read, texts, zipped
 from tests.promises.inputs.fuzzing import (
     SCRAPS,
@@ -154,7 +155,7 @@ def test_a_file_damaged_anywhere_is_read_or_refused_in_one_printable_line(reach)
         reach,
         200,
         check,
-        st.sampled_from([*EVERY_FORMAT.values(), FILE]),
+        st.sampled_from([*EVERY_FORMAT.values(), FILE, exports.WHATSAPP.encode()]),
         damage,
         st.sampled_from(["", "a.csv", "a.json"]),
         st.none() | st.sampled_from(ImportFormat).filter(lambda format: format is not ImportFormat.EXPORT),
@@ -171,6 +172,8 @@ def places(value):
 def test_json_with_any_value_in_any_field_is_read_or_refused(reach):
     said = [(datetime(2026, 3, 1, tzinfo=UTC), who, "Tea?") for who in ("user", "assistant")]
     files = [as_chatgpt(said), WRITERS["list"](said), WRITERS["wrapped"](said), EVERY_FORMAT["records"]]
+    chats = (exports.CLAUDE, exports.GEMINI[-1:], exports.AI_STUDIO, exports.ALL_OF_TELEGRAM, exports.MESSENGER)
+    files += map(json.dumps, (*chats, exports.DISCORD, exports.MEM0))
 
     def check(file, at, value):
         document = json.loads(file)

@@ -1,1 +1,1 @@
-"""One parser for each file format, and `rows`, which reads JSON and CSV for them. None of them uses the journal."""
+"""One reader for each file format, and what they share. None of them uses the journal."""

@@ -1,15 +1,13 @@
-"""Parse a ChatGPT export. Each conversation is a tree, of which only the branch that the person kept is read."""
+"""Read a ChatGPT export. Each conversation is a tree, of which only the branch that the person kept is read."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from core.domain.errors import InputError
-from core.memory.transfer import limits
-from core.memory.transfer.contents import ImportFormat, ParsedFile, ParseOptions, Row
-from core.memory.transfer.formats.rows import normalize_key
-from core.memory.transfer.formats.transcript import TranscriptTurn, parse_turns
+from core.memory.transfer.contents import ImportFormat, ParseOptions, Row, Skip
+from core.memory.transfer.formats.base import ASSISTANT, USER, Fields, Reader, Turn, Turns
+from core.memory.transfer.formats.json_items import items_of
+from core.memory.transfer.sources import Source
 
 _TEXT_CONTENT_TYPES = ("text", "multimodal_text")
 _CITATION = re.compile(r" ?\ue200(?!entity)[^\ue200\ue201]*\ue201|【[^【】†]*†[^【】]*】")
@@ -17,91 +15,80 @@ _ENTITY = re.compile(r'\ue200entity\ue202\["[^"]*", ?"([^"]*)"[^\ue200\ue201]*\u
 _MARKUP_CHARACTERS = re.compile("[\ue200-\ue206]")
 
 
-def is_chatgpt_conversation(value: Any) -> bool:
-    fields = _fields(value)
-    return "mapping" in fields and (
-        "currentnode" in fields or any("parent" in _fields(node) for node in _as_dict(fields["mapping"]).values())
+def _matches(row: Row) -> bool:
+    conversation = Fields(row.value)
+    return conversation.has("mapping") and (
+        conversation.has("currentnode")
+        or conversation.has("title", "createtime")
+        or any(node.has("parent") for node in _nodes(conversation).values())
     )
 
 
-def parse_chatgpt(rows: Iterable[Row], options: ParseOptions) -> ParsedFile:
-    turns: list[TranscriptTurn] = []
-    for number, row in enumerate(rows, 1):
-        turns += _turns(f"Conversation {number}", _fields(row.value))
-        limits.check_count(len(turns))
-    return parse_turns(ImportFormat.CHATGPT, turns, replace(options, speaker=None, own_names=()))
+def _read(files: Sequence[Source], options: ParseOptions) -> Turns:
+    for row in items_of(files):
+        conversation = Fields(row.value)
+        nodes = _nodes(conversation)
+        branch = _kept_branch(nodes, conversation.text("currentnode"))
+        if branch is None:
+            yield Skip.DAMAGED_CONVERSATION
+        else:
+            yield from list(_turns(row.place, conversation, branch)) or [Skip.EMPTY_CONVERSATION]
 
 
-def _turns(place: str, conversation: Mapping[str, Any]) -> Iterator[TranscriptTurn]:
-    branch = _kept_branch(place, conversation)
-    time = conversation.get("createtime") or conversation.get("updatetime")
-    key = str(conversation.get("conversationid") or conversation.get("id") or time)[: limits.MAX_ID_CHARS]
-    for node_id, message in branch:
+def _turns(place: str, conversation: Fields, branch: Mapping[str, Fields]) -> Turns:
+    time = conversation.get("createtime", "updatetime")
+    key = str(conversation.get("conversationid", "id") or time)
+    for node_id, message in branch.items():
         time = message.get("createtime") or time
-        role = _lowercase(_fields(message.get("author")).get("role"))
-        content = _fields(message.get("content"))
-        if (
-            role in ("user", "assistant")
-            and _was_shown(message)
-            and _lowercase(content.get("contenttype")) in _TEXT_CONTENT_TYPES
-        ):
+        role, content = message.child("author").keyword("role"), message.child("content")
+        if role in (USER, ASSISTANT) and _was_shown(message) and content.keyword("contenttype") in _TEXT_CONTENT_TYPES:
             text = _message_text(content.get("parts"))
-            if text or role == "user":  # An empty reply marks a tool call.
-                yield TranscriptTurn(place, time, role, text, key, node_id[: limits.MAX_ID_CHARS])
+            if text or role == USER:  # An empty reply marks a tool call.
+                yield Turn(place, time, role, text, key, node_id)
 
 
-def _kept_branch(place: str, conversation: Mapping[str, Any]) -> list[tuple[str, Mapping[str, Any]]]:
-    if not isinstance(conversation.get("mapping"), dict):
-        raise _damaged(place, "has no mapping of messages")
-    nodes = {key: _fields(node) for key, node in conversation["mapping"].items()}
-    node_id = conversation.get("currentnode") or _newest_leaf(nodes)
-    branch: dict[str, Mapping[str, Any]] = {}
+def _nodes(conversation: Fields) -> dict[str, Fields]:
+    mapping = conversation.get("mapping")
+    return {key: Fields(node) for key, node in mapping.items()} if isinstance(mapping, dict) else {}
+
+
+def _kept_branch(nodes: Mapping[str, Fields], current: str) -> dict[str, Fields] | None:
+    """Return the messages from the root to the current node by id, or None if that chain is broken."""
+    node_id = current if current in nodes else _newest_leaf(nodes)
+    branch: dict[str, Fields] = {}
     while node_id:
-        if not isinstance(node_id, str) or node_id not in nodes or node_id in branch:
-            raise _damaged(place, "has a broken chain of messages")
-        branch[node_id] = _fields(nodes[node_id].get("message"))
-        node_id = nodes[node_id].get("parent")
-    return list(reversed(branch.items()))
+        if node_id not in nodes or node_id in branch:
+            return None
+        branch[node_id] = nodes[node_id].child("message")
+        node_id = nodes[node_id].text("parent")
+    return dict(reversed(branch.items()))
 
 
-def _newest_leaf(nodes: Mapping[str, Mapping[str, Any]]) -> str | None:
+def _newest_leaf(nodes: Mapping[str, Fields]) -> str:
     def created_at(key: str) -> float:
-        time = _fields(nodes[key].get("message")).get("createtime")
+        time = nodes[key].child("message").get("createtime")
         return time if isinstance(time, int | float) else 0
 
-    parents = {str(node.get("parent")) for node in nodes.values()}
+    parents = {node.text("parent") for node in nodes.values()}
     leaves = [key for key in reversed(list(nodes)) if key not in parents]
-    return max(leaves or nodes, key=created_at, default=None)
+    return max(leaves or nodes, key=created_at, default="")
 
 
-def _was_shown(message: Mapping[str, Any]) -> bool:
+def _was_shown(message: Fields) -> bool:
     """False for a tool call, the model's reasoning, and the person's custom instructions."""
     return (
-        _lowercase(message.get("recipient")) in ("", "all")
-        and _lowercase(message.get("channel")) in ("", "final")
-        and not _fields(message.get("metadata")).get("isvisuallyhiddenfromconversation")
+        message.keyword("recipient") in ("", "all")
+        and message.keyword("channel") in ("", "final")
+        and not message.child("metadata").get("isvisuallyhiddenfromconversation")
     )
 
 
 def _message_text(parts: Any) -> str:
     """Join the text of a message's parts. A part is text, an image, or a recording with its transcription."""
     part_list = parts if isinstance(parts, list) else [parts]
-    texts = (part if isinstance(part, str) else _fields(part).get("text") for part in part_list)
+    texts = (part if isinstance(part, str) else Fields(part).get("text") for part in part_list)
     text = "\n".join(text for text in texts if isinstance(text, str))
     return _MARKUP_CHARACTERS.sub("", _CITATION.sub("", _ENTITY.sub(r"\1", text))).strip()
 
 
-def _fields(value: Any) -> dict[str, Any]:
-    return {normalize_key(key): field for key, field in _as_dict(value).items()}
-
-
-def _as_dict(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def _lowercase(value: Any) -> str:
-    return str(value or "").strip().lower()
-
-
-def _damaged(place: str, problem: str) -> InputError:
-    return InputError(f"{place} of the ChatGPT export {problem}. Take it out of the file, or export again.")
+READER = Reader(ImportFormat.CHATGPT, _matches, _read)

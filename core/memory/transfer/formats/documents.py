@@ -13,14 +13,16 @@ _LINE = re.compile(r"^.*", re.MULTILINE)
 _HEADING = re.compile(r" {0,3}(#{1,6})\s+\S")
 _UNDERLINE = re.compile(r" {0,3}(?:={3,}|-{3,})")
 _FENCE = re.compile(r" {0,3}(`{3,}+(?!.*`)|~{3,})")
+_QUESTION_ENDS = (":", "?", "？", "?**", "?*", "?__")
 _BREAKS = (("\n",), (". ", "? ", "! ", "。", "？", "！"), (" ",))
 
 
-def parse_document(text: str) -> ParsedFile:
+def parse_document(text: str, *, joins_questions: bool = False) -> ParsedFile:
+    """With `joins_questions`, a paragraph that ends in a question stays with the next, as an FAQ needs."""
     limits.check_lines(text)
     entries: list[Entry] = []
     chars = 0
-    for passage in _passages(sanitize_imported_text(text)):
+    for passage in _passages(sanitize_imported_text(text), _QUESTION_ENDS if joins_questions else (":",)):
         entries.append(Entry(MessageKind.DOCUMENT, passage))
         chars += len(passage)
         limits.check_text(chars)  # Passages repeat their headings, so together they can be longer than the file.
@@ -41,11 +43,11 @@ def split_into_chunks(text: str) -> Iterator[str]:
         start = end
 
 
-def _passages(text: str) -> Iterator[str]:
+def _passages(text: str, open_ends: tuple[str, ...]) -> Iterator[str]:
     """Yield the passages. None spans two paragraphs, so importing a file that has grown adds only the new ones."""
     headings: dict[int, str] = {}
     heading_has_no_body = False
-    for level, block in _blocks(text):
+    for level, block in _blocks(text, open_ends):
         if level:
             if heading_has_no_body and level <= max(headings):
                 yield "\n".join(headings.values())
@@ -57,7 +59,7 @@ def _passages(text: str) -> Iterator[str]:
         yield "\n".join(headings.values())
 
 
-def _blocks(text: str) -> Iterator[tuple[int, str]]:
+def _blocks(text: str, open_ends: tuple[str, ...]) -> Iterator[tuple[int, str]]:
     """Yield each heading with its level, and each paragraph or code block with level 0.
 
     markdown-it cannot stream blocks, so it would parse the whole of an oversized file before that could be refused.
@@ -78,7 +80,7 @@ def _blocks(text: str) -> Iterator[tuple[int, str]]:
             lines = []
             continue
         elif (heading := len(line) <= _MAX_HEADING_CHARS and _HEADING.match(line)) or not line:
-            if lines and (heading or not lines[-1].endswith(":")):  # "To buy:" belongs to the list after it.
+            if lines and (heading or not lines[-1].endswith(open_ends)):  # "To buy:" belongs to the list after it.
                 yield 0, "\n".join(lines)
                 lines = []
             if heading:

@@ -37,6 +37,7 @@ _OPENS_AN_OBJECT = re.compile(r"""(?://.*\s+)*+[\[\s]*+\{\s*+(?:["'“}]|\w+ ?:)
 _OPENS_A_LIST = re.compile(
     r"""(?:\[\s*+){3}|[\[\s]*+(?:(?:"[^"\n]*+"|[-\d.]++)\s*+(?:,\s*+["\d\[{-]|\]\s*+\Z|\],)|\]\s*+\Z)"""
 )
+_ONE_CODE_BLOCK = re.compile(r"(\s*+)```\w*+ *+(\n[^`]*+(?:`(?!``)[^`]*+)*+)```\s*+")
 _SAMPLE_LINES = 20
 
 _SEPARATORS = ",;\t|"
@@ -101,7 +102,21 @@ def json_rows(text: str, *, limited: bool = True) -> Iterator[Row]:
     An export is read with `limited=False`, without limits on the number and length of its lines, because Whilom must be
     able to read everything that it has written.
     """
-    return _json_lines(text, limited) if _is_json_lines(text) else _json_values(text.rstrip())
+    return _json_lines(text, limited) if is_json_lines(text) else _json_values(text.rstrip())
+
+
+def json_line_row(line_number: int, line: str) -> Row:
+    source = line.strip()
+    value, end = _value_at(source, 0, line_number)
+    if source[end:].strip() not in ("", ","):
+        raise _invalid_json(json.JSONDecodeError("Extra data", source, end), line_number)
+    return Row(line_number, value, chars=end)
+
+
+def strip_code_fence(text: str) -> str:
+    """Unwrap a file that is a single code block, as it is when copied from a chat."""
+    fenced = _ONE_CODE_BLOCK.fullmatch(text)
+    return fenced[1] + fenced[2] if fenced else text
 
 
 def _has_one_object_per_line(text: str) -> bool:
@@ -109,7 +124,7 @@ def _has_one_object_per_line(text: str) -> bool:
     return 2 * sum(text.startswith(('{"', '{ "'), line.start()) for line in lines) >= max(2, len(lines))
 
 
-def _is_json_lines(text: str) -> bool:
+def is_json_lines(text: str) -> bool:
     lines = first_lines(text)
     if len(lines) < 2:
         return False
@@ -130,11 +145,7 @@ def _json_lines(text: str, limited: bool) -> Iterator[Row]:
         counted_to = line.start()
         if limited:
             limits.check_length(f"Line {line_number}", line.end() - line.start())
-        source = line[0].strip()
-        value, end = _value_at(source, 0, line_number)
-        if source[end:].strip() not in ("", ","):
-            raise _invalid_json(json.JSONDecodeError("Extra data", source, end), line_number)
-        yield Row(line_number, value, chars=end)
+        yield json_line_row(line_number, line[0])
 
 
 def _json_values(text: str) -> Iterator[Row]:

@@ -1,0 +1,168 @@
+"""Read WhatsApp's exported chats. They are text, with dates, clocks and notices in the phone's own locale."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import datetime, time
+
+from core.domain.clock import now
+from core.domain.dates import DATE_ORDERS, parse_times
+from core.domain.errors import InputError
+from core.memory.transfer import limits
+from core.memory.transfer.contents import ImportFormat, ParseOptions, Skip
+from core.memory.transfer.formats.base import Reader, Turn, Turns
+from core.memory.transfer.formats.rows import first_lines
+from core.memory.transfer.sources import Source
+
+_MARK = "\u200e"
+"""On iOS, this invisible mark starts a notice, a line with media, and whatever WhatsApp adds to a message."""
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200f\u061c\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"))
+_CLEAN = _INVISIBLE | dict.fromkeys(map(ord, "\u202f\xa0"), " ")
+
+_WORDS = r"[^\d\[\]:]{0,20}?"
+_STAMP = (
+    rf"{_MARK}*(?P<date>\d{{1,4}}(?:[./-]{_MARK}? ?\d{{1,4}}){{2}})(?!\d)(?P<before>{_WORDS})"
+    rf"(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d))?(?P<after>{_WORDS})"
+)
+_IOS = re.compile(rf"{_MARK}*\[{_STAMP}\] (?P<body>.*)")
+_ANDROID = re.compile(rf"{_STAMP} [-–] (?P<body>.*)")
+_OLD_IOS = re.compile(rf"{_STAMP}(?(second)|(?!)): (?P<body>.*)")
+_FIRST_YEAR = 2009
+
+_NEUTRAL_WORDS = re.compile(r"г|klo|kl|à|às|um|uhr|h|น|ч|")
+_AM = re.compile(
+    r"am|vorm|morgens|vormittags|inthemorning|dam(?:anhã|adrugada)|오전|午前|上午|凌晨|清晨|早上|ص|πμ|öö|sa|pg"
+)
+_PM = re.compile(
+    r"pm|nachm|(?:nach)?mittags|abends|inthe(?:afternoon|evening)|noon|da(?:tarde|noite)"
+    r"|오후|午後|下午|中午|傍晚|晚上|م|μμ|ös|ch|ptg"
+)
+_NIGHT = re.compile("atnight|nachts|midnight")
+
+_SPEAKER = re.compile(r"(.{1,100}?):(?: |$)")
+_ADDED_BY_WHATSAPP = re.compile(
+    r"\A\S[^\n]{0,200}\.\w{2,5} \([^()\n]{0,20}"
+    r"(?:attach|angehängt|adjunto|joint|allegato|anexad|bijgevoegd|файл|첨부)[^()\n]{0,20}\)$"
+    r"|\A(?:IMG|VID|PTT|AUD|STK|DOC)-\d{8}-WA\d+\S* \([^()\n]*\)$"
+    r"|<[^<>:\n]{1,20}: [^<>\n]{1,200}\.\w{2,5}>\Z"
+    r"|<[^<>\n]{0,30}(?:edit|bearbeitet|modifi|bewerkt|изменено|수정|編集|编辑|編輯)[^<>\n]{0,20}>\Z"
+    r"|\A<(?:[^\W\d]+(?: [^\W\d]+){1,5}|[^\x00-\x7f]{2,20})>$"
+    r"|\A(?:null|(?:image|video|audio|sticker|GIF|document|Contact card) omitted)\Z",
+    re.MULTILINE,
+)
+"""An attached file's name, the note that a message was edited, or the placeholder of media that was left out."""
+_ANDROID_NOTICE = re.compile(
+    r"(?:This message was deleted|You deleted this message|Missed (?:voice|video) call|Waiting for this message"
+    r"|Diese Nachricht wurde gelöscht|Du hast diese Nachricht gelöscht|Se eliminó este mensaje|Eliminaste este mensaje"
+    r"|Ce message a été supprimé|Vous avez supprimé ce message|(?:Essa m|Esta m|M)ensagem (?:foi )?apagada"
+    r"|Questo messaggio è stato eliminato|Dit bericht is verwijderd|Bu mesaj silindi|삭제된 메시지입니다"
+    r"|Messages and calls are end-to-end encrypted\. .*)\.?"
+)
+"""The notices that have a speaker's name, and on Android no mark."""
+
+
+def is_whatsapp(file: Source, head: str) -> bool:
+    """Whether the text begins like WhatsApp's. Logs have the same shape, so ISO dates need a further sign."""
+    lines = [line[0].translate(_CLEAN).strip() for line in first_lines(head)]
+    pattern = _find_pattern(lines[:3])
+    stamps = [stamp for line in lines if pattern and (stamp := pattern.fullmatch(line))]
+    if not stamps or (len(stamps) == 1 and stamps[0].string != lines[0]):
+        return False
+    if _MARK in head or "end-to-end" in head or re.search("whatsapp|^_chat", file.path.name, re.IGNORECASE):
+        return True
+    first = stamps[0]
+    is_iso = re.match(r"\d{4}-", first["date"]) and "," not in first["before"]
+    has_speakers = 2 * sum(bool(_SPEAKER.match(stamp["body"])) for stamp in stamps) >= len(stamps)
+    return has_speakers and not is_iso and not (pattern is _ANDROID and first["second"])
+
+
+def _find_pattern(lines: Sequence[str]) -> re.Pattern[str] | None:
+    return next((pattern for line in lines for pattern in (_IOS, _ANDROID, _OLD_IOS) if pattern.fullmatch(line)), None)
+
+
+def _read(files: Sequence[Source], options: ParseOptions) -> Turns:
+    for file in files:
+        with file.named_in_errors():
+            first_places: dict[str, str] = {}
+            for place, stamp, _ in _messages(file):
+                first_places.setdefault(stamp["date"], place)
+            days = _parse_days(first_places, options.date_order)
+            speakers: set[str] = set()
+            for place, stamp, body in _messages(file):
+                if (said := _split(stamp, body, speakers)) is None:
+                    yield Skip.NOTICE
+                else:
+                    speakers.add(said[0])
+                    sent = datetime.combine(days[stamp["date"]], _clock(place, stamp))
+                    yield Turn(place, sent, *said, conversation=file.label)
+
+
+def _messages(file: Source) -> Iterator[tuple[str, re.Match[str], str]]:
+    """Yield each message's location, first line and body. A line without a date continues the message before it."""
+    pattern, place, stamp, chars = None, "", None, 0
+    lines: list[str] = []
+    for number, line in file.lines():
+        line = line if line.isascii() else line.translate(_CLEAN)
+        # The first message decides the pattern, so that a pasted chat from another kind of phone stays text.
+        pattern = pattern or _find_pattern([line.strip()])
+        if pattern and (start := pattern.fullmatch(line.strip())):
+            if stamp:
+                yield place, stamp, "\n".join(lines)
+            place, stamp, lines, chars = f"Line {number}", start, [start["body"]], 0
+        elif stamp:
+            lines.append(line.rstrip())
+            limits.check_length(f"{place}: a message", chars := chars + len(line) + 1)
+    if stamp:
+        yield place, stamp, "\n".join(lines)
+
+
+def _split(stamp: re.Match[str], body: str, speakers: set[str]) -> tuple[str, str] | None:
+    """Return the speaker and their own words, or None for a notice."""
+    named = _SPEAKER.match(stamp["body"])
+    speaker = named[1] if named else body.partition(":")[0]
+    # An odd quotation mark shows a notice such as: Ann changed the group name to "Trip: May".
+    if (not named and speaker not in speakers) or len(re.findall('["“”„«»]', speaker)) % 2:
+        return None
+    text = body[len(speaker) + 1 :].strip()
+    if stamp.re is not _ANDROID and stamp.string.startswith(_MARK):
+        text = text.partition(_MARK)[0] if _MARK in text else text
+    elif stamp.re is not _ANDROID and text.startswith(_MARK):
+        return None
+    text = _ADDED_BY_WHATSAPP.sub("", text.replace(_MARK, "")).strip()
+    return None if _ANDROID_NOTICE.fullmatch(text) else (speaker.replace(_MARK, "").strip().removeprefix("~ "), text)
+
+
+def _parse_days(first_places: Mapping[str, str], order: str | None) -> dict[str, datetime]:
+    """Parse a chat's dates in the one order in which they are valid, within WhatsApp's years, and never go back."""
+    numbers = [[str(int(n)).zfill(len(n)) for n in re.findall(r"\d+", date)] for date in first_places]
+    dates = [(place, "/".join(parts)) for place, parts in zip(first_places.values(), numbers, strict=True)]
+    readings: dict[str, list[datetime]] = {}
+    for candidate in [order] if order else DATE_ORDERS:
+        with suppress(InputError):
+            readings[candidate] = parse_times(dates, candidate)
+    # Few locales start with a two-digit year. It is considered only if the last number changes like a day.
+    if len(readings) > 1 and len({parts[0] for parts in numbers}) >= len({parts[2] for parts in numbers}):
+        readings.pop("ymd", None)
+    years = range(_FIRST_YEAR, now().year + 2)
+    readings = {key: days for key, days in readings.items() if all(day.year in years for day in days)} or readings
+    readings = {key: days for key, days in readings.items() if days == sorted(days)} or readings
+    is_decided = len({tuple(days) for days in readings.values()}) == 1
+    # Without a decision, this raises the error that names the date and asks for its order.
+    return dict(zip(first_places, readings.popitem()[1] if is_decided else parse_times(dates, order), strict=True))
+
+
+def _clock(place: str, stamp: re.Match[str]) -> time:
+    words = (re.sub(r"[\W_]", "", word).casefold() for word in (stamp["before"].replace("г.", ""), stamp["after"]))
+    half_day = "".join(word for word in words if not _NEUTRAL_WORDS.fullmatch(word))
+    hour = int(stamp["hour"])
+    if _AM.fullmatch(half_day) or (_NIGHT.fullmatch(half_day) and hour % 12 < 6):
+        hour, half_day = hour if hour > 12 else hour % 12, ""
+    elif _PM.fullmatch(half_day) or _NIGHT.fullmatch(half_day):
+        hour, half_day = hour if hour > 12 else hour % 12 + 12, ""
+    if not half_day:
+        with suppress(ValueError):
+            return time(hour, int(stamp["minute"]), int(stamp["second"] or 0))
+    raise InputError(f"{place}: the time of day cannot be read. Set the phone to a 24-hour clock, and export again.")
+
+
+READER = Reader(ImportFormat.WHATSAPP, lambda row: False, _read)
