@@ -35,7 +35,7 @@ from core.memory.transfer.formats.rows import (
 )
 from core.memory.transfer.sources import Source
 
-READERS = {
+READERS: dict[ImportFormat, Reader] = {
     module.READER.format: module.READER
     for module in (chatgpt, claude, gemini, ai_studio, discord, slack, telegram, messenger, mem0, whatsapp, transcript)
 }

@@ -38,7 +38,6 @@ from core.memory.transfer.formats.rows import JSON_FIX_HINT, json_rows, strip_co
 from core.memory.transfer.sources import Source, check_total_size, open_sources, with_progress
 from core.storage.journal.imports import ProgressCallback
 
-_ROWS_PER_REPORT = 5000
 _DOCUMENT_SUFFIXES = (".txt", ".text", ".md", ".markdown", ".mdx", ".rst", ".adoc", *JSON_SUFFIXES, *TABLE_SUFFIXES)
 _MAX_SUFFIX_CHARS = 6
 _CONVERSATIONS = re.compile(r"conversations(?:-\d+)?\.json", re.IGNORECASE)
@@ -161,7 +160,7 @@ def _read_plain(file: Source, options: ParseOptions, *, in_parts: bool) -> Itera
         if format is ImportFormat.TRANSCRIPT:
 
             def read() -> Iterator[Row]:
-                return _with_progress(detect_plain_format(text, file, format)[1], file, text)
+                return file.report_rows(detect_plain_format(text, file, format)[1], text)
 
             yield from read_chat(format, lambda: transcript.parse_rows(read()), options, in_parts=in_parts)
             return
@@ -169,7 +168,7 @@ def _read_plain(file: Source, options: ParseOptions, *, in_parts: bool) -> Itera
             limits.check_text(len(text))
             contents = documents.parse_document(text, joins_questions=options.for_rooms)
         else:
-            contents = records.parse_records(_with_progress(rows, file, text), options)
+            contents = records.parse_records(file.report_rows(rows, text), options)
         yield replace(contents, masked=_count_masks(contents.entries) > text.count(MASK))
 
 
@@ -198,7 +197,7 @@ def _read_documents(files: Sequence[Source], options: ParseOptions) -> ParsedFil
 
 def _read_export(file: Source, text: str) -> ParsedFile:
     try:
-        export = parse_export(_with_progress(json_rows(text, limited=False), file, text))
+        export = parse_export(file.report_rows(json_rows(text, limited=False), text))
     except InputError as error:
         raise InputError(str(error).replace(JSON_FIX_HINT, EXPORT_FIX_HINT)) from None
     return ParsedFile(ImportFormat.EXPORT, [], export=export, masked=_count_export_masks(export) > text.count(MASK))
@@ -213,14 +212,6 @@ def _count_export_masks(export: Export) -> int:
 
 def _count_masks(entries: Sequence[Entry]) -> int:
     return sum(entry.text.count(MASK) for entry in entries)
-
-
-def _with_progress(rows: Iterator[Row], file: Source, text: str) -> Iterator[Row]:
-    lines = text.count("\n") + 1
-    for count, row in enumerate(rows, 1):
-        if count % _ROWS_PER_REPORT == 0:
-            file.report(file.size * row.line // lines)
-        yield row
 
 
 def _sanitize(contents: ParsedFile) -> ParsedFile:

@@ -11,13 +11,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, cast
 
 from core.domain.encoding import choose_encoding, decode_text
 from core.domain.errors import InputError
 from core.domain.text import printable_line
 from core.memory.transfer import limits
-from core.memory.transfer.contents import ParseOptions
+from core.memory.transfer.contents import ParseOptions, Row
 from core.storage.journal.imports import ProgressCallback
 
 _HEAD_BYTES = 64 * 1024
@@ -106,8 +106,19 @@ class Source:
                 line = line.removesuffix("\n")
                 limits.check_length(f"Line {number}", len(line))
                 if number % _LINES_PER_REPORT == 0:
-                    self.report(text.buffer.tell())
+                    self.report_stream(text)
                 yield number, line.lstrip("\ufeff").rstrip("\x1a")
+
+    def report_stream(self, text: io.TextIOWrapper) -> None:
+        self.report(cast(IO[bytes], text.buffer).tell())
+
+    def report_rows(self, rows: Iterator[Row], text: str) -> Iterator[Row]:
+        """Pass on the rows of the file's whole text, and report how far they have come."""
+        lines = text.count("\n") + 1
+        for count, row in enumerate(rows, 1):
+            if count % _LINES_PER_REPORT == 0:
+                self.report(self.size * row.line // lines)
+            yield row
 
     @contextmanager
     def named_in_errors(self) -> Iterator[None]:

@@ -40,7 +40,8 @@ def json_items(file: Source) -> Iterator[Row]:
     An empty inner list gives one row whose value is None.
     """
     if not file.is_large:
-        rows = json_rows(strip_code_fence(file.text()))
+        text = strip_code_fence(file.text())
+        rows = file.report_rows(json_rows(text), text)
     elif is_json_lines(file.head()):
         rows = (json_line_row(number, line) for number, line in file.lines() if line.strip())
     else:
@@ -109,7 +110,7 @@ class _Parser:
                     f"One item of the JSON is larger than {limits.MAX_FILE_BYTES // limits.MEGABYTE} MB or holds "
                     f"more than {limits.MAX_VALUES:,} values. Take it out of the file."
                 )
-            self._file.report(self._text.buffer.tell())
+            self._file.report_stream(self._text)
             # Exports hold halves of emoji, where a text was cut. ijson would fail on those, or garble what follows.
             yield _ESCAPE.sub(lambda escape: "\ufffd" if escape[1] else escape[0], chunk).encode()
 
