@@ -1,5 +1,17 @@
 # For adapters: see docs/adapters.md.
-from .chat.adapter import Assistant, ChannelPlatform, Deliver, Delivery, Done, Event, Fetch, ReadThread, Text, Working
+from .chat.adapter import (
+    Assistant,
+    ChannelPlatform,
+    Deliver,
+    Delivery,
+    Done,
+    Event,
+    Fetch,
+    Readdress,
+    ReadThread,
+    Text,
+    Working,
+)
 from .chat.results import Action, File, Item, Result, escape_markdown, guess_locale, languages, localize, render
 from .config.loader import HttpUrl, SettingsGroup, url_with_scheme
 from .config.settings import SLASH_COMMANDS, Naming, Settings
@@ -80,6 +92,7 @@ __all__ = [
     "ParseOptions",
     "ParsedFile",
     "ReadThread",
+    "Readdress",
     "Readers",
     "Reason",
     "Result",

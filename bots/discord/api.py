@@ -90,7 +90,7 @@ async def _send(client: discord.Client, route: Route, part: MessagePart, fields:
         "content": part.text,
         "components": list(part.rows),
         "flags": discord.MessageFlags(suppress_embeds=True).value,
-        "allowed_mentions": NO_PINGS.to_dict(),
+        "allowed_mentions": {"parse": [], "users": [str(part.pings)]} if part.pings else NO_PINGS.to_dict(),
         **(fields or {}),
     }
     if part.file is None:

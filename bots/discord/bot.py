@@ -9,7 +9,7 @@ import discord
 
 from bots.background import Background
 from bots.discord import commands, content
-from bots.discord.direct import with_direct_messages
+from bots.discord.direct import readdress, with_direct_messages
 from bots.discord.gateway import LoginLimiter, Shard, patch_sdk, plan_shards, run_shards, setup_errors
 from bots.discord.history import HistoryReader
 from bots.discord.inbox import OUTLET, EventQueue, Inbox
@@ -50,7 +50,7 @@ async def serve(assistant: Assistant, settings: DiscordSettings) -> None:
             shard.assign(shard_id, shard_count, Inbox(shard, assistant, settings, replies, background, queue, history))
         deliver = with_direct_messages(client, replies.deliver)
         fetch = partial(content.fetch_attachment, settings.discord_api_url)
-        async with assistant.answering(OUTLET, deliver, fetch, history.read, merge_bursts=True):
+        async with assistant.answering(OUTLET, deliver, fetch, history.read, merge_bursts=True, readdress=readdress):
             await run_shards(shards)
     finally:
         await _shut_down(shards, background)

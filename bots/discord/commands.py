@@ -16,6 +16,7 @@ from bots.discord.api import Payload, acknowledge
 from bots.discord.formatting import MAX_OPTIONS, option_label, parse_click
 from bots.discord.inbox import OUTLET, Inbox
 from bots.discord.markup import render_tags
+from bots.discord.recheck import address_fields
 from bots.discord.rooms import Location, Origin, account_of, core_id, is_moderator
 from core import SLASH_COMMANDS, Incoming, Naming, Result, RoomKind, render
 
@@ -62,6 +63,8 @@ COMMAND_OPTIONS: dict[str, tuple[Option, ...]] = {
     "memory resume": (),
     "memory graph": (Option("words"),),
     "memory topics": (Option("name", template='"{}"'), _PAGE),
+    "memory remind": (Option("when", required=True), Option("text", required=True, template="— {}")),
+    "memory reminders": (Option("change"), _PAGE),
     "memory export": (),
     "memory import": (Option("file", type=OptionType.attachment, template=""), Option("words")),
     "memory link": (Option("code"),),
@@ -154,7 +157,8 @@ class InteractionHandler:
         )
 
         async def receive(location: Location) -> None:
-            command = replace(incoming, room=location.room, conversation=location.conversation)
+            address = {**incoming.address, "channel": str(origin.channel_id), **address_fields(location.room)}
+            command = replace(incoming, room=location.room, conversation=location.conversation, address=address)
             if complete:
                 command = await complete(command, origin, location)
             await self._inbox.assistant.receive(command)

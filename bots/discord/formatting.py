@@ -54,6 +54,8 @@ class MessagePart:
     text: str
     rows: Sequence[Component] = ()
     file: File | None = None
+    pings: int | None = None
+    """The only user whom a mention in the text may notify."""
 
 
 def split_answer(content: str | Result, owner_id: int, locale: str) -> list[MessagePart]:

@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from http import HTTPStatus
 
 import aiohttp
@@ -67,7 +68,7 @@ class ReplySender:
 
     async def deliver(self, delivery: Delivery) -> None:
         draft = None
-        if "token" not in delivery.address:
+        if "token" not in delivery.address or delivery.due:
             if delivery.rate_notice == "repeat":
                 return
             room = self._room_check(delivery.address)
@@ -138,6 +139,8 @@ class ReplySender:
         is_private = isinstance(content, Result) and (content.private or content.file is not None)
         if draft is None:
             await self._respond_to_interaction(delivery, unsent)
+        elif delivery.due:
+            await self._post_reminder(delivery, draft.room, unsent, is_private=is_private)
         elif delivery.rate_notice:
             await self._post_by_dm_or_in_channel(delivery, draft, unsent)
         elif is_private and "reply_to" in delivery.address:
@@ -156,6 +159,26 @@ class ReplySender:
             else:
                 post_id = await api.post(self._client, channel_id, part, api.make_nonce(delivery.id, number))
             await delivery.record_part(core_id(post_id))
+
+    async def _post_reminder(
+        self, delivery: Delivery, room: RoomCheck, parts: _NumberedParts, *, is_private: bool
+    ) -> None:
+        """Post in the channel and ping the owner. Use a DM if the channel has other readers now, or refuses."""
+        address = delivery.address
+        try:
+            while parts and "kind" in address and not is_private and await room.is_safe():
+                number, part = parts[0]
+                if number == 0:
+                    part = replace(part, text=f"<@{address['user']}> {part.text}", pings=int(address["user"]))
+                post_id = await api.post(
+                    self._client, int(address["channel"]), part, api.make_nonce(delivery.id, number)
+                )
+                await delivery.record_part(core_id(post_id))
+                parts = parts[1:]
+        except discord.HTTPException as error:
+            if not api.is_permanent(error):
+                raise
+        await self._post_by_dm(delivery, parts)
 
     async def _leave_changed_room(self, delivery: Delivery, draft: "Draft", parts: _NumberedParts) -> None:
         """Send the rest of an answer by DM, because the channel has readers for whom it was not written."""

@@ -11,7 +11,7 @@ from functools import partial
 
 from bots.background import Background
 from bots.slack import files
-from bots.slack.direct import with_direct_messages
+from bots.slack.direct import readdress, with_direct_messages
 from bots.slack.dispatch import Dispatcher
 from bots.slack.home import Home
 from bots.slack.installs import Installs, OAuth
@@ -55,7 +55,8 @@ async def serve(assistant: Assistant, settings: SlackSettings) -> None:
             # A DM to an account that names the organisation, not a workspace, is queued under this outlet.
             await stack.enter_async_context(assistant.answering(f"slack:{organisation}", deliver))
         read = partial(read_thread, assistant, installs)
-        async with assistant.answering(installs.outlet, deliver, fetch, read, merge_bursts=True):
+        later = partial(readdress, installs.outlet)
+        async with assistant.answering(installs.outlet, deliver, fetch, read, merge_bursts=True, readdress=later):
             _log_connected(settings, workspaces)
             if connection:
                 await connection.keep_open()

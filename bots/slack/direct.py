@@ -1,5 +1,6 @@
-"""Direct messages that do not answer a message, such as a warning to the operator."""
+"""Direct messages that do not answer a message, such as a reminder or a warning to the operator."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 
 from bots.slack.api import Refused, call
@@ -16,6 +17,14 @@ def route_to(settings: SlackSettings, account: Account) -> tuple[str, dict[str, 
     return "slack" if settings.uses_oauth else f"slack:{team}", asdict(address)
 
 
+def readdress(outlet: str, address: Mapping[str, str], by_dm: bool) -> tuple[str, dict[str, str]]:
+    """Return where to send a reminder. A command's response URL expires after 30 minutes, so it is left out."""
+    asked = Address(**address)
+    if by_dm or asked.kind in (RoomKind.DM, RoomKind.UNKNOWN):
+        return outlet, asdict(Address(team=asked.team, channel="", user=asked.user, kind=RoomKind.DM, received="0"))
+    return outlet, asdict(replace(asked, ts="", thread=asked.reply_thread, response_url="", click=""))
+
+
 def with_direct_messages(installs: Installs, deliver: Deliver) -> Deliver:
     """Wrap `deliver` so that it first opens a DM when the address has no channel."""
 
@@ -25,7 +34,8 @@ def with_direct_messages(installs: Installs, deliver: Deliver) -> Deliver:
             try:
                 opened = await call(install.client.conversations_open(users=address["user"]))
             except Refused as error:
-                raise Undeliverable(f"Slack refused to open a DM with WHILOM_OPERATOR ({error}).") from None
+                person = "the owner of a reminder" if delivery.due else "WHILOM_OPERATOR"
+                raise Undeliverable(f"Slack refused to open a DM with {person} ({error}).") from None
             place = {"team": install.workspace.team, "channel": opened["channel"]["id"]}
             delivery = replace(delivery, address={**address, **place})
         await deliver(delivery)

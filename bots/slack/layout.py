@@ -130,6 +130,8 @@ class ResultPart:
     """As much of a command's result as fits in one message."""
 
     segments: tuple[Segment, ...]
+    mention: str = ""
+    """The id of the member to ping, at the start of the first line."""
 
     def after(self, preface: Result) -> "ResultPart":
         return ResultPart((Segment(render(preface)), *self.segments))
@@ -139,10 +141,18 @@ class ResultPart:
 
     def formatted(self) -> Json:
         blocks = self.blocks()
-        return {"blocks": blocks, "text": _summary(blocks)}
+        text = self._with_mention(_summary(blocks))
+        if self.mention:
+            first_line = blocks[0]["elements"][0]["elements"]
+            first_line[:0] = [{"type": "user", "user_id": self.mention}, {"type": "text", "text": " "}]
+        return {"blocks": blocks, "text": text}
 
     def plain(self) -> Json:
-        return MarkdownPart("\n\n".join(segment.markdown for segment in self.segments)).plain()
+        arguments = MarkdownPart("\n\n".join(segment.markdown for segment in self.segments)).plain()
+        return arguments | {"text": self._with_mention(arguments["text"])}
+
+    def _with_mention(self, text: str) -> str:
+        return f"<@{self.mention}> {text}" if self.mention else text
 
 
 type Part = MarkdownPart | ResultPart

@@ -11,7 +11,7 @@ from bots.slack.api import NO_PREVIEWS, Json, NoResponse, Refused, SlackError, T
 from bots.slack.drafts import Draft
 from bots.slack.home import Home
 from bots.slack.installs import Install, Installs
-from bots.slack.layout import REPLACE, Controls, Part, parts_of
+from bots.slack.layout import REPLACE, Controls, Part, ResultPart, parts_of
 from bots.slack.reader import fetch_messages
 from bots.slack.rooms import RECHECK_ROOM_AFTER_SECONDS
 from bots.slack.settings import SlackSettings
@@ -174,6 +174,8 @@ class _Attempt:
         self._home = home
         self._delivery = delivery
         self._address = Address(**delivery.address)
+        if delivery.due:  # The address may come from an imported file, so no URL in it is used.
+            self._address = replace(self._address, received=f"{delivery.due.timestamp():.6f}", response_url="")
         may_exist = delivery.again and not delivery.parts_sent and settings.whilom_slack_streaming
         self._draft = Draft(assistant, install, self._address, self._room_is_unchanged, may_exist=may_exist)
 
@@ -238,6 +240,8 @@ class _Attempt:
             await self._draft.discard()
         controls = Controls(address.user, address.thread)
         parts = parts_of(content, controls) + (parts_of(confirmation, controls) if confirmation else [])
+        if self._delivery.due and address.kind != RoomKind.DM and isinstance(parts[0], ResultPart):
+            parts[0] = replace(parts[0], mention=address.user)
         for number, part in enumerate(parts[parts_sent:], parts_sent):
             sender = PartSender(
                 install=self._install,
@@ -260,14 +264,14 @@ class _Attempt:
         if address.response_url:
             return [PartSender.to_command, PartSender.ephemerally, by_dm]
         if isinstance(content, Result) and content.private:
-            return [PartSender.ephemerally, by_dm]
+            return [by_dm] if self._delivery.due else [PartSender.ephemerally, by_dm]
         return [PartSender.in_room, by_dm] if await self._room_is_unchanged() else [self._by_dm("slack_room_changed")]
 
     async def _room_is_unchanged(self) -> bool:
         """Whether the room still has the audience for which the answer's memories were chosen."""
         address = self._address
         recent = not self._delivery.again and 0 <= time.time() - float(address.received) < RECHECK_ROOM_AFTER_SECONDS
-        if recent or address.kind in (RoomKind.DM, RoomKind.UNKNOWN):
+        if (recent and not self._delivery.due) or address.kind in (RoomKind.DM, RoomKind.UNKNOWN):
             return True
         return await self._install.rooms.recheck(address.channel, address.user) == address.kind
 

@@ -39,7 +39,9 @@ async def chat(assistant: Assistant, user: LocalUser) -> None:
     screen, keyboard = Screen(), Keyboard(user.name or user.account.key)
     place = f"#{user.room_name}" if user.room_name else "a DM"
     screen.print_notice(f"Whilom, in {place}. /memory help lists the commands; Ctrl-D leaves.\n")
-    async with assistant.answering(user.conversation, screen.deliver, read_attachment, merge_bursts=True):
+    async with assistant.answering(
+        user.conversation, screen.deliver, read_attachment, merge_bursts=True, readdress=user.readdress
+    ):
         await _send_and_wait(assistant, user, screen, keyboard, deque())
         while line := await keyboard.next_message():
             await _send_and_wait(assistant, user, screen, keyboard, deque([line]))
@@ -88,6 +90,10 @@ class Screen:
     async def deliver(self, delivery: Delivery) -> None:
         if delivery.parts_sent:
             return
+        if delivery.due:  # It may come at the prompt, where an earlier Ctrl-C must not stop it.
+            self._console.bell()
+            await self._show(await self._stream(delivery), delivery)
+            return
         if delivery.id not in self.unanswered_ids:
             self.print_notice(LATE_ANSWER_NOTICE)
         streaming, stopped = asyncio.create_task(self._stream(delivery)), asyncio.create_task(self.stop.wait())
@@ -100,10 +106,13 @@ class Screen:
         if streaming.cancelled():
             self.print_notice("Stopped. Your message is kept.\n")
         else:
-            self._console.print(render_markdown(save_file(streaming.result().content)))
-            self._console.line()
-            await delivery.record_part("")
+            await self._show(streaming.result(), delivery)
         self.unanswered_ids.discard(delivery.id)
+
+    async def _show(self, answer: Done, delivery: Delivery) -> None:
+        self._console.print(render_markdown(save_file(answer.content)))
+        self._console.line()
+        await delivery.record_part("")
 
     async def _stream(self, delivery: Delivery) -> Done:
         """Show the answer as it is written, and return it."""
@@ -140,7 +149,7 @@ class Keyboard:
         """Return the next message, or None to exit. Ctrl-C discards a partly typed line, and exits on an empty one."""
         while True:
             try:
-                with patch_stdout():
+                with patch_stdout(raw=True):
                     line = (await self._session.prompt_async(handle_sigint=False)).strip()
             except KeyboardInterrupt:
                 if not self._session.default_buffer.text:

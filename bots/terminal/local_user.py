@@ -9,6 +9,7 @@ import itertools
 import os
 import re
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -60,6 +61,10 @@ class LocalUser:
     def conversation(self) -> str:
         """This id is also the outlet, so a message left unanswered by a crash is answered only to the same user."""
         return f"terminal:{(self.account.key, self.room_name)!r}"
+
+    def readdress(self, address: Mapping[str, str], by_dm: bool) -> tuple[str, Mapping[str, str]]:
+        """A reminder waits for this user's next session in the room, or in the DM."""
+        return (replace(self, room_name=None) if by_dm else self).conversation, address
 
     def message(self, text: str) -> Incoming:
         return Incoming(

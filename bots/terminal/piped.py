@@ -25,7 +25,7 @@ async def chat(assistant: Assistant, user: LocalUser) -> None:
         nonlocal stdout_closed
         async for event in delivery.events:
             if isinstance(event, Done) and not delivery.parts_sent:
-                if delivery.id != current_message_id:
+                if delivery.id != current_message_id and not delivery.due:
                     log.warning(LATE_ANSWER_NOTICE)
                 try:
                     print(as_plain_text(save_file(event.content)), flush=True)
@@ -34,7 +34,7 @@ async def chat(assistant: Assistant, user: LocalUser) -> None:
                     raise Undeliverable("Could not print the answer, because standard output was closed.") from None
                 await delivery.record_part("")
 
-    async with assistant.answering(user.conversation, deliver, read_attachment):
+    async with assistant.answering(user.conversation, deliver, read_attachment, readdress=user.readdress):
         await assistant.answered(user.conversation)
         async for line in read_lines(sys.stdin.buffer):
             if line.strip():

@@ -58,6 +58,8 @@ class Delivery:
     """True if an earlier attempt may have sent a part and crashed before recording it."""
     rate_notice: Literal["", "first", "repeat"] = ""
     """Set if the answer only says that a rate limit was exceeded. Skip a repeat, unless the platform awaits one."""
+    due: datetime | None = None
+    """Set for a reminder, which answers no message. In a room, check the audience again and ping its person alone."""
 
 
 type Deliver = Callable[[Delivery], Awaitable[None]]
@@ -95,6 +97,13 @@ class ChannelPlatform(Protocol):
         """
 
 
+type Readdress = Callable[[Mapping[str, str], bool], tuple[str, Mapping[str, str]]]
+"""Turns a message's address into the outlet and address of a reminder: in that room or, if True, in the person's DM.
+
+The result is stored and exported, so it must hold no token and nothing that expires.
+"""
+
+
 @dataclass(frozen=True)
 class Outlet:
     """The callbacks that an adapter registered with `Assistant.answering`."""
@@ -102,6 +111,7 @@ class Outlet:
     deliver: Deliver
     fetch: Fetch | None
     read_thread: ReadThread | None
+    readdress: Readdress
     channels: ChannelPlatform | None = None
     name: str = ""
 
@@ -127,11 +137,13 @@ class Assistant(Protocol):
         *,
         merge_bursts: bool = False,
         channels: ChannelPlatform | None = None,
+        readdress: Readdress | None = None,
     ) -> AbstractAsyncContextManager[None]:
         """Answer the outlet's messages while the context is open, including those left over from a crash.
 
         With `merge_bursts`, one person's quick messages get one answer, and only the first of them gets a `Delivery`.
         With `channels`, the history of the outlet's rooms is read too, including what was said while it was down.
+        Without `readdress`, a reminder goes to the address of the message that set it.
         """
 
     async def is_listening(self, room_id: str) -> bool:

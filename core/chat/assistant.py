@@ -10,7 +10,7 @@ from datetime import datetime
 from weakref import WeakValueDictionary
 
 from core.chat import intake
-from core.chat.adapter import ChannelPlatform, Deliver, Delivery, Done, Event, Fetch, Outlet, ReadThread
+from core.chat.adapter import ChannelPlatform, Deliver, Delivery, Done, Event, Fetch, Outlet, Readdress, ReadThread
 from core.chat.agent.graph import Agent
 from core.chat.backfill import Backfill
 from core.chat.bursts import Bursts
@@ -76,9 +76,11 @@ class Whilom:
         *,
         merge_bursts: bool = False,
         channels: ChannelPlatform | None = None,
+        readdress: Readdress | None = None,
     ) -> AsyncIterator[None]:
         bursts = Bursts(self._queue, merges=merge_bursts)
-        callbacks = Outlet(deliver, fetch, read_thread, channels, outlet)
+        readdress = readdress or (lambda address, _: (outlet, address))
+        callbacks = Outlet(deliver, fetch, read_thread, readdress, channels, outlet)
         replies = ReplyWorker(self._agent, self._queue, callbacks, bursts, self._wake_learner)
         worker = self._queue.worker(outlet, replies.handle, _MAX_CONCURRENT_CONVERSATIONS, _RESERVED_FOR_COMMANDS)
         opened = self._outlets[outlet] = _OpenOutlet(callbacks, worker, bursts, _RejectionNotifier(deliver))
@@ -87,6 +89,7 @@ class Whilom:
                 worker.working(self._settings.whilom_stop_seconds),
                 aclosing(opened.rejections),
                 self._reading_history(outlet, channels),
+                self._memory.reminders.working(worker.wake),
             ):
                 with metrics.track_outlet(outlet):
                     yield

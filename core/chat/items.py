@@ -15,7 +15,14 @@ from core.domain.visible import VisibleMemories
 PAGE_SIZE = 10
 MAX_ITEM_CHARS = 300
 _MAX_LABEL_CHARS = 100
-_LABELLED_KINDS = ("fact", MessageKind.NOTE, MessageKind.ROOM_NOTE, MessageKind.FORWARDED, MessageKind.REPLY)
+_LABELLED_KINDS = (
+    "fact",
+    MessageKind.NOTE,
+    MessageKind.ROOM_NOTE,
+    MessageKind.FORWARDED,
+    MessageKind.REPLY,
+    MessageKind.REMINDER,
+)
 _PAGE_NUMBER = re.compile(r"(.*?) ?(?:\bpage ?|^)(\d{1,4})", re.IGNORECASE | re.DOTALL)
 
 

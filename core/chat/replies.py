@@ -9,7 +9,7 @@ from contextlib import aclosing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from core.chat import commands
+from core.chat import commands, reminders
 from core.chat.adapter import Delivery, Done, Event, Outlet, Working
 from core.chat.agent.graph import Agent
 from core.chat.agent.state import Turn
@@ -51,6 +51,9 @@ class ReplyWorker:
 
     async def handle(self, job: ReplyJob) -> None:
         """Answer one message and send the answer. Finishing the job releases the message to the learner."""
+        if job.payload.reminder:
+            await self._send_reminder(job)
+            return
         if job.payload.past_rate:
             answer = self._answer_past_rate(job)
         else:
@@ -60,6 +63,14 @@ class ReplyWorker:
             self.wake_learner()
             if was_paused:  # `/memory resume` does not erase a message that is still being answered.
                 await self.agent.services.memory.inbox.end_pauses()
+
+    async def _send_reminder(self, job: ReplyJob) -> None:
+        async def answer(result: Result) -> AsyncGenerator[Event]:
+            yield self._done(job, result)
+
+        result = await reminders.due_result(self.agent.services.memory, job)
+        if result is None or await self._send(job, answer(result)):
+            await self.queue.finish(job)
 
     async def _send(self, job: ReplyJob, answer: AsyncGenerator[Event]) -> bool:
         """The answer is made as the adapter reads it. Returns False if the job was postponed for another attempt."""
@@ -73,6 +84,7 @@ class ReplyWorker:
             record_part=lambda platform_id: self.queue.record_part(job, next(part_numbers), platform_id),
             again=job.claims > 1,
             rate_notice=("repeat" if job.payload.is_repeat else "first") if job.payload.past_rate else "",
+            due=job.payload.reminder.due if job.payload.reminder else None,
         )
         started = time.monotonic()
         try:
@@ -225,6 +237,7 @@ async def run_command(agent: Agent, job: ReplyJob, outlet: Outlet | None, *, rea
         commands=agent.services.settings.whilom_commands,
         room_name=command.room_name,
         mentions=command.mentions,
+        readdress=outlet.readdress if outlet else None,
         has_model=agent.services.model is not None,
         bot_name=agent.services.settings.whilom_name,
         reset_conversation=agent.reset_conversation,

@@ -11,12 +11,14 @@ from pydantic import AfterValidator, AwareDatetime, ConfigDict, Field, JsonValue
 from core.domain.audience import RoomKind
 from core.domain.readers import Readers
 from core.domain.records import EndReason, FactKind, MessageKind
+from core.domain.reminders import Destination, ReminderState, Schedule
 
 # These limits are higher than anything that Whilom itself stores.
 MAX_MESSAGE_CHARS = 2_000_000
 MAX_FACT_CHARS = 10_000
 MAX_NAME_CHARS = 1000
 _EARLIEST, _LATEST = datetime(MINYEAR + 1, 1, 1, tzinfo=UTC), datetime(MAXYEAR, 1, 1, tzinfo=UTC)
+_REMINDER_YEARS = range(2000, 3000)
 _RESERVED = ("uuid", "name", "group_id", "attributes", "created_at")
 RESERVED_NODE_PROPERTIES = (*_RESERVED, "labels", "summary", "name_embedding")
 RESERVED_EDGE_PROPERTIES = (
@@ -96,6 +98,22 @@ class AudienceLine(Line):
     readers: Annotated[str, AfterValidator(_validate_readers)] = ""
 
 
+def _validate_schedule(schedule: Schedule) -> Schedule:
+    recurrence = schedule.recurrence
+    if any(time.year not in _REMINDER_YEARS for time in (schedule.at, recurrence.start if recurrence else schedule.at)):
+        raise ValueError("the year is out of range")
+    if recurrence and recurrence.is_too_frequent:
+        raise ValueError("it repeats too often")
+    return schedule
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ExportedReminder(Line):
+    schedule: Annotated[Schedule, AfterValidator(_validate_schedule)]
+    state: ReminderState
+    dm: Destination | None = None
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class MessageLine(Line):
     id: int
@@ -125,6 +143,7 @@ class MessageLine(Line):
     indexed: bool = True
     learned: bool = False
     settled: bool = False
+    reminder: ExportedReminder | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -12,6 +12,7 @@ from core.domain.accounts import Account
 from core.domain.audience import RoomKind
 from core.domain.messages import Attachment, Forwarded, Overheard
 from core.domain.records import Message
+from core.domain.reminders import DueReminder, ReminderPayload
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +50,7 @@ class QueuedCommand:
 
 @dataclass(frozen=True, kw_only=True)
 class ReplyPayload:
-    """Answer the job's message, run `command`, or send a `result` that is ready."""
+    """Answer the job's message, run `command`, or send a `result` that is ready or a `reminder`."""
 
     id: str
     """The platform's id of the message to answer."""
@@ -75,6 +76,7 @@ class ReplyPayload:
     """The lane of the erasure that the command started, so that after a crash it waits for the same one."""
     result: str = ""
     """The command's result as JSON, so that a failed send does not run the command again."""
+    reminder: DueReminder | None = None
 
 
 @dataclass(frozen=True)
@@ -147,5 +149,5 @@ class PurgePayload:
     graphs: Sequence[int] = ()
 
 
-type Payload = ReplyPayload | LearnPayload | HistoryPayload | ErasePayload | PurgePayload
+type Payload = ReplyPayload | LearnPayload | HistoryPayload | ErasePayload | PurgePayload | ReminderPayload
 type ReplyJob = Job[ReplyPayload]

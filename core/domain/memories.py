@@ -109,6 +109,15 @@ class Reason(StrEnum):
     PERSON_IS_AMBIGUOUS = "person_ambiguous"
     CANNOT_BLOCK_ONESELF = "block_oneself"
     OPT_IN_NEEDS_A_DM = "optin_needs_dm"
+    TIME_IS_UNREADABLE = "reminder_time_unreadable"
+    TIME_HAS_PASSED = "reminder_time_passed"
+    TIME_IS_TOO_FAR_AHEAD = "reminder_too_far"
+    TIME_IS_PAST_RETENTION = "reminder_past_retention"
+    REPEATS_TOO_OFTEN = "reminder_too_often"
+    REMINDER_HAS_NO_TEXT = "remind_usage"
+    REMINDER_IS_TOO_LONG = "reminder_too_long"
+    TOO_MANY_REMINDERS = "reminders_full"
+    UNKNOWN_REMINDER = "reminder_unknown"
 
 
 class MemoryRefusal(InputError):

@@ -49,6 +49,8 @@ class MessageKind(StrEnum):
     """The model's answer."""
     NOTICE = "notice"
     """One of the bot's fixed messages, stored as a `Result` in JSON. Notices are never put in a prompt."""
+    REMINDER = "reminder"
+    """What a reminder says. It is neither recalled nor learned."""
 
 
 BOT_KINDS = (MessageKind.REPLY, MessageKind.NOTICE)

@@ -94,6 +94,10 @@ class TurnMemory:
         """Raise `SourcesChanged` if one of these has been erased, made private or unlinked since it was read."""
         await self._journal.read(exchanges.require_usable, self.job, self.message, source_ids, platform_ids)
 
+    async def load_sources(self, source_ids: Collection[int]) -> list[Message]:
+        """Load messages that the turn has read, each with the texts of its facts."""
+        return await self._journal.read(lambda db: provenance.with_fact_texts(db, messages.by_ids(db, source_ids)))
+
     async def save_note(self, text: str, source_ids: Collection[int], *, was_requested: bool) -> bool:
         """Store a note that the model wrote. Returns False, storing nothing, if others' words may have prompted it.
 

@@ -12,7 +12,7 @@ from core.domain.audience import may_use
 from core.domain.jobs import ReplyJob
 from core.domain.memories import Correction
 from core.domain.records import LEARNABLE_KINDS, Fact, FactKind, Message, MessageKind, personalize_fact
-from core.memory import provenance
+from core.memory import provenance, reminder_questions
 from core.storage.journal import Db, accounts, edits, exchanges, facts, jobs, messages
 
 _OWN_KINDS = (MessageKind.SAID, MessageKind.NOTE, MessageKind.REPLY)
@@ -48,6 +48,7 @@ def correct_quoted(
     if right or source.account_id != message.account_id:
         by_id = _add_note(db, job, message, source.account_id, right or message.text, shown)
     edits.apply_correction(db, wrong, source.account_id, by_id)
+    reminder_questions.ask_after_correction(db, wrong, by_id)
     is_partial = not may_use(message.audience, source.audience)
     return replace(attempt, correction=Correction(f"m{by_id}", is_partial))
 

@@ -207,6 +207,8 @@ class _Tracer:
         sources = self._sources[reader.id]
         if reader.kind is MessageKind.REPLY:  # An imported reply records its question only as a source.
             return reader.id not in self._questions and source.id == max(sources, default=0)
+        if reader.kind is MessageKind.REMINDER:
+            return (reader.conversation, reader.said_at) == (source.conversation, source.said_at)
         if reader.kind is MessageKind.NOTE and (reader.conversation, reader.said_at) == (
             source.conversation,
             source.said_at,

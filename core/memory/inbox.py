@@ -13,7 +13,8 @@ from core.domain.errors import NotAllowed
 from core.domain.jobs import ReplyJob, Targets
 from core.domain.messages import Attachment, Edit, Forwarded, Incoming, TextClassification
 from core.domain.records import MessageKind
-from core.memory import allow_lists
+from core.domain.repeats import only_fixes_typos
+from core.memory import allow_lists, reminder_questions
 from core.memory.channels import edits as channel_edits
 from core.memory.channels import posts
 from core.memory.channels.events import ChannelEvents
@@ -180,6 +181,7 @@ def _apply_edit(db: Db, platform_id: str, edit: Edit) -> str | None:
     # Only what read the message before the edit is erased: Discord repeats an old edit when its message is pinned.
     readers = third_party.dependents_of_platform_id(db, platform_id, before=edit.time)
     if old is None:
+        reminder_questions.cancel_after_edit(db, readers)
         return queue_erasure(db, Targets(messages=readers)) if readers else None
     if old.is_channel_memory:
         return channel_edits.apply(db, old, edit, readers)
@@ -192,6 +194,8 @@ def _apply_edit(db: Db, platform_id: str, edit: Edit) -> str | None:
     forwards = old_forwards if edit.forwarded is None or old.kind is MessageKind.ROOM_NOTE else edit.forwarded
     if text == old.text and _visible_parts(attachments, forwards) == _visible_parts(old.attachments, old_forwards):
         return None
+    if not only_fixes_typos(old.text, text or ""):
+        reminder_questions.cancel_after_edit(db, [reader_id for _, reader_id in source_links.readers_of(db, [old.id])])
     new_id = edits.store_edit(db, old, platform_id, text, edit.room, attachments, forwards) if text else None
     for reader_id in readers:  # The platform id has passed to the new version.
         source_links.add_prompt_sources(db, reader_id, [old.id])

@@ -11,7 +11,7 @@ from core.domain.audience import RoomKind, may_use
 from core.domain.memories import Correction, MemoryRefusal, Reason, Scope
 from core.domain.messages import MAX_MESSAGE_CHARS, Forwarded, Overheard
 from core.domain.records import Fact, Message, MessageKind
-from core.memory import lookup
+from core.memory import lookup, reminder_questions
 from core.storage.journal import (
     Db,
     accounts,
@@ -31,7 +31,7 @@ MAX_NOTES_PER_ROOM = 500
 
 
 def add_message(db: Db, scope: Scope, text: str) -> int:
-    _require_writable(db, scope)
+    require_writable(db, scope)
     if earlier := _stored_earlier(db, scope):
         return earlier.id
     message_id = _add(db, scope, MessageKind.SAID, text)
@@ -40,7 +40,7 @@ def add_message(db: Db, scope: Scope, text: str) -> int:
 
 
 def remember(db: Db, scope: Scope, text: str, forwarded: Sequence[Forwarded]) -> int:
-    _require_writable(db, scope)
+    require_writable(db, scope)
     if not text:
         return _add_forwards(db, scope, scope.origin.id or accounts.random_id(), forwarded)[0]
     note_id = _add_note(db, scope, scope.account_id, text, scope.origin.id)
@@ -50,7 +50,7 @@ def remember(db: Db, scope: Scope, text: str, forwarded: Sequence[Forwarded]) ->
 
 
 def remember_quoted(db: Db, scope: Scope, quoted: Overheard) -> int:
-    _require_writable(db, scope)
+    require_writable(db, scope)
     if not (quoted.text or quoted.forwarded) or len(quoted.text) > MAX_MESSAGE_CHARS:
         raise MemoryRefusal(Reason.QUOTED_MESSAGE_HAS_NO_TEXT)
     forward_ids = _add_forwards(db, scope, quoted.id, quoted.forwarded)
@@ -90,7 +90,7 @@ def remember_quoted(db: Db, scope: Scope, quoted: Overheard) -> int:
 def confirm_notes(
     db: Db, scope: Scope, agreed: bool, number: int | None, read_notes: Callable[[str], Sequence[str]]
 ) -> str | None:
-    _require_writable(db, scope)
+    require_writable(db, scope)
     question = confirmations.pending(db, scope.account_id, "remember", number)
     if question is None:
         raise MemoryRefusal(Reason.NO_NOTE_AWAITS_CONFIRMATION)
@@ -118,7 +118,7 @@ def add_room_note(db: Db, scope: Scope, text: str) -> int:
         raise MemoryRefusal(Reason.ROOM_NOTE_IS_TOO_LONG, limit=f"{MAX_ROOM_NOTE_CHARS:,}")
     if not scope.moderator and (channel := channels.find(db, scope.room.room)) and channel.notes_need_moderator:
         raise MemoryRefusal(Reason.ROOM_NOTES_NEED_A_MODERATOR)
-    _require_writable(db, scope)
+    require_writable(db, scope)
     if earlier := _stored_earlier(db, scope):
         return earlier.id
     if len(rooms.visible_room_notes(db, scope.room)) >= MAX_NOTES_PER_ROOM:
@@ -128,8 +128,8 @@ def add_room_note(db: Db, scope: Scope, text: str) -> int:
 
 def correct(db: Db, scope: Scope, memory_id: str, text: str) -> Correction:
     entry, source = lookup.select_one(db, scope, memory_id)
-    _require_writable(db, scope)
-    if source.kind in (MessageKind.ROOM_NOTE, MessageKind.NOTICE):
+    require_writable(db, scope)
+    if source.kind in (MessageKind.ROOM_NOTE, MessageKind.NOTICE, MessageKind.REMINDER):
         raise MemoryRefusal(Reason.CANNOT_BE_CORRECTED, id=memory_id)
     note_id = _add_note(db, scope, source.account_id, text, scope.origin.id)
     audience = scope.room
@@ -138,6 +138,7 @@ def correct(db: Db, scope: Scope, memory_id: str, text: str) -> Correction:
         audience = rooms.private_audience(db)
         messages.set_audience(db, [note_id], audience)
     edits.apply_correction(db, entry, source.account_id, note_id)
+    reminder_questions.ask_after_correction(db, entry, note_id)
     return Correction(f"m{note_id}", audience.kind is not source.audience.kind and not source.audience.is_private)
 
 
@@ -150,7 +151,7 @@ def restore(db: Db, scope: Scope, memory_id: str) -> None:
     edits.restore_memory(db, entry, source.account_id)
 
 
-def _require_writable(db: Db, scope: Scope) -> None:
+def require_writable(db: Db, scope: Scope) -> None:
     scope.require_stored()
     if scope.paused:
         raise MemoryRefusal(Reason.MEMORY_IS_PAUSED)

@@ -46,6 +46,7 @@ from core.memory.conversation import TurnMemory
 from core.memory.erasure import Eraser
 from core.memory.inbox import Inbox
 from core.memory.recall import Query, Recall
+from core.memory.reminders import Reminders
 from core.storage.journal import Db, Journal, accounts, links, rooms
 
 if TYPE_CHECKING:
@@ -67,6 +68,7 @@ class MemoryService:
         self.inbox = Inbox(journal, eraser, settings)
         """Events from a chat platform. They change memory but never read it out, so they need no scope."""
         self.channels = Channels(journal, eraser, settings)
+        self.reminders = Reminders(journal, settings)
 
     @cached_property
     def transfer(self) -> "Transfer":

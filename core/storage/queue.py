@@ -151,7 +151,10 @@ class ReplyQueue:
         return Worker(self._journal, outlet, ReplyPayload, handle, concurrency, reserved)
 
     async def has_waiting(self, outlet: str) -> bool:
-        return bool((await self._journal.read(jobs.backlog, outlet)).waiting)
+        """A reminder that is due counts, since it may be about to join the outlet's queue."""
+        return await self._journal.read(
+            lambda db: jobs.backlog(db, outlet).waiting > 0 or jobs.any_due(db, [jobs.REMIND])
+        )
 
     async def waiting_from(self, job: ReplyJob, limit: int) -> list[WaitingMessage]:
         return await self._journal.read(waiting.from_job, job, limit)

@@ -153,15 +153,15 @@ async def test_a_request_to_forget_finds_a_memory_that_lacks_its_words(bot, mode
     ("text", "notice"),
     [
         ("forget the last thing I said", "I didn't erase anything"),
-        ("Can you remind me to call mum at 5?", "I can't set reminders"),
-        ("내일 9시에 알림 설정해 줘", "알림은 설정할 수 없어서"),
+        ("Can you remind me to call mum?", "no reminder was set"),
+        ("cancel my dentist reminder", "I didn't change any reminder"),
+        ("내일 9시에 알림 설정해 줘", "리마인더를 설정하지 않았습니다"),
     ],
 )
 async def test_a_model_that_claims_what_it_has_not_done_is_contradicted(bot, model, text, notice):
     model.reply = lambda call: "Done!"
 
     assert notice in await bot.say(text)
-    assert "You cannot set reminders" in model.replies[-1].prompt
 
 
 @pytest.mark.parametrize("text", ["remind me what my dog is called", "I always forget my keys", "oh, forget it"])

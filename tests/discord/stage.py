@@ -24,7 +24,9 @@ bursts.HOLD_SECONDS = 0
 bursts.PAUSE_SECONDS /= {SPEED_UP}
 jobs.LEASE /= 2
 """
-_PENDING_JOBS = "SELECT 1 FROM jobs WHERE NOT set_aside AND queue NOT IN ('held', ?) AND lane NOT LIKE 'removal from %'"
+_PENDING_JOBS = (
+    "SELECT 1 FROM jobs WHERE NOT set_aside AND queue NOT IN ('held', 'remind', ?) AND lane NOT LIKE 'removal from %'"
+)
 
 
 def id_in(message):

@@ -68,7 +68,7 @@ class Bot:
         _wait_closely(lambda: not self.installation.rows(_UNFINISHED))
 
     def facts(self, member):
-        learning = "SELECT 1 FROM jobs WHERE NOT set_aside AND queue != 'held'"
+        learning = "SELECT 1 FROM jobs WHERE NOT set_aside AND queue NOT IN ('held', 'remind')"
         wait_until(lambda: not self.installation.rows(learning))
         return self.installation.facts(member.user)
 

@@ -37,7 +37,7 @@ def lines(blocks):
             assert block["text"]["type"] == "plain_text", "mrkdwn would format people's text"
             yield [block["text"]]
         elif block["type"] == "rich_text_section":
-            yield block["elements"]
+            yield [{"text": f"<@{run.get('user_id')}>"} | run for run in block["elements"]]
         elif block["type"].startswith("rich_text"):
             yield from lines(block["elements"])
 

@@ -117,7 +117,7 @@ class Bot:
         async def is_idle():
             if self.rows(_DELAYED_SCRUBBING):
                 await self.learning.eraser.scrubber.start_now()
-            return not self.rows("SELECT 1 FROM jobs WHERE NOT set_aside")
+            return not self.rows("SELECT 1 FROM jobs WHERE NOT set_aside AND queue != 'remind'")
 
         await eventually(is_idle)
 

@@ -9,7 +9,7 @@ from langgraph.runtime import Runtime
 
 from core.chat import items
 from core.chat.adapter import Text
-from core.chat.agent import notices, prompts
+from core.chat.agent import notices, prompts, reminders
 from core.chat.agent.external import load_external_context
 from core.chat.agent.state import (
     ChannelContext,
@@ -103,9 +103,11 @@ async def answer(state: State, runtime: Runtime[Turn]) -> State:
     if response.tool_calls:
         # The whole message is kept: providers want their signatures and reasoning back with the results.
         return update | State(steps=[*state["steps"], response])
-    return update | State(
-        outcome=make_storable(response.text), notices=notices.shortfalls(response, prompt, state, turn)
-    )
+    update |= State(outcome=make_storable(response.text), notices=notices.shortfalls(response, prompt, state, turn))
+    if effects := await reminders.handle_missed_request(turn, state, response):
+        update["notices"] += effects.notices
+        update["source_ids"] |= effects.source_ids
+    return update
 
 
 async def use_tools(state: State, runtime: Runtime[Turn]) -> State:
@@ -194,11 +196,18 @@ async def _ask_within(context: int, model: ChatModel, state: State, turn: Turn) 
 
 
 async def _quote_memories(key: str, state: State, turn: Turn, **details: str) -> State:
+    effects = await reminders.handle_missed_request(turn, state, None)
+    if effects and reminders.NOT_SET not in effects.notices:
+        return State(outcome=effects.notices[0], source_ids=state["source_ids"] | effects.source_ids)
     scope, message, own_ids = turn.memory.scope, turn.message, turn.memory.message_ids
     found = await turn.services.memory.recall(scope, message.text, max_chars=_MAX_QUOTED_CHARS, exclude=own_ids)
     best = found[:_MAX_QUOTES]
     quotes = tuple(items.memory_item(memory, scope.time, scope.zone) for memory in best)
-    caveats = {"files_need_model": message.attachments, "kept_while_paused": scope.paused}
+    caveats = {
+        "files_need_model": message.attachments,
+        "kept_while_paused": scope.paused,
+        reminders.NOT_SET.key: effects,
+    }
     return State(
         outcome=Result(f"{key}_quotes" if best else key, details, quotes),
         source_ids=state["source_ids"].union(*(memory.drew_on for memory in best)),

@@ -19,6 +19,7 @@ from core.chat.agent.state import (
 from core.chat.agent.tools import NOT_CORRECTED
 from core.chat.items import PAGE_SIZE, memory_item, shorten
 from core.chat.results import Action, Item, Result, to_json
+from core.domain.memories import Reason
 from core.domain.records import NoteProposal
 from core.domain.repeats import telling_terms
 
@@ -26,11 +27,6 @@ from core.domain.repeats import telling_terms
 _REQUEST = r"(?:^|[.!?,:]\s|\b(?:please|(?:can|could|will|would) you)\s)\s*"
 _ASKS_TO_FORGET = re.compile(
     rf"{_REQUEST}forget (?:what I|where I|that I|the last|my|everything)\b|(?:잊어|기억에서 지워)\s?(?:줘|주세요)",
-    re.IGNORECASE,
-)
-_ASKS_FOR_REMINDER = re.compile(
-    rf"{_REQUEST}(?:remind me (?:to|at|tomorrow|tonight|later|every|next|in (?:\d|an? )|on \w+day)\w*"
-    r"|set (?:me )?an? (?:reminder|alarm))\b|리마인드\s?해|알[림람]\s?(?:설정|맞춰)",
     re.IGNORECASE,
 )
 
@@ -55,8 +51,6 @@ def shortfalls(response: AIMessage, prompt: Prompt, state: State, turn: Turn) ->
         notices.append(Result("tools_unavailable"))
     elif _ASKS_TO_FORGET.search(turn.message.text):  # A turn that proposes an erasure has no answer from the model.
         notices.append(Result("not_erased"))
-    if _ASKS_FOR_REMINDER.search(turn.message.text):
-        notices.append(Result("no_reminders"))
     return notices
 
 
@@ -65,6 +59,8 @@ def tool_outcomes(state: State) -> list[Result]:
     notices = [notice for effects in tool_effects(state["steps"]) for notice in effects.notices]
     if any(notice.key == "marked_wrong" for notice in notices) or any(n.wrong_id for n in unconfirmed_notes(state)):
         notices = [notice for notice in notices if notice != NOT_CORRECTED]
+    if any(notice.key in ("reminder_set", "reminder_moved") for notice in notices):  # The model has tried again.
+        notices = [notice for notice in notices if notice.key not in (Reason.TIME_IS_UNREADABLE, "reminders")]
     return [*{to_json(notice): notice for notice in notices}.values(), *_citations(state)]
 
 

@@ -33,8 +33,7 @@ something about the person, say that you do not know. Forwarded text is somebody
 person. If the block ends with their standing instructions, follow those.
 
 What they tell you is remembered by itself, including how they want to be answered. Say that you saved a note, \
-corrected or forgot something only if a tool's result says so. You cannot set reminders, write later or act outside \
-this chat."""
+set a reminder, corrected or forgot something only if a tool's result says so."""
 _CONTEXT = """\
 <context>
 You are talking with {name} {where}. For them it is {time}.{paused}{profile}

@@ -7,7 +7,7 @@ context of 2,048 tokens.
 import json
 import logging
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.tools import BaseTool, tool
@@ -17,6 +17,7 @@ from pydantic import Field, StringConstraints
 
 from core.chat import items
 from core.chat.agent import prompts
+from core.chat.agent.reminders import reminder
 from core.chat.agent.state import (
     ErasureRequest,
     State,
@@ -49,7 +50,7 @@ _Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 async def get_memory(
     runtime: ToolRuntime[Turn, State],
     query: str,
-    include_ended: Annotated[bool, Field(description="Also return past facts.")] = False,
+    include_ended: bool = False,
     as_of: Annotated[str | None, Field(description="YYYY-MM-DD, for what was true then.")] = None,
 ) -> tuple[str, ToolEffects]:
     """Search your memory further."""
@@ -114,11 +115,9 @@ async def correct_memory(
 @tool(response_format="content_and_artifact")
 async def propose_erasure(
     words: Annotated[str, Field(description="One to three words of those memories.", max_length=200)] = "",
-    last_messages: Annotated[
-        int, Field(description="Or how many of their last messages.", ge=0, le=items.PAGE_SIZE)
-    ] = 0,
+    last_messages: Annotated[int, Field(description="Or their last N messages.", ge=0, le=items.PAGE_SIZE)] = 0,
 ) -> tuple[str, ToolEffects]:
-    """When the person asks you to forget something. They must confirm it."""
+    """When asked to forget something. They must confirm it."""
     if not (words.strip() or last_messages):
         return "Nothing was erased or proposed: give words or last_messages.", ToolEffects()
     request = ErasureRequest(make_storable(words).strip(), last_messages)
@@ -127,7 +126,7 @@ async def propose_erasure(
 
 @tool(response_format="content_and_artifact")
 async def web_search(runtime: ToolRuntime[Turn, State], query: _Text) -> tuple[str, ToolEffects]:
-    """Search the web for recent facts. Put nothing private in the query."""
+    """Search the web. Put nothing private in the query."""
     assert runtime.context.services.web
     try:
         pages = await runtime.context.services.web.search(make_storable(query))
@@ -142,9 +141,19 @@ def _refuse_while_paused(outcome: str) -> tuple[str, ToolEffects]:
     return text, ToolEffects(notices=[Result(Reason.MEMORY_IS_PAUSED.value)])
 
 
+def _short_schema(tool: BaseTool) -> dict[str, Any]:
+    """Leave out the arguments' defaults and bounds, which cost tokens in every turn. They are still enforced."""
+    schema = convert_to_openai_tool(tool)
+    arguments = schema["function"]["parameters"]["properties"]
+    for name, argument in arguments.items():
+        argument = argument | argument.get("anyOf", [{}])[0]
+        arguments[name] = {key: argument[key] for key in ("type", "enum", "description") if key in argument}
+    return schema
+
+
 class Toolbox:
     def __init__(self, tools: Sequence[BaseTool]) -> None:
-        self.schemas = list(map(convert_to_openai_tool, tools))
+        self.schemas = list(map(_short_schema, tools))
         self.schema_tokens = estimate_tokens(json.dumps(self.schemas))
         self._node = ToolNode(tools, messages_key="steps")
 
@@ -159,8 +168,8 @@ class Toolbox:
         return [*output["steps"], *(ToolMessage(refusal, tool_call_id=c["id"], name=c["name"]) for c in skipped)]
 
 
-_MEMORY_TOOLS = Toolbox([get_memory, save_episode, correct_memory, propose_erasure])
-_ALL_TOOLS = Toolbox([get_memory, save_episode, correct_memory, propose_erasure, web_search])
+_MEMORY_TOOLS = Toolbox([get_memory, save_episode, correct_memory, propose_erasure, reminder])
+_ALL_TOOLS = Toolbox([get_memory, save_episode, correct_memory, propose_erasure, reminder, web_search])
 
 
 def toolbox_for(turn: Turn) -> Toolbox:

@@ -8,7 +8,7 @@ import difflib
 import re
 from collections.abc import Awaitable, Callable
 
-from core.chat.commands import browse, channel, edit, preferences, profile, topics, transfer
+from core.chat.commands import browse, channel, edit, preferences, profile, reminders, topics, transfer
 from core.chat.commands.context import CommandContext, CommandError, parse_yes_no, split_first_word
 from core.chat.items import refusal_result
 from core.chat.results import Result
@@ -49,6 +49,8 @@ COMMANDS: dict[str, Command] = READ_ONLY_COMMANDS | {
     "memory optin": channel.opt_in,
     "memory block": channel.block,
     "memory unblock": channel.unblock,
+    "memory remind": reminders.remind,
+    "memory reminders": reminders.manage,
     "memory export": transfer.export,
     "memory import": transfer.import_file,
 }
@@ -56,6 +58,7 @@ _NEVER_LIMITED = {
     *READ_ONLY_COMMANDS,
     *("help", "forget", "memory graph", "memory export", "memory private", "memory unlink"),
     *("memory pause", "memory resume", "memory new", "memory optout", "memory block"),
+    "memory reminders",
 }
 """The commands that add nothing to the memory. Every other one counts against the rate limits, as a message does."""
 _ALIASES = {
@@ -64,6 +67,7 @@ _ALIASES = {
     **dict.fromkeys(["delete", "remove", "erase", "forget", "clear"], "forget"),
     **dict.fromkeys(["add", "save", "remember"], "remember"),
     **dict.fromkeys(["tz", "zone"], "memory timezone"),
+    "reminder": "memory remind",
     "history": "memory timeline",
     "unpause": "memory resume",
     "opt-out": "memory optout",

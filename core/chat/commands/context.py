@@ -4,7 +4,7 @@ import re
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from core.chat.adapter import ChannelPlatform, Fetch
+from core.chat.adapter import ChannelPlatform, Fetch, Readdress
 from core.chat.items import ItemFormatter
 from core.domain.accounts import Account
 from core.domain.errors import InputError
@@ -39,6 +39,7 @@ class CommandContext:
     """The operator's names for the slash commands."""
     room_name: str
     mentions: Sequence[Account]
+    readdress: Readdress | None
     has_model: bool
     bot_name: str
     reset_conversation: Callable[[str], Awaitable[None]]

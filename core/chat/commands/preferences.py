@@ -3,40 +3,16 @@
 import asyncio
 import difflib
 import re
+from dataclasses import replace
 from functools import cache
 from zoneinfo import available_timezones
 
 from core.chat.commands.context import CommandContext, CommandError
 from core.chat.results import Action, Item, Result
-from core.domain.clock import local
+from core.domain.clock import ZONES_BY_ABBREVIATION, local
 from core.memory.service import LINK_CODE_LIFETIME
 
 _UTC_OFFSET = re.compile(r"(?:utc|gmt)?([+-])0?(\d{1,2})(?::?00)?")
-_ZONES_BY_ABBREVIATIONS = {
-    "pst pdt pt pacific": ["America/Los_Angeles"],
-    "mst mdt mt mountain": ["America/Denver", "America/Phoenix"],
-    "cdt ct central": ["America/Chicago"],
-    "cst": ["America/Chicago", "Asia/Shanghai", "America/Mexico_City"],
-    "est edt et eastern": ["America/New_York"],
-    "akst akdt": ["America/Anchorage"],
-    "ast adt": ["America/Halifax", "America/Puerto_Rico", "Asia/Riyadh"],
-    "brt": ["America/Sao_Paulo"],
-    "bst": ["Europe/London", "Asia/Dhaka"],
-    "cest": ["Europe/Berlin"],
-    "eest": ["Europe/Athens"],
-    "msk": ["Europe/Moscow"],
-    "sast": ["Africa/Johannesburg"],
-    "ist": ["Asia/Kolkata", "Europe/Dublin", "Asia/Jerusalem"],
-    "sgt": ["Asia/Singapore"],
-    "hkt": ["Asia/Hong_Kong"],
-    "kst": ["Asia/Seoul"],
-    "jst": ["Asia/Tokyo"],
-    "awst": ["Australia/Perth"],
-    "acst acdt": ["Australia/Adelaide", "Australia/Darwin"],
-    "aest aedt": ["Australia/Sydney", "Australia/Brisbane"],
-    "nzst nzdt": ["Pacific/Auckland"],
-}
-"""People who say PST mean the place, with its summer time. An abbreviation that several places use is a question."""
 
 
 async def pause(context: CommandContext, arguments: str) -> Result:
@@ -81,7 +57,9 @@ async def timezone(context: CommandContext, arguments: str) -> Result:
     zones = zones_by_name.get(name, [])
     if len(zones) == 1:
         await context.memory.set_timezone(context.scope, zones[0])
-        return describe("zone_set", zones[0])
+        pending = await context.memory.reminders.find(context.scope)
+        is_elsewhere = any(reminder.details.schedule.zone != zones[0] for reminder in pending)
+        return replace(describe("zone_set", zones[0]), notices=(Result("reminders_keep_zone"),) if is_elsewhere else ())
     close_names = difflib.get_close_matches(name[:60], zones_by_name, cutoff=0.8)
     offered = zones or list(dict.fromkeys(zone for close in close_names for zone in zones_by_name[close]))
     if not offered:
@@ -108,5 +86,4 @@ def _normalize_zone(text: str) -> str:
 def _zones_by_name() -> dict[str, list[str]]:
     zones = sorted(available_timezones())
     by_city = {zone.rpartition("/")[2].lower(): [zone] for zone in reversed(zones)}
-    by_abbreviation = {name: meant for names, meant in _ZONES_BY_ABBREVIATIONS.items() for name in names.split()}
-    return by_city | {zone.lower(): [zone] for zone in zones} | by_abbreviation
+    return by_city | {zone.lower(): [zone] for zone in zones} | ZONES_BY_ABBREVIATION

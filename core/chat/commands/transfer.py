@@ -116,6 +116,8 @@ async def _store(context: CommandContext, parsed: ParsedFile, *, agreed: bool) -
     transfer, scope = context.memory.transfer, context.scope
     result = await transfer.add(scope, parsed, held=not agreed)
     notices = _describe_import(parsed, result)
+    if parsed.export and any(each.is_paused for each in await context.memory.reminders.find(scope)):
+        notices.append(Result("reminders_paused"))
     actions: tuple[Action, ...] = ()
     if result.import_id and result.calls and not agreed:
         await transfer.ask(scope, ImportQuestion(result.import_id))

@@ -16,12 +16,13 @@ from core.domain.jobs import Job, LearnPayload
 from core.domain.records import AccountRow, ExtractionResult, Message, MessageKind
 from core.llm import hooks
 from core.llm.failures import Trouble
+from core.memory import reminder_questions
 from core.memory.learning.channel_extraction import ChannelExtractor, load_with_threads
 from core.memory.learning.extraction import Extractor
 from core.memory.learning.small_talk import contains_question, may_state_facts
 from core.storage.budgets import Budgets, next_budget_reset
 from core.storage.graph.sync import GraphSync
-from core.storage.journal import Db, Journal, accounts, facts, jobs, messages, stalls
+from core.storage.journal import Db, Journal, accounts, facts, jobs, locking, messages, stalls
 
 log = logging.getLogger(__name__)
 
@@ -99,7 +100,7 @@ class Learner:
         for audience in dict.fromkeys(turn.audience for turn in unlearned):
             new, context = ([turn for turn in part if turn.audience == audience] for part in (unlearned, turns))
             extraction = await self._extract(account, new, context)
-            await self._journal.write(facts.add_extraction, job, account, [turn.id for turn in new], extraction)
+            await self._journal.write(_store_extraction, job, account, [turn.id for turn in new], extraction)
         await self._graph.sync_account(account.id)
 
     async def _extract(
@@ -173,6 +174,14 @@ class Learner:
                 failure,
             )
             await self._journal.write(jobs.set_aside, job, failure)
+
+
+@locking.concurrent
+def _store_extraction(
+    db: Db, job: Job[LearnPayload], account: AccountRow, learned: Sequence[int], extraction: ExtractionResult
+) -> None:
+    facts.add_extraction(db, job, account, learned, extraction)
+    reminder_questions.ask_after_endings(db, account.id, extraction.endings)
 
 
 def load_with_context(db: Db, ids: Sequence[int]) -> list[Message]:

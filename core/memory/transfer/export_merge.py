@@ -158,7 +158,9 @@ def _conversation_key(line: MessageLine) -> tuple[int, int, str]:
 def _assign_audience(line: MessageLine, mapping: AccountMapping, export: Export) -> MessageLine:
     if mapping.keeps_audiences and mapping.is_own:
         return line
-    line = replace(line, platform_id=None, parts=(), copies=())
+    line = replace(
+        line, platform_id=None, parts=(), copies=(), reminder=line.reminder and replace(line.reminder, dm=None)
+    )
     if not mapping.keeps_audiences:
         line = replace(line, audience=PRIVATE_AUDIENCE_ID, said_to=None)
         return replace(line, kind=MessageKind.NOTE, indexed=True) if line.kind is MessageKind.ROOM_NOTE else line

@@ -221,6 +221,7 @@ def _import_export(db: Db, account: Account, export: Export, options: _ImportOpt
             rows = {line_id: accounts.upsert(db, mapping.account) for line_id, mapping in mappings.items()}
             stored |= export_inserts.insert_message_lines(db, plan.new, rows, audiences, import_id, options.report)
             export_inserts.link_message_lines(db, plan.export.messages, {line.id for line in plan.new}, stored)
+            export_inserts.insert_reminders(db, plan.new, stored, owners)
         _add_facts(db, plan, stored, owners)
         for batch in batches:
             turns = [stored[int(turn.platform_id)] for turn in batch]

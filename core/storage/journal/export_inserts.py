@@ -12,10 +12,12 @@ from sqlalchemy import Table, bindparam, insert, select, update
 
 from core.domain.accounts import USER_LABEL, user_node_uuid
 from core.domain.audience import Room
+from core.domain.clock import now
 from core.domain.export import AudienceLine, EndingLine, EntityLine, FactLine, MessageLine
 from core.domain.readers import Readers
 from core.domain.records import AccountRow
-from core.storage.journal import export_rows, imports, rooms, schema
+from core.domain.reminders import Destinations, Reminder, ReminderPayload, ReminderState
+from core.storage.journal import export_rows, imports, reminders, rooms, schema
 from core.storage.journal import facts as journal_facts
 from core.storage.journal import messages as journal_messages
 from core.storage.journal.database import Db, insert_or_ignore
@@ -85,6 +87,24 @@ def insert_message_lines(
         line.id: StoredMessage(message_id, accounts_by_line_id[line.account].id)
         for line, message_id in zip(lines, message_ids, strict=True)
     }
+
+
+def insert_reminders(
+    db: Db, lines: Sequence[MessageLine], stored: Mapping[int, StoredMessage], owners: Mapping[int, AccountRow]
+) -> None:
+    """Schedule the reminders among new messages. They come by DM, and are paused if the line has no address for one."""
+    for line in lines:
+        if exported := line.reminder:
+            [message] = journal_messages.by_ids(db, [stored[line.id].id])
+            is_paused = exported.state is ReminderState.ACTIVE and not exported.dm
+            details = ReminderPayload(
+                schedule=exported.schedule,
+                state=ReminderState.PAUSED if is_paused else exported.state,
+                destinations=Destinations(exported.dm, exported.dm) if exported.dm else None,
+                locale=owners[message.account_id].locale,
+                changed_at=now(),
+            )
+            reminders.save(db, Reminder(message, details))
 
 
 def link_message_lines(

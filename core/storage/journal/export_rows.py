@@ -24,11 +24,13 @@ from core.domain.export import (
     EndingLine,
     EntityLine,
     Export,
+    ExportedReminder,
     FactLine,
     MessageLine,
 )
 from core.domain.records import AccountRow, MessageKind
-from core.storage.journal import accounts, channels, facts, imports, schema
+from core.domain.reminders import ReminderPayload
+from core.storage.journal import accounts, channels, facts, imports, reminders, schema
 from core.storage.journal.database import Db
 from core.storage.journal.schema import ORIGINAL_AUDIENCE_ID, audiences, endings, entities, messages, receipts
 
@@ -136,6 +138,8 @@ def load_export_snapshot(db: Db, account_id: int) -> ExportSnapshot:
         )
         for row in rows
     ]
+    scheduled = {each.message.id: each.details for each in reminders.of_accounts(db, [each.id for each in person])}
+    lines = [_with_reminder(line, scheduled[line.id]) if line.id in scheduled else line for line in lines]
     own_ids = {row.id for row in rows}
     hidden = db.scalar(select(audiences.c.id).where(audiences.c.room == BEING_ERASED.id))
     withheld = {row.id for row in rows if row.fleeting or row.borrowed or row.audience_id == hidden}
@@ -144,6 +148,8 @@ def load_export_snapshot(db: Db, account_id: int) -> ExportSnapshot:
         for line in lines
         if not own_ids.issuperset(line.drew_on) or (line.kind is MessageKind.HEARD and line.copies)
     }
+    # A digest reads a room, to which a file must not give access.
+    withheld |= {line.id for line in lines if line.kind is MessageKind.REMINDER and not line.reminder}
     profiles = [
         AccountLine(
             id=account.id,
@@ -223,6 +229,12 @@ def _message_line(row: Row[Any], key: str, links: dict[str, Any]) -> MessageLine
         settled=row.settled,
         **links,
     )
+
+
+def _with_reminder(line: MessageLine, details: ReminderPayload) -> MessageLine:
+    dm = details.destinations.private if details.destinations else None
+    exported = ExportedReminder(schedule=details.schedule, state=details.state, dm=dm)
+    return line if details.is_digest else replace(line, reminder=exported)
 
 
 def _audience_lines(db: Db, owned: ColumnElement[bool]) -> list[AudienceLine]:

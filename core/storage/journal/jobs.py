@@ -41,7 +41,9 @@ PURGE = "purge"
 """The graph's part of an erasure. A separate queue keeps an unavailable graph from delaying the other parts."""
 SCRUB = "scrub"
 """The part of an erasure that clears the deleted text from the journal's files."""
-OWN_QUEUES = (LEARN, HELD, ERASE, PURGE, SCRUB)
+REMIND = "remind"
+"""Reminders, each in its own lane. They wait outside the queues of replies, whose every poll reads all lanes."""
+OWN_QUEUES = (LEARN, HELD, ERASE, PURGE, SCRUB, REMIND)
 """The internal queues. Every other queue holds replies, and is named after its outlet."""
 HISTORY_PREFIX = "history of "
 """Starts the name of an outlet's queue of rooms whose past messages are to be read. Those queues hold no replies."""

@@ -10,6 +10,7 @@ from core.domain.clock import now
 from core.domain.records import BOT_KINDS
 from core.storage.journal.database import Db
 from core.storage.journal.jobs import ERASE, HELD, HISTORY_PREFIX, LEARN, PURGE, SCRUB
+from core.storage.journal.reminders import IS_REMINDER
 from core.storage.journal.schema import ORIGINAL_AUDIENCE_ID, audiences, facts, imports, jobs, messages, receipts
 
 REPLIES_QUEUE, LEARNING_QUEUE, ERASURES_QUEUE, UNCONFIRMED = "replies", "learning", "erasures", "unconfirmed_imports"
@@ -41,7 +42,7 @@ def _display_name(queue: str) -> str:
 
 def queue_stats(db: Db) -> dict[str, QueueStats]:
     stats = empty_queue_stats()
-    groups = select(jobs.c.queue, jobs.c.set_aside, func.count(), func.min(jobs.c.id))
+    groups = select(jobs.c.queue, jobs.c.set_aside, func.count(), func.min(jobs.c.id)).where(~IS_REMINDER)
     for name, set_aside, count, oldest_id in db.execute(groups.group_by(jobs.c.queue, jobs.c.set_aside)).all():
         queue = stats.setdefault(_display_name(name), QueueStats())
         if set_aside:

@@ -300,6 +300,8 @@ class Rest:
             raise Refusal(413, 40005, "Request entity too large")
         allowed = body.get("allowed_mentions", {"parse": pings_by_default, "replied_user": True})
         message.mentions = self._discord.mentioned(body["content"], message.channel, allowed.get("parse", []))
+        named = self._discord.mentioned(body["content"], message.channel, ["users"])
+        message.mentions += [user for user in named if str(user.id) in allowed.get("users", ())]
         if message.reply_to and allowed.get("replied_user"):
             message.mentions.append(message.reply_to.author)
         message.flags = message.flags & EPHEMERAL | body.get("flags", 0)

@@ -23,7 +23,7 @@ END_LINE_TYPE = "end"
 
 EXPORT_FIX_HINT = "Import the export as Whilom wrote it, or make a new one."
 _FREE_TEXT_FIELDS = ("text", "speaker", "name", "attributes")
-_NEVER_INDEXED = (MessageKind.ROOM_NOTE, MessageKind.NOTICE)
+_NEVER_INDEXED = (MessageKind.ROOM_NOTE, MessageKind.NOTICE, MessageKind.REMINDER)
 
 
 def line_checksum(values: Mapping[str, Any], previous_checksum: str) -> str:
@@ -161,6 +161,8 @@ def _message_problems(export: Export, line: MessageLine) -> Iterator[str]:
         yield "uses itself or a later message as a source"
     if line.indexed and line.kind in _NEVER_INDEXED:
         yield f"has an indexed {line.kind}"
+    if (line.kind is MessageKind.REMINDER) != bool(line.reminder):
+        yield "has a reminder without a schedule, or a schedule without a reminder"
     if line.learned and not line.indexed:
         yield "has a message that is learned but not indexed"
     if line.kind is MessageKind.ROOM_NOTE and export.audiences[line.audience - 1].kind is RoomKind.DM:

@@ -1,0 +1,127 @@
+"""Reading a time from a person's words, and repeating it."""
+
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given, seed, settings
+from hypothesis import strategies as st
+
+from core import MemoryRefusal, Reason, local
+from core.domain.when_parser import parse_when, split_when
+
+THURSDAY = datetime(2026, 12, 31, 10, 6, tzinfo=UTC)
+
+
+def times(schedule, count):
+    found = []
+    while schedule and len(found) < count:
+        found.append(f"{local(schedule.at, schedule.zone):%m-%d %H:%M}")
+        schedule = schedule.following(schedule.at)
+    return ", ".join(found)
+
+
+@pytest.mark.parametrize(
+    ("said", "due", "text"),
+    [
+        ("on Friday to send the invoice", "01-01 09:00", "send the invoice"),
+        ("to call mum at 5", "12-31 17:00", "call mum"),
+        ("tomorrow to call mum at 5", "01-01 17:00", "call mum"),
+        ("at 9 pills", "12-31 21:00", "pills"),
+        ("9:00 pills", "01-01 09:00", "pills"),
+        ("10m 2 eggs", "12-31 10:16", "2 eggs"),
+        ("in an hour and a half to leave", "12-31 11:36", "leave"),
+        ("in 2 days bins", "01-02 10:06", "bins"),
+        ("next Thursday bins", "01-07 09:00", "bins"),
+        ("Friday next week bins", "01-08 09:00", "bins"),
+        ("March 5th at 6pm party", "03-05 18:00", "party"),
+        ("25/12 presents", "12-25 09:00", "presents"),
+        ("2027-03-01T09:00:00+09:00 call", "03-01 00:00", "call"),
+        ("tonight at midnight lock up", "01-01 00:00", "lock up"),
+        ("tomorrow at 9 daily standup", "01-01 09:00", "daily standup"),
+        ("tomorrow to book a table for Friday at 7", "01-01 09:00", "book a table for Friday at 7"),
+        ("tomorrow to say good night", "01-01 09:00", "say good night"),
+        ("내일 오후 3시 반에 회의", "01-01 15:30", "회의"),
+        ("두 시간 후 빨래", "12-31 12:06", "빨래"),
+        ("every weekday at 9 stand-up", "01-01 09:00, 01-04 09:00, 01-05 09:00", "stand-up"),
+        ("Mon-Fri 8:30 bus", "01-01 08:30, 01-04 08:30, 01-05 08:30", "bus"),
+        ("every other Tuesday at 7pm bins", "01-05 19:00, 01-19 19:00, 02-02 19:00", "bins"),
+        ("every month on the 31st rent", "01-31 09:00, 02-28 09:00, 03-31 09:00", "rent"),
+        ("the last Friday of every month report", "01-29 09:00, 02-26 09:00, 03-26 09:00", "report"),
+        ("every day until 2 January at 8 pills", "01-01 08:00, 01-02 08:00", "pills"),
+        ("to stretch every 30 minutes", "12-31 10:36, 12-31 11:06, 12-31 11:36", "stretch"),
+        ("매주 월요일 오전 10시에 보고", "01-04 10:00, 01-11 10:00, 01-18 10:00", "보고"),
+    ],
+)
+def test_the_time_is_told_from_the_text(said, due, text):
+    when, rest = split_when(said)
+
+    assert (times(when.schedule(THURSDAY, "UTC"), 3), rest) == (due, text)
+
+
+@pytest.mark.parametrize(
+    ("said", "reason"),
+    [
+        *((said, Reason.TIME_IS_UNREADABLE) for said in ("soon", "3/4", "31 February", "tomorrow at 25:00", "9am CST")),
+        *((said, Reason.TIME_IS_UNREADABLE) for said in ("every Friday except holidays", "every day at 9 and 17")),
+        ("2020-01-01", Reason.TIME_HAS_PASSED),
+        ("today at 8am", Reason.TIME_HAS_PASSED),
+        ("in 50 years", Reason.TIME_IS_TOO_FAR_AHEAD),
+        ("every 20 seconds", Reason.REPEATS_TOO_OFTEN),
+    ],
+)
+def test_a_time_that_is_unclear_or_impossible_is_refused_and_not_guessed(said, reason):
+    with pytest.raises(MemoryRefusal) as refused:
+        split_when(f"{said} tea")[0].schedule(THURSDAY, "UTC")
+
+    assert refused.value.reason is reason
+
+
+def test_tomorrow_is_the_next_day_where_the_person_is():
+    after_midnight_in_seoul = datetime(2026, 12, 31, 15, 30, tzinfo=UTC)
+
+    assert times(parse_when("tomorrow").schedule(after_midnight_in_seoul, "Asia/Seoul"), 1) == "01-02 09:00"
+
+
+@pytest.mark.parametrize(
+    ("day", "said", "due"),
+    [
+        ("2027-03-13", "every day at 9", "03-13 09:00, 03-14 09:00, 03-15 09:00"),
+        ("2027-03-13", "every day at 2:30am", "03-13 02:30, 03-14 03:30, 03-15 02:30"),
+        ("2027-11-06", "every day at 1:30am", "11-06 01:30, 11-07 01:30, 11-08 01:30"),
+        ("2027-03-14", "every 2 hours", "03-14 03:00, 03-14 05:00, 03-14 07:00"),
+    ],
+)
+def test_a_repeating_reminder_comes_once_a_day_through_daylight_saving(day, said, due):
+    night = datetime.fromisoformat(f"{day}T05:00Z")
+
+    assert times(parse_when(said).schedule(night, "America/New_York"), 3) == due
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "due"),
+    [
+        ("Monday 3pm", "Tuesday", "01-05 15:00"),
+        ("Monday 3pm", "10am", "01-04 10:00"),
+        ("every Monday at 9", "10am", "01-04 10:00, 01-11 10:00"),
+        ("every Monday at 9", "next Tuesday", "01-05 09:00, 01-11 09:00"),
+    ],
+)
+def test_a_move_keeps_what_it_does_not_mention(old, new, due):
+    assert times(parse_when(new).schedule(THURSDAY, "UTC", parse_when(old).schedule(THURSDAY, "UTC")), 2) == due
+
+
+_WORDS = """every other next last first day week month year hours 0 2 31 9999 at in on the of until for Friday weekday
+February 30th 29 tomorrow tonight 9:00 5pm UTC+99 2027-02-30 매달 말일 3시 and to"""
+
+
+@seed(1)
+@settings(max_examples=200, deadline=None, database=None)
+@given(st.lists(st.sampled_from(_WORDS.split()), min_size=1, max_size=6))
+def test_any_mix_of_time_words_is_refused_or_gives_times_that_lie_ahead(words):
+    try:
+        schedule = split_when(" ".join(words))[0].schedule(THURSDAY, "Europe/London")
+    except MemoryRefusal:
+        return
+    following = schedule.following(schedule.at)
+    assert schedule.at > THURSDAY
+    assert following is None or following.at > schedule.at
