@@ -104,6 +104,8 @@ async def test_a_message_to_the_bot_is_the_rooms_too_unless_it_is_only_a_questio
     await team.answer_to(told)
     await team.say("The demo is on Friday", room=GENERAL)
     assert team.channel_texts() == [told.text, "The demo is on Friday"]
+    assert (await team.say("/recall demo", room=GENERAL)).count("Ann: The demo is on Friday") == 1
+    assert "` The demo is on Friday" not in await team.say("/recall demo", room=GENERAL)
 
     await team.assistant.edit(told.id, "We picked Initech as the vendor", datetime.now(UTC), GENERAL)
     await team.scrubbed()

@@ -25,6 +25,9 @@ async def recall_with_channels(journal: Journal, recall: Recall, query: Query, s
     own = await recall.search(replace(query, budget=max(own_share, query.budget - _length(found))))
     while _length(found) > query.budget - _length(own) and found:
         found.pop()
+    # What a person told the bot in a channel is both theirs and the channel's.
+    copied = {(memory.time, memory.text) for memory in found}
+    own = [memory for memory in own if memory.profile or (memory.time, memory.text) not in copied]
     pairs = zip_longest(found, own) if is_in_channel else zip_longest(own, found)
     merged = [memory for pair in pairs for memory in pair if memory]
     if found or any(memory.kind == MessageKind.ROOM_NOTE for memory in own):
