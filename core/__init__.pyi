@@ -39,6 +39,7 @@ from .chat.import_summary import describe_file
 from .chat.items import memory_item
 from .config.shutdown import MAX_ERASURE_SECONDS, stop_requested, waited_for_erasures
 from .domain.accounts import normalize_name
+from .domain.audience import terminal_room
 from .domain.clock import format_duration, local
 from .domain.encoding import stream_decoder
 from .domain.text import json_line, make_storable
@@ -52,6 +53,7 @@ from .memory.transfer import (
     parse_file,
     parse_in_parts,
 )
+from .memory.transfer.rooms import RoomImport, RoomTarget
 from .ops import doctor, setup
 from .ops.stall_alerts import Route
 from .ops.status import RECENT_DAYS, AccountStatus, Status, read_status
@@ -97,7 +99,9 @@ __all__ = [
     "Reason",
     "Result",
     "Room",
+    "RoomImport",
     "RoomKind",
+    "RoomTarget",
     "Route",
     "Scope",
     "Settings",
@@ -139,6 +143,7 @@ __all__ = [
     "split_as_of",
     "stop_requested",
     "stream_decoder",
+    "terminal_room",
     "timeline_result",
     "url_with_scheme",
     "waited_for_erasures",

@@ -22,7 +22,7 @@ app = typer.Typer(
 _USER_HELP = "A terminal user's name, or an account such as slack:T01:U02, discord:123 or telegram:7."
 _ENV_HELP = "env:NAME reads it from that environment variable."
 User = Annotated[str, typer.Option(metavar="NAME", help=_USER_HELP)]
-Room = Annotated[str | None, typer.Option(metavar="NAME", help="An open channel of this name, instead of a DM.")]
+Room = Annotated[str | None, typer.Option(metavar="NAME", help="A channel of this name, instead of a DM.")]
 _Format = Literal[
     "transcript",
     "text",
@@ -171,7 +171,22 @@ def import_file(
             help="A chat export, a transcript (JSON Lines or CSV) or documents: a file, zip or folder, or - for stdin.",
         ),
     ],
-    user: User,
+    user: Annotated[str | None, typer.Option(metavar="NAME", help=f"Into a person's memory. {_USER_HELP}")] = None,
+    room: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Into a room's memory: a terminal room's name, slack:T01:C02 or discord:123."
+        ),
+    ] = None,
+    space: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="A Slack or Discord export into the rooms of terminal, slack:T01 or discord:123."
+        ),
+    ] = None,
+    declared_open: Annotated[
+        bool, typer.Option("--open", help="Everyone could read the rooms whose kind the file does not give.")
+    ] = False,
     speaker: Annotated[str | None, typer.Option(metavar="NAME", help="The speaker who is the person.")] = None,
     date_order: Annotated[
         Literal["dmy", "mdy", "ymd"] | None, typer.Option(case_sensitive=False, help="How to read 01/02/2026.")
@@ -186,14 +201,25 @@ def import_file(
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the counts and the cost; store nothing.")] = False,
 ) -> None:
-    """Add a history or a document to a person's memory. Importing it again creates no duplicates."""
-    from bots.cli import import_export
-    from core import ImportFormat, ParseOptions
+    """Add a history or a document to the memory of a person or of rooms. Importing it again creates no duplicates."""
+    if (user is None) == (room is None and space is None):
+        raise typer.BadParameter("give --user for a person's memory, or else --room or --space.")
+    if link if user is None else declared_open:
+        raise typer.BadParameter("--link goes with --user, and --open with --room or --space.")
+    from bots.cli import import_export, import_rooms
+    from core import ImportFormat, ParseOptions, RoomTarget
 
     options = ParseOptions(
         speaker, date_order=date_order, encoding=encoding, format=ImportFormat(format) if format else None
     )
-    execute(lambda settings: import_export.import_file(settings, file, user, options, dry_run, link or []))
+    if user is None:
+        execute(
+            lambda settings: import_rooms.import_to_rooms(
+                settings, file, RoomTarget(room, space, declared_open), options, dry_run
+            )
+        )
+    else:
+        execute(lambda settings: import_export.import_file(settings, file, user, options, dry_run, link or []))
 
 
 @app.command()

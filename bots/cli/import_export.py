@@ -26,6 +26,7 @@ from core import (
     parse_in_parts,
 )
 
+MASKED_NOTICE = "What looked like a key, a token or a card number is masked. The file itself still holds it."
 _MAX_FIELDS_LISTED = 8
 _ENTRY_NOUNS = {ImportFormat.TEXT: "passage", ImportFormat.RECORDS: "record", ImportFormat.MEM0: "note"}
 
@@ -45,7 +46,7 @@ async def import_file(
         own_names = [person.account.id, person.name if person.is_stored else user.name]
         options = replace(options, own_names=own_names, bot_name=settings.whilom_name)
         result, masked, has_third_parties = None, False, False
-        async for file in _read_parts(path, options):
+        async for file in read_parts(path, options):
             if linked_accounts and not file.export:
                 raise InputError("--link is for an export of Whilom's, and this file is none. Leave it out.")
             if result is None and not person.is_stored:
@@ -59,11 +60,12 @@ async def import_file(
             masked, has_third_parties = masked or file.masked, has_third_parties or file.has_third_parties
         assert result
         lines = [
-            _describe_counts(file, result, dry_run),
+            describe_counts(file, result, dry_run),
             *map(as_plain_text, describe_file(file)),
             *_describe_speakers(file, has_third_parties and result.added > 0),
+            *describe_unread(file),
             *_describe_contents(replace(file, masked=masked), result),
-            _describe_cost(result.calls, installation.has_extraction_model),
+            describe_cost(result.calls, installation.has_extraction_model),
         ]
         print("\n".join(lines), flush=True)
         if not dry_run:
@@ -77,7 +79,7 @@ async def export(settings: Settings, user_name: str) -> None:
     await asyncio.to_thread(_write_to_stdout, lines)
 
 
-async def _read_parts(path: Path, options: ParseOptions) -> AsyncIterator[ParsedFile]:
+async def read_parts(path: Path, options: ParseOptions) -> AsyncIterator[ParsedFile]:
     """Yield the file's parts, of which there is at least one. The bar is hidden while the caller shows its own."""
     show: Callable[[int, int], None]
 
@@ -123,7 +125,7 @@ def _write_to_stdout(lines: Iterable[bytes]) -> None:
         raise WhilomError(f"The export is incomplete ({error.strerror}). Write it to another place.") from None
 
 
-def _describe_counts(file: ParsedFile, result: ImportResult, dry_run: bool) -> str:
+def describe_counts(file: ParsedFile, result: ImportResult, dry_run: bool) -> str:
     noun = _ENTRY_NOUNS.get(file.format, "message") + ("" if result.added == 1 else "s")
     added = f"{'Would add' if dry_run else 'Added'} {result.added} {noun}"
     if result.short_id:
@@ -142,6 +144,9 @@ def _describe_speakers(file: ParsedFile, has_third_parties: bool) -> Iterator[st
         yield f"The person is the speaker {file.person!r}{others}."
     elif has_third_parties and not file.person:
         yield "No speaker is the person, so all are third parties. --speaker NAME says who the person is."
+
+
+def describe_unread(file: ParsedFile) -> Iterator[str]:
     if file.unread:
         fields = [repr(name) for name in file.unread[:_MAX_FIELDS_LISTED]]
         if len(file.unread) > _MAX_FIELDS_LISTED:
@@ -164,10 +169,10 @@ def _describe_contents(file: ParsedFile, result: ImportResult) -> Iterator[str]:
             "If it is the same person, erase the import and repeat it with --link and that name."
         )
     if file.masked:
-        yield "What looked like a key, a token or a card number is masked. The file itself still holds it."
+        yield MASKED_NOTICE
 
 
-def _describe_cost(calls: int, has_model: bool) -> str:
+def describe_cost(calls: int, has_model: bool) -> str:
     if not calls:
         return "Expect 0 model calls: there is nothing new to learn."
     when = "in `whilom run`, or now with `whilom learn`" if has_model else "once a model is set"

@@ -25,8 +25,8 @@ async def recall(
     user = LocalUser.from_options(user_name, room_name)
     async with Installation(settings, progress).open_memory() as memory:
         person = await memory.people.find(user.account)
-        user = replace(user, account=person.account)
-        if not person.is_stored:
+        user = await replace(user, account=person.account).in_known_room(memory.service.channels.known_room)
+        if not (person.is_stored or room_name):
             await memory.people.warn_unknown(user.account, "there is nothing of theirs to recall")
         zone = (await memory.service.scope(user.account, user.room, create=False)).zone
         moment = None if as_of is None else core.parse_as_of(as_of, zone, "--as-of")
@@ -88,6 +88,8 @@ def _to_json(memory: Memory, zone: str) -> dict[str, object]:
     }
     if memory.speaker or memory.kind == "reply":
         entry["speaker"] = memory.speaker or "assistant"
+    if memory.channel:
+        entry |= {"channel": memory.channel, "link": memory.link}
     if memory.end:
         entry["until" if memory.kind == "fact" else "outdated"] = core.local(memory.end, zone).isoformat()
     if memory.end_reason:

@@ -66,7 +66,7 @@ async def chat(settings: Settings, user_name: str | None, room_name: str | None,
         # The first person of an installation cannot be a typo for another, and the bot introduces itself anyway.
         if user_name is not None and not person.is_stored and await session.people.is_anyone_stored():
             await session.people.warn_unknown(person.account, "this chat starts a new person's memory")
-        await chat(session.assistant, replace(user, account=person.account))
+        await chat(session.assistant, await replace(user, account=person.account).in_known_room(session.known_room))
         seconds = settings.whilom_chat_learn_seconds
         with progress.busy(f"Learning, for at most {seconds:g} s. Ctrl-C leaves it for later."):
             waiting = await session.finish_learning(seconds)

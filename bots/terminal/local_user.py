@@ -9,7 +9,7 @@ import itertools
 import os
 import re
 import uuid
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -27,6 +27,7 @@ from core import (
     Unfetchable,
     normalize_name,
     render,
+    terminal_room,
 )
 
 LATE_ANSWER_NOTICE = "This is the answer to a message that was left unanswered in your last session."
@@ -42,6 +43,7 @@ class LocalUser:
     name: str
     room_name: str | None
     moderator: bool = False
+    room_kind: RoomKind = RoomKind.OPEN
 
     @classmethod
     def from_options(cls, user: str | None, room: str | None) -> Self:
@@ -55,7 +57,12 @@ class LocalUser:
     def room(self) -> Room:
         if self.room_name is None:
             return Room("terminal", f"terminal:dm:{self.account.key}", RoomKind.DM)
-        return Room("terminal", f"terminal:room:{self.room_name}", RoomKind.OPEN)
+        return terminal_room(self.room_name, self.room_kind)
+
+    async def in_known_room(self, find_room: Callable[[str], Awaitable[Room | None]]) -> Self:
+        """Take the room's kind from its memory, because a room that was imported as closed stays closed."""
+        known = await find_room(self.room.id) if self.room_name else None
+        return replace(self, room_kind=known.kind) if known else self
 
     @property
     def conversation(self) -> str:

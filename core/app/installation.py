@@ -14,13 +14,14 @@ from core.app.operator_memory import OperatorMemory
 from core.app.services import open_assistant
 from core.app.store import Store, build_eraser, open_graph, open_store
 from core.config.settings import Settings
+from core.domain.audience import Room
 from core.domain.errors import SetupError
 from core.llm import endpoint as endpoints
 from core.ops.checks import NO_MODEL_MESSAGE
 from core.ops.people import People
 from core.ops.progress import ProgressDisplay
 from core.storage.graph import availability
-from core.storage.journal import jobs
+from core.storage.journal import channels, jobs
 from core.storage.queue import in_background
 
 if TYPE_CHECKING:
@@ -51,6 +52,10 @@ class LocalChat:
         self._learning = learning
         self.assistant = assistant
         self.people = People(learning.journal)
+
+    async def known_room(self, room_id: str) -> Room | None:
+        channel = await self._learning.journal.read(channels.find, room_id)
+        return channel.room if channel else None
 
     async def finish_learning(self, seconds: float) -> int:
         """Let the learner work for at most this long. Returns how many exchanges it left, or 0 if there is none."""

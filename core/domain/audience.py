@@ -37,6 +37,14 @@ class Room:
     """Needed for a closed room, or one with outsiders, if people can be let in without being shown its history."""
 
 
+TERMINAL = "terminal"
+"""The platform of the terminal's accounts, and the space of its rooms."""
+
+
+def terminal_room(name: str, kind: RoomKind = RoomKind.OPEN) -> Room:
+    return Room(TERMINAL, f"{TERMINAL}:room:{name}", kind)
+
+
 @dataclass(frozen=True)
 class Audience:
     """A room with one kind and one set of readers. The journal numbers each combination that a room has had."""
