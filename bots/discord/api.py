@@ -23,6 +23,7 @@ LOOKUP_ERRORS = (discord.DiscordException, aiohttp.ClientError, OSError)
 _NONCE_CHARS = 25
 
 # Discord's JSON error codes.
+UNKNOWN_CHANNEL = 10003
 UNKNOWN_MESSAGE = 10008
 _ALREADY_ACKNOWLEDGED = 40060
 _REPLY_NEEDS_HISTORY = 160002
@@ -72,6 +73,15 @@ async def edit(client: discord.Client, channel_id: int, post_id: int, part: Mess
     await _send(client, route, part)
 
 
+async def start_forum_post(
+    client: discord.Client, forum_id: int, title: str, tags: list[int], part: MessagePart
+) -> int:
+    """Start a post in a forum, and return the id that its thread and its first message share."""
+    body = {"name": title, "applied_tags": list(map(str, tags)), "message": _body(part)}
+    thread = await client.http.request(Route("POST", "/channels/{channel_id}/threads", channel_id=forum_id), json=body)
+    return int(thread["id"])
+
+
 async def post_by_dm(client: discord.Client, user_id: int, part: MessagePart, nonce: str) -> int:
     channel = await client.create_dm(discord.Object(user_id))
     return await post(client, channel.id, part, nonce)
@@ -85,14 +95,17 @@ async def respond(client: discord.Client, address: Mapping[str, str], part: Mess
     await _send(client, route, part, {"flags": discord.MessageFlags(suppress_embeds=True, ephemeral=not first).value})
 
 
-async def _send(client: discord.Client, route: Route, part: MessagePart, fields: Payload | None = None) -> Any:
-    body = {
+def _body(part: MessagePart) -> dict[str, Any]:
+    return {
         "content": part.text,
         "components": list(part.rows),
         "flags": discord.MessageFlags(suppress_embeds=True).value,
         "allowed_mentions": {"parse": [], "users": [str(part.pings)]} if part.pings else NO_PINGS.to_dict(),
-        **(fields or {}),
     }
+
+
+async def _send(client: discord.Client, route: Route, part: MessagePart, fields: Payload | None = None) -> Any:
+    body = {**_body(part), **(fields or {})}
     if part.file is None:
         return await client.http.request(route, json=body)
     body["attachments"] = [{"id": 0, "filename": part.file.name}]

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 
-import discord
-
 from bots.background import Background
 from bots.discord import commands, content
+from bots.discord.channels import DiscordChannels
 from bots.discord.direct import readdress, with_direct_messages
+from bots.discord.directory import Directory
 from bots.discord.gateway import LoginLimiter, Shard, patch_sdk, plan_shards, run_shards, setup_errors
 from bots.discord.history import HistoryReader
 from bots.discord.inbox import OUTLET, EventQueue, Inbox
@@ -42,7 +42,8 @@ async def serve(assistant: Assistant, settings: DiscordSettings) -> None:
             async with setup_errors():
                 await shards[-1].login(token)
 
-        room_check = partial(RoomCheck, client, partial(_live_guild, shards), settings.discord_member_role)
+        directory = Directory(client, shards, settings.discord_member_role)
+        room_check = partial(RoomCheck, client, directory.live_guild, settings.discord_member_role)
         replies = ReplySender(client, assistant, background, room_check)
         queue = EventQueue(background)
         history = HistoryReader(shards, settings.discord_member_role)
@@ -50,14 +51,13 @@ async def serve(assistant: Assistant, settings: DiscordSettings) -> None:
             shard.assign(shard_id, shard_count, Inbox(shard, assistant, settings, replies, background, queue, history))
         deliver = with_direct_messages(client, replies.deliver)
         fetch = partial(content.fetch_attachment, settings.discord_api_url)
-        async with assistant.answering(OUTLET, deliver, fetch, history.read, merge_bursts=True, readdress=readdress):
+        channels = DiscordChannels(assistant, directory, background)
+        async with assistant.answering(
+            OUTLET, deliver, fetch, history.read, merge_bursts=True, readdress=readdress, channels=channels
+        ):
             await run_shards(shards)
     finally:
         await _shut_down(shards, background)
-
-
-def _live_guild(shards: Sequence[Shard], guild_id: int) -> discord.Guild | None:
-    return next(filter(None, (shard.live_guild(guild_id) for shard in shards)), None)
 
 
 async def _shut_down(shards: Sequence[Shard], background: Background) -> None:

@@ -15,7 +15,8 @@ from bots.discord import content, history
 from bots.discord.api import Payload, acknowledge
 from bots.discord.formatting import MAX_OPTIONS, option_label, parse_click
 from bots.discord.inbox import OUTLET, Inbox
-from bots.discord.markup import render_tags
+from bots.discord.markup import mentioned_people, render_tags
+from bots.discord.menu_paths import MENU_PATHS, without_menu_path
 from bots.discord.recheck import address_fields
 from bots.discord.rooms import Location, Origin, account_of, core_id, is_moderator
 from core import SLASH_COMMANDS, Incoming, Naming, Result, RoomKind, render
@@ -39,11 +40,13 @@ class Option:
     type: OptionType = OptionType.string
     template: str = "{}"
     """How the option's value is written in the command's text."""
+    choices: tuple[str, ...] = ()
 
 
 _ID = Option("id", required=True, autocomplete=True)
 _TEXT = Option("text", required=True)
 _PAGE = Option("page", type=OptionType.integer, template="page {}")
+_PERSON = Option("person", required=True, type=OptionType.user, template="<@{}>")
 
 # The descriptions are in discord.toml, as `discord_command_<command>` and `discord_command_<command>_<option>`.
 COMMAND_OPTIONS: dict[str, tuple[Option, ...]] = {
@@ -72,6 +75,20 @@ COMMAND_OPTIONS: dict[str, tuple[Option, ...]] = {
     "memory timezone": (Option("zone"),),
     "memory new": (),
     "memory help": (),
+    "memory channel on": (),
+    "memory channel off": (),
+    "memory channel status": (),
+    "memory channel instructions": (_TEXT,),
+    "memory channel notes": (
+        Option("added_by", choices=("moderators", "everyone")),
+        Option("remove", type=OptionType.user, template="remove <@{}>"),
+    ),
+    "memory channel log": (_PAGE,),
+    "memory channel erase": (),
+    "memory optout": (),
+    "memory optin": (),
+    "memory block": (_PERSON,),
+    "memory unblock": (_PERSON,),
 }
 
 
@@ -99,7 +116,8 @@ class InteractionHandler:
         async def with_arguments(command: Incoming, origin: Origin, location: Location) -> Incoming:
             names = await self._inbox.name_resolver(origin, location).for_command(command.text, resolved)
             files = tuple(map(content.attachment, resolved.get("attachments", {}).values()))
-            return replace(command, text=render_tags(command.text, names), attachments=files)
+            mentions = mentioned_people(command.text, self._inbox.client.user)
+            return replace(command, text=render_tags(command.text, names), attachments=files, mentions=mentions)
 
         self._submit(interaction, _command_text(data, self._inbox.assistant.naming), complete=with_arguments)
 
@@ -158,7 +176,13 @@ class InteractionHandler:
 
         async def receive(location: Location) -> None:
             address = {**incoming.address, "channel": str(origin.channel_id), **address_fields(location.room)}
-            command = replace(incoming, room=location.room, conversation=location.conversation, address=address)
+            command = replace(
+                incoming,
+                room=location.room,
+                room_name=location.room_name,
+                conversation=location.conversation,
+                address=address,
+            )
             if complete:
                 command = await complete(command, origin, location)
             await self._inbox.assistant.receive(command)
@@ -182,9 +206,9 @@ class InteractionHandler:
 
 def _command_text(data: Payload, naming: Naming) -> str:
     """Write a slash command as a person would type it in a message, such as `/recall tea`."""
-    subcommand, options = _subcommand_and_options(data)
-    name = naming.with_own_name(f"/{data['name']}").removeprefix("/")
-    path = f"{name} {subcommand}" if subcommand else name
+    subcommands, options = _subcommands_and_options(data)
+    name = naming.with_own_name(f"/{data['name']}")
+    path = without_menu_path(" ".join([name, *subcommands]), naming).removeprefix("/")
     values = {option["name"]: option["value"] for option in options}
     # Discord sends the options in the order in which they were filled in, but the core expects a fixed order.
     filled_in = (option for option in COMMAND_OPTIONS.get(path, ()) if option.name in values)
@@ -193,15 +217,16 @@ def _command_text(data: Payload, naming: Naming) -> str:
 
 
 def _focused_value(data: Payload) -> str:
-    _, options = _subcommand_and_options(data)
+    _, options = _subcommands_and_options(data)
     return next((str(option["value"]) for option in options if option.get("focused")), "")
 
 
-def _subcommand_and_options(data: Payload) -> tuple[str, list[Payload]]:
-    options = data.get("options", [])
-    if options and options[0]["type"] == OptionType.subcommand.value:
-        return options[0]["name"], options[0].get("options", [])
-    return "", options
+def _subcommands_and_options(data: Payload) -> tuple[list[str], list[Payload]]:
+    subcommands, options = [], data.get("options", [])
+    while options and options[0]["type"] in (OptionType.subcommand.value, OptionType.subcommand_group.value):
+        subcommands.append(options[0]["name"])
+        options = options[0].get("options", [])
+    return subcommands, options
 
 
 # Registration
@@ -229,32 +254,33 @@ async def register(client: discord.Client, application: discord.AppInfo, naming:
 
 
 def _definitions(naming: Naming, *, user_installs: bool) -> list[Payload]:
-    commands = [_define_command(default_name, naming.command(default_name)) for default_name in SLASH_COMMANDS]
+    commands = [_define_entry(name) | {"type": _SLASH_COMMAND, "name": naming.command(name)} for name in SLASH_COMMANDS]
     commands.append({"type": _MESSAGE_COMMAND, **_localized("name", "discord_command_remember_this")})
     availability = _SERVER_OR_USER_INSTALL if user_installs else _SERVER_INSTALL
     return [command | availability for command in commands]
 
 
-def _define_command(default_name: str, name: str) -> dict[str, Any]:
-    command = _define_entry(_SLASH_COMMAND, default_name) | {"name": name}
-    if subcommands := [path for path in COMMAND_OPTIONS if path.startswith(f"{default_name} ")]:
-        command["options"] = [_define_entry(OptionType.subcommand.value, path) for path in subcommands]
-    return command
-
-
-def _define_entry(entry_type: int, path: str) -> dict[str, Any]:
-    """Define a command or a subcommand with its options."""
-    key = "discord_command_" + path.replace(" ", "_")
-    options = [_define_option(option, key) for option in COMMAND_OPTIONS.get(path, ())]
-    return {"type": entry_type, "name": path.split()[-1], **_localized("description", key), "options": options}
+def _define_entry(path: str) -> dict[str, Any]:
+    """Define the menu's entry at this path: a command with its options, or a group with the entries below it."""
+    names = {MENU_PATHS.get(name, name): name for name in COMMAND_OPTIONS}
+    if path in names:
+        entry_type, key = OptionType.subcommand, "discord_command_" + names[path].replace(" ", "_")
+        options = [_define_option(option, key) for option in COMMAND_OPTIONS[names[path]]]
+    else:
+        entry_type, key = OptionType.subcommand_group, "discord_group_" + path.replace(" ", "_")
+        below = (other.removeprefix(path).split()[0] for other in names if other.startswith(f"{path} "))
+        options = [_define_entry(f"{path} {word}") for word in dict.fromkeys(below)]
+    return {"type": entry_type.value, "name": path.split()[-1], **_localized("description", key), "options": options}
 
 
 def _define_option(option: Option, command_key: str) -> Payload:
-    key = f"discord_option_{option.name}" if option in (_ID, _PAGE) else f"{command_key}_{option.name}"
-    definition = {"type": option.type.value, "name": option.name, "required": option.required}
+    key = f"discord_option_{option.name}" if option in (_ID, _PAGE, _PERSON) else f"{command_key}_{option.name}"
+    definition: dict[str, Any] = {"type": option.type.value, "name": option.name, "required": option.required}
     definition |= _localized("description", key)
     if option.autocomplete:
         definition["autocomplete"] = True
+    if option.choices:
+        definition["choices"] = [{"name": choice, "value": choice} for choice in option.choices]
     return definition
 
 
@@ -279,4 +305,4 @@ def _comparable_entry(entry: Payload) -> object:
     """Normalise a definition. Discord adds ids and versions, and omits fields that are false or empty."""
     fields = [entry.get(field) or None for field in _COMPARED_FIELDS]
     options = [(option["name"], option["type"], _comparable_entry(option)) for option in entry.get("options") or ()]
-    return fields, options
+    return fields, options, [choice["value"] for choice in entry.get("choices") or ()]

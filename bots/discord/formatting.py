@@ -11,6 +11,7 @@ import discord
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from bots.discord.menu_paths import with_menu_paths
 from bots.markdown import split, units
 from core import Action, File, Item, Result, escape_markdown, render
 
@@ -92,11 +93,12 @@ def truncate(text: str, limit: int) -> str:
 
 def _render_result(result: Result) -> str:
     """Paging edits one message in place, so the items of a paged list are shortened until the page fits in one."""
-    text = render(result, escape)
+    memory_command = result.commands.get("memory", "memory")
+    text = with_menu_paths(render(result, escape), memory_command)
     if units(text) > MAX_MESSAGE_CHARS and any(action.label.key in _PAGING_LABELS for action in result.actions):
         for limit in _SHORTENED_ITEM_CHARS:
             items = tuple(replace(item, text=truncate(item.text, limit)) for item in result.items)
-            shortened = render(replace(result, items=items), escape)
+            shortened = with_menu_paths(render(replace(result, items=items), escape), memory_command)
             if units(shortened) <= MAX_MESSAGE_CHARS:
                 return shortened
     return text

@@ -24,9 +24,11 @@ from yarl import URL
 from bots.discord.api import NO_PINGS, Payload
 from bots.discord.catch_up import CatchUp
 from bots.discord.commands import InteractionHandler
-from bots.discord.inbox import Inbox, ServerTracker
+from bots.discord.inbox import Inbox
 from bots.discord.invite import invite_url_of
+from bots.discord.room_watcher import RoomWatcher
 from bots.discord.rooms import find_roles
+from bots.discord.servers import ServerTracker
 from bots.discord.settings import PORTAL, TOKEN_HINT, DiscordSettings
 from core import SetupError, describe
 
@@ -81,7 +83,7 @@ class Shard(discord.Client):
     def __init__(self, settings: DiscordSettings, limiter: LoginLimiter) -> None:
         intents = discord.Intents(guilds=True, guild_messages=True, dm_messages=True)
         intents.message_content = settings.discord_message_content
-        # The message cache is off: the bot keeps only messages addressed to it, and only in the journal.
+        # The message cache is off: the bot keeps messages only in the journal.
         super().__init__(intents=intents, allowed_mentions=NO_PINGS, max_messages=None)
         self._settings = settings
         self._limiter = limiter
@@ -102,6 +104,7 @@ class Shard(discord.Client):
         self._messages = self.catch_up.messages
         self._interactions = InteractionHandler(inbox)
         self._servers = ServerTracker(inbox)
+        self._rooms = RoomWatcher(inbox)
 
     def live_guild(self, guild_id: int) -> discord.Guild | None:
         """Return a server from the cache, unless changes to it may have been missed."""
@@ -144,12 +147,22 @@ class Shard(discord.Client):
                 self._interactions.on_interaction(data)
             case "guild_join" | "guild_available":
                 self._servers.on_join(data)
+                self._rooms.on_change(data)
+            case "guild_channel_update" | "guild_role_update" | "guild_role_delete" | "member_update" | "thread_remove":
+                self._rooms.on_change(data.guild)
+            case "thread_join" if data.is_private():
+                self._rooms.on_change(data.guild)
+            case "guild_channel_delete":
+                self._rooms.on_channel_delete(data)
+            case "raw_thread_delete":
+                self._rooms.on_thread_delete(data)
             case "guild_remove":
                 self._servers.on_remove(data)
             case "connect":
                 self._limiter.record_success(self.shard_id or 0)
                 self._servers.on_connect()
                 self.catch_up.on_connect()
+                self._rooms.on_connect()
                 self._mark_online()
             case "ready":
                 self.catch_up.on_ready()

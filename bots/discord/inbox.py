@@ -1,4 +1,4 @@
-"""Pass gateway events to the core in order: messages, their edits and deletions, and joining or leaving a server."""
+"""Pass gateway events to the core in order: messages, and their edits and deletions."""
 
 import asyncio
 import logging
@@ -16,7 +16,8 @@ from bots.discord import content, history, recheck
 from bots.discord.api import LOOKUP_ERRORS, Payload
 from bots.discord.content import Content
 from bots.discord.history import HistoryReader
-from bots.discord.markup import NameResolver, Names, strip_bot_mentions
+from bots.discord.markup import MAX_LOOKUPS, NameResolver, Names, mentioned_people, strip_bot_mentions
+from bots.discord.menu_paths import without_menu_path
 from bots.discord.replies import ReplySender
 from bots.discord.rooms import Location, Origin, account_of, core_id, is_moderator
 from bots.discord.settings import DiscordSettings
@@ -29,8 +30,6 @@ _STORE_TIMEOUT_SECONDS = 120.0
 _MAX_RETRY_DELAY_SECONDS = 5.0
 _CHANNEL_LOOKUP_SECONDS = 3
 _MAX_NOTIFIED_USERS = 10_000
-_SERVER_EVENTS_KEY = 0
-"""The ordering key for joining and leaving servers. No channel or user has this id."""
 
 type _Callback = Callable[[], Awaitable[object]]
 
@@ -124,8 +123,8 @@ class Inbox:
         channel = guild.get_channel_or_thread(origin.channel_id) if guild else None
         return origin.locate(channel, self.settings.discord_member_role)
 
-    def name_resolver(self, origin: Origin, location: Location) -> NameResolver:
-        return NameResolver(self.client, origin, location, self.settings.discord_member_role)
+    def name_resolver(self, origin: Origin, location: Location, max_lookups: int = MAX_LOOKUPS) -> NameResolver:
+        return NameResolver(self.client, origin, location, self.settings.discord_member_role, max_lookups)
 
     async def _fetch_channel(self, channel_id: int) -> object:
         """Fetch a channel that the gateway has not described, such as a thread that was just unarchived."""
@@ -135,7 +134,7 @@ class Inbox:
 
 
 class MessageHandler:
-    """Selects the messages that are addressed to the bot, and passes on their edits and deletions."""
+    """Passes on the messages that are for the bot or for a room's memory, and their edits and deletions."""
 
     def __init__(
         self,
@@ -158,6 +157,8 @@ class MessageHandler:
             self._inbox.history.track_forward(message, payload)
             if self._may_be_follow_up(message):
                 self._inbox.add(origin, partial(self._receive_follow_up, message, payload, self._envelope(message)))
+            if self._client.intents.message_content:
+                self._inbox.add(origin, partial(self._overhear, message, payload))
         elif self._is_text_withheld(message):
             self._explain_withheld_text(message)
         else:
@@ -173,7 +174,11 @@ class MessageHandler:
 
         async def store_edit(location: Location) -> None:
             if await self._assistant.holds(core_id(message.id)):
-                rendered = await self._render(message, payload, location) if is_for_bot else Content()
+                rendered = Content()
+                if is_for_bot:
+                    rendered = await self._render(message, payload, location)
+                elif await self._assistant.is_listening(location.room.id):
+                    rendered = await self._render(message, payload, location, max_lookups=0)
                 await self._assistant.edit(
                     core_id(message.id),
                     rendered.text,
@@ -214,11 +219,15 @@ class MessageHandler:
         post = message.reference.resolved
         return post.id if isinstance(post, discord.Message) and post.author == self._client.user else None
 
-    async def _render(self, message: discord.Message, payload: Payload, location: Location) -> Content:
+    async def _render(
+        self, message: discord.Message, payload: Payload, location: Location, max_lookups: int = MAX_LOOKUPS
+    ) -> Content:
         bot_id = self._client.user.id if self._client.user else 0
         role = message.guild.self_role if message.guild else None
         payload = {**payload, "content": strip_bot_mentions(message.content, bot_id, role.id if role else None)}
-        names = await self._inbox.name_resolver(Origin.of_message(message), location).for_messages([payload])
+        names = await self._inbox.name_resolver(Origin.of_message(message), location, max_lookups).for_messages(
+            [payload]
+        )
         return content.render(payload, names, location.thread)
 
     def _envelope(self, message: discord.Message) -> Incoming:
@@ -236,6 +245,7 @@ class MessageHandler:
             address=_reply_address(message),
             link=message.jump_url,
             moderator=is_moderator(message.author),
+            mentions=mentioned_people(message.content, self._client.user),
         )
 
     async def _receive(
@@ -248,13 +258,15 @@ class MessageHandler:
         incoming = replace(
             envelope,
             room=location.room,
+            room_name=location.room_name,
+            thread=location.thread_id,
             conversation=conversation,
             address={
                 **envelope.address,
                 **self._inbox.history.address_for(message, payload, location),
                 **recheck.address_fields(location.room),
             },
-            text=rendered.text,
+            text=without_menu_path(rendered.text, self._assistant.naming),
             forwarded=rendered.forwarded,
             attachments=rendered.attachments,
         )
@@ -263,6 +275,15 @@ class MessageHandler:
             incoming = replace(incoming, room=room, address={**incoming.address, "kind": room.kind})
         if await self._assistant.receive(incoming):
             self._on_stored(message)
+
+    async def _overhear(self, message: discord.Message, payload: Payload, location: Location) -> None:
+        """Store a message for its room's memory. It makes no request, so that a busy channel cannot delay answers."""
+        if location.room.kind is RoomKind.UNKNOWN or not await self._assistant.is_listening(location.room.id):
+            return
+        origin = Origin.of_message(message)
+        names = await self._inbox.name_resolver(origin, location, max_lookups=0).for_messages([payload])
+        post = history.to_overheard(self._client, payload, origin, names, location.thread)
+        await self._assistant.overhear(location.room, location.room_name, replace(post, thread=location.thread_id))
 
     async def _receive_follow_up(
         self, message: discord.Message, payload: Payload, envelope: Incoming, location: Location
@@ -289,62 +310,6 @@ class MessageHandler:
         notice = Result("discord_blank_role" if mentions_role else "discord_blank_reply", locale=locale)
         sending = self._inbox.replies.send_notice(core_id(message.id), _reply_address(message), notice)
         self._inbox.background.start(sending)
-
-
-class ServerTracker:
-    """Tells the core when the bot is added to a server or removed from one, including while it was offline."""
-
-    def __init__(self, inbox: Inbox) -> None:
-        self._client = inbox.client
-        self._assistant = inbox.assistant
-        self._queue = inbox.queue
-        self._locate = inbox.locate
-        self._guild_ids: set[int] = set()
-
-    def on_connect(self) -> None:
-        """Compare the stored servers with those listed at login, a list that includes servers with an outage."""
-        self._guild_ids = {guild.id for guild in self._client.guilds}
-        self._queue.add({_SERVER_EVENTS_KEY}, partial(self._sync, frozenset(self._guild_ids)))
-
-    def on_join(self, guild: discord.Guild) -> None:
-        def find_room(room_id: str) -> Room | None:
-            channel_id = room_id.removeprefix(core_id(""))
-            return self._locate(Origin(guild.id, int(channel_id), 0)).room if channel_id.isdecimal() else None
-
-        # The server's messages wait for this, so that a room that was stored without readers keeps its audience.
-        channel_ids = {channel.id for channel in (*guild.channels, *guild.threads)}
-        self._queue.add(channel_ids, partial(self._assistant.record_readers, core_id(guild.id), find_room))
-        if guild.id not in self._guild_ids:
-            self._guild_ids.add(guild.id)
-            self._queue.add({_SERVER_EVENTS_KEY}, partial(self._record_join, guild.id))
-
-    def on_remove(self, guild: discord.Guild) -> None:
-        self._guild_ids.discard(guild.id)
-        self._queue.add({_SERVER_EVENTS_KEY}, partial(self._record_removal, guild.id))
-
-    @property
-    def _key_prefix(self) -> str:
-        # Keyed by application, so that starting with another bot's token does not look like a removal.
-        return f"discord application {self._client.application_id} is in "
-
-    async def _sync(self, current_ids: frozenset[int]) -> None:
-        stored_ids = {int(key.removeprefix(self._key_prefix)) for key in await self._assistant.kept(self._key_prefix)}
-        for guild_id in stored_ids - current_ids:
-            if self._is_on_this_shard(guild_id):
-                await self._record_removal(guild_id)
-        for guild_id in current_ids - stored_ids:
-            await self._record_join(guild_id)
-
-    def _is_on_this_shard(self, guild_id: int) -> bool:
-        return (guild_id >> 22) % (self._client.shard_count or 1) == (self._client.shard_id or 0)
-
-    async def _record_join(self, guild_id: int) -> None:
-        await self._assistant.added_to(core_id(guild_id))
-        await self._assistant.keep(f"{self._key_prefix}{guild_id}", "yes")
-
-    async def _record_removal(self, guild_id: int) -> None:
-        await self._assistant.removed_from(core_id(guild_id))
-        await self._assistant.keep(f"{self._key_prefix}{guild_id}", None)
 
 
 def _mentions_bot_role(message: discord.Message) -> bool:

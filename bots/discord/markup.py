@@ -16,8 +16,8 @@ import discord
 from discord.abc import GuildChannel
 
 from bots.discord.api import LOOKUP_ERRORS, Payload
-from bots.discord.rooms import Location, Origin, room_kind
-from core import RoomKind
+from bots.discord.rooms import Location, Origin, account_of, room_kind
+from core import Account, RoomKind
 
 MAX_LOOKUPS = 10
 _LOOKUP_TIMEOUT_SECONDS = 2
@@ -59,6 +59,12 @@ def strip_bot_mentions(text: str, bot_id: int, role_id: int | None) -> str:
     """Remove mentions of the bot or its role from the start and the end of a message."""
     mention = f"<@(?:!?{bot_id}|&{role_id or bot_id})>"
     return re.sub(rf"\A(?:\s*{mention}[,:]?)+|{mention}\Z", "", text.strip()).strip()
+
+
+def mentioned_people(text: str, bot: discord.ClientUser | None) -> tuple[Account, ...]:
+    """Return the people whom the text itself mentions. A message's own list also has the author replied to."""
+    ids = dict.fromkeys(int(target) for prefix, target in _MENTION.findall(text) if prefix in ("@", "@!"))
+    return tuple(account_of(user_id) for user_id in ids if bot is None or user_id != bot.id)
 
 
 def render_tags(text: str, names: Names) -> str:
@@ -110,14 +116,19 @@ class NameResolver:
     """Resolves mentions for one message or one thread, within a budget of requests and time."""
 
     def __init__(
-        self, client: discord.Client, origin: Origin, location: Location, member_roles: Collection[str]
+        self,
+        client: discord.Client,
+        origin: Origin,
+        location: Location,
+        member_roles: Collection[str],
+        max_lookups: int = MAX_LOOKUPS,
     ) -> None:
         self._client = client
         self._origin = origin
         self._location = location
         self._member_roles = member_roles
         self._guild = client.get_guild(origin.guild_id or 0)
-        self._lookups_left = MAX_LOOKUPS
+        self._lookups_left = max_lookups
         self._users: dict[int, str] = {}
         self._roles: dict[int, str] = {}
         self._channels: dict[int, str] = {}

@@ -16,6 +16,12 @@ def core_id(*discord_ids: int | str) -> str:
     return ":".join(["discord", *map(str, discord_ids)])
 
 
+def discord_id(core_key: str) -> int:
+    """Return the id of the server or channel that the core knows by this key, or 0 if it is not one of Discord's."""
+    platform, _, number = core_key.partition(":")
+    return int(number) if platform == "discord" and number.isdecimal() else 0
+
+
 def account_of(user_id: int | str) -> Account:
     return Account("discord", str(user_id))
 
@@ -31,6 +37,16 @@ class Location:
     thread: discord.Thread | None = None
     permission_channel: GuildChannel | None = None
     """The channel whose permissions apply (for a thread, its parent), or None if Discord has not described it."""
+
+    @property
+    def room_name(self) -> str:
+        channel = self.thread if self.thread and self.thread.is_private() else self.permission_channel
+        return channel.name if channel else ""
+
+    @property
+    def thread_id(self) -> str:
+        """The core's id for a public thread, which is that of its first message. A private thread is a whole room."""
+        return self.conversation if self.thread and not self.thread.is_private() else ""
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,8 @@ class _PendingMessage:
 class Backlog:
     """Retries waiting messages in the background, in the order of each conversation."""
 
-    def __init__(self, assistant: Assistant, background: Background, attempt: Attempt) -> None:
+    def __init__(self, assistant: Assistant, background: Background, attempt: Attempt, name: str) -> None:
+        self._name = name
         self._assistant = assistant
         self._background = background
         self._attempt = attempt
@@ -90,24 +91,22 @@ class Backlog:
         return conversation in self._last_tasks
 
     async def add(self, install: Install, location: MessageLocation, message: Json, retry_after: float = 0) -> None:
-        await self._assistant.keep(_key(install, location), json.dumps(asdict(location)))
+        await self._assistant.keep(self._key(install, location), json.dumps(asdict(location)))
         self._start(install, _PendingMessage(location, message), retry_after)
 
     async def resume(self, install: Install) -> None:
         """Resume the messages that were waiting when Whilom stopped."""
-        records = await self._assistant.kept(_prefix(install))
+        records = await self._assistant.kept(self._prefix(install))
         locations = [MessageLocation(**json.loads(record)) for record in records.values()]
         for location in sorted(locations, key=lambda location: float(location.ts)):
             self._start(install, _PendingMessage(location, None), 0)
 
-    async def update(self, message_id: str, message: Json) -> bool:
-        """Replace the content of a waiting message. Returns False if the message is not waiting."""
-        if (pending := self._messages.get(message_id)) is None:
-            return False
-        async with pending.lock:
-            pending.message = message
-            pending.changed.set()
-            return not pending.done
+    async def update(self, message_id: str, message: Json) -> None:
+        """Replace a message's content, if it is waiting."""
+        if pending := self._messages.get(message_id):
+            async with pending.lock:
+                pending.message = message
+                pending.changed.set()
 
     def _start(self, install: Install, pending: _PendingMessage, delay: float) -> None:
         message_id, conversation = pending.location.ids(install)
@@ -121,7 +120,9 @@ class Backlog:
         message_id, conversation = pending.location.ids(install)
         message = pending.message or {}
         address = _indicator_address(install, pending.location, message.get("user", ""))
-        async with install.indicators.manage(address, may_be_visible=not message) as show_working:
+        async with install.indicators.manage(
+            address, may_be_visible=pending.location.addressed and not message
+        ) as show_working:
             if pending.location.addressed and not message.get("bot_id"):
                 show_working()
             try:
@@ -132,7 +133,7 @@ class Backlog:
                 self._messages.pop(message_id, None)
                 if self._last_tasks.get(conversation) is asyncio.current_task():
                     del self._last_tasks[conversation]
-            await self._assistant.keep(_key(install, pending.location), None)
+            await self._assistant.keep(self._key(install, pending.location), None)
 
     async def _retry(self, install: Install, pending: _PendingMessage, delay: float) -> None:
         backoff = MIN_BACKOFF_SECONDS
@@ -165,13 +166,11 @@ class Backlog:
                 await self._attempt(install, location, pending.message, deadline, is_last_attempt)
             pending.done = True
 
+    def _prefix(self, install: Install) -> str:
+        return f"{install.workspace.space}:{self._name}:"
 
-def _prefix(install: Install) -> str:
-    return f"{install.workspace.space}:waiting:"
-
-
-def _key(install: Install, location: MessageLocation) -> str:
-    return f"{_prefix(install)}{location.channel}:{location.ts}"
+    def _key(self, install: Install, location: MessageLocation) -> str:
+        return f"{self._prefix(install)}{location.channel}:{location.ts}"
 
 
 def _indicator_address(install: Install, location: MessageLocation, user: str) -> Address:

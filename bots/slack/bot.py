@@ -1,7 +1,7 @@
 """The Slack adapter's entry point, which wires its parts together.
 
 A request arrives through `transport`, and `dispatch` routes it. `intake` writes it to the journal, and `replies` sends
-the core's answer.
+the core's answer. For channel memory, `listener` stores the other messages, and `channels` serves the core.
 """
 
 import asyncio
@@ -11,14 +11,17 @@ from functools import partial
 
 from bots.background import Background
 from bots.slack import files
+from bots.slack.channels import SlackChannels
 from bots.slack.direct import readdress, with_direct_messages
 from bots.slack.dispatch import Dispatcher
 from bots.slack.home import Home
 from bots.slack.installs import Installs, OAuth
 from bots.slack.intake import Intake
+from bots.slack.listener import Listener
 from bots.slack.manifest import INSTALL_PATH
 from bots.slack.reader import read_thread
 from bots.slack.replies import Replies
+from bots.slack.room_watcher import RoomWatcher
 from bots.slack.settings import SlackSettings
 from bots.slack.transport import SocketConnection, http_server
 from bots.slack.workspace import Workspace
@@ -37,10 +40,14 @@ async def serve(assistant: Assistant, settings: SlackSettings) -> None:
         workspaces = await installs.open()
         home = Home(assistant, settings, background)
         intake = Intake(assistant, settings, installs.outlet, background)
-        for workspace in workspaces:
-            if install := await installs.find(workspace.team):
-                await intake.backlog.resume(install)
-        app = Dispatcher(assistant, settings, installs, home, intake).app()
+        watcher = RoomWatcher(assistant, installs, background)
+        listener = Listener(assistant, watcher, background)
+        await watcher.narrow_all()
+        background.start(watcher.keep_checking())
+        for install in await installs.list_all():
+            await intake.backlog.resume(install)
+            await listener.backlog.resume(install)
+        app = Dispatcher(assistant, settings, installs, home, intake, listener, watcher).app()
         connection = None
         if not settings.uses_http:
             connection = SocketConnection(app, settings.slack_app_token.get_secret_value(), background)
@@ -56,10 +63,18 @@ async def serve(assistant: Assistant, settings: SlackSettings) -> None:
             await stack.enter_async_context(assistant.answering(f"slack:{organisation}", deliver))
         read = partial(read_thread, assistant, installs)
         later = partial(readdress, installs.outlet)
-        async with assistant.answering(installs.outlet, deliver, fetch, read, merge_bursts=True, readdress=later):
+        channels = SlackChannels(assistant, installs, watcher, background)
+
+        async def catch_up() -> None:
+            await assistant.catch_up_channels(installs.outlet)
+            await watcher.narrow_all()
+
+        async with assistant.answering(
+            installs.outlet, deliver, fetch, read, merge_bursts=True, readdress=later, channels=channels
+        ):
             _log_connected(settings, workspaces)
             if connection:
-                await connection.keep_open()
+                await connection.keep_open(lambda: background.start(catch_up(), "catching up on channels"))
             await asyncio.Event().wait()
 
 

@@ -1,28 +1,27 @@
-"""Route Slack's requests to their handlers: new messages, commands and clicks, edits and deletions."""
+"""Route Slack's requests to their handlers: messages, commands, clicks, edits, deletions and changes to channels."""
 
-import asyncio
 import logging
 import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from slack_bolt import BoltResponse
 from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltContext, AsyncBoltRequest
 from slack_bolt.authorization import AuthorizeResult
 from slack_bolt.error import BoltUnhandledRequestError
 
+from bots.slack import markup
 from bots.slack.api import LOOKUP_SECONDS, SDK_LOGGER, Json, SlackError, new_deadline, respond, web_client
-from bots.slack.backlog import ATTEMPT_SECONDS
-from bots.slack.content import content_of
-from bots.slack.files import transcription_status
 from bots.slack.home import SEARCH, Home
 from bots.slack.installs import Install, Installs
-from bots.slack.intake import Intake, UserInput, is_still_checking, room_kind, viewer_of
+from bots.slack.intake import Intake, UserInput, room_kind
 from bots.slack.layout import ADD, REPLACE, Click
+from bots.slack.listener import Listener
 from bots.slack.manifest import SHORTCUT
-from bots.slack.reader import read_message, read_overheard, read_text
+from bots.slack.reader import read_overheard, read_text
+from bots.slack.revisions import Revisions
+from bots.slack.room_watcher import RoomWatcher
 from bots.slack.rooms import Viewer
 from bots.slack.settings import SlackSettings
 from bots.slack.workspace import HOME
@@ -32,14 +31,12 @@ log = logging.getLogger(__name__)
 
 _ANY = re.compile("")
 _LAST_RETRY = "3"
+_CHANNEL_NOTICES = ("channel_convert_to_private", "channel_convert_to_public", "channel_name", "group_name")
 
 type Handler = Callable[[Install, Json], Awaitable[None]]
 
 _NAME_LOOKUP_SECONDS = LOOKUP_SECONDS / 2
 """Looking up names must leave time to find out who can read the room."""
-
-MAX_REDELIVERY_SECONDS = 25 * 3600
-"""Slack may redeliver a message for this long, so an edit can arrive before the message itself."""
 
 
 class Dispatcher:
@@ -49,14 +46,23 @@ class Dispatcher:
     """
 
     def __init__(
-        self, assistant: Assistant, settings: SlackSettings, installs: Installs, home: Home, intake: Intake
+        self,
+        assistant: Assistant,
+        settings: SlackSettings,
+        installs: Installs,
+        home: Home,
+        intake: Intake,
+        listener: Listener,
+        watcher: RoomWatcher,
     ) -> None:
+        self._channel_listener = listener
+        self._watcher = watcher
         self._settings = settings
         self._installs = installs
         self._home = home
         self._intake = intake
         self._interactions = Interactions(self._intake, assistant.naming)
-        self._revisions = Revisions(assistant, self._intake, home)
+        self._revisions = Revisions(assistant, intake, listener, home)
 
     def app(self) -> AsyncApp:
         async def authorize(context: AsyncBoltContext) -> AuthorizeResult | None:
@@ -119,21 +125,43 @@ class Dispatcher:
                 await self._revisions.changed(install, event)
             case "message", "message_deleted":
                 await self._revisions.deleted(install, event)
-            case "message" | "app_mention", _:
+            case "message", subtype if subtype in _CHANNEL_NOTICES:
+                await self._watcher.changed(install, event["channel"], is_private=event["channel_type"] != "channel")
+            case "message", _:
+                deadline = new_deadline()
+                await self._intake.message(install, event)
+                event = event | {"is_ext_shared_channel": body.get("is_ext_shared_channel")}
+                await self._channel_listener.message(install, event, deadline)
+            case "app_mention", _:
                 await self._intake.message(install, event)
             case "channel_id_changed", _:
                 await self._revisions.channel_id_changed(install, event)
+                await self._watcher.left(install, event["old_channel_id"])
+            case "channel_shared" | "channel_unshared" as change, _:
+                await self._watcher.changed(install, event["channel"], shared=change == "channel_shared")
+            case "channel_left" | "group_left", _:
+                await self._watcher.left(install, event["channel"])
+            case "channel_deleted" | "group_deleted", _:
+                await self._revisions.channel_deleted(install, event["channel"])
             case "user_change", _:
                 install.profiles.invalidate(event["user"]["id"])
-                await install.guests.record(event["user"])
-            case "member_joined_channel", _:
-                await install.guests.joined(event["channel"], event["user"])
-            case "member_left_channel", _:
-                await install.guests.left(event["channel"], event["user"])
+                if await install.guests.record(event["user"]):
+                    self._watcher.check_all_soon(install)
+            case "member_joined_channel" | "member_left_channel" as change, _:
+                await self._membership_changed(install, event, has_joined=change == "member_joined_channel")
             case "app_home_opened", _:
                 self._home.opened(install, event)
             case _ if _is_removal(install, body):
                 await self._installs.remove(install, body["event_time"])
+
+    async def _membership_changed(self, install: Install, event: Json, *, has_joined: bool) -> None:
+        channel, user = event["channel"], event["user"]
+        if user == install.workspace.bot_user:
+            await (self._watcher.changed if has_joined else self._watcher.left)(install, channel)
+            return
+        await (install.guests.joined if has_joined else install.guests.left)(channel, user)
+        if await install.guests.contains(user):
+            await self._watcher.changed(install, channel, shared=has_joined)
 
 
 def _is_removal(install: Install, body: Json) -> bool:
@@ -175,7 +203,9 @@ class Interactions:
             text = await read_text(
                 install, new_deadline(_NAME_LOOKUP_SECONDS), command_line, Viewer(channel, body["user_id"])
             )
-            await self._intake.command(install, deadline, _command_input(body, channel, body["user_id"], text))
+            user_input = _command_input(body, channel, body["user_id"], text)
+            mentioned = tuple(markup.mentioned(command_line))
+            await self._intake.command(install, deadline, replace(user_input, mentioned=mentioned))
 
     async def click(self, install: Install, body: Json) -> None:
         deadline = new_deadline()
@@ -227,91 +257,3 @@ async def _notify(install: Install, deadline: float, user: str, body: Json, key:
     with suppress(SlackError):
         response = {"response_type": "ephemeral", "replace_original": False, "text": text}
         await respond(install.no_wait_client, body["response_url"], response)
-
-
-class Revisions:
-    """Handles edits and deletions of messages."""
-
-    def __init__(self, assistant: Assistant, intake: Intake, home: Home) -> None:
-        self._assistant = assistant
-        self._intake = intake
-        self._home = home
-
-    async def changed(self, install: Install, event: Json) -> None:
-        message, channel = event["message"], event["channel"]
-        if message.get("subtype") == "tombstone":
-            await self.deleted(install, event | {"deleted_ts": message["ts"]})
-            return
-        # Link previews, new replies and the bot's own drafts cause this event too.
-        if install.workspace.wrote(message) or not _is_edit(event.get("previous_message") or {}, message):
-            return
-        ids = await self._ids(install, channel, message["ts"])
-        if not await self._stored_ids(ids) and float(event["ts"]) - float(message["ts"]) < MAX_REDELIVERY_SECONDS:
-            place = {"channel": channel, "channel_type": event.get("channel_type", "")}
-            await self._intake.message(install, message | place)
-        if await self._intake.backlog.update(install.workspace.id(channel, message["ts"]), message):
-            return
-        for message_id in await self._stored_ids(ids):
-            await self._edit(install, message_id, event)
-
-    async def deleted(self, install: Install, event: Json) -> None:
-        await self._assistant.delete(await self._ids(install, event["channel"], event["deleted_ts"]))
-        self._home.refresh(install, (event.get("previous_message") or {}).get("user", ""))
-
-    async def channel_id_changed(self, install: Install, event: Json) -> None:
-        """Record a channel's old id. Sharing a private channel changes the id under which its messages are edited."""
-        await self._assistant.keep(_former_key(install, event["new_channel_id"]), event["old_channel_id"])
-
-    async def _edit(self, install: Install, message_id: str, event: Json) -> None:
-        message, channel, channel_type = event["message"], event["channel"], event.get("channel_type", "")
-        user = message.get("user", "")
-        # Reading in a hurry could miss a transcript or the room's audience, while a late acknowledgement only makes
-        # Slack repeat the edit.
-        for seconds in (LOOKUP_SECONDS, ATTEMPT_SECONDS):
-            deadline = new_deadline(seconds)
-            rendered, kind, profile = await asyncio.gather(
-                read_message(install, deadline, message, viewer_of(channel, user, channel_type)),
-                room_kind(install, deadline, channel, user, channel_type),
-                install.profiles.get(deadline, user),
-            )
-            if not (rendered.incomplete or is_still_checking(install, channel, kind)):
-                break
-        await self._assistant.edit(
-            message_id,
-            rendered.text,
-            datetime.fromtimestamp(float(event["ts"]), UTC),
-            install.workspace.room(channel, kind, install.rooms.readers(channel), full_member=profile.full_member),
-            attachments=rendered.attachments,
-            forwarded=rendered.forwarded,
-        )
-        self._home.refresh(install, user)
-
-    async def _ids(self, install: Install, channel: str, ts: str) -> list[str]:
-        """Return the message's id under the channel's current id, and under its former id if it has one."""
-        key = _former_key(install, channel)
-        former = (await self._assistant.kept(key)).get(key)
-        return [install.workspace.id(channel_id, ts) for channel_id in (channel, former) if channel_id]
-
-    async def _stored_ids(self, ids: list[str]) -> list[str]:
-        return [message_id for message_id in ids if await self._assistant.holds(message_id)]
-
-
-def _is_edit(previous: Json, message: Json) -> bool:
-    """Whether words were changed or something was removed. A preview that Slack adds or refreshes is not an edit."""
-    by_person = not message.get("bot_id")
-    before = content_of(previous, by_person=by_person)
-    after = content_of(message, by_person=by_person)
-    previews = {forward.link or forward.text for forward in after.previews}
-    shared = {forward.text for forward in after.shared}
-    transcribed = {file.get("id"): transcription_status(file) == "complete" for file in after.files}
-    return (
-        not previous
-        or before.text != after.text
-        or any((forward.link or forward.text) not in previews for forward in before.previews)
-        or any(forward.text not in shared for forward in before.shared)
-        or any(transcribed.get(file.get("id")) != (transcription_status(file) == "complete") for file in before.files)
-    )
-
-
-def _former_key(install: Install, channel: str) -> str:
-    return f"{install.workspace.id(channel)}:formerly"

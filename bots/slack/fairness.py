@@ -1,13 +1,21 @@
-"""Keep one person from using up the rate limits that a whole workspace shares."""
+"""Keep one person, or work in the background, from using up the rate limits that a whole workspace shares."""
 
 import asyncio
 import time
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import Any
 from weakref import WeakValueDictionary
 
+from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
+
+from bots.slack.api import RateLimited, call
+
 OWN_CALLS_PER_MINUTE = 10
+BACKGROUND_CALLS_PER_MINUTE = 20
+"""For each method. Slack allows at least 50 of those that channel memory uses."""
 _MAX_UNPACED_POSTS = 3
 _PACE_SECONDS = 1.5
 """Slack allows about one post a second in a channel, so this leaves a third of them to other people."""
@@ -55,3 +63,31 @@ class PostPacer:
                 yield
         finally:
             self._waiting -= Counter([key])  # This also removes an entry that has reached zero.
+
+
+class PacedClient(AsyncWebClient):
+    """Sends the requests of channel memory through another client, slowly enough to leave most calls to answers."""
+
+    def __init__(self, no_wait_client: AsyncWebClient) -> None:
+        super().__init__()
+        self._client = no_wait_client
+        self._calls: defaultdict[str, deque[float]] = defaultdict(lambda: deque(maxlen=BACKGROUND_CALLS_PER_MINUTE))
+        self._paused_until: defaultdict[str, float] = defaultdict(float)
+
+    async def api_call(self, api_method: str, **request: Any) -> AsyncSlackResponse:
+        while True:
+            await self.wait_for_turn(api_method)
+            try:
+                return await call(self._client.api_call(api_method, **request))
+            except RateLimited as limit:
+                # Some apps get one page of history a minute. Waiting twice as long leaves every other one to answers.
+                self._paused_until[api_method] = time.monotonic() + 2 * limit.seconds
+
+    async def wait_for_turn(self, method: str) -> None:
+        calls = self._calls[method]
+        while True:
+            window_ends = calls[0] + 60 if len(calls) == calls.maxlen else 0
+            if (delay := max(window_ends, self._paused_until[method]) - time.monotonic()) <= 0:
+                break
+            await asyncio.sleep(delay)
+        calls.append(time.monotonic())

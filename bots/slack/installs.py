@@ -21,9 +21,9 @@ from slack_sdk.oauth import AuthorizeUrlGenerator
 
 from bots.background import Background
 from bots.slack.api import SlackError, TokenRejected, Unavailable, call, new_session, web_client
-from bots.slack.fairness import Allowance, PostPacer
+from bots.slack.fairness import Allowance, PacedClient, PostPacer
 from bots.slack.manifest import REDIRECT_PATH, scopes
-from bots.slack.members import Guests, Profiles
+from bots.slack.members import Guests, ListedProfiles, Profiles
 from bots.slack.progress import DraftRateLimiter, WorkingIndicators
 from bots.slack.rooms import Names, Rooms
 from bots.slack.settings import SlackSettings
@@ -32,8 +32,8 @@ from core import Assistant, Result, SetupError, render
 
 log = logging.getLogger(__name__)
 
-_EXTRA_THREAD_READS_PER_MINUTE = 20
-"""Slack allows 50."""
+_EXTRA_CALLS_PER_MINUTE = 20
+"""For reading threads, and for listing a person's channels. Slack allows 50 of each."""
 
 
 _KEY_PREFIX = "slack install "
@@ -61,18 +61,25 @@ class Install:
         self.token = token
         self.client = web_client(settings, token, session)
         self.no_wait_client = web_client(settings, token, session, wait_for_rate_limit=False)
-        self.thread_reads = Allowance(_EXTRA_THREAD_READS_PER_MINUTE)
+        self.paced_client = PacedClient(self.no_wait_client)
+        self.thread_reads = Allowance(_EXTRA_CALLS_PER_MINUTE)
+        self.membership_checks = Allowance(_EXTRA_CALLS_PER_MINUTE)
         self.pacer = PostPacer()
         self.profiles = Profiles(self.no_wait_client, workspace)
         self.guests = Guests(assistant, self.client, workspace, background)
         self.rooms = Rooms(self.client, self.no_wait_client, self.guests)
         own_name = {workspace.bot_user: assistant.naming.whilom_name}
         self.names = Names(self.no_wait_client, self.profiles, self.rooms, own_name)
+        # Channel memory has look-ups of its own, so that it does not use up those of answers.
+        self.listed_profiles = ListedProfiles(self.paced_client, workspace, self.guests.checked)
+        self.listed_names = Names(self.paced_client, self.listed_profiles, self.rooms, own_name)
         self.indicators = WorkingIndicators(
             self.client, self.no_wait_client, agent_view=settings.whilom_slack_agent_view
         )
         self.draft_limiter = DraftRateLimiter()
         self.rekeyed: set[str] = set()
+        self.heard_types: set[str] = set()
+        """The types of channel from which a message event has come."""
 
 
 class Cipher:
@@ -117,7 +124,7 @@ class Installs:
             self.outlet = workspace.space
             await self.add(workspace, token)
             return [workspace]
-        installs = [install for team in await self._records() if (install := await self.find(team))]
+        installs = await self.list_all()
         for install in installs:
             self._background.start(self._check(install), "checking a workspace's token")
         return [install.workspace for install in installs]
@@ -138,6 +145,9 @@ class Installs:
                 "WHILOM_SLACK_TOKEN_KEY is not the key that the stored Slack tokens were encrypted with. Set that one."
             )
         return self._load(workspace, token)
+
+    async def list_all(self) -> list[Install]:
+        return [install for team in await self._records() if (install := await self.find(team))]
 
     async def find_any(self, team_or_organisation: str) -> Install | None:
         """Find an install that can send a DM. On Enterprise Grid, any of the organisation's workspaces can."""

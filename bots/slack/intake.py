@@ -46,6 +46,8 @@ class UserInput:
     response_url: str = ""
     click: str = ""
     quoted: Overheard | None = None
+    mentioned: tuple[str, ...] = ()
+    """The ids of the users whom the text mentions."""
 
 
 def viewer_of(channel: str, user: str, channel_type: str) -> Viewer:
@@ -107,6 +109,9 @@ async def build_incoming(
         link=workspace.link(channel, user_input.ts, user_input.thread) if user_input.ts else "",
         moderator=profile.moderator,
         quoted=user_input.quoted,
+        room_name=install.rooms.names.get(channel, ""),
+        mentions=tuple(workspace.account(other) for other in user_input.mentioned if other != workspace.bot_user),
+        thread=user_input.thread and workspace.id(room_key, user_input.thread),
     )
 
 
@@ -192,7 +197,7 @@ class Intake:
         self._outlet = outlet
         self._background = background
         self._follow_ups = FollowUps(assistant)
-        self.backlog = Backlog(assistant, background, self._accept)
+        self.backlog = Backlog(assistant, background, self._accept, "waiting")
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         # The journal removes duplicates itself. Slack sends two events for a mention, and this list saves the second
         # one from repeating the look-ups or the apology.
@@ -303,6 +308,7 @@ class Intake:
             ts=location.ts,
             thread=location.thread,
             conversation=location.conversation,
+            mentioned=tuple(markup.mentioned(event.get("text") or "")),
         )
         message, rendered = await asyncio.gather(
             build_incoming(self._assistant, install, self._outlet, deadline, user_input, location.channel_type),

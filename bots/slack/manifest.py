@@ -32,8 +32,8 @@ _FEATURE_REQUIREMENTS = {
     "whilom_slack_channels": _Requirements(
         "app_mentions:read channels:history channels:read groups:history groups:read mpim:history mpim:read "
         "usergroups:read",
-        "app_mention channel_id_changed member_joined_channel member_left_channel "
-        "message.channels message.groups message.mpim",
+        "app_mention channel_deleted channel_id_changed channel_left channel_shared channel_unshared group_deleted "
+        "group_left member_joined_channel member_left_channel message.channels message.groups message.mpim",
     ),
     "whilom_slack_files": _Requirements("files:read files:write"),
     "whilom_slack_home": _Requirements(events="app_home_opened"),

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import OrderedDict
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import batched
@@ -29,7 +30,7 @@ MEMBER_LIST_CACHE_SECONDS = 600
 _RECENT_SECONDS = 3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Profile:
     name: str = ""
     zone: str = ""
@@ -41,6 +42,7 @@ class Profile:
     full_member: bool = False
     """Whether the user belongs to this workspace, and is neither a guest nor an outsider."""
     moderator: bool = False
+    is_deactivated: bool = False
 
 
 class Profiles:
@@ -71,7 +73,7 @@ class Profiles:
             return replace(cached, is_person=bool(cached.is_person), full_member=False, moderator=False)
         except (SlackError, TimeoutError):
             return replace(cached, full_member=False, moderator=False)
-        profile = self._profile_of(info.get("user") or {})
+        profile = _profile_of(info.get("user") or {}, self._workspace)
         self._cache[user] = (time.monotonic() + PROFILE_CACHE_SECONDS, profile)
         self._cache.move_to_end(user)
         if len(self._cache) > MAX_CACHED_PROFILES:
@@ -93,21 +95,35 @@ class Profiles:
                 self._limited_until = clock() + limit.seconds
         raise RateLimited(self._limited_until - clock())
 
-    def _profile_of(self, user: Json) -> Profile:
-        names = user.get("profile") or {}
-        teams = [user.get("team_id"), *((user.get("enterprise_user") or {}).get("teams") or [])]
-        full_member = self._workspace.team in teams and not is_guest(user) and not user.get("is_stranger")
-        is_bot = bool(user.get("is_bot") or user.get("is_workflow_bot"))
-        return Profile(
-            name=names.get("display_name") or names.get("real_name") or user.get("name") or "",
-            zone=user.get("tz") or "",
-            locale=user.get("locale") or "",
-            team=self._workspace.team if self._workspace.team in teams else user.get("team_id") or "",
-            is_bot=is_bot,
-            is_person=not is_bot,
-            full_member=full_member,
-            moderator=full_member and bool(user.get("is_admin") or user.get("is_owner")),
-        )
+
+class ListedProfiles(Profiles):
+    """Profiles for channel memory. They come from the workspace's list of users, so most need no request."""
+
+    def __init__(self, client: AsyncWebClient, workspace: Workspace, listed: Mapping[str, Profile]) -> None:
+        super().__init__(client, workspace)
+        self._listed = listed
+
+    async def get(self, deadline: float, user: str, *, fresh: bool = False, asker: str = "") -> Profile:
+        return self._listed.get(user) or await super().get(deadline, user, fresh=fresh, asker=asker)
+
+
+def _profile_of(user: Json, workspace: Workspace) -> Profile:
+    names, in_organisation = user.get("profile") or {}, user.get("enterprise_user") or {}
+    teams = [user.get("team_id"), *(in_organisation.get("teams") or [])]
+    full_member = workspace.team in teams and not is_guest(user) and not user.get("is_stranger")
+    is_bot = bool(user.get("is_bot") or user.get("is_workflow_bot"))
+    is_admin = any(roles.get("is_admin") or roles.get("is_owner") for roles in (user, in_organisation))
+    return Profile(
+        name=names.get("display_name") or names.get("real_name") or user.get("name") or "",
+        zone=user.get("tz") or "",
+        locale=user.get("locale") or "",
+        team=workspace.team if workspace.team in teams else user.get("team_id") or "",
+        is_bot=is_bot,
+        is_person=not is_bot,
+        full_member=full_member,
+        moderator=full_member and is_admin,
+        is_deactivated=bool(user.get("deleted")),
+    )
 
 
 def is_guest(user: Json) -> bool:
@@ -128,7 +144,7 @@ class _MemberList:
 class Guests:
     """Finds out whether a channel has a guest. Slack has no flag for that, so its members are compared with the guests.
 
-    The guests' ids are in the journal, where every process sees them. Only the set of checked users is in memory.
+    The guests' ids are in the journal, where every process sees them. The checked users are only in memory.
     """
 
     def __init__(
@@ -136,10 +152,11 @@ class Guests:
     ) -> None:
         self._assistant = assistant
         self._client = client
+        self._workspace = workspace
         self._background = background
         self._prefix = f"{workspace.space}:guest:"
         self._join_prefix = f"{workspace.space}:guest-joined:"
-        self._checked: set[str] = set()
+        self.checked: dict[str, Profile] = {}
         self._roster: asyncio.Task[None] | None = None
         self._roster_expires = 0.0
         self._member_lists: dict[str, _MemberList] = {}
@@ -157,14 +174,14 @@ class Guests:
             members = await (self._members_of_large(channel, size) if is_large else self._members(channel))
             if members & await self._guest_ids():
                 return True
-            if len(members - self._checked) > MAX_SINGLE_CHECKS:
+            if len(members - self.checked.keys()) > MAX_SINGLE_CHECKS:
                 takes_long = True
                 if roster.done():  # Many have joined the workspace since it was listed.
                     self._roster_expires = 0
                 await asyncio.shield(self.read_roster())
                 if is_large:  # A guest found in the roster outdates the cached member list.
                     members = await self._members_of_large(channel, size)
-            for batch in batched(members - self._checked, MAX_SINGLE_CHECKS):
+            for batch in batched(members - self.checked.keys(), MAX_SINGLE_CHECKS):
                 await asyncio.gather(*map(self._check, batch))
             return bool(members & await self._guest_ids())
         except asyncio.CancelledError:
@@ -183,11 +200,12 @@ class Guests:
             self._roster = self._background.start(self._read_roster(), "listing a workspace's guests")
         return self._roster
 
-    async def record(self, user: Json) -> None:
-        """Record whether this user is a guest."""
-        if is_guest(user) != await self.contains(user["id"]):
+    async def record(self, user: Json) -> bool:
+        """Record whether this user is a guest, and return whether that has changed."""
+        if has_changed := is_guest(user) != await self.contains(user["id"]):
             await self._assistant.keep(self._prefix + user["id"], "guest" if is_guest(user) else None)
-        self._checked.add(user["id"])
+        self.checked[user["id"]] = _profile_of(user, self._workspace)
+        return has_changed
 
     async def contains(self, user: str) -> bool:
         """Whether this user is recorded as a guest."""
@@ -196,7 +214,7 @@ class Guests:
 
     async def joined(self, channel: str, user: str) -> None:
         self._adjust(channel, user, is_member=True)
-        if user not in self._checked:
+        if user not in self.checked:
             with suppress(Refused):  # Retrying would not help, and `any_in` checks anyone who was missed.
                 await self._check(user)
         if await self.contains(user):
@@ -230,7 +248,7 @@ class Guests:
         async for user in paginate(self._client.users_list, "members", limit=PAGE_SIZE):
             if is_guest(user) != (user["id"] in stored):
                 await self.record(user)
-            self._checked.add(user["id"])
+            self.checked[user["id"]] = _profile_of(user, self._workspace)
 
     async def _check(self, user: str) -> None:
         await self.record((await call(self._client.users_info(user=user)))["user"])

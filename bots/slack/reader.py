@@ -1,7 +1,4 @@
-"""Fetch Slack messages, and read them as a person sees them. Every message that reaches the core passes through here.
-
-The history of a thread or a channel is only used as context, and is never stored.
-"""
+"""Fetch Slack messages, and read them as a person sees them. Every message for the core passes through here."""
 
 import asyncio
 import logging
@@ -122,7 +119,8 @@ async def read_messages(
     install: Install, deadline: float, messages: Sequence[Json], viewer: Viewer
 ) -> list[RenderedMessage]:
     """Read several messages at once, so that each name is looked up only once."""
-    speakers = await find_speakers(install.profiles, deadline, messages)
+    profiles = install.profiles if viewer.user else install.listed_profiles
+    speakers = await find_speakers(profiles, deadline, messages)
     contents = [content_of(message, by_person=bool(user)) for message, user in zip(messages, speakers, strict=True)]
     authors = [string(message, "user") for message in messages]
     file_contents = await asyncio.gather(
@@ -135,9 +133,9 @@ async def read_messages(
         # Rich text has bare ids, where the message's `text` may have labels for them.
         forwarded_texts = [f"{forward.author} {forward.text}" for forward in forwards[-1]]
         texts.append(join([own_texts[-1], *forwarded_texts, string(message, "text")]))
-    names = await install.names.look_up(deadline, texts, viewer)
+    names = await (install.names if viewer.user else install.listed_names).look_up(deadline, texts, viewer)
     has_dates = any("<!date^" in text for text in texts)
-    zone = (await install.profiles.get(deadline, viewer.user)).zone if has_dates else ""
+    zone = (await profiles.get(deadline, viewer.user)).zone if has_dates and viewer.user else ""
 
     def resolve(text: str) -> str:
         return markup.to_plain_text(text, names, zone).replace(ZERO_WIDTH_SPACE, "")
@@ -198,16 +196,23 @@ async def read_overheard(install: Install, deadline: float, messages: list[Json]
     )
     names = SYSTEM_USERS | {user: profile.name for user, profile in zip(users, profiles, strict=True)}
     return [
-        Overheard(
-            id=workspace.id(viewer.channel, message["ts"]),
-            account=workspace.account(rendered.speaker) if rendered.speaker else None,
-            name=("" if rendered.speaker else app_name(message)) or names.get(message.get("user", ""), ""),
-            text=rendered.text,
-            time=datetime.fromtimestamp(float(message["ts"]), UTC),
-            link=workspace.link(viewer.channel, message["ts"], message.get("thread_ts") or ""),
-            from_bot=workspace.wrote(message),
-            forwarded=rendered.forwarded,
-            attachments=rendered.attachments,
-        )
+        to_overheard(install, viewer, message, rendered, names.get(message.get("user", ""), ""))
         for message, rendered in zip(messages, rendered_messages, strict=True)
     ]
+
+
+def to_overheard(install: Install, viewer: Viewer, message: Json, rendered: RenderedMessage, name: str) -> Overheard:
+    """Build the core's `Overheard`. `name` is that of the message's user."""
+    workspace, thread = install.workspace, message.get("thread_ts") or ""
+    return Overheard(
+        id=workspace.id(viewer.channel, message["ts"]),
+        account=workspace.account(rendered.speaker) if rendered.speaker else None,
+        name=("" if rendered.speaker else app_name(message)) or name,
+        text=rendered.text,
+        time=datetime.fromtimestamp(float(message["ts"]), UTC),
+        link=workspace.link(viewer.channel, message["ts"], thread),
+        thread=thread and workspace.id(viewer.channel, thread),
+        from_bot=workspace.wrote(message),
+        forwarded=rendered.forwarded,
+        attachments=rendered.attachments,
+    )

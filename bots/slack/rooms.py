@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -40,6 +40,8 @@ class Rooms:
         self._client = client
         self._guests = guests
         self._public: set[str] = set()
+        self.names: dict[str, str] = {}
+        """Each channel's name at its last look-up."""
         self._allowance = Allowance(_EXTRA_CHECKS_PER_MINUTE)
         self._last_rechecks: dict[str, tuple[float, RoomKind]] = {}
         self._dms: set[tuple[str, str]] = set()
@@ -54,14 +56,16 @@ class Rooms:
         now = time.monotonic()
         expires, kind = self._last_rechecks.get(channel, (0.0, RoomKind.UNKNOWN))
         if self._allowance.try_acquire(user) or now > expires:
-            kind = await self._kind(channel, user)
+            kind, _ = await self.look_up(channel, user)
             self._last_rechecks[channel] = now + RECHECK_ROOM_AFTER_SECONDS, kind
         return kind
 
-    async def _kind(self, channel: str, user: str) -> RoomKind:
-        """Look up the room's kind. This is never cached: a channel can be made public or shared without any event."""
+    async def look_up(self, channel: str, user: str = "") -> tuple[RoomKind, Json]:
+        """Look up the room's kind and details, without a cache: a channel can be opened or shared without any event."""
+        info: Json = {}
         try:
             info = await self._channel_info(channel)
+            self.names[channel] = info.get("name", "")
             if info.get("is_private") is False and not info.get("is_mpim"):
                 self._public.add(channel)
             else:
@@ -71,10 +75,15 @@ class Rooms:
                 self._dms.add((channel, user))
             is_internal = kind in (RoomKind.OPEN, RoomKind.CLOSED)
             if is_internal and await self._guests.any_in(channel, info.get("num_members")):
-                return RoomKind.OUTSIDERS
+                return RoomKind.OUTSIDERS, info
         except Refused:
-            return RoomKind.UNKNOWN
-        return kind
+            self._public.discard(channel)
+            return RoomKind.UNKNOWN, info
+        return kind, info
+
+    def joined_channels(self, user: str | None = None) -> AsyncIterator[Json]:
+        """List the bot's channels, or a user's. Of a user's private ones, Slack lists only those that have the bot."""
+        return paginate(self._client.users_conversations, "channels", user=user, types=_CHANNEL_TYPES, limit=_PAGE_SIZE)
 
     async def kind_by(self, deadline: float, channel: str, user: str) -> RoomKind:
         """Look up the room's kind, which is `UNKNOWN` if Slack does not answer by the deadline, or in a flood."""
@@ -84,7 +93,7 @@ class Rooms:
             return RoomKind.UNKNOWN
         try:
             async with asyncio.timeout_at(deadline):
-                return await self._kind(channel, user)
+                return (await self.look_up(channel, user))[0]
         except (SlackError, TimeoutError) as error:
             log.warning("Slack did not say in time who can read %s (%r).", channel, error)
             return RoomKind.UNKNOWN
@@ -95,19 +104,21 @@ class Rooms:
         try:
             info = await call(self._no_wait_client.conversations_info(**query))
         except RateLimited:
-            async for entry in paginate(
-                self._client.users_conversations, "channels", types=_CHANNEL_TYPES, limit=_PAGE_SIZE
-            ):
+            async for entry in self.joined_channels():
                 if entry["id"] == channel:
                     return dict(entry)
             info = await call(self._client.conversations_info(**query))
         return info.get("channel") or {}
 
 
+def is_shared(channel: Json) -> bool:
+    return any(channel.get(flag) for flag in _SHARED_FLAGS)
+
+
 def _kind_from_info(channel: Json, user: str) -> RoomKind:
     if channel.get("is_im"):
         return RoomKind.DM if channel.get("user") == user else RoomKind.UNKNOWN
-    if any(channel.get(flag) for flag in _SHARED_FLAGS):
+    if is_shared(channel):
         return RoomKind.OUTSIDERS
     if channel.get("is_mpim") or channel.get("is_private"):
         return RoomKind.CLOSED
@@ -120,6 +131,7 @@ class Viewer:
 
     channel: str
     user: str
+    """Empty if the message is read for the channel's memory."""
     kind: RoomKind | None = None
     """If None, the room's kind is looked up when it is needed."""
 

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import NoReturn
@@ -51,11 +51,14 @@ class SocketConnection:
         except SlackError as error:
             raise SetupError(explain_socket_error(error)) from None
 
-    async def keep_open(self) -> NoReturn:
+    async def keep_open(self, after_gap: Callable[[], object]) -> NoReturn:
+        """`after_gap` is called when there has been a time without a socket, whose events may never be delivered."""
         while True:
             await asyncio.sleep(_POLL_SECONDS)
-            if self._socket and (self._socket.is_ending or self._socket.is_closed):
+            if (old := self._socket) and (old.is_ending or old.is_closed):
                 await self._reconnect()
+                if old.is_closed:
+                    after_gap()
 
     async def aclose(self) -> None:
         if self._socket:

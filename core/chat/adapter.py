@@ -149,6 +149,9 @@ class Assistant(Protocol):
     async def is_listening(self, room_id: str) -> bool:
         """Whether the room has its channel memory on, so that its messages should go to `overhear`."""
 
+    async def listening_room(self, room_id: str) -> Room | None:
+        """The room as it was last reported, if it has its channel memory on."""
+
     async def overhear(self, room: Room, name: str, post: Overheard) -> bool:
         """Store a member's message that was not addressed to the bot, in the room with that name.
 
@@ -157,6 +160,12 @@ class Assistant(Protocol):
 
     async def room_changed(self, room: Room, name: str = "") -> None:
         """Report a room's new kind, readers or name. A room that the bot can no longer see has the kind `UNKNOWN`."""
+
+    async def delete_room(self, room_id: str) -> None:
+        """Report that a room was deleted on the platform, which turns its channel memory off and erases it."""
+
+    async def delete_replies(self, room_id: str, thread: str) -> None:
+        """Report that a thread was deleted. Its first message stays in the room's memory, unless it is deleted too."""
 
     async def channel_rooms(self, space: str) -> list[Room]:
         """The rooms of a space that have a channel memory, as they were last reported."""

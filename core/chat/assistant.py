@@ -109,11 +109,21 @@ class Whilom:
     async def is_listening(self, room_id: str) -> bool:
         return await self._inbox.channels.is_listening(room_id)
 
+    async def listening_room(self, room_id: str) -> Room | None:
+        return await self._inbox.channels.listening_room(room_id)
+
     async def overhear(self, room: Room, name: str, post: Overheard) -> bool:
         return bool(await self._inbox.channels.overhear(room, name, [post]))
 
     async def room_changed(self, room: Room, name: str = "") -> None:
         await self._inbox.channels.room_changed(room, name)
+
+    async def delete_room(self, room_id: str) -> None:
+        await self._inbox.channels.delete_room(room_id)
+
+    async def delete_replies(self, room_id: str, thread: str) -> None:
+        if ids := await self._inbox.channels.reply_ids(room_id, thread):
+            await self._inbox.delete(ids)
 
     async def channel_rooms(self, space: str) -> list[Room]:
         return await self._inbox.channels.rooms(space)

@@ -2,6 +2,8 @@
 
 import pytest
 
+from bots.discord.menu_paths import without_menu_path
+from core import Naming
 from core.chat.commands import COMMANDS
 from tests.discord.loopback.world import ADMINISTRATOR, BOT, GROUP_DM, MANAGE_MESSAGES, Channel, Guild, Role
 from tests.discord.stage import id_in
@@ -10,7 +12,15 @@ from tests.support.waiting import wait_until
 
 def test_the_menu_has_every_command_of_the_core(discord):
     menu = {command["name"]: command for command in discord.rest.commands}
-    subcommands = {f"memory {option['name']}" for option in menu["memory"]["options"]}
+    entries = menu["memory"]["options"]
+    paths = [f"memory {entry['name']}" for entry in entries if entry["type"] == 1]
+    paths += [
+        f"memory {group['name']} {entry['name']}"
+        for group in entries
+        if group["type"] == 2
+        for entry in group["options"]
+    ]
+    subcommands = {" ".join(without_menu_path(f"/{path}", Naming())[1:].split()[:2]) for path in paths}
 
     assert {*menu, *subcommands} == {*COMMANDS, "Remember this"} - {"help"}
 
@@ -235,3 +245,13 @@ def test_a_recall_enters_no_later_prompt(stage, discord, ann, dm, general):
 
     assert "heron" not in prompt
     assert "pelican" not in prompt
+
+
+def test_channel_memory_explains_the_intent_that_it_needs(discord):
+    moderators = Role("moderators", MANAGE_MESSAGES)
+    channel = discord.channel(discord.server(roles=[moderators]))
+
+    answer = discord.command(discord.person("Ada", roles=[moderators]), channel, "/memory channel on")
+
+    assert "Message Content Intent" in answer.text
+    assert channel.posts == []

@@ -16,7 +16,7 @@ def reminder_in(channel):
 def test_a_reminder_comes_in_its_channel_without_the_commands_token_and_pings_its_owner_alone(
     stage, discord, ann, bob, general
 ):
-    discord.command(ann, general, "/memory remind", when="in 1 second", text=f"tell {bob} and @everyone")
+    discord.command(ann, general, "/memory reminders add", when="in 1 second", text=f"tell {bob} and @everyone")
     post = reminder_in(general)
 
     assert post.mentions == [ann]

@@ -5,7 +5,7 @@ import time
 from tests.support.disk import files_holding
 from tests.support.waiting import wait_until
 
-_UNFINISHED = """SELECT 1 FROM kept WHERE key LIKE 'slack:%:waiting:%'
+_UNFINISHED = """SELECT 1 FROM kept WHERE key LIKE 'slack:%:waiting:%' OR key LIKE 'slack:%:overheard:%'
 UNION ALL SELECT 1 FROM jobs WHERE queue LIKE 'slack%'"""
 
 

@@ -185,6 +185,26 @@ class LoopbackSlack:
         channel.members.remove(member.id)
         return self.tell({"type": "member_left_channel", "user": member.id, "channel": channel.id}, "channels:read")
 
+    def convert(self, member, channel, type):
+        """Make a channel private ("group") or public ("channel")."""
+        channel.type = type
+        subtype = "channel_convert_to_private" if type == "group" else "channel_convert_to_public"
+        return self.say(member, channel, "changed this channel", subtype=subtype).envelopes
+
+    def share(self, channel):
+        channel.shared = True
+        return self.tell(
+            {"type": "channel_shared", "channel": channel.id, "connected_team_id": "T0OTHER"}, "channels:read"
+        )
+
+    def remove_bot(self, channel):
+        channel.has_bot = False
+        return self.tell({"type": f"{channel.type}_left", "channel": channel.id}, f"{FAMILIES[channel.type]}:read")
+
+    def delete_channel(self, channel):
+        del self.channels[channel.id]
+        return self.tell({"type": f"{channel.type}_deleted", "channel": channel.id}, f"{FAMILIES[channel.type]}:read")
+
     def uninstall(self, team=TEAM):
         self.tokens |= {token: None for token, its_team in self.tokens.items() if its_team == team}
         revoked = {"type": "tokens_revoked", "tokens": {"bot": [BOT_USER]}}
@@ -218,9 +238,8 @@ class LoopbackSlack:
         family = FAMILIES[channel.type]
         if not channel.has_bot or not self._subscribed(f"message.{family}", f"{family}:history"):
             return []
-        return [
-            self.event(event | {"type": "message", "channel": channel.id, "channel_type": channel.type}, channel.team)
-        ]
+        event = event | {"type": "message", "channel": channel.id, "channel_type": channel.type}
+        return [self.event(event, channel.team, is_ext_shared_channel=channel.shared)]
 
     def event(self, event, team=TEAM, **more):
         installed = {"team_id": team, "enterprise_id": self.organisations.get(team)}

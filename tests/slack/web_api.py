@@ -17,6 +17,7 @@ class WebApi:
     def __init__(self, slack):
         self._slack = slack
         self.recent = defaultdict(deque)
+        self.rates = dict(RATES)
         self._team = None
         """The caller's."""
 
@@ -65,8 +66,13 @@ class WebApi:
         types = [named[each] for each in arguments.get("types", "public_channel").split(",")]
         for each in types:
             self._needs(f"{FAMILIES[each]}:read")
-        own = [c for c in list(self._slack.channels.values()) if c.has_bot and c.team == self._team]
-        return _paged("channels", [channel.info() for channel in own if channel.type in types], arguments, 999)
+        listed = [c for c in list(self._slack.channels.values()) if c.team == self._team and c.type in types]
+        if user := arguments.get("user"):  # Of somebody's private channels, only those that the bot is in too.
+            listed = [c for c in listed if user in c.members and (c.has_bot or c.type == "channel")]
+        else:
+            listed = [c for c in listed if c.has_bot]
+        limited = [{name: value for name, value in c.info().items() if name != "is_member"} for c in listed]
+        return _paged("channels", limited, arguments, 999)
 
     def conversations_members(self, arguments):
         channel = self._channel(arguments, member=False)
@@ -84,8 +90,12 @@ class WebApi:
         return {"channel": {"id": self._slack.dm(self._slack.members[arguments["users"]]).id}}
 
     def conversations_history(self, arguments):
-        messages = [message for message in self._readable(arguments) if not message.thread]
-        return _page(messages[::-1], arguments)
+        readable = self._readable(arguments)
+        page = _page([message for message in reversed(readable) if not message.thread], arguments)
+        for first in page["messages"]:
+            if replies := [message.ts for message in readable if message.thread == first["ts"]]:
+                first |= {"thread_ts": first["ts"], "reply_count": len(replies), "latest_reply": replies[-1]}
+        return page
 
     def conversations_replies(self, arguments):
         messages = [m for m in self._readable(arguments) if arguments["ts"] in (m.ts, m.thread)]
@@ -230,7 +240,7 @@ class WebApi:
         raise ApiError("message_not_found")
 
     def _count(self, method, channel):
-        limit, seconds = RATES[method]
+        limit, seconds = self.rates[method]
         recent, now = self.recent[self._team, method, channel], time.monotonic()
         while recent and recent[0] <= now - seconds:
             recent.popleft()
@@ -260,7 +270,7 @@ class WebApi:
     def _readable(self, arguments):
         channel = self._channel(arguments)
         self._needs(f"{FAMILIES[channel.type]}:history")
-        return [message for message in channel.messages if not message.only_for]
+        return sorted((message for message in channel.messages if not message.only_for), key=lambda m: float(m.ts))
 
     def _reactions(self, arguments):
         self._needs("reactions:write")

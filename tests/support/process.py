@@ -119,6 +119,18 @@ class Installation:
         sql = "SELECT text FROM facts JOIN accounts ON accounts.id = account_id WHERE key = ? ORDER BY facts.id"
         return [text for (text,) in self.rows(sql, account)]
 
+    def channel_memory(self, room_id):
+        """The speaker, text, conversation and link of each message in a room's memory, oldest first."""
+        sql = "SELECT speaker, text, conversation, link FROM messages JOIN channels USING (account_id) WHERE room = ?"
+        return self.rows(f"{sql} AND author_id IS NOT NULL ORDER BY said_at, id", room_id)
+
+    def channel_kind(self, room_id):
+        sql = "SELECT kind FROM channels JOIN audiences ON audiences.id = audience_id WHERE channels.room = ?"
+        return self.rows(sql, room_id)[0][0]
+
+    def wait_for_history(self):
+        wait_until(lambda: not self.rows("SELECT 1 FROM jobs WHERE queue LIKE ?", "history of %"))
+
     def idle(self):
         """Whether nothing waits to be answered or learned."""
         return not self.rows("SELECT 1 FROM jobs WHERE NOT set_aside")

@@ -6,19 +6,22 @@ from dataclasses import replace
 from datetime import timedelta
 
 from core.config.settings import Settings
-from core.domain.audience import Room
+from core.domain.audience import Room, RoomKind
 from core.domain.channels import HistoryPage
 from core.domain.clock import now
-from core.domain.jobs import HistoryPayload, Job
+from core.domain.jobs import HistoryPayload, Job, Targets
 from core.domain.messages import Overheard
 from core.memory import allow_lists
 from core.memory.channels import posts
+from core.memory.erasure import queue_erasure
 from core.storage.journal import Db, Journal, channels, jobs
 from core.storage.queue import Worker
 
 _CONCURRENT_HISTORIES = 2
 _MAX_GAP = timedelta(days=7)
 """How far back the messages that were sent while the bot was down are read, if `history_days` is less."""
+_OVERLAP = timedelta(minutes=10)
+"""A gap is taken to start before the messages of this last while, because they may have arrived after it."""
 _POSTS_PER_TRANSACTION = 500
 
 type HistoryJob = Job[HistoryPayload]
@@ -32,8 +35,11 @@ class ChannelEvents:
         self._settings = settings
 
     async def is_listening(self, room_id: str) -> bool:
+        return await self.listening_room(room_id) is not None
+
+    async def listening_room(self, room_id: str) -> Room | None:
         channel = await self._journal.read(channels.find, room_id) if self._settings.whilom_channel_memory else None
-        return channel is not None and channel.listening and self._allows(channel.room)
+        return channel.room if channel and channel.listening and self._allows(channel.room) else None
 
     async def overhear(self, room: Room, name: str, heard: Sequence[Overheard]) -> int:
         if not self._allows(room):
@@ -46,6 +52,14 @@ class ChannelEvents:
     async def room_changed(self, room: Room, name: str) -> None:
         if await self._journal.read(channels.find, room.id):
             await self._journal.write(_record_state, room, posts.clean_name(name))
+
+    async def delete_room(self, room_id: str) -> None:
+        if await self._journal.read(channels.find, room_id):
+            await self._journal.write(_delete_room, room_id)
+
+    async def reply_ids(self, room_id: str, thread: str) -> list[str]:
+        """Return the platform ids of a thread's stored messages, without its first."""
+        return await self._journal.read(channels.reply_ids, room_id, thread)
 
     async def rooms(self, space: str) -> list[Room]:
         return [channel.room for channel in await self._journal.read(channels.in_space, space)]
@@ -86,6 +100,14 @@ def _record_state(db: Db, room: Room, name: str) -> None:
         channels.record_state(db, channel, room, name)
 
 
+def _delete_room(db: Db, room_id: str) -> None:
+    if channel := channels.find(db, room_id):
+        channels.update_fields(db, channel, listening_since=None, instructions_id=None)
+        channels.record_state(db, channel, Room(channel.room.space, room_id, RoomKind.UNKNOWN))
+        instructions = [channel.instructions_id] if channel.instructions_id else []
+        queue_erasure(db, Targets(messages=instructions, channel=channel.account_id))
+
+
 def _continue_history(db: Db, job: HistoryJob, payload: HistoryPayload) -> None:
     jobs.set_payload(db, job, payload)
     jobs.update_leased(db, job, worker=None, due_at=now(), attempts=0, failure=None)
@@ -96,5 +118,6 @@ def _queue_gaps(db: Db, outlet: str, settings: Settings) -> None:
     oldest = now() - max(_MAX_GAP, timedelta(days=settings.whilom_channel_history_days))
     for channel in channels.list_all(db):
         if channel.listening_since and channel.outlet == outlet:
-            since = max(oldest, channel.listening_since, channels.last_message_time(db, channel) or oldest)
+            last_heard = channels.last_message_time(db, channel, before=now() - _OVERLAP)
+            since = max(oldest, channel.listening_since, last_heard or oldest)
             jobs.add_history(db, outlet, channel.account_id, HistoryPayload(room=channel.audience.room, since=since))

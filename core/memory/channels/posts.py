@@ -88,7 +88,8 @@ def copy_addressed(db: Db, incoming: Incoming, earlier_copy: Message | None, zon
         link=incoming.link,
         thread=incoming.thread,
     )
-    overhear(db, incoming.room, incoming.room_name, [post], zone)
+    if incoming.room.kind is not RoomKind.UNKNOWN:  # One failed look-up must not put the room's memory out of use.
+        overhear(db, incoming.room, incoming.room_name, [post], zone)
 
 
 def release_platform_id(db: Db, platform_id: str) -> Message | None:

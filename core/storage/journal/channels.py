@@ -108,6 +108,8 @@ def record_state(db: Db, channel: Channel, room: Room, name: str = "") -> Audien
         return channel.audience
     audience = rooms.get_or_create_audience(db, room)
     update_fields(db, channel, audience_id=audience.number, is_assumed=False)
+    if channel.listening and channel.audience.kind is RoomKind.OUTSIDERS:
+        update_fields(db, channel, listening_since=now())  # What outsiders could read is not caught up on later.
     if channel.is_assumed:
         imported = update(schema.messages).filter_by(account_id=channel.account_id, audience_id=channel.audience.number)
         db.execute(imported.values(audience_id=audience.number))
@@ -169,9 +171,15 @@ def count_messages(db: Db, channel: Channel) -> tuple[int, datetime | None]:
     return count, first
 
 
-def last_message_time(db: Db, channel: Channel) -> datetime | None:
+def reply_ids(db: Db, room_id: str, thread: str) -> list[str]:
+    in_room = _MESSAGE.account_id.in_(select(channels.c.account_id).filter_by(room=room_id))
+    stored = db.scalars(select(_MESSAGE.platform_id).where(in_room, _MESSAGE.conversation == thread, IN_CHANNEL_MEMORY))
+    return sorted({original_id(platform_id) for platform_id in stored if platform_id} - {thread})
+
+
+def last_message_time(db: Db, channel: Channel, before: datetime) -> datetime | None:
     latest = select(func.max(_MESSAGE.said_at)).where(_MESSAGE.account_id == channel.account_id, IN_CHANNEL_MEMORY)
-    time: datetime | None = db.scalar(latest)
+    time: datetime | None = db.scalar(latest.where(_MESSAGE.said_at < before))
     return time
 
 

@@ -122,7 +122,7 @@ class Discord:
         channel = Channel(guild or self.guild, **details)
         self.channels[channel.id] = channel
         channel.guild.channels.append(channel)
-        if channel.announced and channel.guild.has_bot:
+        if channel.announced and channel.guild.has_bot and not channel.archived_at:
             self.event("THREAD_CREATE" if channel.parent else "CHANNEL_CREATE", channel.json())
         return channel
 
@@ -144,6 +144,13 @@ class Discord:
     def change(self, channel, **details):
         vars(channel).update(details)
         self.event("CHANNEL_UPDATE", channel.json())
+
+    def delete_channel(self, channel):
+        """Discord sends no event for its messages, or for a channel's threads."""
+        for each in [each for each in channel.guild.channels if channel in (each, each.parent)]:
+            channel.guild.channels.remove(each)
+            del self.channels[each.id]
+        self.event("THREAD_DELETE" if channel.parent else "CHANNEL_DELETE", channel.json())
 
     def event(self, name, data):
         self._do(self.gateway.dispatch(name, data, GUILDS))
@@ -201,10 +208,11 @@ class Discord:
         """Pick a registered slash command from the menu. The rest of the line fills its first option."""
         name, _, rest = line.removeprefix("/").partition(" ")
         (command,) = (command for command in self.rest.commands if command["name"] == name)
-        chosen = command
-        if command["options"][0]["type"] == 1:
+        chosen, path = command, []
+        while chosen.get("options") and chosen["options"][0]["type"] in (1, 2):
             subcommand, _, rest = rest.partition(" ")
-            (chosen,) = (option for option in command["options"] if option["name"] == subcommand)
+            (chosen,) = (option for option in chosen["options"] if option["name"] == subcommand)
+            path.append(chosen)
         offered = {option["name"]: option for option in chosen.get("options", ())}
         values |= {next(iter(offered)): rest} if rest else {}
         assert focused or all(name in values for name, option in offered.items() if option.get("required"))
@@ -214,14 +222,15 @@ class Discord:
             {
                 "type": offered[name]["type"],
                 "name": name,
-                "value": str(value.id) if isinstance(value, Upload) else value,
+                "value": str(value.id) if isinstance(value, Upload | User) else value,
             }
             | ({"focused": True} if name == focused else {})
             for name, value in values.items()
         ]
-        if chosen is not command:
-            options = [{"type": 1, "name": chosen["name"], "options": options}]
-        users = {str(user.id): user.json() for user in self.mentioned(rest, channel, ["users"])}
+        for entry in reversed(path):
+            options = [{"type": entry["type"], "name": entry["name"], "options": options}]
+        named = self.mentioned(" ".join(map(str, values.values())), channel, ["users"])
+        users = {str(user.id): user.json() for user in named}
         data = {"options": options, "resolved": {"users": users, "attachments": files}}
         return self._invoke(command, author, channel, data, **({"type": AUTOCOMPLETE} if focused else {}))
 
@@ -285,6 +294,7 @@ class Discord:
 
     async def publish(self, message, edited=False):
         self.messages[message.id] = message
+        message.channel.last_message_id = max(message.channel.last_message_id, message.id)
         shows_target = self.replies_show_their_target and BOT in message.mentions
         data = message.json(lambda each: shows_target or self.reveals(each))
         await self._tell(message.channel, "MESSAGE_UPDATE" if edited else "MESSAGE_CREATE", data)

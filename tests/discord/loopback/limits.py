@@ -62,6 +62,10 @@ def _of_entry(entry):
     yield from _unless(all(1 <= len(text) <= 100 for text in descriptions), "a description has 1 to 100 characters")
     yield from _unless(len(options) <= 25, "a command has at most 25 options")
     yield from _unless(required == sorted(required, reverse=True), "required options come first")
+    yield from _unless(len({option["name"] for option in options}) == len(options), "an option's name is unique")
+    yield from _unless(
+        entry["type"] != 2 or {each["type"] for each in options} == {1}, "a group holds only subcommands"
+    )
     for option in options:
         yield from _of_entry(option)
 

@@ -5,6 +5,7 @@ import json
 import re
 import time
 from dataclasses import dataclass
+from datetime import datetime
 
 from aiohttp import web
 
@@ -16,11 +17,15 @@ from tests.discord.loopback.world import (
     CLICK,
     DEFAULT,
     EPHEMERAL,
+    FORUM,
     HISTORY,
+    PUBLIC_THREAD,
     REPLY,
     SEND,
     SEND_IN_THREADS,
+    TEXT,
     VIEW,
+    Channel,
     member_json,
     snowflake,
 )
@@ -96,6 +101,11 @@ class Rest:
             ("GET", "/users/{user:[0-9]+}", self._get_user),
             ("GET", "/guilds/{guild}", self._get_guild),
             ("GET", "/guilds/{guild}/members/{user}", self._get_member),
+            ("GET", "/guilds/{guild}/channels", self._get_channels),
+            ("GET", "/guilds/{guild}/threads/active", self._active_threads),
+            ("GET", "/channels/{channel}/threads/archived/public", self._archived_threads),
+            ("GET", "/channels/{channel}/thread-members/{user}", self._get_thread_member),
+            ("POST", "/channels/{channel}/threads", self._start_forum_post),
             ("GET", "/oauth2/applications/@me", self._application),
             ("GET", "/gateway/bot", self._gateway),
             ("GET", "/applications/{application}/commands", self._get_commands),
@@ -169,16 +179,62 @@ class Rest:
             return user.json()
         raise Refusal(404, 10013, "Unknown User")
 
-    async def _get_guild(self, path, body):
+    def _guild(self, path):
         for guild in self._discord.guilds:
             if guild.id == int(path["guild"]):
-                return {name: guild.json()[name] for name in ("id", "name", "owner_id", "roles")}
+                return guild.json()
         raise Refusal(404, 10004, "Unknown Guild")
+
+    async def _get_guild(self, path, body):
+        return {name: value for name, value in self._guild(path).items() if name in ("id", "name", "owner_id", "roles")}
+
+    async def _get_channels(self, path, body):
+        return self._guild(path)["channels"]
+
+    async def _active_threads(self, path, body):
+        return {"threads": self._guild(path)["threads"], "members": []}
+
+    async def _archived_threads(self, path, body):
+        """The latest to be archived come first. Discord may return fewer than were asked for."""
+        parent = self._channel(path)
+        self._require(parent.type in (TEXT, FORUM), "only a text channel or a forum has threads")
+        self._require(2 <= int(body["limit"]) <= 100, "a page has 2 to 100 threads")
+        if not parent.bot_may(HISTORY):
+            raise Refusal(403, 50001, "Missing Access")
+        threads = [c for c in parent.guild.channels if c.parent is parent and c.archived_at and c.type == PUBLIC_THREAD]
+        if "before" in body:
+            threads = [each for each in threads if each.archived_at < datetime.fromisoformat(body["before"])]
+        threads.sort(key=lambda each: each.archived_at, reverse=True)
+        return {"threads": [each.json() for each in threads[:2]], "members": [], "has_more": len(threads) > 2}
+
+    async def _get_thread_member(self, path, body):
+        if self._discord.users[int(path["user"])] not in self._channel(path).members:
+            raise Refusal(404, 10007, "Unknown Member")
+        return {
+            "id": path["channel"],
+            "user_id": path["user"],
+            "join_timestamp": "2026-01-01T00:00:00+00:00",
+            "flags": 0,
+        }
+
+    async def _start_forum_post(self, path, body):
+        forum = self._writable(path)
+        self._require(forum.type == FORUM and 1 <= len(body["name"]) <= 100, "a forum's post has a title")
+        self._require(body["applied_tags"] or not forum.requires_tag, "this forum requires a tag")
+        thread = Channel(forum.guild, PUBLIC_THREAD, body["name"], forum)
+        message = Message(thread, BOT, "", id=thread.id)
+        self._fill(message, body["message"], ["everyone", "roles", "users"], self.upload_limit)
+        thread.posts.append(message)
+        self._discord.channels[thread.id] = thread
+        forum.guild.channels.append(thread)
+        await self._discord.gateway.dispatch("THREAD_CREATE", thread.json())
+        await self._discord.publish(message)
+        return thread.json()
 
     async def _get_member(self, path, body):
         user = self._discord.users[int(path["user"])]
         if any(guild.id == int(path["guild"]) and user not in guild.strangers for guild in self._discord.guilds):
-            return member_json(user)
+            return self._guild(path)["members"][0] if user is BOT else member_json(user)
         raise Refusal(404, 10007, "Unknown Member")
 
     async def _application(self, path, body):
@@ -236,6 +292,7 @@ class Rest:
 
     async def _post(self, path, body):
         channel, nonce = self._writable(path), body.get("nonce")
+        self._require(channel.type != FORUM, "a forum takes no message outside its posts")
         self._require(not body.get("flags", 0) & EPHEMERAL, "only a command's response can be ephemeral")
         question = None
         if reference := body.get("message_reference"):
@@ -263,8 +320,11 @@ class Rest:
         if channel.guild and not channel.bot_may(VIEW):
             raise Refusal(403, 50001, "Missing Access")
         said = [
-            each for each in self._discord.messages.values() if each.channel is channel and channel.bot_may(HISTORY)
+            each
+            for each in list(self._discord.messages.values())
+            if each.channel is channel and channel.bot_may(HISTORY)
         ]
+        said.sort(key=lambda each: each.id)
         if "after" in body:
             page = [each for each in said if each.id > int(body["after"])][: int(body["limit"])]
         else:

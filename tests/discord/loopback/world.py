@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 VIEW, SEND, HISTORY, CONNECT, SEND_IN_THREADS = 1 << 10, 1 << 11, 1 << 16, 1 << 20, 1 << 38
-ADMINISTRATOR, MANAGE_MESSAGES = 1 << 3, 1 << 13
+ADMINISTRATOR, MANAGE_MESSAGES, MANAGE_THREADS = 1 << 3, 1 << 13, 1 << 34
 TEXT, DM, VOICE, GROUP_DM, PUBLIC_THREAD, PRIVATE_THREAD, FORUM = 0, 1, 2, 3, 11, 12, 15
 SUPPRESS_EMBEDS, EPHEMERAL, VOICE_MESSAGE, HAS_SNAPSHOT, COMPONENTS_V2 = 1 << 2, 1 << 6, 1 << 13, 1 << 14, 1 << 15
 DEFAULT, PIN_NOTICE, THREAD_NOTICE, REPLY, THREAD_STARTER = 0, 6, 18, 19, 21
@@ -17,8 +17,8 @@ _DISCORD_EPOCH_MS = 1_420_070_400_000
 _counter = itertools.count()
 
 
-def snowflake():
-    return (int(time.time() * 1000) - _DISCORD_EPOCH_MS) << 22 | next(_counter)
+def snowflake(days_ago=0):
+    return (int((time.time() - days_ago * 86_400) * 1000) - _DISCORD_EPOCH_MS) << 22 | next(_counter)
 
 
 def now():
@@ -32,6 +32,7 @@ class User:
     takes_dms: bool = True
     locale: str = "en-GB"
     roles: list = field(default_factory=list)
+    nick: str | None = None
     id: int = field(default_factory=snowflake)
 
     def __str__(self):
@@ -74,7 +75,7 @@ class Guild:
         """The users who are not members."""
 
     def json(self):
-        told = [channel for channel in self.channels if channel.announced]
+        told = [channel for channel in self.channels if channel.announced and not channel.archived_at]
         return {
             "id": str(self.id),
             "name": "A server",
@@ -88,7 +89,8 @@ class Guild:
 
 
 def member_json(user):
-    return {"user": user.json(), "roles": [str(role.id) for role in user.roles], "joined_at": now(), "flags": 0}
+    roles = [str(role.id) for role in user.roles]
+    return {"user": user.json(), "nick": user.nick, "roles": roles, "joined_at": now(), "flags": 0}
 
 
 @dataclass(eq=False)
@@ -107,6 +109,11 @@ class Channel:
     announced: bool = True
     """Whether the gateway has described it."""
     fetchable: bool = True
+    archived_at: datetime | None = None
+    members: list = field(default_factory=list)
+    """The users who are in a private thread."""
+    last_message_id: int = 0
+    requires_tag: bool = False
     id: int = field(default_factory=snowflake)
     posts: list = field(default_factory=list)
     """What the bot has posted here for all to see."""
@@ -134,7 +141,9 @@ class Channel:
             return common | {"recipients": [self.recipient.json()] if self.recipient else []}
         common |= {"guild_id": str(self.guild.id), "name": self.name}
         if self.parent:
-            metadata = {"archived": False, "auto_archive_duration": 1440, "archive_timestamp": now()}
+            changed = self.archived_at.isoformat() if self.archived_at else now()
+            metadata = {"archived": bool(self.archived_at), "auto_archive_duration": 1440, "archive_timestamp": changed}
+            common["last_message_id"] = str(self.last_message_id) if self.last_message_id else None
             counts = {"message_count": 0, "member_count": 2}
             common["applied_tags"] = list(map(str, self.tags))
             return common | counts | {"parent_id": str(self.parent.id), "owner_id": "1", "thread_metadata": metadata}
@@ -148,6 +157,7 @@ class Channel:
             for target in self.allow | self.deny
         ]
         if self.type == FORUM:
+            common["flags"] = self.requires_tag << 4
             unadorned = {"moderated": False, "emoji_id": None, "emoji_name": None}
             common["available_tags"] = [{"id": str(id), "name": name, **unadorned} for id, name in self.tags.items()]
         voice = {"bitrate": 64_000, "user_limit": 0} if self.type == VOICE else {}
