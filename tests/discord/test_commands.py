@@ -211,7 +211,8 @@ def test_a_private_result_asked_for_in_a_message_goes_by_dm(discord, ann, dm, ge
 
     assert "by DM" in hint.text
     assert thread.posts == [hint]
-    assert dm.posts[-1].text == discord.command(ann, thread, command).text
+    parts = [post.text for post in dm.posts[1:]]
+    assert parts == [response.text for response in discord.answers(discord.use(ann, thread, command), len(parts))]
 
 
 def test_a_private_result_is_withheld_from_a_person_who_takes_no_dms(stage, discord, general):
