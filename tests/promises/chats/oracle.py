@@ -30,6 +30,11 @@ class Place:
         seen |= {(role, era) for role in after.viewers - after.without_history for era in range(after.era)}
         return replace(after, has_seen=self.has_seen | seen)
 
+    @property
+    def audience(self):
+        """What two eras have in common if a change of permissions changed nothing, or was undone."""
+        return self.room, self.kind, self.viewers, self.without_history
+
 
 ALONE = Place("", "", "dm")
 
@@ -45,7 +50,8 @@ def reaches(said, here):
     match said.kind:
         case "closed" | "outsiders":
             is_no_wider = here.room == said.room and here.kind in ("closed", said.kind)
-            return is_no_wider and (here == said or all((role, said.era) in here.has_seen for role in here.viewers))
+            # `here` is the earlier of the two when a message is learned again, beside facts that were said since.
+            return is_no_wider and all((role, said.era) in here.has_seen for role in here.viewers - said.viewers)
         case "open":
             return here.space == said.space and here.kind in ("open", "closed")
     return False
@@ -185,7 +191,7 @@ class Oracle:
         for grant in self.words[beside].grants:
             here = grant.places[0]
             # A message that was edited before another audience may be kept private, as is one in an unknown room.
-            is_private = len(set(grant.places)) > 1 or here.kind == "unknown"
+            is_private = len({place.audience for place in grant.places}) > 1 or here.kind == "unknown"
             if self.may_prompt(mark, grant.account, conversation, ALONE if is_private else here):
                 return True
         return False

@@ -272,13 +272,13 @@ class Chat:
 
     @step(13, pick=picks, how=st.sampled_from(["message", "fact", "words"]))
     async def forget(self, pick, how):
-        post, typed, marks = self._memory(pick, how == "fact")
-        alone = Spot(post.spot.who)
+        post, typed, _ = self._memory(pick, how == "fact")
+        alone, marks = Spot(post.spot.who), self._marks_behind({typed})
         if how == "words":
             await self.world.command(alone, f"/forget {marks[0]}")
             typed, marks = "yes", marks[:1]
         assert (await self.world.command(alone, f"/forget {typed}")).key == "erased"
-        self._erased(set(marks) & set(post.marks))
+        self._erased(marks)
 
     @step(5, pick=picks)
     async def forget_an_import(self, pick):

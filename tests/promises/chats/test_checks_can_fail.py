@@ -14,16 +14,9 @@ from core.memory.learning import extraction, known_facts
 from core.storage.graph import projection
 from core.storage.journal import Journal, accounts, links, messages, source_links
 from tests.promises.chats import machine
-from tests.promises.chats.steps import Chat
 from tests.promises.chats.world import ACCOUNTS, Broken, Spot, World
 
 DM, GENERAL = Spot("ann"), Spot("ann", "general", can_whisper=False)
-
-
-@pytest.fixture
-def chat(tmp_path, model, embedded_graph):
-    with Chat(World(tmp_path, model)) as running:
-        yield running
 
 
 @pytest.fixture
