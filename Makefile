@@ -14,12 +14,12 @@ QUICK_TESTS := tests/discord/test_messages.py tests/slack/test_answers.py \
 	tests/slack/test_commands.py tests/models/test_protocol.py tests/operating/test_settings.py \
 	tests/imports/test_chatgpt.py tests/imports/test_documents.py tests/imports/test_transcripts.py tests/test_docs.py
 # tests/support/scheduling.py groups the tests and puts the longest groups first, which xdist must not reorder.
-PARALLEL_PYTEST := $(BIN)/pytest -n 3 --dist loadgroup --no-loadscope-reorder
+PARALLEL_PYTEST := $(BIN)/pytest --dist loadgroup --no-loadscope-reorder
 # Without bytecode, each start of Whilom would compile its source again.
 unexport PYTHONDONTWRITEBYTECODE
 MAKEFLAGS += --no-print-directory
 
-.PHONY: help init chat run test test-quick promises lint format setup install install-neo4j install-ollama \
+.PHONY: help init chat run test pytest test-quick promises lint format setup install install-neo4j install-ollama \
 	test-real-model constraints setup-start setup-lint setup-test
 
 help: ## List these commands
@@ -34,13 +34,15 @@ chat: setup-start ## Talk to Whilom in this terminal; options go in ARGS="--user
 run: setup-start ## Serve Slack and Discord with the tokens in .env
 	@exec $(BIN)/whilom run $(ARGS)
 
-test: lint setup-test ## Run the checks and the tests; pytest's options go in ARGS
+test: lint pytest ## Run the checks and the tests; pytest's options go in ARGS
+
+# A test spends about half of its time waiting for a server or a timer, so two cores need five workers.
+pytest: setup-test
 	@echo "Ollama's tests are not part of this run: see make test-real-model." >&2
-	$(PARALLEL_PYTEST) $(ARGS)
-	$(if $(ARGS),,$(PARALLEL_PYTEST) --postgresql $(ON_BOTH_JOURNALS))
+	$(PARALLEL_PYTEST) -n 5 $(or $(ARGS),$(addprefix --both-journals=,$(ON_BOTH_JOURNALS)))
 
 test-quick: lint setup-test ## Run the checks and a broad selection of the tests, in under 2 minutes
-	$(PARALLEL_PYTEST) $(QUICK_TESTS) $(ARGS)
+	$(PARALLEL_PYTEST) -n 3 $(QUICK_TESTS) $(ARGS)
 
 promises: setup-test install-neo4j ## Check the five promises in full; takes hours
 	PROMISES_TIMES=400 PROMISES_SEED=1 $(BIN)/pytest tests/promises/chats

@@ -17,6 +17,7 @@ from tests.support.servers import require
 
 def pytest_addoption(parser):
     parser.addoption("--postgresql", action="store_true", help="keep each test's journal in a real PostgreSQL")
+    parser.addoption("--both-journals", action="append", default=[], metavar="PATH", help="run these on both databases")
 
 
 def pytest_configure():
@@ -31,13 +32,24 @@ def pytest_configure():
     providers._get_local_constants = providers.Constants
 
 
+def pytest_generate_tests(metafunc):
+    paths = (metafunc.config.rootpath / path for path in metafunc.config.getoption("--both-journals"))
+    # A test without a temporary folder has no journal.
+    if "tmp_path_factory" in metafunc.fixturenames and any(map(metafunc.definition.path.is_relative_to, paths)):
+        metafunc.parametrize("_journal_database", ["sqlite", "postgresql"], indirect=True)
+
+
+def _is_on_postgresql(item):
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    return item.config.getoption("--postgresql") or parameters.get("_journal_database") == "postgresql"
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(config, items):
+def pytest_collection_modifyitems(items):
     for item in items:
         item.add_marker(pytest.mark.xdist_group(scheduling.group_of(item)))
     items[:] = scheduling.longest_first(items)
-    if config.getoption("--postgresql"):
-        items[:] = [item for item in items if not item.get_closest_marker("sqlite_only")]
+    items[:] = [item for item in items if not (_is_on_postgresql(item) and item.get_closest_marker("sqlite_only"))]
 
 
 def pytest_collection_finish():
@@ -82,7 +94,7 @@ def _recall_waits_for_the_graph(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _journal_database(request):
-    with journals.on(request.getfixturevalue("postgres_server") if request.config.getoption("--postgresql") else None):
+    with journals.on(request.getfixturevalue("postgres_server") if _is_on_postgresql(request.node) else None):
         yield
 
 

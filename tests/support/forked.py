@@ -1,4 +1,4 @@
-"""Starting `whilom` from a process that has imported its libraries already, which takes seconds each time.
+"""Starting `whilom` from a process that has imported it and its libraries already, which takes seconds each time.
 
 It is still the real entry point in a process of its own, with its own environment, streams and signals.
 """
@@ -10,11 +10,6 @@ import subprocess
 import sys
 from multiprocessing import reduction
 
-_LIBRARIES = """aiohttp alembic.command discord falkordb.asyncio graphiti_core openai
-langgraph.checkpoint.sqlite.aio langgraph.graph neo4j numpy openai.resources.chat psycopg rich.progress
-slack_bolt.async_app sqlalchemy.dialects.postgresql sqlalchemy.dialects.sqlite typer
-anyio dateutil.parser filelock h11 langchain_core.tools langgraph.prebuilt markdown_it pydantic_settings
-tests.support.warm_start"""
 # Graphiti reads these, some when it is imported. The tests that show that Whilom sets them start it afresh.
 _GRAPHITI_SETTINGS = {"GRAPHITI_TELEMETRY_ENABLED": "false", "PYTHON_DOTENV_DISABLED": "1"}
 _context = None
@@ -24,7 +19,7 @@ def enable():
     global _context
     os.environ.update(_GRAPHITI_SETTINGS)
     _context = multiprocessing.get_context("forkserver")
-    _context.set_forkserver_preload(_LIBRARIES.split())
+    _context.set_forkserver_preload(["tests.support.preload"])
 
 
 def is_enabled():

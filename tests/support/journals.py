@@ -2,13 +2,15 @@
 
 import json
 import sqlite3
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from datetime import date, datetime
 
 import psycopg
 
 _server = None
 _urls = {}
+_connections = {}
+"""One for each of those databases, since tests poll, and every new connection starts a server process."""
 
 
 @contextmanager
@@ -18,6 +20,8 @@ def on(server):
     try:
         yield
     finally:
+        while _connections:
+            _connections.popitem()[1].close()
         while _urls:
             server.drop_database(_urls.popitem()[1])
         _server = None
@@ -25,7 +29,8 @@ def on(server):
 
 def url_for(data):
     if _server and data not in _urls:
-        _urls[data] = _server.new_database()
+        url = _urls[data] = _server.new_database()
+        _connections[url] = _connect(url)
     return _urls.get(data)
 
 
@@ -38,7 +43,7 @@ def rows(data, url, sql, *parameters):
     if not url:
         with closing(sqlite3.connect(data / "journal.db", timeout=30)) as db, db:
             return db.execute(sql, parameters).fetchall()
-    with psycopg.connect(url, cursor_factory=psycopg.ClientCursor) as db:
+    with nullcontext(_connections[url]) if url in _connections else _connect(url) as db:
         found = db.execute(sql.replace("%", "%%").replace("?", "%s"), parameters)
         return [tuple(map(_as_in_sqlite, row)) for row in found] if found.description else []
 
@@ -51,6 +56,10 @@ def holds(url, words):
             if any(word.lower() in dump for word in words):
                 return True
     return False
+
+
+def _connect(url):
+    return psycopg.connect(url, cursor_factory=psycopg.ClientCursor, autocommit=True)
 
 
 def _as_in_sqlite(value):

@@ -39,7 +39,8 @@ class PostgresServer:
         (folder / "password").write_text(PASSWORD)
         for path in (folder, folder / "password") if self._user else ():
             shutil.chown(path, **self._user)
-        self._run("initdb", "-U", "whilom", "-A", "password", "--pwfile=password", "-E", "UTF8", "--no-locale", "-N")
+        # MD5, since SCRAM is slow on purpose, at every connection.
+        self._run("initdb", "-U", "whilom", "-A", "md5", "--pwfile=password", "-E", "UTF8", "--no-locale", "-N")
         settings = {"port": self.port, "listen_addresses": "'127.0.0.1'", "unix_socket_directories": "''"}
         settings |= {"max_connections": 200, "fsync": "on" if durable else "off"}
         with (folder / "data" / "postgresql.conf").open("a") as config:

@@ -18,6 +18,12 @@ LONGEST_GROUPS = (
     "command_line/test_discretion.py",
     "promises/faults/test_outages.py",
     "setup/test_during_compile.py",
+    "discord/test_start.py",
+    "discord/test_recovery.py",
+    "discord/test_options.py",
+    "discord/test_catch_up.py",
+    "memory/test_erasure.py",
+    "memory/test_erasure_reach.py",
     "test_main_job.py",
     "command_line/test_erase.py",
     "command_line/test_mcp.py",
@@ -38,11 +44,12 @@ def _mentions_neo4j(path):
 
 
 def group_of(item):
-    """One worker runs a group: a file's tests share their bots, Discord's share one bot, and Neo4j's one server."""
+    """One worker runs a group: Neo4j's tests, those that share the Discord bot, or the others of one file."""
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
     if _mentions_neo4j(item.path) and parameters.get("server") != "falkordb":
         return "neo4j"
-    return "discord" if _file_of(item).startswith("discord/") else _file_of(item)
+    shares_the_bot = "shared_stage" in item.fixturenames and not hasattr(item.module, "shared_stage")
+    return "discord" if shares_the_bot else _file_of(item)
 
 
 def longest_first(items):
