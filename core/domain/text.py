@@ -37,6 +37,8 @@ def json_line(value: object) -> str:
 
 def close_code_fence(markdown: str) -> str:
     """Close a code block left open by a truncated answer, so that it does not swallow the text after it."""
+    if "```" not in markdown and "~~~" not in markdown:
+        return markdown
     from markdown_it import MarkdownIt
 
     last = MarkdownIt("commonmark", {"html": False}).disable("inline").parse(f"{markdown}\n\nWhat follows.")[-1]

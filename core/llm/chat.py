@@ -11,7 +11,11 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGeneration, LLMResult
-from langchain_core.runnables.config import ensure_config, get_async_callback_manager_for_config
+from langchain_core.runnables.config import (
+    ensure_config,
+    get_async_callback_manager_for_config,
+    var_child_runnable_config,
+)
 from pydantic import BaseModel, ValidationError
 
 from core.domain.errors import ContentFiltered, ModelFailure, Outage, PromptTooLong, SetupError
@@ -302,6 +306,9 @@ def _parse_json(completion: Completion, shape: type[BaseModel]) -> dict[str, Any
 
 async def _traced(model: str, prompt: Sequence[BaseMessage], call: Awaitable[AIMessage]) -> AIMessage:
     """Await a model call, and report it to the tracers of the current LangGraph run, without any reasoning."""
+    config = var_child_runnable_config.get() or {}
+    if not getattr(callbacks := config.get("callbacks"), "handlers", callbacks):
+        return await call
     manager = get_async_callback_manager_for_config(ensure_config())
     [run] = await manager.on_chat_model_start({}, [list(map(_without_provider_fields, prompt))], name=model)
     try:

@@ -85,6 +85,8 @@ class Completion:
         if self.finish_reason == "error":
             raise ErrorInBody({})
         is_fragment = choice.get("delta") is not None
+        if is_fragment and len(choice["delta"]) == 1 and self._add_plain_text(choice["delta"].get("content")):
+            return
         delta = dict(choice["delta"] if is_fragment else choice.get("message") or {})
         delta.pop("role", None)
         for call in delta.pop("tool_calls", None) or ():
@@ -112,6 +114,15 @@ class Completion:
             ids.add(call["id"])
             call.setdefault("type", "function")
         return {"role": "assistant", "content": None} | self.fields | ({"tool_calls": calls} if calls else {})
+
+    def _add_plain_text(self, content: object) -> bool:
+        """A short way for nearly every chunk of a stream, which only continues the text."""
+        if not (isinstance(content, str) and isinstance(self.fields.get("content"), str)):
+            return False
+        self.text += content
+        self.fields["content"] += content
+        self.received_chars += len(content)
+        return True
 
     def _add_call(self, fragment: Json, is_fragment: bool) -> None:
         index, call_id = fragment.pop("index", None), fragment.pop("id", None)

@@ -4,7 +4,8 @@ import asyncio
 import json
 import os
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import Callable, Mapping
+from contextlib import aclosing
 from typing import Any
 
 import openai
@@ -14,6 +15,7 @@ from core.domain.errors import Outage, SourcesChanged, WhilomError
 from core.llm import failures, hooks, responses
 from core.llm.completion import Completion
 from core.llm.endpoint import DEFAULT_CONTEXT_TOKENS, Endpoint
+from core.llm.events import EventReader
 from core.llm.features import Feature
 from core.llm.requests import Json, Request
 
@@ -26,20 +28,10 @@ type TextCallback = Callable[[str], None]
 
 _CONNECT_TIMEOUT_SECONDS = 10
 _MAX_RETRY_AFTER_WAIT_SECONDS = 10
+_READ_INTERVAL_SECONDS = 0.05
+"""A stream's chunks are read in batches, because each draft has a cost and nobody sees more than 20 a second."""
 _MAX_STREAMED_CHARS_PER_TOKEN = 32
 """Ends the stream of a server that ignores `max_tokens`. The generous ratio allows for reasoning."""
-
-
-class _EventStream(openai.AsyncStream[Any]):
-    """The SDK's stream, extended to record the `[DONE]` event, which the SDK consumes without reporting it."""
-
-    received_done = False
-
-    async def _iter_events(self) -> AsyncIterator[Any]:
-        async for event in super()._iter_events():
-            if event.data.startswith("[DONE]"):
-                self.received_done = True
-            yield event
 
 
 class _StreamInterrupted(Exception):
@@ -110,7 +102,7 @@ class Server:
                 body=responses.from_chat_body(body) if uses_responses_api else responses.without_output_items(body),
                 cast_to=object,
                 stream=True,
-                stream_cls=_EventStream,
+                stream_cls=openai.AsyncStream[Any],
             )
         except openai.APIStatusError as error:
             self._paused_until = max(self._paused_until, time.monotonic() + failures.retry_after_seconds(error))
@@ -118,9 +110,10 @@ class Server:
         as_chunk: Callable[[Json], Json] = responses.as_chat_chunk if uses_responses_api else dict
         is_json = stream.response.headers.get("content-type", "").startswith("application/json")
         is_streamed = body.get("stream") and not is_json
+        events = EventReader(stream)
         async with stream:
             if is_streamed:
-                completion = await _read_stream(stream, token_limit(body), as_chunk, on_text)
+                completion = await _read_stream(events, token_limit(body), as_chunk, on_text)
             else:
                 completion = Completion()
                 completion.add(as_chunk(json.loads(await stream.response.aread())))
@@ -128,7 +121,7 @@ class Server:
             raise ValueError("The response has no choices.")
         hooks.record_usage(body, completion)
         # Some servers send only one of the two end markers.
-        if is_streamed and not (completion.finish_reason or stream.received_done):
+        if is_streamed and not (completion.finish_reason or events.received_done):
             raise _StreamInterrupted(completion)
         return completion
 
@@ -144,16 +137,20 @@ def _is_retryable(error: BaseException) -> bool:
 
 
 async def _read_stream(
-    stream: _EventStream, max_tokens: int | None, as_chunk: Callable[[Json], Json], on_text: TextCallback | None
+    events: EventReader, max_tokens: int | None, as_chunk: Callable[[Json], Json], on_text: TextCallback | None
 ) -> Completion:
     completion = Completion()
     max_chars = (max_tokens or DEFAULT_CONTEXT_TOKENS) * _MAX_STREAMED_CHARS_PER_TOKEN
-    async for event in stream:
-        previous_length = len(completion.text)
-        completion.add(as_chunk(event))
-        if on_text and len(completion.text) > previous_length:
-            on_text(completion.text)
-        if completion.received_chars > max_chars:
-            completion.mark_cut()
-            break
+    async with aclosing(events.batches()) as batches:
+        async for batch in batches:
+            previous_length = len(completion.text)
+            for event in batch:
+                completion.add(as_chunk(event))
+                if completion.received_chars > max_chars:
+                    completion.mark_cut()
+                    return completion
+            if on_text and len(completion.text) > previous_length:
+                on_text(completion.text)
+            if batch and not (completion.finish_reason or events.received_done):
+                await asyncio.sleep(_READ_INTERVAL_SECONDS)
     return completion

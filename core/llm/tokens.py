@@ -5,13 +5,22 @@ import re
 from collections import Counter
 
 _WORD_OR_SYMBOL = re.compile(r"[A-Za-z]+|\d+|\n+| {2,}|[^A-Za-z\d \n]")
+_MAX_REMEMBERED = 4096
+_estimates: dict[int, int] = {}
+"""Recent estimates, since most of a prompt repeats. The keys are hashes, so that no erased text is held."""
 
 
 def estimate_tokens(text: str) -> int:
     """Return an estimate that errs on the high side for prose, code, numbers and CJK text alike."""
+    if (known := _estimates.get(hash(text))) is not None:
+        return known
     pieces = Counter(_WORD_OR_SYMBOL.findall(text))
     total = sum(_piece_tokens(piece) * count for piece, count in pieces.items())
-    return math.ceil(round(total, 6))  # Rounding first keeps floating-point error from adding a token.
+    if len(_estimates) >= _MAX_REMEMBERED:
+        _estimates.clear()
+    # Rounding first keeps floating-point error from adding a token.
+    estimate = _estimates[hash(text)] = math.ceil(round(total, 6))
+    return estimate
 
 
 def _piece_tokens(piece: str) -> float:
