@@ -43,13 +43,15 @@ class Workload:
     stream_seconds: float = 0
     extraction_seconds: float | None = None
     """None turns vectors and learning off. With 0, the clock runs until every message is embedded and learned."""
+    messages: tuple[str, ...] = ("I live in Seoul{}", "I like tea{}", "where in Seoul{} do I live?")
+    """Each person's number goes between the braces, so that no cache of vectors helps."""
 
 
 WORKLOADS = {
     "bare": Workload(200),
     "streamed": Workload(100, stream_seconds=1),
     "learning": Workload(100, extraction_seconds=0),
-    "burst": Workload(200, model_seconds=crowd.MODEL_SECONDS, extraction_seconds=crowd.EXTRACTION_SECONDS),
+    "burst": Workload(200, crowd.MODEL_SECONDS, 0, crowd.EXTRACTION_SECONDS, tuple(crowd.MESSAGES)),
 }
 
 
@@ -83,22 +85,23 @@ def measure(workload: Workload, python_path: list[Path]) -> Figures:
         dms = {member: slack.dm(member) for member in members}
         process = psutil.Process(bot.running.process.pid)
         started, cpu = time.monotonic(), processor_seconds(process)
-        waits = asyncio.run(everyone(slack, dms))
+        waits = asyncio.run(everyone(slack, dms, workload.messages))
         if workload.extraction_seconds == 0:
             wait_until(lambda: is_learned(installation), _TIMEOUT_SECONDS)
         elapsed = time.monotonic() - started
         wait_until(lambda: not installation.rows("SELECT 1 FROM jobs WHERE queue != 'learn'"))
         cpu = processor_seconds(process) - cpu
-        if any(len(slack.posts(dm)) != len(crowd.MESSAGES) for dm in dms.values()):
+        if any(len(slack.posts(dm)) != len(workload.messages) for dm in dms.values()):
             sys.exit(f"{python_path[0]} lost a message, or answered one twice:\n{bot.running.stderr}")
         if workload.extraction_seconds == 0 and any(len(installation.facts(member.user)) != 2 for member in members):
             sys.exit(f"{python_path[0]} did not learn each fact once:\n{bot.running.stderr}")
     return Figures(len(waits) / elapsed, 1000 * cpu / len(waits), float(np.percentile(waits, 95)))
 
 
-async def everyone(slack: LoopbackSlack, dms: dict[Member, Channel]) -> list[float]:
+async def everyone(slack: LoopbackSlack, dms: dict[Member, Channel], messages: tuple[str, ...]) -> list[float]:
     """Return the seconds from each message to its complete answer. One loop watches all DMs, to save processor time."""
-    waits, asked, unsent = [], {}, {member: iter(crowd.MESSAGES) for member in dms}
+    waits, asked = [], {}
+    unsent = {member: iter([text.format(number) for text in messages]) for number, member in enumerate(dms)}
     async with asyncio.timeout(_TIMEOUT_SECONDS):
         while unsent:
             for member in list(unsent):

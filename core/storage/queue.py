@@ -15,6 +15,7 @@ from pydantic import ValidationError
 from core.domain.errors import LeaseLost, describe
 from core.domain.jobs import Job, ReplyJob, ReplyPayload, WaitingMessage
 from core.storage.journal import Journal, clock_changes, exchanges, jobs, waiting
+from core.storage.journal.locking import short_if
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +50,7 @@ class Worker[P]:
         self._last_interrupted_id = 0
         """The highest id of a job that was interrupted here. Retrying such a job must count as a new claim."""
         self._wake = asyncio.Event()
+        self._is_short = False
 
     def wake(self) -> None:
         self._wake.set()
@@ -76,6 +78,7 @@ class Worker[P]:
             try:
                 if time.monotonic() >= next_clock_check:
                     next_clock_check = time.monotonic() + _CLOCK_CHECK_SECONDS
+                    self._is_short = await self._journal.read(jobs.is_short_queue, self._queue)
                     await self._repair_future_times()
                 if len(self._running) < self._concurrency + self._reserved:
                     await self._take_ready()
@@ -86,17 +89,17 @@ class Worker[P]:
                 await asyncio.wait_for(self._wake.wait(), _POLL_INTERVAL_SECONDS)
 
     async def _repair_future_times(self) -> None:
-        if await self._journal.read(clock_changes.needs_repair, self._queue):
+        if await self._journal.read(short_if(self._is_short, clock_changes.needs_repair), self._queue):
             log.warning("The system clock was set back. Waiting jobs and time limits now follow the new time.")
             await self._journal.write(clock_changes.repair, self._queue)
 
     async def _take_ready(self) -> None:
         """Start the runnable jobs. Those already leased to this worker need no claim, which saves a write."""
-        ready = jobs.ready if self._queue in jobs.OWN_QUEUES else jobs.ready_replies
+        ready, claim = short_if(self._is_short, jobs.ready), short_if(self._is_short, jobs.claim)
         leased, has_unclaimed = await self._journal.read(ready, *self._claim_arguments())
         self._start(leased)
         if has_unclaimed:
-            self._start(await self._journal.write(jobs.claim, *self._claim_arguments()))
+            self._start(await self._journal.write(claim, *self._claim_arguments()))
 
     def _claim_arguments(self) -> tuple[str, str, list[int], int, int, bool]:
         free = self._concurrency - len(self._running)

@@ -177,6 +177,7 @@ class Learner:
 
 
 @locking.concurrent
+@locking.short
 def _store_extraction(
     db: Db, job: Job[LearnPayload], account: AccountRow, learned: Sequence[int], extraction: ExtractionResult
 ) -> None:
@@ -184,6 +185,7 @@ def _store_extraction(
     reminder_questions.ask_after_endings(db, account.id, extraction.endings)
 
 
+@locking.short
 def load_with_context(db: Db, ids: Sequence[int]) -> list[Message]:
     """Load the messages, preceded by the turns that led up to them. Of the bot's replies, only questions are kept."""
     loaded = messages.by_ids(db, ids)

@@ -18,8 +18,11 @@ from core.storage.journal.locking import concurrent
 from core.storage.journal.schema import endings, entities, extraction_sources, fact_sources, facts
 
 _STORED_FIELDS = Fact.__slots__[:-2]
-# Most of what is said in a channel states no fact, and would only fill the graph.
-_IS_EPISODE = schema.messages.c.author_id.is_(None) | exists().where(fact_sources.c.message_id == schema.messages.c.id)
+_ADD_ENTITY, _ADD_FACT = insert(entities), insert(facts)
+_UPDATE_ENTITY = update(entities).where(entities.c.uuid == bindparam("of_uuid"))
+_HAS_UUID = facts.c.uuid.in_(bindparam("uuids", expanding=True))
+_UPDATE_BY_UUID = update(facts).where(_HAS_UUID)
+_IDS_BY_UUID = select(*facts.c["uuid", "id"]).where(_HAS_UUID)
 
 
 @dataclass(frozen=True)
@@ -43,18 +46,18 @@ def add_extraction(
     stamp = {"account_id": account.id, "revision": accounts.bump_revision(db, account.id)}
     for entity in extraction.entities:
         row = asdict(entity) | stamp
-        if not db.execute(update(entities).where(entities.c.uuid == entity.uuid).values(row)).rowcount:
-            db.execute(insert(entities).values(row))
+        if not prepared.change(db, _UPDATE_ENTITY, row | {"of_uuid": entity.uuid}):
+            prepared.change(db, _ADD_ENTITY, row)
     for fact in extraction.facts:
-        db.execute(insert(facts).values({name: getattr(fact, name) for name in _STORED_FIELDS[1:]} | stamp))
+        prepared.change(db, _ADD_FACT, {name: getattr(fact, name) for name in _STORED_FIELDS[1:]} | stamp)
     changed = {uuid for uuid, _ in extraction.sources} | {ending.fact for ending in extraction.endings}
-    db.execute(update(facts).where(facts.c.uuid.in_(changed)).values(revision=stamp["revision"]))
+    prepared.change(db, _UPDATE_BY_UUID, {"uuids": list(changed), "revision": stamp["revision"]})
     _add_sources_and_endings(db, extraction, changed | {ending.by_fact for ending in extraction.endings})
     # A channel's batch is large, and most of its messages state nothing.
     stating = {message_id for _, message_id in extraction.sources} if is_room_account(account.key) else learned
     for message_id in stating:
         messages.add_sources(db, extraction_sources, message_id, extraction.read)
-    db.execute(update(schema.messages).where(schema.messages.c.id.in_(learned)).values(learned=stamp["revision"]))
+    messages.update_fields(db, learned, learned=stamp["revision"])
     _requeue_restatements(db, account.id, _restatements_after_ending(db, extraction))
 
 
@@ -89,7 +92,7 @@ def _requeue_restatements(db: Db, account_id: int, restatements: set[tuple[int, 
 
 
 def _add_sources_and_endings(db: Db, extraction: ExtractionResult, uuids: set[str]) -> None:
-    ids = {row.uuid: row.id for row in db.execute(select(*facts.c["uuid", "id"]).where(facts.c.uuid.in_(uuids)))}
+    ids = {row.uuid: row.id for row in prepared.rows(db, _IDS_BY_UUID, {"uuids": list(uuids)})}
     for uuid, message_id in set(extraction.sources):
         add_source(db, ids[uuid], message_id)
     for ending in extraction.endings:
@@ -105,14 +108,14 @@ def _add_sources_and_endings(db: Db, extraction: ExtractionResult, uuids: set[st
 
 
 def add_source(db: Db, fact_id: int, message_id: int) -> None:
-    db.execute(insert_or_ignore(db, fact_sources), {"fact_id": fact_id, "message_id": message_id})
+    prepared.change(db, insert_or_ignore(db, fact_sources), {"fact_id": fact_id, "message_id": message_id})
 
 
 def add_ending(
     db: Db, fact_id: int, by_fact_id: int, message_id: int, at: datetime, reason: EndReason, *, undone: bool = False
 ) -> None:
     row = {"fact_id": fact_id, "by_fact_id": by_fact_id, "message_id": message_id, "at": at, "reason": reason}
-    db.execute(insert_or_ignore(db, endings), row | {"undone": undone})
+    prepared.change(db, insert_or_ignore(db, endings), row | {"undone": undone})
 
 
 def update_fields(db: Db, ids: Iterable[int], **values: object) -> None:
@@ -167,10 +170,27 @@ class _FactQuery:
 
 
 _BY_IDS = _FactQuery(facts.c.id.in_(bindparam("ids", expanding=True)))
+_BY_PRIMARY_SOURCE = _FactQuery(facts.c.message_id.in_(bindparam("ids", expanding=True)))
 _REVISED = _FactQuery(facts.c.account_id == bindparam("account"), facts.c.revision > bindparam("after"))
 _ENTITIES = select(*(entities.c[name] for name in Entity.__slots__))
 _REVISED_ENTITIES = _ENTITIES.where(
     entities.c.account_id == bindparam("account"), entities.c.revision > bindparam("after")
+)
+_ENTITIES_BY_UUID = _ENTITIES.where(entities.c.uuid.in_(bindparam("uuids", expanding=True)))
+_ENTITIES_NAMED = _ENTITIES.where(
+    entities.c.account_id == bindparam("account"),
+    entities.c.name.in_(bindparam("names", expanding=True))
+    | func.lower(entities.c.name).in_(bindparam("lowered", expanding=True)),
+)
+_IS_CORE = (
+    facts.c.core | (facts.c.kind == FactKind.INSTRUCTION) | facts.c.relation.in_(bindparam("relations", expanding=True))
+)
+_CORE_AND_PLANS = (
+    select(facts.c.id)
+    .where(facts.c.account_id == bindparam("account"))
+    .where((_IS_CORE & facts.c.until.is_(None)) | (facts.c.until > bindparam("lapsed_after")))
+    .order_by(exists().where(endings.c.fact_id == facts.c.id, ~endings.c.undone), facts.c.id.desc())
+    .limit(bindparam("most"))
 )
 
 
@@ -211,7 +231,7 @@ def _equals_any(column: ColumnElement[str], texts: Collection[str]) -> ColumnEle
 
 def by_primary_source(db: Db, message_ids: Iterable[int]) -> list[Fact]:
     parts = batched(message_ids, messages.IDS_PER_QUERY)
-    return [row for part in parts for row in where(db, facts.c.message_id.in_(part))]
+    return [row for part in parts for row in _BY_PRIMARY_SOURCE(db, ids=part)]
 
 
 def graph_contents(db: Db, account_id: int) -> tuple[set[int], set[str]]:
@@ -233,28 +253,23 @@ def revised_after(db: Db, account_id: int, revision: int) -> tuple[list[Entity],
 
 
 def changes_after(db: Db, account_id: int, revision: int) -> GraphChanges:
-    learned = (schema.messages.c.account_id == account_id, schema.messages.c.learned > revision, _IS_EPISODE)
-    return GraphChanges(
-        accounts.get(db, account_id), messages.where(db, *learned), *revised_after(db, account_id, revision)
-    )
+    learned = messages.episodes_after(db, account_id, revision)
+    return GraphChanges(accounts.get(db, account_id), learned, *revised_after(db, account_id, revision))
 
 
 def core_and_plans(
     db: Db, account_id: int, relations: Collection[str], lapsed_after: datetime, limit: int
 ) -> list[Fact]:
     """Return the newest core facts, instructions and facts with these relations, and those that end by themselves."""
-    is_core = facts.c.core | (facts.c.kind == FactKind.INSTRUCTION) | facts.c.relation.in_(relations)
-    wanted = (is_core & facts.c.until.is_(None)) | (facts.c.until > lapsed_after)
-    has_ended = exists().where(endings.c.fact_id == facts.c.id, ~endings.c.undone)
-    query = select(facts.c.id).where(facts.c.account_id == account_id, wanted)
-    return by_ids(db, db.scalars(query.order_by(has_ended, facts.c.id.desc()).limit(limit)))
+    params = {"account": account_id, "relations": list(relations), "lapsed_after": lapsed_after, "most": limit}
+    return by_ids(db, (row.id for row in prepared.rows(db, _CORE_AND_PLANS, params)))
 
 
 def entities_by_uuid(db: Db, uuids: Collection[str]) -> dict[str, Entity]:
-    queries = (_ENTITIES.where(entities.c.uuid.in_(part)) for part in batched(uuids, messages.IDS_PER_QUERY))
-    return {row.uuid: Entity(*row) for query in queries for row in db.execute(query)}
+    parts = batched(uuids, messages.IDS_PER_QUERY)
+    return {row.uuid: Entity(*row) for part in parts for row in prepared.rows(db, _ENTITIES_BY_UUID, {"uuids": part})}
 
 
 def entities_named(db: Db, account_id: int, names: Collection[str]) -> list[Entity]:
-    has_name = _equals_any(entities.c.name, names)
-    return [Entity(*row) for row in db.execute(_ENTITIES.where(entities.c.account_id == account_id, has_name))]
+    params = {"account": account_id, "names": list(names), "lowered": [name.lower() for name in names]}
+    return [Entity(*row) for row in prepared.rows(db, _ENTITIES_NAMED, params)]

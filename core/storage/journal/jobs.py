@@ -90,6 +90,7 @@ _MAKE_DUE = (
     .values(due_at=bindparam("now"), leased_until=bindparam("lease_end"))
 )
 _MAKE_MESSAGE_DUE = _MAKE_DUE.where(jobs.c.message_id == bindparam("of_message"))
+_BEYOND_SHORT_QUEUE = select(jobs.c.id).where(jobs.c.queue == bindparam("queue")).offset(1000).limit(1)
 _HAS_LEASES = select(exists().where(jobs.c.worker == bindparam("worker")))
 _IN_LANE = exists().where(jobs.c.queue == bindparam("queue"), jobs.c.lane == bindparam("lane"))
 _HAS_LANE = select(_IN_LANE)
@@ -182,9 +183,9 @@ def ready(
 
 
 @short
-def ready_replies(db: Db, *arguments: Any) -> tuple[list[Job[object]], bool]:
-    """`ready` for a queue of replies. The query reads its whole queue, and an import can make the others long."""
-    return ready(db, *arguments)
+def is_short_queue(db: Db, queue: str) -> bool:
+    """Whether `ready` and `claim`, which read the whole queue, are quick enough for the event loop."""
+    return not prepared.rows(db, _BEYOND_SHORT_QUEUE, {"queue": queue})
 
 
 def _ready_query(queue: str, only_commands: bool) -> Select[*tuple[Any, ...]]:

@@ -6,6 +6,8 @@ unless it is marked `concurrent`. The writes that every message needs are marked
 
 import hashlib
 from collections.abc import Callable
+from functools import partial
+from typing import cast
 
 from sqlalchemy import Connection, func, select
 
@@ -23,7 +25,7 @@ def concurrent[F: Callable[..., object]](change: F) -> F:
 
 
 def is_concurrent(change: object) -> bool:
-    return change in _concurrent
+    return (change.func if isinstance(change, _ShortCall) else change) in _concurrent
 
 
 def short[F: Callable[..., object]](query: F) -> F:
@@ -32,8 +34,17 @@ def short[F: Callable[..., object]](query: F) -> F:
     return query
 
 
+class _ShortCall(partial[object]):
+    pass
+
+
+def short_if[F: Callable[..., object]](is_small: bool, query: F) -> F:
+    """Like `short`, for one call of a query whose caller knows whether it will touch few rows."""
+    return cast(F, _ShortCall(query)) if is_small else query
+
+
 def is_short(query: object) -> bool:
-    return getattr(query, "__func__", query) in _short
+    return isinstance(query, _ShortCall) or getattr(query, "__func__", query) in _short
 
 
 def acquire_locks(db: Connection, *names: str) -> None:

@@ -5,7 +5,7 @@ from datetime import datetime
 from itertools import batched
 from typing import Any
 
-from sqlalchemy import ColumnElement, Table, bindparam, func, insert, select, update
+from sqlalchemy import ColumnElement, Table, bindparam, exists, func, insert, select, update
 
 from core.domain.audience import Audience, RoomKind
 from core.domain.clock import now
@@ -20,6 +20,7 @@ from core.storage.journal.schema import (
     AUDIENCE_READERS,
     ORIGINAL_AUDIENCE_ID,
     audiences,
+    fact_sources,
     messages,
     prompt_sources,
     receipts,
@@ -52,6 +53,11 @@ _INDEXED_AFTER = _ALL.where(
 ).limit(bindparam("limit"))
 _IN_AUDIENCES = messages.c.audience_id.in_(bindparam("audiences", expanding=True))
 _HEARD_AFTER = _INDEXED_AFTER.where(_IN_AUDIENCES)
+# Most of what is said in a channel states no fact, and would only fill the graph.
+IS_EPISODE = messages.c.author_id.is_(None) | exists().where(fact_sources.c.message_id == messages.c.id)
+_EPISODES_AFTER = _ALL.where(
+    messages.c.account_id == bindparam("account_id"), messages.c.learned > bindparam("revision"), IS_EPISODE
+)
 _HERE = audiences.alias()
 _THIS_ROOM = select(_HERE.c.room).where(_HERE.c.id == bindparam("audience_id")).scalar_subquery()
 _ROOM_NOTES = _ALL.where(
@@ -120,6 +126,10 @@ def indexed_after(
 ) -> list[Message]:
     values = {"account_id": account_id, "id": last_id, "limit": limit, "audiences": list(audience_ids or ())}
     return _to_messages(prepared.rows(db, _INDEXED_AFTER if audience_ids is None else _HEARD_AFTER, values))
+
+
+def episodes_after(db: Db, account_id: int, revision: int) -> list[Message]:
+    return _to_messages(prepared.rows(db, _EPISODES_AFTER, {"account_id": account_id, "revision": revision}))
 
 
 def by_platform_id(db: Db, platform_id: str) -> Message | None:

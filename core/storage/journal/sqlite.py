@@ -33,7 +33,7 @@ class Sqlite:
         self._locks.mkdir(mode=0o700, exist_ok=True)
         if not self._path.exists():
             self._path.touch(mode=0o600)
-        self._opened_file = self._path.stat()
+        self._file_name, self._opened_file = str(self._path), self._path.stat()
         self._has_content = False
         url = URL.create("sqlite", database=str(self._path))
         options = {"timeout": BUSY_TIMEOUT_SECONDS, "cached_statements": MAX_STATEMENTS}
@@ -73,7 +73,8 @@ class Sqlite:
         from filelock import AsyncFileLock
 
         self.require_same_file()  # Taking the lock would create the folder again.
-        return AsyncFileLock(self._locks / f"{zlib.crc32(name.encode()) % _LOCK_FILE_COUNT}", mode=0o600)
+        path = self._locks / f"{zlib.crc32(name.encode()) % _LOCK_FILE_COUNT}"
+        return AsyncFileLock(path, mode=0o600, run_in_executor=False)  # It is polled, so no attempt blocks.
 
     async def scrub_pages(self) -> None:
         self.require_same_file()
@@ -114,7 +115,7 @@ class Sqlite:
         """SQLite goes on writing to an open file that has been moved or deleted, where no restart would find it."""
         had_content = self._has_content
         try:
-            found = self._path.stat()
+            found = os.stat(self._file_name)  # noqa: PTH116
         except (FileNotFoundError, NotADirectoryError):
             found = None
         except OSError as error:

@@ -6,9 +6,9 @@ from sqlalchemy import Select, delete, func, select, update
 
 from core.domain.clock import now
 from core.domain.jobs import Job, LearnPayload
-from core.storage.journal import jobs, schema
+from core.storage.journal import jobs, prepared, schema
 from core.storage.journal.database import Db, insert_or_ignore
-from core.storage.journal.locking import concurrent
+from core.storage.journal.locking import concurrent, short
 from core.storage.journal.schema import stalls
 
 PERSON_BUDGET_SPENT = (
@@ -27,6 +27,7 @@ BUDGET_CAUSES = {
     "total_budget": TOTAL_BUDGET_SPENT,
 }
 
+_CLEAR = delete(stalls)
 _IS_PENDING_LEARNING = (schema.jobs.c.queue == jobs.LEARN, ~schema.jobs.c.set_aside)
 
 
@@ -70,8 +71,9 @@ def stall_started_at(db: Db) -> datetime | None:
 
 
 @concurrent
+@short
 def clear_stall(db: Db) -> None:
-    db.execute(delete(stalls))
+    prepared.change(db, _CLEAR, {})
 
 
 @concurrent
