@@ -12,9 +12,13 @@ import os
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from runpy import run_path
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import psutil
@@ -23,7 +27,7 @@ from benchmarks import crowd
 from tests.slack.bot import Bot
 from tests.slack.server import LoopbackSlack
 from tests.slack.workspace import BOT_USER, Channel, Member
-from tests.support.model import ScriptedModel
+from tests.support.model import Call, ScriptedModel
 from tests.support.process import Installation
 from tests.support.waiting import wait_until
 
@@ -69,6 +73,7 @@ def measure(workload: Workload, python_path: list[Path]) -> Figures:
     with ExitStack() as stack:
         folder, model = stack.enter_context(tempfile.TemporaryDirectory()), stack.enter_context(ScriptedModel())
         model.reply, model.chunk_chars = lambda call: f"Answered{filler}: {call.said}", _CHUNK_CHARS if filler else 40
+        model.extraction = scripted_extraction(python_path[0])
         slack = stack.enter_context(LoopbackSlack())
         env = model.env | crowd.hosted_model_settings(workload.people)
         if workload.extraction_seconds is None:
@@ -117,6 +122,14 @@ async def everyone(slack: LoopbackSlack, dms: dict[Member, Channel], messages: t
                     del unsent[member]
             await asyncio.sleep(_POLL_SECONDS)
     return waits
+
+
+def scripted_extraction(checkout: Path) -> Callable[[Call], str]:
+    """Return the checkout's own scripted extraction, since each release has its own prompts."""
+    support = checkout / "tests" / "support"
+    with patch("tests.support.extractor", SimpleNamespace(**run_path(str(support / "extractor.py")))):
+        own = SimpleNamespace(**run_path(str(support / "model.py")))
+    return lambda call: own.extract(own.Call(call.body, call.headers))
 
 
 def is_learned(installation: Installation) -> bool:

@@ -4,9 +4,8 @@ import asyncio
 import json
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
-from typing import Any
 
-import openai
+import httpx2
 
 from core.llm.failures import ErrorInBody
 from core.llm.requests import Json
@@ -15,9 +14,9 @@ _DRAIN_SECONDS = 0.1
 
 
 class EventReader:
-    def __init__(self, stream: openai.AsyncStream[Any]) -> None:
+    def __init__(self, response: httpx2.Response) -> None:
         self.received_done = False
-        self._response = stream.response
+        self._response = response
         self._partial_line = b""
         self._ends_in_cr = False
         self._data_lines: list[bytes] = []
@@ -25,14 +24,10 @@ class EventReader:
     async def batches(self) -> AsyncGenerator[list[Json]]:
         """Yield the events that have arrived together, until `[DONE]` or the end of the response."""
         async with aclosing(self._response.aiter_bytes()) as blocks:  # type: ignore[type-var]
-            while not self.received_done:
-                try:
-                    block = await anext(blocks)
-                except StopAsyncIteration:
-                    return
-                except Exception as error:
-                    raise openai.APIConnectionError(request=self._response.request) from error
+            async for block in blocks:
                 yield self._parse(block)
+                if self.received_done:
+                    break
             with suppress(Exception):  # The connection can be used again only if the response is read to its end.
                 async with asyncio.timeout(_DRAIN_SECONDS):
                     async for _ in blocks:

@@ -1,6 +1,7 @@
 """Translate a model server's errors into Whilom's. The server's message may quote the prompt, so it is not logged."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -54,8 +55,7 @@ def rejects_key(error: BaseException) -> bool:
     return status == 401 or (status in (400, 403) and bool(_BAD_KEY.search(_server_message(error))))
 
 
-def retry_after_seconds(error: openai.APIStatusError) -> float:
-    headers = error.response.headers
+def retry_after_seconds(headers: Mapping[str, str]) -> float:
     seconds = 0.0
     with suppress(KeyError, TypeError, ValueError):
         seconds = (parsedate_to_datetime(headers["retry-after"]) - now()).total_seconds()

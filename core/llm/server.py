@@ -5,9 +5,11 @@ import json
 import os
 import time
 from collections.abc import Callable, Mapping
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Any
 
+import aiohttp
+import httpx2
 import openai
 from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_exponential, wait_random
 
@@ -26,7 +28,8 @@ for _name in [name for name in os.environ if name.startswith(("LANGSMITH_", "LAN
 type TextCallback = Callable[[str], None]
 """Receives the text of a streamed answer so far."""
 
-_CONNECT_TIMEOUT_SECONDS = 10
+_TIMEOUT = httpx2.Timeout(None, connect=10)
+_ERROR_BODY_SECONDS = 10
 _MAX_RETRY_AFTER_WAIT_SECONDS = 10
 _READ_INTERVAL_SECONDS = 0.05
 """A stream's chunks are read in batches, because each draft has a cost and nobody sees more than 20 a second."""
@@ -50,13 +53,21 @@ class Server:
         self._semaphore = asyncio.Semaphore(concurrency)
         self._retries = retries
         self._paused_until = 0.0
+        self._http = openai.DefaultAioHttpClient()
         self.client = openai.AsyncOpenAI(
             base_url=endpoint.url,
             api_key=endpoint.key,
-            timeout=openai.Timeout(None, connect=_CONNECT_TIMEOUT_SECONDS),
+            timeout=_TIMEOUT,
             # The SDK's own retry may wait for two minutes, and then resend text that was erased in the meantime.
             max_retries=0,
-            http_client=openai.DefaultAioHttpClient(),
+            http_client=self._http,
+        )
+        # Completions go straight to the SDK's HTTP client, because the SDK would build all this anew for each one.
+        self._headers = self._http.headers.copy()
+        given = {**self.client.auth_headers, **self.client.default_headers}
+        self._headers.update({name: value for name, value in given.items() if isinstance(value, str)})
+        self._chat_url, self._responses_url = (
+            httpx2.URL(f"{self.client.base_url}{path}") for path in ("chat/completions", "responses")
         )
 
     async def close(self) -> None:
@@ -93,30 +104,29 @@ class Server:
         pause = self._paused_until - time.monotonic()
         if pause > _MAX_RETRY_AFTER_WAIT_SECONDS:
             raise Outage("The model server is not serving, and has asked for a pause (Retry-After).")
-        await asyncio.sleep(pause)
+        if pause > 0:
+            await asyncio.sleep(pause)
         await hooks.run_request_guard()
-        try:
-            # The SDK's typed methods would drop or rename fields, and cannot read a whole answer to a streamed request.
-            stream = await self.client.post(
-                "/responses" if uses_responses_api else "/chat/completions",
-                body=responses.from_chat_body(body) if uses_responses_api else responses.without_output_items(body),
-                cast_to=object,
-                stream=True,
-                stream_cls=openai.AsyncStream[Any],
-            )
-        except openai.APIStatusError as error:
-            self._paused_until = max(self._paused_until, time.monotonic() + failures.retry_after_seconds(error))
-            raise
         as_chunk: Callable[[Json], Json] = responses.as_chat_chunk if uses_responses_api else dict
-        is_json = stream.response.headers.get("content-type", "").startswith("application/json")
-        is_streamed = body.get("stream") and not is_json
-        events = EventReader(stream)
-        async with stream:
-            if is_streamed:
-                completion = await _read_stream(events, token_limit(body), as_chunk, on_text)
-            else:
-                completion = Completion()
-                completion.add(as_chunk(json.loads(await stream.response.aread())))
+        url = self._responses_url if uses_responses_api else self._chat_url
+        sent = responses.from_chat_body(body) if uses_responses_api else responses.without_output_items(body)
+        # The SDK's typed methods would drop or rename fields, and cannot read a whole answer to a streamed request.
+        request = httpx2.Request(
+            "POST", url, headers=self._headers, json=sent, extensions={"timeout": _TIMEOUT.as_dict()}
+        )
+        try:
+            async with aclosing(await self._http.send(request, stream=True)) as response:
+                if not response.is_success:
+                    raise await self._status_error(response)
+                is_json = response.headers.get("content-type", "").startswith("application/json")
+                is_streamed, events = body.get("stream") and not is_json, EventReader(response)
+                if is_streamed:
+                    completion = await _read_stream(events, token_limit(body), as_chunk, on_text)
+                else:
+                    completion = Completion()
+                    completion.add(as_chunk(json.loads(await response.aread())))
+        except (httpx2.RequestError, aiohttp.ClientError, OSError) as error:
+            raise openai.APIConnectionError(request=request) from error
         if not completion.has_choice:
             raise ValueError("The response has no choices.")
         hooks.record_usage(body, completion)
@@ -124,6 +134,17 @@ class Server:
         if is_streamed and not (completion.finish_reason or events.received_done):
             raise _StreamInterrupted(completion)
         return completion
+
+    async def _status_error(self, response: httpx2.Response) -> openai.APIStatusError:
+        """Read a failure as the SDK would, and note the pause that the server asks for."""
+        self._paused_until = max(self._paused_until, time.monotonic() + failures.retry_after_seconds(response.headers))
+        body: Any = None
+        with suppress(httpx2.RequestError, ValueError, TimeoutError):
+            await asyncio.wait_for(response.aread(), _ERROR_BODY_SECONDS)
+            body = response.text.strip()
+            body = json.loads(body)
+        details = body.get("error", body) if isinstance(body, dict) else body
+        return openai.APIStatusError(f"Error code: {response.status_code}", response=response, body=details)
 
 
 def token_limit(body: Mapping[str, Any]) -> int | None:

@@ -103,6 +103,8 @@ def _set_up_sqlite(path: Path) -> SqliteSaver:
     try:
         with FileLock(path.with_suffix(".lock")):
             saver.setup()
+        # A power cut may then lose the list of a conversation's last turns, whose messages are safe in the journal.
+        saver.conn.execute("PRAGMA synchronous=NORMAL")
     except sqlite3.DatabaseError as error:
         saver.conn.close()
         raise SetupError(

@@ -37,6 +37,8 @@ from core.storage.journal.segments import Readable
 type _Prepared = tuple[AudienceView, ParsedQuery, Sequence[AccountRow]]
 
 _MAX_CACHED_VIEWS = 3
+_MAX_INLINE_PASSAGES = 300
+_MAX_INLINE_QUERY_CHARS = 500
 _NOTES_BUDGET_DIVISOR = 3
 """A room's notes get at most a third of the budget."""
 _READER_OF_ROOMS = Audience(0, "", RoomKind.UNKNOWN)
@@ -146,21 +148,23 @@ class Recall:
         if ranking is None:
             return []
         selector = MemorySelector(ranking.view, query, ranking.parsed_query, ranking.user_name, self.weights)
-        return await asyncio.to_thread(selector.select, await self._rerank(ranking, query), ranking.candidates)
+        return await _compute(
+            ranking.view, query, selector.select, await self._rerank(ranking, query), ranking.candidates
+        )
 
     async def _rank(self, prepared: _Prepared, query: Query) -> Ranking | None:
         view, parsed, owners = prepared
         if not parsed.eligible.any():
             return None
         embeddings = await self._semantic.embed_query(view.index, parsed.topic)
-        evidence = await asyncio.to_thread(collect_evidence, view, parsed, embeddings, query.zone, self.weights)
+        evidence = await _compute(view, query, collect_evidence, view, parsed, embeddings, query.zone, self.weights)
         if evidence.entities.any():
             entities = score_next_entities(view, evidence, query.moment, self.weights)
             evidence = add_proposals(
                 view, parsed, evidence, await self.graph.propose(view, owners, entities), self.weights
             )
         user_name = owners[0].name if owners and query.account_id else ""
-        return await asyncio.to_thread(self._score, view, parsed, user_name, evidence, query)
+        return await _compute(view, query, self._score, view, parsed, user_name, evidence, query)
 
     def _prepare(self, db: Db, slot: CacheSlot, query: Query, sync: IndexSync) -> _Prepared | None:
         """Sync the index and view it as the query's audience, or return None if the memory is too large to load."""
@@ -214,6 +218,15 @@ class Recall:
                 blend = share * _standardize(reranker_scores) + (1 - share) * _standardize(scores[best])
                 scores[np.array(best)[np.argsort(-blend, kind="stable")]] = ranking.scores[best]
         return scores
+
+
+async def _compute[**P, T](
+    view: AudienceView, query: Query, step: Callable[P, T], *args: P.args, **kwargs: P.kwargs
+) -> T:
+    """Run a step of a search in a thread, unless the search is so small that changing threads would cost more."""
+    if view.size <= _MAX_INLINE_PASSAGES and len(query.text) <= _MAX_INLINE_QUERY_CHARS:
+        return step(*args, **kwargs)
+    return await asyncio.to_thread(step, *args, **kwargs)
 
 
 def _with_speaker(view: AudienceView, position: int) -> str:

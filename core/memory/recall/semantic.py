@@ -11,6 +11,7 @@ from core.domain.errors import Outage
 from core.llm.embedding import Embedder, Vectors, supports_script
 from core.memory.recall.index import FACT_CODE, Positions, RecallIndex, VectorTable
 from core.storage.journal import Db, Journal, vectors
+from core.storage.journal.locking import short_if
 
 _MAX_INLINE_EMBEDDINGS = 16
 """How many of the newest passages a search embeds itself.
@@ -75,7 +76,8 @@ class SemanticSearch:
         [vector] = await embedder.embed([text])
         table, size = index.vectors[embedder.name], len(index.entries)
         if len(missing := index.without_vector(embedder.name)):
-            await self._journal.read(_load_vectors, index, embedder.name, missing)
+            load = short_if(len(missing) <= _MAX_INLINE_EMBEDDINGS, _load_vectors)
+            await self._journal.read(load, index, embedder.name, missing)
         if embed_newest and table.size_at_last_embedding < size and len(missing := index.without_vector(embedder.name)):
             newest = missing[np.argsort(index.rows["time"][missing], kind="stable")[-_MAX_INLINE_EMBEDDINGS:]]
             passage_vectors = await embedder.embed([index.passage(position) for position in newest])
