@@ -17,7 +17,7 @@ from sqlalchemy.sql.compiler import SQLCompiler
 type Statement = Select[*tuple[Any, ...]] | Insert | Update | Delete
 type Params = Mapping[str, Any]
 
-MAX_STATEMENTS = 512
+_MAX_STATEMENTS = 512
 
 
 def rows(db: Connection, statement: Statement, params: Params) -> Sequence[Any]:
@@ -101,7 +101,7 @@ class _Compiled:
         return self._row(values)
 
 
-_compile = lru_cache(MAX_STATEMENTS)(_Compiled)
+_compile = lru_cache(_MAX_STATEMENTS)(_Compiled)
 
 
 def _padded(items: list[object]) -> list[object]:

@@ -153,7 +153,7 @@ def of_accounts(db: Db, account_ids: Collection[int]) -> list[Segment]:
 def layout(db: Db, account_ids: Collection[int]) -> Layout:
     tails = {
         (account_id, kind): np.fromstring(text, np.int64, sep=",").reshape(-1, 2)
-        for account_id, *texts in db.execute(_TAILS, {"ids": list(account_ids)})
+        for account_id, *texts in prepared.rows(db, _TAILS, {"ids": list(account_ids)})
         for kind, text in zip(KINDS, texts, strict=True)
         if text
     }

@@ -17,7 +17,7 @@ from sqlalchemy.exc import DBAPIError
 from core.domain.errors import JournalOutage, Outage
 from core.storage.journal import page_scrubber
 from core.storage.journal.page_scrubber import BUSY_TIMEOUT_SECONDS
-from core.storage.journal.prepared import MAX_STATEMENTS, execute
+from core.storage.journal.prepared import execute
 
 _LOCK_FILE_COUNT = 1024
 _READER_WAIT_MS = 20
@@ -36,8 +36,14 @@ class Sqlite:
         self._file_name, self._opened_file = str(self._path), self._path.stat()
         self._has_content = False
         url = URL.create("sqlite", database=str(self._path))
-        options = {"timeout": BUSY_TIMEOUT_SECONDS, "cached_statements": MAX_STATEMENTS}
-        self._engine = create_engine(url, connect_args=options, pool_size=_POOL_SIZE, hide_parameters=True)
+        self._engine = create_engine(
+            url,
+            connect_args={"timeout": BUSY_TIMEOUT_SECONDS},
+            pool_size=_POOL_SIZE,
+            # Each connection caches pages and statements, so a light load should keep to as few of them as it can.
+            pool_use_lifo=True,
+            hide_parameters=True,
+        )
         event.listen(self._engine, "connect", _configure)
 
     def connect(self) -> Connection:
