@@ -3,7 +3,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, literal, select
 from sqlalchemy.exc import IntegrityError
 
 from core import Account
@@ -74,7 +74,7 @@ async def test_a_write_waits_for_another_process_without_holding_up_the_event_lo
 
 @pytest.mark.parametrize("ids", [[], [2], [1, 2, 3], range(1, 40)])
 async def test_a_prepared_statement_gives_the_rows_that_sqlalchemy_gives(journal, ids):
-    query = select(schema.jobs).where(
+    query = select(schema.jobs, literal("inline", literal_execute=True).label("constant")).where(
         schema.jobs.c.id.not_in(bindparam("ids", expanding=True)),
         schema.jobs.c.queue.in_(["learn", "erase", "purge"]),
         schema.jobs.c.due_at <= bindparam("now"),

@@ -69,7 +69,9 @@ class _Compiled:
         self._compiled = compiled = cast(SQLCompiler, statement.compile(dialect=dialect, column_keys=list(names)))
         binds = [(name, compiled.binds[name]) for name in compiled.positiontup or ()]
         self._binds = [
-            (name, bind.expanding, bind.type.dialect_impl(dialect).bind_processor(dialect)) for name, bind in binds
+            (name, bind.expanding, bind.type.dialect_impl(dialect).bind_processor(dialect))
+            for name, bind in binds
+            if bind not in compiled.literal_execute_params  # Such a constant is written into the SQL.
         ]
         self._constants = {name: bind.effective_value for name, bind in binds if not bind.required}
         self._constants |= {column.key: cast(Any, column.default).arg for column in compiled.insert_prefetch}
