@@ -59,9 +59,9 @@ async def serve(memory: MemoryService, naming: Naming, account: Account, name: s
                 moment = core.parse_as_of(as_of, scope.zone, "as_of") if as_of else moment
             except InputError:
                 return Result("recall_bad_date")
-            if not words:
+            if not (words or moment):
                 return Result("recall_usage")
-            return core.recall_result(await memory.recall(scope, words, as_of=moment), scope, moment)
+            return core.recall_result(await memory.recall(scope, words, as_of=moment, typed=True), scope, moment)
 
         return await respond(search, query)
 

@@ -127,10 +127,13 @@ def paginate[T](
 
 
 def recall_result(memories: Sequence[Memory], scope: Scope, as_of: datetime | None = None) -> Result:
-    items = tuple(with_buttons(memory_item(memory, as_of or scope.time, scope.zone)) for memory in memories[:PAGE_SIZE])
+    listed = sorted(memories, key=lambda memory: memory.is_approximate)[:PAGE_SIZE]
+    items = tuple(with_buttons(memory_item(memory, as_of or scope.time, scope.zone)) for memory in listed)
     if as_of and items:
         return Result("recalled_as_of", {"date": format_date(as_of, scope.zone)}, items, private=True)
-    return Result("recalled" if items else "recalled_nothing", items=items, private=True)
+    if not items:
+        return Result("recalled_nothing", private=True)
+    return Result("recalled_closest" if listed[0].is_approximate else "recalled", items=items, private=True)
 
 
 def timeline_result(

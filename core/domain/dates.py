@@ -11,10 +11,16 @@ from dateutil import parser
 
 from core.domain.clock import find_zone, local, now
 from core.domain.errors import InputError
-from core.domain.periods import find_periods
+from core.domain.periods import Period, find_periods
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
-_AS_OF = re.compile(r"(?:(.*)\s)?as\s+of\s+(.{1,60})", re.IGNORECASE | re.DOTALL)
+_AS_OF = re.compile(r"\bas[ -]?(?:of|at):?\s", re.IGNORECASE)
+_KOREAN_AS_OF = re.compile(r"(?:기준|당시|시점)(?:으로|에는|에)?(?!\w)")
+_BEFORE = re.compile(r"\b(?:before|until|prior to)\s", re.IGNORECASE)
+_PAST_TENSE = re.compile(r"\b(?:was|were|did|had|(?:i|we) \w+[^\We]ed)\b", re.IGNORECASE)
+"""Tells "where did I live before March?" from "finish the report before March"."""
+_VAGUE_PART = re.compile(r"^(?:the )?(?:end of )?(?:the )?", re.IGNORECASE)
+_MAX_DATE_WORDS = 8
 
 _MAX_TIME_CHARS = 100
 _YEARS = range(1000, 9000)
@@ -81,16 +87,42 @@ def is_time(value: object) -> bool:
 
 
 def split_as_of(text: str, zone: str) -> tuple[str, datetime | None]:
-    """Split a search such as `home as of March 2025` into its words and its moment."""
-    match = _AS_OF.fullmatch(text)
+    """Split a search such as `home as of March`, or `as of 2025, where did I live?`, into its words and its moment."""
+    if korean := _KOREAN_AS_OF.search(text):
+        before = text[: korean.start()].split()
+        for start in range(max(0, len(before) - _MAX_DATE_WORDS), len(before)):
+            with suppress(InputError):
+                moment = parse_as_of(" ".join(before[start:]), zone, "as of")
+                return " ".join([*before[:start], *text[korean.end() :].split()]), moment
+    match = _AS_OF.search(text) or (_BEFORE.search(text) if _PAST_TENSE.search(text) else None)
     if match is None:
         return text, None
-    try:
-        return (match[1] or "").strip(), parse_as_of(match[2].rstrip("?. "), zone, "as of")
-    except InputError:
-        if any(map(str.isdigit, match[2])):
-            raise
-        return text, None  # As in "status as of the merger".
+    after = text[match.end() :].split()
+    for stop in range(min(len(after), _MAX_DATE_WORDS), 0, -1):
+        written, rest = " ".join(after[:stop]).rstrip("?!.,:; "), after[stop:]
+        if rest and rest[0][0].isdigit():
+            continue  # The date goes on, as in "February 31".
+        with suppress(InputError):
+            moment = parse_as_of(written, zone, "as of")
+            if match.re is _BEFORE:
+                period = _find_period(written, zone)
+                first = period.first if period else moment.date()
+                moment = datetime.combine(first, time(), moment.tzinfo) - timedelta(microseconds=1)
+            return " ".join([text[: match.start()].rstrip(", "), *rest]).strip(), moment
+    if match.re is _AS_OF and any(map(str.isdigit, "".join(after[:_MAX_DATE_WORDS]))):
+        parse_as_of(" ".join(after), zone, "as of")  # Raises, with what is wrong with the date.
+    return text, None  # As in "status as of the merger".
+
+
+def _find_period(written: str, zone: str) -> Period | None:
+    """Read a text that is nothing but a period. Here "March", "Friday" and "2025" need no word before them."""
+    written = _VAGUE_PART.sub("", written)
+    for phrase in (written, f"in {written}", f"in the {written}", f"on {written}", written.replace("now", "today")):
+        periods, rest = find_periods(phrase, local(now(), zone).date())
+        likeliest = [period for period in periods if period.is_most_likely]
+        if len(likeliest) == 1 and not rest.strip():
+            return likeliest[0]
+    return None
 
 
 def parse_as_of(written: str, zone: str, option: str) -> datetime:
@@ -98,11 +130,9 @@ def parse_as_of(written: str, zone: str, option: str) -> datetime:
     local_zone, written = find_zone(zone) or UTC, written.strip()
     fix = "Write it like 2026-03-01 or 2026-03-01T09:30:00+09:00."
     if not is_time(written):
-        periods, rest = find_periods(written, local(now(), zone).date())
-        likeliest = [period for period in periods if period.is_most_likely]
-        if len(likeliest) != 1 or rest.strip():
+        if (period := _find_period(written, zone)) is None:
             raise InputError(f"{option}: that date cannot be read. {fix}")
-        return datetime.combine(likeliest[0].last, time.max, local_zone)
+        return datetime.combine(period.last, time.max, local_zone)
     try:
         [moment] = parse_times([(option, written)], None)
     except InputError:

@@ -164,6 +164,8 @@ class Memory:
     channel: str = ""
     """For a channel's memory, that channel's name. `speaker` and `link` are then those of the original message."""
     link: str = ""
+    is_approximate: bool = False
+    """Whether nothing matched a typed search, and this memory is only close to it in spelling or meaning."""
 
 
 @dataclass

@@ -197,7 +197,7 @@ _PARSERS: list[tuple[Collection[str], str, _Parser]] = [
     # Alone, May and March may be verbs and April a friend.
     (
         _MONTH_WORDS,
-        rf"\b(?:{_STEP}|in|during|since|early|late|mid|(?:end|start|week) of)[ -]{_MONTH_NAME}",
+        rf"\b(?:{_STEP}|(?:back )?in|during|since|early|late|mid|(?:end|start|week) of)[ -]{_MONTH_NAME}",
         _parse_calendar_date,
     ),
     (_SEASONS, rf"\b{_SEASON}{_YEAR_NUMBER}", _parse_calendar_date),
@@ -212,7 +212,11 @@ _PARSERS: list[tuple[Collection[str], str, _Parser]] = [
         rf"(?:{_CJK_YEAR}|(?P<step>지난|이번|올|다음) ?)(?P<month>봄|여름|가을|겨울)에?",
         _parse_calendar_date,
     ),
-    ([_HAS_DIGIT], r"\b(?:in|during|of|since) ((?:19|20)\d\d)\b|(?<!\d)((?:19|20)\d\d)[년年]에?", _parse_year),
+    (
+        [_HAS_DIGIT],
+        r"\b(?:(?:back )?in|during|of|since) ((?:19|20)\d\d)\b|(?<!\d)((?:19|20)\d\d)[년年]에?",
+        _parse_year,
+    ),
     (["last", "past"], rf"\b(?:the last|past) (?:{_COUNT} )?(day|week|month|year)s?\b(?! of)", _parse_recent),
     ([_NON_ASCII], rf"(?:지난|최근) ?{_COUNT} ?(주일|일|주|개월|달|년)(?:간| 동안)", _parse_recent),
     (["ago", "back"], rf"\b{_COUNT} (day|week|weekend|month|year)s? (?:ago|back)\b", _parse_ago),

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from core.config.settings import DEFAULT_EMBEDDING_MODEL, Settings
 from core.domain.errors import Outage, SetupError
 from core.llm import endpoint as endpoints
-from core.llm.local import WEIGHTS_FILE, Bert, ModelLoader, OnnxEncoder, is_latin, match_repository
+from core.llm.local import WEIGHTS_FILE, Bert, ModelLoader, OnnxEncoder, is_latin, match_repository, read_dictionary
 
 type Vectors = NDArray[np.float32]
 
@@ -30,6 +30,8 @@ class Embedder(Protocol):
     is_local: bool
     related: float
     """The cosine similarity above which this model's vectors show two texts to be about the same thing."""
+    loosely_related: float
+    """The similarity above which a text is worth showing to a person whose search has no match."""
     same_meaning: float
     """The similarity above which two sentences say the same. `benchmarks/erasure_reach.py` measures both errors."""
 
@@ -44,12 +46,14 @@ class LocalModel:
     same_meaning: float
     file: str = "onnx/model_quantized.onnx"
     multilingual: bool = False
+    loosely_related: float | None = None
+    """`benchmarks/searches.py` shows the effect. None lists nothing below `related`."""
 
 
 LOCAL_MODELS = {
-    DEFAULT_EMBEDDING_MODEL: LocalModel(384, related=0.35, same_meaning=0.45),
+    DEFAULT_EMBEDDING_MODEL: LocalModel(384, related=0.35, same_meaning=0.45, loosely_related=0.25),
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": LocalModel(
-        384, related=0.45, same_meaning=0.5, file=WEIGHTS_FILE, multilingual=True
+        384, related=0.45, same_meaning=0.5, file=WEIGHTS_FILE, multilingual=True, loosely_related=0.3
     ),
 }
 
@@ -84,9 +88,18 @@ class LocalEmbedder:
         self.name = name
         self._model = LOCAL_MODELS[name]
         self.related, self.same_meaning = self._model.related, self._model.same_meaning
+        self.loosely_related = self._model.loosely_related or self.related
         notice = "Recall goes by keywords until the embedding model (WHILOM_EMBEDDING_MODEL) can be downloaded."
         self._loader = ModelLoader(name, self._model.file, self._load, notice)
         self._cache = _VectorCache(self._encode)
+        self._folder: Path | None = None
+        self._dictionary: dict[str, int] = {}
+
+    async def dictionary(self) -> dict[str, int]:
+        """Return the words that the model knows, ranked by frequency, or none while it is not loaded."""
+        if self._folder and not self._dictionary:
+            self._dictionary = await asyncio.to_thread(read_dictionary, self._folder)
+        return self._dictionary
 
     async def embed(self, texts: Sequence[str]) -> Vectors:
         return await self._cache.embed(texts)
@@ -98,12 +111,14 @@ class LocalEmbedder:
     def _load(self, folder: str) -> Callable[[list[str]], list[Any]]:
         file = self._model.file
         encoder = Bert(folder, _MAX_TOKENS) if file == WEIGHTS_FILE else OnnxEncoder(Path(folder), file)
+        self._folder = Path(folder)
         return lambda texts: [encoder.mean(text) for text in texts]
 
 
 class ApiEmbedder:
     is_local = False
     related = 0.45
+    loosely_related = 0.35
     same_meaning = 0.6
 
     def __init__(self, name: str, endpoint: endpoints.Endpoint) -> None:

@@ -100,6 +100,14 @@ class ModelLoader[T]:
             return None
 
 
+def read_dictionary(folder: Path) -> dict[str, int]:
+    """Return the whole words in a tokenizer's vocabulary with their ids, which are lower for more frequent words."""
+    vocabulary = json.loads((folder / "tokenizer.json").read_bytes())["model"]["vocab"]
+    if isinstance(vocabulary, list):  # SentencePiece marks the start of a word, where WordPiece marks its other parts.
+        vocabulary = {piece[1:].lower(): rank for rank, (piece, _) in enumerate(vocabulary) if piece[0] == "▁"}
+    return {word: rank for word, rank in vocabulary.items() if word.isalpha()}
+
+
 class OnnxEncoder:
     """A sentence encoder in ONNX format, run by ONNX Runtime."""
 

@@ -126,6 +126,7 @@ class MemoryService:
         include_ended: bool = False,
         matches_only: bool = True,
         prefer_facts: bool = False,
+        typed: bool = False,
         max_chars: int | None = None,
         previous_turns: Sequence[str] = (),
         exclude: Collection[int] = (),
@@ -134,6 +135,9 @@ class MemoryService:
 
         For a model's prompt, turn `matches_only` off: the remaining characters are then filled with weaker matches
         and the person's profile. `exclude` holds the ids of messages that are in the prompt already.
+
+        For a list that a person will read, turn `typed` on: typos are then corrected, the closest memories stand in
+        for missing matches, and neither the person's questions nor a fact beside its own message are listed.
         """
         query = Query(
             account_id=scope.account_id or None,
@@ -148,6 +152,7 @@ class MemoryService:
             include_ended=include_ended,
             matches_only=matches_only,
             prefer_facts=prefer_facts,
+            typed=typed,
             as_of=as_of,
         )
         return await recall_with_channels(self._journal, self._recall, query, await self.channels.resolve(scope))

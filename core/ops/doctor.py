@@ -10,7 +10,7 @@ from functools import partial
 from core.config.settings import Settings
 from core.domain.accounts import Account
 from core.domain.errors import SetupError, WhilomError, describe
-from core.ops.checks import CheckSkipped, CheckWarning, models, storage
+from core.ops.checks import CheckSkipped, CheckWarning, languages, models, storage
 from core.ops.progress import ProgressDisplay
 
 _JOURNAL_SETTINGS = ("WHILOM_DATA_DIR", "WHILOM_DATABASE_URL")
@@ -83,6 +83,7 @@ def _list_checks(platforms: Sequence[Platform]) -> list[_Check]:
         *(_Check(platform.name, partial(_check_platform, platform)) for platform in platforms),
         _Check("operator", partial(_check_operator, platforms), ("WHILOM_OPERATOR",)),
         _Check("embedder", models.check_embedder, ("OPENAI_",)),
+        _Check("languages", languages.check_languages, (*_JOURNAL_SETTINGS, "WHILOM_EMBEDDING_MODEL")),
         _Check("chat", models.check_chat_model, _MODEL_SETTINGS),
         _Check("tools", models.check_tool_calling, _MODEL_SETTINGS, depends_on="chat"),
         _Check("structured output", models.check_structured_output, (*_MODEL_SETTINGS, "WHILOM_EXTRACTION_")),

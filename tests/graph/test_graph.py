@@ -97,8 +97,8 @@ async def test_stop_words_and_query_syntax_are_stored_and_the_database_stays_up(
 
     assert len(await graph.facts("ann")) == 4 + len(awkward)
     assert bot.rows("SELECT failure FROM jobs") == []
-    assert "Ann has a friend named Will" in await bot.say("/recall Will")
-    assert "Ann works at IT" in await bot.say("/recall IT")
+    assert "Ann has a friend named Will" in await bot.say("/recall who is Will?")
+    assert "Ann works at IT" in await bot.say("/recall who is in IT?")
     assert " \\_ (" in await bot.say("/recall _")
     assert before == (server or await embedded_server_pid(graph))
 
@@ -236,7 +236,7 @@ async def test_a_fact_is_still_found_after_a_log_rewrite_a_kill_and_a_restart(bo
     await bot.tell("I have a cat")
 
     await graph.kill(server)
-    assert "Ann lives in Seoul" in await bot.say("/recall Seoul")
+    assert "Ann lives in Seoul" in await bot.say("/recall where do I live?")
     await graph.wait_for_restart(server)
 
     assert (await graph.search("ann", "Seoul"))[0] == "User lives in Seoul"

@@ -138,7 +138,7 @@ async def test_a_correction_takes_the_place_of_a_fact_and_can_be_undone(moved, m
     assert "I live in Daegu" in await moved.say(f"/memory why {busan}")
 
     await moved.say(f"/memory restore {busan}")
-    assert "Ann lives in Busan (2025-03-01, fact)" in await moved.say("/recall Busan")
+    assert "Ann lives in Busan (2025-03-01, fact)" in await moved.say("/recall where do I live?")
 
 
 async def test_a_message_is_corrected_before_it_is_learned_and_a_private_correction_stays_private(learning_bot, model):

@@ -2,14 +2,19 @@ import hashlib
 import os
 import shutil
 from collections import namedtuple
+from contextlib import nullcontext
 
 import pytest
 
 from bots.cli.doctor import doctor
 from core.domain.errors import WhilomError
+from core.ops.checks import CheckWarning
+from core.ops.checks.languages import check_languages
 from tests.discord.loopback import Discord
+from tests.recall.person import Person
 from tests.slack.server import LoopbackSlack
 from tests.support import journals
+from tests.support.bot import Bot
 from tests.support.model import ScriptedModel, Status, Tool
 from tests.support.process import OUTSIDE_SETTINGS
 
@@ -70,7 +75,7 @@ async def test_a_sound_installation_passes_every_check_and_is_not_changed(examin
         assert not slack.socket.sockets
         assert not discord.gateway.sessions
     assert {name: words for name, words in found.items() if not words.startswith("ok")} == {}
-    assert len(found) == 13
+    assert len(found) == 14
     assert (contents(bot.data), bot.rows("SELECT * FROM spending")) == before
 
 
@@ -190,3 +195,24 @@ def test_the_command_reports_a_bad_setting_and_goes_on(installation):
     assert "WHILOM_LOG_LEVEL is not valid" in done.stdout
     assert "structured output" in done.stdout
     assert done.stderr == "whilom: Failed: settings.\n"
+
+
+@pytest.mark.parametrize(
+    ("said", "language"),
+    [
+        (["지난달에 부산으로 이사했어요"], "Korean: 1"),
+        (
+            ["Mi abuela vive en Sevilla", "Mein Fahrrad wurde gestohlen", "Ma voisine garde mes plantes"],
+            "Latin letters: 3",
+        ),
+        (["lol", "Bought a ThinkPad X1 yesterday", "see https://example.com/a/b/c/d", "`rm -rf foo bar baz`"], ""),
+    ],
+)
+async def test_a_language_that_the_embedding_model_lacks_is_named_with_a_model_that_has_it(tmp_path, said, language):
+    async with Person.open(tmp_path, WHILOM_EMBEDDING_MODEL="none") as ann:
+        await ann.said("I live in Leeds", *said)
+    multilingual = "paraphrase-multilingual-MiniLM-L12-v2"
+
+    with pytest.raises(CheckWarning, match=f"{language}.*=.*{multilingual}") if language else nullcontext():
+        check_languages(Bot(tmp_path).settings)
+    assert "multilingual" in check_languages(Bot(tmp_path, WHILOM_EMBEDDING_MODEL=multilingual).settings)

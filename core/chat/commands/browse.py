@@ -30,9 +30,10 @@ async def recall(context: CommandContext, arguments: str) -> Result:
         words, as_of = split_as_of(arguments, context.scope.zone)
     except InputError:
         raise CommandError("recall_bad_date") from None
-    if not words:
+    if not (words or as_of):
         raise CommandError("recall_usage")
-    return items.recall_result(await context.memory.recall(context.scope, words, as_of=as_of), context.scope, as_of)
+    found = await context.memory.recall(context.scope, words, as_of=as_of, typed=True)
+    return items.recall_result(found, context.scope, as_of)
 
 
 async def timeline(context: CommandContext, arguments: str) -> Result:

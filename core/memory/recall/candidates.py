@@ -14,7 +14,7 @@ from core.domain import words
 from core.domain.accounts import user_node_uuid
 from core.domain.records import Message
 from core.llm.embedding import Vectors
-from core.memory.recall import stored_index
+from core.memory.recall import spelling, stored_index
 from core.memory.recall.cues import ProfileTopic
 from core.memory.recall.graph_search import MAX_FACTS
 from core.memory.recall.index import Mask, RecallIndex, Sample, Scores
@@ -106,6 +106,8 @@ class CandidateSearch:
         weights = self.parsed.terms
         terms = sorted(_longest(weights, len(weights)), key=lambda term: -weights[term])[:_MAX_TERMS]
         found, scores = self._postings(db, terms), [np.zeros(0)]
+        if self._query.typed and (edited := self._postings(db, spelling.edited_terms(self._query.text, found))):
+            found, weights = edited | found, dict.fromkeys(edited, 1.0) | weights
         for term, postings in found.items():
             self._frequencies[term] = int((postings["group"] != Group.QUESTION).sum())
             scores.append(postings["weight"] * float(weights[term] * idf(self._frequencies[term], self._count)))

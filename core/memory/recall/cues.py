@@ -184,6 +184,11 @@ def content_terms(text: str) -> set[str]:
     return terms | {"not"} if _NEGATION.search(text) else terms
 
 
+def with_synonyms(term: str) -> set[str]:
+    usual = _SYNONYMS.get(term, term)
+    return {usual, *(other for other in _SYNONYMS if _SYNONYMS[other] == usual)}
+
+
 def asks_for_own_questions(text: str) -> bool:
     return bool(_OWN_QUESTIONS.search(text))
 

@@ -31,7 +31,9 @@ class Query:
     matches_only: bool = False
     """Return only good matches, without filling the budget with weak matches and profile facts."""
     prefer_facts: bool = False
-    """Among good matches too, leave out a message that its facts restate. A person's own search shows both."""
+    """Among good matches too, leave out a message that its facts restate."""
+    typed: bool = False
+    """A person typed the search, and will read its matches as a list. See `listing.py` and `spelling.py`."""
     as_of: datetime | None = None
     """Search as of this time: only facts true and messages said by then, with later endings ignored."""
 

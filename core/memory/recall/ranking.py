@@ -53,6 +53,8 @@ class Evidence:
     """The entries that match well enough for a search that wants only matches."""
     exact: Mask
     """People's statements that contain every key term of a query that names no speaker and no period."""
+    relatedness: Scores
+    """Each entry's cosine divided by the model's similarity threshold, or NaN if it has no vector."""
 
 
 def collect_evidence(
@@ -112,7 +114,7 @@ def collect_evidence(
     if parsed.wants_replies:
         is_match |= view.is_reply & np.append(is_match, False)[before]
     exact = np.isclose(coverage, 1) & informative & ~view.is_reply & (not (parsed.names or parsed.periods))
-    return Evidence(signals, boosts, links, entities, is_match & parsed.eligible, exact)
+    return Evidence(signals, boosts, links, entities, is_match & parsed.eligible, exact, relatedness)
 
 
 def score_next_entities(view: AudienceView, evidence: Evidence, moment: datetime, weights: Weights) -> Scores:

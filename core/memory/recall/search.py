@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice, zip_longest
@@ -14,9 +14,9 @@ from core.domain.audience import Audience, RoomKind
 from core.domain.errors import Outage
 from core.domain.memories import Memory
 from core.domain.records import AccountRow, Message
-from core.llm.embedding import Embedder
+from core.llm.embedding import Embedder, LocalEmbedder
 from core.llm.reranker import Reranker
-from core.memory.recall import index_sync
+from core.memory.recall import index_sync, listing
 from core.memory.recall.candidates import CandidateSearch
 from core.memory.recall.graph_search import GraphCandidates
 from core.memory.recall.history import with_history
@@ -28,6 +28,7 @@ from core.memory.recall.query import Query
 from core.memory.recall.ranking import Evidence, add_proposals, collect_evidence, rank, score_next_entities
 from core.memory.recall.selection import MemorySelector, apply_intent, iter_best_first
 from core.memory.recall.semantic import SemanticSearch
+from core.memory.recall.spelling import Speller
 from core.memory.recall.stored_index import StoredIndex
 from core.memory.recall.view import AudienceView
 from core.memory.recall.weights import Weights
@@ -35,6 +36,7 @@ from core.storage.journal import Db, Journal, rooms
 from core.storage.journal.segments import Readable
 
 type _Prepared = tuple[AudienceView, ParsedQuery, Sequence[AccountRow]]
+type _Ranker = Callable[[Query], AbstractAsyncContextManager[Ranking | None]]
 
 _MAX_CACHED_VIEWS = 3
 _MAX_INLINE_PASSAGES = 300
@@ -56,6 +58,14 @@ class Ranking:
     scores: Scores
     candidates: Mask
     """The entries that the search may return."""
+    is_approximate: bool = False
+    """Whether nothing matches the query as it was typed, so that the candidates only come close."""
+
+    @property
+    def strength(self) -> tuple[bool, float, bool]:
+        """How well the best candidates fit, for comparing two spellings of a query."""
+        relatedness = np.nan_to_num(self.evidence.relatedness[self.candidates]).max(initial=0)
+        return bool(self.evidence.exact[self.candidates].any()), float(relatedness), bool(self.candidates.any())
 
 
 class Recall:
@@ -82,35 +92,47 @@ class Recall:
         """Return the best memories first, up to the budget. Matching room notes get a share of the budget."""
         notes = await self._journal.read(rooms.visible_room_notes, query.room) if query.room else []
         if not (notes and query.room):
-            return await self._search_own(query)
+            return await self._find(self._rank_own, query)
         notes_query = replace(query, here=query.room, budget=query.budget // _NOTES_BUDGET_DIVISOR, matches_only=True)
-        matching_notes = await self._search_notes(notes_query, notes)
+        matching_notes = await self._find(partial(self._rank_notes, notes), notes_query)
         own_query = replace(query, budget=query.budget - sum(len(note.text) for note in matching_notes))
-        own = await self._search_own(own_query)
+        own = await self._find(self._rank_own, own_query)
         return [memory for pair in zip_longest(matching_notes, own) for memory in pair if memory]
 
     async def search_rooms(self, query: Query, rooms: Readable) -> list[Memory]:
         """Return the best memories of some rooms. A fact comes with those that it replaced or that replaced it."""
-        query = replace(query, account_id=None, here=_READER_OF_ROOMS)
-        async with self._rank_readable(query, rooms, index_sync.MAX_ROOM_ENTRIES) as ranking:
-            found = await self._select(ranking, query)
-            return with_history(ranking.view, query, found) if ranking else []
+        rank_for = partial(self._rank_readable, readable=rooms, max_entries=index_sync.MAX_ROOM_ENTRIES)
+        return await self._find(rank_for, replace(query, account_id=None, here=_READER_OF_ROOMS))
 
     async def explain(self, query: Query) -> Ranking | None:
         """Return the scores and evidence behind a search, before reranking, or None if no entry is eligible."""
         async with self._rank_own(query) as ranking:
             return ranking
 
-    async def _search_own(self, query: Query) -> list[Memory]:
-        async with self._rank_own(query) as ranking:
-            return await self._select(ranking, query)
+    async def _find(self, rank_for: _Ranker, query: Query) -> list[Memory]:
+        """Rank and select. A typed query is ranked again with its typos corrected, and the better result counts."""
+        async with rank_for(query) as ranking:
+            if ranking is None:
+                return []
+            found = await self._select(ranking, query)
+            if not query.typed:
+                return found
+            dictionary = await self.embedder.dictionary() if isinstance(self.embedder, LocalEmbedder) else {}
+            speller = Speller(ranking.view, dictionary, has_matches=not ranking.is_approximate)
+            respelled = replace(query, text=await asyncio.to_thread(speller.respell, query.text))
+        if respelled != query:
+            async with rank_for(respelled) as second:
+                if second and second.strength > ranking.strength:
+                    found = await self._select(second, respelled)
+        return [replace(memory, is_approximate=ranking.is_approximate) for memory in listing.without_sources(found)]
 
-    async def _search_notes(self, query: Query, notes: Sequence[Message]) -> list[Memory]:
+    @asynccontextmanager
+    async def _rank_notes(self, notes: Sequence[Message], query: Query) -> AsyncIterator[Ranking | None]:
         async with self._cache.acquire(query.here) as slot:
             prepared = await self._journal.read(
                 self._prepare, slot, query, partial(index_sync.sync_room_notes_index, notes)
             )
-            return await self._select(prepared and await self._rank(prepared, query), query)
+            yield prepared and await self._rank(prepared, query)
 
     @asynccontextmanager
     async def _rank_own(self, query: Query) -> AsyncIterator[Ranking | None]:
@@ -144,19 +166,17 @@ class Recall:
         prepared = await self._journal.read(self._prepare, CacheSlot(), query, load)
         yield prepared and await self._rank(prepared, query)
 
-    async def _select(self, ranking: Ranking | None, query: Query) -> list[Memory]:
-        if ranking is None:
-            return []
+    async def _select(self, ranking: Ranking, query: Query) -> list[Memory]:
         selector = MemorySelector(ranking.view, query, ranking.parsed_query, ranking.user_name, self.weights)
-        return await _compute(
-            ranking.view, query, selector.select, await self._rerank(ranking, query), ranking.candidates
-        )
+        scores = await self._rerank(ranking, query)
+        found = await _compute(ranking.view, query, selector.select, scores, ranking.candidates)
+        return with_history(ranking.view, query, found) if query.here is _READER_OF_ROOMS else found
 
     async def _rank(self, prepared: _Prepared, query: Query) -> Ranking | None:
         view, parsed, owners = prepared
         if not parsed.eligible.any():
             return None
-        embeddings = await self._semantic.embed_query(view.index, parsed.topic)
+        embeddings = await self._semantic.embed_query(view.index, parsed.topic, sharpen=query.typed)
         evidence = await _compute(view, query, collect_evidence, view, parsed, embeddings, query.zone, self.weights)
         if evidence.entities.any():
             entities = score_next_entities(view, evidence, query.moment, self.weights)
@@ -200,8 +220,18 @@ class Recall:
             candidates = candidates & ~(outdated & view.is_fact)
         if query.facts_only:
             candidates = candidates & view.is_fact
+        if query.typed:
+            candidates = listing.find_matches(view, parsed, evidence, candidates)
         scores, candidates = apply_intent(view, parsed, query, scores, candidates)
-        return Ranking(view, parsed, user_name, evidence, scores, candidates)
+        ranking = Ranking(view, parsed, user_name, evidence, scores, candidates)
+        return self._add_closest(ranking, ~(outdated & view.is_fact)) if query.typed else ranking
+
+    def _add_closest(self, ranking: Ranking, allowed: Mask) -> Ranking:
+        """Fill a short list of matches with the closest other entries, which rank below every match."""
+        view, parsed, matches = ranking.view, ranking.parsed_query, ranking.candidates
+        closeness = listing.find_closest(view, parsed, ranking.evidence, matches, allowed, self.embedder)
+        scores = np.where(matches, ranking.scores + closeness.max(), closeness)
+        return replace(ranking, scores=scores, candidates=matches | (closeness > 0), is_approximate=not matches.any())
 
     async def _rerank(self, ranking: Ranking, query: Query) -> Scores:
         """Let the reranker reorder the best entries. Outdated entries and pure questions keep their places."""

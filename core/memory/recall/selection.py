@@ -74,7 +74,8 @@ class MemorySelector:
         seen: set[int | str] = set()
         oversized = 0
         keeps_messages = self._query.matches_only and not self._query.prefer_facts
-        for position in (iter_best_first if keeps_messages else self._prefer_facts)(scores, candidates):
+        order = self._one_of_each if self._query.typed else iter_best_first if keeps_messages else self._prefer_facts
+        for position in order(scores, candidates):
             if oversized > _MAX_OVERSIZED:
                 break
             if (key := self._duplicate_key(position)) in seen:
@@ -102,6 +103,24 @@ class MemorySelector:
                 yield from stated[np.argsort(-scores[stated], kind="stable")].tolist()
             else:
                 yield position
+
+    def _one_of_each(self, scores: Scores, candidates: Mask) -> Iterator[int]:
+        """Yield the candidates best first, but never both a fact and a message that states it."""
+        facts, sources = self._view.fact_sources
+        first = self._rows["first"]
+        covered: set[int] = set()
+        for best in self._prefer_facts(scores, candidates):
+            source = int(self._view.origin[best])
+            position = source if candidates[source] and self._has_typed_words(source) else best
+            if (entry := int(first[position])) not in covered and int(first[best]) not in covered:
+                covered.update(facts[first[sources] == entry].tolist(), first[sources[facts == entry]].tolist())
+                yield position
+
+    def _has_typed_words(self, passage: int) -> bool:
+        """People who search for their own words get those words, and so the same result before and after learning."""
+        if self._query.as_of or self._view.index.is_of_rooms or cues.question_ratio(self._query.text):
+            return False
+        return bool(self._parsed.keys) and self._parsed.keys <= set(words.tokenize(self._view.index.passage(passage)))
 
     def _says_more(self, passage: int, facts: Positions, is_close_match: bool) -> bool:
         """Return whether a passage says more than its facts. In a close match, a single missing word may matter."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import batched
 
 import numpy as np
@@ -19,6 +19,7 @@ _MAX_INLINE_EMBEDDINGS = 16
 The others wait for the background task, and until then are found by their words.
 """
 _LOAD_BATCH_SIZE = 500
+_VAGUE_TEXT = "something"
 
 
 @dataclass(frozen=True)
@@ -37,13 +38,20 @@ class SemanticSearch:
         self._journal, self._embedder, self._open_earlier = journal, embedder, open_earlier
         self._earlier_embedders: dict[str, Embedder | None] = {}
 
-    async def embed_query(self, index: RecallIndex, text: str) -> list[QueryEmbedding]:
-        """Embed the text with the current model, and with earlier ones whose vectors are not yet all replaced."""
+    async def embed_query(self, index: RecallIndex, text: str, *, sharpen: bool = False) -> list[QueryEmbedding]:
+        """Embed the text with the current model, and with earlier ones whose vectors are not yet all replaced.
+
+        `sharpen` removes what the vector shares with any vague text, so that "never mind" is not close to every word.
+        """
         if self._embedder is None or not text:
             return []
         embeddings, name = [], self._embedder.name
         with suppress(Outage):
             embeddings += await self._embed_with(index, self._embedder, text, embed_newest=True)
+            if embeddings and sharpen and self._embedder.is_local:
+                [vague], vector = await self._embedder.embed([_VAGUE_TEXT]), embeddings[0].vector
+                rest = vector - vague * (vague @ vector)
+                embeddings[0] = replace(embeddings[0], vector=rest / max(float(np.linalg.norm(rest)), 0.5))
         missing = index.without_vector(name) if embeddings else np.arange(len(index.entries))
         missing = missing[index.rows["kind"][missing] != FACT_CODE][-_LOAD_BATCH_SIZE:]
         ids = [index.entries[position].id for position in missing]

@@ -17,7 +17,7 @@ class TrigramEmbedder:
 
     name = "trigrams"
     is_local = True
-    related = same_meaning = 0.5
+    related = loosely_related = same_meaning = 0.5
     _SIZE = 256
 
     async def embed(self, texts: Sequence[str]) -> Vectors:

@@ -189,6 +189,12 @@ def latest_typed(db: Db, account_id: int, until: datetime, limit: int) -> list[M
     return sorted(latest, key=lambda message: message.said_at)
 
 
+def latest_texts(db: Db, limit: int) -> list[str]:
+    """Return the texts of the newest messages that people wrote, in any account."""
+    written = select(messages.c.text).where(messages.c.kind.not_in(BOT_KINDS))
+    return list(db.scalars(written.order_by(messages.c.id.desc()).limit(limit)))
+
+
 def last_id(db: Db) -> int:
     return db.scalar(select(func.max(messages.c.id))) or 0
 

@@ -1,0 +1,123 @@
+"""Respell the words of a search that no memory contains: typos, unfinished words, and names in another script."""
+
+import difflib
+import re
+import string
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import lru_cache
+from itertools import pairwise
+
+from core.domain import words
+from core.memory.recall.view import AudienceView
+
+MAX_RESPELLED_WORDS = 12
+"""A longer search has enough other words to do without the misspelt ones."""
+_WORD = re.compile(r"[^\W_]+(?:['’][a-z]+)?")
+_MAX_WORD_CHARS = 30
+_MIN_PREFIX_CHARS, _MIN_TYPO_CHARS, _MIN_LONG_WORD_CHARS = 3, 4, 7
+_MIN_SIMILARITY = 0.8
+_SPELLED_BY_SOUND = re.compile(r"(?:HANGUL SYLLABLE|KATAKANA LETTER) (\w+)")
+
+
+class Speller:
+    """Corrects a search to the words of the memories that the audience may see, or else to dictionary words."""
+
+    def __init__(self, view: AudienceView, dictionary: Mapping[str, int], has_matches: bool) -> None:
+        """`dictionary` ranks real words, the most frequent lowest, and may be empty.
+
+        If the search `has_matches` as it was typed, only words that the dictionary lacks are changed.
+        """
+        self._view, self._dictionary, self._has_matches = view, dictionary, has_matches
+
+    def respell(self, text: str) -> str:
+        typed = _WORD.findall(text)
+        if len(typed) > MAX_RESPELLED_WORDS:
+            return text
+        for first, second in pairwise(typed):
+            if not self._has_matches and words.tokenize(first) and words.tokenize(second):
+                text = text.replace(f"{first} {second}", self._remembered([first + second]) or f"{first} {second}")
+        return _WORD.sub(lambda word: self._respell_word(word[0]) or word[0], text)
+
+    def _respell_word(self, typed: str) -> str | None:
+        word, terms = re.split("['’]", typed.casefold())[0], words.key_terms(typed)
+        if not terms or word.isdigit() or len(word) > _MAX_WORD_CHARS or any(map(self._positions, terms)):
+            return None
+        if words.is_unspaced(word):
+            return self._remembered(_romanize(word[:stop]) for stop in range(len(word), 1, -1))
+        # "Horse" is one letter from "house", but it is no typo. Nor is an order number that is one digit off.
+        is_real = not self._dictionary.keys().isdisjoint([word, *terms])
+        edits = [] if is_real or not word.isalpha() else list(_edits(word))
+        if self._has_matches and (is_real or not self._dictionary):
+            return None
+        # A short word that the dictionary lacks is often no typo: "wifi" is one letter from "wife".
+        likely = (edit for edit in edits if edit[0] == word[0] and (len(word) > 5 or sorted(edit) == sorted(word)))
+        in_dictionary = filter(self._dictionary.__contains__, likely)
+        return (
+            self._remembered(edits)
+            or next((edit for edit in edits if edit in words.STOP_WORDS), None)
+            or self._remembered(self._similar_terms(word, is_real), are_terms=True)
+            or min(in_dictionary, key=self._dictionary.__getitem__, default=None)
+        )
+
+    def _similar_terms(self, word: str, is_real: bool) -> Iterator[str]:
+        """Yield the indexed terms that start with the word, that spell it in another script, or that resemble it."""
+        terms = [term for term in self._view.index.postings if term[0] == word[0] or not term.isascii()]
+        if len(word) >= _MIN_PREFIX_CHARS + 2 * is_real:
+            yield from (term for term in terms if term.startswith(word))
+        yield from (term for term in terms if not term.isascii() and _romanize(term) == word)
+        if len(word) >= _MIN_LONG_WORD_CHARS and word.isalpha() and not is_real:
+            visible = [term for term in terms if term[0] == word[0] and self._positions(term)]
+            yield from difflib.get_close_matches(words.tokenize(word)[0], visible, 1, _MIN_SIMILARITY)
+
+    def _remembered(self, candidates: Iterable[str], *, are_terms: bool = False) -> str | None:
+        """Return the candidate that the most memories contain, as one of them writes it. It may be two words."""
+        found = []
+        for candidate in candidates:
+            parts = [[part] if are_terms else words.tokenize(part) for part in candidate.split()]
+            terms = [part[0] for part in parts if len(part) == 1]
+            if terms and len(terms) == len(parts) and (shared := set.intersection(*map(self._positions, terms))):
+                found.append((len(shared), max(shared), terms))
+        if not found:
+            return None
+        _, position, terms = max(found)
+        written = _WORD.findall(self._view.index.passage(position))
+        return " ".join(next((word for word in written if words.tokenize(word) == [term]), term) for term in terms)
+
+    def _positions(self, term: str) -> set[int]:
+        """Return where the term is. A question does not count, as it may be an earlier try with the same typo."""
+        view = self._view
+        posted = view.index.postings[term][0] if term in view.index.postings else ()
+        return {position for position in posted if view.usable[position] and not view.is_own_question[position]}
+
+
+def edited_terms(text: str, known: Collection[str]) -> set[str]:
+    """Return the terms that a search may have meant by those of its words that have no `known` term."""
+    typed = _WORD.findall(text.casefold())
+    spelt = (word for word in typed if word.isalpha() and len(word) <= _MAX_WORD_CHARS and not words.is_unspaced(word))
+    unknown = [word for word in spelt if any(term not in known for term in words.tokenize(word))]
+    edits = (edit for word in unknown[:2] for edit in _edits(word) if " " not in edit)
+    return set(words.tokenize(" ".join(edits))) if len(typed) <= MAX_RESPELLED_WORDS else set()
+
+
+def _edits(word: str) -> Iterator[str]:
+    """Yield the texts that are one slip of a finger from the word. In a short word, only swapped letters count."""
+    splits = [(word[:index], word[index:]) for index in range(len(word) + 1)]
+    yield from (head + tail[1] + tail[0] + tail[2:] for head, tail in splits if len(tail) > 1)
+    if len(word) >= _MIN_TYPO_CHARS:
+        letters = sorted({*string.ascii_lowercase, *word})
+        yield from (head + letter + tail for head, tail in splits for letter in letters)
+        yield from (head + letter + tail[1:] for head, tail in splits[:-1] for letter in ["", *letters])
+        yield from (f"{head} {tail}" for head, tail in splits[_MIN_PREFIX_CHARS:-_MIN_PREFIX_CHARS])
+
+
+def _romanize(word: str) -> str:
+    """Spell Hangul or katakana in Latin letters, as "busan" for 부산. Any other word gives an empty text."""
+    sounds = list(map(_sound, word))
+    return "".join(sounds) if all(sounds) and len("".join(sounds)) >= _MIN_TYPO_CHARS else ""
+
+
+@lru_cache(maxsize=4096)
+def _sound(character: str) -> str:
+    name = _SPELLED_BY_SOUND.fullmatch(unicodedata.name(character, ""))
+    return name[1].lower() if name else ""
