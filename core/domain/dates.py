@@ -144,10 +144,15 @@ def parse_as_of(written: str, zone: str, option: str) -> datetime:
 
 def _resolve_order(place: str, time: _AmbiguousTime, orders: set[str]) -> datetime:
     readings = {order: time.readings[order] for order in sorted(orders)}
+    require_one_reading(place, time.date, readings)
+    return readings.popitem()[1]
+
+
+def require_one_reading(place: str, date: str, readings: dict[str, datetime]) -> None:
+    """Ask for the order of day and month if a date's readings, which are given by their order, differ."""
     if len(set(readings.values())) > 1:
         choices = ", or ".join(f"--date-order {order} for {day.day} {day:%B %Y}" for order, day in readings.items())
-        raise InputError(f"{place}: the date {time.date} is ambiguous. Add {choices}.")
-    return readings.popitem()[1]
+        raise InputError(f"{place}: the date {date} is ambiguous. Add {choices}.")
 
 
 def _parse(value: object) -> datetime | _AmbiguousTime | None:

@@ -66,6 +66,7 @@ def test_what_was_skipped_is_counted_by_its_reason(name, skipped):
         ("٢٥\u200f/٣\u200f/٢٠٢٦، ٩:٣٠ م - ", "2026-03-25T21:30"),
         ("[25.3.2026 klo 21.30.05] ", "2026-03-25T21:30:05"),
         ("[2026/3/25 晚上9:30:05] ", "2026-03-25T21:30:05"),
+        ("25.3.2026 klo 21.30.05 - ", "2026-03-25T21:30:05"),
         ("25/03/16, 21:30:05: ", "2016-03-25T21:30:05"),
     ],
 )
@@ -174,6 +175,7 @@ def test_a_chat_in_an_unknown_format_is_refused_and_the_named_fix_works(name):
         "Q: How do I log in?\nA: Use the single sign-on page.\nQ: Who do I ask?\nA: Ask the help desk.\n",
         "Agenda\n09:00 Welcome: coffee\n09:30 Budget: next year\n10:00 Hiring: two roles\n",
         "[2026-03-01 09:30:00] INFO: started\n[2026-03-01 09:30:01] INFO: ready\n",
+        "25/03/2026 09:30:00 - INFO: started\n25/03/2026 09:30:01 - INFO: ready\n",
         "Name: Ann Lee\nPhone: 123\nName: Bob Kim\nPhone: 456\n",
     ],
 )

@@ -36,6 +36,10 @@ def _read(files: Sequence[Source], options: ParseOptions) -> Turns:
             text = join_lines(
                 message.text("content"), *(f"[Sticker: {s.text('name')}]" for s in message.children("stickers"))
             )
+            if options.for_rooms:  # As the live adapter stores them.
+                text = join_lines(
+                    text, *(f"[file: {file.text('filename')}]" for file in message.children("attachments"))
+                )
             if thread == message.text("id"):  # A forum post's question is often its title.
                 text = join_lines(f"[Thread: {header.child('channel').text('name')}]", text)
             yield Turn(

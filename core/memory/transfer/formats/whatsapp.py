@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime, time
 
 from core.domain.clock import now
-from core.domain.dates import DATE_ORDERS, parse_times
+from core.domain.dates import DATE_ORDERS, parse_times, require_one_reading
 from core.domain.errors import InputError
 from core.memory.transfer import limits
 from core.memory.transfer.contents import ImportFormat, ParseOptions, Skip
@@ -27,6 +27,7 @@ _STAMP = (
 _IOS = re.compile(rf"{_MARK}*\[{_STAMP}\] (?P<body>.*)")
 _ANDROID = re.compile(rf"{_STAMP} [-–] (?P<body>.*)")
 _OLD_IOS = re.compile(rf"{_STAMP}(?(second)|(?!)): (?P<body>.*)")
+_LOG_LEVEL = re.compile(r"\b(?:DEBUG|INFO|WARN|WARNING|ERROR)\b")
 _FIRST_YEAR = 2009
 
 _NEUTRAL_WORDS = re.compile(r"г|klo|kl|à|às|um|uhr|h|น|ч|")
@@ -44,7 +45,7 @@ _ADDED_BY_WHATSAPP = re.compile(
     r"\A\S[^\n]{0,200}\.\w{2,5} \([^()\n]{0,20}"
     r"(?:attach|angehängt|adjunto|joint|allegato|anexad|bijgevoegd|файл|첨부)[^()\n]{0,20}\)$"
     r"|\A(?:IMG|VID|PTT|AUD|STK|DOC)-\d{8}-WA\d+\S* \([^()\n]*\)$"
-    r"|<[^<>:\n]{1,20}: [^<>\n]{1,200}\.\w{2,5}>\Z"
+    r"|<[^<>:\n]{1,20}: [^<>\n]{1,200}\.\w{2,5} ?>\Z"
     r"|<[^<>\n]{0,30}(?:edit|bearbeitet|modifi|bewerkt|изменено|수정|編集|编辑|編輯)[^<>\n]{0,20}>\Z"
     r"|\A<(?:[^\W\d]+(?: [^\W\d]+){1,5}|[^\x00-\x7f]{2,20})>$"
     r"|\A(?:null|(?:image|video|audio|sticker|GIF|document|Contact card) omitted)\Z",
@@ -72,8 +73,8 @@ def is_whatsapp(file: Source, head: str) -> bool:
         return True
     first = stamps[0]
     is_iso = re.match(r"\d{4}-", first["date"]) and "," not in first["before"]
-    has_speakers = 2 * sum(bool(_SPEAKER.match(stamp["body"])) for stamp in stamps) >= len(stamps)
-    return has_speakers and not is_iso and not (pattern is _ANDROID and first["second"])
+    speakers = [named[1] for stamp in stamps if (named := _SPEAKER.match(stamp["body"]))]
+    return 2 * len(speakers) >= len(stamps) and not is_iso and not any(map(_LOG_LEVEL.search, speakers))
 
 
 def _find_pattern(lines: Sequence[str]) -> re.Pattern[str] | None:
@@ -85,11 +86,12 @@ def _read(files: Sequence[Source], options: ParseOptions) -> Turns:
         with file.named_in_errors():
             first_places: dict[str, str] = {}
             for place, stamp, _ in _messages(file):
-                first_places.setdefault(stamp["date"], place)
+                if stamp:
+                    first_places.setdefault(stamp["date"], place)
             days = _parse_days(first_places, options.date_order)
             speakers: set[str] = set()
             for place, stamp, body in _messages(file):
-                if (said := _split(stamp, body, speakers)) is None:
+                if stamp is None or (said := _split(stamp, body, speakers)) is None:
                     yield Skip.NOTICE
                 else:
                     speakers.add(said[0])
@@ -97,8 +99,8 @@ def _read(files: Sequence[Source], options: ParseOptions) -> Turns:
                     yield Turn(place, sent, *said, conversation=file.label)
 
 
-def _messages(file: Source) -> Iterator[tuple[str, re.Match[str], str]]:
-    """Yield each message's location, first line and body. A line without a date continues the message before it."""
+def _messages(file: Source) -> Iterator[tuple[str, re.Match[str] | None, str]]:
+    """Yield each message's location, dated line and body. A line without a date continues the last one, if any."""
     pattern, place, stamp, chars = None, "", None, 0
     lines: list[str] = []
     for number, line in file.lines():
@@ -112,6 +114,8 @@ def _messages(file: Source) -> Iterator[tuple[str, re.Match[str], str]]:
         elif stamp:
             lines.append(line.rstrip())
             limits.check_length(f"{place}: a message", chars := chars + len(line) + 1)
+        elif line.strip():
+            yield f"Line {number}", None, line
     if stamp:
         yield place, stamp, "\n".join(lines)
 
@@ -146,9 +150,10 @@ def _parse_days(first_places: Mapping[str, str], order: str | None) -> dict[str,
     years = range(_FIRST_YEAR, now().year + 2)
     readings = {key: days for key, days in readings.items() if all(day.year in years for day in days)} or readings
     readings = {key: days for key, days in readings.items() if days == sorted(days)} or readings
-    is_decided = len({tuple(days) for days in readings.values()}) == 1
-    # Without a decision, this raises the error that names the date and asks for its order.
-    return dict(zip(first_places, readings.popitem()[1] if is_decided else parse_times(dates, order), strict=True))
+    for index, (date, place) in enumerate(first_places.items()):
+        require_one_reading(place, date, {key: days[index] for key, days in readings.items()})
+    # If no order fits, parsing again raises the error that names the date.
+    return dict(zip(first_places, readings.popitem()[1] if readings else parse_times(dates, order), strict=True))
 
 
 def _clock(place: str, stamp: re.Match[str]) -> time:
