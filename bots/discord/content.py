@@ -5,7 +5,7 @@ The input is the API's JSON, which is the same in a gateway event, a channel's h
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import PurePosixPath
 
@@ -119,13 +119,14 @@ class _Renderer:
         self._names = names
         self.attachments: dict[str, Attachment] = {}
 
-    def body(self, message: Payload) -> Iterator[str]:
+    def body(self, message: Payload, *, is_forward: bool = False) -> Iterator[str]:
         """Render everything except the typed text, the embeds and the forwards."""
         for file in message.get("attachments") or ():
             attached = attachment(file)
-            self._attach(attached)
-            if _has_flag(message, MessageFlags.voice.flag):
-                yield f"[Voice message, {round(file.get('duration_secs') or 0)} seconds, no transcript]"
+            is_voice = _has_flag(message, MessageFlags.voice.flag)
+            self._attach(replace(attached, is_voice=is_voice and not is_forward))
+            if is_voice and is_forward:
+                yield f"[Voice message, {round(file.get('duration_secs') or 0)} seconds]"
             elif file.get("description"):
                 yield f"[{attached.name}: {file['description']}]"
         for sticker in message.get("sticker_items") or ():
@@ -139,7 +140,7 @@ class _Renderer:
 
     def snapshot(self, message: Payload) -> Iterator[str]:
         yield self._text(message, "content")
-        yield from self.body(message)
+        yield from self.body(message, is_forward=True)
         for embed in _visible_embeds(message):
             yield from self.embed(embed)
         # "Tomorrow" in a forward counts from the original's date.

@@ -4,7 +4,7 @@ import asyncio
 import html
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from bots.downloads import FileHosts
 from bots.slack import markup
@@ -46,7 +46,8 @@ async def read(install: Install, deadline: float, content: Content, author: str)
     for index, ((file, is_final), (transcript, is_complete)) in enumerate(zip(infos, transcripts, strict=True)):
         is_clip, owner = file.get("subtype") in _CLIPS, string(file, "user")
         result.incomplete |= not (is_final and is_complete)
-        if transcript and is_clip and index < len(content.files) and owner in ("", author):
+        is_own_clip = is_clip and index < len(content.files) and owner in ("", author)
+        if transcript and is_own_clip:
             result.spoken.append(markup.escape(transcript))
         elif transcript:
             speaker = f"<@{owner}>" if is_clip and owner else ""
@@ -57,7 +58,7 @@ async def read(install: Install, deadline: float, content: Content, author: str)
                 result.attachments.append(_attachment(install, file))
             result.attachments += [_attachment(install, enclosed) for enclosed in objects(file.get("attachments"))]
         else:
-            result.attachments.append(_attachment(install, file))
+            result.attachments.append(replace(_attachment(install, file), is_voice=is_own_clip))
     return result
 
 

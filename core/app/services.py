@@ -12,6 +12,7 @@ from core.config.settings import Settings
 from core.domain.errors import Outage, describe
 from core.llm import endpoint as endpoints
 from core.llm.embedding import Embedder
+from core.llm.speech import SpeechModel
 from core.memory.service import MemoryService
 from core.storage.budgets import Budgets
 from core.storage.queue import ReplyQueue, in_background
@@ -52,12 +53,17 @@ async def open_assistant(
             model = ChatModel(endpoint, concurrency=settings.whilom_model_concurrency, retries=1)
             stack.push_async_callback(model.close)
             await model.check()
+        speech = None
+        if endpoint := endpoints.for_speech(settings):
+            speech = SpeechModel(endpoint)
+            stack.push_async_callback(speech.close)
         learning = await stack.enter_async_context(open_learning(store, learns=learns))
         learning.warn_of_what_is_missing(settings)
         services = Services(
             settings=settings,
             memory=store.memory(learning.eraser),
             model=model,
+            speech=speech,
             scheduler=learning.priority,
             budgets=Budgets(store.journal, settings),
             web=WebSearchClient(settings) if settings.tavily_api_key else None,

@@ -167,7 +167,7 @@ def _continues(burst: Sequence[WaitingMessage], candidate: WaitingMessage) -> bo
     return (
         (new.account_id, new.audience, new.fleeting) == (first.account_id, first.audience, first.fleeting)
         and first.said_at <= new.said_at <= last.said_at + timedelta(seconds=MAX_GAP_SECONDS)
-        and not (burst[-1].payload.ends_burst or candidate.payload.past_rate)
+        and not (burst[-1].payload.ends_burst or candidate.payload.past_rate or candidate.payload.has_voice)
         and sum(len(message.text) for message in together) <= MAX_CHARS
         and sum(len(message.attachments) for message in together) <= MAX_FILES_READ
     )

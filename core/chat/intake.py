@@ -10,12 +10,18 @@ from core.chat.results import guess_locale
 from core.config.settings import Naming
 from core.domain.accounts import MAX_NAME_CHARS
 from core.domain.audience import Room
-from core.domain.messages import MAX_MESSAGE_CHARS, Attachment, Edit, Forwarded, Incoming, TextClassification
+from core.domain.messages import (
+    MAX_MESSAGE_CHARS,
+    NO_TEXT_PLACEHOLDER,
+    Attachment,
+    Edit,
+    Forwarded,
+    Incoming,
+    TextClassification,
+)
 from core.domain.secrets import mask_secrets
 from core.domain.text import make_storable
 
-_NO_TEXT_PLACEHOLDER = "📎"
-"""Stored as the text of a message that has only files or forwards."""
 _MAX_ATTACHMENTS = 20
 _MAX_FORWARDS = 20
 _LINK = re.compile(r"https?://[^\s()<>|]{1,1990}")
@@ -27,13 +33,13 @@ def sanitize_incoming(message: Incoming, naming: Naming) -> tuple[Incoming, Text
     attachments = _sanitize_attachments(message.attachments)
     forwarded = _sanitize_forwards(message.forwarded, notices)
     if not text and (attachments or forwarded):
-        text = _NO_TEXT_PLACEHOLDER
+        text = NO_TEXT_PLACEHOLDER
     quoted = message.quoted and replace(
         message.quoted,
         name=_sanitize_name(message.quoted.name),
         text=_sanitize_text(message.quoted.text, naming, notices),
         forwarded=_sanitize_forwards(message.quoted.forwarded, notices),
-        attachments=(),
+        attachments=_sanitize_attachments(message.quoted.attachments),
     )
     classification = commands.classify_text(text)
     classification = replace(classification, notices=tuple(dict.fromkeys(notices)), locale=guess_locale(text))
@@ -57,7 +63,7 @@ def sanitize_edit(
     attachments = attachments and _sanitize_attachments(attachments)
     forwarded = forwarded and _sanitize_forwards(forwarded, [])
     if not text and (attachments or forwarded):
-        text = _NO_TEXT_PLACEHOLDER
+        text = NO_TEXT_PLACEHOLDER
     return Edit(
         time=time,
         room=room,

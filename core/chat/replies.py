@@ -13,6 +13,7 @@ from core.chat import commands, reminders
 from core.chat.adapter import Delivery, Done, Event, Outlet, Working
 from core.chat.agent.graph import Agent
 from core.chat.agent.state import Turn
+from core.chat.attachments import voice
 from core.chat.bursts import Burst, Bursts, seconds_left
 from core.chat.commands.context import CommandContext
 from core.chat.results import Result, from_json, localize, render, to_json
@@ -56,6 +57,9 @@ class ReplyWorker:
             return
         if job.payload.past_rate:
             answer = self._answer_past_rate(job)
+        elif job.payload.has_voice and not job.parts_sent:
+            job, failure = await self._transcribe(job)
+            answer = self._answer_with(job, failure) if failure else self._answer_message(job)
         else:
             answer = self._answer_command(job) if job.message_id is None else self._answer_message(job)
         if await self._send(job, answer):
@@ -64,12 +68,21 @@ class ReplyWorker:
             if was_paused:  # `/memory resume` does not erase a message that is still being answered.
                 await self.agent.services.memory.inbox.end_pauses()
 
-    async def _send_reminder(self, job: ReplyJob) -> None:
-        async def answer(result: Result) -> AsyncGenerator[Event]:
-            yield self._done(job, result)
+    async def _transcribe(self, job: ReplyJob) -> tuple[ReplyJob, Result | None]:
+        services = self.agent.services
+        if not (waiting := await self.queue.waiting_from(job, 1)):
+            raise LeaseLost
+        transcribe = services.transcriber(job.account_id)
+        return await voice.store_transcript(
+            services.memory.inbox, job, waiting[0].message, self.outlet.fetch, transcribe
+        )
 
+    async def _answer_with(self, job: ReplyJob, result: Result) -> AsyncGenerator[Event]:
+        yield self._done(job, result)
+
+    async def _send_reminder(self, job: ReplyJob) -> None:
         result = await reminders.due_result(self.agent.services.memory, job)
-        if result is None or await self._send(job, answer(result)):
+        if result is None or await self._send(job, self._answer_with(job, result)):
             await self.queue.finish(job)
 
     async def _send(self, job: ReplyJob, answer: AsyncGenerator[Event]) -> bool:
@@ -238,6 +251,7 @@ async def run_command(agent: Agent, job: ReplyJob, outlet: Outlet | None, *, rea
         room_name=command.room_name,
         mentions=command.mentions,
         readdress=outlet.readdress if outlet else None,
+        transcribe=agent.services.transcriber(job.account_id),
         has_model=agent.services.model is not None,
         bot_name=agent.services.settings.whilom_name,
         reset_conversation=agent.reset_conversation,

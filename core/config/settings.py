@@ -252,6 +252,10 @@ class Settings(Naming, OperatingSettings):
     whilom_extraction_yields: bool | None = None
     whilom_types_file: _Path | None = None
 
+    whilom_speech_model: str | None = None
+    whilom_speech_base_url: HttpUrl | None = None
+    whilom_speech_api_key: _Key | None = None
+
     whilom_embedding_model: str = DEFAULT_EMBEDDING_MODEL
     whilom_reranker_model: str | None = None
 

@@ -36,6 +36,10 @@ class ContentFiltered(ModelFailure):
     """The provider's content filter refused the prompt or withheld the answer. Asking again would not help."""
 
 
+class NoSpeechApi(ModelFailure):
+    """The server has no speech API, or no such speech model."""
+
+
 class Undeliverable(WhilomError):
     """An adapter can never send this reply (the channel is gone, say), so it is not tried again."""
 

@@ -77,6 +77,8 @@ class ReplyPayload:
     result: str = ""
     """The command's result as JSON, so that a failed send does not run the command again."""
     reminder: DueReminder | None = None
+    has_voice: bool = False
+    """Whether the message came with a recording to transcribe before it is answered."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from core.domain.audience import Room
 
 MAX_MESSAGE_CHARS = 40_000
 """The longest message that Slack allows. A longer one is refused, not truncated."""
+NO_TEXT_PLACEHOLDER = "📎"
+"""Stored as the text of a message that has only files or forwards."""
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,8 @@ class Attachment:
     size: int
     source: str
     """Where the adapter's `Fetch` finds it."""
+    is_voice: bool = False
+    """Whether the message's author recorded it as a voice message, so that its words are their own."""
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,8 @@ HOSTED_CONTEXT_TOKENS = 32_768
 DEFAULT_CONTEXT_TOKENS = 8192
 NO_KEY = "none"
 """The SDK insists on a key, and a local server ignores it."""
+_USUAL_SPEECH_MODEL = "whisper-1"
+"""The name to try on an unknown server, since OpenAI-compatible ones commonly accept it."""
 _TOKEN_LIMIT_OPTIONS = (
     "max_tokens",
     "max_completion_tokens",
@@ -99,6 +101,24 @@ def for_extraction(settings: Settings) -> Endpoint | None:
     if context or endpoint.context_is_default:
         endpoint = replace(endpoint, context_setting="WHILOM_EXTRACTION_CONTEXT_TOKENS")
     return _with_extraction_options(replace(endpoint, timeout=timeout), settings.whilom_extraction_options)
+
+
+def for_speech(settings: Settings) -> Endpoint | None:
+    """Return the endpoint for transcription, or None if it is turned off or the provider is known to have none."""
+    endpoint, key = for_replies(settings), settings.whilom_speech_api_key
+    url = settings.whilom_speech_base_url and _normalize_url(settings.whilom_speech_base_url)
+    if url and not (endpoint and url == endpoint.url):
+        endpoint = _with_defaults(url, key, settings, settings.whilom_model_timeout)
+        endpoint = replace(endpoint, url_setting="WHILOM_SPEECH_BASE_URL", key_setting="WHILOM_SPEECH_API_KEY")
+    if endpoint is None:
+        return None
+    if key:
+        endpoint = replace(endpoint, key=key.get_secret_value(), key_setting="WHILOM_SPEECH_API_KEY")
+    model = settings.whilom_speech_model or (
+        endpoint.provider.speech_model if endpoint.provider else _USUAL_SPEECH_MODEL
+    )
+    is_off = model.lower() in ("", "none", "off")
+    return None if is_off else replace(endpoint, model=model, model_setting="WHILOM_SPEECH_MODEL", options={})
 
 
 def _with_extraction_options(endpoint: Endpoint, own_options: Mapping[str, Any] | None) -> Endpoint:

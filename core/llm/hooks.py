@@ -62,6 +62,11 @@ def record_usage(body: dict[str, Any], completion: "Completion") -> None:
         counter.output_tokens += completion.output_tokens or _estimate_tokens(completion.message())
 
 
+def record_tokens(count: int) -> None:
+    if counter := _counter.get():
+        counter.tokens += count
+
+
 def _estimate_tokens(value: Any) -> int:
     if isinstance(value, dict):
         return _TOKENS_PER_IMAGE if "image_url" in value else _estimate_tokens(list(value.values()))

@@ -20,11 +20,18 @@ class Provider:
     """The page on which a key is created."""
     hint: str = ""
     """What an operator has to know to set this provider up."""
+    speech_model: str = ""
+    """A model of its `/audio/transcriptions`. Empty if it has no such API, or only the operator can know the name."""
 
 
 PROVIDERS = (
     Provider(
-        "openai", "OpenAI", "https://api.openai.com/v1", "gpt-6-luna", key_url="https://platform.openai.com/api-keys"
+        "openai",
+        "OpenAI",
+        "https://api.openai.com/v1",
+        "gpt-6-luna",
+        key_url="https://platform.openai.com/api-keys",
+        speech_model="gpt-transcribe",
     ),
     Provider(
         "azure",
@@ -60,6 +67,7 @@ PROVIDERS = (
         "https://openrouter.ai/api/v1",
         "openai/gpt-6-luna",
         key_url="https://openrouter.ai/keys",
+        speech_model="openai/whisper-large-v3-turbo",
     ),
     Provider(
         "mistral",
@@ -67,6 +75,7 @@ PROVIDERS = (
         "https://api.mistral.ai/v1",
         "mistral-small-latest",
         key_url="https://console.mistral.ai/api-keys",
+        speech_model="voxtral-mini-latest",
     ),
     Provider(
         "ollama",

@@ -54,12 +54,12 @@ class TurnMemory:
         self._journal = journal
         self.message_ids = [each.message.id for each in burst]
         self.addresses = [each.payload.address for each in burst]
-        notices = list(dict.fromkeys(notice for each in burst for notice in each.payload.notices))
+        notices = list(dict.fromkeys(notice for each in (job, *burst) for notice in each.payload.notices))
         self.job = job = replace(job, payload=replace(job.payload, fragments=self.message_ids[1:], notices=notices))
         self.message = message = replace(
             burst[0].message,
             text="\n".join(each.message.text for each in burst),
-            attachments=[file for each in burst for file in each.message.attachments],
+            attachments=[file for each in burst for file in each.message.attachments if not file.is_voice],
         )
         """The first message, with the text and the files of the whole burst."""
         self.scope = Scope(

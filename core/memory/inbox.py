@@ -9,10 +9,11 @@ from datetime import datetime, timedelta
 from core.config.settings import Settings
 from core.domain.accounts import Account
 from core.domain.audience import Room, RoomKind
-from core.domain.errors import NotAllowed
+from core.domain.clock import now
+from core.domain.errors import LeaseLost, NotAllowed
 from core.domain.jobs import ReplyJob, Targets
-from core.domain.messages import Attachment, Edit, Forwarded, Incoming, TextClassification
-from core.domain.records import MessageKind
+from core.domain.messages import NO_TEXT_PLACEHOLDER, Attachment, Edit, Forwarded, Incoming, TextClassification
+from core.domain.records import Message, MessageKind
 from core.domain.repeats import only_fixes_typos
 from core.memory import allow_lists, reminder_questions
 from core.memory.channels import edits as channel_edits
@@ -66,6 +67,12 @@ class Inbox:
 
     async def edit(self, platform_id: str, edit: Edit) -> None:
         await self._wait_briefly(await self._journal.write(_apply_edit, platform_id, edit))
+
+    async def add_transcript(self, job: ReplyJob, message: Message, transcript: str) -> int:
+        """Store a voice message anew with its words as its last line, as an edit does. Returns the new message's id."""
+        message_id, lane = await self._journal.write(_add_transcript, job, message, transcript)
+        await self._wait_briefly(lane)
+        return message_id
 
     async def delete(self, platform_ids: Collection[str]) -> None:
         await self._wait_briefly(await self._journal.write(_apply_deletion, platform_ids))
@@ -175,6 +182,33 @@ def _is_tracked(db: Db, platform_id: str) -> bool:
     return bool(messages.by_platform_id(db, platform_id) or third_party.dependents_of_platform_id(db, platform_id))
 
 
+def _add_transcript(db: Db, job: ReplyJob, message: Message, transcript: str) -> tuple[int, str | None]:
+    jobs.update_leased(db, job)
+    if not (
+        message.platform_id
+        and (current := messages.by_platform_id(db, message.platform_id))
+        and current.id == message.id
+    ):
+        raise LeaseLost  # It was edited meanwhile, and its job starts again with the new version.
+    audience = message.audience
+    edit = Edit(
+        time=now(),
+        room=Room(audience.space, audience.room, audience.kind, audience.readers),
+        text=_with_transcript(message.text, transcript),
+        note=None,
+        attachments=[file for file in message.attachments if not file.is_voice],
+        forwarded=None,
+    )
+    lane = _replace_message(db, message, message.platform_id, edit, [])
+    transcribed = messages.by_platform_id(db, message.platform_id)
+    assert transcribed
+    return transcribed.id, lane
+
+
+def _with_transcript(text: str, transcript: str) -> str:
+    return transcript if text == NO_TEXT_PLACEHOLDER else f"{text}\n{transcript}"
+
+
 def _apply_edit(db: Db, platform_id: str, edit: Edit) -> str | None:
     """Returns the lane of the old text's erasure. An edit into a command, or into nothing, only erases."""
     old = messages.by_platform_id(db, platform_id)
@@ -187,6 +221,14 @@ def _apply_edit(db: Db, platform_id: str, edit: Edit) -> str | None:
         return channel_edits.apply(db, old, edit, readers)
     if not edits.record_edit_time(db, platform_id, edit.time):
         return None
+    files = [file for file in edit.attachments or () if not file.is_voice]
+    was_transcribed = old.kind is MessageKind.SAID and not any(file.is_voice for file in old.attachments)
+    if edit.text and len(files) < len(edit.attachments or ()) and was_transcribed:
+        edit = replace(edit, text=_with_transcript(edit.text, old.text.rpartition("\n")[2]), attachments=files)
+    return _replace_message(db, old, platform_id, edit, readers)
+
+
+def _replace_message(db: Db, old: Message, platform_id: str, edit: Edit, readers: Collection[int]) -> str | None:
     old_forwards = [Forwarded(row.speaker, row.text, row.link) for row in third_party.forwards_of(db, [old.id])]
     is_note = old.kind is not MessageKind.SAID
     text = edit.note if is_note else edit.text

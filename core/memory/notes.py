@@ -3,12 +3,12 @@
 Each public function is one transaction.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
 from core.domain.audience import RoomKind, may_use
-from core.domain.memories import Correction, MemoryRefusal, Reason, Scope
+from core.domain.memories import Correction, MemoryRefusal, Origin, Reason, Scope
 from core.domain.messages import MAX_MESSAGE_CHARS, Forwarded, Overheard
 from core.domain.records import Fact, Message, MessageKind
 from core.memory import lookup, reminder_questions
@@ -85,6 +85,28 @@ def remember_quoted(db: Db, scope: Scope, quoted: Overheard) -> int:
     if not quoted.from_bot:
         exchanges.queue_learning(db, scope.account_id, copy_id)
     return copy_id
+
+
+def remember_files(
+    db: Db, scope: Scope, post: Origin, files: Sequence[tuple[str, Sequence[str]]], source_ids: Collection[int]
+) -> list[int]:
+    """Store each file's name with its passages as forwards, so that erasing the name or the post erases them all."""
+    require_writable(db, scope)
+    post_id = post.id or accounts.random_id()
+    original = messages.by_platform_id(db, post_id)
+    sources = {*source_ids, original.id} if original else source_ids
+    file_ids = []
+    for number, (name, passages) in enumerate(files, 1):
+        key = third_party.saved_copy_key(f"file {number} of {post_id}", accounts.get(db, scope.account_id).key)
+        if earlier := messages.by_platform_id(db, key):
+            file_ids.append(earlier.id)
+            continue
+        said = (MessageKind.FORWARDED, name, scope.time, scope.zone)
+        file_ids.append(messages.add(db, scope.account_id, scope.room, key, *said, platform_id=key, link=post.link))
+        messages.add_sources(db, prompt_sources, file_ids[-1], messages.existing_ids(db, sources))
+        third_party.record_overheard(db, file_ids[-1], [post_id])
+        third_party.add_forwards(db, file_ids[-1], [Forwarded(name, passage) for passage in passages])
+    return file_ids
 
 
 def confirm_notes(

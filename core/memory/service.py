@@ -215,6 +215,17 @@ class MemoryService:
         quoted = replace(quoted, text=sanitize(quoted.text), forwarded=_clean_forwards(quoted.forwarded))
         return f"m{await self._journal.write(notes.remember_quoted, scope, quoted)}"
 
+    async def remember_files(
+        self, scope: Scope, post: Origin, files: Sequence[tuple[str, Sequence[str]]], source_ids: Collection[int] = ()
+    ) -> list[str]:
+        """Save the passages of a message's files under their names. They can be recalled, but are never learned."""
+        cleaned = await asyncio.to_thread(
+            lambda: [(sanitize(name), list(map(sanitize, parts))) for name, parts in files]
+        )
+        return [
+            f"m{number}" for number in await self._journal.write(notes.remember_files, scope, post, cleaned, source_ids)
+        ]
+
     async def confirm_notes(
         self, scope: Scope, agreed: bool, number: int | None, read_notes: Callable[[str], Sequence[str]]
     ) -> str | None:

@@ -144,12 +144,21 @@ def test_a_sticker_and_a_poll_are_answered(stage, ann, dm):
     assert "[Poll: Where shall we eat?]" in stage.prompt_for(ann, dm, "", poll=POLL)
 
 
-def test_the_model_and_the_person_are_told_that_a_voice_message_was_not_heard(discord, model, ann, dm):
+def test_a_voice_message_is_transcribed_or_else_its_sender_is_told(discord, model, ann, dm):
     # The sender's client makes the waveform, and the SDK raises on one that is not valid Base64.
     clip = discord.upload("voice-message.ogg", b"OggS\x00\x02\x00\x00", extra={"duration_secs": 4.2, "waveform": "AA"})
 
-    assert "voice-message.ogg" in discord.ask(ann, dm, "", files=[clip], flags=VOICE_MESSAGE).text
-    assert "[Voice message, 4 seconds, no transcript]" in model.replies[-1].prompt
+    assert "can't listen" in discord.ask(ann, dm, "", files=[clip], flags=VOICE_MESSAGE).text
+    model.transcript = "I like quinces"
+    discord.ask(ann, dm, "", files=[clip], flags=VOICE_MESSAGE)
+    assert model.replies[-1].said == "I like quinces"
+
+
+def test_remember_this_on_a_file_keeps_its_text(discord, ann, bob, general):
+    post = discord.say(bob, general, "", files=[discord.upload("rota.txt", b"Priya waters the quinces")])
+
+    assert "I saved the text of rota.txt" in discord.remember_this(ann, post).text
+    assert "Priya waters" in discord.command(ann, general, "/recall", words="quinces").text
 
 
 def test_remember_this_saves_an_embed_and_a_forward(discord, ann, bob, app, general):

@@ -61,6 +61,26 @@ def test_a_clip_that_is_being_transcribed_is_acked_and_answered_before_the_next_
     assert "\n".join(answer.text for answer in bot.answers(said)) == "I live in Lima\ndid you get that?"
 
 
+def test_a_clip_without_slacks_transcript_goes_to_the_speech_model_and_an_edit_keeps_its_words(bot, slack, model, ann):
+    model.transcript = "I live in Lima"
+    said = send(slack, ann, voice_clip(slack, ann, {"status": "none"}))
+    assert len(bot.answers(said)) == 1
+    assert (bot.stored(ann), model.recordings[0][1]) == (["I live in Lima"], "audio.m4a")
+
+    bot.settle(*slack.edit(said, "about me:"))
+    wait_until(lambda: bot.stored(ann) == ["about me:\nI live in Lima"])
+
+
+def test_remember_this_on_a_file_keeps_its_text(bot, slack, ann, bob, general):
+    post = slack.say(
+        bob, general, "", subtype="file_share", files=[slack.files.add("rota.txt", b"Priya has the quinces")]
+    )
+
+    [saved] = bot.adds(general, lambda: slack.shortcut(ann, post))
+    assert "I saved the text of rota.txt" in saved.text
+    assert "Priya has" in bot.slash(ann, general, "/recall quinces")[0].text
+
+
 def test_a_clip_that_is_deleted_while_it_waits_is_not_answered(bot, slack, ann):
     clip = voice_clip(slack, ann, PROCESSING)
     said = send(slack, ann, clip)

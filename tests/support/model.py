@@ -150,6 +150,9 @@ class ScriptedModel:
         """How long a streamed answer takes from its first words to its last."""
         self.chunk_chars = 40
         self.models = ["scripted"]
+        self.transcript = Status(404)
+        """What the speech API answers: text or a `Status`."""
+        self.recordings = []
         self.key = None
         self.usage = None
         """The tokens that it reports for each request, if any."""
@@ -210,6 +213,17 @@ class ScriptedModel:
         router.add_get(f"{self.path}/models", self._models)
         router.add_post(f"{self.path}/chat/completions", self._complete)
         router.add_post(f"{self.path}/embeddings", self._embed)
+        router.add_post(f"{self.path}/audio/transcriptions", self._transcribe)
+
+    async def _transcribe(self, request):
+        form = await request.post()
+        with form["file"].file as audio:
+            self.recordings.append((form["model"], form["file"].filename, audio.read()))
+        return (
+            error(self.transcript)
+            if isinstance(self.transcript, Status)
+            else web.json_response({"text": self.transcript})
+        )
 
     async def _stop(self):
         await self._runner.cleanup()

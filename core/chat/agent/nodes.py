@@ -10,7 +10,7 @@ from langgraph.runtime import Runtime
 from core.chat import items
 from core.chat.adapter import Text
 from core.chat.agent import notices, prompts, reminders
-from core.chat.agent.external import load_external_context
+from core.chat.agent.external import keep_requested_files, load_external_context
 from core.chat.agent.state import (
     ChannelContext,
     ExternalContext,
@@ -41,6 +41,7 @@ _TURNS_AFTER_TRIMMING = 20
 """Old turns are dropped ten at a time, because each drop changes the prompt's beginning and so misses the cache."""
 _CONTEXT_DIVISORS = (1, 2, 4)
 """If the server finds a prompt too long after all, it gets a half, then a quarter."""
+_UNTRUE_OF_KEPT_FILES = ("files_need_model", "tools_unavailable")
 _MAX_QUOTES = 3
 _MAX_QUOTED_CHARS = 1500
 _MIN_ECHO_SHARE = 0.6
@@ -152,6 +153,14 @@ async def record(state: State, runtime: Runtime[Turn]) -> State:
             *notices.tool_outcomes(state),
             *notices.channel_sources(state, turn),
         ]
+        if kept := await keep_requested_files(turn, state):
+            after = [
+                notice for notice in after if notice not in kept.notices and notice.key not in _UNTRUE_OF_KEPT_FILES
+            ]
+            if isinstance(state["outcome"], str) or state["steps"] or state["outcome"].key.startswith("reminder"):
+                after.insert(0, kept)
+            else:  # There was no model to ask, and none is needed.
+                state = state | State(outcome=kept)
         proposal = notices.note_proposal(unconfirmed_notes(state))
         reply = await turn.memory.save_answer(_new_answer(state, turn), list(map(to_json, after)), proposal)
     turns = [*(earlier.id for earlier in state["history"]), *turn.memory.message_ids]

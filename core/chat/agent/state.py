@@ -10,7 +10,8 @@ from langgraph.channels import UntrackedValue
 
 from core.chat.adapter import Outlet
 from core.chat.agent.web import WebPage, WebSearchClient
-from core.chat.attachments.reader import AttachmentContents
+from core.chat.attachments import voice
+from core.chat.attachments.reader import AttachmentContents, Transcribe
 from core.chat.bursts import Burst
 from core.chat.results import Result
 from core.config.settings import Settings
@@ -20,6 +21,7 @@ from core.domain.messages import Overheard
 from core.domain.records import Message, MessageKind
 from core.llm.chat import ChatModel
 from core.llm.scheduler import RequestScheduler
+from core.llm.speech import SpeechModel
 from core.memory.conversation import TurnMemory
 from core.memory.service import MemoryService
 from core.storage.budgets import Budgets
@@ -42,6 +44,10 @@ class Services:
     scheduler: RequestScheduler
     budgets: Budgets
     web: WebSearchClient | None
+    speech: SpeechModel | None = None
+
+    def transcriber(self, account_id: int) -> Transcribe | None:
+        return voice.transcriber(self.speech, self.budgets, account_id)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from pydantic import Field, StringConstraints
 
 from core.chat import items
 from core.chat.agent import prompts
+from core.chat.agent.external import files_to_keep
 from core.chat.agent.reminders import reminder
 from core.chat.agent.state import (
     ErasureRequest,
@@ -77,6 +78,8 @@ async def save_episode(
     turn, state = runtime.context, runtime.state
     if turn.memory.scope.paused:
         return _refuse_while_paused("Not saved")
+    if files_to_keep(turn, state):
+        return "No note is needed: the file's text is being saved, and the person will be told.", ToolEffects()
     note = sanitize(text)
     # A channel's words may be in any prompt, and cannot have shaped a note that has only the person's own.
     is_dictated = turn.asks_to_save_or_erase and distinctive_terms([note]) <= distinctive_terms([turn.message.text])

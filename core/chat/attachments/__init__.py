@@ -1,1 +1,1 @@
-"""Read the files attached to a message. They are used for its answer only, and are never stored or learned."""
+"""Read the files attached to a message. They are used for its answer only, unless the person asks to keep them."""

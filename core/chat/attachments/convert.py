@@ -1,4 +1,4 @@
-"""Convert a PDF to text, or an image to the size that models take, from stdin to stdout.
+"""Convert a PDF or an Office file to text, or an image to the size that models take, from stdin to stdout.
 
 This runs in a separate process, because a damaged file can hang a parser or exhaust the memory.
 """
@@ -7,12 +7,15 @@ import io
 import logging
 import sys
 import warnings
+import zipfile
 from contextlib import suppress
 
 MAX_FILES_READ = 5
 MAX_ATTACHMENT_BYTES = 20_000_000
 MAX_TEXT_CHARS = 200_000
 MAX_PDF_PAGES = 300
+MAX_UNPACKED_BYTES = 100_000_000
+MAX_ZIP_MEMBERS = 10_000
 MAX_IMAGE_PIXELS = 60_000_000
 MAX_IMAGE_SIDE = 1536
 FETCH_TIMEOUT_SECONDS = 30
@@ -20,7 +23,7 @@ CONVERT_TIMEOUT_SECONDS = 20
 MAX_CONVERT_MEMORY_BYTES = 1_500_000_000
 
 
-EXIT_DAMAGED, EXIT_LOCKED, EXIT_TOO_LARGE = 3, 4, 5
+EXIT_DAMAGED, EXIT_LOCKED, EXIT_TOO_LARGE, EXIT_UNKNOWN = 3, 4, 5, 6
 
 
 def pdf_to_text(data: bytes) -> bytes:
@@ -37,6 +40,24 @@ def pdf_to_text(data: bytes) -> bytes:
         if len(text) > MAX_TEXT_CHARS:
             break
     return text.encode(errors="replace")
+
+
+def office_to_text(data: bytes) -> bytes:
+    from core.chat.attachments.office import READERS
+
+    # zipfile never unpacks more of a member than its stated size.
+    members = zipfile.ZipFile(io.BytesIO(data)).infolist()
+    read = next((READERS[main] for main in READERS for member in members if member.filename.startswith(main)), None)
+    if read is None:
+        sys.exit(EXIT_UNKNOWN)
+    if len(members) > MAX_ZIP_MEMBERS or sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
+        sys.exit(EXIT_TOO_LARGE)
+    text = io.StringIO()
+    for line in read(io.BytesIO(data)):
+        text.write(f"{line}\n")
+        if text.tell() > MAX_TEXT_CHARS + len("\n\n"):
+            break
+    return text.getvalue().encode(errors="replace")
 
 
 def resize_image(data: bytes) -> bytes:
@@ -63,7 +84,7 @@ def main() -> None:
 
         with suppress(ValueError, OSError):  # macOS may refuse.
             resource.setrlimit(resource.RLIMIT_DATA, (MAX_CONVERT_MEMORY_BYTES, MAX_CONVERT_MEMORY_BYTES))
-    convert = pdf_to_text if sys.argv[1] == "pdf" else resize_image
+    convert = {"pdf": pdf_to_text, "office": office_to_text, "image": resize_image}[sys.argv[1]]
     try:
         sys.stdout.buffer.write(convert(sys.stdin.buffer.read()))
     except MemoryError:

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from core.chat.adapter import ChannelPlatform, Fetch, Readdress
+from core.chat.attachments.reader import Transcribe
 from core.chat.items import ItemFormatter
 from core.domain.accounts import Account
 from core.domain.errors import InputError
@@ -40,6 +41,7 @@ class CommandContext:
     room_name: str
     mentions: Sequence[Account]
     readdress: Readdress | None
+    transcribe: Transcribe | None
     has_model: bool
     bot_name: str
     reset_conversation: Callable[[str], Awaitable[None]]

@@ -1,13 +1,17 @@
 """The commands that change memory: saving, correcting, sharing and erasing."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from core.chat import items
+from core.chat.attachments.keep import keep_files
+from core.chat.attachments.reader import read_attachments
 from core.chat.commands import browse
 from core.chat.commands.context import CommandContext, CommandError, parse_one_id, parse_yes_no
 from core.chat.results import Result, from_json
-from core.domain.memories import AudienceChange, ErasureProposal, parse_ids
+from core.domain.memories import AudienceChange, ErasureProposal, MemoryRefusal, Reason, parse_ids
+from core.domain.messages import Attachment
 from core.domain.records import Fact, Message, MessageKind
 
 _EVERYTHING = re.compile(r"(?:everything|all|me|전부|모두)[.!]*(?:\s+(.*))?", re.IGNORECASE)
@@ -18,12 +22,34 @@ _BUT_NOTES = re.compile(
 
 async def remember(context: CommandContext, text: str) -> Result:
     memory, scope = context.memory, context.scope
-    if quoted := context.payload.quoted:
+    quoted = context.payload.quoted
+    if attachments := (quoted or context.payload).attachments:
+        return await _remember_with_files(context, text, attachments)
+    if quoted:
         return replace(items.saved_result(await memory.remember_quoted(scope, quoted), scope), private=True)
     if answer := parse_yes_no(text):
         note_id = await memory.confirm_notes(scope, *answer, read_notes=_proposed_notes)
         return items.saved_result(note_id, scope) if note_id else Result("note_not_saved")
     return items.saved_result(await memory.remember(scope, text, context.payload.forwarded), scope)
+
+
+async def _remember_with_files(context: CommandContext, text: str, attachments: Sequence[Attachment]) -> Result:
+    """Keep the files of the command or of the quoted message, and any words that came with them."""
+    memory, scope, quoted = context.memory, context.scope, context.payload.quoted
+    if scope.paused:
+        raise MemoryRefusal(Reason.MEMORY_IS_PAUSED)
+    words_id = None
+    if quoted and (quoted.text or quoted.forwarded):
+        words_id = await memory.remember_quoted(scope, quoted)
+    elif context.payload.forwarded or text.lower() not in ("", "this"):
+        words_id = await memory.remember(scope, text, context.payload.forwarded)
+    files = await read_attachments(attachments, context.fetch, context.transcribe)
+    post = replace(scope.origin, id=quoted.id, link=quoted.link) if quoted else scope.origin
+    result = await keep_files(memory, scope, files, post)
+    if words_id:
+        saved = items.saved_result(words_id, scope)
+        result = replace(saved, notices=(*saved.notices, result))
+    return replace(result, private=bool(quoted))
 
 
 def _proposed_notes(question: str) -> list[str]:

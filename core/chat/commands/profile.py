@@ -108,6 +108,9 @@ def _person_in(memories: VisibleMemories, fact: Fact) -> str | None:
 def _message_sections(memories: VisibleMemories) -> _Sections:
     def is_note(message: Message) -> bool:
         is_saved_quote = message.kind in (MessageKind.HEARD, MessageKind.FORWARDED) and not message.import_id
+        parent = memories.messages.get(message.follows_id or 0)
+        if parent and parent.kind is MessageKind.FORWARDED:  # A kept file is listed by its name, not by its passages.
+            return False
         return (message.kind is MessageKind.NOTE or is_saved_quote) and not memories.correction(message)
 
     sections: _Sections = {

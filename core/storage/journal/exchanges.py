@@ -62,6 +62,8 @@ def store_incoming(
         payload = replace(payload, past_rate=rate, is_repeat=is_repeat)
     elif command is not None:
         payload = _with_command(payload, replace(incoming, text=command), account, audience, zone)
+    elif any(file.is_voice for file in incoming.attachments):
+        payload = replace(payload, has_voice=True)
     jobs.add(db, incoming.outlet, incoming.conversation, account.id, [payload], message_id=message_id, worker=worker)
     return True
 

@@ -39,6 +39,7 @@ CONSTANTS = {
     "an attachment": f"{_FILES}MAX_ATTACHMENT_BYTES FETCH_TIMEOUT_SECONDS",
     "its text": f"{_FILES}MAX_TEXT_CHARS",
     "a PDF": f"{_FILES}MAX_PDF_PAGES",
+    "a docx": f"{_FILES}MAX_UNPACKED_BYTES MAX_ZIP_MEMBERS",
     "an image": f"{_FILES}MAX_IMAGE_PIXELS",
     "an image as": f"{_FILES}MAX_IMAGE_SIDE",
     "converting": f"{_FILES}CONVERT_TIMEOUT_SECONDS MAX_CONVERT_MEMORY_BYTES",
