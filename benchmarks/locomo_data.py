@@ -5,12 +5,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import accumulate
 from pathlib import Path
 from typing import Any
-
-TOP = 10
-BUDGETS = (4000, 8000)
 
 
 @dataclass(frozen=True)
@@ -27,17 +23,6 @@ class Conversation:
     turns: dict[str, dict[str, str]]
     """The transcript's lines, by id."""
     questions: list[Question]
-
-    def spoken(self, turn: str) -> str:
-        return f"{self.turns[turn]['speaker']}: {self.turns[turn]['text']}"
-
-    def within(self, ranked: Iterable[str], budget: int) -> list[str]:
-        """Return the ranked turns that fit the budget, counting speakers' names and stopping at the first that does
-        not.
-        """
-        turns = list(dict.fromkeys(ranked))
-        used = accumulate(len(self.spoken(turn)) for turn in turns)
-        return [turn for turn, total in zip(turns, used, strict=True) if total <= budget]
 
 
 def load(path: Path) -> list[Conversation]:

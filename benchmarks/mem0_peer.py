@@ -32,14 +32,14 @@ def rank(job: dict[str, Any], folder: str) -> list[list[list[str]]]:
         print("mem0 could not load Qdrant/bm25, so its row is without its keyword search.", file=sys.stderr)
     ranks = []
     for number, conversation in enumerate(job["conversations"]):
-        user = f"user{number}"
-        for turn, text in conversation["turns"].items():
-            memory.add(text, user_id=user, infer=False, metadata={"turn": turn})
-        questions = conversation["questions"]
-        searches = [
-            memory.search(text, filters={"user_id": user}, top_k=_TOP_K, threshold=0)["results"] for text in questions
-        ]
-        ranks.append([[hit["metadata"]["turn"] for hit in results] for results in searches])
+        user, waiting, rankings = f"user{number}", dict(conversation["turns"]), {}
+        # In the order of asking, so that mem0 holds only what had been said by then.
+        for place, question in sorted(enumerate(conversation["questions"]), key=lambda item: len(item[1]["turns"])):
+            for turn in filter(waiting.__contains__, question["turns"]):
+                memory.add(waiting.pop(turn), user_id=user, infer=False, metadata={"turn": turn})
+            hits = memory.search(question["text"], filters={"user_id": user}, top_k=_TOP_K, threshold=0)["results"]
+            rankings[place] = [hit["metadata"]["turn"] for hit in hits]
+        ranks.append([rankings[place] for place in sorted(rankings)])
     return ranks
 
 

@@ -59,7 +59,7 @@ async def fresh_store(embedding: str, reranker: str | None = None) -> AsyncItera
             yield store
 
 
-async def add_person(store: Store, user: str, transcript: Iterable[Mapping[str, str]], speaker: str) -> Person:
+async def add_person(store: Store, user: str, transcript: Iterable[Mapping[str, str]], speaker: str | None) -> Person:
     """Import a transcript with the same steps as `whilom import`."""
     contents = transfer.parse_file(
         "\n".join(map(json.dumps, transcript)).encode(), transfer.ParseOptions(speaker=speaker)

@@ -20,6 +20,7 @@ from core.config.loader import HttpUrl, SettingsGroup, url_with_scheme
 from core.domain.clock import find_zone
 
 SLASH_COMMANDS = ("remember", "recall", "forget", "memory")
+_MAX_DEFAULT_RECALL_CHARS = 12_000
 DEFAULT_EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
 
 _COMMAND_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,30}")
@@ -277,6 +278,12 @@ class Settings(Naming, OperatingSettings):
     @property
     def database_url(self) -> str | None:
         return self.whilom_database_url.get_secret_value() if self.whilom_database_url else None
+
+    def recall_chars_for(self, context_tokens: int) -> int:
+        """Return how much to recall for an answer. Unless it is set, it grows to about an eighth of the context."""
+        if "whilom_recall_chars" in self.model_fields_set:
+            return self.whilom_recall_chars
+        return min(max(self.whilom_recall_chars, context_tokens * 3 // 8), _MAX_DEFAULT_RECALL_CHARS)
 
     @model_validator(mode="after")
     def _check_combinations(self) -> Self:

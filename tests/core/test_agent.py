@@ -206,6 +206,20 @@ async def test_prompts_fit_the_context_setting_with_room_for_the_answer(bot, mod
     assert model.replies[-1].said == "and tea?"
 
 
+async def test_a_larger_context_gets_more_memories_unless_the_amount_is_set(bot, model):
+    for number in range(20):
+        await bot.say(f"/remember Shelf {number} holds " + "jars of plum jam, " * 16)
+
+    async def recalled_chars(**settings):
+        await bot.restart(**settings)
+        await bot.say("where is the jam?")
+        return sum(len(line["text"]) for line in model.replies[-1].section("memories"))
+
+    assert 3000 < await recalled_chars(WHILOM_CONTEXT_TOKENS=8192) <= 4000
+    assert await recalled_chars(WHILOM_CONTEXT_TOKENS=32_000) > 6000
+    assert await recalled_chars(WHILOM_CONTEXT_TOKENS=32_000, WHILOM_RECALL_CHARS=4000) <= 4000
+
+
 async def test_without_a_model_it_stores_recalls_and_quotes_and_its_quotes_are_not_indexed(tmp_path):
     async with Bot(tmp_path, WHILOM_EMBEDDED_GRAPH=False) as bot:
         assert (

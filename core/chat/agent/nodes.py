@@ -63,6 +63,7 @@ async def recall(state: State, runtime: Runtime[Turn]) -> State:
             turn.memory.scope,
             turn.message.text,
             matches_only=False,
+            max_chars=turn.services.settings.recall_chars_for(turn.services.model.endpoint.context_tokens),
             previous_turns=[earlier.text for earlier in history[-2:]],
             # The person's own turns may be recalled, since a small context cannot hold all of the conversation.
             exclude=[*turn.memory.message_ids, *(old.id for old in history if old.kind is MessageKind.REPLY)],

@@ -37,6 +37,11 @@ _LEADING_STATEMENT = re.compile(
     r"|.*[은는인한]데,? ",
     re.IGNORECASE,
 )
+_TRAILING_STATEMENT = re.compile(
+    r"\b(?:considering|given|since|because|now that|seeing as)(?: that)? (?:i|my|we|our)\b.*", re.IGNORECASE
+)
+_MAX_QUESTION_CHARS = 140
+"""A longer question is taken to tell something as well."""
 _POSSESSED = re.compile(r"\b(?:my|our|[내제]|우리|저희) (?=(\w+(?:[ -]\w+)?))", re.IGNORECASE)
 _FIRST_PERSON = re.compile(
     r"\b(?:i|my|me|mine|we|our)\b|\b(?:[나저][는도의]|[내제]가?|난|우리)\b|[私僕我]", re.IGNORECASE
@@ -149,14 +154,14 @@ def question_ratio(text: str) -> float:
     """Return the share of the text that is questions. In "I am vegan, so what can I cook?", only the end counts."""
     sentences = SENTENCE.findall(text)
     question_chars = sum(
-        len(sentence) - len(_leading_statement(sentence)) for sentence in sentences if _is_question(sentence)
+        min(len(_bare_question(sentence)), _MAX_QUESTION_CHARS) for sentence in sentences if _is_question(sentence)
     )
     return question_chars / max(1, sum(map(len, sentences)))
 
 
 def is_pure_question(sentence: str) -> bool:
-    """Return whether the sentence is a question with no statement in front of it."""
-    return _is_question(sentence) and not _leading_statement(sentence)
+    """Return whether the sentence is a question with no statement in it."""
+    return _is_question(sentence) and len(_bare_question(sentence)) == len(sentence)
 
 
 def is_first_person(text: str) -> bool:
@@ -245,6 +250,7 @@ def _is_question(sentence: str) -> bool:
     return sentence.rstrip(" !.。\r").endswith(_QUESTION_ENDINGS) or bool(_QUESTION_OPENING.match(sentence))
 
 
-def _leading_statement(question: str) -> str:
-    match = _LEADING_STATEMENT.match(question)
-    return match[0] if match else ""
+def _bare_question(sentence: str) -> str:
+    """Return a question without the statement before or after it."""
+    leading = _LEADING_STATEMENT.match(sentence)
+    return _TRAILING_STATEMENT.sub("", sentence[leading.end() if leading else 0 :])

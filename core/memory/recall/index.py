@@ -21,6 +21,7 @@ from core.domain.records import Entity, Fact, Message, MessageKind
 from core.llm.embedding import Vectors
 from core.memory.recall import cues
 from core.memory.recall.cues import SENTENCE
+from core.memory.recall.traits import find_traits
 from core.storage.journal.segments import Readable
 
 type Scores = NDArray[np.float32]
@@ -47,6 +48,7 @@ _COLUMN_TYPES = {
     "topics": "u1",
     "question_ratio": "f4",
     "has_names": "?",
+    "traits": "u1",
     "period_first": "i4",
     "period_last": "i4",
     "conversation": "i4",
@@ -78,6 +80,7 @@ class _Row(NamedTuple):
     topics: int
     question_ratio: float = 0
     has_names: bool = False
+    traits: int = 0
     period_first: int = 0
     period_last: int = 0
     """With `period_first`, the days that the passage mentions, as ordinals. Both are 0 if it mentions none."""
@@ -308,6 +311,7 @@ class RecallIndex:
                 topics=cues.profile_topics(text) if is_own else 0,
                 question_ratio=cues.question_ratio(text),
                 has_names=bool(cues.find_proper_names(text)),
+                traits=find_traits(text),
                 period_first=period.first.toordinal() if period else 0,
                 period_last=period.last.toordinal() if period else 0,
                 conversation=conversation,

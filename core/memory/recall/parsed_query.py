@@ -11,12 +11,13 @@ from core.domain.periods import Period, find_periods
 from core.memory.recall import cues
 from core.memory.recall.index import Mask
 from core.memory.recall.query import MAX_QUERY_CHARS, Query
+from core.memory.recall.traits import Need, find_needs
 from core.memory.recall.view import AudienceView
 from core.memory.recall.weights import Weights
 
 _FRAMING_TERMS = frozenset(
     words.tokenize(
-        "say tell mention talk discuss remember recall happen ask kind type thing please "
+        "say tell mention talk discuss remember recall happen ask kind type thing please summarize summarise "
         "말 말했 얘기 이야 기억 話 言 说"
     )
 )
@@ -40,6 +41,7 @@ class ParsedQuery:
     from_named_speaker: Mask
     """The entries from the speakers that the query refers to."""
     periods: list[Period]
+    needs: Need
     asks_when: bool
     asks_for_a_name: bool
     wants_replies: bool
@@ -100,6 +102,7 @@ def parse_query(query: Query, view: AudienceView, weights: Weights) -> ParsedQue
         names=names,
         from_named_speaker=from_named_speaker,
         periods=periods,
+        needs=find_needs(text),
         asks_when=cues.asks_when(text),
         asks_for_a_name=cues.asks_for_a_name(text),
         wants_replies=wants_replies,

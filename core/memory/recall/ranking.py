@@ -16,23 +16,26 @@ from core.memory.recall.scores import (
     propagate_to_sources,
     score_dates,
     score_entities,
+    score_lateness,
     score_nearby_turns,
     score_possessed_entities,
     score_sessions,
+    spread_along_conversation,
     spread_to_entities,
     spread_to_facts,
     term_coverage,
 )
-from core.memory.recall.semantic import QueryEmbedding
+from core.memory.recall.semantic import QueryEmbedding, score_semantic, score_with_feedback
+from core.memory.recall.traits import Need, Trait
 from core.memory.recall.view import AudienceView
-from core.memory.recall.weights import Weights
+from core.memory.recall.weights import Reach, Weights
 
 _TOP_MATCHES = 5
-"""How many of the best matches are searched for names that lead to other entries."""
-_MIN_COSINE_SPREAD = 0.15
-"""A best cosine that is closer than this to the mean is not stretched to a full score."""
-
-
+"""How many of the best matches lead to other entries, by their names and their meaning."""
+_SHORTLIST_SIZE = 1000
+"""How many entries are compared with the best matches."""
+_SHORT_CHARS, _LONG_CHARS = 100, 400
+"""The range in which an entry's length counts against it. A longer one is usually given as an excerpt."""
 _MONTH_SECONDS = 30 * 86_400
 _MAX_CHAIN_LENGTH = 50
 
@@ -60,11 +63,12 @@ class Evidence:
 def collect_evidence(
     view: AudienceView, parsed: ParsedQuery, embeddings: Sequence[QueryEmbedding], zone: str, weights: Weights
 ) -> Evidence:
-    rows, origin = view.index.rows, view.origin
+    origin = view.origin
     informative = parsed.eligible if parsed.wants_questions else parsed.eligible & ~view.is_own_question
+    wanted = informative if parsed.wants_replies else informative & ~view.is_reply
     hits = find_term_hits(view, parsed.terms, parsed.eligible)
-    word_scores = _normalize(bm25(view, hits, weights), informative)
-    semantic_scores, relatedness = _score_semantic(embeddings, parsed.eligible, informative, word_scores)
+    word_scores = _normalize(bm25(view, hits, weights), wanted)
+    semantic_scores, relatedness = score_semantic(embeddings, parsed.eligible, wanted, word_scores)
     coverage = term_coverage(view, hits, parsed.keys or parsed.names)
     sent_in_period, mentions_period = score_dates(view, parsed.periods, zone, weights)
     in_period = np.maximum(sent_in_period, mentions_period) > weights.near_period
@@ -81,30 +85,34 @@ def collect_evidence(
     nearby = _normalize(score_nearby_turns(view, hits, weights), informative)
     nearby = propagate_to_sources(view, nearby, weights.fact_to_source)
     direct = (word_scores + semantic_scores) / 2
-    # The extra zero is the score of position -1, which stands for a missing neighbour.
-    turn_scores = np.append(direct * informative, np.float32(0))
-    before, after = view.previous[origin], view.next[origin]
-    best = _top_matches(turn_scores[:-1] * (1 + 0.5 * parsed.from_named_speaker))
+    turn_scores = direct * informative
+    best = _top_matches(turn_scores * (1 + 0.5 * parsed.from_named_speaker) * wanted, _TOP_MATCHES)
+    feedback = semantic_scores
+    if embeddings:
+        shortlist = _top_matches(direct * parsed.eligible, _SHORTLIST_SIZE)
+        feedback = score_with_feedback(embeddings[0], semantic_scores, wanted, best, shortlist)
+
+    def score_context(reach: Reach) -> Scores:
+        # Cubed, so that one good match outweighs many poor ones.
+        spread = _normalize(spread_along_conversation(view, turn_scores**3, reach), wanted)
+        return np.maximum(spread, spread[origin])
+
+    before = view.previous[origin]
     signals = {
         "words": word_scores,
+        "coverage": propagate_to_sources(view, coverage, weights.fact_to_source),
         "semantic": semantic_scores,
-        "words_nearby": np.maximum(nearby, nearby[origin]),
-        "turn_after": turn_scores[after],
-        "second_before": turn_scores[view.previous[before]],
+        "feedback": propagate_to_sources(view, feedback, weights.fact_to_source),
+        "words_nearby": np.maximum(nearby, nearby[origin]) ** 2,
+        "neighbours": score_context(weights.neighbours),
+        "discussion": score_context(weights.discussion) if Need.DISCUSSION in parsed.needs else np.zeros_like(direct),
+        # The extra zero is the score of position -1, which stands for a missing neighbour.
         "question_before": np.append(direct, np.float32(0))[before] * view.is_answer[origin],
         "session_words": _normalize(score_sessions(view, hits, weights), informative)[origin],
-        "session_best": _best_in_session(view, turn_scores)[origin],
         "sent_in_period": sent_in_period,
         "mentions_period": mentions_period,
     }
-    boosts: dict[str, Scores | Mask] = {
-        "named_speaker": parsed.from_named_speaker,
-        "sent_in_period": sent_in_period,
-        "has_requested_date": (rows["period_last"][origin] > 0) & parsed.asks_when,
-        "has_requested_name": rows["has_names"][origin] & parsed.asks_for_a_name,
-        "question_ratio": rows["question_ratio"] * (not parsed.wants_questions),
-        "opens_conversation": view.previous[before] < 0,
-    }
+    boosts = _collect_boosts(view, parsed, turn_scores * wanted) | {"sent_in_period": sent_in_period}
     links = propagate_to_sources(view, spread_to_facts(view, entities), weights.fact_to_source)
     name_scores = _score_shared_names(view, parsed, best[is_match[best]], direct, weights)
     links = np.maximum(links, weights.shared_names * name_scores)
@@ -147,7 +155,7 @@ def rank(view: AudienceView, parsed: ParsedQuery, evidence: Evidence, moment: da
         boost += np.float32(weight) * evidence.boosts[name]
     age = (moment.timestamp() - view.index.rows["time"]).clip(0) / _MONTH_SECONDS
     boost += np.log(weights.recency) / (1 + age)
-    boost += np.float32(np.log(weights.length_factor)) * np.log2(view.relative_length.clip(0.5, 2))
+    boost += np.float32(np.log(weights.standing_instruction)) * (_has_trait(view, Trait.RULE) & view.is_own)
     scores: Scores = relevance * np.exp(boost) * parsed.eligible
     if not parsed.wants_questions:
         questions = np.flatnonzero(view.is_own_question & parsed.eligible)
@@ -158,6 +166,35 @@ def rank(view: AudienceView, parsed: ParsedQuery, evidence: Evidence, moment: da
     scores[partly_outdated & ~outdated] *= weights.partly_outdated
     scores[outdated] *= weights.outdated
     return scores
+
+
+def _collect_boosts(view: AudienceView, parsed: ParsedQuery, direct: Scores) -> dict[str, Scores | Mask]:
+    rows, origin, needs = view.index.rows, view.origin, parsed.needs
+    # "Which book did you suggest to me?" asks for no new advice, and not for the person's own words.
+    wants_help = Need.HELP in needs and not parsed.wants_replies
+    is_personal = wants_help or (cues.is_first_person(parsed.question) and not parsed.wants_replies)
+    has_date = rows["period_last"][origin] > 0
+    matches = _top_matches(direct, _SHORTLIST_SIZE) if Need.LATEST in needs else np.zeros(0, np.intp)
+    return {
+        "named_speaker": parsed.from_named_speaker,
+        "has_requested_date": has_date & parsed.asks_when,
+        "has_requested_name": rows["has_names"][origin] & parsed.asks_for_a_name,
+        "has_requested_number": _has_trait(view, Trait.NUMBER) & (Need.NUMBER in needs),
+        "latest": score_lateness(view, matches, direct[matches] ** 2),
+        "preference": _has_trait(view, Trait.PREFERENCE) & wants_help,
+        "about_self": _has_trait(view, Trait.ABOUT_SELF) & view.is_own[origin] & is_personal,
+        "event": _has_trait(view, Trait.EVENT),
+        "has_date": has_date,
+        "question_ratio": rows["question_ratio"] * (not parsed.wants_questions),
+        "opens_conversation": view.previous[view.previous[origin]] < 0,
+        "length": np.log2((rows["stop"] - rows["start"]).clip(_SHORT_CHARS, _LONG_CHARS) / _SHORT_CHARS, dtype="f4"),
+    }
+
+
+def _has_trait(view: AudienceView, trait: Trait) -> Mask:
+    """Return the passages that have the trait, and the facts that were learned from them."""
+    has_trait: Mask = view.index.rows["traits"][view.origin] & trait.value > 0
+    return has_trait
 
 
 def _direct_matches(
@@ -181,40 +218,11 @@ def _normalize(scores: Scores, mask: Mask) -> Scores:
     return np.asarray(np.minimum(scores / max(top, 1e-9), 1), np.float32)
 
 
-def _score_semantic(
-    embeddings: Sequence[QueryEmbedding], eligible: Mask, informative: Mask, word_scores: Scores
-) -> tuple[Scores, Scores]:
-    """Return each entry's semantic score, and its cosine divided by the model's similarity threshold.
-
-    An entry without a vector gets its word score and NaN.
-    """
-    scores, relatedness = word_scores.copy(), np.full(len(word_scores), np.nan, np.float32)
-    for embedding in reversed(embeddings):
-        cosines = embedding.table.cosines(embedding.vector, len(word_scores))
-        has_vector = eligible & ~np.isnan(cosines)
-        if has_vector.any():
-            sample = cosines[has_vector & informative] if (has_vector & informative).any() else cosines[has_vector]
-            floor = min(float(sample.mean()), embedding.similarity_threshold)
-            spread = max(float(sample.max()) - floor, _MIN_COSINE_SPREAD)
-            np.copyto(scores, ((cosines - floor) / spread).clip(0, 1), where=has_vector)
-            np.copyto(relatedness, cosines / embedding.similarity_threshold, where=has_vector)
-    return scores, relatedness
-
-
-def _top_matches(scores: Scores) -> Positions:
-    count = min(_TOP_MATCHES, len(scores))
-    threshold = np.partition(scores, -count)[-count]
+def _top_matches(scores: Scores, count: int) -> Positions:
+    """Return the positions of the best scores above zero, best first."""
+    threshold = np.partition(scores, -count)[-count] if count < len(scores) else 0
     top = np.flatnonzero(scores >= max(threshold, 1e-6))
-    return top[np.argsort(-scores[top], kind="stable")[:_TOP_MATCHES]]
-
-
-def _best_in_session(view: AudienceView, scores: Scores) -> Scores:
-    """Give each turn the best score in its session."""
-    sessions = view.index.rows["session"][view.turns]
-    session_best, entry_scores = np.zeros(len(view.session_lengths), np.float32), np.zeros(view.size, np.float32)
-    np.maximum.at(session_best, sessions, scores[view.turns])
-    entry_scores[view.turns] = session_best[sessions]
-    return entry_scores
+    return top[np.argsort(-scores[top], kind="stable")[:count]]
 
 
 def _score_shared_names(

@@ -11,12 +11,12 @@ from core.domain.clock import find_zone
 from core.domain.periods import Period
 from core.memory.recall.index import Mask, Positions, Scores
 from core.memory.recall.view import AudienceView
-from core.memory.recall.weights import Weights
+from core.memory.recall.weights import Reach, Weights
 
 _MAX_QUERY_TERMS = 96
 """A longer query is searched by its rarest terms."""
-
-
+_TURN_CHARS = 40
+"""What a turn adds to the distance between its neighbours, apart from its text."""
 _DAY_SECONDS = 86_400
 
 
@@ -81,6 +81,35 @@ def score_nearby_turns(view: AudienceView, term_hits: list[TermHits], weights: W
         shares = np.repeat(weights.neighbour_decay[::-1], [len(ring) for ring in rings[::-1]])
         scores[np.concatenate(rings[::-1])] += hits.weight * hits.idf * shares
     return scores[:-1]
+
+
+def spread_along_conversation(view: AudienceView, scores: Scores, reach: Reach) -> Scores:
+    """Add to each turn the scores of the turns around it, which fade with the amount of text in between.
+
+    Measuring in characters lets a match reach over many one-line messages, but not over a long one.
+    """
+    rows = view.index.rows
+    # The extra zeros belong to position -1, which stands for a missing neighbour.
+    own = np.append(scores, np.float32(0))
+    fade = np.exp((rows["start"] - rows["stop"] - _TURN_CHARS) / (2 * reach.chars), dtype=np.float32)
+    fade = np.append(fade, np.float32(0))
+    total = -own
+    for link in (view.previous, view.next):
+        summed, share = own, fade * fade[link]
+        for _ in range(reach.turns.bit_length()):  # Each round doubles the number of turns in the sum.
+            summed, share, link = summed + share * summed[link], share * share[link], link[link]
+        total += summed
+    return total[:-1]
+
+
+def score_lateness(view: AudienceView, matches: Positions, strengths: Scores) -> Scores:
+    """Place each entry in time among the matches, from -0.5 before the first to 0.5 from the last on."""
+    times = view.index.rows["time"]
+    if not len(matches):
+        return np.zeros(view.size, np.float32)
+    order = np.argsort(times[matches], kind="stable")
+    shares = np.cumsum(strengths[order]) / strengths.sum()
+    return np.asarray(np.interp(times, times[matches[order]], shares, left=0) - 0.5, np.float32)
 
 
 def score_sessions(view: AudienceView, term_hits: list[TermHits], weights: Weights) -> Scores:

@@ -1,7 +1,9 @@
 """Fill a query's budget with the best entries, keeping a small share for the person's profile."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from core.memory.recall.index import Mask, Positions, Scores
 from core.memory.recall.parsed_query import ParsedQuery
 from core.memory.recall.profile import select_profile
 from core.memory.recall.query import Query
+from core.memory.recall.scores import find_term_hits
 from core.memory.recall.view import AudienceView
 from core.memory.recall.weights import Weights
 
@@ -21,6 +24,9 @@ _SORT_BATCH_SIZE = 256
 _MAX_OVERSIZED = 8
 """Selection stops after more entries than this have been too long for the remaining budget."""
 _MIN_EXCERPT_CHARS = 40
+_SHORT_EXCERPT_CHARS = 320
+_BEST_DIVISOR, _CROWDED_DIVISOR = 3, 12
+"""When a prompt cannot hold all candidates, the best gets a third of the budget at most, and any other a twelfth."""
 _DAY_SECONDS = 86_400
 _CLOSE_MATCH_SHARE = 0.8
 """An entry with at least this share of the best score is a close match."""
@@ -61,9 +67,16 @@ class MemorySelector:
     def __init__(self, view: AudienceView, query: Query, parsed: ParsedQuery, user_name: str, weights: Weights) -> None:
         self._view, self._query, self._parsed, self._user_name, self._weights = view, query, parsed, user_name, weights
         self._rows = view.index.rows
+        self._is_crowded = False
+
+    @cached_property
+    def _term_weights(self) -> dict[str, float]:
+        hits = find_term_hits(self._view, self._parsed.terms, self._parsed.eligible)
+        return {term_hits.term: term_hits.weight * term_hits.idf for term_hits in hits}
 
     def select(self, scores: Scores, candidates: Mask) -> list[Memory]:
-        budget = self._query.budget
+        budget, lengths = self._query.budget, self._rows["stop"] - self._rows["start"]
+        self._is_crowded = not self._query.matches_only and lengths[candidates].sum() > budget
         profile = (
             {}
             if self._query.matches_only
@@ -139,31 +152,55 @@ class MemorySelector:
 
     def _fit(self, position: int, available: int, is_best: bool) -> Memory | None:
         """Return the entry or an excerpt of it within `available` characters, or None if it should be skipped."""
-        memory = self._view.memory(position, self._user_name, self._query.moment)
-        max_whole_chars = (
-            available if is_best else min(available, max(index.MAX_PASSAGE_CHARS, self._query.budget // 3))
-        )
-        if len(memory.text) <= max_whole_chars:
-            return memory
+        memory, budget = self._view.memory(position, self._user_name, self._query.moment), self._query.budget
         start, stop = int(self._rows["start"][position]), int(self._rows["stop"][position])
         if self._view.is_fact[position]:
             start, stop = 0, len(memory.text)
-        if stop - start + 2 > available:
-            if not is_best and (len(memory.text) <= self._query.budget or available < _MIN_EXCERPT_CHARS):
-                return None
-            start = self._best_start(memory.text, start, stop, available)
-        return replace(memory, text=index.excerpt(memory.text, start, stop, available))
+        if self._is_crowded:
+            max_chars = max(_SHORT_EXCERPT_CHARS, budget // (_BEST_DIVISOR if is_best else _CROWDED_DIVISOR))
+            # A passage stays whole if no word shows which part of it matched.
+            if stop - start > max_chars and not self._terms(memory.text[start:stop]):
+                max_chars = stop - start + 2
+        else:
+            max_chars = available if is_best else max(index.MAX_PASSAGE_CHARS, budget // _BEST_DIVISOR)
+        if len(memory.text) <= min(max_chars, available):
+            return memory
+        is_cut_by_budget = available < min(max_chars, stop - start + 2)
+        if is_cut_by_budget and not is_best and (len(memory.text) <= budget or available < _MIN_EXCERPT_CHARS):
+            return None
+        max_chars = min(max_chars, available)
+        start = self._best_start(memory.text, start, stop, max_chars - 2)
+        return replace(memory, text=index.excerpt(memory.text, start, len(memory.text), max_chars))
 
-    def _best_start(self, text: str, start: int, stop: int, available: int) -> int:
-        """Return where to start an excerpt so that it has the most query terms, preferring the start of a sentence."""
+    def _best_start(self, text: str, start: int, stop: int, length: int) -> int:
+        """Return where to start an excerpt of this length, so that it has the best of the passage `text[start:stop]`.
 
-        def term_weight(begin: int) -> float:
-            excerpt = index.excerpt(text, begin, stop, available)
-            return sum(self._parsed.terms.get(term, 0) for term in sorted(set(words.tokenize(excerpt))))
+        The excerpt starts with the first sentence that matches, or earlier if the text would end too soon.
+        """
+        if stop - start > length:
+            pieces = _split_sentences(text, start, stop, max(length // 2, 1))
+            terms = [self._terms(text[begin:end]) for begin, end in pieces]
 
-        # Reversed so that the latest start wins a tie, and the excerpt includes what follows the matching words.
-        sentence_starts = [sentence.start() for sentence in SENTENCE.finditer(text, start, stop)][::-1]
-        word_starts = [
-            text.rfind(" ", start, position) + 1 or position for position in range(start, stop, max(available // 2, 10))
-        ]
-        return max([*sentence_starts, *word_starts], key=term_weight, default=start)
+            def merit(first: int) -> tuple[float, float]:
+                within = [terms[n] for n in range(first, len(pieces)) if pieces[n][1] - pieces[first][0] <= length]
+                return self._weigh(set[str]().union(*within)), self._weigh(terms[first])
+
+            start = pieces[max(range(len(pieces)), key=merit)][0] if pieces else start
+        earliest = len(text) - length
+        if start > earliest:
+            sentences = _split_sentences(text, max(earliest, 0), start, max(length // 2, 1))
+            return sentences[1][0] if len(sentences) > 1 else start
+        return start
+
+    def _terms(self, text: str) -> set[str]:
+        return self._parsed.terms.keys() & words.tokenize(text)
+
+    def _weigh(self, terms: set[str]) -> float:
+        return sum(self._term_weights.get(term, 0) for term in sorted(terms))
+
+
+def _split_sentences(text: str, start: int, stop: int, max_chars: int) -> list[tuple[int, int]]:
+    """Return the start and stop of each sentence in a span, with the long ones split between words."""
+    piece = re.compile(rf"\S.{{0,{max_chars - 1}}}(?!\S)|\S{{1,{max_chars}}}")
+    sentences = SENTENCE.finditer(text, start, stop)
+    return [part.span() for sentence in sentences for part in piece.finditer(text, *sentence.span())]

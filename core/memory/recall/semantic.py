@@ -9,7 +9,7 @@ import numpy as np
 
 from core.domain.errors import Outage
 from core.llm.embedding import Embedder, Vectors, supports_script
-from core.memory.recall.index import FACT_CODE, Positions, RecallIndex, VectorTable
+from core.memory.recall.index import FACT_CODE, Mask, Positions, RecallIndex, Scores, VectorTable
 from core.storage.journal import Db, Journal, vectors
 from core.storage.journal.locking import short_if
 
@@ -20,6 +20,11 @@ The others wait for the background task, and until then are found by their words
 """
 _LOAD_BATCH_SIZE = 500
 _VAGUE_TEXT = "something"
+_MIN_COSINE_SPREAD = 0.15
+"""A best cosine that is closer than this to the mean is not stretched to a full score."""
+_MEAN_SAMPLE_SIZE = 512
+_UNRELATED_ENTRIES = 10
+"""The average entry counts this many zero vectors too, since in a small memory all entries may be relevant."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,52 @@ class QueryEmbedding:
     vector: Vectors
     table: VectorTable
     similarity_threshold: float
+
+
+def score_semantic(
+    embeddings: Sequence[QueryEmbedding], eligible: Mask, wanted: Mask, word_scores: Scores
+) -> tuple[Scores, Scores]:
+    """Return each entry's semantic score, and its cosine divided by the model's similarity threshold.
+
+    The scores run from the mean to the best of the wanted entries. One without a vector gets its word score and NaN.
+    """
+    scores, relatedness = word_scores.copy(), np.full(len(word_scores), np.nan, np.float32)
+    for embedding in reversed(embeddings):
+        cosines = embedding.table.cosines(embedding.vector, len(word_scores))
+        has_vector = eligible & ~np.isnan(cosines)
+        if has_vector.any():
+            sample = cosines[has_vector & wanted] if (has_vector & wanted).any() else cosines[has_vector]
+            floor = min(float(sample.mean()), embedding.similarity_threshold)
+            np.copyto(scores, _stretch(cosines, floor, float(sample.max())), where=has_vector)
+            np.copyto(relatedness, cosines / embedding.similarity_threshold, where=has_vector)
+    return scores, relatedness
+
+
+def score_with_feedback(
+    embedding: QueryEmbedding, semantic_scores: Scores, wanted: Mask, best: Positions, shortlist: Positions
+) -> Scores:
+    """Score the shortlist again, with the query moved towards its best matches and away from the average entry.
+
+    This is Rocchio's relevance feedback: "spending on food" finds one lunch, and that lunch finds the others.
+    Entries outside the shortlist score 0, except that all keep their semantic scores if they have no vector.
+    """
+    table, has_vector = embedding.table, np.ones(len(wanted), np.bool_)
+    has_vector[table.missing(len(wanted))] = False
+    sample = np.flatnonzero(wanted & has_vector)
+    best, shortlist = best[has_vector[best]], shortlist[has_vector[shortlist]]
+    if not (len(sample) and len(best)) or len(embedding.vector) != table.matrix.shape[1]:
+        return semantic_scores
+    sample = sample[:: len(sample) // _MEAN_SAMPLE_SIZE + 1]
+    mean = table.matrix[sample].sum(axis=0) / (len(sample) + _UNRELATED_ENTRIES)
+    moved = embedding.vector + np.average(table.matrix[best], axis=0, weights=semantic_scores[best] + 1e-3) - 2 * mean
+    similarities, floor = np.vecdot(table.matrix[shortlist], moved), float(np.vecdot(mean, moved))
+    scores = semantic_scores * ~has_vector
+    scores[shortlist] = _stretch(similarities, floor, float(similarities[wanted[shortlist]].max(initial=floor)))
+    return scores
+
+
+def _stretch(similarities: Scores, floor: float, top: float) -> Scores:
+    return ((similarities - floor) / max(top - floor, _MIN_COSINE_SPREAD)).clip(0, 1)
 
 
 class SemanticSearch:

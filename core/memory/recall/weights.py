@@ -2,39 +2,60 @@
 
     score = (sum of signal * weight) * exp(sum of boost * weight) * factors
 
-`python -m benchmarks.locomo PATH` fits and prints `SIGNALS` and `BOOSTS`. The other weights are not fitted: each is set
-for the behaviour that it serves.
+`python -m benchmarks.recall FILE... --fit` fits and prints `SIGNALS` and `BOOSTS`. The other weights are not fitted:
+each is set for the behaviour that it serves.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 SIGNALS = {
-    "words": 0.05,  # BM25.
-    "semantic": 0.132,  # Cosine similarity, scaled from the mean to the best.
-    "words_nearby": 0.163,  # The query's words in this turn and those around it.
-    "turn_after": 0.019,  # How well the next turn matches.
-    "second_before": 0.056,  # The turn before last, which is usually the same speaker's.
-    "question_before": 0.099,  # The question that this turn answers.
-    "session_words": 0.043,  # BM25 of the session: the conversation on that day.
-    "session_best": 0.151,  # The score of the session's best turn.
-    "sent_in_period": 0.233,  # The entry dates from during or just after the days that the query names.
-    "mentions_period": 0.052,  # The entry's text mentions those days.
+    "words": 0.06,  # BM25.
+    "coverage": 0.066,  # The share of the query's key terms, by their rarity.
+    "semantic": 0.06,  # Cosine similarity, scaled from the mean to the best.
+    "feedback": 0.205,  # The same for the query's vector after it is moved towards the best matches.
+    "words_nearby": 0.102,  # The query's words in this turn and those around it.
+    "neighbours": 0.191,  # How well this turn and the next few on either side match.
+    "discussion": 0.372,  # The same over dozens of turns, if the query asks about a discussion.
+    "question_before": 0.08,  # The question that this turn answers.
+    "session_words": 0.03,  # BM25 of the session: the conversation on that day.
+    "sent_in_period": 0.156,  # The entry dates from during or just after the days that the query names.
+    "mentions_period": 0.05,  # The entry's text mentions those days.
 }
 BOOSTS = {
-    "named_speaker": 0.367,  # The query refers to the entry's speaker.
-    "sent_in_period": 0.268,  # The same feature as the signal.
-    "has_requested_date": 0.233,  # The entry mentions a time, and the query asks for one.
-    "has_requested_name": 0.131,  # The entry contains a name, and the query asks for one.
-    "question_ratio": -0.228,  # The share of the entry that is questions.
-    "opens_conversation": 0.096,  # People bring their news at the start of a conversation.
+    "named_speaker": 0.597,  # The query refers to the entry's speaker.
+    "sent_in_period": 0.33,  # The same feature as the signal.
+    "has_requested_date": 0.202,  # The entry mentions a time, and the query asks for one.
+    "has_requested_name": 0.256,  # The entry contains a name, and the query asks for one.
+    "has_requested_number": 0.426,  # The entry contains a number, and the query asks for one.
+    "latest": 0.485,  # The entry is later than the other matches, and the query asks how things stand now.
+    "preference": 0.473,  # The entry states a preference, and the query asks for advice or help.
+    "about_self": 0.362,  # The person speaks of themselves, in the entry and in the query.
+    "event": 0.133,  # The speaker tells what they did.
+    "has_date": 0.117,  # The entry mentions a time.
+    "question_ratio": -0.364,  # The share of the entry that is questions.
+    "opens_conversation": 0.144,  # People bring their news at the start of a conversation.
+    "length": -0.252,  # For each doubling of the part of the budget that the entry takes.
 }
+
+
+@dataclass(frozen=True)
+class Reach:
+    """How far a match raises the turns around it."""
+
+    chars: int
+    """The distance at which its share has fallen to 1/e."""
+    turns: int
+    """The most turns on either side. It is one less than a power of two."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Weights:
     signals: Mapping[str, float] = field(default_factory=lambda: SIGNALS)
     boosts: Mapping[str, float] = field(default_factory=lambda: BOOSTS)
+
+    neighbours: Reach = Reach(chars=500, turns=7)
+    discussion: Reach = Reach(chars=4000, turns=63)
 
     # BM25, and the share of a term that reaches the turns 0, 1, 2 and 3 steps away.
     bm25_k1: float = 0.9
@@ -55,7 +76,7 @@ class Weights:
     days_after: float = 7
 
     # The graph. An entity with more facts than `hub_degree` propagates less to each.
-    graph: float = 0.45
+    graph: float = 0.65
     fact_to_source: float = 0.9
     hub_degree: float = 8
     shared_names: float = 0.3
@@ -71,7 +92,7 @@ class Weights:
     question_decay: float = 0.7
     outdated: float = 0.6
     partly_outdated: float = 0.95
-    length_factor: float = 0.97
+    standing_instruction: float = 1.6
     recency: float = 1.01
 
     # A good match is semantically related, or has high coverage of the key terms, or has low coverage and
