@@ -92,7 +92,7 @@ class Weights:
     question_decay: float = 0.7
     outdated: float = 0.6
     partly_outdated: float = 0.95
-    standing_instruction: float = 1.6
+    standing_instruction: float = 2.2
     recency: float = 1.01
 
     # A good match is semantically related, or has high coverage of the key terms, or has low coverage and
