@@ -6,6 +6,7 @@ The graph is off, so neither figure includes learning. Each message is sent when
 """
 
 import argparse
+import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -25,29 +26,36 @@ from tests.support.model import ScriptedModel
 from tests.support.process import Installation, Running
 
 MAX_RATIO = 0.2
-OVERHEARD_PER_ANSWERED = 10
+OVERHEARD_PER_ROUND = 20
 SETTINGS = {"WHILOM_EMBEDDED_GRAPH": "false", "WHILOM_PERSON_MESSAGES_PER_MINUTE": "none"}
 
 type Send = Callable[[str], object]
 
 
 def compare(running: Running, installation: Installation, ask: Send, say: Send, rounds: int) -> tuple[float, float]:
-    """Return the seconds for an overheard and for an answered message, measured in alternating rounds."""
+    """Return the median seconds for an overheard and for an answered message, measured in alternating rounds."""
     process = psutil.Process(running.process.pid)
-    totals = [0.0, 0.0]
-    for number in range(-2, rounds):  # The first two warm up.
-        times = [sum(process.cpu_times()[:2])]
-        for line in range(OVERHEARD_PER_ANSWERED):
-            text = f"Invoice {number}-{line} for the Lisbon office was approved, and is due on Friday."
-            say(text)
-            while installation.rows("SELECT text FROM messages ORDER BY id DESC LIMIT 1") != [(text,)]:
-                time.sleep(0.003)
-        times.append(sum(process.cpu_times()[:2]))
-        ask(f"when is invoice {number}-1 due?")
-        times.append(sum(process.cpu_times()[:2]))
-        if number >= 0:
-            totals = [totals[0] + times[1] - times[0], totals[1] + times[2] - times[1]]
-    return totals[0] / rounds / OVERHEARD_PER_ANSWERED, totals[1] / rounds
+
+    def seconds_of(send: Send, texts: list[str]) -> float:
+        before = sum(process.cpu_times()[:2])
+        for text in texts:
+            send(text)
+        return sum(process.cpu_times()[:2]) - before
+
+    def say_and_wait(text: str) -> None:
+        say(text)
+        while installation.rows("SELECT text FROM messages ORDER BY id DESC LIMIT 1") != [(text,)]:
+            time.sleep(0.003)
+
+    overheard, answered = [], []
+    for number in range(rounds):
+        texts = [f"Invoice {number}-{line} was approved, and is due on Friday." for line in range(OVERHEARD_PER_ROUND)]
+        stored = seconds_of(say_and_wait, texts)
+        # The first answer also indexes the new messages, which is part of their cost.
+        first, second = (seconds_of(ask, [f"when is invoice {number}-{line} due?"]) for line in range(2))
+        overheard.append((stored + max(first - second, 0)) / OVERHEARD_PER_ROUND)
+        answered.append(second)
+    return statistics.median(overheard), statistics.median(answered)
 
 
 def on_slack(folder: Path, rounds: int) -> tuple[float, float]:
@@ -82,7 +90,7 @@ def on_discord(folder: Path, rounds: int) -> tuple[float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=40, help="answered messages on each platform (default: 40)")
+    parser.add_argument("--rounds", type=int, default=11, help="rounds on each platform (default: 11)")
     rounds, ratios = max(1, parser.parse_args().rounds), []
     for platform, measure in (("Slack", on_slack), ("Discord", on_discord)):
         with TemporaryDirectory() as folder:
