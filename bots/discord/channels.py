@@ -17,6 +17,7 @@ from bots.discord.backfill import Backfill
 from bots.discord.directory import Directory, ServerChannel, can_read_history, channel_in
 from bots.discord.formatting import MessagePart, split_answer
 from bots.discord.invite import PERMISSIONS
+from bots.discord.readers import readers_of
 from bots.discord.rooms import core_id, discord_id
 from core import Account, Assistant, HistoryPage, Result, Room, RoomKind, Undeliverable, describe, render
 
@@ -90,6 +91,8 @@ class DiscordChannels:
             # Without the permission Discord returns no messages and no error, which would pass for an empty channel.
             if not can_read_history(channel, await self._own_member(channel.guild)):
                 raise Undeliverable("The bot lacks View Channel or Read Message History there.")
+            if _hides_history(channel):
+                raise Undeliverable("Some of its readers lack Read Message History, and could ask the bot about it.")
             posts, cursor = await self._backfill.read_step(channel, since, cursor)
             channel = await self._channel(room_id)  # Its permissions may have changed meanwhile.
         return HistoryPage(self._directory.locate(channel).room, channel.name, posts, cursor)
@@ -145,6 +148,11 @@ class DiscordChannels:
         post_id = await api.start_forum_post(self._client, forum.id, title, tags, part)
         await self._assistant.keep(key, str(post_id))
         return core_id(post_id, post_id)
+
+
+def _hides_history(channel: ServerChannel) -> bool:
+    source = channel.parent if isinstance(channel, discord.Thread) else channel
+    return source is None or bool(readers_of(source).without_history)
 
 
 async def _can_read_room(channel: ServerChannel, member: discord.Member) -> bool:

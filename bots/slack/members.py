@@ -110,7 +110,8 @@ class ListedProfiles(Profiles):
 def _profile_of(user: Json, workspace: Workspace) -> Profile:
     names, in_organisation = user.get("profile") or {}, user.get("enterprise_user") or {}
     teams = [user.get("team_id"), *(in_organisation.get("teams") or [])]
-    full_member = workspace.team in teams and not is_guest(user) and not user.get("is_stranger")
+    is_limited = any(user.get(flag) for flag in ("is_restricted", "is_ultra_restricted", "is_stranger"))
+    full_member = workspace.team in teams and not is_limited
     is_bot = bool(user.get("is_bot") or user.get("is_workflow_bot"))
     is_admin = any(roles.get("is_admin") or roles.get("is_owner") for roles in (user, in_organisation))
     return Profile(

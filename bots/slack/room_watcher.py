@@ -77,8 +77,9 @@ class RoomWatcher:
         narrowings = self._narrowings[room_id]
         kind, info = await install.rooms.look_up(channel)
         room = Room(install.workspace.space, room_id, kind, install.rooms.readers(channel))
-        # The history of a public channel can be imported without the bot ever joining it.
-        if info.get("is_member") is False and await self._assistant.is_listening(room_id):
+        # The bot need not be in an archived channel, which cannot change, or in one whose history was only imported.
+        is_absent = info.get("is_member") is False and not info.get("is_archived")
+        if is_absent and await self._assistant.is_listening(room_id):
             room = Room(room.space, room_id, RoomKind.UNKNOWN)
         async with self.lock(room_id):
             if narrowings == self._narrowings[room_id]:  # Otherwise a later look-up follows.

@@ -224,3 +224,14 @@ def test_a_missing_permission_is_named(discord, ada):
 
     assert "here: Read Message History." in discord.command(ada, channel, "/memory channel on").text
     assert channel.posts == []
+
+
+def test_a_history_that_some_readers_may_not_see_is_not_read(stage, discord, ada, ann, bob):
+    channel = discord.channel(deny={bob: HISTORY})
+    discord.say(ann, channel, DECISION)
+
+    turn_on(stage, ada, channel)
+    say(stage, ann, channel, "said to all who are here")
+
+    assert "couldn't read" in channel.posts[-1].text
+    assert kept(stage, channel) == ["said to all who are here"]

@@ -222,6 +222,17 @@ def test_a_channel_that_was_made_private_while_the_bot_was_away_is_noticed(bot, 
     assert not hears(bot, model, bob, slack.dm(bob))
 
 
+def test_an_archived_channel_is_still_remembered(bot, slack, model, ada, ann, bob, general):
+    turn_on(bot, ada, general)
+    say(bot, ann, general, DECISION)
+    general.archived = True
+
+    bot.settle(*slack.remove_bot(general))
+
+    wait_until(lambda: bot.installation.channel_kind(room_id(general)) == "open")
+    assert hears(bot, model, bob, slack.dm(bob))
+
+
 def test_nothing_is_kept_while_a_guest_or_another_organisation_can_read_along(bot, slack, ada, ann, general):
     gus = slack.member("Gus", guest=True)
     turn_on(bot, ada, general)
