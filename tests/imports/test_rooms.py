@@ -5,7 +5,7 @@ import pytest
 
 from bots.cli.import_export import import_file
 from bots.cli.import_rooms import import_to_rooms
-from bots.cli.memory import recall
+from bots.cli.memory import erase, recall
 from bots.slack.workspace import Workspace
 from core import Account, InputError, ParseOptions, Readers, RoomKind, RoomTarget
 from core.memory.transfer import limits
@@ -152,7 +152,9 @@ async def test_a_transcripts_speakers_are_the_authors_and_its_ids_the_sources(te
     found = (await recalled("who likes tea?", "trip"))[0]
     assert (found["speaker"], found["sources"], found["time"]) == ("Zoë", ["m2"], "2026-03-25T09:31:00+00:00")
     assert stored(team, "key") == [("terminal:ann",), ("terminal:zoë",)]
+    await erase(team.settings, "Zoë", [], confirmed=True)
     assert "Added 0 messages" in await run(json_lines(TRIP), room="trip")
+    assert team.channel_texts() == ["I live in Seoul."]
     assert "Added 2 messages" in await run(json_lines(TRIP), room="slack:T1:C1")
 
 
