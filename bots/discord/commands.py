@@ -85,6 +85,8 @@ COMMAND_OPTIONS: dict[str, tuple[Option, ...]] = {
     ),
     "memory channel log": (_PAGE,),
     "memory channel erase": (),
+    "memory catchup": (Option("since"),),
+    "memory who": (Option("topic", required=True),),
     "memory optout": (),
     "memory optin": (),
     "memory block": (_PERSON,),

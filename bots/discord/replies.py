@@ -102,6 +102,8 @@ class ReplySender:
         try:
             async for event in delivery.events:
                 match event:
+                    case Working(progress) if progress:
+                        await self._show_progress(delivery, draft, progress)
                     case Working() if draft:
                         draft.show_typing()
                     case Text() if draft:
@@ -117,6 +119,14 @@ class ReplySender:
             if draft:
                 draft.stop()
         return answer
+
+    async def _show_progress(self, delivery: Delivery, draft: "Draft | None", progress: str) -> None:
+        if draft:
+            draft.update(progress)
+        elif not delivery.parts_sent:
+            await self._await_deferral(delivery.address)
+            with suppress(*_REQUEST_ERRORS):
+                await api.respond(self._client, delivery.address, MessagePart(progress), first=True)
 
     async def _send_within_upload_limit(self, delivery: Delivery, draft: "Draft | None", answer: Done) -> None:
         """Send the answer, or an explanation in its place if its file is too large."""

@@ -20,6 +20,7 @@ from core import Assistant, Delivery, Done, File, Result, RoomKind, Text, Undeli
 
 log = logging.getLogger(__name__)
 
+_PROGRESS_SECONDS = 45
 CLOCK_SKEW_SECONDS = 300
 
 _FORMATTING_ERRORS = {"invalid_blocks", "msg_blocks_too_long", "msg_too_long", "invalid_arguments"}
@@ -178,6 +179,7 @@ class _Attempt:
             self._address = replace(self._address, received=f"{delivery.due.timestamp():.6f}", response_url="")
         may_exist = delivery.again and not delivery.parts_sent and settings.whilom_slack_streaming
         self._draft = Draft(assistant, install, self._address, self._room_is_unchanged, may_exist=may_exist)
+        self._next_progress_at = 0.0
 
     async def run(self) -> None:
         address, indicators = self._address, self._install.indicators
@@ -205,6 +207,7 @@ class _Attempt:
             async for event in self._delivery.events:
                 if isinstance(event, Working):
                     show_working()
+                    await self._show_progress(event.progress)
                 elif isinstance(event, Text) and streams:
                     self._draft.show(event.markdown)
                 elif isinstance(event, Done):
@@ -216,6 +219,15 @@ class _Attempt:
             raise
         await self._draft.stop()
         return done
+
+    async def _show_progress(self, progress: str) -> None:
+        """Tell the person alone how far a command is. An ephemeral message cannot be edited, so few are sent."""
+        if progress and time.monotonic() >= self._next_progress_at:
+            self._next_progress_at = time.monotonic() + _PROGRESS_SECONDS
+            where: Json = {"channel": self._address.channel, "user": self._address.user}
+            with suppress(SlackError):
+                client = self._install.no_wait_client
+                await call(client.chat_postEphemeral(text=progress, thread_ts=self._address.thread or None, **where))
 
     async def _upload_file(self, result: Result) -> Result:
         """Upload the result's file, which counts as the first part, and return the result that is left to send."""

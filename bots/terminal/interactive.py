@@ -27,7 +27,7 @@ from bots.terminal.local_user import (
     read_attachment,
     save_file,
 )
-from core import Assistant, Delivery, Done, Result, Text, escape_markdown, render
+from core import Assistant, Delivery, Done, Result, Text, Working, escape_markdown, render
 
 _EXIT_COMMANDS = ("/quit", "/exit")
 _POLL_SECONDS = 0.02
@@ -118,10 +118,13 @@ class Screen:
         """Show the answer as it is written, and return it."""
         if isinstance(event := await anext(delivery.events), Done):
             return event  # A command's result, which may come while another answer is on show.
-        with Live(Spinner("dots", "thinking"), console=self._console, transient=True, refresh_per_second=10) as live:
+        spinner = Spinner("dots", (isinstance(event, Working) and event.progress) or "thinking")
+        with Live(spinner, console=self._console, transient=True, refresh_per_second=10) as live:
             while not isinstance(event := await anext(delivery.events), Done):
                 if isinstance(event, Text):
                     live.update(render_markdown(event.markdown))
+                elif event.progress:
+                    spinner.update(text=event.progress)
         return event
 
 

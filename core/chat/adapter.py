@@ -18,6 +18,9 @@ from core.domain.messages import Attachment, Forwarded, Incoming, Overheard
 class Working:
     """The model is about to be called, so the adapter can show a typing indicator."""
 
+    progress: str = ""
+    """During a long command, a sentence in Markdown about how far it is. It quotes nobody, and replaces the last."""
+
 
 @dataclass(frozen=True)
 class Text:

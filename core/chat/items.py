@@ -35,6 +35,11 @@ def message_item(message: Message, zone: str, max_chars: int = MAX_ITEM_CHARS) -
     return Item(short_id(message), text, format_date(message.said_at, zone), message.speaker, _kind_label(message.kind))
 
 
+def post_item(message: Message, channel: str, zone: str) -> Item:
+    """Show a message of a channel's memory, with its channel and its link."""
+    return replace(message_item(message, zone), labels=(_channel_label(channel),), link=message.link)
+
+
 def memory_item(memory: Memory, now: datetime, zone: str) -> Item:
     labels = _kind_label(memory.kind)
     if memory.end and memory.kind == "fact":

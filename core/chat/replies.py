@@ -15,6 +15,8 @@ from core.chat.agent.graph import Agent
 from core.chat.agent.state import Turn
 from core.chat.attachments import voice
 from core.chat.bursts import Burst, Bursts, seconds_left
+from core.chat.catchup import catch_up
+from core.chat.catchup.summary import OnProgress
 from core.chat.commands.context import CommandContext
 from core.chat.results import Result, from_json, localize, render, to_json
 from core.config import metrics
@@ -40,6 +42,7 @@ _MAX_SEND_ATTEMPTS = 24 * 60
 MAX_WAIT_FOR_ANSWER_SECONDS = 5
 """`/memory why` waits for the answer to the message before it, until that message is this old."""
 _POLL_SECONDS = 0.05
+_PROGRESS_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -181,12 +184,29 @@ class ReplyWorker:
         return memory, await memory.save_answer(NewAnswer(kind=MessageKind.NOTICE, text=to_json(Result("turn_failed"))))
 
     async def _answer_command(self, job: ReplyJob) -> AsyncGenerator[Event]:
-        yield self._done(job, from_json(job.payload.result) if job.payload.result else await self._run_command(job))
+        if job.payload.result:
+            yield self._done(job, from_json(job.payload.result))
+            return
+        steps: asyncio.Queue[tuple[int, int] | None] = asyncio.Queue()
+        command = asyncio.create_task(self._run_command(job, lambda *counts: steps.put_nowait(counts)))
+        command.add_done_callback(lambda _: steps.put_nowait(None))
+        shown_at = None
+        try:
+            while counts := await steps.get():
+                if shown_at is None:  # The conversation does not wait for a command that takes many steps.
+                    await self.queue.move_to_own_lane(job)
+                if shown_at is None or time.monotonic() - shown_at >= _PROGRESS_SECONDS:
+                    details = {"done": f"{counts[0]:,}", "count": f"{counts[1]:,}"}
+                    yield Working(render(Result("catchup_progress", details, locale=job.payload.locale)))
+                    shown_at = time.monotonic()
+            yield self._done(job, command.result())
+        finally:
+            await cancel(command)
 
-    async def _run_command(self, job: ReplyJob) -> Result:
+    async def _run_command(self, job: ReplyJob, on_progress: OnProgress | None = None) -> Result:
         try:
             await self._pass_waiting_messages(job)
-            result = await run_command(self.agent, job, self.outlet)
+            result = await run_command(self.agent, job, self.outlet, on_progress=on_progress)
             self.bursts.notify(job.lane)  # The command may have erased the message that is being answered.
             # A result that quotes memories is not stored, since it would outlive their erasure.
             if not (result.items or result.file or result.actions):
@@ -225,7 +245,14 @@ class ReplyWorker:
         return Done("\n\n".join([text, *(render(localized(notice)) for notice in notices)]), buttons)
 
 
-async def run_command(agent: Agent, job: ReplyJob, outlet: Outlet | None, *, read_only: bool = False) -> Result:
+async def run_command(
+    agent: Agent,
+    job: ReplyJob,
+    outlet: Outlet | None,
+    *,
+    read_only: bool = False,
+    on_progress: OnProgress | None = None,
+) -> Result:
     command = job.payload.command
     assert command
     scope = Scope(
@@ -255,5 +282,6 @@ async def run_command(agent: Agent, job: ReplyJob, outlet: Outlet | None, *, rea
         has_model=agent.services.model is not None,
         bot_name=agent.services.settings.whilom_name,
         reset_conversation=agent.reset_conversation,
+        catch_up=partial(catch_up, agent.services, on_progress=on_progress),
     )
     return await commands.run(context, command.text, read_only=read_only)

@@ -55,6 +55,10 @@ def format_date(time: datetime, zone: str) -> str:
     return local(time, zone).date().isoformat()
 
 
+def format_time(time: datetime, zone: str) -> str:
+    return f"{local(time, zone):%Y-%m-%d %H:%M}"
+
+
 def format_duration(seconds: float) -> str:
     """Format a duration for the operator, in the largest unit that fits at least twice."""
     for unit, size in (("d", 86_400), ("h", 3600), ("min", 60)):

@@ -21,6 +21,18 @@ _PAST_TENSE = re.compile(r"\b(?:was|were|did|had|(?:i|we) \w+[^\We]ed)\b", re.IG
 """Tells "where did I live before March?" from "finish the report before March"."""
 _VAGUE_PART = re.compile(r"^(?:the )?(?:end of )?(?:the )?", re.IGNORECASE)
 _MAX_DATE_WORDS = 8
+_SINCE_WORDS = re.compile(
+    r"^(?:since|from|after|for|over|during|in(?= the))\s|\s?(?:부터|이후로?|동안)$", re.IGNORECASE
+)
+_DURATION = re.compile(
+    r"(?:(?:the )?(?:last|past) (?=\d|h|day)|(?:the last|the past|past) |지난 |최근 )?(\d{1,3}|an? )? ?"
+    r"(?:(?P<minutes>m|mins?|minutes?|분)|(?P<hours>h|hrs?|hours?|시간)|(?P<days>d|days?|일)"
+    r"|(?P<weeks>w|wks?|weeks?|주일?)|(?P<months>mo|months?|개월|달))(?: ago| ?전)?",
+    re.IGNORECASE,
+)
+_DURATION_UNITS = {unit: timedelta(**{unit: 1}) for unit in ("minutes", "hours", "days", "weeks")}
+_DURATION_UNITS["months"] = timedelta(days=31)
+_CLOCK_ALONE = re.compile(r"\d\d?(?::\d\d ?(?:[ap]m)?| ?[ap]m)|(?:오[전후] ?)?\d\d?시(?: ?\d\d?분)?", re.IGNORECASE)
 
 _MAX_TIME_CHARS = 100
 _YEARS = range(1000, 9000)
@@ -140,6 +152,26 @@ def parse_as_of(written: str, zone: str, option: str) -> datetime:
     if moment.time() == time() and not _TIME_OF_DAY.search(written):
         moment = moment.replace(hour=23, minute=59, second=59, microsecond=999_999)
     return moment if moment.tzinfo else moment.replace(tzinfo=local_zone)
+
+
+def parse_since(written: str, zone: str, until: datetime) -> datetime:
+    """Parse the start of a period that lasts `until` then, such as "3 days", "Monday", "9:30" or "2026-03-01"."""
+    written = _SINCE_WORDS.sub("", " ".join(written.split()).rstrip("?!. "))
+    here, local_zone = local(until, zone), find_zone(zone) or UTC
+    if duration := _DURATION.fullmatch(written):
+        count = int(duration[1]) if (duration[1] or "").isdigit() else 1
+        start = until - count * next(length for unit, length in _DURATION_UNITS.items() if duration[unit])
+    elif _CLOCK_ALONE.fullmatch(written) and isinstance(clock := _parse(f"{here:%Y-%m-%d} {written}"), datetime):
+        start = clock.replace(tzinfo=local_zone)
+        start -= timedelta(days=start > until)
+    elif not is_time(written) and (period := _find_period(written, zone)):
+        start = datetime.combine(period.first, time(), local_zone)
+    else:
+        start = parse_as_of(written, zone, "since")
+        start = start if _TIME_OF_DAY.search(written) else datetime.combine(start.date(), time(), start.tzinfo)
+    if start > until:
+        raise InputError("since: that time is in the future. Give a time in the past.")
+    return start
 
 
 def _resolve_order(place: str, time: _AmbiguousTime, orders: set[str]) -> datetime:

@@ -121,6 +121,8 @@ class TextClassification:
     """True if the message pauses the person's memory, False if it resumes it, and otherwise None."""
     verdict: str = ""
     """`yes` or `no`, if the text could answer one of Whilom's own questions."""
+    channel_command: str = ""
+    """The command that the text asks for in plain words, and that replaces it where there is a channel memory."""
     is_export_or_forget: bool = False
     """Whether the command only exports or erases, which even a person who is not served may do."""
     is_rate_limited: bool = False

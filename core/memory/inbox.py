@@ -145,11 +145,24 @@ def _receive(
         return rate, bool(rate) and not spending.try_acquire_notice(db, person_id)
 
     has_channel = message.room.kind is not RoomKind.DM and channels.find(db, message.room.id) is not None
+    if classification.channel_command and settings.whilom_channel_memory and _may_catch_up(db, message):
+        message = replace(message, text=classification.channel_command)
+        classification = replace(classification, is_command=True, is_rate_limited=True)
     earlier_copy = posts.release_platform_id(db, message.id) if has_channel else None
     is_new = exchanges.store_incoming(db, message, worker, settings.whilom_timezone, classification, exceeded_rate)
     if has_channel and settings.whilom_channel_memory:
         posts.copy_addressed(db, message, earlier_copy, settings.whilom_timezone)
     return is_new
+
+
+def _may_catch_up(db: Db, message: Incoming) -> bool:
+    """Whether the message may be about a channel. With a file or a forward, "what did I miss?" is about that."""
+    room = message.room
+    if message.attachments or message.forwarded:
+        return False
+    if room.kind is not RoomKind.DM:
+        return channels.find(db, room.id) is not None
+    return bool(channels.in_space(db, room.space)) if room.space else channels.any_exist(db)
 
 
 def _as_export_or_forget(db: Db, message: Incoming, classification: TextClassification) -> Incoming:

@@ -40,6 +40,7 @@ from core.domain.secrets import sanitize
 from core.domain.visible import VisibleMemories
 from core.memory import erasure_requests, lookup, notes, sharing
 from core.memory.channels import reading
+from core.memory.channels.activity import ChannelActivity
 from core.memory.channels.search import recall_with_channels
 from core.memory.channels.service import Channels
 from core.memory.conversation import TurnMemory
@@ -69,6 +70,7 @@ class MemoryService:
         """Events from a chat platform. They change memory but never read it out, so they need no scope."""
         self.channels = Channels(journal, eraser, settings)
         self.reminders = Reminders(journal, settings)
+        self.activity = ChannelActivity(journal, recall, self.channels)
 
     @cached_property
     def transfer(self) -> "Transfer":

@@ -235,3 +235,16 @@ def test_a_history_that_some_readers_may_not_see_is_not_read(stage, discord, ada
 
     assert "couldn't read" in channel.posts[-1].text
     assert kept(stage, channel) == ["said to all who are here"]
+
+
+def test_a_catch_up_replaces_its_progress_and_who_links_a_message(stage, discord, model, ada, ann, bob, general):
+    for text in [*(f"Part {number} " + "of the long report " * 60 for number in range(40)), DECISION]:
+        last = discord.say(bob, general, text)
+    turn_on(stage, ada, general)
+    model.extraction = lambda call: '{"decisions": [{"n": 1}]}'
+
+    use = discord.use(ann, general, "/memory catchup", since="yesterday")
+    wait_until(lambda: use.responses and "Decisions" in use.responses[0].text)
+
+    assert all(post.ephemeral and "read so far" not in post.text for post in use.responses)
+    assert str(last.id) in discord.command(ann, general, "/memory who", topic="price").text

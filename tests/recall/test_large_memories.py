@@ -205,3 +205,9 @@ async def test_the_index_is_built_again_for_another_tokenizer_and_is_not_needed_
     monkeypatch.setattr(words, "_term", str.upper)
     monkeypatch.setattr(stored_index, "index_version", lambda: "another")
     assert await ann.best("zeppelin") == "The zeppelin is moored"
+
+
+async def test_a_typo_is_corrected_to_a_word_that_only_an_old_message_has(ann):
+    await ann.said("The therapist is in Harrogate", *chatter(40))
+
+    assert texts(await ann.recall("harogate", matches_only=True, typed=True)) == ["The therapist is in Harrogate"]

@@ -302,3 +302,17 @@ async def test_reading_history_leaves_answers_their_share_of_the_rate_limit(slac
     await client.conversations_history(channel=general.id)
 
     assert waits == [60, 120]
+
+
+def test_a_catch_up_and_its_progress_are_shown_to_the_asker_alone(bot, slack, model, ada, ann, bob):
+    channel = slack.channel()
+    for text in [*(f"Part {number} " + "of the long report " * 60 for number in range(40)), DECISION]:
+        slack.add_message(channel, bob.id, text)
+    turn_on(bot, ada, channel)
+    model.extraction = lambda call: '{"decisions": []}'
+
+    progress, *answer = bot.slash(ann, channel, "/memory catchup")
+
+    assert "Messages read so far" in progress.text
+    assert DECISION in "".join(post.text for post in answer)
+    assert {post.only_for for post in (progress, *answer)} == {ann.id}

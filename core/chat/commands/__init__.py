@@ -8,7 +8,7 @@ import difflib
 import re
 from collections.abc import Awaitable, Callable
 
-from core.chat.commands import browse, channel, edit, preferences, profile, reminders, topics, transfer
+from core.chat.commands import activity, browse, channel, edit, preferences, profile, reminders, topics, transfer
 from core.chat.commands.context import CommandContext, CommandError, parse_yes_no, split_first_word
 from core.chat.items import refusal_result
 from core.chat.results import Result
@@ -25,6 +25,7 @@ READ_ONLY_COMMANDS: dict[str, Command] = {
     "memory topics": topics.topics,
     "memory why": browse.why,
     "memory notes": browse.room_notes,
+    "memory who": activity.who,
     "memory help": browse.show_help,
 }
 """The commands that `Assistant.look` may run."""
@@ -45,6 +46,7 @@ COMMANDS: dict[str, Command] = READ_ONLY_COMMANDS | {
     "memory unlink": preferences.unlink,
     "memory new": preferences.new_conversation,
     "memory channel": channel.channel,
+    "memory catchup": activity.catch_up,
     "memory optout": channel.opt_out,
     "memory optin": channel.opt_in,
     "memory block": channel.block,
@@ -70,6 +72,7 @@ _ALIASES = {
     "reminder": "memory remind",
     "history": "memory timeline",
     "unpause": "memory resume",
+    **dict.fromkeys(["catch-up", "recap", "summary"], "memory catchup"),
     "opt-out": "memory optout",
     "opt-in": "memory optin",
 }
@@ -104,6 +107,7 @@ def classify_text(text: str) -> TextClassification:
         is_command=bool(name) or not text or len(text) > MAX_MESSAGE_CHARS,
         pauses=_PAUSES.get(name),
         verdict=verdict,
+        channel_command=activity.catch_up_command(text),
         is_export_or_forget=name in ("forget", "memory export", "memory optout"),
         is_rate_limited=name in COMMANDS and name not in _NEVER_LIMITED,
     )
@@ -134,6 +138,8 @@ def _parse(text: str) -> tuple[str, str]:
     if name != "memory" or re.fullmatch(r"(?:page\s*)?\d*", arguments, re.IGNORECASE):
         return name, arguments
     word, arguments = split_first_word(arguments)
+    if word.lower() == "catch" and split_first_word(arguments)[0].lower() == "up":
+        return "memory catchup", split_first_word(arguments)[1]
     if alias := _ALIASES.get(word.lower()):
         return _resolve_alias(alias, arguments)
     name = f"memory {word.lower()}"

@@ -3,14 +3,13 @@
 import asyncio
 import logging
 from dataclasses import replace
-from datetime import datetime
 
 from core.chat import items
 from core.chat.commands.context import CommandContext, CommandError, parse_one_id
 from core.chat.items import ItemFormatter, message_item, paginate, split_page, with_buttons
 from core.chat.picture.outline import build_outline
 from core.chat.results import File, Item, Result
-from core.domain.clock import format_date, local
+from core.domain.clock import format_date, format_time
 from core.domain.dates import split_as_of
 from core.domain.errors import InputError
 from core.domain.memories import RoomNote, Source, short_id
@@ -113,7 +112,7 @@ def _explain_fact(formatter: ItemFormatter, fact: Fact) -> tuple[list[Item], Res
     end = memories.end(fact)
     key = "why_plan" if fact.kind is FactKind.PLAN else "why_fact_ended" if end else "why_fact"
     times = {"learned": fact.learned_at, "start": fact.valid_at, "end": end or fact.valid_at}
-    details = {"id": short_id(fact)} | {name: _format_time(time, formatter.zone) for name, time in times.items()}
+    details = {"id": short_id(fact)} | {name: format_time(time, formatter.zone) for name, time in times.items()}
     return shown, Result("why_fact_corrected" if memories.correction(fact) else key, details)
 
 
@@ -125,14 +124,10 @@ def _explain_message(formatter: ItemFormatter, message: Message) -> tuple[list[I
 
 def _quote(formatter: ItemFormatter, message: Message, heading: str) -> Item:
     item = formatter.item(message, heading, _MAX_QUOTE_CHARS)
-    labels = [Result("label_said", {"time": _format_time(message.said_at, formatter.zone)}), *item.labels]
+    labels = [Result("label_said", {"time": format_time(message.said_at, formatter.zone)}), *item.labels]
     if message.import_id:
         labels.append(Result("label_import", {"id": f"i{message.import_id}"}))
     return replace(item, date="", labels=tuple(labels), link=message.link)
-
-
-def _format_time(time: datetime, zone: str) -> str:
-    return f"{local(time, zone):%Y-%m-%d %H:%M}"
 
 
 async def graph(context: CommandContext, arguments: str) -> Result:

@@ -7,7 +7,7 @@ from core.chat.commands.context import CommandContext, CommandError, split_first
 from core.chat.results import Item, Result, localize
 from core.domain.audience import RoomKind
 from core.domain.channels import ChannelStatus, LogEntry
-from core.domain.clock import format_date, local
+from core.domain.clock import format_date, format_time
 from core.domain.errors import Undeliverable
 
 _CLEAR_WORDS = ("clear", "none", "off", "reset", "remove", "delete")
@@ -119,7 +119,7 @@ async def _notes(context: CommandContext, arguments: str) -> Result:
 async def _log(context: CommandContext, arguments: str) -> Result:
     def to_item(entry: LogEntry) -> Item:
         label = Result(f"log_{entry.action}", {"name": entry.target})
-        return Item("", entry.moderator, f"{local(entry.time, context.scope.zone):%Y-%m-%d %H:%M}", labels=(label,))
+        return Item("", entry.moderator, format_time(entry.time, context.scope.zone), labels=(label,))
 
     entries = await context.memory.channels.log(context.scope)
     if not entries:

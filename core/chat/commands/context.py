@@ -3,10 +3,12 @@
 import re
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from core.chat.adapter import ChannelPlatform, Fetch, Readdress
 from core.chat.attachments.reader import Transcribe
 from core.chat.items import ItemFormatter
+from core.chat.results import Result
 from core.domain.accounts import Account
 from core.domain.errors import InputError
 from core.domain.jobs import ReplyPayload
@@ -45,6 +47,7 @@ class CommandContext:
     has_model: bool
     bot_name: str
     reset_conversation: Callable[[str], Awaitable[None]]
+    catch_up: Callable[[Scope, datetime], Awaitable[Result | None]]
 
     async def formatter(self, including: Collection[str] = ()) -> ItemFormatter:
         return ItemFormatter(await self.memory.list_memories(self.scope, including), self.scope.time, self.scope.zone)

@@ -25,6 +25,8 @@ CONSTANTS = {
     "a reminder's text": "core.domain.reminders:MAX_REMINDER_CHARS",
     "a person's active reminders": "core.domain.reminders:MAX_REMINDERS",
     "a reminder's time": "core.domain.reminders:MAX_YEARS_AHEAD MIN_INTERVAL_MINUTES",
+    "messages in a catch-up": "core.memory.channels.activity:MAX_MESSAGES",
+    "a catch-up's model": "core.chat.catchup.summary:MAX_MESSAGE_TOKENS MAX_SECONDS",
     "a button's value on Slack": "bots.slack.layout:MAX_BUTTON_VALUE_CHARS",
     "a button's value on Discord": "bots.discord.formatting:MAX_VALUE_CHARS",
     "mentions": "bots.slack.rooms:MAX_NAMES",
