@@ -184,7 +184,7 @@ async def test_a_catch_up_says_when_there_is_nothing_to_read(team, model):
 
 
 async def test_who_puts_those_who_answered_before_those_who_only_wrote_and_leaves_out_who_asked(team):
-    asked = post("How do I renew the certificate?", "dee")
+    asked = post("anyone know how to renew the certificate", "dee")
     answer = post("Run certbot on the gateway", "cy", thread=asked.id)
     noise = [post("no idea, sorry", "eve", thread=asked.id), post("thanks!", "fay", thread=asked.id)]
     await add(team, GENERAL, post("The certificate expired", time=ago(days=1)), asked, answer, *noise)
@@ -194,6 +194,7 @@ async def test_who_puts_those_who_answered_before_those_who_only_wrote_and_leave
 
     assert re.findall(r"\*\*(\w+) \(answers: (\d)", shown) == [("Cy", "1"), ("Bob", "0")]
     assert answer.link in shown
+    assert "something close to it:\n\n**Cy" in await team.say("/memory who knows about certbto?", room=GENERAL)
     await team.say("/memory optout", "cy", GENERAL)
     assert "Cy" not in await team.say("/memory who certificates", room=GENERAL)
 

@@ -14,6 +14,7 @@ from core.domain.errors import InputError
 _MAX_PEOPLE, _MESSAGES_PER_PERSON = 5, 2
 _MAX_REQUEST_CHARS = 120
 _CHANNEL_NAME = re.compile(r"(?:\bin )?#([^\s,?]+),?")
+_WORDS_BEFORE_TOPIC = re.compile(r"^(?:knows|answered|can help)(?: (?:about|with|on))? ", re.IGNORECASE)
 _ASKS_TO_CATCH_UP = re.compile(
     r"(?:(?:hi|hey|hello|morning|good morning|ok|okay|so|i'?m back|back|please|can you|could you)\W+){0,3}"
     r"(?:what(?: did|'d| have|'ve)? i miss(?:ed)?|(?:did|have) i miss(?:ed)? (?:anything|much|something)(?: important)?"
@@ -57,13 +58,14 @@ async def catch_up(context: CommandContext, arguments: str) -> Result:
     return Result("catchup_nothing", {"since": format_time(since, scope.zone)}, private=True, notices=notices)
 
 
-async def who(context: CommandContext, topic: str) -> Result:
-    if not topic.strip():
+async def who(context: CommandContext, arguments: str) -> Result:
+    if not (topic := _WORDS_BEFORE_TOPIC.sub("", arguments).strip("? ")):
         raise CommandError("who_usage")
     scope = await context.memory.channels.resolve(context.scope)
     if not scope.channels:
         raise CommandError("catchup_no_memory")
-    people = await context.memory.activity.who_answered(scope, topic)
+    found = await context.memory.activity.who_answered(scope, topic)
+    people = found or await context.memory.activity.who_answered(scope, topic, loosely=True)
     names = await context.memory.activity.channel_names(scope)
     shown: list[Item] = []
     for person in people[:_MAX_PEOPLE]:
@@ -71,4 +73,4 @@ async def who(context: CommandContext, topic: str) -> Result:
         counts = {"name": best[0].speaker, "answers": str(len(person.answers)), "others": str(len(person.statements))}
         posts = (items.post_item(message, names[message.account_id], scope.zone) for message in best)
         shown += (replace(post, heading=Result("who_person", counts)) for post in posts)
-    return Result("who" if shown else "who_nobody", items=tuple(shown), private=True)
+    return Result("who" if found else "who_closest" if shown else "who_nobody", items=tuple(shown), private=True)

@@ -26,6 +26,12 @@ _TOPIC_SEARCH_CHARS, _MAX_TOPIC_MATCHES = 20_000, 60
 _ANSWER_REACH = 3
 """How many messages after a question may answer it."""
 _MIN_QUESTION_RATIO = 0.5
+_ASKS_FOR_HELP = re.compile(
+    r"\b(?:any|some)(?:one|body) (?:know|have|here|seen|else|help|tell|explain)|\bany ideas?\b|\bneed (?:some )?help\b"
+    r"|\bhow (?:do|can|should) (?:i|we|you)\b|아시는 분|아는 사람|도와주",
+    re.IGNORECASE,
+)
+"""In a chat, many questions have no question mark."""
 _NO_ANSWER = re.compile(
     r"\W*(?:no idea|not sure|dunno|idk|(?:i )?(?:don['’]?t|do not) know|same (?:here|question)|good question|me too)\b"
     r".{0,20}|.{0,10}(?:모르겠|몰라).{0,10}",
@@ -100,8 +106,11 @@ class ChannelActivity:
             scope = await self._channels.resolve(replace(scope, channels=None))
         return {message.id for message in await self._journal.read(messages.by_ids, ids) if scope.may_see(message)}
 
-    async def who_answered(self, scope: Scope, topic: str) -> list[Contributor]:
-        """Return who wrote about a topic, those with the most answers first. The scope must be resolved."""
+    async def who_answered(self, scope: Scope, topic: str, *, loosely: bool = False) -> list[Contributor]:
+        """Return who wrote about a topic, those with the most answers first. The scope must be resolved.
+
+        With `loosely`, typos are corrected and the closest messages count too.
+        """
         query = Query(
             account_id=None,
             here=scope.audience,
@@ -110,6 +119,7 @@ class ChannelActivity:
             zone=scope.zone,
             budget=_TOPIC_SEARCH_CHARS,
             matches_only=True,
+            typed=loosely,
         )
         found = await self._recall.search_rooms(query, scope.channels or {})
         return await self._journal.read(_find_contributors, scope, found[:_MAX_TOPIC_MATCHES])
@@ -200,7 +210,8 @@ def _answers_to(question: Message, later: Sequence[Message]) -> list[Message]:
 
 
 def _is_question(message: Message) -> bool:
-    return cues.question_ratio(message.text) >= _MIN_QUESTION_RATIO or message.text.rstrip().endswith("?")
+    text = message.text.rstrip()
+    return text.endswith("?") or cues.question_ratio(text) >= _MIN_QUESTION_RATIO or bool(_ASKS_FOR_HELP.search(text))
 
 
 def _is_in_thread(message: Message) -> bool:
