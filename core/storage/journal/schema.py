@@ -82,7 +82,8 @@ def _cascading_key(name: str, target: str, **options: Any) -> Column[int]:
 
 
 def _partial_index(name: str, condition: str, *columns: str) -> Index:
-    return Index(name, *columns, sqlite_where=text(condition), postgresql_where=text(condition))
+    """The migration gives PostgreSQL the condition too. Naming it here would import that dialect at every start."""
+    return Index(name, *columns, sqlite_where=text(condition))
 
 
 accounts = _table_with_id(
