@@ -1,13 +1,14 @@
 """Channel memory: what members say in a room that has opted in, and the rule for who may use it."""
 
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 
 from core.domain.accounts import Account
 from core.domain.audience import Audience, Room, RoomKind, may_use
 from core.domain.messages import Overheard
+from core.domain.readers import Group, Readers
 
 LISTENABLE_KINDS = (RoomKind.OPEN, RoomKind.CLOSED)
 _ROOM_PLATFORM = "room"
@@ -39,6 +40,7 @@ class Channel:
     is_assumed: bool
     """Whether the audience is only the guess of an import, whose file did not say who could read the room."""
     listening_since: datetime | None
+    """None while the memory is off. Catching up reads nothing older, so an erasure or a guest's leaving moves it."""
     outlet: str
     """The adapter that can read the room's history."""
     instructions_id: int | None
@@ -71,6 +73,11 @@ def may_use_channel_memory(said_to: Audience, channel: Channel, here: Audience, 
         # Opening a channel to everybody does not publish what was said while it was closed.
         return reads_history and (said_to.kind is RoomKind.OPEN or not channel.is_open)
     return may_use(said_to, here) and (here.room == said_to.room or channel.is_open)
+
+
+def for_past_messages(room: Room) -> Room:
+    """Return the room that past messages are stored for. Its present readers may not all be able to scroll back."""
+    return replace(room, readers=Readers(without_history=[Group()])) if room.readers.without_history else room
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from core.domain.jobs import Targets
 from core.domain.memories import NO_ACCOUNT, ErasureProposal, MemoryRefusal, MemorySelection, Reason, Scope
 from core.domain.records import Message, MessageKind
 from core.memory import kept_notes, lookup
-from core.memory.channels.moderation import require_moderator
+from core.memory.channels.moderation import require_moderator, stop_reading_history
 from core.memory.erasure import queue_erasure
 from core.storage.journal import Db, accounts, channels, confirmations, facts, jobs, messages, moderation, source_links
 
@@ -95,6 +95,7 @@ def confirm(db: Db, scope: Scope, agreed: bool, number: int | None) -> str | Non
             kept_notes.anonymize(db, targets.accounts)
     if targets.channel:
         targets = replace(targets, up_to=messages.last_id(db))
+        stop_reading_history(db, targets.channel)
     _log_moderation(db, scope, targets)
     lane = queue_erasure(db, targets)
     if job:

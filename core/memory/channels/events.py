@@ -41,13 +41,13 @@ class ChannelEvents:
         channel = await self._journal.read(channels.find, room_id) if self._settings.whilom_channel_memory else None
         return channel.room if channel and channel.listening and self._allows(channel.room) else None
 
-    async def overhear(self, room: Room, name: str, heard: Sequence[Overheard]) -> int:
+    async def overhear(self, room: Room, name: str, heard: Sequence[Overheard], *, are_past: bool = False) -> int:
         if not self._allows(room):
             return 0
         members = [post for post in heard if post.account and allow_lists.allows_person(post.account, self._settings)]
         cleaned = await asyncio.to_thread(posts.clean, members) if len(members) > 1 else posts.clean(members)
-        zone = self._settings.whilom_timezone
-        return (await self._journal.write(posts.overhear, room, posts.clean_name(name), cleaned, zone)).added
+        where = (room, posts.clean_name(name), cleaned, self._settings.whilom_timezone)
+        return (await self._journal.write(posts.overhear, *where, are_past=are_past)).added
 
     async def room_changed(self, room: Room, name: str) -> None:
         if await self._journal.read(channels.find, room.id):
@@ -75,7 +75,7 @@ class ChannelEvents:
         """Store a page and return the job's next payload. After a crash the page is read again, and adds nothing."""
         recent = [post for post in page.posts if post.time >= job.payload.since]
         for start in range(0, max(len(recent), 1), _POSTS_PER_TRANSACTION):
-            await self.overhear(page.room, page.name, recent[start : start + _POSTS_PER_TRANSACTION])
+            await self.overhear(page.room, page.name, recent[start : start + _POSTS_PER_TRANSACTION], are_past=True)
         read = sum(1 for post in recent if post.account and not post.from_bot)
         return replace(job.payload, cursor=page.cursor, read=job.payload.read + read)
 
@@ -117,7 +117,7 @@ def _queue_gaps(db: Db, outlet: str, settings: Settings) -> None:
     """Queue the reading of what each listening room has got since its last stored message."""
     oldest = now() - max(_MAX_GAP, timedelta(days=settings.whilom_channel_history_days))
     for channel in channels.list_all(db):
-        if channel.listening_since and channel.outlet == outlet:
+        if channel.listening_since and channel.outlet == outlet and channel.audience.kind is not RoomKind.OUTSIDERS:
             last_heard = channels.last_message_time(db, channel, before=now() - _OVERLAP)
             since = max(oldest, channel.listening_since, last_heard or oldest)
             jobs.add_history(db, outlet, channel.account_id, HistoryPayload(room=channel.audience.room, since=since))

@@ -9,6 +9,7 @@ from datetime import datetime
 from core.domain.accounts import Account
 from core.domain.audience import Room, RoomKind
 from core.domain.channels import LISTENABLE_KINDS, Channel, Exclusion, LogEntry, ModerationAction, is_room_account
+from core.domain.clock import now
 from core.domain.errors import InputError
 from core.domain.jobs import HistoryPayload, Targets
 from core.domain.memories import MemoryRefusal, Reason, Scope
@@ -57,6 +58,14 @@ def turn_off(db: Db, scope: Scope) -> bool:
     jobs.drop_lane(db, jobs.history_queue(channel.outlet), scope.room.room)
     moderation.record(db, scope, ModerationAction.TURNED_OFF)
     return True
+
+
+def stop_reading_history(db: Db, account_id: int) -> None:
+    """Keep a channel whose memory is being erased, but stays on, from reading the same messages in again."""
+    for channel in channels.by_accounts(db, [account_id]):
+        if channel.listening:
+            channels.update_fields(db, channel, listening_since=now())
+            jobs.drop_lane(db, jobs.history_queue(channel.outlet), channel.audience.room)
 
 
 def set_instructions(db: Db, scope: Scope, name: str, text: str) -> str | None:

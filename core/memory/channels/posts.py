@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from core.domain.accounts import MAX_NAME_CHARS
 from core.domain.audience import Audience, Room, RoomKind
-from core.domain.channels import LISTENABLE_KINDS, Channel, StoredPosts
+from core.domain.channels import LISTENABLE_KINDS, Channel, StoredPosts, for_past_messages
 from core.domain.messages import MAX_MESSAGE_CHARS, Incoming, Overheard
 from core.domain.records import Message, MessageKind
 from core.domain.secrets import sanitize
@@ -34,7 +34,9 @@ def clean_text(text: str) -> str:
 
 
 @locking.concurrent
-def overhear(db: Db, room: Room, name: str, posts: Sequence[Overheard], zone: str) -> StoredPosts:
+def overhear(
+    db: Db, room: Room, name: str, posts: Sequence[Overheard], zone: str, *, are_past: bool = False
+) -> StoredPosts:
     """Store messages if their room is listening, and has no outsiders at present."""
     channel = channels.find(db, room.id)
     if channel is None or room.kind is RoomKind.UNKNOWN:
@@ -42,7 +44,12 @@ def overhear(db: Db, room: Room, name: str, posts: Sequence[Overheard], zone: st
     audience = channels.record_state(db, channel, room, name)
     if not (channel.listening and room.kind in LISTENABLE_KINDS):
         return StoredPosts()
-    return store(db, channel, audience, posts, zone)
+    return store(db, channel, _past_audience(db, audience) if are_past else audience, posts, zone)
+
+
+def _past_audience(db: Db, audience: Audience) -> Audience:
+    room = Room(audience.space, audience.room, audience.kind, audience.readers)
+    return rooms.get_or_create_audience(db, for_past_messages(room))
 
 
 def add_imported(
@@ -64,7 +71,7 @@ def add_imported(
         audience = channel.audience
     else:
         audience = rooms.get_or_create_audience(db, room)
-    return store(db, channel, audience, posts, zone, kind, source_ids)
+    return store(db, channel, _past_audience(db, audience), posts, zone, kind, source_ids)
 
 
 def count_new(db: Db, room: Room, posts: Sequence[Overheard]) -> StoredPosts:

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, bindparam, delete, exists, func, insert, select, update
 
 from core.domain.audience import Audience, Room, RoomKind
-from core.domain.channels import Channel, room_account
+from core.domain.channels import Channel, for_past_messages, room_account
 from core.domain.clock import now
 from core.domain.readers import Readers
 from core.domain.records import Message
@@ -112,7 +112,7 @@ def record_state(db: Db, channel: Channel, room: Room, name: str = "") -> Audien
         update_fields(db, channel, listening_since=now())  # What outsiders could read is not caught up on later.
     if channel.is_assumed:
         imported = update(schema.messages).filter_by(account_id=channel.account_id, audience_id=channel.audience.number)
-        db.execute(imported.values(audience_id=audience.number))
+        db.execute(imported.values(audience_id=rooms.get_or_create_audience(db, for_past_messages(room)).number))
         segments.drop(db, channel.account_id)
         accounts.bump_generation(db, channel.account_id)
     return audience
