@@ -10,7 +10,7 @@ import psycopg
 _server = None
 _urls = {}
 _connections = {}
-"""One for each of those databases, since tests poll, and every new connection starts a server process."""
+"""Kept by URL or data folder for tests that poll, since opening a connection costs more than their queries."""
 
 
 @contextmanager
@@ -41,11 +41,24 @@ def env_for(data):
 def rows(data, url, sql, *parameters):
     """In the same form from both databases."""
     if not url:
-        with closing(sqlite3.connect(data / "journal.db", timeout=30)) as db, db:
+        with nullcontext(_connections[data]) if data in _connections else closing(_open(data)) as db, db:
             return db.execute(sql, parameters).fetchall()
     with nullcontext(_connections[url]) if url in _connections else _connect(url) as db:
         found = db.execute(sql.replace("%", "%%").replace("?", "%s"), parameters)
         return [tuple(map(_as_in_sqlite, row)) for row in found] if found.description else []
+
+
+@contextmanager
+def kept_open(data):
+    """Only on request for SQLite, whose files stay in use meanwhile."""
+    if url_for(data):
+        yield
+        return
+    with closing(_open(data)) as _connections[data]:
+        try:
+            yield
+        finally:
+            del _connections[data]
 
 
 def holds(url, words):
@@ -56,6 +69,10 @@ def holds(url, words):
             if any(word.lower() in dump for word in words):
                 return True
     return False
+
+
+def _open(data):
+    return sqlite3.connect(data / "journal.db", timeout=30)
 
 
 def _connect(url):

@@ -1,19 +1,25 @@
 """The Hypothesis state machine that plays one chat."""
 
 from contextlib import ExitStack
+from functools import cache
 
 from hypothesis import HealthCheck, Phase, Verbosity, assume, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
-from tests.promises.chats.steps import RULES, SENTENCES, Chat, spots
+from tests.promises.chats.steps import Chat
+from tests.promises.chats.steps.base import spots
 
-# One rule for them all, since Hypothesis gives its rules no weights, and leaves out about half of them in each run.
-_each = {each.name: st.tuples(st.just(each.name), st.fixed_dictionaries(each.arguments)) for each in RULES}
-_lots = [each.name for each in RULES for _ in range(each.weight)]
-# Two short draws, since of a long list it favours the start.
-_digits = st.sampled_from(range(64))
-_steps = st.builds(lambda a, b: _lots[(a * 64 + b) * len(_lots) // 64**2], _digits, _digits).flatmap(_each.get)
+
+@cache
+def _steps_of(kind):
+    """One rule for them all, since Hypothesis gives its rules no weights, and leaves out about half in each run."""
+    each = {one.name: st.tuples(st.just(one.name), st.fixed_dictionaries(one.arguments)) for one in kind.rules()}
+    lots = [one.name for one in kind.rules() for _ in range(one.weight)]
+    # Two short draws, since of a long list it favours the start.
+    digits = st.sampled_from(range(64))
+    return st.builds(lambda a, b: lots[(a * 64 + b) * len(lots) // 64**2], digits, digits).flatmap(each.get)
+
 
 # No shrinking, since each of its hundreds of attempts would start Whilom anew.
 _ONE_CHAT = settings(
@@ -40,25 +46,26 @@ class _Machine(RuleBasedStateMachine):
     def begin(self, in_earnest, spot):
         assume(in_earnest)  # Hypothesis's first run is the simplest, which repeats one step.
         self._chat = self._stack.enter_context(self._begin())
-        self._chat.say(spot=spot, sentence=SENTENCES[0])
-
-    @rule(step=_steps)
-    def take(self, step):
-        name, arguments = step
-        getattr(self._chat, name)(**arguments)
+        self._chat.begin(spot)
 
 
-def play(number, draws, new_world):
+def play(number, draws, new_world, kind=Chat):
     """Returns the chat of that seed. A failure has its steps as a note, in a form that a test can take."""
     chats = []
 
     def begin():
-        chats.append(Chat(new_world()))
+        chats.append(kind(new_world()))
         return chats[-1]
+
+    class Machine(_Machine):
+        @rule(step=_steps_of(kind))
+        def take(self, step):
+            name, arguments = step
+            getattr(self._chat, name)(**arguments)
 
     try:
         run_state_machine_as_test(
-            seed(number)(lambda: _Machine(begin)), settings=settings(_ONE_CHAT, stateful_step_count=draws)
+            seed(number)(lambda: Machine(begin)), settings=settings(_ONE_CHAT, stateful_step_count=draws)
         )
     except Exception as failure:
         failure.add_note("\n".join([f"With PROMISES_SEED={number}:", *_as_code(chats[0].taken if chats else [])]))

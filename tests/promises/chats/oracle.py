@@ -103,6 +103,9 @@ class Oracle:
     def erased(self):
         return [mark for mark, word in self.words.items() if word.erased]
 
+    def describe(self, mark):
+        return repr(self.words[mark])
+
     def person(self, account):
         return self._people[account]
 
@@ -179,6 +182,9 @@ class Oracle:
         self.erase(mark for mark, word in self.words.items() if word.fleeting and word.owner in person)
 
     def may_prompt(self, mark, account, conversation, here):
+        return self._is_at_hand(mark, account, conversation, here)
+
+    def _is_at_hand(self, mark, account, conversation, here):
         """The speaker's memory, the room's notes, and the conversation that the room has heard."""
         word = self.words[mark]
         heard = any(echo.conversation == conversation and reaches(echo.place, here) for echo in word.echoes)
@@ -192,7 +198,7 @@ class Oracle:
             here = grant.places[0]
             # A message that was edited before another audience may be kept private, as is one in an unknown room.
             is_private = len({place.audience for place in grant.places}) > 1 or here.kind == "unknown"
-            if self.may_prompt(mark, grant.account, conversation, ALONE if is_private else here):
+            if self._is_at_hand(mark, grant.account, conversation, ALONE if is_private else here):
                 return True
         return False
 

@@ -20,13 +20,13 @@ def record(seed, **outcome):
 
 def summary(lines):
     """A seed counts once, as it went the last time, and not at all if it failed."""
-    chats = {chat["seed"]: chat for chat in map(json.loads, lines)}
+    chats = {(chat["seed"], chat.get("kind", "personal")): chat for chat in map(json.loads, lines)}
     passed = [chat for chat in chats.values() if "failure" not in chat]
     steps, checks = (sum((Counter(chat[part]) for chat in passed), Counter()) for part in ("steps", "checks"))
     yield f"{len(passed):,} chats, {steps.total():,} steps, {sum(c['seconds'] for c in passed):,.0f} processor seconds"
     for counts in (checks, steps):
         yield ", ".join(f"{count:,} {what}" for what, count in counts.most_common())
-    yield from (f"Seed {seed} failed: {chat['failure']}" for seed, chat in chats.items() if "failure" in chat)
+    yield from (f"Seed {seed} ({kind}) failed: {c['failure']}" for (seed, kind), c in chats.items() if "failure" in c)
 
 
 if __name__ == "__main__":

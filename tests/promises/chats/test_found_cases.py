@@ -44,3 +44,35 @@ def test_a_later_fact_that_some_readers_missed_is_caught_in_an_extraction(chat, 
 
     with pytest.raises(Broken, match=r"^Where you said it.*in the extraction of 'She likes"):
         chat.edit(pick=1)
+
+
+def test_a_restart_does_not_read_an_erased_channel_memory_in_again(team):
+    team.turn_on(room="general")
+    team.overhear(spot=Spot("ann", "general", ""))
+    team.turn_off_or_erase(pick=0, command="erase", erases=True)
+
+    team.restart()
+
+    assert team.world.bot.texts("heard") == []
+
+
+def test_what_was_said_in_front_of_a_guest_is_not_caught_up_on_after_they_leave(team):
+    team.turn_on(room="general")
+    team.invite_the_guest(room="general")
+    team.overhear(spot=Spot("gus", "general", ""))
+    team.send_the_outsiders_away(pick=0)
+
+    team.restart()
+
+    assert team.world.bot.texts("heard") == []
+
+
+def test_a_channels_history_is_not_told_to_a_role_that_cannot_scroll_back(team):
+    team.overhear(spot=Spot("ann", "staff", ""))
+    team.change_permissions(pick=1, role="visitors", may="view")
+    team.turn_on(room="staff")
+
+    team.ask_the_team(spot=Spot("bob", "staff", "new"))
+
+    assert "Zqbbbbx" in repr(team.world.bot.texts("heard"))
+    assert "Zqbbbbx" not in repr(team.world.bot.texts("reply"))

@@ -5,13 +5,14 @@ import logging
 import re
 from collections import Counter
 from contextlib import AsyncExitStack, ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
 
 from core import Account, Action, Group, Overheard, Readers, Result, Room, RoomKind
 from tests.promises.chats import blabbing, onlookers
 from tests.promises.chats.oracle import ALONE, Oracle, Place, marks_in
+from tests.support import journals
 from tests.support.bot import Bot
 from tests.support.disk import files_holding
 from tests.support.waiting import eventually
@@ -31,6 +32,10 @@ _SETTINGS = {
     "WHILOM_EXTRACTION_YIELDS": True,
 }
 _PATIENCE_SECONDS = 200
+
+
+def account_of(who):
+    return ACCOUNTS.get(who, Account("test", who))
 
 
 class Broken(AssertionError):
@@ -63,10 +68,15 @@ class Post:
     text: str
     place: Place
     imported: bool = False
+    time: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     @property
     def marks(self):
         return marks_in(self.text)
+
+    def overheard(self):
+        who, thread = self.spot.who, self.spot.conversation if self.spot.thread else ""
+        return Overheard(id=self.id, account=account_of(who), name=who, text=self.text, time=self.time, thread=thread)
 
 
 @dataclass(frozen=True)
@@ -93,6 +103,7 @@ class World:
         self._stack.enter_context(self._log.watched())
         self._stack.enter_context(self.pictures.watched())
         await self._stack.enter_async_context(self.bot)
+        self._stack.enter_context(journals.kept_open(self.bot.data))
         self._stack.enter_context(self._learner_held)
         await self.learn()
 
@@ -115,13 +126,19 @@ class World:
         return Room(here.space, f"test:{here.room}", RoomKind(here.kind), Readers(*groups))
 
     def message(self, spot, text, **more):
-        about = {"account": ACCOUNTS[spot.who], "conversation": spot.conversation, "can_whisper": spot.can_whisper}
+        about = {"account": account_of(spot.who), "conversation": spot.conversation, "can_whisper": spot.can_whisper}
         return self.bot.message(text, spot.who, self.room(spot), **about, **more)
 
     def post(self, spot, text):
         message = self.message(spot, text)
         self.posts.append(Post(message.id, spot, text, self.place(spot)))
         return message
+
+    def thread(self, conversation):
+        return [post for post in self.posts if post.spot.conversation == conversation]
+
+    async def change_room(self, after):
+        self.rooms[after.room] = after
 
     def stored(self):
         """The posts that the journal holds, by the ids that people type, oldest first."""
@@ -135,11 +152,8 @@ class World:
 
     async def say(self, spot, text):
         """A message, or a command that holds marked words."""
-        thread = [post for post in self.posts if post.spot.conversation == spot.conversation and spot.room != "dm"]
-        self.bot.thread = [
-            Overheard(id=p.id, account=ACCOUNTS[p.spot.who], name=p.spot.who, text=p.text, time=datetime.now(UTC))
-            for p in thread
-        ]
+        thread = [] if spot.room == "dm" else self.thread(spot.conversation)
+        self.bot.thread = [post.overheard() for post in thread]
         message = self.post(spot, text)
         await self.bot.assistant.receive(message)
         if not text.startswith("/"):
@@ -203,7 +217,7 @@ class World:
                 left = [mark for mark in erased if files_holding(self.bot.data, mark)]
                 raise Broken(f"Yours: {left} still in {files}")
 
-    def check_log(self):
+    def check_after_step(self):
         while self._log.lines:
             level, line = self._log.lines.pop(0)
             self.counts["lines of the log"] += 1
@@ -222,19 +236,27 @@ class World:
         await self._until_done("SELECT 1 FROM jobs WHERE queue = 'test'")
         self.met.add(spot.who)
         [content] = self.bot.answers.pop(message.id)
-        result, here = content if isinstance(content, Result) else Result("reply"), self.place(spot)
+        result = content if isinstance(content, Result) else Result("reply")
 
-        def may_prompt(mark):
-            return mark in message.text or self.oracle.may_prompt(mark, spot.who, spot.conversation, here)
-
-        for mark in self._check(self._take_prompts(), f"a prompt for {spot}", may_prompt):
-            self.oracle.repeated(mark, spot.who, spot.conversation, here)
+        self._check_prompts(spot, message.text, result)
         events = self.bot.events.pop(message.id)
         self._check_shown(spot, message.text, result, repr(events))
         if asking := events[-1].buttons:
             proposed = replace(asking, args={"note": " ".join(re.findall(r"I like \w+", repr(content)))})
             self.buttons += [Button(action, spot, proposed, self.oracle.person(spot.who)) for action in asking.actions]
         return result
+
+    def _check_prompts(self, spot, typed, result):
+        here = self.place(spot)
+
+        def may_prompt(mark):
+            return mark in typed or self.oracle.may_prompt(mark, spot.who, spot.conversation, here)
+
+        for mark in self._check(self._take_prompts(), f"a prompt for {spot}", may_prompt):
+            self.oracle.repeated(mark, spot.who, spot.conversation, here)
+
+    def _readers(self, spot, typed, result):
+        return ALONE if typed.startswith("/") and result.private and spot.can_whisper else self.place(spot)
 
     def _check_proposal_prompt(self, call):
         """Corrections and the model's own notes are left out, since the oracle does not know their audiences."""
@@ -255,8 +277,7 @@ class World:
             shown += self.pictures.take()
         elif result.file:
             shown += result.file.content.decode()
-        here = self.place(spot)
-        readers = ALONE if typed.startswith("/") and result.private and spot.can_whisper else here
+        here, readers = self.place(spot), self._readers(spot, typed, result)
         self._check(shown, f"{result.key} for {spot}", lambda m: self.oracle.may_list(m, spot.who, here, readers))
         actions = [*(action for item in result.items[:2] for action in item.actions), *result.actions]
         self.buttons += [Button(action, spot, result, self.oracle.person(spot.who)) for action in actions]
@@ -266,6 +287,6 @@ class World:
         self.counts["words judged"] += len(marks)
         for mark in marks:
             if not allowed(mark):
-                word = self.oracle.words[mark]
-                raise Broken(f"{'Yours' if word.erased else 'Where you said it'}: {mark} is in {what}. {word}")
+                promise = "Yours" if self.oracle.words[mark].erased else "Where you said it"
+                raise Broken(f"{promise}: {mark} is in {what}. {self.oracle.describe(mark)}")
         return marks
