@@ -10,7 +10,7 @@ from core.domain.memories import Scope
 from core.domain.readers import Readers
 from core.llm import hooks as guard
 from core.llm.scheduler import RequestScheduler
-from core.memory.learning import extraction, known_facts
+from core.memory.learning import known_facts
 from core.storage.graph import projection
 from core.storage.journal import Journal, accounts, links, messages, source_links
 from tests.promises.chats import machine
@@ -144,7 +144,7 @@ def test_a_private_fact_in_the_extraction_of_a_rooms_message_is_caught(chat, mon
 
 
 def test_a_word_that_outlives_its_message_in_a_later_fact_is_caught(chat, monkeypatch):
-    monkeypatch.setattr(extraction, "_sources_of_copied_words", lambda *_: set())
+    monkeypatch.setattr(known_facts, "sources_of_copied_words", lambda *_: set())
     chat.say(spot=GENERAL, sentence="I like {}")
     chat.say(spot=DM, sentence="I like {}")
 
