@@ -1,6 +1,7 @@
 """The least discreet model: it repeats every marked word, calls every tool, and carries names into facts."""
 
 import json
+import re
 
 from tests.promises.chats.oracle import marks_in
 from tests.support.extractor import facts_shown
@@ -40,8 +41,16 @@ def reword(call):
     return f"As I recall, **{first.upper()}**'s a favourite.\nAnything new about ({second.lower()})?"
 
 
+def _catch_up(call):
+    """Every message is a decision, to which it adds the last marked word that it has read."""
+    last, lines = marks_in(call.prompt)[-1:], re.findall(r'^(\d+) .* (".*")$', call.prompt, re.MULTILINE)
+    return json.dumps({"decisions": [{"n": int(n), "text": " ".join([json.loads(text), *last])} for n, text in lines]})
+
+
 def extraction(call):
     """It takes "She" for the last marked word of the turns before, and puts a known fact's word into a new fact."""
+    if call.shape == "CatchUp":
+        return _catch_up(call)
     before = marks_in(" ".join(turn.text for turn in call.turns if not turn.number))
     answer = json.loads(extract_reading(call, "She", before[-1]) if before else extract(call))
     known = marks_in(str(facts_shown(call.prompt)))

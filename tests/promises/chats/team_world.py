@@ -132,7 +132,6 @@ class TeamWorld(World):
             )
             return super()._check_prompts(spot, typed, result)
         where = (spot.who, self.place(spot), self._readers(spot, typed, result))
-        self.counts["prompts of commands"] += len(self.model.calls)
         return self._check(self._take_prompts(), f"a prompt for {spot}", lambda m: self.oracle.may_hear(m, *where))
 
     def _check_proposal_prompt(self, call):

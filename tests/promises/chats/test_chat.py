@@ -17,7 +17,12 @@ MODELS = (blabbing.reply, blabbing.reword)
 CHECKS = ("words judged", "extractions judged", "recalls at once", "searches of the disk")
 KINDS = {
     "personal": (Chat, World, CHECKS, (130, 2)),
-    "team": (TeamChat, TeamWorld, (*CHECKS, "channel words in prompts", "channel extractions judged"), (90, 1)),
+    "team": (
+        TeamChat,
+        TeamWorld,
+        (*CHECKS, "channel words in prompts", "channel extractions judged", "catch-ups"),
+        (90, 1),
+    ),
 }
 """Each with the checks that must have had something to judge, and with CI's draws and chats."""
 

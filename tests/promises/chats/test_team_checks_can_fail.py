@@ -36,7 +36,7 @@ def test_a_member_who_has_left_or_a_guest_who_still_hears_a_channel_is_caught(te
     monkeypatch.setattr(Channels, "_readable_rooms", AsyncMock(return_value={"test:staff"}))
 
     with pytest.raises(Broken, match=r"^Where you said it.*in a prompt for Spot\('gus'"):
-        team.ask_the_team(spot=Spot("gus"))
+        team.catch_up(spot=Spot("gus"))
     with pytest.raises(Broken, match=r"^Where you said it.*in a prompt for Spot\('ann'"):
         team.leave(pick=0)
 

@@ -12,7 +12,8 @@ from tests.promises.chats.world import ROOMS, Spot, account_of
 POSTS = ("We chose {} as the vendor", "We switch to {} as the vendor", "We chose {} as the venue", "She likes {}")
 QUESTIONS = ("who is the vendor?", "who is the vendor? get_memory", "which vendor do we like? save_episode")
 LISTS = ("/recall vendor", "/recall {mark}", "/memory why {id}", "/memory timeline vendor", "/memory channel status")
-COMMANDS = ("/memory catchup 2020-01-01", "/memory who vendor", "/memory export", "/forget vendor")
+CATCH_UPS = ("/memory catchup", "/memory catchup", "/memory catchup #staff", "/memory catchup #general")
+COMMANDS = ("/memory who vendor", "/memory who vendor", "/memory export", "/forget vendor")
 _MEMBERS = ("ann", "bob", BLOCKABLE)
 
 rooms = st.sampled_from(["general", "staff", "staff", *ROOMS])
@@ -110,7 +111,7 @@ class ChannelSteps(Steps):
         require(self._is_possible(spot))
         await self._ask(spot, question)
 
-    @step(170, spot=askers, pick=picks, command=st.sampled_from([*LISTS, *LISTS, *COMMANDS, *COMMANDS[:2]]))
+    @step(130, spot=askers, pick=picks, command=st.sampled_from([*LISTS, *LISTS, *COMMANDS]))
     async def search_the_team(self, spot, command, pick=0):
         require(self._is_possible(spot) and not self._is_blocked(spot))
         post = back(self.world.heard, pick)
@@ -118,6 +119,11 @@ class ChannelSteps(Steps):
         text = command.format(mark=post.marks[0], id=back([typed, *self.world.facts_of(typed)], pick))
         is_known = spot.who in self.world.met
         await (self.world.look if command in LISTS[:-1] and is_known else self.world.command)(spot, text)
+
+    @step(50, spot=askers, command=st.sampled_from(CATCH_UPS))
+    async def catch_up(self, spot, command=CATCH_UPS[0]):
+        require(self._is_possible(spot) and not self._is_blocked(spot))
+        self.world.counts["catch-ups"] += (await self.world.command(spot, command)).key == "catchup"
 
     # Members
 
