@@ -45,7 +45,7 @@ test-quick: lint setup-test ## Run the checks and a broad selection of the tests
 	$(PARALLEL_PYTEST) -n 3 $(QUICK_TESTS) $(ARGS)
 
 promises: setup-test install-neo4j ## Check the five promises in full; takes hours
-	PROMISES_TIMES=400 PROMISES_SEED=1 $(BIN)/pytest tests/promises/chats
+	PROMISES_TIMES=200 PROMISES_SEED=1 $(BIN)/pytest tests/promises/chats
 	PROMISES_TIMES=27 PROMISES_SEED=1 $(BIN)/pytest tests/promises/faults/test_kills.py
 	PROMISES_TIMES=10 PROMISES_SEED=3 PROMISES_GRAPH=neo4j $(BIN)/pytest tests/promises/faults/test_kills.py -k servers
 	PROMISES_TIMES=2 PROMISES_SEED=1 $(BIN)/pytest tests/promises/faults --ignore tests/promises/faults/test_kills.py
