@@ -86,6 +86,9 @@ class Dispatcher:
             raise_error_for_unhandled_request=True,
             # Ignoring the bot's own events would also drop the deletion of one of its answers.
             ignoring_self_events_enabled=False,
+            # These would prepare arguments for each event that no listener takes.
+            attaching_function_token_enabled=False,
+            attaching_conversation_kwargs_enabled=False,
         )
         # Bolt never acknowledges a request that has no listener, so these match every request.
         app.event(_ANY)(self._listener(self._event))

@@ -274,9 +274,11 @@ class ScriptedModel:
             return web.Response(text="".join(lines), content_type="text/event-stream")
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         await response.prepare(request)
-        for line in lines:
+        started = self._loop.time()
+        for count, line in enumerate(lines, 1):
             await response.write(line.encode())
-            await asyncio.sleep(self.stream_seconds / len(lines))
+            if (ahead := started + self.stream_seconds * count / len(lines) - self._loop.time()) > 0:
+                await asyncio.sleep(ahead)
         return response
 
     async def _work(self, call):
