@@ -11,7 +11,7 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import Any
 
-from sqlalchemy import URL, Connection, create_engine, event
+from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event
 from sqlalchemy.exc import DBAPIError
 
 from core.domain.errors import JournalOutage, Outage
@@ -21,8 +21,9 @@ from core.storage.journal.prepared import execute
 
 _LOCK_FILE_COUNT = 1024
 _READER_WAIT_MS = 20
-_POOL_SIZE = 8
-"""Enough for the journal's threads and its short transactions, so that no connection is opened twice."""
+_CACHED_STATEMENTS = 128
+_CACHED_STATEMENTS_IN_POOL = 40
+"""A cached statement takes about 8 KB, and the threads' rare queries would slowly fill a cache on each connection."""
 
 
 class Sqlite:
@@ -35,20 +36,13 @@ class Sqlite:
             self._path.touch(mode=0o600)
         self._file_name, self._opened_file = str(self._path), self._path.stat()
         self._has_content = False
-        url = URL.create("sqlite", database=str(self._path))
-        self._engine = create_engine(
-            url,
-            connect_args={"timeout": BUSY_TIMEOUT_SECONDS},
-            pool_size=_POOL_SIZE,
-            # Each connection caches pages and statements, so a light load should keep to as few of them as it can.
-            pool_use_lifo=True,
-            hide_parameters=True,
-        )
-        event.listen(self._engine, "connect", _configure)
+        # Each connection caches pages and statements, so a light load should keep to as few of them as it can.
+        self._engine = _create_engine(self._path, _CACHED_STATEMENTS_IN_POOL, pool_use_lifo=True)
+        self._unpooled = _create_engine(self._path, _CACHED_STATEMENTS, poolclass=NullPool)
 
     def connect(self) -> Connection:
-        """Return a connection on which the caller begins and ends the transactions."""
-        return self._engine.connect()
+        """Return a connection on which the caller begins and ends the transactions, and which the caller closes."""
+        return self._unpooled.connect()
 
     def reading(self) -> AbstractContextManager[Connection]:
         return self._transaction("BEGIN")
@@ -140,6 +134,14 @@ def _to_outage(cause: object) -> Outage:
         f"The journal in WHILOM_DATA_DIR cannot be used ({cause}). "
         "Check the folder's free space and permissions, or restore a backup into a new folder."
     )
+
+
+def _create_engine(path: Path, cached_statements: int, **pool_options: Any) -> Engine:
+    url = URL.create("sqlite", database=str(path))
+    options = {"timeout": BUSY_TIMEOUT_SECONDS, "cached_statements": cached_statements, "check_same_thread": False}
+    engine = create_engine(url, connect_args=options, hide_parameters=True, **pool_options)
+    event.listen(engine, "connect", _configure)
+    return engine
 
 
 def _configure(connection: sqlite3.Connection, _record: Any) -> None:
