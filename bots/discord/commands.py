@@ -68,6 +68,7 @@ COMMAND_OPTIONS: dict[str, tuple[Option, ...]] = {
     "memory topics": (Option("name", template='"{}"'), _PAGE),
     "memory remind": (Option("when", required=True), Option("text", required=True, template="— {}")),
     "memory reminders": (Option("change"), _PAGE),
+    "memory digest": (Option("when"),),
     "memory export": (),
     "memory import": (Option("file", type=OptionType.attachment, template=""), Option("words")),
     "memory link": (Option("code"),),

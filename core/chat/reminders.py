@@ -3,26 +3,23 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from core.chat.adapter import Readdress
 from core.chat.items import shorten
 from core.chat.results import Action, Item, Result, translate
 from core.domain import words
 from core.domain.audience import RoomKind
-from core.domain.clock import local, now
-from core.domain.jobs import ReplyJob, ReplyPayload
+from core.domain.clock import local
+from core.domain.jobs import ReplyPayload
 from core.domain.memories import MemoryRefusal, Reason, Scope, parse_ids
 from core.domain.reminders import LAST, MAX_REMINDER_CHARS, Destination, Destinations, Recurrence, Reminder, Schedule
 from core.domain.when import When
 from core.domain.when_parser import parse_when
-from core.memory.reminder_questions import EDITED
 from core.memory.reminders import NewReminder
 from core.memory.service import MemoryService
 
-LATE_AFTER = timedelta(seconds=30)
 _DEFAULT_SNOOZE = "10 minutes"
-_SNOOZE_BUTTONS = {"button_snooze_minutes": "10 minutes", "button_snooze_hour": "1 hour", "button_snooze_day": "1 day"}
 _NAMES_NO_REMINDER = re.compile(r"\b(?:reminders?|it|that|this|one|last)\b|알림|리마인더", re.IGNORECASE)
 
 
@@ -36,10 +33,15 @@ class ReminderEditor:
     readdress: Readdress
 
     async def add(self, when: When, text: str, number: int = 0, source_ids: frozenset[int] = frozenset()) -> Reminder:
-        new = self.draft(when, text)
+        new = self._draft(when, text)
         return await self.memory.reminders.add(self.scope, replace(new, number=number, source_ids=source_ids))
 
-    def draft(self, when: When, text: str) -> NewReminder:
+    async def add_digest(self, when: When) -> Reminder:
+        """Schedule a catch-up of this room or, in a DM, of all channels. It replaces the person's earlier one here."""
+        new = self._draft(when, translate("digest_name", self._locale))
+        return await self.memory.reminders.add(self.scope, replace(new, is_digest=True))
+
+    def _draft(self, when: When, text: str) -> NewReminder:
         schedule = when.schedule(self.scope.time, self.scope.zone)
         return NewReminder(text=text, schedule=schedule, destinations=self._destinations, locale=self.payload.locale)
 
@@ -92,11 +94,10 @@ class ReminderEditor:
         if key == "reminder_set" and self.scope.room.kind is not RoomKind.DM:
             is_unknown = self.scope.room.kind is RoomKind.UNKNOWN
             notices.append(Result("reminder_comes_by_dm" if is_unknown else "reminder_comes_here"))
-        details = _details(reminder) | {"time": format_time(schedule.at, schedule.zone, self._locale)}
-        return Result(key, details, notices=tuple(notices))
+        return Result(key, describe_reminder(reminder, self._locale), notices=tuple(notices))
 
     def cancellation(self, reminder: Reminder) -> Result:
-        return Result("reminder_cancelled", {"id": reminder.id, "text": self.item(reminder).text})
+        return Result("reminder_cancelled", describe_reminder(reminder, self._locale))
 
     def item(self, reminder: Reminder) -> Item:
         schedule = reminder.details.schedule
@@ -104,8 +105,7 @@ class ReminderEditor:
         if schedule.recurrence:
             labels.insert(0, Result("label_repeats", {"rule": describe_recurrence(schedule.recurrence, self._locale)}))
         when = format_time(schedule.at, schedule.zone, self._locale).replace("_", " ")
-        text = translate("digest_name", self._locale) if reminder.details.is_digest else reminder.message.text
-        return Item(reminder.id, shorten(text), when, labels=tuple(labels))
+        return Item(reminder.id, shorten(reminder.message.text), when, labels=tuple(labels))
 
     def choice(self, found: Sequence[Reminder]) -> Result:
         """Say that the words named no reminder, or several."""
@@ -122,34 +122,6 @@ class ReminderEditor:
     def _destinations(self) -> Destinations:
         room, private = (Destination(*self.readdress(self.payload.address, by_dm)) for by_dm in (False, True))
         return Destinations(room, private)
-
-
-async def due_result(memory: MemoryService, job: ReplyJob) -> Result | None:
-    """Write what a reminder's job sends now. Returns None if there is nothing to send."""
-    due = job.payload.reminder
-    assert due
-    if due.question == EDITED:
-        return Result(EDITED, private=True)
-    if (loaded := await memory.reminders.load_due(due)) is None:
-        return None
-    reminder, is_for_room = loaded
-    schedule, locale, is_private = reminder.details.schedule, job.payload.locale, due.is_private or not is_for_room
-    if due.question:
-        details = _details(reminder) | {"time": format_time(schedule.at, schedule.zone, locale)}
-        return Result(due.question, details, private=is_private, actions=(cancel_button(reminder),))
-    notices = []
-    if now() - due.due > LATE_AFTER:
-        notices.append(Result("reminder_late", {"time": format_time(due.due, schedule.zone, locale)}))
-    actions = [
-        Action(Result(label), f"/memory reminders snooze {reminder.id} {length}")
-        for label, length in _SNOOZE_BUTTONS.items()
-    ]
-    if reminder.is_pending and schedule.recurrence:
-        actions.append(cancel_button(reminder))
-    notices.append(Result("reminder_due_more", {"id": reminder.id}))
-    return Result(
-        "reminder_due", _details(reminder), private=is_private, notices=tuple(notices), actions=tuple(actions)
-    )
 
 
 def cancel_button(reminder: Reminder) -> Action:
@@ -182,8 +154,10 @@ def describe_recurrence(rule: Recurrence, locale: str) -> str:
     return " ".join(parts)
 
 
-def _details(reminder: Reminder) -> dict[str, str]:
-    return {"id": reminder.id, "text": shorten(reminder.message.text, MAX_REMINDER_CHARS)}
+def describe_reminder(reminder: Reminder, locale: str) -> dict[str, str]:
+    """Return the arguments of a sentence about a reminder."""
+    schedule, text = reminder.details.schedule, shorten(reminder.message.text, MAX_REMINDER_CHARS)
+    return {"id": reminder.id, "text": text, "time": format_time(schedule.at, schedule.zone, locale)}
 
 
 def _last_activity(reminder: Reminder) -> datetime:

@@ -9,7 +9,7 @@ from contextlib import aclosing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from core.chat import commands, reminders
+from core.chat import commands
 from core.chat.adapter import Delivery, Done, Event, Outlet, Working
 from core.chat.agent.graph import Agent
 from core.chat.agent.state import Turn
@@ -18,6 +18,7 @@ from core.chat.bursts import Burst, Bursts, seconds_left
 from core.chat.catchup import catch_up
 from core.chat.catchup.summary import OnProgress
 from core.chat.commands.context import CommandContext
+from core.chat.due_reminders import due_result
 from core.chat.results import Result, from_json, localize, render, to_json
 from core.config import metrics
 from core.domain.audience import Audience
@@ -84,7 +85,7 @@ class ReplyWorker:
         yield self._done(job, result)
 
     async def _send_reminder(self, job: ReplyJob) -> None:
-        result = await reminders.due_result(self.agent.services.memory, job)
+        result = await due_result(self.agent.services, self.outlet, job)
         if result is None or await self._send(job, self._answer_with(job, result)):
             await self.queue.finish(job)
 

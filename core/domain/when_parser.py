@@ -48,9 +48,9 @@ def split_when(text: str) -> tuple[When, str]:
 
 def _read_end(text: str) -> tuple[_Fields, str]:
     """Read the longest time that ends the text, and return it with the words before it."""
-    for space in re.finditer(" ", text):
+    for space in re.compile(" ").finditer(text, max(0, len(text) - _MAX_PHRASE_CHARS)):
         phrase = text[space.end() :].rstrip(".!?")
-        if len(phrase) <= _MAX_PHRASE_CHARS and not re.fullmatch(_ORDINARY_ENDING, phrase, re.IGNORECASE):
+        if not re.fullmatch(_ORDINARY_ENDING, phrase, re.IGNORECASE):
             with suppress(MemoryRefusal):
                 fields, rest = _read_start(phrase, is_whole=True)
                 if fields and not rest:

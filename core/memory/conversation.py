@@ -54,7 +54,8 @@ class TurnMemory:
         self._journal = journal
         self.message_ids = [each.message.id for each in burst]
         self.addresses = [each.payload.address for each in burst]
-        notices = list(dict.fromkeys(notice for each in (job, *burst) for notice in each.payload.notices))
+        payloads = (job.payload, *(each.payload for each in burst))
+        notices = list(dict.fromkeys(notice for payload in payloads for notice in payload.notices))
         self.job = job = replace(job, payload=replace(job.payload, fragments=self.message_ids[1:], notices=notices))
         self.message = message = replace(
             burst[0].message,

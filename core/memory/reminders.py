@@ -11,7 +11,8 @@ from datetime import datetime, timedelta
 
 from core.config.settings import Settings
 from core.domain.accounts import Account
-from core.domain.audience import PRIVATE_AUDIENCE, Room, may_use
+from core.domain.audience import PRIVATE_AUDIENCE, Room, RoomKind, may_use
+from core.domain.channels import FindReadable
 from core.domain.clock import now
 from core.domain.jobs import Job, Targets
 from core.domain.memories import MemoryRefusal, Reason, Scope
@@ -35,6 +36,7 @@ from core.storage.journal.schema import prompt_sources
 from core.storage.queue import Worker
 
 _CONCURRENCY = 8
+_FIRST_DIGEST_SPAN = timedelta(days=1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,9 +86,18 @@ class Reminders:
         details = replace(reminder.details, state=ReminderState.CANCELLED)
         return await self._journal.write(_change, scope, replace(reminder, details=details))
 
-    async def load_due(self, due: DueReminder) -> tuple[Reminder, bool] | None:
+    async def load_due(self, due: DueReminder, find_readable: FindReadable | None) -> tuple[Reminder, bool] | None:
         """Return a reminder to send, and whether its room may still hear it. None if it was erased or cancelled."""
-        return await self._journal.read(_load_due, due)
+        if (loaded := await self._journal.read(_load_due, due)) is None:
+            return None
+        reminder, is_for_room = loaded
+        audience = reminder.message.audience
+        if is_for_room and not due.is_private and audience.kind is RoomKind.CLOSED and find_readable:
+            # Somebody who has left a closed room would never see a reminder there.
+            owner = await self._journal.read(accounts.get, reminder.message.account_id)
+            room = Room(audience.space, audience.room, audience.kind, audience.readers)
+            is_for_room = room.id in await find_readable(Account.from_key(owner.key), [room])
+        return reminder, is_for_room
 
     def working(self, on_fired: Callable[[], None]) -> AbstractAsyncContextManager[None]:
         """Hand each reminder to its outlet when it is due, while the context is open."""
@@ -176,7 +187,9 @@ def _fire(db: Db, job: Job[ReminderPayload], settings: Settings) -> None:
     due = DueReminder(
         message_id=job.message_id,
         due=details.schedule.at,
-        since=(details.sent_at or reminder.message.said_at) if details.is_digest else None,
+        since=(details.sent_at or min(reminder.message.said_at, now() - _FIRST_DIGEST_SPAN))
+        if details.is_digest
+        else None,
         is_private=details.is_digest or not reminders.may_be_said_in_its_room(db, reminder),
     )
     if _is_served(db, reminder, settings):

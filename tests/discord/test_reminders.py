@@ -40,3 +40,7 @@ def test_a_reminder_comes_by_dm_if_it_was_set_there_or_its_channel_has_changed(d
     assert "make tea" in reminder_in(dm).content
     assert "merger" in reminder_in(discord.dm(bob)).content
     assert not any("⏰" in post.content for post in closed.posts)
+
+
+def test_a_digest_is_scheduled_from_the_menu(discord, ann, dm):
+    assert "Your next catch-up" in discord.command(ann, dm, "/memory reminders digest", when="every weekday at 9").text

@@ -13,6 +13,7 @@ from tests.support.bot import GENERAL, Bot, channel
 from tests.support.disk import files_holding
 from tests.support.model import Tool
 from tests.support.reminders import id_in, make_due
+from tests.support.team import TeamBot
 from tests.support.waiting import eventually
 
 THURSDAY = {"time": datetime(2032, 1, 1, 12, tzinfo=UTC)}
@@ -237,3 +238,34 @@ async def test_when_a_plan_changes_the_bot_asks_about_its_reminder(learning_bot,
     assert question in render(asked)
     assert "pack for Lisbon" in render(asked)
     assert asked.private, "The news came in a DM."
+
+
+async def test_a_digest_goes_to_its_owner_alone_when_something_happened_that_they_may_read(tmp_path):
+    board = channel("board", RoomKind.CLOSED)
+    async with TeamBot(tmp_path, **PLAIN) as bot:
+        bot.platform.members[board.id] |= {"ann", "bob"}
+        assert "Channel memory is off" in await bot.say("/memory digest every day", room=board)
+        await bot.turn_on(board)
+        await bot.say("/memory digest every Monday", room=board)
+        assert "by DM" in await bot.say("/memory digest every weekday at 9", room=board)
+        listed = await bot.say("/memory reminders")
+        assert listed.count("Channel catch-up") == 1
+        assert await fire(bot, listed) == []
+
+        await bot.overhear("We chose Initech as the vendor for the launch", board)
+        [digest] = await fire(bot, listed)
+        assert (digest.private, "Initech" in render(digest)) == (True, True)
+        assert len(await fire(bot, listed)) == 1
+
+        reminder = await bot.say("/memory remind tomorrow tea", room=board)
+        bot.platform.members[board.id].remove("ann")
+        await bot.overhear("We switch to Globex as the vendor for the launch", board)
+        assert len(await fire(bot, listed)) == 1
+        assert (await fire(bot, reminder))[-1].private, "She has left the room."
+        assert "I stopped" in await bot.say("/memory digest off", room=board)
+
+        await bot.turn_on(GENERAL)
+        await bot.overhear("The office moves to Pier 9 in March", GENERAL)
+        await bot.say("/memory digest every day", who="cai")
+        everywhere = render((await fire(bot, await bot.say("/memory reminders", who="cai")))[-1])
+        assert ("Pier 9" in everywhere, "vendor" in everywhere) == (True, False)

@@ -53,6 +53,7 @@ COMMANDS: dict[str, Command] = READ_ONLY_COMMANDS | {
     "memory unblock": channel.unblock,
     "memory remind": reminders.remind,
     "memory reminders": reminders.manage,
+    "memory digest": reminders.digest,
     "memory export": transfer.export,
     "memory import": transfer.import_file,
 }

@@ -1,4 +1,4 @@
-"""`/memory remind` and `/memory reminders`."""
+"""`/memory remind`, `/memory reminders` and `/memory digest`."""
 
 import re
 from dataclasses import replace
@@ -7,9 +7,9 @@ from core.chat.commands.context import CommandContext, CommandError
 from core.chat.items import paginate, split_page
 from core.chat.reminders import ReminderEditor, cancel_button
 from core.chat.results import Item, Result
-from core.domain.memories import parse_ids
+from core.domain.memories import MemoryRefusal, parse_ids
 from core.domain.reminders import Reminder
-from core.domain.when_parser import split_when
+from core.domain.when_parser import parse_when, split_when
 
 _CHANGE = re.compile(r"(cancel|delete|remove|stop|move|snooze|resume)(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
 _CHANGE_BY_ID = re.compile(r"\w+\s+`?m\d+\b", re.IGNORECASE)
@@ -41,6 +41,26 @@ async def manage(context: CommandContext, arguments: str) -> Result:
     else:
         result = await _cancel(editor, rest)
     return replace(result, private=True)
+
+
+async def digest(context: CommandContext, arguments: str) -> Result:
+    editor, scope = _editor(context), context.scope
+    pending = await context.memory.reminders.find(scope)
+    here = [each for each in pending if each.details.is_digest and each.message.audience.room == scope.room.room]
+    if arguments.lower() in ("off", "stop", "cancel", "none"):
+        for old in here:
+            await editor.cancel(old)
+        return Result("digest_off" if here else "digest_none", private=True)
+    if not arguments:
+        result = editor.confirmation("digest_set", here[0]) if here else Result("digest_none")
+        return replace(result, private=True)
+    if not scope.room.is_private and await context.memory.channels.find(scope) is None:
+        raise CommandError("channel_status_off")
+    try:
+        when = parse_when(arguments)
+    except MemoryRefusal:
+        raise CommandError("digest_usage") from None
+    return replace(editor.confirmation("digest_set", await editor.add_digest(when)), private=True)
 
 
 async def _list(editor: ReminderEditor, page: int) -> Result:
