@@ -4,6 +4,13 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from bots.background import Background
+from bots.discord.channels import DiscordChannels
+from bots.discord.directory import Directory
+from bots.discord.gateway import LoginLimiter, Shard, patch_sdk
+from bots.discord.rooms import account_of
+from bots.discord.settings import DiscordSettings
+from core import Room, RoomKind
 from tests.discord.loopback.gateway import MESSAGE_CONTENT
 from tests.discord.loopback.world import (
     BOT,
@@ -248,3 +255,37 @@ def test_a_catch_up_replaces_its_progress_and_who_links_a_message(stage, discord
 
     assert all(post.ephemeral and "read so far" not in post.text for post in use.responses)
     assert str(last.id) in discord.command(ann, general, "/memory who", topic="price").text
+
+
+def test_a_moderator_uses_the_menu_to_restrict_notes_and_to_turn_it_off_and_erase(stage, discord, ada, ann, general):
+    turn_on(stage, ada, general)
+    say(stage, ann, general, DECISION)
+    discord.command(ann, general, "/memory note lunch is at noon")
+
+    assert "Only moderators" in discord.command(ada, general, "/memory channel notes", added_by="moderators").text
+    assert "Notes erased: 1" in discord.command(ada, general, "/memory channel notes", remove=ann).text
+    question = discord.command(ada, general, "/memory channel off")
+    discord.click(ada, question, next(iter(question.controls)))
+
+    wait_until(lambda: not kept(stage, general))
+    assert "is off" in general.posts[-1].text
+
+
+async def test_a_process_that_holds_another_shard_asks_discord_about_the_room(discord, ada, bob):
+    private = discord.private_channel()
+    thread = discord.thread(private, archived_at=datetime.now(UTC))
+    discord.say(ada, thread, DECISION)
+    settings = DiscordSettings(discord_message_content=True, discord_api_url=discord.api_url)
+    patch_sdk(settings)
+    room = Room(f"discord:{discord.guild.id}", f"discord:{private.id}", RoomKind.CLOSED)
+    since = datetime.now(UTC) - timedelta(days=1)
+
+    async with Shard(settings, LoginLimiter()) as client:
+        await client.login(discord.token)
+        channels = DiscordChannels(None, Directory(client, [client], ()), Background("Discord"))
+        readable = [await channels.readable_rooms(account_of(person.id), [room]) for person in (ada, bob)]
+        obstacle = await channels.obstacle(room.id)
+        page = await channels.read_history(room.id, since, (await channels.read_history(room.id, since, "")).cursor)
+
+    assert (readable, obstacle) == ([{room.id}, set()], None)
+    assert (page.room.kind, [post.text for post in page.posts], page.cursor) == (RoomKind.CLOSED, [DECISION], "")

@@ -20,10 +20,12 @@ from tests.support.waiting import eventually
 
 NOBODY_WRITES = SimpleNamespace(
     naming=Naming(),
-    answering=lambda *outlet, merge_bursts: nullcontext(),
+    answering=lambda *outlet, **options: nullcontext(),
     kept=AsyncMock(return_value={}),
     keep=AsyncMock(),
     added_to=AsyncMock(),
+    catch_up_channels=AsyncMock(),
+    channel_rooms=AsyncMock(return_value=[]),
 )
 
 
