@@ -59,7 +59,8 @@ def fill(path: Path, shape: Shape, material: Material, model: str) -> None:
             rows = [{"id": n} | row | fixed | dict.fromkeys(owners, FIRST_ID + owner) for n, (owner, row, _) in part]
             _insert(db, "messages", rows)
             _insert(db, "message_vectors", [{"id": n, "model": model, "vector": vector} for n, (*_, vector) in part])
-        db.executescript("COMMIT; PRAGMA journal_mode=WAL")
+        db.execute("COMMIT")
+        db.execute("PRAGMA journal_mode=WAL")
 
 
 def _messages(shape: Shape, material: Material) -> Iterator[tuple[int, dict[str, object], bytes]]:
