@@ -3,7 +3,7 @@
 Only the segments of the audiences that may be read are opened, so nothing else affects a count or takes a place.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import timedelta
 from itertools import accumulate, chain, pairwise, takewhile, zip_longest
 
@@ -39,7 +39,11 @@ _QUOTAS = {Group.STATEMENT: 150, Group.FACT: 60, Group.QUESTION: 6, Group.REPLY:
 _WANTED_QUOTA = 100
 """For the facts, the questions or the replies, if the query asks for them."""
 _SHORTLIST_FACTOR = 3
-_MATCHES_WITH_NEIGHBOURS = 40
+_SESSION_SHARE = 0.3
+"""What a term adds to every match in the same conversation and hour. In a match itself, it adds about 0.5 more."""
+_REACHES = (12,) * 4 + (3,) * 36
+"""How many turns are loaded on either side of each of the best messages."""
+_MEAN_SAMPLE_SIZE = 128
 _LATEST = 16
 _LATEST_SEGMENTS = 32
 _PER_TOPIC, _PER_LIST = 12, 48
@@ -68,7 +72,8 @@ class CandidateSearch:
 
     def load(self, db: Db, vector: Vectors | None) -> RecallIndex:
         """Return an index of the best entries, with their neighbours, their facts and the facts that those link to."""
-        best = self._rank(db, vector)
+        embedded, similarities = self._compare_signs(db, vector)
+        best = self._rank(db, vector, self._best(embedded, similarities, _SHORTLIST_FACTOR))
         best_facts, best_messages = _split(best)
         tagged_facts, tagged_messages = _split(self._tagged)
         latest = _split(self._latest(db))[1]
@@ -76,7 +81,7 @@ class CandidateSearch:
         found = facts.by_ids(db, {*best_facts, *tagged_facts, *linked})
         source_of = {fact.id: fact.message_id for fact in found}
         sources = [source_of[number] for number in [*best_facts, *linked] if number in source_of]
-        threads = self._threads(db, [*best_messages[:_MATCHES_WITH_NEIGHBOURS], *latest[:1]])
+        threads = self._threads(db, dict.fromkeys(latest[:1], 3) | dict(zip(best_messages, _REACHES, strict=False)))
         chosen = self._load_messages(db, best_messages, list(chain(*threads)), sources, tagged_messages, latest)
         index = RecallIndex("", self._readable)
         stated = related.facts_stated_in(db, chosen, self._audiences)
@@ -90,6 +95,8 @@ class CandidateSearch:
             },
             supporting=index.message_positions.keys() - chosen.keys(),
         )
+        if vector is not None:
+            index.vectors[self._model].mean = self._mean_vector(db, embedded, len(vector))
         return index
 
     def _postings(self, db: Db, terms: Iterable[str]) -> dict[str, Records]:
@@ -102,18 +109,23 @@ class CandidateSearch:
         return {term: records for term, records in found.items() if len(records)}
 
     def _score_words(self, db: Db) -> tuple[Records, Scores]:
-        """Return the entries that have any of the query's terms, in the order of their keys, and their BM25 scores."""
+        """Return the entries that have any of the query's terms, and their BM25 scores with their sessions' share."""
         weights = self.parsed.terms
         terms = sorted(_longest(weights, len(weights)), key=lambda term: -weights[term])[:_MAX_TERMS]
-        found, scores = self._postings(db, terms), [np.zeros(0)]
+        found, own, of_session = self._postings(db, terms), [np.zeros(0)], [np.zeros(0)]
         if self._query.typed and (edited := self._postings(db, spelling.edited_terms(self._query.text, found))):
             found, weights = edited | found, dict.fromkeys(edited, 1.0) | weights
         for term, postings in found.items():
             self._frequencies[term] = int((postings["group"] != Group.QUESTION).sum())
-            scores.append(postings["weight"] * float(weights[term] * idf(self._frequencies[term], self._count)))
+            weight = weights[term] * idf(self._frequencies[term], self._count)
+            own.append(postings["weight"] * (weight / stored_index.MAX_WEIGHT))
+            of_session.append(np.zeros(len(postings)))
+            of_session[-1][np.unique(postings["session"], return_index=True)[1]] = weight * _SESSION_SHARE
         postings = _join(found.values())
         _, first, entries = np.unique(_keys(postings), return_index=True, return_inverse=True)
-        return postings[first], np.bincount(entries, np.concatenate(scores)).astype(np.float32)
+        _, sessions = np.unique(postings["session"], return_inverse=True)
+        session_scores = np.bincount(sessions, np.concatenate(of_session))[sessions[first]]
+        return postings[first], (np.bincount(entries, np.concatenate(own)) + session_scores).astype(np.float32)
 
     def _find_tagged(self, db: Db) -> Keys:
         """Return the newest entries for the profile, with the facts first, and the plans if the query asks for them."""
@@ -130,11 +142,9 @@ class CandidateSearch:
         passages = self._by_then(_join([*segments.read_passages(db, last), self._tails[0].passages], segments.PASSAGE))
         return _keys(_top(passages, passages["minute"], _LATEST))
 
-    def _rank(self, db: Db, vector: Vectors | None) -> Keys:
+    def _rank(self, db: Db, vector: Vectors | None, by_signs: Records) -> Keys:
         """Shortlist entries by their words, their signs and their dates, and order them with their whole vectors."""
-        found = [self._best(self._matches, self._word_scores, _SHORTLIST_FACTOR)]
-        if vector is not None:
-            found.append(self._best(*self._compare_signs(db, vector), _SHORTLIST_FACTOR))
+        found = [self._best(self._matches, self._word_scores, _SHORTLIST_FACTOR), by_signs]
         if self.parsed.periods or self.parsed.names:
             passages = chain(segments.read_passages(db, self._segments), (tail.passages for tail in self._tails))
             parts = passages if self.parsed.periods else [self._spoken]
@@ -149,8 +159,10 @@ class CandidateSearch:
         scores = np.maximum(by_words, by_meaning) + np.minimum(by_words, by_meaning) / 2
         return _keys(self._best(shortlist[first], scores, 1))
 
-    def _compare_signs(self, db: Db, vector: Vectors) -> tuple[Records, NDArray[np.int16]]:
+    def _compare_signs(self, db: Db, vector: Vectors | None) -> tuple[Records, NDArray[np.int16]]:
         """Score passages by the dimensions in which they agree with the query. Its strongest ones count three times."""
+        if vector is None:
+            return np.zeros(0, segments.PASSAGE), np.zeros(0, np.int16)
         [folded] = stored_index.fold(vector[np.newaxis])
         signs, strong = stored_index.pack_bits(np.stack([folded > 0, abs(folded) > abs(folded).mean()]))
         embedded = [segment for segment in self._segments if segment.model == self._model]
@@ -163,6 +175,13 @@ class CandidateSearch:
             scores.append(-np.einsum("ij->i", distances.astype(np.int16)))
             passages.append(_join([part], segments.PASSAGE))
         return _join(passages, segments.PASSAGE), np.concatenate(scores)
+
+    def _mean_vector(self, db: Db, embedded: Records, width: int) -> Vectors | None:
+        """Return the mean of evenly spaced messages. That of the candidates would lean towards the query."""
+        ids = np.sort(embedded["id"][embedded["group"] == Group.STATEMENT])
+        stored = vectors.load(db, "message", self._model, ids[:: len(ids) // _MEAN_SAMPLE_SIZE + 1].tolist())
+        rows = b"".join(vector for _, vector in sorted(stored.items()) if len(vector) % (4 * width) == 0)
+        return np.frombuffer(rows, np.float32).reshape(-1, width).mean(axis=0) if rows else None
 
     def _score_meaning(self, db: Db, keys: Keys, vector: Vectors, by_words: Scores) -> Scores:
         """Scale each entry's best cosine from 0 to 1. An entry without a vector keeps its score by words."""
@@ -201,7 +220,7 @@ class CandidateSearch:
         focused = np.full(len(records), not self.parsed.periods)
         seconds, margin = records["minute"] * 60.0, timedelta(self._weights.days_after).total_seconds()
         for period in self.parsed.periods:
-            if period.is_most_likely and period.first.year > 1:
+            if period.first.year > 1:
                 first, last = (midnight(day, self._query.zone) for day in (period.first, period.last))
                 focused |= (seconds >= first) & (seconds < last + min(last - first + 2 * 86_400, margin))
         if self.parsed.names:
@@ -228,11 +247,11 @@ class CandidateSearch:
             reached, fact_ids = reached + found, found
         return reached
 
-    def _threads(self, db: Db, message_ids: Sequence[int]) -> list[list[int]]:
-        """Return each message's id between those of its neighbours in the conversation."""
-        by_id, reach = {m.id: m for m in messages.by_ids(db, message_ids)}, len(self._weights.neighbour_decay) - 1
-        matches = (by_id[number] for number in dict.fromkeys(message_ids) if number in by_id)
-        return [related.turns_around(db, match, self._readable[match.account_id], reach) for match in matches]
+    def _threads(self, db: Db, reaches: Mapping[int, int]) -> list[list[int]]:
+        """Return the id of each of some messages between those of its neighbours in the conversation."""
+        by_id = {message.id: message for message in messages.by_ids(db, reaches)}
+        matches = (by_id[number] for number in reaches if number in by_id)
+        return [related.turns_around(db, m, self._readable[m.account_id], reaches[m.id]) for m in matches]
 
     def _load_messages(self, db: Db, *lists: list[int]) -> dict[int, Message]:
         """Load messages from the lists in turn, until they are too long in all."""

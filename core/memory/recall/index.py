@@ -128,6 +128,8 @@ class VectorTable:
     def __init__(self) -> None:
         self.matrix: Vectors = np.zeros((0, 0), np.float32)
         self._has_vector = np.zeros(0, np.bool_)
+        self.mean: Vectors | None = None
+        """The mean vector of the whole memory, if the index holds only the candidates for one query."""
         self.size_at_last_embedding = 0
         """The size of the index when recall last embedded its newest entries itself."""
 

@@ -8,12 +8,12 @@ import asyncio
 import inspect
 import logging
 import zlib
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from enum import IntEnum
 from functools import cache
-from itertools import accumulate, batched, groupby
+from itertools import accumulate, batched, chain, groupby
 
 import numpy as np
 import Stemmer
@@ -30,9 +30,11 @@ from core.memory.recall.cues import ProfileTopic
 from core.memory.recall.view import MIN_QUESTION_RATIO
 from core.memory.recall.weights import Weights
 from core.storage.journal import Db, Journal, accounts, facts, messages, segments, vectors
-from core.storage.journal.segments import SIGN_BITS, Contents, Kind, Layout, Segment
+from core.storage.journal.segments import SIGN_BITS, Contents, Kind, Layout, Records, Segment
 
 log = logging.getLogger(__name__)
+
+type Entries = Sequence[Message | Fact]
 
 MAX_SEGMENT_PASSAGES = 2048
 MAX_TAIL = 256
@@ -80,40 +82,61 @@ def fold(rows: Vectors) -> Vectors:
     """Bring vectors of any width to `SIGN_BITS` dimensions by adding up their parts, which roughly keeps cosines."""
     if rows.shape[1] % SIGN_BITS:
         rows = np.pad(rows, ((0, 0), (0, -rows.shape[1] % SIGN_BITS)))
-    return np.asarray(rows.reshape(len(rows), -1, SIGN_BITS).sum(axis=1))
+    return np.asarray(rows.reshape(len(rows), rows.shape[1] // SIGN_BITS, SIGN_BITS).sum(axis=1))
 
 
-def load_entries(db: Db, kind: Kind, ids: Iterable[int]) -> Sequence[Message | Fact]:
+def load_entries(db: Db, kind: Kind, ids: Iterable[int]) -> Entries:
     return messages.by_ids(db, ids) if kind == "message" else facts.by_ids(db, ids)
 
 
-def analyse(db: Db, kind: Kind, entries: Sequence[Message | Fact], model: str) -> Contents:
-    """Return the records of some messages or facts. A posting's weight is its term's BM25 score, apart from the IDF."""
-    stored = vectors.load(db, kind, model, [entry.id for entry in entries]) if model else {}
-    rows, terms, counts, sizes, embedded, signs = [], list[str](), list[int](), [], list[int](), []
-    for number, entry in enumerate(entries):
-        group, entry_terms, tags = _describe_fact(entry) if isinstance(entry, Fact) else _describe_message(entry)
+def analyse(db: Db, kind: Kind, entries: Entries, model: str) -> Contents:
+    """Return the records of some messages or facts."""
+    rows, terms, lengths, sessions = [], [], [], []
+    for entry in entries:
+        group, own_terms, tags = _describe_fact(entry) if isinstance(entry, Fact) else _describe_message(entry)
         minute = (entry.valid_at if isinstance(entry, Fact) else entry.said_at).timestamp() // 60
         rows.append((entry.id, group, min(minute, _MAX_MINUTE)))
-        counted, passages = Counter([*entry_terms, *tags]), _count_passages(entry)
-        terms += counted
-        counts += counted.values()
-        sizes.append((passages, len(counted), len(entry_terms)))
-        if (vector := stored.get(entry.id)) and len(vector) % (4 * passages) == 0:
-            embedded += [number] * passages
-            signs.append(pack_bits(fold(np.frombuffer(vector, np.float32).reshape(passages, -1)) > 0))
-    records = np.array(rows, segments.PASSAGE)
-    passage_counts, term_counts, lengths = np.array(sizes, np.intp).reshape(-1, 3).T
-    postings, sign_records = np.zeros(len(terms), segments.POSTING), np.zeros(len(embedded), segments.SIGNS)
-    for name in segments.PASSAGE.names or ():
-        postings[name], sign_records[name] = records[name].repeat(term_counts), records[name][embedded]
-    k1, b = Weights.bm25_k1, Weights.bm25_b
-    damping = k1 * (1 - b + b * np.minimum(lengths, _MAX_TERMS).repeat(term_counts) / _TYPICAL_TERMS)
-    postings["weight"] = MAX_WEIGHT * np.array(counts) / (counts + damping)
-    postings["term"] = list(map(hash_term, terms))
-    if signs:
-        sign_records["signs"] = np.concatenate(signs)
-    return Contents(records.repeat(passage_counts), postings, sign_records)
+        terms.append(own_terms + tags)
+        lengths.append(min(len(own_terms), _MAX_TERMS))
+        sessions.append(hash_term(entry.uuid if isinstance(entry, Fact) else f"{entry.conversation} {minute // 60}"))
+    records, passages = np.array(rows, segments.PASSAGE), np.array(list(map(_count_passages, entries)), np.intp)
+    stored = vectors.load(db, kind, model, [entry.id for entry in entries]) if model else {}
+    postings = _postings(records, terms, lengths, sessions)
+    return Contents(records.repeat(passages), postings, _signs(records, passages, stored))
+
+
+def _postings(records: Records, terms: list[list[str]], lengths: list[int], sessions: list[int]) -> Records:
+    """A posting has its term's BM25 score apart from its rarity, and a hash of its entry's conversation and hour."""
+    hashes = {term: hash_term(term) for term in set(chain.from_iterable(terms))}
+    owners = np.arange(len(terms)).repeat(np.fromiter(map(len, terms), np.intp))
+    occurrences = owners << 32 | np.fromiter(map(hashes.__getitem__, chain.from_iterable(terms)), np.int64)
+    pairs, counts = np.unique(occurrences, return_counts=True)
+    postings, k1, b = _widen(records, pairs >> 32, segments.POSTING), Weights.bm25_k1, Weights.bm25_b
+    postings["term"], postings["session"] = pairs & 0xFFFFFFFF, np.array(sessions)[pairs >> 32]
+    postings["weight"] = (
+        MAX_WEIGHT * counts / (counts + k1 * (1 - b + b * np.array(lengths)[pairs >> 32] / _TYPICAL_TERMS))
+    )
+    return postings
+
+
+def _signs(records: Records, passages: NDArray[np.intp], stored: Mapping[int, bytes]) -> Records:
+    """Each stored vector has a row for each passage. Those whose rows have an unusual width are left out."""
+    widths = np.array([len(stored.get(number, b"")) for number in records["id"].tolist()]) / passages / 4
+    if not stored or not (width := int(np.bincount(widths[widths > 0].astype(np.intp)).argmax())):
+        return np.zeros(0, segments.SIGNS)
+    embedded = np.flatnonzero(widths == width)
+    rows = np.frombuffer(b"".join(stored[number] for number in records["id"][embedded].tolist()), np.float32)
+    signs = _widen(records, embedded.repeat(passages[embedded]), segments.SIGNS)
+    signs["signs"] = pack_bits(fold(rows.reshape(-1, width)) > 0)
+    return signs
+
+
+def _widen(records: Records, places: NDArray[np.intp], dtype: np.dtype[np.void]) -> Records:
+    """Copy the records at some places into a type that has further fields."""
+    widened = np.zeros(len(places), dtype)
+    for name in records.dtype.names or ():
+        widened[name] = records[name][places]
+    return widened
 
 
 def _describe_message(message: Message) -> tuple[Group, list[str], list[str]]:
@@ -227,20 +250,21 @@ class StoredIndex:
         indexed_to = stored[-1].last_id if stored else 0
         if outdated := self._outdated(db, stored):
             old = [segment for segment in stored if segment.last_id == outdated[0].last_id]
-            return self._build(db, account_id, kind, old[0].after_id, old[0].last_id, old)
+            return self._build(db, account_id, kind, old[0].after_id, old[0].last_id, old, [])
         if not (tail := segments.entries_in(db, account_id, kind, indexed_to, last_id, MAX_SEGMENT_PASSAGES)):
             return None
-        totals = accumulate(map(_count_passages, load_entries(db, kind, dict(tail))), initial=0)
+        loaded = load_entries(db, kind, dict(tail))
+        totals = accumulate(map(_count_passages, loaded), initial=0)
         sizes = [total for total in totals if total <= MAX_SEGMENT_PASSAGES]
-        (last_fitting, _), old = tail[max(len(sizes) - 2, 0)], _segments_to_merge(stored, sizes[-1])
-        return self._build(db, account_id, kind, old[-1].after_id if old else indexed_to, last_fitting, old)
+        new, old = loaded[: max(len(sizes) - 1, 1)], _segments_to_merge(stored, sizes[-1])
+        return self._build(db, account_id, kind, old[-1].after_id if old else indexed_to, new[-1].id, old, new)
 
     def _build(
-        self, db: Db, account_id: int, kind: Kind, after_id: int, last_id: int, old: list[Segment]
+        self, db: Db, account_id: int, kind: Kind, after_id: int, last_id: int, old: list[Segment], new: Entries
     ) -> segments.Replacement:
         listed = segments.entries_in(db, account_id, kind, after_id, last_id)
         audience_of, by_audience = dict(listed), defaultdict(list)
-        for entry in load_entries(db, kind, audience_of):
+        for entry in [*load_entries(db, kind, audience_of.keys() - {entry.id for entry in new}), *new]:
             by_audience[audience_of[entry.id]].append(entry)
         contents = {number: analyse(db, kind, entries, self.model) for number, entries in by_audience.items()}
         # Vectors are made in the order of the ids.

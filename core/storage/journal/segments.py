@@ -25,9 +25,10 @@ type Readable = Mapping[int, frozenset[int]]
 
 KINDS: tuple[Kind, ...] = ("message", "fact")
 SIGN_BITS = 384
+# A change to these types needs a migration that deletes the segments.
 _ENTRY_FIELDS: list[Any] = [("id", "<i8"), ("group", "u1"), ("minute", "<i4")]
 PASSAGE = np.dtype(_ENTRY_FIELDS)
-POSTING = np.dtype([*_ENTRY_FIELDS, ("term", "<u4"), ("weight", "u1")])
+POSTING = np.dtype([*_ENTRY_FIELDS, ("term", "<u4"), ("weight", "u1"), ("session", "<u4")])
 SIGNS = np.dtype([*_ENTRY_FIELDS, ("signs", "<u8", SIGN_BITS // 64)])
 
 _PASSAGES_BLOCK, _SIGNS_BLOCK = -1, -2
