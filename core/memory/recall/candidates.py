@@ -34,6 +34,8 @@ type Keys = NDArray[np.int64]
 MAX_SEARCHED_BY_MEANING = 200_000
 """Only so many of the passages that were stored last are compared with the query's vector."""
 _MAX_TERMS = 48
+_MAX_POSTINGS = 30_000
+"""A more common term counts only in the entries that were stored last."""
 _MAX_LOADED_CHARS = 300_000
 _QUOTAS = {Group.STATEMENT: 150, Group.FACT: 60, Group.QUESTION: 6, Group.REPLY: 8}
 _WANTED_QUOTA = 100
@@ -66,6 +68,7 @@ class CandidateSearch:
         speakers.extend(messages.by_ids(db, {int(found["id"].min()) for found in spoken.values()}), [], [])
         self.parsed = parse_query(query, AudienceView(speakers, query.here, []), weights)
         self._spoken = _join(found for term, found in spoken.items() if term in map(speaker_term, self.parsed.names))
+        self._has_focus = bool(self.parsed.periods or self.parsed.names)
         self._frequencies: dict[str, int] = {}
         self._matches, self._word_scores = self._score_words(db)
         self._tagged = self._find_tagged(db)
@@ -103,10 +106,13 @@ class CandidateSearch:
         """Return the postings of each of the terms that has any."""
         hashes = {hash_term(term): term for term in terms}
         parts = chain(segments.read_postings(db, self._segments, hashes), (tail.postings for tail in self._tails))
-        wanted = np.array(list(hashes), np.uint32)
-        postings = self._by_then(_join(part[np.isin(part["term"], wanted)] for part in parts))
-        found = {term: postings[postings["term"] == number] for number, term in hashes.items()}
-        return {term: records for term, records in found.items() if len(records)}
+        found: dict[str, list[Records]] = {term: [] for term in hashes.values()}
+        for part in parts:
+            in_part = part["term"].copy()
+            for number, term in hashes.items():
+                if len(places := np.flatnonzero(in_part == number)):
+                    found[term].append(self._by_then(part.take(places)))
+        return {term: postings for term in hashes.values() if len(postings := _join(found.pop(term)))}
 
     def _score_words(self, db: Db) -> tuple[Records, Scores]:
         """Return the entries that have any of the query's terms, and their BM25 scores with their sessions' share."""
@@ -118,6 +124,10 @@ class CandidateSearch:
         for term, postings in found.items():
             self._frequencies[term] = int((postings["group"] != Group.QUESTION).sum())
             weight = weights[term] * idf(self._frequencies[term], self._count)
+            if len(postings) > _MAX_POSTINGS:
+                postings = found[term] = postings.take(
+                    np.argpartition(_keys(postings), -_MAX_POSTINGS)[-_MAX_POSTINGS:]
+                )
             own.append(postings["weight"] * (weight / stored_index.MAX_WEIGHT))
             of_session.append(np.zeros(len(postings)))
             of_session[-1][np.unique(postings["session"], return_index=True)[1]] = weight * _SESSION_SHARE
@@ -125,7 +135,7 @@ class CandidateSearch:
         _, first, entries = np.unique(_keys(postings), return_index=True, return_inverse=True)
         _, sessions = np.unique(postings["session"], return_inverse=True)
         session_scores = np.bincount(sessions, np.concatenate(of_session))[sessions[first]]
-        return postings[first], (np.bincount(entries, np.concatenate(own)) + session_scores).astype(np.float32)
+        return postings.take(first), (np.bincount(entries, np.concatenate(own)) + session_scores).astype(np.float32)
 
     def _find_tagged(self, db: Db) -> Keys:
         """Return the newest entries for the profile, with the facts first, and the plans if the query asks for them."""
@@ -145,10 +155,12 @@ class CandidateSearch:
     def _rank(self, db: Db, vector: Vectors | None, by_signs: Records) -> Keys:
         """Shortlist entries by their words, their signs and their dates, and order them with their whole vectors."""
         found = [self._best(self._matches, self._word_scores, _SHORTLIST_FACTOR), by_signs]
-        if self.parsed.periods or self.parsed.names:
+        if self._has_focus:
             passages = chain(segments.read_passages(db, self._segments), (tail.passages for tail in self._tails))
             parts = passages if self.parsed.periods else [self._spoken]
-            focused = _join((part[self._in_focus(part)] for part in map(self._by_then, parts)), segments.PASSAGE)
+            focused = _join(
+                (part.compress(self._in_focus(part)) for part in map(self._by_then, parts)), segments.PASSAGE
+            )
             found.append(self._best(focused, focused["minute"], 1))
         shortlist = _join(found, segments.PASSAGE)
         keys, first = np.unique(_keys(shortlist), return_index=True)
@@ -190,9 +202,8 @@ class CandidateSearch:
             place_of = dict(zip((keys[places] // len(Group)).tolist(), places, strict=True))
             for number, stored in vectors.load(db, kind, self._model, list(place_of)).items():
                 if len(stored) % vector.nbytes == 0:
-                    cosines[place_of[number]] = np.vecdot(
-                        np.frombuffer(stored, "f4").reshape(-1, len(vector)), vector
-                    ).max()
+                    rows = np.frombuffer(stored, np.float32).reshape(-1, len(vector))
+                    cosines[place_of[number]] = max(rows @ vector)
         if np.isnan(cosines).all():
             return by_words
         lowest, highest = np.nanquantile(cosines, [0.1, 1])
@@ -202,9 +213,7 @@ class CandidateSearch:
         """Return each group's quota of records, best first. Those of a named period or speaker get half of it."""
         wanted = {Group.FACT: self._query.facts_only, Group.REPLY: self.parsed.wants_replies}
         wanted[Group.QUESTION] = self.parsed.wants_questions
-        masks: list[Mask | bool] = (
-            [self._in_focus(records), True] if self.parsed.periods or self.parsed.names else [True]
-        )
+        masks: list[Mask | bool] = [self._in_focus(records), True] if self._has_focus else [True]
         rankings, groups = [], records["group"].copy()
         for mask in masks:
             places = []
@@ -229,7 +238,8 @@ class CandidateSearch:
         return focused
 
     def _by_then(self, records: Records) -> Records:
-        return records[records["minute"] <= self._query.as_of.timestamp() // 60] if self._query.as_of else records
+        as_of = self._query.as_of
+        return records.compress(records["minute"] <= as_of.timestamp() // 60) if as_of else records
 
     def _follow_facts(self, db: Db, fact_ids: Sequence[int]) -> list[int]:
         """Return the facts that these lead to through their entities, other than user nodes and hubs."""
