@@ -12,6 +12,7 @@ from core.domain.audience import PRIVATE_AUDIENCE
 from core.domain.errors import JournalOutage
 from core.domain.records import MessageKind
 from core.memory.channels import posts
+from core.memory.learning.embeddings import EmbeddingBacklog
 from core.memory.recall import Query, candidates, index_sync, stored_index
 from core.memory.recall.stored_index import Group, hash_term
 from core.storage.journal import accounts, channels, erasure, rooms, segments
@@ -174,6 +175,17 @@ async def test_the_segments_hold_every_message_once_and_stay_few_however_they_ar
     ids = [*ids, *(number for tail in layout.tails.values() for number in tail[:, 0])]
     assert sorted(ids) == list(range(1, len(ids) + 1))
     assert len(layout.segments) <= len(ids) // 10
+
+
+async def test_a_room_is_indexed_in_the_background_and_found_by_meaning_once_it_has_vectors(person):
+    store = (await person()).store
+    readable = await hear(store, GENERAL, post("We adopted a puppy", time=NOW - timedelta(days=99)), *small_talk(40))
+
+    await store.recall.stored.update_all()
+    assert hash_term("puppi") in await stored_terms(store.journal)
+
+    await EmbeddingBacklog(store.journal, store.embedder).drain()
+    assert texts(await ask(store, readable, "is there a dog?"))[0] == "We adopted a puppy"
 
 
 async def test_a_segment_is_not_stored_if_one_of_its_messages_was_erased_while_it_was_built(ann, monkeypatch):
