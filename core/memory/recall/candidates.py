@@ -107,11 +107,13 @@ class CandidateSearch:
         hashes = {hash_term(term): term for term in terms}
         parts = chain(segments.read_postings(db, self._segments, hashes), (tail.postings for tail in self._tails))
         found: dict[str, list[Records]] = {term: [] for term in hashes.values()}
+        is_wanted = np.zeros(2**16, np.bool_)
+        is_wanted[[number % len(is_wanted) for number in hashes]] = True
         for part in parts:
-            in_part = part["term"].copy()
-            for number, term in hashes.items():
-                if len(places := np.flatnonzero(in_part == number)):
-                    found[term].append(self._by_then(part.take(places)))
+            # A posting of another term is nearly always ruled out by the low bits of its hash.
+            likely = self._by_then(part.compress(is_wanted[part["term"] % len(is_wanted)]))
+            for number in hashes.keys() & np.unique(likely["term"]).tolist():
+                found[hashes[number]].append(likely.compress(likely["term"] == number))
         return {term: postings for term in hashes.values() if len(postings := _join(found.pop(term)))}
 
     def _score_words(self, db: Db) -> tuple[Records, Scores]:
