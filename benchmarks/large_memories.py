@@ -2,6 +2,7 @@
 
 python -m benchmarks.large_memories locomo10.json FOLDER [--only person room rooms people] [--against OTHER_CHECKOUT]
 
+With another checkout, such as one of 4ed7ef7, a person's first recall is compared with the same in that checkout.
 Each journal has LoCoMo's first conversation as its oldest messages, and the score is the share of that conversation's
 evidence that is found within 4,000 characters. The journals are kept in FOLDER, and need about 6 GB.
 """
@@ -61,20 +62,20 @@ async def embed_material(path: Path) -> Material:
     return Material(conversation, [rows.tobytes() for rows in turns], sentences, await embedder.embed(sentences))
 
 
-def run_in(checkout: Path, data: Path, *arguments: str) -> str:
+def run_in(python_path: list[Path], data: Path, *arguments: str) -> str:
     env = {name: value for name, value in os.environ.items() if not name.startswith(OUTSIDE_SETTINGS)}
-    env["PYTHONPATH"] = os.pathsep.join([str(checkout.resolve()), *sys.path[1:]])
+    env["PYTHONPATH"] = os.pathsep.join(str(path.resolve()) for path in python_path)
     env |= {"WHILOM_DATA_DIR": str(data), "WHILOM_EMBEDDING_MODEL": "none", "WHILOM_EMBEDDED_GRAPH": "false"}
     return subprocess.check_output([sys.executable, *arguments], cwd=data.parent, env=env, text=True)
 
 
-def build(checkout: Path, data: Path, shape: Shape, material: Material) -> Figures:
-    """Have the checkout create a journal in its own format, and fill it."""
+def build(python_path: list[Path], data: Path, shape: Shape, material: Material) -> Figures:
+    """Have the checkout at the head of `python_path` create a journal in its own format, and fill it."""
     print(f"Storing {shape}.", file=sys.stderr)
     partial, first = data.with_name("partial"), data.with_name("first.txt")
     shutil.rmtree(partial, ignore_errors=True)
     first.write_text("The first message.")
-    run_in(checkout, partial, "-m", "bots.cli", "import", str(first), "--user", "first")
+    run_in(python_path, partial, "-m", "bots.cli", "import", str(first), "--user", "first")
     large_chats.fill(partial / "journal.db", shape, material, DEFAULT_EMBEDDING_MODEL)
     partial.rename(data)
     return {}
@@ -155,7 +156,7 @@ def main() -> bool:
     parser.add_argument("path", type=Path, help="LoCoMo as JSON")
     parser.add_argument("folder", type=Path, help="where the journals are kept; empty it after a change of format")
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
-    parser.add_argument("--against", type=Path, metavar="OTHER_CHECKOUT", help="compare a person's first recall")
+    parser.add_argument("--against", type=Path, nargs="+", metavar="FOLDER", help="a checkout, and its own packages")
     parser.add_argument("--questions", type=int, default=150)
     parser.add_argument("--load-all", action="store_true", help="rank every message, to compare the evidence found")
     options, missed = parser.parse_args(), []
@@ -166,16 +167,16 @@ def main() -> bool:
     material: Material = pickle.loads(kept.read_bytes())
     conversation = replace(material.conversation, questions=material.conversation.questions[: options.questions])
 
-    def journal(shape: Shape, checkout: Path, prefix: str = "") -> Path:
+    def journal(shape: Shape, python_path: list[Path], prefix: str = "") -> Path:
         if not (data := folder / f"{prefix}{shape}").exists():
-            in_new_process(build, checkout, data, shape, material)
+            in_new_process(build, python_path, data, shape, material)
         return data
 
     for case in options.only:
         small, large = (
             in_new_process(update_index, data) | in_new_process(measure, data, shape, conversation, options.load_all)
             for shape in CASES[case]
-            for data in [journal(shape, Path(__file__).parents[1])]
+            for data in [journal(shape, [Path(__file__).parents[1]])]
         )
         print(f"{CASES[case][0]}, against {CASES[case][1]}")
         for name in small:
