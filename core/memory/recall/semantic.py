@@ -49,7 +49,8 @@ def score_semantic(
         has_vector = eligible & ~np.isnan(cosines)
         if has_vector.any():
             sample = cosines[has_vector & wanted] if (has_vector & wanted).any() else cosines[has_vector]
-            floor = min(float(sample.mean()), embedding.similarity_threshold)
+            mean = sample.mean() if embedding.table.mean is None else embedding.table.mean @ embedding.vector
+            floor = min(float(mean), embedding.similarity_threshold)
             np.copyto(scores, _stretch(cosines, floor, float(sample.max())), where=has_vector)
             np.copyto(relatedness, cosines / embedding.similarity_threshold, where=has_vector)
     return scores, relatedness
@@ -70,7 +71,8 @@ def score_with_feedback(
     if not (len(sample) and len(best)) or len(embedding.vector) != table.matrix.shape[1]:
         return semantic_scores
     sample = sample[:: len(sample) // _MEAN_SAMPLE_SIZE + 1]
-    mean = table.matrix[sample].sum(axis=0) / (len(sample) + _UNRELATED_ENTRIES)
+    if (mean := table.mean) is None:
+        mean = table.matrix[sample].sum(axis=0) / (len(sample) + _UNRELATED_ENTRIES)
     moved = embedding.vector + np.average(table.matrix[best], axis=0, weights=semantic_scores[best] + 1e-3) - 2 * mean
     similarities, floor = np.vecdot(table.matrix[shortlist], moved), float(np.vecdot(mean, moved))
     scores = semantic_scores * ~has_vector
