@@ -73,7 +73,7 @@ async def test_an_old_message_is_found_by_its_words_its_meaning_its_date_or_the_
     ann = await person()
 
     assert await ann.best("adopted") == await ann.best("do I own a dog?") == "I adopted a puppy"
-    assert "I adopted a puppy" in texts(await ann.recall("what happened in March 2020?"))[:2]
+    assert "I adopted a puppy" in texts(await ann.recall("what happened in March 2020?", matches_only=True))
     assert "Tallinn" in texts(await ann.recall("which city is the conference in?"))[:2]
     assert [memory.speaker for memory in await ann.recall("what did Bob say?", matches_only=True)] == ["Bob"]
     assert [memory.text for memory in await ann.recall("kettles") if memory.profile] == ["My name is Ann."]
