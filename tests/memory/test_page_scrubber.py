@@ -142,6 +142,8 @@ async def test_writes_that_move_rows_during_a_scrub_hide_no_deleted_text_from_it
 async def test_a_journal_of_the_release_comes_out_clean_although_its_rows_lack_later_columns(tmp_path, no_rewrites):
     with closing(sqlite3.connect(tmp_path / "journal.db")) as db:
         db.executescript(RELEASED_JOURNAL.read_text(encoding="utf-8"))
+        for table, column in TABLES_WITH_TEXT.items():
+            db.execute(f"CREATE TABLE IF NOT EXISTS {table} ({column} TEXT NOT NULL)")
     churn = Churn(tmp_path, 4)
     churn.run(4000)
     for table in TABLES_WITH_TEXT:
