@@ -23,7 +23,7 @@ class EventReader:
 
     async def batches(self) -> AsyncGenerator[list[Json]]:
         """Yield the events that have arrived together, until `[DONE]` or the end of the response."""
-        async with aclosing(self._response.aiter_bytes()) as blocks:  # type: ignore[type-var]
+        async with aclosing(self._response.aiter_bytes()) as blocks:
             async for block in blocks:
                 yield self._parse(block)
                 if self.received_done:

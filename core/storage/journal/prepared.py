@@ -6,13 +6,12 @@ Pass only statements that are built once, because each new one is compiled. Post
 
 import sqlite3
 from collections import namedtuple
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, cast
 
 from sqlalchemy import Connection, Delete, Dialect, Insert, Select, Update
 from sqlalchemy.exc import DBAPIError
-from sqlalchemy.sql.compiler import SQLCompiler
 
 type Statement = Select[*tuple[Any, ...]] | Insert | Update | Delete
 type Params = Mapping[str, Any]
@@ -66,7 +65,7 @@ class _Compiled:
     """A statement's SQL for one set of parameter names, with the conversions of its parameters and columns."""
 
     def __init__(self, statement: Statement, dialect: Dialect, names: tuple[str, ...]) -> None:
-        self._compiled = compiled = cast(SQLCompiler, statement.compile(dialect=dialect, column_keys=list(names)))
+        self._compiled = compiled = statement.compile(dialect=dialect, column_keys=list(names))
         binds = [(name, compiled.binds[name]) for name in compiled.positiontup or ()]
         self._binds = [
             (name, bind.expanding, bind.type.dialect_impl(dialect).bind_processor(dialect))
@@ -77,7 +76,7 @@ class _Compiled:
         self._constants |= {column.key: cast(Any, column.default).arg for column in compiled.insert_prefetch}
         self._sql_by_lengths: dict[tuple[int, ...], str] = {}
         columns = statement.exported_columns
-        self._row: Callable[[Any], Any] = namedtuple("Row", columns.keys(), rename=True)._make  # type: ignore[misc]
+        self._row: Any = namedtuple("Row", map(str, columns.keys()), rename=True)
         converters = (column.type.dialect_impl(dialect).result_processor(dialect, None) for column in columns)
         self._converters = [(position, convert) for position, convert in enumerate(converters) if convert]
 
@@ -100,7 +99,7 @@ class _Compiled:
         values = list(stored)
         for position, convert in self._converters:
             values[position] = convert(values[position])
-        return self._row(values)
+        return self._row._make(values)
 
 
 _compile = lru_cache(_MAX_STATEMENTS)(_Compiled)
