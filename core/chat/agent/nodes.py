@@ -58,16 +58,18 @@ async def recall(state: State, runtime: Runtime[Turn]) -> State:
     update |= State(memories=[], external=ExternalContext(), steps=[], source_ids=frozenset(), notices=[], channel=None)
     if conversation.reply or turn.services.model is None:
         return update
+    max_chars = turn.services.settings.recall_chars_for(turn.services.model.endpoint.context_tokens)
     with metrics.RECALL_SECONDS.time():
-        update["memories"] = await turn.services.memory.recall(
+        memories = await turn.services.memory.recall(
             turn.memory.scope,
             turn.message.text,
             matches_only=False,
-            max_chars=turn.services.settings.recall_chars_for(turn.services.model.endpoint.context_tokens),
+            max_chars=max_chars,
             previous_turns=[earlier.text for earlier in history[-2:]],
             # The person's own turns may be recalled, since a small context cannot hold all of the conversation.
             exclude=[*turn.memory.message_ids, *(old.id for old in history if old.kind is MessageKind.REPLY)],
         )
+    update["memories"] = prompts.limit_channel_entries(memories, max_chars)
     return update | State(external=await load_external_context(turn, history), channel=await _load_channel(turn))
 
 
