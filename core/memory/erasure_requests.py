@@ -46,6 +46,7 @@ def erase_everything(db: Db, scope: Scope, keep_notes: bool) -> str:
     account_ids = accounts.linked_ids(db, scope.account_id)
     if keep_notes:
         kept_notes.anonymize(db, account_ids)
+    moderation.record_erasure(db, account_ids)
     return queue_erasure(db, Targets(accounts=account_ids, up_to=messages.last_id(db)))
 
 
@@ -93,6 +94,7 @@ def confirm(db: Db, scope: Scope, agreed: bool, number: int | None) -> str | Non
         )
         if question.get(_KEEP_NOTES):
             kept_notes.anonymize(db, targets.accounts)
+        moderation.record_erasure(db, targets.accounts)
     if targets.channel:
         targets = replace(targets, up_to=messages.last_id(db))
         stop_reading_history(db, targets.channel)

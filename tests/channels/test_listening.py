@@ -204,3 +204,14 @@ async def test_an_export_has_ones_own_part_and_nobody_elses(team):
     [line] = [line for line in map(json.loads, content.splitlines()) if line.get("type") == "channel_message"]
     assert (line["text"], line["link"], line["room"]) == (said.text, said.link, GENERAL.id)
     assert MARK not in content.decode()
+
+
+async def test_what_an_erased_person_said_before_stays_out_of_a_history_that_is_read_later(team):
+    history = team.platform.history[GENERAL.id] = [post(f"{MARK} it is", time=days_ago(2)), post("Kept", "cy")]
+    await team.say("/forget everything", who="bob")
+    await team.say("yes", who="bob")
+    history.append(post("Said since"))
+
+    await team.turn_on(GENERAL)
+
+    assert sorted(team.channel_texts()) == ["Kept", "Said since"]

@@ -155,7 +155,7 @@ async def test_a_transcripts_speakers_are_the_authors_and_its_ids_the_sources(te
     await erase(team.settings, "Zoë", [], confirmed=True)
     assert "Added 0 messages" in await run(json_lines(TRIP), room="trip")
     assert team.channel_texts() == ["I live in Seoul."]
-    assert "Added 2 messages" in await run(json_lines(TRIP), room="slack:T1:C1")
+    assert "Added 1 message; 1 already known" in await run(json_lines(TRIP), room="slack:T1:C1")
 
 
 async def test_a_folder_of_documents_keeps_each_question_with_its_answer(team, run, recalled):

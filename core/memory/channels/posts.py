@@ -44,12 +44,28 @@ def overhear(
     audience = channels.record_state(db, channel, room, name)
     if not (channel.listening and room.kind in LISTENABLE_KINDS):
         return StoredPosts()
-    return store(db, channel, _past_audience(db, audience) if are_past else audience, posts, zone)
+    return (_store_past if are_past else store)(db, channel, audience, posts, zone)
 
 
-def _past_audience(db: Db, audience: Audience) -> Audience:
-    room = Room(audience.space, audience.room, audience.kind, audience.readers)
-    return rooms.get_or_create_audience(db, for_past_messages(room))
+def _store_past(
+    db: Db,
+    channel: Channel,
+    audience: Audience,
+    posts: Sequence[Overheard],
+    zone: str,
+    kind: MessageKind = MessageKind.HEARD,
+    source_ids: Mapping[str, str] | None = None,
+) -> StoredPosts:
+    room = for_past_messages(Room(audience.space, audience.room, audience.kind, audience.readers))
+    kept = _without_erased_authors(db, posts)
+    stored = store(db, channel, rooms.get_or_create_audience(db, room), kept, zone, kind, source_ids)
+    return replace(stored, duplicates=stored.duplicates + len(posts) - len(kept))
+
+
+def _without_erased_authors(db: Db, posts: Sequence[Overheard]) -> list[Overheard]:
+    """Leave out what people said before their whole memory was erased."""
+    erased_at = moderation.erasure_times(db, {post.account.key for post in posts if post.account})
+    return [p for p in posts if not (p.account and p.account.key in erased_at and p.time <= erased_at[p.account.key])]
 
 
 def add_imported(
@@ -71,12 +87,12 @@ def add_imported(
         audience = channel.audience
     else:
         audience = rooms.get_or_create_audience(db, room)
-    return store(db, channel, _past_audience(db, audience), posts, zone, kind, source_ids)
+    return _store_past(db, channel, audience, posts, zone, kind, source_ids)
 
 
 def count_new(db: Db, room: Room, posts: Sequence[Overheard]) -> StoredPosts:
     """Count what `add_imported` would do."""
-    new, _ = _select_new(db, room.id, posts)
+    new, _ = _select_new(db, room.id, _without_erased_authors(db, posts))
     authors = moderation.find_authors(db, room.space, {post.account.key for post in new if post.account})
     excluded = sum(1 for post in new if post.account and authors.get(post.account.key, 0) is None)
     return StoredPosts(len(new) - excluded, len(posts) - len(new), excluded)

@@ -1,8 +1,9 @@
 """Who has opted out of channel memory or is blocked, and the log of what moderators did."""
 
 from collections.abc import Collection
+from datetime import datetime
 
-from sqlalchemy import bindparam, delete, func, insert, select
+from sqlalchemy import Text, bindparam, delete, func, insert, select
 
 from core.domain.channels import Exclusion, LogEntry, ModerationAction
 from core.domain.clock import now
@@ -10,10 +11,11 @@ from core.domain.memories import Scope
 from core.domain.records import AccountRow
 from core.storage.journal import prepared, schema
 from core.storage.journal.database import Db, insert_or_ignore
-from core.storage.journal.schema import accounts, audiences, exclusions, messages, moderation_log
+from core.storage.journal.schema import accounts, audiences, exclusions, messages, moderation_log, receipts
 
 EVERY_SPACE = ""
 """The space of an opt-out that was sent in a DM which belongs to no workspace."""
+_ERASURE_RECEIPT = "erasure of account "
 
 _OF_KEY = select(*exclusions.c["space", "reason"]).join(accounts).where(accounts.c.key == bindparam("key"))
 _OF_ID = select(*exclusions.c["space", "reason"]).where(exclusions.c.account_id == bindparam("account_id"))
@@ -49,6 +51,21 @@ def readmit(db: Db, spaces: Collection[str], account_id: int, reason: Exclusion)
     """Returns False if there was no such exclusion."""
     statement = delete(exclusions).filter_by(account_id=account_id, reason=reason)
     return bool(db.execute(statement.where(exclusions.c.space.in_(spaces))).rowcount)
+
+
+def record_erasure(db: Db, account_ids: Collection[int]) -> None:
+    """Leave a tombstone for all that these people have said so far, including what no channel's memory has read yet."""
+    keys = [f"{_ERASURE_RECEIPT}{account_id}" for account_id in account_ids]
+    db.execute(delete(receipts).where(receipts.c.platform_id.in_(keys)))
+    for key in keys:
+        db.execute(insert(receipts).values(platform_id=key, received_at=now()))
+
+
+def erasure_times(db: Db, keys: Collection[str]) -> dict[str, datetime]:
+    """Return, by key, when each of these accounts last had its whole memory erased."""
+    is_its_receipt = receipts.c.platform_id == _ERASURE_RECEIPT + accounts.c.id.cast(Text)
+    times = select(accounts.c.key, receipts.c.received_at).join_from(accounts, receipts, is_its_receipt)
+    return dict(db.execute(times.where(accounts.c.key.in_(keys))).all())
 
 
 def people_named(db: Db, space: str, name: str) -> list[AccountRow]:

@@ -84,6 +84,7 @@ class TeamOracle(Oracle):
     def erase_accounts(self, accounts):
         super().erase_accounts(accounts)
         self._take_out(lambda entry: entry.author in accounts)
+        self._bar([mark for mark, entry in self.entries.items() if entry.author in accounts])
 
     def opt_out(self, account, space):
         self.opted_out.add((account, space))
