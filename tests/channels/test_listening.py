@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from core import RoomKind
+from core import Account, RoomKind
 from tests.support.bot import GENERAL, channel
 from tests.support.disk import files_holding
 from tests.support.model import Tool
@@ -215,3 +215,17 @@ async def test_what_an_erased_person_said_before_stays_out_of_a_history_that_is_
     await team.turn_on(GENERAL)
 
     assert sorted(team.channel_texts()) == ["Kept", "Said since"]
+
+
+async def test_an_opt_out_covers_the_persons_linked_accounts(team):
+    await team.turn_on(GENERAL)
+    await team.overhear("Under my old id", GENERAL)
+    await team.say("/memory", who="robert")
+    await team.assistant.rekey(Account("test", "bob"), Account("test", "robert"))
+
+    await team.say("/memory optout", who="robert")
+    await team.overhear("While opted out", GENERAL)
+    await team.say("/memory optin", who="robert")
+    await team.overhear("Back again", GENERAL)
+
+    assert team.channel_texts() == ["Back again"]

@@ -122,10 +122,12 @@ def read_log(db: Db, scope: Scope) -> list[LogEntry]:
 
 
 def opt_out(db: Db, scope: Scope) -> str:
-    """Leave the channel memory of this workspace, or from a DM that belongs to none, of every workspace."""
+    """Take all of a person's accounts out of this workspace's channel memory, or from a DM that has none, of all."""
     scope.require_stored()
-    moderation.exclude(db, scope.room.space, scope.account_id, Exclusion.OPTED_OUT)
-    targets = Targets(authors=[scope.account_id], authors_space=scope.room.space, up_to=messages.last_id(db))
+    account_ids = accounts.linked_ids(db, scope.account_id)
+    for account_id in account_ids:
+        moderation.exclude(db, scope.room.space, account_id, Exclusion.OPTED_OUT)
+    targets = Targets(authors=account_ids, authors_space=scope.room.space, up_to=messages.last_id(db))
     return queue_erasure(db, targets)
 
 
@@ -136,7 +138,9 @@ def opt_in(db: Db, scope: Scope) -> bool:
         raise MemoryRefusal(Reason.OPT_IN_NEEDS_A_DM)
     if scope.room.space:
         spaces &= {scope.room.space, moderation.EVERY_SPACE}
-    return moderation.readmit(db, spaces, scope.account_id, Exclusion.OPTED_OUT)
+    for account_id in accounts.linked_ids(db, scope.account_id):
+        moderation.readmit(db, spaces, account_id, Exclusion.OPTED_OUT)
+    return bool(spaces)
 
 
 def _moderated_channel(db: Db, scope: Scope, name: str) -> Channel:

@@ -87,8 +87,9 @@ class TeamOracle(Oracle):
         self._bar([mark for mark, entry in self.entries.items() if entry.author in accounts])
 
     def opt_out(self, account, space):
-        self.opted_out.add((account, space))
-        self._take_out(lambda entry: entry.author == account and space in (entry.place.space, EVERYWHERE))
+        person = self.person(account)
+        self.opted_out |= {(linked, space) for linked in person}
+        self._take_out(lambda entry: entry.author in person and space in (entry.place.space, EVERYWHERE))
 
     def erase_channel(self, room):
         for mark in self._take_out(lambda entry: entry.place.room == room):

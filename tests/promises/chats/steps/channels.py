@@ -168,7 +168,7 @@ class ChannelSteps(Steps):
         spot = Spot(who, "abroad" if space == ROOMS["abroad"].space else "dm")
         require(not self._is_blocked(spot))
         assert (await self.world.command(spot, "/memory optin")).key == "opted_in"
-        self.oracle.opted_out.remove((who, space))
+        self.oracle.opted_out -= {(linked, space) for linked in self.oracle.person(who)}
 
     @step(8, who=st.sampled_from([BLOCKABLE, BLOCKABLE, GUEST]))
     async def erase_member(self, who):
