@@ -229,3 +229,15 @@ async def test_an_opt_out_covers_the_persons_linked_accounts(team):
     await team.overhear("Back again", GENERAL)
 
     assert team.channel_texts() == ["Back again"]
+
+
+async def test_a_command_that_was_overheard_before_it_was_answered_leaves_the_memory(team):
+    await team.turn_on(GENERAL)
+    command = team.message(f"/forget {MARK}", room=GENERAL)
+    await team.overhear(command.text, GENERAL, "ann", id=command.id)
+
+    await team.assistant.receive(command)
+    await team.answer_to(command)
+    await team.scrubbed()
+
+    assert team.channel_texts() == []

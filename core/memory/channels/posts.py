@@ -6,10 +6,12 @@ from dataclasses import replace
 from core.domain.accounts import MAX_NAME_CHARS
 from core.domain.audience import Audience, Room, RoomKind
 from core.domain.channels import LISTENABLE_KINDS, Channel, StoredPosts, for_past_messages
+from core.domain.jobs import Targets
 from core.domain.messages import MAX_MESSAGE_CHARS, Incoming, Overheard
 from core.domain.records import Message, MessageKind
 from core.domain.secrets import sanitize
 from core.domain.text import make_storable
+from core.memory.erasure import queue_erasure
 from core.memory.recall import cues
 from core.storage.journal import Db, accounts, channels, locking, messages, moderation, rooms, source_links
 from core.storage.journal.third_party import overheard_receipt
@@ -99,9 +101,16 @@ def count_new(db: Db, room: Room, posts: Sequence[Overheard]) -> StoredPosts:
 
 
 def copy_addressed(db: Db, incoming: Incoming, earlier_copy: Message | None, zone: str) -> None:
-    """Add a message that was addressed to the bot to its room's memory, unless it only asks something."""
-    if earlier_copy and (original := messages.by_platform_id(db, incoming.id)):
-        source_links.add_prompt_sources(db, earlier_copy.id, [original.id])
+    """Add a message that was addressed to the bot to its room's memory, unless it is a question or a command.
+
+    `earlier_copy` is given if the message was overheard first, as when the history is read after a restart.
+    """
+    if earlier_copy:
+        original = messages.by_platform_id(db, incoming.id)
+        if original and _is_for_the_room(original, incoming.room.id):
+            source_links.add_prompt_sources(db, earlier_copy.id, [original.id])
+        else:
+            queue_erasure(db, Targets(messages=[earlier_copy.id]))
     post = Overheard(
         id=incoming.id,
         account=incoming.account,
