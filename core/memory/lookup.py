@@ -73,9 +73,10 @@ def select_one(db: Db, scope: Scope, memory_id: str) -> tuple[Message | Fact, Me
 
 def written_in_channels(db: Db, scope: Scope, text: str) -> list[Message]:
     """Find the person's own messages in channel memory that contain all of these words."""
-    parts = text.split()[:_MAX_SUGGESTION_WORDS]
-    found = channels.written_containing(db, _readable_ids(db, scope), parts) if parts else []
-    terms = set(words.tokenize(text))
+    parts, terms = text.casefold().split(), set(words.tokenize(text))
+    # SQLite ignores the case of ASCII letters only, so the search is not left to it.
+    written = channels.written_by(db, _readable_ids(db, scope)) if parts else []
+    found = (message for message in written if all(part in message.text.casefold() for part in parts))
     # A copy of a message to the bot goes with that message, which is found in the person's own memory.
     overheard = (m for m in found if not channels.is_copy(m))
     return [m for m in overheard if reading.may_see_own(scope, m) and terms <= set(words.tokenize(m.text))]

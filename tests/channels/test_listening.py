@@ -241,3 +241,10 @@ async def test_a_command_that_was_overheard_before_it_was_answered_leaves_the_me
     await team.scrubbed()
 
     assert team.channel_texts() == []
+
+
+async def test_forget_finds_ones_words_in_a_channel_in_any_letter_case(team):
+    await team.turn_on(GENERAL)
+    await team.overhear("Офис переезжает в Казань", GENERAL)
+
+    assert "Казань" in await team.say("/forget казань", who="bob")

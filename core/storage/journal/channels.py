@@ -236,10 +236,6 @@ def written_by(db: Db, author_ids: Collection[int], *conditions: ColumnElement[b
     return messages.where(db, _MESSAGE.author_id.in_(author_ids), *conditions)
 
 
-def written_containing(db: Db, author_ids: Collection[int], parts: Iterable[str]) -> list[Message]:
-    return written_by(db, author_ids, *(_MESSAGE.text.icontains(part, autoescape=True) for part in parts))
-
-
 def spaces_as_member(db: Db, account_id: int) -> set[str]:
     """Return the spaces in which the account has said something that no guest could have said."""
     said = select(schema.ORIGINAL_AUDIENCE_ID).where(
