@@ -1,5 +1,5 @@
 import json
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -7,11 +7,12 @@ from bots.cli.import_export import import_file
 from bots.cli.import_rooms import import_to_rooms
 from bots.cli.memory import erase, recall
 from bots.slack.workspace import Workspace
-from core import Account, InputError, ParseOptions, Readers, RoomKind, RoomTarget
+from core import Account, InputError, ParseOptions, Readers, Room, RoomKind, RoomTarget
 from core.memory.transfer import limits
+from core.storage.journal import stats
 from tests.imports.exports import CHATS, discord_channel, discord_message, slack_export, slack_message
 from tests.imports.files import NOON, TRIP, json_lines, transcript, zipped
-from tests.support.team import TeamBot
+from tests.support.team import TeamBot, post
 
 FIRST = f"{NOON}.000100"
 WORKSPACE = slack_export(
@@ -202,3 +203,29 @@ def test_the_command_imports_a_closed_room_and_chat_speaks_inside_it(installatio
     assert "#general (closed): 2 new" in installation.run("import", "general.json", "--space", "terminal").stdout
     assert "Try the lake" in installation.chat("/recall lake", room="general")
     assert "Try the lake" not in installation.chat("/recall lake", room="random")
+
+
+async def test_retention_counts_a_rooms_import_from_the_day_of_the_import(team, run):
+    await run(WORKSPACE, space="terminal")
+    await run(json_lines([{"time": "2020-03-01T09:30:00Z", "speaker": "Ann", "text": "Hello"}]), room="general")
+    imported = team.channel_texts()
+
+    await team.restart(WHILOM_RETENTION_DAYS=1)
+    await team.scrubbed()
+
+    assert team.channel_texts() == imported
+    later = datetime.now(UTC) + timedelta(minutes=1)
+    assert len(await team.learning.journal.read(stats.message_ids_stored_before, later, 100)) == len(imported)
+
+
+async def test_an_import_while_the_bot_is_down_does_not_hide_the_messages_that_it_missed(team, run, monkeypatch):
+    monkeypatch.setattr("core.memory.channels.events._OVERLAP", timedelta())
+    room = Room("slack:T1", "slack:T1:C1", RoomKind.OPEN)
+    await team.turn_on(room)
+    team.platform.history[room.id].append(post("Missed"))
+    await run({"faq.md": "Lunch is at noon."}, room=room.id)
+
+    await team.restart()
+    await team.history_read()
+
+    assert "Missed" in team.channel_texts()

@@ -118,6 +118,6 @@ def _queue_gaps(db: Db, outlet: str, settings: Settings) -> None:
     oldest = now() - max(_MAX_GAP, timedelta(days=settings.whilom_channel_history_days))
     for channel in channels.list_all(db):
         if channel.listening_since and channel.outlet == outlet and channel.audience.kind is not RoomKind.OUTSIDERS:
-            last_heard = channels.last_message_time(db, channel, before=now() - _OVERLAP)
-            since = max(oldest, channel.listening_since, last_heard or oldest)
+            start = max(oldest, channel.listening_since)
+            since = channels.last_heard_time(db, channel, start, now() - _OVERLAP) or start
             jobs.add_history(db, outlet, channel.account_id, HistoryPayload(room=channel.audience.room, since=since))

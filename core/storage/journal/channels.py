@@ -19,6 +19,8 @@ from core.storage.journal.third_party import overheard_receipt
 
 _MESSAGE = schema.messages.c
 IN_CHANNEL_MEMORY = _MESSAGE.author_id.is_not(None)
+IS_IMPORTED = _MESSAGE.source_id.is_not(None) | _MESSAGE.platform_id.startswith("import:")
+"""For a channel's message. An import gives it the file's own id, or else an id made from its content."""
 _UNLEARNED = (IN_CHANNEL_MEMORY, _MESSAGE.learned.is_(None))
 _MESSAGES_SEARCHED_FOR_SPEAKERS = 2000
 _SETTINGS = tuple(field.name for field in fields(Channel) if field.name not in ("name", "audience"))
@@ -177,9 +179,11 @@ def reply_ids(db: Db, room_id: str, thread: str) -> list[str]:
     return sorted({original_id(platform_id) for platform_id in stored if platform_id} - {thread})
 
 
-def last_message_time(db: Db, channel: Channel, before: datetime) -> datetime | None:
-    latest = select(func.max(_MESSAGE.said_at)).where(_MESSAGE.account_id == channel.account_id, IN_CHANNEL_MEMORY)
-    time: datetime | None = db.scalar(latest.where(_MESSAGE.said_at < before))
+def last_heard_time(db: Db, channel: Channel, after: datetime, before: datetime) -> datetime | None:
+    """Return the time of the last message in this period that came from the platform, and not from an import."""
+    latest = select(_MESSAGE.said_at).where(_MESSAGE.account_id == channel.account_id, IN_CHANNEL_MEMORY, ~IS_IMPORTED)
+    latest = latest.where(_MESSAGE.said_at > after, _MESSAGE.said_at < before)
+    time: datetime | None = db.scalar(latest.order_by(_MESSAGE.said_at.desc()).limit(1))
     return time
 
 
