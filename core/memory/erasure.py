@@ -292,7 +292,7 @@ def next_erasure_batch(db: Db, targets: Targets) -> ErasureBatch | None:
     ids = [root.id for root in roots]
     return ErasureBatch(
         ids,
-        provenance.own_terms(db, roots),
+        provenance.own_terms(db, roots) | provenance.author_terms(roots),
         sorted(messages.dependents(db, ids), reverse=True),
     )
 

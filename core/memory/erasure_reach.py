@@ -190,6 +190,8 @@ class _Tracer:
 
     def _traced_terms(self, root_id: int) -> set[str]:
         terms = distinctive_terms([readable_text(self._messages[root_id])]) & self._words[root_id].terms
+        if self._targets.authors:
+            terms |= provenance.author_terms([self._messages[root_id]])
         return terms | self._respelled_names.get(root_id, set())
 
     def _belongs_to(self, reader: Message, source: Message) -> bool:
@@ -227,6 +229,8 @@ class _Tracer:
         name = self._account(reader.account_id).name
         if words.are_repeated_in(self._terms_of(reader), map(self._terms_of, others), name):
             return True
+        if self._names_author(reader, root_id, others, name):
+            return True
         if not words.distinctive:
             return False
         pair, last_id = (root_id, reader.id), self._verdicts.last_id
@@ -238,6 +242,14 @@ class _Tracer:
         texts += [new.text for new in self._load(self._successors.get(root_id, ()))]  # What an edit kept stays too.
         self._undecided[pair] = Comparison(words.text, readable_text(reader), texts)
         return last_id is not None and reader.id > last_id
+
+    def _names_author(self, reader: Message, root_id: int, others: Sequence[Message], addressee: str) -> bool:
+        """Whether the bot named a channel message's author, whom nothing that stays in its prompt names."""
+        if reader.kind not in BOT_KINDS or root_id in self._successors:
+            return False
+        named = provenance.author_terms([self._messages[root_id]]) & self._terms_of(reader)
+        known = (text for other in others for text in (other.text, other.speaker))
+        return bool(named and named - distinctive_terms([addressee, *known]))
 
     def _other_sources(self, reader: Message, root_id: int) -> list[Message]:
         """Return the messages in a text's prompt that stay, and that cannot have their words from the erased one."""

@@ -88,6 +88,11 @@ def own_terms(db: Db, stored: Sequence[Message]) -> set[str]:
     return distinctive_terms(message.text for message in stored).union(*respelled_names(db, stored).values())
 
 
+def author_terms(stored: Iterable[Message]) -> set[str]:
+    """Return the terms of the authors' names. A prompt shows a channel's message under its author's name."""
+    return distinctive_terms(message.speaker for message in stored if message.is_channel_memory)
+
+
 def respelled_names(db: Db, stored: Sequence[Message]) -> dict[int, set[str]]:
     """For each message, return the terms of the names that its facts spell out, such as "New York" for "nyc".
 

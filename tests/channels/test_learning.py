@@ -85,3 +85,17 @@ async def test_channels_have_a_budget_of_their_own_and_status_shows_their_cost(t
     assert "WHILOM_CHANNEL_TOKENS_PER_DAY" in report["failures"][0]["cause"]
     await status(team.settings, as_json=False)
     assert "2.01" in capsys.readouterr().out
+
+
+async def test_a_fact_that_took_an_owners_name_from_their_own_message_goes_when_they_opt_out(team, model):
+    await team.overhear("Me", GENERAL, "zorblax", time=days_ago(3))
+    await team.overhear("Good, billing is owned then", GENERAL, "cy", time=days_ago(2))
+    await chat(team, 18, days=1)
+    fact = {"id": "n1", "message": 2, "quote": "billing is owned", "text": "Billing is owned by Zorblax"}
+    model.extraction = lambda call: json.dumps({"add": [fact | {"kind": "state", "subject": "Billing"}], "end": []})
+    await learn(team)
+    assert team.rows("SELECT text FROM facts") == [(fact["text"],)]
+
+    await team.say("/memory optout", "zorblax")
+
+    assert team.rows("SELECT text FROM facts") == []

@@ -248,3 +248,18 @@ async def test_forget_finds_ones_words_in_a_channel_in_any_letter_case(team):
     await team.overhear("Офис переезжает в Казань", GENERAL)
 
     assert "Казань" in await team.say("/forget казань", who="bob")
+
+
+async def test_an_answer_that_names_an_author_goes_with_the_last_of_their_messages(team, model):
+    await team.turn_on(GENERAL)
+    first = await team.overhear("The vendor is Initech", GENERAL, "zorblax")
+    await team.overhear("ok", GENERAL, "zorblax")
+    model.reply = lambda call: f"Ask {MARK}."
+    await team.say("Who knows the vendor?", room=GENERAL)
+
+    await team.assistant.delete([first.id])
+    await team.scrubbed()
+    assert team.texts("reply") == [f"Ask {MARK}."]
+
+    await team.say("/memory optout", who="zorblax")
+    assert team.texts("reply") == []

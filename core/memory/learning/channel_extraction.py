@@ -107,4 +107,4 @@ def _about_the_work(proposal: Proposal, members: Collection[str]) -> Proposal:
 def _turns_copied_from(added: Sequence[KnownFact], turns: Sequence[Message]) -> set[int]:
     """Return the turns from which a fact may have taken words, so that erasure can follow them."""
     copied = set[str]().union(*(known.copied_terms for known in added))
-    return {turn.id for turn in turns if not copied.isdisjoint(distinctive_terms([turn.text]))}
+    return {turn.id for turn in turns if not copied.isdisjoint(distinctive_terms([turn.text, turn.speaker]))}
