@@ -29,8 +29,9 @@ def erase_ids(db: Db, scope: Scope, ids: Sequence[str], *, unlimited: bool) -> s
 
 def _log_moderation(db: Db, scope: Scope, targets: Targets) -> None:
     """Log it if the erasure takes a channel's whole memory, or other people's notes or messages in it."""
-    if targets.channel:
-        moderation.record(db, scope, ModerationAction.ERASED)
+    for channel in channels.by_accounts(db, [targets.channel]) if targets.channel else ():
+        # The question can be answered in another room, or in a DM.
+        moderation.record(db, replace(scope, room=channel.audience), ModerationAction.ERASED)
     if scope.moderator and scope.account_id != NO_ACCOUNT:
         stating = (source for fact in facts.by_ids(db, targets.facts) for source in fact.sources)
         authors = {m.author_id or m.account_id for m in messages.by_ids(db, {*targets.messages, *stating})}
