@@ -5,6 +5,7 @@ import logging
 from dataclasses import dataclass
 
 from core.domain.accounts import Account, normalize_name
+from core.domain.channels import is_room_account
 from core.domain.errors import InputError
 from core.storage.journal import Db, Journal, accounts
 
@@ -35,7 +36,7 @@ class People:
         return person
 
     async def is_anyone_stored(self) -> bool:
-        return bool(await self._journal.read(accounts.list_all))
+        return bool(await self._journal.read(accounts.list_people))
 
     async def warn_unknown(self, account: Account, consequence: str) -> None:
         """Say that nobody is stored under this account, what follows from that, and who may have been meant."""
@@ -53,6 +54,8 @@ def possible_accounts(account: Account) -> list[Account]:
 
 
 def _find(db: Db, account: Account) -> Person:
+    if is_room_account(account.key):
+        raise InputError(f"--user: {account.key} stands for a room's memory. Give a person, and a room with --room.")
     rows = [row for candidate in possible_accounts(account) if (row := accounts.find(db, candidate))]
     if not rows:
         return Person(account, "", is_stored=False)
@@ -63,7 +66,7 @@ def _find(db: Db, account: Account) -> Person:
 
 def _describe_unknown(db: Db, account: Account, consequence: str) -> str:
     keys: dict[str, list[str]] = {}
-    for row in accounts.list_all(db):
+    for row in accounts.list_people(db):
         for name in {row.key.removeprefix("terminal:"), row.key.rpartition(":")[2], row.name}:
             keys.setdefault(name.casefold(), []).append(row.key)
     close = difflib.get_close_matches(account.key.removeprefix("terminal:").casefold(), keys, _MAX_SUGGESTIONS)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from core.config.settings import Settings
-from core.domain.channels import is_room_account
 from core.domain.clock import now
 from core.storage.journal import Db, accounts, channels, inspection, spending, stalls, stats
 from core.storage.journal.spending import GLOBAL_ACCOUNT_ID, TokenUsage
@@ -136,9 +135,8 @@ def _account_statuses(
     authors = channels.author_ids(db)
     all_accounts = [
         account
-        for account in accounts.list_all(db)
-        if not is_room_account(account.key)
-        and (account.introduced or account.id in messages or account.id not in authors)
+        for account in accounts.list_people(db)
+        if account.introduced or account.id in messages or account.id not in authors
     ]
     keys: dict[str, list[str]] = {}
     for account in all_accounts:

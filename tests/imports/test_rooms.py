@@ -229,3 +229,12 @@ async def test_an_import_while_the_bot_is_down_does_not_hide_the_messages_that_i
     await team.history_read()
 
     assert "Missed" in team.channel_texts()
+
+
+async def test_a_room_is_neither_suggested_nor_accepted_as_a_person(team, run):
+    await run(WORKSPACE, space="terminal")
+
+    with pytest.raises(InputError, match="`whilom status` lists the people"):
+        await erase(team.settings, "general", [], confirmed=True)
+    with pytest.raises(InputError, match="stands for a room's memory"):
+        await erase(team.settings, "room:terminal:room:general", [], confirmed=True)

@@ -49,7 +49,7 @@ def check_journal(settings: Settings) -> str:
     kind = "PostgreSQL" if settings.database_url else "SQLite"
     try:
         with inspection.open_read_only(settings.whilom_data_dir, settings.database_url, thorough=True) as db:
-            return f"{kind}, accounts: {len(accounts.list_all(db)):,}" if db else f"{kind}, with nothing stored yet"
+            return f"{kind}, accounts: {len(accounts.list_people(db)):,}" if db else f"{kind}, with nothing stored yet"
     except inspection.OutdatedSchemaError as outdated:
         raise CheckWarning(str(outdated)) from None
 

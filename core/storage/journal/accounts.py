@@ -7,6 +7,7 @@ from sqlalchemy import bindparam, insert, select, update
 
 from core.domain.accounts import Account
 from core.domain.audience import Audience
+from core.domain.channels import is_room_account
 from core.domain.errors import SourcesChanged
 from core.domain.records import AccountRow
 from core.storage.journal import prepared
@@ -96,6 +97,11 @@ def set_timezone(db: Db, account_id: int, zone: str) -> None:
 def list_all(db: Db, key_prefix: str = "") -> list[AccountRow]:
     query = select(accounts).where(accounts.c.key.startswith(key_prefix, autoescape=True))
     return [AccountRow(*row) for row in db.execute(query.order_by(accounts.c.id))]
+
+
+def list_people(db: Db) -> list[AccountRow]:
+    """Return every account but those that own a room's memory."""
+    return [account for account in list_all(db) if not is_room_account(account.key)]
 
 
 def linked_accounts(db: Db, account_id: int) -> list[AccountRow]:
