@@ -11,11 +11,15 @@ from core.llm.failures import ErrorInBody
 from core.llm.requests import Json
 
 _DRAIN_SECONDS = 0.1
+_FULL_BLOCK_BYTES = 16 * 1024
+"""The SDK's transport hands over at most this much at a time."""
 
 
 class EventReader:
     def __init__(self, response: httpx2.Response) -> None:
         self.received_done = False
+        self.has_backlog = False
+        """Whether more has probably arrived than the last batch held."""
         self._response = response
         self._partial_line = b""
         self._ends_in_cr = False
@@ -25,6 +29,7 @@ class EventReader:
         """Yield the events that have arrived together, until `[DONE]` or the end of the response."""
         async with aclosing(self._response.aiter_bytes()) as blocks:
             async for block in blocks:
+                self.has_backlog = len(block) >= _FULL_BLOCK_BYTES
                 yield self._parse(block)
                 if self.received_done:
                     break

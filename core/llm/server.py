@@ -33,6 +33,9 @@ _ERROR_BODY_SECONDS = 10
 _MAX_RETRY_AFTER_WAIT_SECONDS = 10
 _READ_INTERVAL_SECONDS = 0.05
 """A stream's chunks are read in batches, because each draft has a cost and nobody sees more than 20 a second."""
+_UNBATCHED_SECONDS = 600
+"""How long streams are read without pauses after one broke off. aiohttp drops what is unread when a connection breaks,
+which loses the end of each answer from a server that hangs up right after it."""
 _MAX_STREAMED_CHARS_PER_TOKEN = 32
 """Ends the stream of a server that ignores `max_tokens`. The generous ratio allows for reasoning."""
 
@@ -52,7 +55,7 @@ class Server:
         self._endpoint = endpoint
         self._semaphore = asyncio.Semaphore(concurrency)
         self._retries = retries
-        self._paused_until = 0.0
+        self._paused_until = self._unbatched_until = 0.0
         self._http = openai.DefaultAioHttpClient()
         self.client = openai.AsyncOpenAI(
             base_url=endpoint.url,
@@ -64,8 +67,9 @@ class Server:
         )
         # Completions go straight to the SDK's HTTP client, because the SDK would build all this anew for each one.
         self._headers = self._http.headers.copy()
-        given = {**self.client.auth_headers, **self.client.default_headers}
-        self._headers.update({name: value for name, value in given.items() if isinstance(value, str)})
+        for name, value in [*self.client.auth_headers.items(), *self.client.default_headers.items()]:
+            if isinstance(value, str):
+                self._headers[name] = value  # OPENAI_CUSTOM_HEADERS come last, and may write a name in another case.
         self._chat_url, self._responses_url = (
             httpx2.URL(f"{self.client.base_url}{path}") for path in ("chat/completions", "responses")
         )
@@ -121,7 +125,7 @@ class Server:
                 is_json = response.headers.get("content-type", "").startswith("application/json")
                 is_streamed, events = body.get("stream") and not is_json, EventReader(response)
                 if is_streamed:
-                    completion = await _read_stream(events, token_limit(body), as_chunk, on_text)
+                    completion = await self._read_stream(events, token_limit(body), as_chunk, on_text)
                 else:
                     completion = Completion()
                     completion.add(as_chunk(json.loads(await response.aread())))
@@ -133,6 +137,34 @@ class Server:
         # Some servers send only one of the two end markers.
         if is_streamed and not (completion.finish_reason or events.received_done):
             raise _StreamInterrupted(completion)
+        return completion
+
+    async def _read_stream(
+        self,
+        events: EventReader,
+        max_tokens: int | None,
+        as_chunk: Callable[[Json], Json],
+        on_text: TextCallback | None,
+    ) -> Completion:
+        completion = Completion()
+        max_chars = (max_tokens or DEFAULT_CONTEXT_TOKENS) * _MAX_STREAMED_CHARS_PER_TOKEN
+        interval = _READ_INTERVAL_SECONDS if time.monotonic() > self._unbatched_until else 0
+        try:
+            async with aclosing(events.batches()) as batches:
+                async for batch in batches:
+                    previous_length = len(completion.text)
+                    for event in batch:
+                        completion.add(as_chunk(event))
+                        if completion.received_chars > max_chars:
+                            completion.mark_cut()
+                            return completion
+                    if on_text and len(completion.text) > previous_length:
+                        on_text(completion.text)
+                    if interval and batch and not (completion.finish_reason or events.received_done):
+                        await asyncio.sleep(0 if events.has_backlog else interval)
+        except httpx2.RequestError:
+            self._unbatched_until = time.monotonic() + _UNBATCHED_SECONDS
+            raise
         return completion
 
     async def _status_error(self, response: httpx2.Response) -> openai.APIStatusError:
@@ -155,23 +187,3 @@ def token_limit(body: Mapping[str, Any]) -> int | None:
 
 def _is_retryable(error: BaseException) -> bool:
     return isinstance(error, _StreamInterrupted) or failures.is_transient(error)
-
-
-async def _read_stream(
-    events: EventReader, max_tokens: int | None, as_chunk: Callable[[Json], Json], on_text: TextCallback | None
-) -> Completion:
-    completion = Completion()
-    max_chars = (max_tokens or DEFAULT_CONTEXT_TOKENS) * _MAX_STREAMED_CHARS_PER_TOKEN
-    async with aclosing(events.batches()) as batches:
-        async for batch in batches:
-            previous_length = len(completion.text)
-            for event in batch:
-                completion.add(as_chunk(event))
-                if completion.received_chars > max_chars:
-                    completion.mark_cut()
-                    return completion
-            if on_text and len(completion.text) > previous_length:
-                on_text(completion.text)
-            if batch and not (completion.finish_reason or events.received_done):
-                await asyncio.sleep(_READ_INTERVAL_SECONDS)
-    return completion

@@ -1,5 +1,7 @@
 """What Chat Completions servers send besides a plain answer, byte for byte."""
 
+import asyncio
+import inspect
 import json
 from dataclasses import dataclass, field
 
@@ -10,7 +12,7 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from pydantic import BaseModel
 
 from core.domain.errors import ContentFiltered, ModelFailure, Outage, PromptTooLong, SourcesChanged
-from core.llm import hooks
+from core.llm import hooks, server
 from core.llm import output as drafts
 from core.llm.chat import ChatModel
 from core.llm.embedding import ApiEmbedder
@@ -50,6 +52,7 @@ class Wire:
     responses: list = field(default_factory=list)
     requests: list = field(default_factory=list)
     drafts: list = field(default_factory=list)
+    endpoint: Endpoint = None
     chat: ChatModel = None
 
     async def respond(self, request):
@@ -58,7 +61,7 @@ class Wire:
         if response is None:
             request.transport.abort()
             return web.Response()
-        return response
+        return await response(request) if inspect.iscoroutinefunction(response) else response
 
     async def answer(self, *responses, prompt=HELLO):
         self.responses += responses
@@ -73,8 +76,9 @@ class Wire:
 async def wire():
     wire, app = Wire(), web.Application()
     app.router.add_post("/v1/{path:.*}", wire.respond)
-    async with Loopback(app) as server:
-        wire.chat = ChatModel(Endpoint(str(server.make_url("/v1")), "key", "m", 4000, 60), concurrency=1, retries=1)
+    async with Loopback(app) as served:
+        wire.endpoint = Endpoint(str(served.make_url("/v1")), "key", "m", 4000, 60)
+        wire.chat = ChatModel(wire.endpoint, concurrency=1, retries=1)
         yield wire
         await wire.chat.close()
 
@@ -253,6 +257,37 @@ async def test_either_end_marker_completes_a_stream(wire, finish, end):
     said = await wire.answer(stream(delta(finish, content="Hi"), end=end))
 
     assert (said.text, said.response_metadata["is_cut"], len(wire.requests)) == ("Hi", False, 1)
+
+
+async def test_a_server_that_hangs_up_right_after_its_answer_is_understood(wire):
+    async def hang_up(request):
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(request)
+        for part in (stream(delta(content="Hel"), end=""), stream(delta("stop", content="lo"))):
+            await response.write(part.body)
+            await asyncio.sleep(0.01)
+        request.transport.close()
+        return response
+
+    assert (await wire.answer(hang_up, hang_up)).text == "Hello"
+
+
+async def test_a_stream_that_has_already_arrived_is_read_without_pauses(wire, monkeypatch):
+    monkeypatch.setattr(server, "_READ_INTERVAL_SECONDS", 3600)
+    chunks = [delta(content="a") | {"id": "x" * 300}] * 80
+
+    assert (await wire.answer(stream(*chunks, delta("stop")))).text == "a" * 80
+
+
+async def test_a_custom_header_replaces_the_usual_one_in_any_case(wire, monkeypatch):
+    async def echo_key(request):
+        return whole(content=", ".join(request.headers.getall("Authorization")))
+
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "authorization: Basic abc")
+    await wire.chat.close()
+    wire.chat = ChatModel(wire.endpoint, concurrency=1, retries=1)
+
+    assert (await wire.answer(echo_key)).text == "Basic abc"
 
 
 async def test_a_stream_without_an_end_marker_is_asked_for_again(wire):
