@@ -313,7 +313,7 @@ class RecallIndex:
                 topics=cues.profile_topics(text) if is_own else 0,
                 question_ratio=cues.question_ratio(text),
                 has_names=bool(cues.find_proper_names(text)),
-                traits=find_traits(text),
+                traits=0 if message.kind is MessageKind.REPLY else find_traits(text),
                 period_first=period.first.toordinal() if period else 0,
                 period_last=period.last.toordinal() if period else 0,
                 conversation=conversation,

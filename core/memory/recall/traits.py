@@ -29,28 +29,32 @@ class Need(IntFlag):
     """What was said over many turns, rather than one detail."""
 
 
-# The patterns are for text in lower case, which is matched faster than with IGNORECASE.
+# Every indexed passage is tested. The patterns are for lower case, and most start with a space, which is found faster
+# than a word boundary.
 _TRAITS = {
-    Trait.ABOUT_SELF: re.compile(r"\b(?:i|im|my|me|mine|[나저][는도의]|[내제]가?|난)\b|[私僕我]"),
+    Trait.ABOUT_SELF: re.compile(r" (?:i|im|my|me|mine)\b"),
     Trait.EVENT: re.compile(
-        r"\b(?:i|we)(?:'ve| have| just| recently| finally| also| even| actually)* (?:\w+ed|went|got|had|took|made|saw"
+        r" (?:i|we)(?:'ve| have| just| recently| finally| also| even| actually)* (?:\w+ed|went|got|had|took|made|saw"
         r"|bought|won|met|did|found|was|were|been|ran|read|wrote|lost|began|spent|gave|paid|sold|left|chose)\b"
-        r"|[었았였했갔샀봤왔]"
     ),
     Trait.PREFERENCE: re.compile(
-        r"\b(?:(?:i|we)(?:'[a-z]+)?(?: [\w']+){0,3}? (?:prefer\w*|lik(?:e|ed|ing)|lov(?:e|ed|ing)|enjoy\w*|ador\w+"
+        r" (?:(?:i|we)(?:'[a-z]+)?(?: [\w']+){0,3}? (?:prefer\w*|lik(?:e|ed|ing)|lov(?:e|ed|ing)|enjoy\w*|ador\w+"
         r"|hate\w*|dislik\w+|despise|detest|avoid\w*|refuse|cannot|can't|won't|never|always|only|rather|allergic"
         r"|intoleran\w+|fan of|into|interested in|drawn to|avers\w+|afraid|fear|insist|strict\w*|exclusively)"
         r"|my (?:\w+ )?(?:favou?rites?|preferences?|thing|cup of tea))\b"
-        r"|좋아[해하합]|싫어|선호|취향|못 먹|好き|嫌い|苦手|喜欢|讨厌"
     ),
     Trait.RULE: re.compile(
-        r"(?:^|[.!:,\n]\s*|\bplease |\byou (?:to|should|must) )(?:always|never) (?!mind\b|\w*[^e]ed\b|\w{3,}ing\b"
-        r"|(?:a|an|the|so|too|here|there|been|had|knew|thought|heard|seen|good|great|nice|happy|glad|fun)\b)\w"
-        r"|\b(?:from now on|when(?:ever)? i ask|(?:whenever|every time) you)\b"
-        r"|(?:앞으로|항상|절대).{0,40}(?:줘|주세요|마)\b"
+        r" (?:(?:(?<=^ )|(?<=[.!:,-] )|please |you (?:to|should|must) )(?:always|never) (?!\w*[^e]ed\b|\w{3,}ing\b"
+        r"|(?:mind|a|an|the|so|too|up|here|there|been|had|knew|thought|heard|saw|seen|good|great|nice|happy|fun)\b)\w"
+        r"|(?:from now on|when(?:ever)? i ask)\b)"
     ),
     Trait.NUMBER: re.compile(r"\d"),
+}
+_CJK_TRAITS = {
+    Trait.ABOUT_SELF: re.compile(r" (?:[나저][는도의]|[내제]가?|난)\b|[私僕我]"),
+    Trait.EVENT: re.compile("[었았였했갔샀봤왔]"),
+    Trait.PREFERENCE: re.compile("좋아[해하합]|싫어|선호|취향|못 먹|好き|嫌い|苦手|喜欢|讨厌"),
+    Trait.RULE: re.compile(r"(?:앞으로|항상|절대).{0,40}(?:줘|주세요|마)\b"),
 }
 _NEEDS = {
     Need.HELP: re.compile(
@@ -78,8 +82,9 @@ def find_traits(text: str) -> int:
     """Return the `Trait` flags of a passage."""
     if "?" in text:
         text = " ".join(sentence for sentence in cues.SENTENCE.findall(text) if not cues.is_pure_question(sentence))
-    text = text.lower().replace("’", "'")
-    return sum(trait.value for trait, pattern in _TRAITS.items() if pattern.search(text))
+    text = " " + text.lstrip().lower().replace("’", "'").replace("\n", ". ")
+    patterns = _TRAITS.items() if text.isascii() else [*_TRAITS.items(), *_CJK_TRAITS.items()]
+    return sum({trait for trait, pattern in patterns if pattern.search(text)})
 
 
 def find_needs(query: str) -> Need:
