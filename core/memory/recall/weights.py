@@ -13,29 +13,29 @@ SIGNALS = {
     "words": 0.06,  # BM25.
     "coverage": 0.066,  # The share of the query's key terms, by their rarity.
     "semantic": 0.06,  # Cosine similarity, scaled from the mean to the best.
-    "feedback": 0.205,  # The same for the query's vector after it is moved towards the best matches.
+    "feedback": 0.204,  # The same for the query's vector after it is moved towards the best matches.
     "words_nearby": 0.102,  # The query's words in this turn and those around it.
-    "neighbours": 0.191,  # How well this turn and the next few on either side match.
-    "discussion": 0.372,  # The same over dozens of turns, if the query asks about a discussion.
+    "neighbours": 0.193,  # How well this turn and the next few on either side match.
+    "discussion": 0.369,  # The same over dozens of turns, if the query asks about a discussion.
     "question_before": 0.08,  # The question that this turn answers.
     "session_words": 0.03,  # BM25 of the session: the conversation on that day.
-    "sent_in_period": 0.156,  # The entry dates from during or just after the days that the query names.
+    "sent_in_period": 0.155,  # The entry dates from during or just after the days that the query names.
     "mentions_period": 0.05,  # The entry's text mentions those days.
 }
 BOOSTS = {
-    "named_speaker": 0.597,  # The query refers to the entry's speaker.
-    "sent_in_period": 0.33,  # The same feature as the signal.
-    "has_requested_date": 0.202,  # The entry mentions a time, and the query asks for one.
-    "has_requested_name": 0.256,  # The entry contains a name, and the query asks for one.
-    "has_requested_number": 0.426,  # The entry contains a number, and the query asks for one.
-    "latest": 0.485,  # The entry is later than the other matches, and the query asks how things stand now.
-    "preference": 0.473,  # The entry states a preference, and the query asks for advice or help.
-    "about_self": 0.362,  # The person speaks of themselves, in the entry and in the query.
-    "event": 0.133,  # The speaker tells what they did.
-    "has_date": 0.117,  # The entry mentions a time.
-    "question_ratio": -0.364,  # The share of the entry that is questions.
-    "opens_conversation": 0.144,  # People bring their news at the start of a conversation.
-    "length": -0.252,  # For each doubling of the part of the budget that the entry takes.
+    "named_speaker": 0.602,  # The query refers to the entry's speaker.
+    "sent_in_period": 0.325,  # The same feature as the signal.
+    "has_requested_date": 0.207,  # The entry mentions a time, and the query asks for one.
+    "has_requested_name": 0.255,  # The entry contains a name, and the query asks for one.
+    "has_requested_number": 0.429,  # The entry contains a number, and the query asks for one.
+    "latest": 0.482,  # The entry is later than the other matches, and the query asks how things stand now.
+    "preference": 0.483,  # The entry states a preference, and the query asks for advice or help.
+    "about_self": 0.365,  # The person speaks of themselves, in the entry and in the query.
+    "event": 0.134,  # The speaker tells what they did.
+    "has_date": 0.115,  # The entry mentions a time.
+    "question_ratio": -0.366,  # The share of the entry that is questions.
+    "opens_conversation": 0.14,  # People bring their news at the start of a conversation.
+    "length": -0.253,  # For each doubling of the part of the budget that the entry takes.
 }
 
 
