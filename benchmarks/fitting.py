@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.recall_sets import History, Method, Question, contains
+from core.domain.clock import now
+from core.memory.recall.ranking import rank
 from core.memory.recall.search import Ranking
 from core.memory.recall.weights import Weights
 
@@ -46,7 +48,9 @@ def example(ranking: Ranking, history: History, question: Question, weights: Wei
     signals = np.array([evidence.signals[name][positions] for name in weights.signals], "f4")
     boosts = np.array([evidence.boosts[name][positions] for name in weights.boosts], "f4")
     relevance = np.dot(list(weights.signals.values()), signals) + weights.graph * evidence.links[positions] + 1e-4
-    factors = ranking.scores[positions] / (relevance * np.exp(np.dot(list(weights.boosts.values()), boosts)))
+    uncovered = replace(evidence, key_hits=[])  # Raising an entry for its key term is no factor of its score.
+    scores = rank(ranking.view, ranking.parsed_query, uncovered, question.asked_at or now(), weights)
+    factors = scores[positions] / (relevance * np.exp(np.dot(list(weights.boosts.values()), boosts)))
     lengths = (index.rows["stop"] - index.rows["start"])[positions]
     if question.patterns:
         found = np.array([[contains(index.passage(p), pattern) for p in positions] for pattern in question.patterns])

@@ -46,6 +46,16 @@ async def test_a_question_about_a_discussion_finds_the_turns_that_do_not_name_it
     assert {text for _, text in opinions} <= set(texts(await either.recall("summarize the pricing talk", budget=900)))
 
 
+async def test_each_part_of_a_question_gets_an_answer_however_much_was_said_about_the_others(either):
+    await either.said(
+        "The contract runs for a year", *(f"The Maple launch date and budget, take {n}" for n in range(40))
+    )
+
+    found = texts(await either.recall("What are the Maple launch date, budget and contract?", budget=700))
+
+    assert "The contract runs for a year" in found
+
+
 async def test_many_long_messages_each_give_the_part_that_matches(either):
     details = [f"The invoice from {firm} is overdue" for firm in ("Acme", "Birch", "Cobalt", "Dune", "Elm", "Fjord")]
     await either.said(*(report(number, detail) for number, detail in enumerate(details)), *map(report, range(6, 10)))

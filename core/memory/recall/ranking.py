@@ -34,6 +34,8 @@ _TOP_MATCHES = 5
 """How many of the best matches lead to other entries, by their names and their meaning."""
 _SHORTLIST_SIZE = 1000
 """How many entries are compared with the best matches."""
+_MAX_KEYS_TO_COVER = 20
+_LEADING_ENTRIES, _ENTRIES_PER_KEY = 10, 2
 _SHORT_CHARS, _LONG_CHARS = 100, 400
 """The range in which an entry's length counts against it. A longer one is usually given as an excerpt."""
 _MONTH_SECONDS = 30 * 86_400
@@ -58,6 +60,8 @@ class Evidence:
     """People's statements that contain every key term of a query that names no speaker and no period."""
     relatedness: Scores
     """Each entry's cosine divided by the model's similarity threshold, or NaN if it has no vector."""
+    key_hits: list[Positions]
+    """For each key term, rarest first, the statements that contain it."""
 
 
 def collect_evidence(
@@ -122,7 +126,8 @@ def collect_evidence(
     if parsed.wants_replies:
         is_match |= view.is_reply & np.append(is_match, False)[before]
     exact = np.isclose(coverage, 1) & informative & ~view.is_reply & (not (parsed.names or parsed.periods))
-    return Evidence(signals, boosts, links, entities, is_match & parsed.eligible, exact, relatedness)
+    key_hits = [found.positions[wanted[found.positions]] for found in hits if found.term in parsed.keys]
+    return Evidence(signals, boosts, links, entities, is_match & parsed.eligible, exact, relatedness, key_hits)
 
 
 def score_next_entities(view: AudienceView, evidence: Evidence, moment: datetime, weights: Weights) -> Scores:
@@ -165,7 +170,20 @@ def rank(view: AudienceView, parsed: ParsedQuery, evidence: Evidence, moment: da
     _promote_successors(view, scores, outdated | partly_outdated, evidence.is_match)
     scores[partly_outdated & ~outdated] *= weights.partly_outdated
     scores[outdated] *= weights.outdated
+    if Need.SEVERAL_THINGS in parsed.needs:
+        _cover_key_terms(scores, [positions[~outdated[positions]] for positions in evidence.key_hits])
     return scores
+
+
+def _cover_key_terms(scores: Scores, key_hits: Sequence[Positions]) -> None:
+    """Raise the best entries for each key term to the last of the leading ones, if they rank lower.
+
+    Otherwise "the date, the budget and the contract" would be answered with twenty messages about the first two.
+    """
+    floor = scores[_top_matches(scores, _LEADING_ENTRIES)].min(initial=scores.max())
+    for positions in key_hits[:_MAX_KEYS_TO_COVER]:
+        best = positions[_top_matches(scores[positions], _ENTRIES_PER_KEY)]
+        scores[best] = np.maximum(scores[best], floor * 0.999)
 
 
 def _collect_boosts(view: AudienceView, parsed: ParsedQuery, direct: Scores) -> dict[str, Scores | Mask]:

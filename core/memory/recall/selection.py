@@ -17,6 +17,7 @@ from core.memory.recall.parsed_query import ParsedQuery
 from core.memory.recall.profile import select_profile
 from core.memory.recall.query import Query
 from core.memory.recall.scores import find_term_hits
+from core.memory.recall.traits import Need
 from core.memory.recall.view import AudienceView
 from core.memory.recall.weights import Weights
 
@@ -157,7 +158,11 @@ class MemorySelector:
         if self._view.is_fact[position]:
             start, stop = 0, len(memory.text)
         if self._is_crowded:
-            max_chars = max(_SHORT_EXCERPT_CHARS, budget // (_BEST_DIVISOR if is_best else _CROWDED_DIVISOR))
+            # In a discussion among people, a turn's argument matters more than the sentence that names the topic.
+            is_argument = Need.DISCUSSION in self._parsed.needs and not self._view.is_own[position]
+            max_chars = max(
+                _SHORT_EXCERPT_CHARS, budget // (_BEST_DIVISOR if is_best or is_argument else _CROWDED_DIVISOR)
+            )
             # A passage stays whole if no word shows which part of it matched.
             if stop - start > max_chars and not self._terms(memory.text[start:stop]):
                 max_chars = stop - start + 2

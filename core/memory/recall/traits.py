@@ -25,6 +25,7 @@ class Need(IntFlag):
     """Advice or a piece of work, which should suit the person's preferences although it names none of them."""
     NUMBER = auto()
     LATEST = auto()
+    SEVERAL_THINGS = auto()
     DISCUSSION = auto()
     """What was said over many turns, rather than one detail."""
 
@@ -71,6 +72,7 @@ _NEEDS = {
         r"\b(?:current\w*|latest|newest|most recent\w*|now|nowadays|these days|still|remains?|so far)\b"
         r"|지금|현재|요즘|최근|最新|現在|现在"
     ),
+    Need.SEVERAL_THINGS: re.compile(r", (?:[^,.?!]{1,60} )?and |,[^,.?!]{1,40},|、"),
     Need.DISCUSSION: re.compile(
         r"\b(?:summar|recap|overview|discuss|debate|opinion|decid|decision|conclu)"
         r"|\b(?:talk\w*|think|thought|say|said) (?:about|of)\b|요약|논의|의견|결정|要約|总结|讨论"
