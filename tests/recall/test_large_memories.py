@@ -15,7 +15,7 @@ from core.memory.channels import posts
 from core.memory.learning.embeddings import EmbeddingBacklog
 from core.memory.recall import Query, candidates, index_sync, stored_index
 from core.memory.recall.stored_index import Group, hash_term
-from core.storage.journal import accounts, channels, erasure, rooms, segments
+from core.storage.journal import accounts, channels, erasure, messages, rooms, segments
 from tests.recall.person import NOW, Person, chatter, texts
 from tests.support.bot import GENERAL, Bot, channel
 from tests.support.story import Story, a_year_of_anns
@@ -223,3 +223,18 @@ async def test_a_typo_is_corrected_to_a_word_that_only_an_old_message_has(ann):
     await ann.said("The therapist is in Harrogate", *chatter(40))
 
     assert texts(await ann.recall("harogate", matches_only=True, typed=True)) == ["The therapist is in Harrogate"]
+
+
+async def test_a_message_is_found_at_once_after_it_has_been_given_another_audience(ann):
+    await ann.said("The zeppelin is moored", *chatter(20))
+    await ann.recall("anything")
+    general = await ann.store.journal.write(rooms.get_or_create_audience, GENERAL)
+
+    def share(db):
+        messages.set_audience(db, [1], general)
+        accounts.bump_generation(db, 1)
+
+    await ann.store.journal.write(share)
+
+    assert texts(await ann.recall("zeppelin", here=general, matches_only=True)) == ["The zeppelin is moored"]
+    assert await ann.best("zeppelin") == "The zeppelin is moored"

@@ -65,7 +65,7 @@ def readable_by_person(db: Db, query: Query) -> Readable:
     """Return the audiences that a person's query may read, in each of their accounts."""
     assert query.account_id is not None
     ids = [owner.id for owner in accounts.readable_accounts(db, query.account_id, query.here)]
-    stored = rooms.audiences_by_ids(db, segments.layout(db, ids).audience_numbers())
+    stored = rooms.audiences_by_ids(db, segments.audience_numbers(db, ids))
     return dict.fromkeys(ids, frozenset(audience.number for audience in stored if may_use(audience, query.here)))
 
 

@@ -34,6 +34,7 @@ SIGNS = np.dtype([*_ENTRY_FIELDS, ("signs", "<u8", SIGN_BITS // 64)])
 _PASSAGES_BLOCK, _SIGNS_BLOCK = -1, -2
 """The blocks from 0 on hold postings, divided by the hash of their term, so that a search reads few of them."""
 _DTYPES = {_PASSAGES_BLOCK: PASSAGE, _SIGNS_BLOCK: SIGNS}
+_INVALIDATED = ""
 _PASSAGES_PER_BLOCK = 16
 _SEGMENTS_PER_QUERY = 500
 _BLOCKS_PER_READ = 64
@@ -75,10 +76,6 @@ class Layout:
 
     def count_entries(self) -> int:
         return sum(segment.entries for segment in self.segments) + sum(map(len, self.tails.values()))
-
-    def audience_numbers(self) -> set[int]:
-        in_tails = (np.unique(tail[:, 1]).tolist() for tail in self.tails.values())
-        return {segment.audience_id for segment in self.segments}.union(*in_tails)
 
 
 @dataclass(frozen=True)
@@ -161,6 +158,15 @@ def layout(db: Db, account_ids: Collection[int]) -> Layout:
     return Layout(of_accounts(db, account_ids), tails)
 
 
+def audience_numbers(db: Db, account_ids: Collection[int]) -> set[int]:
+    """Return the audiences of the accounts' entries. An invalidated segment does not know those of its own."""
+    stored = layout(db, account_ids)
+    ranges = {(s.account_id, s.kind, s.after_id, s.last_id) for s in stored.segments if s.version == _INVALIDATED}
+    moved = {audience_id for bounds in ranges for _, audience_id in entries_in(db, *bounds)}
+    in_tails = (np.unique(tail[:, 1]).tolist() for tail in stored.tails.values())
+    return moved.union((segment.audience_id for segment in stored.segments), *in_tails)
+
+
 def entries_in(
     db: Db, account_id: int, kind: Kind, after_id: int, last_id: int, limit: int = 2**31 - 1
 ) -> list[tuple[int, int]]:
@@ -236,7 +242,7 @@ def remove(db: Db, kind: Kind, ids: Collection[int]) -> None:
 def invalidate(db: Db, kind: Kind, ids: Collection[int]) -> None:
     """Have the segments of entries built again, because their audience changes. A message's facts change with it."""
     if segment_ids := list(_find_covering(db, kind, ids)):
-        db.execute(update(index_segments).where(index_segments.c.id.in_(segment_ids)).values(version=""))
+        db.execute(update(index_segments).where(index_segments.c.id.in_(segment_ids)).values(version=_INVALIDATED))
 
 
 def drop(db: Db, account_id: int, kinds: Collection[Kind] = KINDS) -> None:
