@@ -75,7 +75,10 @@ class TurnMemory:
 
     async def load_conversation(self, turn_ids: Sequence[int], idle: timedelta) -> Conversation:
         """Load the earlier turns with these ids, unless the conversation has been idle for that long."""
-        return await self._journal.read(self._load_conversation, turn_ids, idle)
+        stored = await self._journal.read(locking.short_if(True, messages.existing_ids), turn_ids)
+        # Looking for a missing turn's edit reads every message that has been stored since the first turn.
+        load = locking.short_if(stored.issuperset(turn_ids), self._load_conversation)
+        return await self._journal.read(load, turn_ids, idle)
 
     async def filter_context(
         self, history: Sequence[Message], recent: Sequence[Message], thread: Sequence[Overheard]
@@ -127,7 +130,6 @@ class TurnMemory:
         was_heard = earlier.account_id == message.account_id or was_heard_in(earlier.audience, message.audience)
         return was_heard and may_use(earlier.audience, message.audience)
 
-    @locking.short
     def _load_conversation(self, db: Db, turn_ids: Sequence[int], idle: timedelta) -> Conversation:
         message = self.message
         reply = messages.answer_to(db, message.id)

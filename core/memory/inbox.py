@@ -55,7 +55,10 @@ class Inbox:
 
     async def receive(self, message: Incoming, classification: TextClassification, worker: str | None) -> bool:
         """Store a message and queue its answer. Returns False for a duplicate, and may raise `NotAllowed`."""
-        return await self._journal.write(_receive, message, classification, worker, self._settings)
+        channel = await self._journal.read(channels.find, message.room.id)
+        # The first message in an imported room gives all of the room's messages their real audience.
+        receive = locking.short_if(not (channel and channel.is_assumed), _receive)
+        return await self._journal.write(receive, message, classification, worker, self._settings)
 
     async def preview_job(self, command: Incoming) -> ReplyJob | None:
         """The job that a command would get, without storing it. Returns None if its person is not stored."""
@@ -131,7 +134,6 @@ class Inbox:
 
 
 @locking.concurrent
-@locking.short
 def _receive(
     db: Db, message: Incoming, classification: TextClassification, worker: str | None, settings: Settings
 ) -> bool:

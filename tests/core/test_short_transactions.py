@@ -1,5 +1,6 @@
 import asyncio
 import sqlite3
+from collections import Counter
 from contextlib import closing
 
 import pytest
@@ -10,7 +11,11 @@ from core import Account
 from core.domain.clock import now
 from core.domain.errors import JournalOutage
 from core.domain.jobs import LearnPayload
-from core.storage.journal import Journal, accounts, jobs, key_values, locking, prepared, schema
+from core.domain.records import MessageKind
+from core.memory.channels import posts
+from core.storage.journal import Journal, accounts, erasure, jobs, key_values, locking, prepared, schema
+from tests.support.bot import GENERAL, Bot
+from tests.support.team import post
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -70,6 +75,36 @@ async def test_a_write_waits_for_another_process_without_holding_up_the_event_lo
         assert not waiting.done()
 
     assert [await waiting] == stored_keys(tmp_path)
+
+
+async def test_a_short_write_does_not_overtake_a_longer_one_that_is_waiting(journal, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "journal.db")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        longer = asyncio.create_task(journal.write(key_values.put_value, "key", "first"))
+        await asyncio.sleep(0.2)
+
+    assert await journal.write(locking.short_if(True, key_values.put_value), "key", "second") == "first"
+    assert await longer is None
+
+
+async def test_no_statement_on_the_event_loop_grows_with_the_journal(tmp_path, model):
+    async with Bot(tmp_path, **model.env, WHILOM_EMBEDDED_GRAPH=False, WHILOM_EMBEDDING_MODEL="none") as bot:
+        journal, statements, steps = bot.learning.journal, [], Counter()
+        await bot.say("I live in Seoul")
+        await bot.say("I like tea")
+        await journal.write(erasure.delete_messages, [3])
+        await journal.write(accounts.bump_generation, 1)
+        history, options = [post(f"Note {number}") for number in range(1000)], {"source_ids": {}, "is_assumed": True}
+        await journal.write(posts.add_imported, GENERAL, "", history, "UTC", kind=MessageKind.HEARD, **options)
+        for connection in map(prepared.driver_of, (journal._short._reader, journal._short._writer)):
+            connection.set_trace_callback(statements.append)
+            connection.set_progress_handler(lambda: steps.update([len(statements) - 1]), 10)
+
+        await bot.say("Where do I live?")
+        await bot.say("What did we note?", room=GENERAL)
+
+    assert steps
+    assert [statements[number] for number, tens in steps.items() if tens > 200] == []
 
 
 @pytest.mark.parametrize("ids", [[], [2], [1, 2, 3], range(1, 40)])

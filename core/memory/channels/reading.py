@@ -9,7 +9,7 @@ from core.domain.audience import PRIVATE_AUDIENCE, Audience, may_use
 from core.domain.channels import Channel, ChannelAccess, ChannelStatus, Exclusion, may_use_channel_memory
 from core.domain.memories import NO_ACCOUNT, Memory, Scope
 from core.domain.records import Fact, Message, MessageKind
-from core.storage.journal import Db, accounts, channels, facts, jobs, locking, messages, moderation
+from core.storage.journal import Db, accounts, channels, facts, jobs, messages, moderation
 
 _MAX_HISTORY_FACTS = 500
 
@@ -35,7 +35,6 @@ class Candidates:
         return {account_id: frozenset(allowed) for account_id, allowed in numbers.items()}
 
 
-@locking.short
 def find_candidates(db: Db, scope: Scope) -> Candidates:
     if not channels.any_exist(db):
         return Candidates()

@@ -17,7 +17,7 @@ from core.domain.records import Message, MessageKind
 from core.domain.secrets import sanitize
 from core.memory.channels import moderation, posts, reading
 from core.memory.erasure import Eraser
-from core.storage.journal import Journal, channels
+from core.storage.journal import Journal, channels, locking
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,9 @@ class Channels:
             return scope
         if not self._settings.whilom_channel_memory:
             return replace(scope, channels={})
-        candidates = await self._journal.read(reading.find_candidates, scope)
+        # Outside a chat, finding the person's workspaces reads all of their messages.
+        find = locking.short_if(scope.origin.job is not None, reading.find_candidates)
+        candidates = await self._journal.read(find, scope)
         readable = await self._readable_rooms(scope, candidates) if scope.audience.is_private else set()
         return replace(scope, channels=candidates.access(scope, readable))
 

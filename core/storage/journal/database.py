@@ -5,7 +5,7 @@ import logging
 import sys
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractAsyncContextManager, AbstractContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, asynccontextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Concatenate, Protocol
@@ -98,7 +98,8 @@ class Journal:
             if self._short and locking.is_short(change):
                 return await self._short.write(work)
             alone = not locking.is_concurrent(change)
-            return await self._run(self._writers, lambda: self._backend.writing(alone=alone), work)
+            with self._short.giving_way() if self._short else nullcontext():
+                return await self._run(self._writers, lambda: self._backend.writing(alone=alone), work)
         except DBAPIError as error:
             raise self._translate(error) from None
 

@@ -8,8 +8,9 @@ waits for the disk, and a write that finds another writer at work.
 import asyncio
 import sqlite3
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,6 +44,7 @@ class ShortTransactions:
         execute(self._writer, "PRAGMA temp_store=MEMORY")
         self._waiting: deque[_Write] = deque()
         self._committer: asyncio.Task[None] | None = None
+        self._other_writes = 0
 
     def read[T](self, query: Callable[[Connection], T]) -> T:
         self._database.require_same_file()
@@ -59,6 +61,15 @@ class ShortTransactions:
         if self._committer is None or self._committer.done():
             self._committer = asyncio.create_task(self._commit_waiting())
         return await committed
+
+    @contextmanager
+    def giving_way(self) -> Iterator[None]:
+        """Make new groups queue behind a write in the writer thread, which only polls for the lock and could starve."""
+        self._other_writes += 1
+        try:
+            yield
+        finally:
+            self._other_writes -= 1
 
     async def drain(self) -> None:
         if self._committer:
@@ -88,7 +99,7 @@ class ShortTransactions:
 
     async def _transact(self, group: list[_Write]) -> None:
         loop = asyncio.get_running_loop()
-        if self._try_to_begin():
+        if not self._other_writes and self._try_to_begin():
             self._apply(group)
             await loop.run_in_executor(self._commit_thread, self._commit)
         else:
@@ -105,6 +116,7 @@ class ShortTransactions:
         return True
 
     def _wait_and_transact(self, group: list[_Write]) -> None:
+        self._database.require_same_file()
         execute(self._writer, f"PRAGMA busy_timeout={BUSY_TIMEOUT_SECONDS * 1000}")
         try:
             execute(self._writer, "BEGIN IMMEDIATE")
