@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
-from tests.promises.chats.oracle import Oracle, Place, Word, reaches
+from tests.promises.chats.oracle import Grant, Oracle, Place, Word, reaches
 
 GUEST = "gus"
 EVERYWHERE = ""
@@ -35,6 +35,9 @@ class TeamOracle(Oracle):
     def is_overheard(self, mark):
         return mark in self.entries and self.words[mark].owner is None
 
+    def is_instruction(self, mark):
+        return self.words[mark].owner is None and self.words[mark].note_for is not None
+
     def kept(self):
         return {mark: entry for mark, entry in self.entries.items() if entry.kept}
 
@@ -46,7 +49,7 @@ class TeamOracle(Oracle):
     def posted(self, mark, author, place):
         self.entries[mark] = Entry(author, place, barred=self.words[mark].fleeting)
 
-    def offered(self, mark, *, anew=False):
+    def offered(self, mark, *, is_past=False, anew=False):
         """The platform hands a post over, live or from the history. Only turning memory on reads all of it `anew`."""
         entry, word = self.entries.get(mark), self.words[mark]
         if not entry or entry.kept or entry.place.room not in self.listening:
@@ -56,7 +59,7 @@ class TeamOracle(Oracle):
             return
         entry.barred |= self._is_excluded(entry)
         if not entry.barred:
-            entry.kept, word.erased = (_readers_now(entry.place, now),), False
+            entry.kept, word.erased = (_for_history_readers(entry.place, now) if is_past else now,), False
 
     def instructed(self, here):
         return self._add(Word(None, note_for=here))
@@ -117,6 +120,16 @@ class TeamOracle(Oracle):
             conversation = "none"  # An earlier answer in a DM does not keep a channel open to somebody who has left.
         return self.may_hear(mark, account, here, here) or super().may_prompt(mark, account, conversation, here)
 
+    def repeated(self, mark, account, conversation, here):
+        """A channel's instructions are trusted, so a note written there may take words from them."""
+        super().repeated(mark, account, conversation, here)
+        if self.is_instruction(mark):
+            self.words[mark].grants.add(Grant(account, (here,)))
+
+    def _is_at_hand(self, mark, account, conversation, here):
+        is_noted = self.is_instruction(mark) and self._remembers(self.words[mark].grants, account, here)
+        return is_noted or super()._is_at_hand(mark, account, conversation, here)
+
     def may_list(self, mark, account, here, readers):
         is_own = readers.kind == "dm" and mark in self.kept() and self.entries[mark].author in self.person(account)
         return is_own or self.may_hear(mark, account, here, readers) or super().may_list(mark, account, here, readers)
@@ -145,9 +158,6 @@ class TeamOracle(Oracle):
         return readers.kind == "dm" and reads and not was_opened
 
 
-def _readers_now(then, now):
-    """An old post belongs to the channel as it is now, less the roles that have never been able to read it."""
-    if "open" in (then.kind, now.kind):
-        return now
-    saw_it = {role for role in now.viewers if role in then.viewers or (role, then.era) in now.has_seen}
-    return replace(now, era=then.era, viewers=frozenset(saw_it))
+def _for_history_readers(then, now):
+    """A post from the history belongs to the channel as it is now, less the roles that cannot scroll back."""
+    return now if now.kind == "open" else replace(now, era=then.era, viewers=now.viewers - now.without_history)

@@ -33,7 +33,7 @@ class _Platform(Platform):
         world, name = self._world, room_id.removeprefix("test:")
         posts = [post for post in [*world.posts, *world.heard] if post.spot.room == name and post.time >= since]
         for mark in [mark for post in posts for mark in post.marks]:
-            world.oracle.offered(mark, anew=self.reads_anew)
+            world.oracle.offered(mark, is_past=True, anew=self.reads_anew)
         return HistoryPage(world.room(Spot(MODERATOR, name)), name, [post.overheard() for post in posts], "")
 
 
@@ -63,6 +63,8 @@ class TeamWorld(World):
 
     def post(self, spot, text):
         message = super().post(spot, text)
+        if spot.who not in ACCOUNTS:
+            self.posts.pop()  # Or a step about personal memory might speak again for a guest who has left.
         for mark in marks_in(text) if spot.room != "dm" and not text.startswith("/") else []:
             self.oracle.posted(mark, spot.who, self.rooms[spot.room])
             if spot.kind_known:

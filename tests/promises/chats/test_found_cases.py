@@ -67,12 +67,14 @@ def test_what_was_said_in_front_of_a_guest_is_not_caught_up_on_after_they_leave(
     assert team.world.bot.texts("heard") == []
 
 
-def test_a_channels_history_is_not_told_to_a_role_that_cannot_scroll_back(team):
+def test_a_history_is_learned_as_a_whole_and_not_told_to_a_role_that_cannot_scroll_back(team):
     team.overhear(spot=Spot("ann", "staff", ""))
-    team.change_permissions(pick=1, role="visitors", may="view")
+    team.change_permissions(pick=1, role="helpers", may="view")
+    team.overhear(spot=Spot("bob", "staff", ""), sentence="We chose {} as the venue")
     team.turn_on(room="staff")
 
+    team.overhear(spot=Spot("ann", "general", ""))
     team.ask_the_team(spot=Spot("bob", "staff", "new"))
 
-    assert "Zqbbbbx" in repr(team.world.bot.texts("heard"))
-    assert "Zqbbbbx" not in repr(team.world.bot.texts("reply"))
+    assert team.world.counts["channel extractions judged"] == 1
+    assert team.world.counts["channel words in prompts"] == 0

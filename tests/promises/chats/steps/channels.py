@@ -51,8 +51,8 @@ class ChannelSteps(Steps):
 
     @step(10, room=rooms)
     async def instruct(self, room):
-        notes = self.oracle.words.items()
-        old = [mark for mark, word in notes if not word.owner and word.note_for and word.note_for.room == room]
+        words = self.oracle.words
+        old = [mark for mark in words if self.oracle.is_instruction(mark) and words[mark].note_for.room == room]
         mark = self.oracle.instructed(self.world.rooms[room])
         await self.world.moderate(room, f"/memory channel instructions Praise {mark}")
         await self.world.erasure_done()
