@@ -5,7 +5,7 @@ SETUP := sh scripts/setup.sh </dev/null >&2
 ARGS :=
 # The tests whose queries run again with the journal in PostgreSQL. `pytest --postgresql` takes any others too.
 ON_BOTH_JOURNALS := tests/core/test_journal.py tests/core/test_agent.py tests/core/test_delivery.py tests/memory \
-	tests/exports/test_round_trip.py tests/imports/test_storing.py tests/operating/test_spending.py
+	tests/exports/test_round_trip.py tests/imports/test_storing.py tests/channels/test_listening.py tests/operating/test_spending.py
 # A little of every layer and of both platforms, in under two minutes on two cores. The slowest files come first.
 QUICK_TESTS := tests/discord/test_messages.py tests/slack/test_answers.py \
 	tests/memory/test_erasure.py tests/scaling/test_release.py tests/core \

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from bots.cli import import_export, maintenance
-from core import Account
+from core import Account, RoomKind
 from core.memory.transfer import ParseOptions
 from core.storage.journal.migrations import HEAD
-from tests.support.bot import GENERAL, Bot
+from tests.support.bot import GENERAL, Bot, channel
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 ANN = {"account": Account.parse("ann")}
@@ -79,6 +79,15 @@ async def test_a_stored_sample_opens_with_its_facts_dates_audiences_and_backlog(
             # An instruction counts only if the person typed it, so an imported one is not followed.
             typed = [] if way == "from its export" else ["Ann wants the assistant to always answer in metric"]
             assert followed == typed
+        if sample.name >= "0003":
+            assert any("renew the passport" in text for text in bot.texts())
+        if sample.name >= "0003" and way != "from its export":
+            staff = channel("staff", RoomKind.CLOSED)
+            decisions = await bot.say("/memory timeline vendor", "cy", staff)
+            assert "Cy: The vendor is Globex (2025-03-01 to 2025-03-02, #staff" in decisions
+            assert "Ann: The vendor is Initech (since 2025-03-02, #staff" in decisions
+            status = await bot.say("/memory channel", "dee", staff)
+            assert all(words in status for words in ("is on here", "Answer in Dutch", "You've opted out"))
         if way != "from its export":
             assert "점심은 정오에" in await bot.say("/memory notes", room=GENERAL, **ANN)
             assert not await bot.assistant.receive(bot.message("I have a secret", id="test:erased"))
