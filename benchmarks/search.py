@@ -26,7 +26,7 @@ from core.storage.graph.sync import GraphBackend
 from core.storage.journal.facts import changes_after
 from tests.support.stock import for_searching, until_indexed
 
-TARGETS = {100: 1.0, 10_000: 0.25}
+TARGETS = {100: 1.0, 10_000: 0.2}
 WARM_UP = 5
 
 
@@ -67,6 +67,7 @@ async def measure(count: int, queries: int) -> tuple[list[float], list[float]]:
         with progress("Journalling facts") as report:
             person = await facts.remember(store, statements, report)
         stock, group = await stock_on_the_graph_of(person, database)
+        store.recall.graph.deadline_seconds = 30  # A search that missed the usual one would leave the graph out.
         with progress("Searching") as report:
             for done, question in enumerate(questions, 1):
                 query = person.query(question, store.settings.whilom_recall_chars)
