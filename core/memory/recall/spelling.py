@@ -41,8 +41,10 @@ class Speller:
 
     def _respell_word(self, typed: str) -> str | None:
         word, terms = re.split("['’]", typed.casefold())[0], words.key_terms(typed)
-        if not terms or word.isdigit() or len(word) > _MAX_WORD_CHARS or any(map(self._positions, terms)):
+        if not terms or len(word) > _MAX_WORD_CHARS or any(map(self._positions, terms)):
             return None
+        if word.isdigit():
+            return self._remembered(_groupings(word))
         if words.is_unspaced(word):
             return self._remembered(_romanize(word[:stop]) for stop in range(len(word), 1, -1))
         # "Horse" is one letter from "house", but it is no typo. Nor is an order number that is one digit off.
@@ -109,6 +111,13 @@ def _edits(word: str) -> Iterator[str]:
         yield from (head + letter + tail for head, tail in splits for letter in letters)
         yield from (head + letter + tail[1:] for head, tail in splits[:-1] for letter in ["", *letters])
         yield from (f"{head} {tail}" for head, tail in splits[_MIN_PREFIX_CHARS:-_MIN_PREFIX_CHARS])
+
+
+def _groupings(digits: str) -> Iterator[str]:
+    """Yield a number in two or three groups of at least three digits, as a phone number may have been written."""
+    for cut in range(3, len(digits) - 2):
+        yield f"{digits[:cut]} {digits[cut:]}"
+        yield from (f"{digits[:cut]} {digits[cut:end]} {digits[end:]}" for end in range(cut + 3, len(digits) - 2))
 
 
 def _romanize(word: str) -> str:
