@@ -55,7 +55,7 @@ class Inbox:
 
     async def receive(self, message: Incoming, classification: TextClassification, worker: str | None) -> bool:
         """Store a message and queue its answer. Returns False for a duplicate, and may raise `NotAllowed`."""
-        channel = await self._journal.read(channels.find, message.room.id)
+        channel = None if message.room.kind is RoomKind.DM else await self._journal.read(channels.find, message.room.id)
         # The first message in an imported room gives all of the room's messages their real audience.
         receive = locking.short_if(not (channel and channel.is_assumed), _receive)
         return await self._journal.write(receive, message, classification, worker, self._settings)
