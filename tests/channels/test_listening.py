@@ -263,3 +263,14 @@ async def test_an_answer_that_names_an_author_goes_with_the_last_of_their_messag
 
     await team.say("/memory optout", who="zorblax")
     assert team.texts("reply") == []
+
+
+async def test_a_decision_is_found_from_a_dm_by_its_topic_alone_without_an_embedding_model(team, model):
+    await team.restart(WHILOM_EMBEDDING_MODEL="none")
+    await team.turn_on(GENERAL)
+    for text in ("Pricing is 20 dollars a seat", "The pricing page is live", "Lunch is at noon"):
+        await team.overhear(text, GENERAL)
+
+    await team.say("What did we decide about pricing?")
+
+    assert "20 dollars" in model.reply_to("decide").prompt

@@ -24,6 +24,8 @@ _FRAMING_TERMS = frozenset(
 """Words that frame a question about the past, and seldom appear in its answer."""
 _PREVIOUS_TURN_CHARS = 300
 _SHORT_QUERY_TERMS = 3
+_DECISION_TERMS = frozenset(words.tokenize("decide decided decision agree agreed settle settled 결정"))
+"""A question about a channel's decision has one of these, and the message that made the decision seldom does."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +85,8 @@ def parse_query(query: Query, view: AudienceView, weights: Weights) -> ParsedQue
     if keys - _FRAMING_TERMS or periods:
         terms |= dict.fromkeys(terms.keys() & _FRAMING_TERMS, weights.framing_words)
         keys -= _FRAMING_TERMS
+    if query.matches_only and query.account_id is None:
+        keys = keys - _DECISION_TERMS or keys
     if query.before and (not keys or (cues.is_follow_up(text) and len(keys) <= 2 * _SHORT_QUERY_TERMS)):
         previous_text = " ".join(turn[-_PREVIOUS_TURN_CHARS:] for turn in query.before)
         share = weights.previous_turn_words * min(1, _SHORT_QUERY_TERMS / max(len(keys), 1))
