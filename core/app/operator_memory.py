@@ -182,6 +182,11 @@ def _explain_unknown_ids(account: Account) -> Iterator[None]:
     try:
         yield
     except MemoryRefusal as refusal:
+        if refusal.reason is Reason.CHANNEL_MEMORY_IS_SOMEBODY_ELSES:
+            raise InputError(
+                f"--id: one of these is a channel's memory that {account.key} did not write alone, so nothing was "
+                "erased. Give its author as --user, or have a moderator send /forget with its id."
+            ) from None
         if refusal.reason is not Reason.UNKNOWN_ID:
             raise
         raise InputError(

@@ -120,7 +120,7 @@ def _room_statuses(
             id=channel.audience.room,
             name=channel.name,
             listening=channel.listening,
-            messages=messages.get(channel.account_id, 0),
+            messages=messages.get(channel.account_id, 0) - bool(channel.instructions_id),
             facts=facts.get(channel.account_id, 0),
             tokens=tokens[channel.account_id],
         )

@@ -77,6 +77,7 @@ async def test_channels_have_a_budget_of_their_own_and_status_shows_their_cost(t
     assert (len(batches(model)), backlog.waiting) == (1, 1)
 
     await team.say("Any news?", room=GENERAL)
+    await team.moderate("/memory channel instructions Be brief", GENERAL)
     await status(team.settings, as_json=True)
     report = json.loads(capsys.readouterr().out)
     [room] = report["rooms"]

@@ -40,6 +40,7 @@ async def test_a_blocked_person_is_neither_answered_nor_stored_but_can_still_lea
     assert "can't block yourself" in await team.moderate("/memory block mod", GENERAL)
     assert "Blocked" in await team.moderate("/memory block @E", GENERAL, mentions=(Account("test", "eve"),))
 
+    assert "blocked Eve" in await team.moderate("/memory channel log", GENERAL)
     await team.overhear("During the block", GENERAL, "eve")
     assert not await team.assistant.receive(team.message("Hello?", "eve"))
     assert await team.say("Hello?", "eve", channel("general", space="test:globex"))

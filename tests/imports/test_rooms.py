@@ -238,3 +238,10 @@ async def test_a_room_is_neither_suggested_nor_accepted_as_a_person(team, run):
         await erase(team.settings, "general", [], confirmed=True)
     with pytest.raises(InputError, match="stands for a room's memory"):
         await erase(team.settings, "room:terminal:room:general", [], confirmed=True)
+
+
+async def test_erasing_somebody_elses_message_by_its_id_says_what_to_do(team, run):
+    await run(WORKSPACE, space="terminal")
+
+    with pytest.raises(InputError, match="Give its author as --user"):
+        await erase(team.settings, "cy", [team.id_of("Lunch")], confirmed=True)

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from sqlalchemy import Text, bindparam, delete, func, insert, select
+from sqlalchemy import ColumnElement, FromClause, Text, bindparam, delete, func, insert, select
 
 from core.domain.channels import Exclusion, LogEntry, ModerationAction
 from core.domain.clock import now
@@ -89,9 +89,15 @@ def record(db: Db, scope: Scope, action: ModerationAction, target_id: int | None
 def read_log(db: Db, space: str, room_id: str, limit: int) -> list[LogEntry]:
     """Return what moderators did in a room or to its whole workspace, latest first."""
     log, actor, target = moderation_log.c, accounts.alias(), accounts.alias()
-    names = (func.coalesce(func.nullif(person.c.name, ""), person.c.key, "") for person in (actor, target))
+
+    def name_of(person: FromClause) -> ColumnElement[str]:
+        """Somebody who has only been overheard has a name only in their messages."""
+        speaker = select(messages.c.speaker).where(messages.c.author_id == person.c.id).order_by(messages.c.id.desc())
+        known = (func.nullif(name, "") for name in (person.c.name, speaker.limit(1).scalar_subquery()))
+        return func.coalesce(*known, person.c.key, "")
+
     rows = db.execute(
-        select(log.at, log.action, *names)
+        select(log.at, log.action, name_of(actor), name_of(target))
         .join_from(moderation_log, actor, actor.c.id == log.actor_id)
         .outerjoin(target, target.c.id == log.target_id)
         .where(log.space == space, log.room.in_([room_id, ""]))
