@@ -100,10 +100,10 @@ def update_index(data: Path) -> Figures:
 def measure(data: Path, shape: Shape, conversation: locomo_data.Conversation, loads_all: bool) -> Figures:
     if loads_all:
         index_sync.MAX_PERSON_ENTRIES = index_sync.MAX_ROOM_ENTRIES = shape.messages
-    return asyncio.run(_measure(data, shape, conversation))
+    return asyncio.run(_measure(data, shape, conversation, makes_changes=not loads_all))
 
 
-async def _measure(data: Path, shape: Shape, conversation: locomo_data.Conversation) -> Figures:
+async def _measure(data: Path, shape: Shape, conversation: locomo_data.Conversation, *, makes_changes: bool) -> Figures:
     numbers = range(FIRST_ID, FIRST_ID + shape.accounts)
     async with open_store(settings_for(data, DEFAULT_EMBEDDING_MODEL)) as store:
         assert store.embedder
@@ -125,7 +125,7 @@ async def _measure(data: Path, shape: Shape, conversation: locomo_data.Conversat
         if not shape.are_rooms and shape.accounts > 1:
             for number in numbers[1 : _OTHER_PEOPLE_WHO_ASK + 1]:
                 await recall(conversation.questions[0].text, number)
-        elif not shape.are_rooms:
+        elif makes_changes and not shape.are_rooms:
             changes: dict[str, Callable[[Store], Awaitable[None]]] = {"an erasure": _erase, "a correction": _correct}
             for name, change in changes.items():
                 await change(store)
@@ -183,7 +183,7 @@ def main() -> bool:
             print(f"  {name:30}{small[name]:10.1f}{large[name]:10.1f}{large[name] / small[name]:8.2f}x", flush=True)
         if case == "room" and large["later recalls, ms"] > MAX_ROOM_RATIO * small["later recalls, ms"]:
             missed.append("a large room's recall")
-        if case == "person" and options.against:
+        if case == "person" and options.against and not options.load_all:
             data, texts = journal(CASES[case][1], options.against, "other: "), [q.text for q in conversation.questions]
             arguments = [_FIRST_RECALL_IN_CHECKOUT, str(data), DEFAULT_EMBEDDING_MODEL, f"p{FIRST_ID}", *texts[:10]]
             other = json.loads(run_in(options.against, data, "-c", *arguments))

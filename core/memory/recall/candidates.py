@@ -290,7 +290,7 @@ def _join(parts: Iterable[Records], dtype: np.dtype[np.void] = segments.POSTING)
 
 
 def _keys(records: Records) -> Keys:
-    return records["id"] * len(Group) + records["group"]
+    return np.asarray(records["id"] * len(Group) + records["group"], np.int64)
 
 
 def _split(keys: Keys) -> tuple[list[int], list[int]]:

@@ -71,8 +71,8 @@ def score_with_feedback(
     if not (len(sample) and len(best)) or len(embedding.vector) != table.matrix.shape[1]:
         return semantic_scores
     sample = sample[:: len(sample) // _MEAN_SAMPLE_SIZE + 1]
-    if (mean := table.mean) is None:
-        mean = table.matrix[sample].sum(axis=0) / (len(sample) + _UNRELATED_ENTRIES)
+    sample_mean = table.matrix[sample].sum(axis=0) / (len(sample) + _UNRELATED_ENTRIES)
+    mean = sample_mean if table.mean is None else table.mean
     moved = embedding.vector + np.average(table.matrix[best], axis=0, weights=semantic_scores[best] + 1e-3) - 2 * mean
     similarities, floor = np.vecdot(table.matrix[shortlist], moved), float(np.vecdot(mean, moved))
     scores = semantic_scores * ~has_vector

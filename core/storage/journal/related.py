@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 from itertools import batched
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, asc, bindparam, desc, select, tuple_
+from sqlalchemy import BindParameter, ColumnElement, Select, asc, bindparam, desc, select, tuple_
 
 from core.domain.records import Fact, Message
 from core.storage.journal import facts as journal_facts
@@ -18,7 +18,7 @@ type _Order = Callable[[ColumnElement[Any]], ColumnElement[Any]]
 _MAX_MESSAGES_BETWEEN_TURNS = 100
 """A person's turns are looked for among so many messages on either side, which may be from other conversations."""
 
-_IDS = bindparam("ids", expanding=True)
+_IDS: BindParameter[list[int]] = bindparam("ids", expanding=True)
 # Adding 0 to a column keeps the database from choosing that column's index, which would lead to far more rows.
 _IS_HEARD = (messages.c.audience_id + 0).in_(bindparam("audiences", expanding=True))
 _HEARD_FACTS = select(facts.c.id).join_from(facts, messages, facts.c.message_id == messages.c.id).where(_IS_HEARD)

@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, Select, Text, bindparam, cast, delete, func, insert, select, update
+from sqlalchemy import BindParameter, ColumnElement, Select, Text, bindparam, cast, delete, func, insert, select, update
 
 from core.storage.journal import prepared
 from core.storage.journal.database import Db
@@ -111,7 +111,7 @@ def _tail(kind: Kind) -> ColumnElement[str]:
     return _ENTRIES[kind].with_only_columns(pairs).where(*after).correlate(accounts).scalar_subquery()
 
 
-_IDS = bindparam("ids", expanding=True)
+_IDS: BindParameter[list[int]] = bindparam("ids", expanding=True)
 _SEGMENTS = select(*(index_segments.c[name] for name in Segment._fields)).order_by(index_segments.c.last_id)
 _OF_ACCOUNTS = _SEGMENTS.where(index_segments.c.account_id.in_(_IDS))
 _TAILS = select(accounts.c.id, *map(_tail, KINDS)).where(accounts.c.id.in_(_IDS))
