@@ -84,18 +84,21 @@ class CandidateSearch:
         found = facts.by_ids(db, {*best_facts, *tagged_facts, *linked})
         source_of = {fact.id: fact.message_id for fact in found}
         sources = [source_of[number] for number in [*best_facts, *linked] if number in source_of]
-        threads = self._threads(db, dict.fromkeys(latest[:1], 3) | dict(zip(best_messages, _REACHES, strict=False)))
-        chosen = self._load_messages(db, best_messages, list(chain(*threads)), sources, tagged_messages, latest)
+        reaches = dict.fromkeys(latest[:1], min(_REACHES)) | dict(zip(best_messages, _REACHES, strict=False))
+        threads = self._threads(db, reaches)
+        chosen = self._load_messages(
+            db, best_messages, list(chain(*threads.values())), sources, tagged_messages, latest
+        )
         index = RecallIndex("", self._readable)
         stated = related.facts_stated_in(db, chosen, self._audiences)
         more = stated | related.facts_ended_by(db, stated.union(source_of), self._audiences)
         extend_with_links(db, index, list(chosen.values()), [*found, *facts.by_ids(db, more - source_of.keys())])
+        firsts = {turns[0] for match, turns in threads.items() if turns.index(match) < reaches[match]}
+        linked_turns = {later for turns in threads.values() for earlier, later in pairwise(turns) if earlier in chosen}
         index.sample = Sample(
             count=self._count,
             frequencies=self._frequencies,
-            continuing={
-                later for earlier, later in chain(*map(pairwise, threads)) if {earlier, later} <= chosen.keys()
-            },
+            continuing=(firsts | linked_turns) & chosen.keys(),
             supporting=index.message_positions.keys() - chosen.keys(),
         )
         if vector is not None:
@@ -259,11 +262,11 @@ class CandidateSearch:
             reached, fact_ids = reached + found, found
         return reached
 
-    def _threads(self, db: Db, reaches: Mapping[int, int]) -> list[list[int]]:
+    def _threads(self, db: Db, reaches: Mapping[int, int]) -> dict[int, list[int]]:
         """Return the id of each of some messages between those of its neighbours in the conversation."""
         by_id = {message.id: message for message in messages.by_ids(db, reaches)}
         matches = (by_id[number] for number in reaches if number in by_id)
-        return [related.turns_around(db, m, self._readable[m.account_id], reaches[m.id]) for m in matches]
+        return {m.id: related.turns_around(db, m, self._readable[m.account_id], reaches[m.id]) for m in matches}
 
     def _load_messages(self, db: Db, *lists: list[int]) -> dict[int, Message]:
         """Load messages from the lists in turn, until they are too long in all."""

@@ -170,7 +170,7 @@ class Sample:
     frequencies: Mapping[str, int]
     """How many of those have each of the query's terms."""
     continuing: Collection[int]
-    """The ids of the messages whose previous turn is in the index too."""
+    """The ids of the messages whose previous turn, if they have one, is in the index too."""
     supporting: Collection[int]
     """The ids of the messages that are no candidates, but show where a fact was stated or when it ended."""
 

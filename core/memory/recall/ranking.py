@@ -204,7 +204,7 @@ def _collect_boosts(view: AudienceView, parsed: ParsedQuery, direct: Scores) -> 
         "event": _has_trait(view, Trait.EVENT),
         "has_date": has_date,
         "question_ratio": rows["question_ratio"] * (not parsed.wants_questions),
-        "opens_conversation": view.previous[view.previous[origin]] < 0,
+        "opens_conversation": view.opens_conversation[origin],
         "length": np.log2((rows["stop"] - rows["start"]).clip(_SHORT_CHARS, _LONG_CHARS) / _SHORT_CHARS, dtype="f4"),
     }
 

@@ -136,12 +136,16 @@ class AudienceView:
         adjacent = rows["session"][earlier] == rows["session"][later]
         adjacent |= abs(rows["time"][later] - rows["time"][earlier]) < _MAX_PAUSE_SECONDS
         adjacent &= rows["conversation"][earlier] == rows["conversation"][later]
+        knows_previous = np.ones(self.size + 1, np.bool_)
         if sample := self.index.sample:
-            adjacent &= self.index.message_mask(sample.continuing)[later] | (rows["first"][later] != later)
+            knows_previous[:-1] = self.index.message_mask(sample.continuing) | (rows["start"] > 0)
+            adjacent &= knows_previous[later]
         earlier, later = earlier[adjacent], later[adjacent]
         # One element longer than the index, so that following a link from -1 gives -1 again.
         self.previous, self.next = np.full((2, self.size + 1), -1, np.intp)
         self.previous[later], self.next[earlier] = earlier, later
+        self.opens_conversation = (self.previous[self.previous] < 0) & knows_previous & knows_previous[self.previous]
+        """The first two turns of each conversation, and those after a long pause."""
         self.is_answer = np.zeros(self.size, np.bool_)
         """The turns that follow another speaker's question, and the bot's replies."""
         speaker_changed = rows["speaker"][earlier] != rows["speaker"][later]

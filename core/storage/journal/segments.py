@@ -37,7 +37,8 @@ _DTYPES = {_PASSAGES_BLOCK: PASSAGE, _SIGNS_BLOCK: SIGNS}
 _INVALIDATED = ""
 _PASSAGES_PER_BLOCK = 16
 _SEGMENTS_PER_QUERY = 500
-_BLOCKS_PER_READ = 64
+_BLOCKS_PER_READ = {PASSAGE: 32, POSTING: 256, SIGNS: 8}
+"""Each makes about a megabyte."""
 
 
 class Segment(NamedTuple):
@@ -192,7 +193,7 @@ def read_postings(db: Db, segments: Sequence[Segment], terms: Collection[int]) -
 
 def _read(db: Db, segments: Iterable[Segment], numbers: list[int], dtype: np.dtype[np.void]) -> Iterator[Records]:
     for ids in batched((segment.id for segment in segments), _SEGMENTS_PER_QUERY):
-        for blocks in db.scalars(_BLOCKS, {"ids": ids, "numbers": numbers}).partitions(_BLOCKS_PER_READ):
+        for blocks in db.scalars(_BLOCKS, {"ids": ids, "numbers": numbers}).partitions(_BLOCKS_PER_READ[dtype]):
             yield np.frombuffer(b"".join(blocks), dtype)
 
 
