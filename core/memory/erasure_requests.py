@@ -97,8 +97,8 @@ def confirm(db: Db, scope: Scope, agreed: bool, number: int | None) -> str | Non
             kept_notes.anonymize(db, targets.accounts)
         moderation.record_erasure(db, targets.accounts)
     if targets.channel:
-        targets = replace(targets, up_to=messages.last_id(db))
         stop_reading_history(db, targets.channel)
+        targets = replace(targets, up_to=messages.last_id(db))
     _log_moderation(db, scope, targets)
     lane = queue_erasure(db, targets)
     if job:
