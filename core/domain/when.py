@@ -53,6 +53,8 @@ class When:
 
     def schedule(self, now: datetime, zone: str, old: Schedule | None = None) -> Schedule:
         """Work out the schedule. If it replaces `old`, what the phrase leaves out stays as it was."""
+        if old and not (self._clock() or self.delay):
+            zone = old.zone
         try:
             schedule = self._schedule(now, self.zone or zone, old)
         except (ValueError, OverflowError):

@@ -11,11 +11,20 @@ from dateutil.relativedelta import relativedelta
 
 from core.domain.clock import ZONES_BY_ABBREVIATION, find_zone
 from core.domain.memories import MemoryRefusal, Reason
-from core.domain.reminders import (
-    LAST,
-    wall_clock,
-)
+from core.domain.reminders import LAST, wall_clock
 from core.domain.when import LAST_AFTERNOON_HOUR, NIGHT, When
+from core.domain.when_words import (
+    COUNTS,
+    DAYS_AHEAD,
+    KOREAN_DAYS,
+    MONTH_NAMES,
+    PARTS_OF_DAY,
+    PERIODS_AHEAD,
+    POSITIONS,
+    REPEATS,
+    UNITS,
+    WEEKDAYS,
+)
 
 _MAX_PHRASE_CHARS = 120
 
@@ -32,16 +41,25 @@ def parse_when(text: str) -> When:
 
 
 def split_when(text: str) -> tuple[When, str]:
-    """Split "on Friday to call Bob", "to call Bob at 5" or "tomorrow to call Bob at 5" into the time and the rest."""
+    """Split "on Friday to call Bob", "to call Bob at 5" or "tomorrow to call Bob at 5" into the time and the rest.
+
+    A time of which only a part can be read is refused, because the reminder would come at the wrong moment.
+    """
     fields, rest = _read_start(" ".join(text.split()))
-    if fields and _UNREAD_TIME.match(rest) and not (fields.keys() & {"clock", "delay"} and rest[0].isdigit()):
+    starts_with_amount = fields.keys() & {"clock", "delay"} and _AMOUNT.match(rest)
+    if fields and _UNREAD_TIME.match(rest) and not starts_with_amount:
         raise MemoryRefusal(Reason.TIME_IS_UNREADABLE)
     if "delay" not in fields:
-        more, before = _read_end(rest)
+        (more, before), after = _read_end(rest), ""
+        if not more and (purpose := _PURPOSE.search(rest)):  # As in "to call Bob at 5 about the lease".
+            (more, before), after = _read_end(rest[: purpose.start()]), rest[purpose.start() :]
         repeats_a_part = fields.keys() & more.keys() or (When(**fields).names_day and When(**more).names_day)
         if more and not (repeats_a_part or _TAKES_A_TIME.search(before)):
-            fields, rest = fields | more, before
-    if not fields:
+            if any(match.end() == len(before) for match in _UNREAD_BEFORE_TIME.finditer(rest)):
+                raise MemoryRefusal(Reason.TIME_IS_UNREADABLE)
+            fields, rest = fields | more, before + after
+    early_clock = not fields.keys() & {"clock", "delay"} and _EARLY_CLOCK.match(rest)
+    if not fields or (early_clock and not _TAKES_A_TIME.search(early_clock["before"].strip())):
         raise MemoryRefusal(Reason.TIME_IS_UNREADABLE)
     return When(**fields), _LEAD_IN.sub("", rest).strip()
 
@@ -86,88 +104,65 @@ def _continues(fields: _Fields, more: _Fields, phrase: str, ends_time: object) -
         return "clock" in fields | more
     if more.keys() & {"delay", "days_ahead"} and re.fullmatch(_LENGTHS, phrase, re.IGNORECASE):
         return not fields
-    is_one_word = phrase.isascii() and phrase.isalpha()
+    if "clock" in fields and "part_of_day" in more and not phrase.isascii():  # Korean puts it before the hour.
+        return False
+    is_one_word = phrase.isascii() and phrase.isalpha() and "days_ahead" not in more
     return bool(ends_time) or not (is_one_word and "clock" in fields and more.keys() & {"every", "part_of_day"})
-
-
-def _table[T](words_by_value: dict[T, str]) -> dict[str, T]:
-    return {word: value for value, words in words_by_value.items() for word in words.split("|")}
 
 
 def _any_of(words: dict[str, Any] | list[str]) -> str:
     return f"(?:{'|'.join(sorted(words, key=len, reverse=True))})"
 
 
-_COUNTS: dict[str, float] = _table(
-    {0.5: "half a|half an", 1: "a|an|one|한", 2: "two|a couple of|other|두", 3: "three|세", 4: "four|네"}
-    | {5: "five|다섯", 6: "six|여섯", 7: "seven|일곱", 8: "eight|여덟", 9: "nine|아홉", 10: "ten|열", 11: "eleven|열한"}
-    | {12: "twelve|열두", 15: "fifteen", 20: "twenty", 30: "thirty", 40: "forty", 45: "forty-five", 90: "ninety"}
-)
-_UNITS = _table(
-    {"second": "seconds|second|secs|sec|s|초", "minute": "minutes|minute|mins|min|m|분", "day": "days|day|d|일"}
-    | {"hour": "hours|hour|hrs|hr|h|시간", "week": "weeks|week|w|주일|주", "month": "months|month|개월|달"}
-    | {"year": "years|year|년"}
-)
-_REPEATS = _table(
-    {("hour", 1): "hourly|매시간", ("day", 1): "daily|everyday|매일|날마다", ("week", 1): "weekly|매주"}
-    | {("week", 2): "fortnightly|격주|격주로", ("month", 1): "monthly|매달|매월", ("month", 3): "quarterly"}
-    | {("year", 1): "yearly|annually|매년"}
-)
-_WEEKDAYS = _table(
-    {
-        (0,): "monday|mon|월요일",
-        (1,): "tuesday|tues|tue|화요일",
-        (2,): "wednesday|wed|수요일",
-        (4,): "friday|fri|금요일",
-    }
-    | {(3,): "thursday|thurs|thur|thu|목요일", (5,): "saturday|sat|토요일", (6,): "sunday|sun|일요일"}
-    | {(0, 1, 2, 3, 4): "weekday|workday|working day|business day|평일", (5, 6): "weekend|주말"}
-)
-_DAYS_AHEAD = _table(
-    {0: "today|오늘", 1: "tomorrow|tmrw|tmr|내일", 2: "the day after tomorrow|day after tomorrow|모레"}
-)
-_PARTS_OF_DAY = _table(
-    {
-        6: "새벽",
-        9: "morning|아침|오전",
-        12: "lunchtime|점심|낮",
-        15: "afternoon|오후",
-        18: "evening|저녁",
-        NIGHT: "night|밤",
-    }
-)
-_POSITIONS = _table({1: "first|1st", 2: "second|2nd", 3: "third|3rd", 4: "fourth|4th", LAST: "last"})
-_MONTH_NAMES = "january february march april may june july august september october november december".split()  # noqa: SIM905
-
-_COUNT = rf"(?:\d{{1,4}}(?:\.\d)?|{_any_of(_COUNTS)})"
-_LENGTH = rf"({_COUNT})(?:(?<=[\d가-힣]) ?| )({_any_of(_UNITS)})(?![a-z])( and a half| ?반)?"
+_COUNT = rf"(?:\d{{1,4}}(?:\.\d)?|{_any_of(COUNTS)})"
+_LENGTH = rf"({_COUNT})(?:(?<=[\d가-힣]) ?| )({_any_of(UNITS)})(?![a-z])( and a half| ?반)?"
 _LENGTHS = rf"{_LENGTH}(?:,? ?(?:and )?{_LENGTH})*"
-_WEEKDAY = _any_of(_WEEKDAYS)
+_WEEKDAY = _any_of(WEEKDAYS)
 _WEEKDAY_LIST = rf"{_WEEKDAY}s?(?:(?:,? and |, ?| ?[/&] ?| to | through |-|[과와] )(?:every )?{_WEEKDAY}s?)*"
-_MONTH = rf"(?P<month>{_any_of([*_MONTH_NAMES, *(name[:3] for name in _MONTH_NAMES), 'sept'])})\.?"
+_MONTH = rf"(?P<month>{_any_of([*MONTH_NAMES, *(name[:3] for name in MONTH_NAMES), 'sept'])})\.?"
 _DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?:,? (?P<year>20\d\d))?"
 _OF_MONTH = r"(?: of (?:the|(?P<repeats>each|every)) month)"
-_PART = _any_of(_PARTS_OF_DAY)
+_PART = _any_of(PARTS_OF_DAY)
 _ON = "(?:(?:on|by|starting|starting on|from) )?"
-_END_OF_PART = r"(?:(?<=[가-힣])(?:에는|에|부터|쯤에?)?(?![가-힣])|(?<![가-힣])(?:에|(?![\w/'’]|[.:-]\d|-[a-z])))"
+_AT = r"(?:(?:at )?around|at about|at|by|@)"
+_HOUR = rf"(?P<hour>\d\d?|(?!an?\b){_any_of(COUNTS)})"
+_HALF_OF_DAY = r" ?(?P<half>[ap]m|[ap]\.m\.?)"
+_END_OF_PART = (
+    r"(?:(?<=[가-힣])(?:에는|에|부터|까지|(?:쯤|경)에?|(?<=[시분반])마다)?(?![가-힣])"
+    r"|(?<![가-힣])(?:에|까지|(?![\w/'’]|[.:+-]\d|-[a-z])))"
+)
 
 _ENDS = re.compile(r",? (?:to|at|on|that|about)\b|[:,]|$", re.IGNORECASE)
 _UNREAD_TIME = re.compile(
-    r"(?:(?:at|and|or|on|to|-) )*\d|(?:and|or|except|until|till|after|before|between|from|every)\b", re.IGNORECASE
+    r"(?:(?:at|and|or|on|to|-) )*\d|(?:and|or|but|except|until|till|after|before|between|from|every|past)\b"
+    r"|(?:to (?:two|three|four|five|six|seven|eight|nine|ten|eleven|twelve)|(?:next|this) (?:week|month|year)|week"
+    r"|(?:UTC|GMT)\S+|(?-i:(?:[A-Z]\w+ ){1,2})time|전에?|제외\w*|빼고|말고)(?![\w'’-])",
+    re.IGNORECASE,
 )
+_AMOUNT = re.compile(r"(?!(?:15|30|45)\b)\d")
+"""A number after a whole time begins the text, unless it could be that time's minutes."""
+_UNREAD_BEFORE_TIME = re.compile(
+    rf"\b(?:and|or|but|not|except|past|between|\d\S* to|(?:once|twice|times) (?:a|per) \w+|{_LENGTHS}(?= from ))\b",
+    re.IGNORECASE,
+)
+_EARLY_CLOCK = re.compile(
+    r"(?!(?:to|that) |about \D|[:–—-])(?:about )?+(?P<before>(?:\S+ ){0,3}?)\d\d?(?::\d\d\b| ?[ap]m\b|시(?!간))",
+    re.IGNORECASE,
+)
+_PURPOSE = re.compile(r" (?:about|because|so that) ", re.IGNORECASE)
 _TAKES_A_TIME = re.compile(r"\b(?:for|about|until|till|before|after|of|from|since|last|every|the)$", re.IGNORECASE)
-_ORDINARY_ENDING = rf"[a-z]{{3}}|{_PART}|{_LENGTHS}"
+_ORDINARY_ENDING = rf"(?!eod)[a-z]{{3}}|(?!at |eod){_PART}|{_LENGTHS}"
 """As in "get some sun", "say good night" and "boil the eggs 10 minutes"."""
 _LEAD_IN = re.compile(r"^(?:[:–—-] ?)?(?:(?:to|that|about) )?", re.IGNORECASE)
 
 
 def _count(word: str) -> float:
-    return _COUNTS.get(word.lower()) or float(word)
+    return COUNTS.get(word.lower()) or float(word)
 
 
 def _read_lengths(match: re.Match[str]) -> _Fields:
     lengths = {
-        f"{_UNITS[unit.lower()]}s": _count(count) + (0.5 if half else 0)
+        f"{UNITS[unit.lower()]}s": _count(count) + (0.5 if half else 0)
         for count, unit, half in re.findall(_LENGTH, re.sub(r"(?i)^(?:in|after|for) ", "", match[0]), re.IGNORECASE)
     }
     if lengths.keys() & {"seconds", "minutes", "hours"} and not lengths.keys() & {"months", "years"}:
@@ -178,7 +173,7 @@ def _read_lengths(match: re.Match[str]) -> _Fields:
 
 
 def _read_every(match: re.Match[str]) -> _Fields:
-    unit, count = _UNITS[match["unit"].lower()], _count(match["count"] or "1")
+    unit, count = UNITS[match["unit"].lower()], _count(match["count"] or "1")
     if count % 1 and unit == "hour":
         unit, count = "minute", count * 60
     if count % 1:
@@ -188,22 +183,29 @@ def _read_every(match: re.Match[str]) -> _Fields:
 
 def _read_weekdays(match: re.Match[str]) -> _Fields:
     text, step = match["days"].lower(), (match["step"] or "").lower()
-    named = [day for word in re.findall(_WEEKDAY, text) for day in _WEEKDAYS[word]]
+    named = [day for word in re.findall(_WEEKDAY, text) for day in WEEKDAYS[word]]
     if is_range := re.search(" to | through |-", text):
         named = [(named[0] + ahead) % 7 for ahead in range((named[-1] - named[0]) % 7 + 1)]
     fields: _Fields = {"weekdays": tuple(sorted(set(named)))}
-    if step.startswith(("every", "each")) or match["each"] or is_range or re.search(r"(?:day|end)s\b", text):
+    is_plural = re.search(r"(?:day|end)s\b|평일", text)
+    if step.startswith(("every", "each")) or match["each"] or is_range or is_plural:
         return fields | {"every": ("week", 2 if "other" in step else 1)}
     if text in ("weekend", "주말") and step:
         return {"weekdays": (5,)}
     return fields | ({"skips_today": True} if step in ("next", "다음") else {})
 
 
+def _read_korean_initials(match: re.Match[str]) -> _Fields:
+    """Read a list of weekdays such as 매주 월수금."""
+    days = {WEEKDAYS[f"{initial}요일"][0] for initial in re.findall(r"\w", match[2])}
+    return {"every": REPEATS[match[1]], "weekdays": tuple(sorted(days))}
+
+
 def _read_date(match: re.Match[str]) -> _Fields:
     parts = {name: value.lower() for name, value in match.groupdict().items() if value}
     fields: _Fields = {"position": int(parts["day"]) if parts["day"].isdigit() else LAST}
     if month := parts.get("month"):
-        fields["month"] = int(month) if month.isdigit() else [name[:3] for name in _MONTH_NAMES].index(month[:3]) + 1
+        fields["month"] = int(month) if month.isdigit() else [name[:3] for name in MONTH_NAMES].index(month[:3]) + 1
     if not 0 < abs(fields["position"]) <= 31 or fields.get("month") == 0:
         raise ValueError
     fields |= {"year": int(parts["year"])} if "year" in parts else {}
@@ -219,7 +221,7 @@ def _read_numeric_date(match: re.Match[str]) -> _Fields:
 
 
 def _read_nth_weekday(match: re.Match[str]) -> _Fields:
-    fields = {"position": _POSITIONS[match["nth"].lower()], "weekdays": _WEEKDAYS[match["day"].lower()]}
+    fields = {"position": POSITIONS[match["nth"].lower()], "weekdays": WEEKDAYS[match["day"].lower()]}
     return fields | ({"every": ("month", 1)} if match["every"] or match["repeats"] else {})
 
 
@@ -227,12 +229,15 @@ def _read_clock(match: re.Match[str]) -> _Fields:
     parts = {name: value.lower() for name, value in match.groupdict().items() if value}
     if not (parts.keys() & {"at", "half", "marker"} or ":" in match[0]):
         return {}
-    hour, minute = int(_count(parts["hour"])), 30 if parts.get("minute") == "반" else int(parts.get("minute", 0))
+    hour, word = int(_count(parts["hour"])), parts.get("minute", "0")
+    minute = {"반": 30, "half": 30, "quarter": 15}.get(word) or int(_count(word))
     if half := parts.get("half"):
         if not 1 <= hour <= 12:
             raise ValueError
         hour = hour % 12 + 12 * half.startswith("p")
     is_twelve_hour = not half and 1 <= hour <= 12 and not parts["hour"].startswith("0") and "second" not in parts
+    if parts.get("marker") == "to":
+        hour, minute = (hour - 2) % 12 + 1 if is_twelve_hour else (hour - 1) % 24, 60 - minute
     fields: _Fields = {"clock": time(hour, minute, int(parts.get("second", 0))), "is_twelve_hour": is_twelve_hour}
     return fields | {"may_be_evening": is_twelve_hour and LAST_AFTERNOON_HOUR < hour < 12 and "minute" not in parts}
 
@@ -268,18 +273,27 @@ def _read_until(match: re.Match[str]) -> _Fields:
 @cache
 def _compiled_parts() -> list[tuple[re.Pattern[str], Callable[[re.Match[str]], _Fields]]]:
     """The parts of a phrase, in the order in which they are tried. Most processes never read one."""
-    minutes = r"(?:[:.](?P<minute>\d\d)(?::(?P<second>\d\d))?)?"
+    in_words = _any_of([word for word, count in COUNTS.items() if 12 < count < 60])
+    separator = rf"(?:[:.]|(?<=[a-z]) (?={in_words})| ?(?=\d\d ?[ap]m\b))"
+    minutes = rf"(?:{separator}(?P<minute>\d\d|{in_words})(?::(?P<second>\d\d))?)?"
+    later = "(?:뒤|후|이후|있다가?)"
     parts: list[tuple[str, Callable[[re.Match[str]], _Fields]]] = [
         (r"\d{4}-\d\d-\d\dT\d\d:\d\d(?::\d\d)?(?:Z|[+-]\d\d:\d\d)?", _read_iso_time),
         (rf"(?:until|till) (?P<day>.{{3,30}}?)(?= to | at |,? that |:|$)|for (?P<length>{_LENGTHS})", _read_until),
         (
-            rf"(?:on )?(?:the |(?P<every>every ))?(?P<nth>{_any_of(_POSITIONS)}) (?P<day>{_WEEKDAY}){_OF_MONTH}?",
+            rf"(?:on )?(?:the |(?P<every>every ))?(?P<nth>{_any_of(POSITIONS)})(?: ?주)? "
+            rf"(?P<day>{_WEEKDAY}){_OF_MONTH}?",
             _read_nth_weekday,
         ),
-        (rf"(?:every|each) (?:(?P<count>{_COUNT}) ?)?(?P<unit>{_any_of(_UNITS)})", _read_every),
-        (rf"(?P<count>{_COUNT}) ?(?P<unit>{_any_of(_UNITS)}) ?마다", _read_every),
-        (_any_of(_REPEATS), lambda match: {"every": _REPEATS[match[0].lower()]}),
-        (rf"(?:in|after) {_LENGTHS}(?: from now|['’]? time)?|{_LENGTHS} ?(?:from now|later|뒤|후)", _read_lengths),
+        (rf"(?:every|each) (?:(?P<count>{_COUNT}) ?)?(?P<unit>{_any_of(UNITS)})", _read_every),
+        (rf"(?P<count>{_COUNT}) ?(?P<unit>{_any_of(UNITS)}) ?마다", _read_every),
+        (r"(매주|격주) ?((?:[,/·]? ?[월화수목금토일])+)(?:요일)?", _read_korean_initials),
+        (_any_of(REPEATS), lambda match: {"every": REPEATS[match[0].lower()]}),
+        (rf"(?:in|after) {_LENGTHS}(?: from now|['’]? time)?|{_LENGTHS} ?(?:from now|later|{later})", _read_lengths),
+        (
+            rf"({_any_of(KOREAN_DAYS)}) ?{later}",
+            lambda match: {"days_ahead": relativedelta(days=KOREAN_DAYS[match[1]]), "keeps_time_of_day": True},
+        ),
         (
             rf"{_ON}(?:(?P<step>every other|every|each|next|this|다음|이번) ?)?"
             rf"(?P<days>{_WEEKDAY_LIST})(?P<each> ?마다)?",
@@ -289,29 +303,43 @@ def _compiled_parts() -> list[tuple[re.Pattern[str], Callable[[re.Match[str]], _
         (rf"{_ON}(?P<repeats>every )?{_MONTH} (?:the )?{_DAY}{_YEAR}", _read_date),
         (rf"{_ON}(?P<repeats>every )?(?:the )?{_DAY} (?:of )?{_MONTH}{_YEAR}", _read_date),
         (rf"{_ON}(?:the )?(?P<day>\d\d?(?=st|nd|rd|th)|last(?= day))(?:st|nd|rd|th| day){_OF_MONTH}?", _read_date),
-        (r"(?:(?P<year>\d{4})년 ?)?(?:(?P<month>\d\d?)월 ?)?(?P<day>\d\d?|말)일", _read_date),
+        (
+            r"(?:(?P<year>\d{4})년 ?)?(?:(?P<month>\d\d?)월 ?)?(?P<day>\d\d?|말)일(?: ?\([월화수목금토일]\))?",
+            _read_date,
+        ),
         (rf"{_ON}(\d\d?)/(\d\d?)(?:/(\d{{4}}|\d\d))?", _read_numeric_date),
         (
-            rf"{_ON}({_any_of(_DAYS_AHEAD)})",
-            lambda match: {"days_ahead": relativedelta(days=_DAYS_AHEAD[match[1].lower()])},
+            rf"{_ON}({_any_of(DAYS_AHEAD)})",
+            lambda match: {"days_ahead": relativedelta(days=DAYS_AHEAD[match[1].lower()])},
         ),
         (
-            rf"{_ON}(next|this|다음|이번) ?(week|month|주|달)",
-            lambda match: {"period": (_UNITS[match[2].lower()], int(match[1].lower() in ("next", "다음")))},
+            rf"{_ON}({_any_of(PERIODS_AHEAD)}) ?(week|month|주|달)",
+            lambda match: {"period": (UNITS[match[2].lower()], PERIODS_AHEAD[match[1].lower()])},
         ),
         ("tonight", lambda _: {"days_ahead": relativedelta(), "part_of_day": NIGHT}),
-        (rf"this ({_PART})", lambda m: {"days_ahead": relativedelta(), "part_of_day": _PARTS_OF_DAY[m[1].lower()]}),
-        (rf"(?:every|each) ({_PART})", lambda m: {"every": ("day", 1), "part_of_day": _PARTS_OF_DAY[m[1].lower()]}),
-        (rf"(?:in the |at )?({_PART})", lambda match: {"part_of_day": _PARTS_OF_DAY[match[1].lower()]}),
-        ("(?:at )?(?:noon|midday|정오)", lambda _: {"clock": time(12)}),
-        ("(?:at )?(?:midnight|자정)", lambda _: {"clock": time(0)}),
-        (rf"(?P<hour>{_COUNT}) ?(?P<marker>시)(?: ?(?P<minute>\d\d?(?= ?분)|반)(?: ?분)?)?", _read_clock),
+        (rf"this ({_PART})", lambda m: {"days_ahead": relativedelta(), "part_of_day": PARTS_OF_DAY[m[1].lower()]}),
+        (rf"(?:every|each) ({_PART})", lambda m: {"every": ("day", 1), "part_of_day": PARTS_OF_DAY[m[1].lower()]}),
         (
-            rf"(?P<at>(?:at|by|around|@) ?)?(?P<hour>\d\d?|(?!an?\b){_any_of(_COUNTS)}){minutes}"
-            r"(?: ?(?P<half>[ap]m|[ap]\.m\.?)| (?P<marker>o['’]?clock))?",
+            rf"(?:(?:early|late) )?(?:in the |at |by )?({_PART})",
+            lambda match: {"part_of_day": PARTS_OF_DAY[match[1].lower()]},
+        ),
+        (rf"(?:{_AT} )?(?:12 ?)?(?:noon|midday|정오)", lambda _: {"clock": time(12)}),
+        (rf"(?:{_AT} )?(?:12 ?)?(?:midnight|자정)", lambda _: {"clock": time(0)}),
+        (rf"(?P<hour>{_COUNT}) ?(?P<marker>시)(?: ?(?P<minute>{_COUNT}(?= ?분)|반)(?: ?분)?)?", _read_clock),
+        (
+            rf"(?:{_AT} )?(?:a )?(?P<minute>half(?= past)|quarter|{_COUNT}(?= past)) (?P<marker>past|to) "
+            rf"{_HOUR}(?:{_HALF_OF_DAY})?",
+            _read_clock,
+        ),
+        (
+            rf"(?P<at>{_AT} ?)?{_HOUR}{minutes}(?:{_HALF_OF_DAY}| (?P<marker>o['’]?clock))?(?:-?ish)?",
             _read_clock,
         ),
         (rf"(?=\d){_LENGTHS}", _read_lengths),
-        (r"\(?(?P<name>(?:UTC|GMT)(?P<offset>[+-]\d\d?)?|[a-z]{2,4}|[a-z]+/[a-z_/-]+)\)?", _read_zone),
+        (
+            r"\(?(?P<name>(?:UTC|GMT)(?P<offset>[+-]\d\d?)?|[a-z]{2,4}|[a-z]+(?= time\b| to |$)"
+            r"|[a-z]+/[a-z_/-]+)(?: time)?\)?",
+            _read_zone,
+        ),
     ]
     return [(re.compile(f"(?:{pattern}){_END_OF_PART}", re.IGNORECASE), read) for pattern, read in parts]

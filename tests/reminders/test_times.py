@@ -42,6 +42,23 @@ def times(schedule, count):
         ("tomorrow to say good night", "01-01 09:00", "say good night"),
         ("내일 오후 3시 반에 회의", "01-01 15:30", "회의"),
         ("두 시간 후 빨래", "12-31 12:06", "빨래"),
+        ("tomorrow at half past five to leave", "01-01 17:30", "leave"),
+        ("to leave tomorrow at quarter to 1", "01-01 12:45", "leave"),
+        ("at five thirty to leave", "12-31 17:30", "leave"),
+        ("tomorrow 930am call", "01-01 09:30", "call"),
+        ("at 11 tonight lock up", "12-31 23:00", "lock up"),
+        ("at 12 midnight lock up", "01-01 00:00", "lock up"),
+        ("tomorrow around noon eat", "01-01 12:00", "eat"),
+        ("Friday EOD report", "01-01 17:00", "report"),
+        ("at 9am Pacific time call", "12-31 09:00", "call"),
+        ("tomorrow at 9 central heating", "01-01 09:00", "central heating"),
+        ("to call Bob tomorrow at 5 about the lease", "01-01 17:00", "call Bob about the lease"),
+        ("내일 모레 3시까지 보고서", "01-02 15:00", "보고서"),
+        ("이틀 뒤 세시 삼십분 회의", "01-02 15:30", "회의"),
+        ("내일 9시 저녁 약속 확인", "01-01 09:00", "저녁 약속 확인"),
+        ("1월 5일(화) 3시 회의", "01-05 15:00", "회의"),
+        ("매주 월수금 7시 운동", "01-01 07:00, 01-04 07:00, 01-06 07:00", "운동"),
+        ("매월 첫째 주 월요일 회의", "01-04 09:00, 02-01 09:00, 03-01 09:00", "회의"),
         ("every weekday at 9 stand-up", "01-01 09:00, 01-04 09:00, 01-05 09:00", "stand-up"),
         ("Mon-Fri 8:30 bus", "01-01 08:30, 01-04 08:30, 01-05 08:30", "bus"),
         ("every other Tuesday at 7pm bins", "01-05 19:00, 01-19 19:00, 02-02 19:00", "bins"),
@@ -76,6 +93,30 @@ def test_a_time_that_is_unclear_or_impossible_is_refused_and_not_guessed(said, r
     assert refused.value.reason is reason
 
 
+@pytest.mark.parametrize(
+    "said",
+    [
+        "at ten to six leave",
+        "in 1 hour 30 tea",
+        "every day but Sunday stretch",
+        "tomorrow at 9am Seoul time call",
+        "tomorrow at 9am UTC+5:30 call",
+        "March 3 next year tax",
+        "tomorrow dentist 3pm bring the card",
+        "to call Bob a week from Friday",
+        "to call Bob on Monday or Tuesday",
+        "to stretch every day except Sunday",
+        "to stretch every day at 9am and 5pm",
+        "to stretch twice a day at 9",
+        "내일 3시 10분 전에 회의",
+        "내일 아침 회의 3시에 준비",
+    ],
+)
+def test_a_time_of_which_only_a_part_is_understood_is_refused(said):
+    with pytest.raises(MemoryRefusal):
+        split_when(said)
+
+
 def test_tomorrow_is_the_next_day_where_the_person_is():
     after_midnight_in_seoul = datetime(2026, 12, 31, 15, 30, tzinfo=UTC)
 
@@ -102,12 +143,16 @@ def test_a_repeating_reminder_comes_once_a_day_through_daylight_saving(day, said
     [
         ("Monday 3pm", "Tuesday", "01-05 15:00"),
         ("Monday 3pm", "10am", "01-04 10:00"),
+        ("Monday 9am PST", "Tuesday", "01-05 09:00"),
         ("every Monday at 9", "10am", "01-04 10:00, 01-11 10:00"),
         ("every Monday at 9", "next Tuesday", "01-05 09:00, 01-11 09:00"),
     ],
 )
 def test_a_move_keeps_what_it_does_not_mention(old, new, due):
-    assert times(parse_when(new).schedule(THURSDAY, "UTC", parse_when(old).schedule(THURSDAY, "UTC")), 2) == due
+    before = parse_when(old).schedule(THURSDAY, "UTC")
+    after = parse_when(new).schedule(THURSDAY, "UTC", before)
+
+    assert (times(after, 2), after.zone) == (due, before.zone)
 
 
 _WORDS = """every other next last first day week month year hours 0 2 31 9999 at in on the of until for Friday weekday
