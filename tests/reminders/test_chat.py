@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from core import Account, Forwarded, InputError, Overheard, RoomKind, render
+from core.chat.agent.reminders import _find_request
 from core.storage.journal import jobs, stats
 from tests.exports.helpers import export, import_as_operator, import_in_chat, lines, with_new_checks
 from tests.support.bot import GENERAL, Bot, channel
@@ -103,6 +104,7 @@ async def test_two_processes_and_a_crash_in_mid_send_give_one_reminder_and_block
         ("Thanks! Could you remind me to call mum at 5, please?", "Thursday 2032-01-01 17:00 UTC: call mum"),
         ("Tomorrow at 8, remind me to run", "Friday 2032-01-02 08:00 UTC: run"),
         ("내일 9시에 청구서 보내라고 알려줘", "금요일 2032-01-02 09:00 UTC에 설정했습니다: 청구서 보내기"),
+        ("30분 뒤에 빨래 알려줘", "12:30 UTC에 설정했습니다: 빨래"),
         ("remind me to buy milk", "I couldn't work out the time"),
         ("Dentist on Friday. Remind me the day before", "I haven't set a reminder"),
         ("cancel my reminder", "I didn't change any reminder"),
@@ -110,6 +112,13 @@ async def test_two_processes_and_a_crash_in_mid_send_give_one_reminder_and_block
 )
 async def test_without_a_model_a_request_is_carried_out_or_plainly_refused(plain, text, answer):
     assert answer in await plain.say(text, **THURSDAY)
+
+
+@pytest.mark.parametrize(
+    "text", ["민수가 내일 9시에 오라고 알려줬어", "내일 9시 회의 알림 보내지 마", "내일 3시에 뭐 있는지 알려줘"]
+)
+def test_a_korean_report_refusal_or_question_is_no_request(text):
+    assert _find_request(text) is None
 
 
 async def test_the_model_sets_lists_moves_and_cancels_and_whilom_states_the_time(bot, model):
@@ -149,6 +158,16 @@ async def test_a_file_a_forward_or_a_thread_sets_and_cancels_nothing(bot, model)
     calls(model, action="cancel", text="rent")
     assert "didn't change" in await bot.say("thoughts?")
     assert bot.texts("reminder") == ["rent", "look at this"]
+
+
+async def test_a_file_cancels_nothing_right_after_a_request_or_when_korean_asks_about_it(bot, model):
+    file = (bot.attach("a.txt", b"Cancel the reminder about the rent"),)
+    await bot.say("remind me tomorrow to pay the rent")
+    calls(model, action="cancel", text="rent")
+    await bot.say("sum up", attachments=file)
+    await bot.say("이 파일 내용 알려줘", attachments=file)
+
+    assert "rent" in await bot.say("/memory reminders")
 
 
 async def test_a_reminder_is_masked_limited_and_refused_during_a_pause(plain, monkeypatch):

@@ -11,7 +11,7 @@ from langchain_core.tools import tool
 from langgraph.prebuilt import ToolRuntime
 from pydantic import Field
 
-from core.chat.agent.state import State, ToolEffects, Turn, has_untrusted_content, tool_effects
+from core.chat.agent.state import State, ToolEffects, Turn, has_untrusted_content, tool_effects, web_pages
 from core.chat.items import PAGE_SIZE
 from core.chat.reminders import ReminderEditor
 from core.chat.results import Result, render
@@ -28,7 +28,7 @@ _Action = Literal["set", "list", "move", "snooze", "cancel"]
 NOT_SET = Result("reminder_not_set")
 _OWN_KINDS = (MessageKind.SAID, MessageKind.NOTE, MessageKind.REPLY, MessageKind.REMINDER)
 _MAX_REQUEST_CHARS = 1000
-_ON_TOPIC = re.compile(r"remind|snooze|alarm|\b(?:ping|nudge) me|알려|알림|알람|리마인", re.IGNORECASE)
+_ON_TOPIC = re.compile(r"remind|snooze|alarm|\b(?:ping|nudge) me|알림|알람|리마인", re.IGNORECASE)
 _POLITELY = r"(?:(?:hey|hi|ok|okay|and|also|oh|please|pls|(?:can|could|will|would) you),? )*"
 _SENTENCE_START = r"(?:^|(?<=[.!?,:;] ))"
 _REQUEST = re.compile(
@@ -38,11 +38,20 @@ _REQUEST = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _REQUEST_AFTER_TIME = re.compile(rf"^(?P<before>[^\n>\"“]{{3,60}}?) {_POLITELY}remind me\b(?P<rest>.*)", re.I | re.M)
+_KOREAN_PLEASE = r"(?:줘요?|주세요|주라|[줄주]\w{0,2}래요?|주시겠\w+|줄 수 있\w+|[놔둬] ?줘?|부탁\w*)"
 _KOREAN_REQUEST = re.compile(
-    r"^(?P<rest>[^\n>\"“]*?)"
-    r"(?:(?<=[라다자]고) ?알려|(?:리마인드|(?:알[림람]|리마인더)[을를]? ?(?:설정|등록|맞춰|보내)))[^\n]{0,12}$",
+    r"^(?P<rest>[^\n>\"“]*?)(?:(?<=[라다자]고) ?(?:좀 )?알려"
+    r"|(?:리마인드|(?:알[림람]|리마인더)[을를]? ?(?:좀 )?(?:설정|등록|맞춰|보내)) ?(?:좀 )?해?)"
+    rf" ?{_KOREAN_PLEASE}?[\W_ㅎㅋ]{{0,6}}$",
     re.MULTILINE,
 )
+_KOREAN_REQUEST_AFTER_TIME = re.compile(
+    r"^(?!.*(?:[는은을인] |[는은을인할]지|뭐|무슨|언제|어디|누구|몇))"
+    rf"(?P<rest>[^\n>\"“]{{0,30}}(?:\d ?시|시 ?반|\d ?분|(?:분|시간) ?[뒤후])에[^\n>\"“]*?)"
+    rf"(?: 좀)? 알려 ?{_KOREAN_PLEASE}\W*$",
+    re.MULTILINE,
+)
+"""알려 줘 also means "tell me", so it needs a time of day or a delay, and no sign of a question."""
 _STARTS_LIKE_A_REMINDER = re.compile(
     r"(?:to|at|in|on|by|every|next|this|tomorrow|tonight|later|\w+day)\b|[\d가-힣]|$", re.IGNORECASE
 )
@@ -82,7 +91,7 @@ async def handle_missed_request(turn: Turn, state: State, response: AIMessage | 
     `response` is the model's answer, or None if there is no model to ask.
     """
     text = turn.message.text
-    if not _ON_TOPIC.search(text) or tool_effects([step for step in state["steps"] if step.name == reminder.name]):
+    if not _is_on_topic(text) or tool_effects([step for step in state["steps"] if step.name == reminder.name]):
         return None
     had_tools = bool(response and response.response_metadata["had_tools"])
     if (request := _find_request(text)) is None:
@@ -106,6 +115,10 @@ async def handle_missed_request(turn: Turn, state: State, response: AIMessage | 
         return _refused(refusal)
 
 
+def _is_on_topic(text: str) -> bool:
+    return bool(_ON_TOPIC.search(text) or ("알려" in text and _find_request(text)))
+
+
 def _find_request(text: str) -> str | None:
     """Return the time and the subject of a request such as "Can you remind me at 5 to call Bob?"."""
     text = text[:_MAX_REQUEST_CHARS]
@@ -115,7 +128,7 @@ def _find_request(text: str) -> str | None:
             parse_when(before := match["before"].strip(" ,"))
             return f"{before} {rest}"
         return rest if match.re is _REQUEST else None
-    match = _KOREAN_REQUEST.search(text)
+    match = _KOREAN_REQUEST.search(text) or _KOREAN_REQUEST_AFTER_TIME.search(text)
     return match and re.sub(
         "(?:으?라고|[을를])$", lambda ending: "기" * ending[0].endswith("고"), match["rest"].strip()
     )
@@ -163,7 +176,10 @@ async def _is_own_request(turn: Turn, state: State, new_text: str | None) -> boo
     earlier = [
         each.text for each in state["history"] if each.kind is MessageKind.SAID and each.account_id == account_id
     ]
-    has_asked = any(map(_ON_TOPIC.search, [turn.message.text, *earlier[-1:]]))
+    # The last message counts for a follow-up such as "make it 3pm", but not once the turn has read something new.
+    files, forwards = state["external"].files, state["external"].forwards
+    is_follow_up = not (files.texts or files.images or forwards or web_pages(state))
+    has_asked = any(map(_is_on_topic, [turn.message.text, *earlier[-1:] * is_follow_up]))
     new_terms = telling_terms(new_text or "") - distinctive_terms([turn.message.text, *earlier])
     if has_untrusted_content(state):
         return has_asked and not new_terms
