@@ -1,6 +1,9 @@
 """Office files, voice messages, and files that a person asks to keep."""
 
 import io
+import struct
+import tracemalloc
+import zipfile
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -87,6 +90,18 @@ def test_an_office_file_that_unpacks_too_large_is_not_opened(monkeypatch):
 
     with pytest.raises(SystemExit, match=str(convert.EXIT_TOO_LARGE)):
         text_of(docx(paragraph("a" * 1000)))
+
+
+def test_a_member_that_understates_its_size_is_not_unpacked_in_full():
+    file = bytearray(zipped({"ppt/presentation.xml": "a", "[Content_Types].xml": " " * 20_000_000}))
+    struct.pack_into("<I", file, file.rindex(b"PK\x01\x02") + 24, 10)
+
+    tracemalloc.start()
+    with pytest.raises(zipfile.BadZipFile):
+        text_of(bytes(file))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 10_000_000
 
 
 async def test_an_office_file_reaches_the_model_and_one_that_cannot_be_read_is_explained(bot, model):

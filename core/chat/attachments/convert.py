@@ -45,19 +45,31 @@ def pdf_to_text(data: bytes) -> bytes:
 def office_to_text(data: bytes) -> bytes:
     from core.chat.attachments.office import READERS
 
-    # zipfile never unpacks more of a member than its stated size.
-    members = zipfile.ZipFile(io.BytesIO(data)).infolist()
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    members = archive.infolist()
     read = next((READERS[main] for main in READERS for member in members if member.filename.startswith(main)), None)
     if read is None:
         sys.exit(EXIT_UNKNOWN)
     if len(members) > MAX_ZIP_MEMBERS or sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
         sys.exit(EXIT_TOO_LARGE)
     text = io.StringIO()
-    for line in read(io.BytesIO(data)):
+    for line in read(_unpack(archive)):
         text.write(f"{line}\n")
         if text.tell() > MAX_TEXT_CHARS + len("\n\n"):
             break
     return text.getvalue().encode(errors="replace")
+
+
+def _unpack(archive: zipfile.ZipFile) -> io.BytesIO:
+    """Copy a zip without compression. The readers would unpack a member that understates its size in full."""
+    copy = io.BytesIO()
+    with zipfile.ZipFile(copy, "w") as target:
+        for member in archive.infolist():
+            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # The others have no bound.
+                sys.exit(EXIT_UNKNOWN)
+            with archive.open(member) as stream:
+                target.writestr(member.filename, stream.read(member.file_size))
+    return copy
 
 
 def resize_image(data: bytes) -> bytes:
