@@ -44,6 +44,19 @@ GEMINI = [
         "safeHtmlItem": [{"html": "<p>Try the <b>lake</b>.</p>"}],
     },
 ]
+GEMINI_IN_KOREAN = [
+    GEMINI[-1] | {"header": "Gemini 앱", "title": "여행 계획이라는 Gemini Canvas를 만들었습니다"},
+    GEMINI[-1] | {"header": "Gemini 앱", "title": f"{ASKED} 항목을 검색함"},
+]
+GEMINI_IN_WORKSPACE = {
+    "title": "Zürich",
+    "creation_time": TIME,
+    "conversation_turns": [
+        {"user_turn": {"prompt": "I live in Oslo", "turn_last_modified": TIME, "turn_deleted_time": TIME}},
+        {"user_turn": {"prompt": ASKED, "turn_last_modified": TIME}},
+        {"system_turn": {"text": [{"data": ANSWERED}], "model_thoughts": [{"headline": "Hm."}]}},
+    ],
+}
 AI_STUDIO = {
     "runSettings": {"temperature": 1.0},
     "chunkedPrompt": {
@@ -78,6 +91,7 @@ ALL_OF_TELEGRAM = {
 MESSENGER = {
     "participants": [{"name": "Ann"}, {"name": "Bob"}],
     "messages": [
+        {"sender_name": "Bob", "timestamp_ms": NOON * 1000 + 4, "content": "Bob shared a story."},
         {"sender_name": "Bob", "timestamp_ms": NOON * 1000 + 3, "content": "Bob sent an attachment."},
         {"sender_name": "Bob", "timestamp_ms": NOON * 1000 + 2, "photos": [{"uri": "a.jpg"}]},
         {"sender_name": "Bob", "timestamp_ms": NOON * 1000 + 1, "content": ANSWERED},
@@ -170,6 +184,8 @@ CHATS = {
             )
         }
     ),
+    "gemini, in Korean": json.dumps(GEMINI_IN_KOREAN),
+    "gemini, in Workspace": zipped({"Conversation History/conversation_1.txt": json.dumps(GEMINI_IN_WORKSPACE)}),
     "aistudio": json.dumps(AI_STUDIO),
     "aistudio, zipped": zipped({"Google AI Studio/Gemini 2.5 and my move": json.dumps(AI_STUDIO)}),
     "whatsapp": WHATSAPP,

@@ -61,6 +61,7 @@ def test_what_was_skipped_is_counted_by_its_reason(name, skipped):
         ("25/3/2026, 12:30 a.\xa0m. - ", "2026-03-25T00:30"),
         ("25.03.26, 9:30 abends - ", "2026-03-25T21:30"),
         ("25-03-2026 21:30 - ", "2026-03-25T21:30"),
+        ("2026-03-25, 21 h 30 - ", "2026-03-25T21:30"),
         ("2026. 3. 25. 오후 9:30 - ", "2026-03-25T21:30"),
         ("2026-03-25, 9:30 p.m. - ", "2026-03-25T21:30"),
         ("٢٥\u200f/٣\u200f/٢٠٢٦، ٩:٣٠ م - ", "2026-03-25T21:30"),
@@ -155,6 +156,7 @@ UNKNOWN_CHATS = {
     "nested": json.dumps([{"title": "Seoul", "chat": {"history": ROLES}}]),
     "IRC": "09:30 <ann> hi\n09:31 <bob> hello\n09:32 <ann> I moved\n",
     "a log of a chat": "[2026-03-01 09:30:00] Ann: hi\n[2026-03-01 09:31:00] Bob: hello\n",
+    "the time first": "21:30, 25/03/2026 - Ann: hi\n21:31, 25/03/2026 - Bob: hey\n21:32, 25/03/2026 - Ann: I moved\n",
     "KakaoTalk": "[지민] [오후 9:30] 안녕\n[민수] [오후 9:31] 응\n[지민] [오후 9:32] 이사했어\n",
     "LINE": "Sun, 01/03/2026\n09:30\tAnn\thi\n09:31\tBob\thello\n09:32\tAnn\tI moved\n",
     "copied from Discord": "Ann — Today at 9:30 AM\nhi\nBob — 9:31 AM\nhello\nAnn — 9:32 AM\nI moved\n",
@@ -188,10 +190,12 @@ def test_a_document_that_only_resembles_a_chat_is_text(text):
     [
         (zipped({"Takeout/Gemini Apps/MyActivity.html": "<html>", "Takeout/a.txt": "Milk"}), "choose JSON"),
         ('<!DOCTYPE html><div class="chatlog">hi</div>', "choose JSON"),
+        (f"{'=' * 62}\nGuild: Acme\nChannel: general\n", "choose JSON"),
         (CHATS["slack"], "only the operator can import"),
         (CHATS["telegram"][:-50], "not valid JSON"),
+        ("25/3/69 21:30 - Ann: hi\n", "Gregorian"),
     ],
-    ids=["Takeout as HTML", "Discord as HTML", "Slack in a chat", "cut off"],
+    ids=["Takeout as HTML", "Discord as HTML", "Discord as text", "Slack in a chat", "cut off", "a Thai year"],
 )
 def test_an_export_that_cannot_be_read_says_what_to_do(file, message):
     with pytest.raises(InputError, match=message):

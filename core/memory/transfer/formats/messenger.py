@@ -13,7 +13,10 @@ _NOTICE_TYPES = ("call", "subscribe", "unsubscribe", "placeholder")
 _NOTICE = re.compile(
     r"Liked a message|Reacted \S{1,12} to your message|You are now connected on Messenger\.?"
     r"|(?:You|(?P<name>.{1,60}?)) (?:sent an attachment|reacted \S{1,12} to your message|liked a message"
-    r"|unsent a message|left the group|changed the group photo|named the group .*|added .{1,100} to the group)\.?"
+    r"|unsent a message|left the group|changed the group photo|named the group .*|added .{1,100} to the group"
+    r"|removed .{1,100} from the group|sent a (?:live location|link|photo|voice message)|shared a (?:story|post|reel)"
+    r"|(?:started|joined|missed) (?:an?|the|your) (?:audio |video )?(?:call|video chat)(?: from .{1,60})?"
+    r"|changed the (?:chat )?theme(?: to .*)?|set (?:the|your|\w+ own) nickname .*)\.?"
 )
 """Newer exports do not mark notices, and write them in the account's language. Only English ones are known here."""
 

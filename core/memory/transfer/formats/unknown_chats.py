@@ -27,14 +27,16 @@ _SAMPLE_SIZE = 40
 _HTML_EXPORT_NAME = re.compile(r"(?:my ?activity|messages\d*|message_\d+)\.html", re.IGNORECASE)
 _HTML_EXPORT = re.compile(r'class="(?:chatlog|outer-cell|page_body chat_page)|\.chatlog__|\.mdl-|var jsonData')
 
-_CLOCK = r"\d\d?:\d\d(?::\d\d)?(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?(?:\s?[AaPp]\.?[Mm]\.?)?"
+_DISCORD_TEXT_EXPORT = re.compile(r"={20,}\nGuild: .*\nChannel: ")
+
+_CLOCK = r"\d\d?(?::| h )\d\d(?::\d\d)?(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?(?:\s?[AaPp]\.?[Mm]\.?)?"
 _NAME = r"(?P<name>[^\W\d_][\w.'’#-]*(?: [\w.'’#-]+){0,3}?)"
 _DATE = r"(?:\d[\d./, -]{4,14}|\w+ \d\d?, \d{4},? |(?:Today|Yesterday) at )"
 _TIMED_LINES = (
     re.compile(rf"(?:[^:]{{0,30}}?[\s\[(T]|){_CLOCK}[\])]?[\s,|–—-]+(?:From )?[<\[]?{_NAME}(?:[>\]] | ?: |\t)"),
     re.compile(rf"\[?{_NAME}\]?,?[\s—–-]+[\[(]?{_DATE}?(?:\w\w )?{_CLOCK}(?:[\])]|:\s|\s*$)"),
     re.compile(rf"\[{_DATE}{_CLOCK}\] {_NAME}\s*$"),
-    re.compile(rf"\[{_CLOCK}, {_DATE}\] {_NAME}: "),
+    re.compile(rf"\[?{_CLOCK},? {_DATE}[\]–-] {_NAME}: "),
 )
 """A time and then a name, a name and then a time, and two kinds of heading with a date."""
 _UNTIMED_LINE = re.compile(rf"\**{_NAME}\**:\**(?: \S+){{3}}")
@@ -57,6 +59,8 @@ def refuse_json_chat(values: list[Any]) -> None:
 
 def refuse_text_chat(head: str) -> None:
     """A chat has speakers who come back. Lines that also have a time may be fewer, since messages can be long."""
+    if _DISCORD_TEXT_EXPORT.match(head):
+        raise InputError("The file is DiscordChatExporter's plain text. Export the channel again, and choose JSON.")
     lines = [line.strip()[:200] for line in islice(filter(str.strip, head.splitlines()), _SAMPLE_SIZE)]
     if any(line.startswith(("```", "~~~")) for line in lines):
         return

@@ -22,13 +22,17 @@ _CLEAN = _INVISIBLE | dict.fromkeys(map(ord, "\u202f\xa0"), " ")
 _WORDS = r"[^\d\[\]:]{0,20}?"
 _STAMP = (
     rf"{_MARK}*(?P<date>\d{{1,4}}(?:[./-]{_MARK}? ?\d{{1,4}}){{2}})(?!\d)(?P<before>{_WORDS})"
-    rf"(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d))?(?P<after>{_WORDS})"
+    rf"(?P<hour>\d\d?)(?:[:.]| h )(?P<minute>\d\d)(?:[:.](?P<second>\d\d))?(?P<after>{_WORDS})"
 )
 _IOS = re.compile(rf"{_MARK}*\[{_STAMP}\] (?P<body>.*)")
 _ANDROID = re.compile(rf"{_STAMP} [-–] (?P<body>.*)")
 _OLD_IOS = re.compile(rf"{_STAMP}(?(second)|(?!)): (?P<body>.*)")
 _LOG_LEVEL = re.compile(r"\b(?:DEBUG|INFO|WARN|WARNING|ERROR)\b")
 _FIRST_YEAR = 2009
+_OTHER_CALENDAR = (
+    "the date is not in WhatsApp's years. If the phone uses another calendar, such as the Buddhist one, set it to the "
+    "Gregorian calendar and export again. Otherwise check --date-order."
+)
 
 _NEUTRAL_WORDS = re.compile(r"г|klo|kl|à|às|um|uhr|h|น|ч|")
 _AM = re.compile(
@@ -148,7 +152,10 @@ def _parse_days(first_places: Mapping[str, str], order: str | None) -> dict[str,
     if len(readings) > 1 and len({parts[0] for parts in numbers}) >= len({parts[2] for parts in numbers}):
         readings.pop("ymd", None)
     years = range(_FIRST_YEAR, now().year + 2)
-    readings = {key: days for key, days in readings.items() if all(day.year in years for day in days)} or readings
+    recent = {key: days for key, days in readings.items() if all(day.year in years for day in days)}
+    if readings and not any(day.year in years for days in readings.values() for day in days):
+        raise InputError(f"{dates[0][0]}: {_OTHER_CALENDAR}")
+    readings = recent or readings
     readings = {key: days for key, days in readings.items() if days == sorted(days)} or readings
     for index, (date, place) in enumerate(first_places.items()):
         require_one_reading(place, date, {key: days[index] for key, days in readings.items()})
