@@ -76,7 +76,7 @@ class _Compiled:
         self._constants |= {column.key: cast(Any, column.default).arg for column in compiled.insert_prefetch}
         self._sql_by_lengths: dict[tuple[int, ...], str] = {}
         columns = statement.exported_columns
-        self._row: Any = namedtuple("Row", map(str, columns.keys()), rename=True)
+        self._row = cast(Any, namedtuple("Row", map(str, columns.keys()), rename=True))
         converters = (column.type.dialect_impl(dialect).result_processor(dialect, None) for column in columns)
         self._converters = [(position, convert) for position, convert in enumerate(converters) if convert]
 
