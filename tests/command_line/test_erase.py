@@ -50,7 +50,9 @@ def test_with_the_graph_server_away_the_journal_is_erased_and_the_rest_waits(ins
 
 def test_the_operator_may_erase_more_ids_than_a_chat_command_takes(installation):
     history = "".join(f'{{"role": "user", "text": "Tea number {number}"}}\n' for number in range(502))
-    imported = installation.run("import", "-", "--user", "ann", input=history, WHILOM_EMBEDDING_MODEL="none")
+    imported = installation.run(
+        "import", "-", "--user", "ann", "--format", "records", input=history, WHILOM_EMBEDDING_MODEL="none"
+    )
     assert "Added 502 records" in imported.stdout
     ids = [f"m{number}" for number in range(1, 502)]
 

@@ -85,7 +85,7 @@ async def test_a_new_display_name_keeps_one_user_node_and_a_friend_of_the_same_n
 
     assert sorted((await graph.entities("ann")).values()) == ["Alex", "Lima", "Seoul", "User", "tea"]
     assert (await graph.facts("ann"))["User lives in Seoul"][1] is None
-    assert "Lex lives in Seoul" in await bot.say("/recall Seoul", name="Lex")
+    assert "Lex lives in Seoul" in await bot.say("/memory timeline Seoul", name="Lex")
 
 
 async def test_stop_words_and_query_syntax_are_stored_and_the_database_stays_up(bot, graph, server):
