@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from core import Account
 from tests.support.bot import GENERAL, channel
 from tests.support.disk import files_holding
+from tests.support.model import Tool
 
 
 async def test_notes_show_their_author_and_a_moderator_removes_or_restricts_them(team, model):
@@ -60,6 +61,10 @@ async def test_a_rooms_instructions_are_followed_there_alone_until_they_are_clea
     assert 'Follow them: "Answer in Klingon"' in model.reply_to("Hello here").prompt
     assert "Klingon" not in model.reply_to("Hello there").prompt
     assert "Klingon" in await team.say("/memory channel status", room=GENERAL)
+
+    model.reply = lambda call: "Done." if call.tool_results else Tool("save_episode", {"text": "I owe Mod money"})
+    await team.say("Good morning", room=GENERAL)
+    assert "I owe Mod money" not in team.texts("note")
 
     await team.moderate("/memory channel instructions clear", GENERAL)
     await team.scrubbed()

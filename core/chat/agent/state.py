@@ -156,6 +156,12 @@ def channel_memories(state: State) -> list[Memory]:
     return [memory for memory in (*state["memories"], *found) if memory.channel]
 
 
+def has_channel_text(state: State) -> bool:
+    """Whether the prompt has a channel's memories, or a moderator's instructions for it."""
+    channel = state["channel"]
+    return bool(channel_memories(state) or (channel and channel.instructions))
+
+
 def web_pages(state: State) -> list[WebPage]:
     return [page for effects in tool_effects(state["steps"]) for page in effects.pages]
 
@@ -171,7 +177,7 @@ def unconfirmed_notes(state: State) -> list[UnconfirmedNote]:
 def has_untrusted_content(state: State) -> bool:
     """Whether words that are not the person's own may be steering the model, directly or through an earlier reply."""
     return (
-        bool(state["external"] or web_pages(state) or channel_memories(state))
+        bool(state["external"] or web_pages(state) or has_channel_text(state))
         or len(state["names"]) > 1
         or any(turn.borrowed for turn in state["history"])
         or any(memory.kind == MessageKind.ROOM_NOTE for memory in state["memories"])

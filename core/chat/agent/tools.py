@@ -25,7 +25,7 @@ from core.chat.agent.state import (
     ToolEffects,
     Turn,
     UnconfirmedNote,
-    channel_memories,
+    has_channel_text,
     has_untrusted_content,
 )
 from core.chat.results import Result
@@ -83,9 +83,7 @@ async def save_episode(
     note = sanitize(text)
     # A channel's words may be in any prompt, and cannot have shaped a note that has only the person's own.
     is_dictated = turn.asks_to_save_or_erase and distinctive_terms([note]) <= distinctive_terms([turn.message.text])
-    is_trusted = not has_untrusted_content(state) or (
-        is_dictated and bool(channel_memories(state)) and not state["external"]
-    )
+    is_trusted = not has_untrusted_content(state) or (is_dictated and has_channel_text(state) and not state["external"])
     if is_trusted and await turn.memory.save_note(note, state["source_ids"], was_requested=turn.asks_to_save_or_erase):
         return "Saved.", ToolEffects()
     return "Not saved yet: the person will be asked to confirm it.", ToolEffects(unconfirmed_note=UnconfirmedNote(note))
