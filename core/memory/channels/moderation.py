@@ -90,9 +90,9 @@ def restrict_notes(db: Db, scope: Scope, name: str, to_moderators: bool) -> None
     moderation.record(db, scope, ModerationAction.RESTRICTED_NOTES if to_moderators else ModerationAction.OPENED_NOTES)
 
 
-def remove_notes(db: Db, scope: Scope, typed: str, mentions: Sequence[Account]) -> tuple[int, str | None]:
+def remove_notes(db: Db, scope: Scope, account: Account) -> tuple[int, str | None]:
     """Erase all the room notes that a person wrote in this workspace, and return how many there were."""
-    person = _find_person(db, scope, typed, mentions)
+    person = _moderated_person(db, scope, account)
     ids = [note.id for note in kept_notes.written_by(db, [person.id]) if note.audience.space == scope.room.space]
     if not ids:
         return 0, None
@@ -100,17 +100,17 @@ def remove_notes(db: Db, scope: Scope, typed: str, mentions: Sequence[Account]) 
     return len(ids), queue_erasure(db, Targets(messages=ids))
 
 
-def block(db: Db, scope: Scope, typed: str, mentions: Sequence[Account]) -> None:
-    person = _find_person(db, scope, typed, mentions)
+def block(db: Db, scope: Scope, account: Account) -> None:
+    person = _moderated_person(db, scope, account)
     if person.id == scope.account_id:
         raise MemoryRefusal(Reason.CANNOT_BLOCK_ONESELF)
     if moderation.exclude(db, scope.room.space, person.id, Exclusion.BLOCKED):
         moderation.record(db, scope, ModerationAction.BLOCKED, person.id, room=False)
 
 
-def unblock(db: Db, scope: Scope, typed: str, mentions: Sequence[Account]) -> bool:
+def unblock(db: Db, scope: Scope, account: Account) -> bool:
     """Returns False if the person was not blocked."""
-    person = _find_person(db, scope, typed, mentions)
+    person = _moderated_person(db, scope, account)
     if was_blocked := moderation.readmit(db, [scope.room.space], person.id, Exclusion.BLOCKED):
         moderation.record(db, scope, ModerationAction.UNBLOCKED, person.id, room=False)
     return was_blocked
@@ -151,17 +151,22 @@ def _moderated_channel(db: Db, scope: Scope, name: str) -> Channel:
     return channel
 
 
-def _find_person(db: Db, scope: Scope, typed: str, mentions: Sequence[Account]) -> AccountRow:
-    """Find the one person whom a moderator mentions, or names by their id or display name."""
+def _moderated_person(db: Db, scope: Scope, account: Account) -> AccountRow:
+    require_moderator(scope, in_channel=False)
+    return accounts.upsert(db, account)
+
+
+def find_person(db: Db, scope: Scope, typed: str, mentions: Sequence[Account]) -> Account:
+    """Find the one person whom a moderator mentions, or names by their id or display name. A name takes a long read."""
     require_moderator(scope, in_channel=False)
     if len(mentions) == 1:
-        return accounts.upsert(db, mentions[0])
+        return mentions[0]
     name = typed.strip("`<>@! ")
     found = [] if mentions or not name else _with_id(db, scope, name)
     if name and not (mentions or found):
         found = [row for row in moderation.people_named(db, scope.room.space, name) if not is_room_account(row.key)]
     if len(found) == 1:
-        return found[0]
+        return Account.from_key(found[0].key)
     raise MemoryRefusal(Reason.PERSON_IS_AMBIGUOUS if found or mentions else Reason.PERSON_IS_UNKNOWN)
 
 

@@ -138,16 +138,19 @@ class Channels:
         await self._journal.write(moderation.restrict_notes, scope, posts.clean_name(name), to_moderators)
 
     async def remove_notes(self, scope: Scope, person: str, mentions: Sequence[Account]) -> int:
-        count, lane = await self._journal.write(moderation.remove_notes, scope, person, mentions)
+        account = await self._journal.read(moderation.find_person, scope, person, mentions)
+        count, lane = await self._journal.write(moderation.remove_notes, scope, account)
         if lane:
             await self._eraser.wait_for_erasure(lane)
         return count
 
     async def block(self, scope: Scope, person: str, mentions: Sequence[Account]) -> None:
-        await self._journal.write(moderation.block, scope, person, mentions)
+        account = await self._journal.read(moderation.find_person, scope, person, mentions)
+        await self._journal.write(moderation.block, scope, account)
 
     async def unblock(self, scope: Scope, person: str, mentions: Sequence[Account]) -> bool:
-        return await self._journal.write(moderation.unblock, scope, person, mentions)
+        account = await self._journal.read(moderation.find_person, scope, person, mentions)
+        return await self._journal.write(moderation.unblock, scope, account)
 
     # A member's own part
 
