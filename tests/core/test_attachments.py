@@ -23,6 +23,13 @@ from tests.support.model import Status, Tool
 
 OGG = b"OggS\x00\x02 speech"
 KEY = "sk-proj-Ab3dEf6hIj9kLm2nOp5qRs8tUv1wXy4zAb3dEf6h"
+PLAIN = {"WHILOM_EMBEDDED_GRAPH": False, "WHILOM_EMBEDDING_MODEL": "none"}
+
+
+@pytest.fixture
+async def bot(tmp_path, model):
+    async with Bot(tmp_path, **model.env, **PLAIN) as running:
+        yield running
 
 
 def saved(document):
@@ -135,16 +142,15 @@ async def test_a_voice_message_counts_as_typed_and_is_masked_and_paid_for(bot, m
     assert not files_holding(bot.data, "quokka")
 
 
-@pytest.mark.parametrize(
-    ("transcript", "told"), [(Status(404), "can't listen"), (Status(400), "couldn't turn"), (" ", "any words")]
-)
-async def test_a_voice_message_that_is_not_transcribed_gets_a_plain_sentence(bot, model, transcript, told):
-    model.transcript = transcript
+async def test_a_voice_message_that_is_not_transcribed_gets_a_plain_sentence(bot, model):
+    for transcript, told in [(" ", "any words"), (Status(400), "couldn't turn"), (Status(404), "can't listen")]:
+        model.reset()
+        model.transcript = transcript
 
-    assert told in await bot.say("", attachments=voice(bot))
-    assert model.replies == []
-    assert (await bot.say("see above", attachments=voice(bot))).count(told) == 1
-    assert len(model.recordings) == 2
+        assert told in await bot.say("", attachments=voice(bot))
+        assert model.replies == []
+        assert (await bot.say("see above", attachments=voice(bot))).count(told) == 1
+        assert len(model.recordings) == 2
 
 
 async def test_somebody_elses_recording_is_read_once_and_is_not_the_persons_words(bot, model):
@@ -170,7 +176,7 @@ def test_the_speech_model_follows_the_provider_and_no_key_goes_to_another_server
 
 async def test_remember_this_keeps_a_files_text_without_a_model_until_it_is_forgotten(tmp_path):
     lease = f"{'Terms apply. ' * 200}\nThe quokka deposit is 950. {KEY}".encode()
-    async with Bot(tmp_path, WHILOM_EMBEDDED_GRAPH=False) as bot:
+    async with Bot(tmp_path, **PLAIN) as bot:
         file = bot.attach("lease.txt", lease)
         for who, request in {"ann": "Remember this", "bob": "/remember", "cai": "이거 기억해 줘"}.items():
             assert "lease.txt" in await bot.say(request, who, attachments=(file,), id=f"test:from {who}")

@@ -18,13 +18,19 @@ from tests.support.team import TeamBot
 from tests.support.waiting import eventually
 
 THURSDAY = {"time": datetime(2032, 1, 1, 12, tzinfo=UTC)}
-PLAIN = {"WHILOM_EMBEDDED_GRAPH": False}
+PLAIN = {"WHILOM_EMBEDDED_GRAPH": False, "WHILOM_EMBEDDING_MODEL": "none"}
 
 
 @pytest.fixture
 async def plain(tmp_path):
     """The core without a model."""
     async with Bot(tmp_path / "plain", **PLAIN) as running:
+        yield running
+
+
+@pytest.fixture
+async def bot(tmp_path, model):
+    async with Bot(tmp_path, **model.env, **PLAIN) as running:
         yield running
 
 
@@ -97,9 +103,8 @@ async def test_two_processes_and_a_crash_in_mid_send_give_one_reminder_and_block
         assert len(sent(first) + sent(second) + sent(third)) == 1
 
 
-@pytest.mark.parametrize(
-    ("text", "answer"),
-    [
+async def test_without_a_model_a_request_is_carried_out_or_plainly_refused(plain):
+    for text, answer in [
         ("Remind me on Friday to send the invoice", "is set for Friday 2032-01-02 09:00 UTC: send the invoice"),
         ("Thanks! Could you remind me to call mum at 5, please?", "Thursday 2032-01-01 17:00 UTC: call mum"),
         ("Tomorrow at 8, remind me to run", "Friday 2032-01-02 08:00 UTC: run"),
@@ -108,10 +113,8 @@ async def test_two_processes_and_a_crash_in_mid_send_give_one_reminder_and_block
         ("remind me to buy milk", "I couldn't work out the time"),
         ("Dentist on Friday. Remind me the day before", "I haven't set a reminder"),
         ("cancel my reminder", "I didn't change any reminder"),
-    ],
-)
-async def test_without_a_model_a_request_is_carried_out_or_plainly_refused(plain, text, answer):
-    assert answer in await plain.say(text, **THURSDAY)
+    ]:
+        assert answer in await plain.say(text, **THURSDAY), text
 
 
 @pytest.mark.parametrize(
@@ -239,24 +242,27 @@ async def test_an_export_carries_reminders_and_a_file_in_the_chat_needs_the_pers
         await import_as_operator(bot, with_new_checks(forged), who="cai")
 
 
-@pytest.mark.parametrize(("why", "question"), [("cancelled", "want to cancel it?"), ("changed", "want to move it?")])
-async def test_when_a_plan_changes_the_bot_asks_about_its_reminder(learning_bot, model, why, question):
-    bot = learning_bot
-    await bot.tell("I fly to Lisbon tomorrow", room=GENERAL)
-    await bot.say("/memory remind tomorrow pack for Lisbon", room=GENERAL)
-    await bot.say("/memory remind tomorrow water the ferns", room=GENERAL)
+async def test_when_a_plan_changes_the_bot_asks_about_its_reminder(learning_bot, model):
+    bot, usual = learning_bot, model.extraction
     news = "the Lisbon flight is not tomorrow after all"
     plan = {"id": "n1", "message": 1, "quote": news, "subject": "User", "relation": "ATTENDS", "object": "Lisbon"}
-    moved = [plan | {"text": "User flies to Lisbon next month", "kind": "plan"}] * (why == "changed")
-    ending = {"id": "f1", "message": 1, "quote": news, "why": why, "by": "n1" if moved else None}
-    model.extraction = lambda call: json.dumps({"add": moved, "end": [ending], "entities": []})
+    for who, why, question in [("ann", "cancelled", "want to cancel it?"), ("bob", "changed", "want to move it?")]:
+        bot.answers.clear()
+        model.extraction = usual
+        await bot.tell("I fly to Lisbon tomorrow", who=who, room=GENERAL)
+        await bot.say("/memory remind tomorrow pack for Lisbon", who, GENERAL)
+        await bot.say("/memory remind tomorrow water the ferns", who, GENERAL)
+        moved = [plan | {"text": "User flies to Lisbon next month", "kind": "plan"}] * (why == "changed")
+        ending = {"id": "f1", "message": 1, "quote": news, "why": why, "by": "n1" if moved else None}
+        extracted = json.dumps({"add": moved, "end": [ending], "entities": []})
+        model.extraction = lambda call, extracted=extracted: extracted
 
-    await bot.tell(news)
+        await bot.tell(news, who=who)
 
-    [asked] = sent(bot)
-    assert question in render(asked)
-    assert "pack for Lisbon" in render(asked)
-    assert asked.private, "The news came in a DM."
+        [asked] = sent(bot)
+        assert question in render(asked)
+        assert "pack for Lisbon" in render(asked)
+        assert asked.private, "The news came in a DM."
 
 
 async def test_a_digest_goes_to_its_owner_alone_when_something_happened_that_they_may_read(tmp_path):

@@ -176,7 +176,7 @@ async def _is_own_request(turn: Turn, state: State, new_text: str | None) -> boo
     earlier = [
         each.text for each in state["history"] if each.kind is MessageKind.SAID and each.account_id == account_id
     ]
-    # The last message counts for a follow-up such as "make it 3pm", but not once the turn has read something new.
+    # The last message counts for a follow-up such as "make it 3pm", unless a file, forward or page is in view.
     files, forwards = state["external"].files, state["external"].forwards
     is_follow_up = not (files.texts or files.images or forwards or web_pages(state))
     has_asked = any(map(_is_on_topic, [turn.message.text, *earlier[-1:] * is_follow_up]))
