@@ -72,7 +72,7 @@ def score_with_feedback(
         return semantic_scores
     sample = sample[:: len(sample) // _MEAN_SAMPLE_SIZE + 1]
     sample_mean = table.matrix[sample].sum(axis=0) / (len(sample) + _UNRELATED_ENTRIES)
-    mean = sample_mean if table.mean is None else table.mean
+    mean = np.asarray(sample_mean if table.mean is None else table.mean, np.float32)
     moved = embedding.vector + np.average(table.matrix[best], axis=0, weights=semantic_scores[best] + 1e-3) - 2 * mean
     similarities, floor = np.vecdot(table.matrix[shortlist], moved), float(np.vecdot(mean, moved))
     scores = semantic_scores * ~has_vector
