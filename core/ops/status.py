@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from core.config.settings import Settings
 from core.domain.clock import now
-from core.storage.journal import Db, accounts, channels, inspection, spending, stalls, stats
+from core.storage.journal import Db, accounts, inspection, spending, stalls, stats
 from core.storage.journal.spending import GLOBAL_ACCOUNT_ID, TokenUsage
 from core.storage.journal.stats import FailureStats, QueueStats
 
@@ -117,14 +117,14 @@ def _room_statuses(
 ) -> list[RoomStatus]:
     return [
         RoomStatus(
-            id=channel.audience.room,
-            name=channel.name,
-            listening=channel.listening,
-            messages=messages.get(channel.account_id, 0) - bool(channel.instructions_id),
-            facts=facts.get(channel.account_id, 0),
-            tokens=tokens[channel.account_id],
+            id=room_id,
+            name=name,
+            listening=is_listening,
+            messages=messages.get(account_id, 0) - has_instructions,
+            facts=facts.get(account_id, 0),
+            tokens=tokens[account_id],
         )
-        for channel in channels.list_all(db)
+        for account_id, room_id, name, is_listening, has_instructions in stats.list_channels(db)
     ]
 
 
@@ -132,7 +132,7 @@ def _account_statuses(
     db: Db, tokens: dict[int, Tokens], messages: dict[int, int], facts: dict[int, int]
 ) -> list[AccountStatus]:
     """Members who have only been overheard are left out, since Whilom has nothing of their own."""
-    authors = channels.author_ids(db)
+    authors = stats.channel_author_ids(db)
     all_accounts = [
         account
         for account in accounts.list_people(db)

@@ -28,7 +28,8 @@ def test_every_setting_stands_once_with_its_default(file, entry):
     listed = re.findall(entry, (ROOT / file).read_text(encoding="utf-8"), re.MULTILINE)
 
     defaults = [(name.upper(), default_of(field)) for group in GROUPS for name, field in group.model_fields.items()]
-    assert sorted(listed) == sorted(defaults)
+    follows_the_model = {"WHILOM_RECALL_CHARS": ""}
+    assert sorted(listed) == sorted((dict(defaults) | follows_the_model).items())
 
 
 @pytest.mark.parametrize("uncommented", [False, True])

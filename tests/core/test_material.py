@@ -242,7 +242,7 @@ async def test_without_a_key_the_model_is_offered_no_web_search(bot, model):
     await bot.say("hello")
 
     offered = {tool["function"]["name"] for tool in model.replies[0].body["tools"]}
-    assert offered == {"get_memory", "save_episode", "correct_memory", "propose_erasure"}
+    assert offered == {"get_memory", "save_episode", "correct_memory", "propose_erasure", "reminder"}
 
 
 async def test_tracing_sends_a_turns_prompt_and_answer_but_no_pause_and_no_extraction(tmp_path, model, embedded_graph):

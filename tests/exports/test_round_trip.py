@@ -114,7 +114,7 @@ async def test_a_later_export_adds_what_is_new_and_passes_endings_over_what_was_
 async def test_under_another_name_beside_its_owner_each_has_a_memory_of_their_own(home, model):
     await home.tell("I live in Seoul", room=GENERAL)
     await import_as_operator(home, await export(home), "sam")
-    assert "Sam lives in Seoul" in await home.say("/recall Seoul", "sam", GENERAL, can_whisper=False)
+    assert "Sam lives in Seoul" in await home.say("/memory timeline Seoul", "sam", GENERAL, can_whisper=False)
     await home.tell("I moved to Busan", who="sam")
     assert home.facts("sam") == [("User lives in Seoul", True), ("User lives in Busan", False)]
     await home.tell("/forget everything", "yes", who="sam")

@@ -170,7 +170,7 @@ async def test_a_return_told_in_a_room_counts_although_the_room_never_heard_of_t
     await bot.tell("I live in Seoul again", room=GENERAL)
 
     assert bot.facts() == [("User lives in Seoul", True), ("User lives in Busan", True), ("User lives in Seoul", False)]
-    assert (await bot.say("/recall Seoul", room=GENERAL, can_whisper=False)).count("lives in Seoul") == 1
+    assert (await bot.say("/memory", room=GENERAL, can_whisper=False)).count("lives in Seoul") == 1
 
 
 async def test_an_imported_message_that_is_shared_before_it_is_learned_gets_a_prompt_of_its_own(bot, model):

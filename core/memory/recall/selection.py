@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from core.domain import words
+from core.domain.accounts import USER_LABEL
 from core.domain.memories import Memory
 from core.domain.records import FactKind
 from core.memory.recall import cues, index
@@ -125,7 +126,8 @@ class MemorySelector:
         covered: set[int] = set()
         for best in self._prefer_facts(scores, candidates):
             source = int(self._view.origin[best])
-            position = source if candidates[source] and self._has_typed_words(source) else best
+            shows_message = candidates[source] and self._has_typed_words(source) and not self._adds_a_name(best, source)
+            position = source if shows_message else best
             if (entry := int(first[position])) not in covered and int(first[best]) not in covered:
                 covered.update(facts[first[sources] == entry].tolist(), first[sources[facts == entry]].tolist())
                 yield position
@@ -135,6 +137,14 @@ class MemorySelector:
         if self._query.as_of or self._view.index.is_of_rooms or cues.question_ratio(self._query.text):
             return False
         return bool(self._parsed.keys) and self._parsed.keys <= set(words.tokenize(self._view.index.passage(passage)))
+
+    def _adds_a_name(self, fact: int, passage: int) -> bool:
+        """Whether a fact names somebody whom its message does not, as when that says only "she"."""
+        added = cues.content_terms(self._view.index.passage(fact)) - cues.content_terms(
+            self._view.index.passage(passage)
+        )
+        capitalised = (word for word in self._view.index.passage(fact).split() if word[0].isupper())
+        return not added.isdisjoint(cues.content_terms(" ".join(capitalised).replace(USER_LABEL, "")))
 
     def _says_more(self, passage: int, facts: Positions, is_close_match: bool) -> bool:
         """Return whether a passage says more than its facts. In a close match, a single missing word may matter."""

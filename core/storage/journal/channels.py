@@ -232,10 +232,6 @@ def lead_up_to(db: Db, message: Message, count: int) -> list[Message]:
     return [found for found in messages.by_ids(db, ids) if found.account_id == message.account_id]
 
 
-def author_ids(db: Db) -> set[int]:
-    return set(db.scalars(select(_MESSAGE.author_id).where(IN_CHANNEL_MEMORY).distinct()))
-
-
 def written_by(db: Db, author_ids: Collection[int], *conditions: ColumnElement[bool]) -> list[Message]:
     return messages.where(db, _MESSAGE.author_id.in_(author_ids), *conditions)
 

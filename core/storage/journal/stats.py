@@ -12,7 +12,17 @@ from core.storage.journal.channels import IN_CHANNEL_MEMORY, IS_IMPORTED
 from core.storage.journal.database import Db
 from core.storage.journal.jobs import ERASE, HELD, HISTORY_PREFIX, LEARN, PURGE, SCRUB
 from core.storage.journal.reminders import IS_REMINDER
-from core.storage.journal.schema import ORIGINAL_AUDIENCE_ID, audiences, facts, imports, jobs, messages, receipts
+from core.storage.journal.schema import (
+    ORIGINAL_AUDIENCE_ID,
+    accounts,
+    audiences,
+    channels,
+    facts,
+    imports,
+    jobs,
+    messages,
+    receipts,
+)
 from core.storage.journal.third_party import overheard_receipt
 
 REPLIES_QUEUE, LEARNING_QUEUE, ERASURES_QUEUE, UNCONFIRMED = "replies", "learning", "erasures", "unconfirmed_imports"
@@ -72,6 +82,19 @@ def count_messages_by_account(db: Db) -> dict[int, int]:
 
 def count_facts_by_account(db: Db) -> dict[int, int]:
     return dict(db.execute(select(facts.c.account_id, func.count()).group_by(facts.c.account_id)).all())
+
+
+def list_channels(db: Db) -> list[tuple[int, str, str, bool, bool]]:
+    """Return each channel's account id, room id and name, and whether it has its memory on, and instructions."""
+    columns = (channels.c.account_id, channels.c.room, accounts.c.name)
+    flags = (column.is_not(None) for column in channels.c["listening_since", "instructions_id"])
+    return list(
+        db.execute(select(*columns, *flags).join_from(channels, accounts).order_by(channels.c.account_id)).tuples()
+    )
+
+
+def channel_author_ids(db: Db) -> set[int]:
+    return set(db.scalars(select(messages.c.author_id).where(messages.c.author_id.is_not(None)).distinct()))
 
 
 def spaces_of_account(db: Db, account_id: int) -> Collection[str]:
