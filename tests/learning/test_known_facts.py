@@ -83,7 +83,7 @@ async def test_a_fact_that_took_a_name_from_a_known_fact_becomes_private_with_it
     await bot.say(f"/memory private {first}")
 
     assert MARK not in await prompt_in(GENERAL, bot, model)
-    assert f"{MARK} cannot eat chicken" in await bot.say("/recall chicken")
+    assert f"{MARK} cannot eat chicken" in await bot.say("/memory timeline chicken")
 
 
 async def test_sharing_a_message_does_not_share_the_name_that_its_fact_took_from_a_known_fact(bot, model):

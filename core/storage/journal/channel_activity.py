@@ -9,9 +9,9 @@ from sqlalchemy import ColumnElement, and_, func, select
 from core.domain.channels import ChannelAccess
 from core.domain.records import Message, MessageKind
 from core.storage.journal import messages, schema
-from core.storage.journal.channels import IN_CHANNEL_MEMORY
 from core.storage.journal.database import Db
 from core.storage.journal.messages import IDS_PER_QUERY
+from core.storage.journal.schema import IN_CHANNEL_MEMORY
 
 _MESSAGE = schema.messages.c
 

@@ -14,13 +14,10 @@ from core.domain.readers import Readers
 from core.domain.records import Message
 from core.storage.journal import accounts, locking, messages, prepared, rooms, schema, segments
 from core.storage.journal.database import Db, insert_or_ignore
-from core.storage.journal.schema import AUDIENCE_READERS, audiences, channels, receipts
+from core.storage.journal.schema import AUDIENCE_READERS, IN_CHANNEL_MEMORY, IS_IMPORTED, audiences, channels, receipts
 from core.storage.journal.third_party import overheard_receipt
 
 _MESSAGE = schema.messages.c
-IN_CHANNEL_MEMORY = _MESSAGE.author_id.is_not(None)
-IS_IMPORTED = _MESSAGE.source_id.is_not(None) | _MESSAGE.platform_id.startswith("import:")
-"""For a channel's message. An import gives it the file's own id, or else an id made from its content."""
 _UNLEARNED = (IN_CHANNEL_MEMORY, _MESSAGE.learned.is_(None))
 _MESSAGES_SEARCHED_FOR_SPEAKERS = 2000
 _SETTINGS = tuple(field.name for field in fields(Channel) if field.name not in ("name", "audience"))

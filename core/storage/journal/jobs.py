@@ -45,6 +45,9 @@ REMIND = "remind"
 """Reminders, each in its own lane. They wait outside the queues of replies, whose every poll reads all lanes."""
 OWN_QUEUES = (LEARN, HELD, ERASE, PURGE, SCRUB, REMIND)
 """The internal queues. Every other queue holds replies, and is named after its outlet."""
+REMINDER_LANE_PREFIX = "reminder "
+IS_REMINDER = jobs.c.lane.startswith(REMINDER_LANE_PREFIX)
+"""True for the jobs that wait for a reminder's time and for those that send it. Neither kind is a backlog."""
 HISTORY_PREFIX = "history of "
 """Starts the name of an outlet's queue of rooms whose past messages are to be read. Those queues hold no replies."""
 

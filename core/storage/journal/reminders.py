@@ -16,9 +16,6 @@ FINISHED_LIFETIME = timedelta(days=7)
 """For this long, a reminder that was sent or cancelled can be snoozed or moved. Then it is erased."""
 
 _JOB = schema.jobs.c
-_LANE_PREFIX = "reminder "
-IS_REMINDER = _JOB.lane.startswith(_LANE_PREFIX)
-"""True for the jobs that wait for a reminder's time and for those that send it. Neither kind is a backlog."""
 
 
 def of_accounts(db: Db, account_ids: Collection[int]) -> list[Reminder]:
@@ -76,4 +73,4 @@ def drop_unsent(db: Db, reminder: Reminder) -> None:
 
 
 def _lane(message_id: int) -> str:
-    return f"{_LANE_PREFIX}{message_id}"
+    return f"{jobs.REMINDER_LANE_PREFIX}{message_id}"

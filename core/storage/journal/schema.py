@@ -222,6 +222,10 @@ moderation_log = _table_with_id(
 
 # The audience that a message was said to, even if it was shared or made private since.
 ORIGINAL_AUDIENCE_ID = func.coalesce(messages.c.said_to_id, messages.c.audience_id)
+IN_CHANNEL_MEMORY = messages.c.author_id.is_not(None)
+# For a channel's message. An import gives it the file's own id, or else an id made from its content.
+IS_IMPORTED = messages.c.source_id.is_not(None) | messages.c.platform_id.startswith("import:")
+OVERHEARD_RECEIPT_SUFFIX = " overheard"
 
 sent_parts = Table(
     "sent_parts",

@@ -8,12 +8,13 @@ from sqlalchemy import ColumnElement, case, exists, func, select
 
 from core.domain.clock import now
 from core.domain.records import BOT_KINDS
-from core.storage.journal.channels import IN_CHANNEL_MEMORY, IS_IMPORTED
 from core.storage.journal.database import Db
-from core.storage.journal.jobs import ERASE, HELD, HISTORY_PREFIX, LEARN, PURGE, SCRUB
-from core.storage.journal.reminders import IS_REMINDER
+from core.storage.journal.jobs import ERASE, HELD, HISTORY_PREFIX, IS_REMINDER, LEARN, PURGE, SCRUB
 from core.storage.journal.schema import (
+    IN_CHANNEL_MEMORY,
+    IS_IMPORTED,
     ORIGINAL_AUDIENCE_ID,
+    OVERHEARD_RECEIPT_SUFFIX,
     accounts,
     audiences,
     channels,
@@ -23,7 +24,6 @@ from core.storage.journal.schema import (
     messages,
     receipts,
 )
-from core.storage.journal.third_party import overheard_receipt
 
 REPLIES_QUEUE, LEARNING_QUEUE, ERASURES_QUEUE, UNCONFIRMED = "replies", "learning", "erasures", "unconfirmed_imports"
 _DISPLAY_NAMES = {LEARN: LEARNING_QUEUE, HELD: UNCONFIRMED} | dict.fromkeys((ERASE, PURGE, SCRUB), ERASURES_QUEUE)
@@ -105,7 +105,7 @@ def spaces_of_account(db: Db, account_id: int) -> Collection[str]:
 
 def message_ids_stored_before(db: Db, time: datetime, limit: int) -> list[int]:
     # An import into a room has no row in `imports`, so its messages count from their receipts.
-    is_receipt = receipts.c.platform_id == messages.c.platform_id + overheard_receipt("")
+    is_receipt = receipts.c.platform_id == messages.c.platform_id + OVERHEARD_RECEIPT_SUFFIX
     imported_since = exists().where(IN_CHANNEL_MEMORY, IS_IMPORTED, is_receipt, receipts.c.received_at >= time)
     old = select(messages.c.id).outerjoin(imports).where(_stored_at() < time, ~imported_since)
     return list(db.scalars(old.order_by(messages.c.id).limit(limit)))

@@ -30,7 +30,7 @@ def find_seen_messages(db: Db, platform_ids: Collection[str]) -> dict[str, Messa
 
 def overheard_receipt(platform_id: str) -> str:
     """Channel memory has receipts of its own, so that a message which it has stored can still be answered."""
-    return f"{platform_id} overheard"
+    return platform_id + schema.OVERHEARD_RECEIPT_SUFFIX
 
 
 def record_overheard(db: Db, message_id: int, platform_ids: Collection[str]) -> None:
