@@ -32,7 +32,7 @@ _OLD_OFFICE_SIGNATURE = b"\xd0\xcf\x11\xe0"
 _CONTROL_CHARACTER = re.compile("[\x00-\x08\x0e-\x19\x1c-\x1f]")
 _NOTICE_BY_EXIT_STATUS = {
     convert.EXIT_LOCKED: "file_locked",
-    convert.EXIT_TOO_LARGE: "file_too_large",
+    convert.EXIT_TOO_LARGE: "file_over_limits",
     convert.EXIT_UNKNOWN: "file_unknown",
 }
 _LIMITS = {
@@ -101,7 +101,7 @@ async def read_recording(attachment: Attachment, fetch: Fetch | None, transcribe
 
 async def _download(attachment: Attachment, fetch: Fetch | None) -> bytes:
     if attachment.size > convert.MAX_ATTACHMENT_BYTES:
-        raise UnreadableFile("file_too_large")
+        raise UnreadableFile("file_over_limits")
     try:
         if fetch:
             return await asyncio.wait_for(
@@ -149,7 +149,7 @@ async def _run_converter(kind: str, data: bytes) -> bytes:
     try:
         output, _ = await asyncio.wait_for(process.communicate(data), convert.CONVERT_TIMEOUT_SECONDS)
     except TimeoutError:
-        raise UnreadableFile("file_too_large") from None
+        raise UnreadableFile("file_over_limits") from None
     finally:
         with suppress(ProcessLookupError):
             process.kill()

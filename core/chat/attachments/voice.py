@@ -53,7 +53,7 @@ async def store_transcript(
         spoken = [await reader.read_recording(clip, fetch, transcribe) for clip in clips[:MAX_FILES_READ]]
     except reader.UnreadableFile as error:
         key = error.args[0]
-        key = key if key.startswith("voice_") else "voice_too_large" if key == "file_too_large" else "voice_failed"
+        key = key if key.startswith("voice_") else "voice_too_large" if key == "file_over_limits" else "voice_failed"
         if message.text == NO_TEXT_PLACEHOLDER and len(clips) == len(message.attachments):
             return job, Result(key)
         return _with_notices(job, key), None

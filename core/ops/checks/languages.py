@@ -34,7 +34,7 @@ def check_languages(settings: Settings) -> str:
         with inspection.open_read_only(settings.whilom_data_dir, settings.database_url) as db:
             texts = messages.latest_texts(db, _SAMPLED_MESSAGES) if db else []
     except WhilomError:
-        raise CheckSkipped("the journal cannot be read yet") from None
+        raise CheckSkipped("the journal has to be upgraded or repaired first") from None
     others = Counter(filter(None, map(_other_language, texts)))
     if others[_LATIN] < _MIN_UNRECOGNISED:
         del others[_LATIN]

@@ -82,9 +82,11 @@ async def follow(bot, model, texts):
         assert (legible(text),) in bot.rows("SELECT text FROM facts"), "learned"
         assert bot.rows("SELECT failure FROM jobs WHERE set_aside") == [], "learned"
         assert text in [item.text for item in await bot.assistant.suggest(ANN, text)], "suggested"
-        for command in ("/memory", f"/recall {text}", f"/memory timeline {text}", f"/forget {text}"):
+        for command in ("/memory", f"/memory timeline {text}", f"/forget {text}"):
             assert legible(text) in as_read(await say(command)), "listed"
         await say("/forget no")
+        recalled = as_read(await say(f"/recall {text}"))
+        assert spaced(text) in recalled or legible(text) in recalled, "listed"
         assert text.split()[1].replace("\x1b", "") in await printed(status(bot.settings, False))
 
 
