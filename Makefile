@@ -3,9 +3,10 @@ BIN := .venv/bin
 SETUP := sh scripts/setup.sh </dev/null >&2
 # Only the command line may set it: `make chat ARGS="--user ann"`.
 ARGS :=
-# The tests whose queries run again with the journal in PostgreSQL. `pytest --postgresql` takes any others too.
-ON_BOTH_JOURNALS := tests/core/test_journal.py tests/core/test_agent.py tests/core/test_delivery.py tests/memory \
-	tests/exports/test_round_trip.py tests/imports/test_storing.py tests/channels/test_listening.py tests/operating/test_spending.py
+# The tests whose queries run again with the journal in PostgreSQL. `make promises` runs more of them there.
+ON_BOTH_JOURNALS := tests/core/test_journal.py tests/core/test_delivery.py tests/memory/test_erasure.py \
+	tests/memory/test_revisions.py tests/imports/test_storing.py tests/channels/test_listening.py \
+	tests/operating/test_spending.py
 # A little of every layer and of both platforms, in under two minutes on two cores. The slowest files come first.
 QUICK_TESTS := tests/discord/test_messages.py tests/slack/test_answers.py \
 	tests/memory/test_erasure.py tests/scaling/test_release.py tests/core \
@@ -52,6 +53,7 @@ promises: setup-test install-neo4j ## Check the five promises in full; takes hou
 	PROMISES_TIMES=30 PROMISES_SEED=1 $(BIN)/pytest tests/promises/dates
 	PROMISES_TIMES=20 PROMISES_SEED=2 PROMISES_GRAPH=neo4j $(BIN)/pytest tests/promises/dates tests/promises/inputs/test_syntax.py
 	PROMISES_TIMES=50 PROMISES_SEED=2 $(BIN)/pytest tests/promises/inputs
+	$(PARALLEL_PYTEST) -n 3 --postgresql tests/core/test_agent.py tests/memory tests/channels tests/exports/test_round_trip.py
 	$(BIN)/python -m benchmarks.soak
 
 lint: setup-lint ## Check style, types and import boundaries

@@ -140,11 +140,10 @@ class MemorySelector:
 
     def _adds_a_name(self, fact: int, passage: int) -> bool:
         """Whether a fact names somebody whom its message does not, as when that says only "she"."""
-        added = cues.content_terms(self._view.index.passage(fact)) - cues.content_terms(
-            self._view.index.passage(passage)
-        )
-        capitalised = (word for word in self._view.index.passage(fact).split() if word[0].isupper())
-        return not added.isdisjoint(cues.content_terms(" ".join(capitalised).replace(USER_LABEL, "")))
+        entries = self._view.index
+        shown = f"{getattr(entries.entries[passage], 'speaker', '')} {entries.passage(passage)}"
+        capitalised = " ".join(word for word in entries.passage(fact).split() if word[0].isupper())
+        return not cues.content_terms(capitalised.replace(USER_LABEL, "")) <= cues.content_terms(shown)
 
     def _says_more(self, passage: int, facts: Positions, is_close_match: bool) -> bool:
         """Return whether a passage says more than its facts. In a close match, a single missing word may matter."""

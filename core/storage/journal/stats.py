@@ -88,9 +88,7 @@ def list_channels(db: Db) -> list[tuple[int, str, str, bool, bool]]:
     """Return each channel's account id, room id and name, and whether it has its memory on, and instructions."""
     columns = (channels.c.account_id, channels.c.room, accounts.c.name)
     flags = (column.is_not(None) for column in channels.c["listening_since", "instructions_id"])
-    return list(
-        db.execute(select(*columns, *flags).join_from(channels, accounts).order_by(channels.c.account_id)).tuples()
-    )
+    return list(db.execute(select(*columns, *flags).join_from(channels, accounts).order_by(channels.c.account_id)))
 
 
 def channel_author_ids(db: Db) -> set[int]:

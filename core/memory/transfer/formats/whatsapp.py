@@ -153,7 +153,7 @@ def _parse_days(first_places: Mapping[str, str], order: str | None) -> dict[str,
         readings.pop("ymd", None)
     years = range(_FIRST_YEAR, now().year + 2)
     recent = {key: days for key, days in readings.items() if all(day.year in years for day in days)}
-    if readings and not any(day.year in years for days in readings.values() for day in days):
+    if dates and readings and not any(day.year in years for days in readings.values() for day in days):
         raise InputError(f"{dates[0][0]}: {_OTHER_CALENDAR}")
     readings = recent or readings
     readings = {key: days for key, days in readings.items() if days == sorted(days)} or readings
