@@ -8,7 +8,7 @@ from datetime import datetime
 from core.chat import commands
 from core.chat.results import guess_locale
 from core.config.settings import Naming
-from core.domain.accounts import MAX_NAME_CHARS
+from core.domain.accounts import sanitize_name
 from core.domain.audience import Room
 from core.domain.messages import (
     MAX_MESSAGE_CHARS,
@@ -36,7 +36,7 @@ def sanitize_incoming(message: Incoming, naming: Naming) -> tuple[Incoming, Text
         text = NO_TEXT_PLACEHOLDER
     quoted = message.quoted and replace(
         message.quoted,
-        name=_sanitize_name(message.quoted.name),
+        name=sanitize_name(message.quoted.name),
         text=_sanitize_text(message.quoted.text, naming, notices),
         forwarded=_sanitize_forwards(message.quoted.forwarded, notices),
         attachments=_sanitize_attachments(message.quoted.attachments),
@@ -45,8 +45,8 @@ def sanitize_incoming(message: Incoming, naming: Naming) -> tuple[Incoming, Text
     classification = replace(classification, notices=tuple(dict.fromkeys(notices)), locale=guess_locale(text))
     if forwarded:  # A "yes" beside a forward comments on it. As a confirmation, the message would not be stored.
         classification = replace(classification, verdict="")
-    name = _sanitize_name(message.name)
-    message = replace(message, room_name=_sanitize_name(message.room_name))
+    name = sanitize_name(message.name)
+    message = replace(message, room_name=sanitize_name(message.room_name))
     sanitized = replace(message, text=text, name=name, quoted=quoted, attachments=attachments, forwarded=forwarded)
     return sanitized, classification
 
@@ -82,7 +82,7 @@ def _sanitize_text(text: str, naming: Naming, notices: list[str]) -> str:
 
 
 def _sanitize_attachments(attachments: Sequence[Attachment]) -> tuple[Attachment, ...]:
-    return tuple(replace(file, name=_sanitize_name(file.name)) for file in attachments[:_MAX_ATTACHMENTS])
+    return tuple(replace(file, name=sanitize_name(file.name)) for file in attachments[:_MAX_ATTACHMENTS])
 
 
 def _sanitize_forwards(forwarded: Sequence[Forwarded], notices: list[str]) -> tuple[Forwarded, ...]:
@@ -101,7 +101,7 @@ def _sanitize_forwards(forwarded: Sequence[Forwarded], notices: list[str]) -> tu
             notices.append("forward_cut")
         is_safe_link = _LINK.fullmatch(forward.link) and mask_secrets(forward.link) == forward.link
         link = make_storable(forward.link) if is_safe_link else ""
-        kept.append(Forwarded(_sanitize_name(forward.author), text[:remaining], link))
+        kept.append(Forwarded(sanitize_name(forward.author), text[:remaining], link))
         remaining -= len(kept[-1].text)
     return tuple(kept)
 
@@ -111,7 +111,3 @@ def _mask(text: str, notices: list[str]) -> str:
     if masked != text:
         notices.append("masked")
     return masked
-
-
-def _sanitize_name(name: str) -> str:
-    return make_storable(name[:MAX_NAME_CHARS])

@@ -7,6 +7,7 @@ import uuid
 from dataclasses import dataclass
 
 from core.domain.errors import InputError
+from core.domain.text import make_storable
 
 MAX_NAME_CHARS = 200
 USER_LABEL = "User"
@@ -60,6 +61,10 @@ def stable_uuid(group_id: str, name: str) -> str:
 
 def user_node_uuid(group_id: str) -> str:
     return stable_uuid(group_id, "user")
+
+
+def sanitize_name(name: str) -> str:
+    return make_storable(name[:MAX_NAME_CHARS])
 
 
 def normalize_name(name: str, option: str) -> str:

@@ -59,6 +59,9 @@ class Audience:
     def is_private(self) -> bool:
         return self.kind is RoomKind.DM
 
+    def as_room(self) -> Room:
+        return Room(self.space, self.room, self.kind, self.readers)
+
 
 PRIVATE_AUDIENCE = Audience(0, "", RoomKind.DM)
 """The audience of an import, and of a reply that only its person can see."""

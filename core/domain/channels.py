@@ -54,7 +54,7 @@ class Channel:
 
     @property
     def room(self) -> Room:
-        return Room(self.audience.space, self.audience.room, self.audience.kind, self.audience.readers)
+        return self.audience.as_room()
 
     @property
     def is_open(self) -> bool:

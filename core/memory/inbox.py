@@ -149,7 +149,7 @@ def _receive(
         return rate, bool(rate) and not spending.try_acquire_notice(db, person_id)
 
     has_channel = message.room.kind is not RoomKind.DM and channels.find(db, message.room.id) is not None
-    if classification.channel_command and settings.whilom_channel_memory and _may_catch_up(db, message):
+    if classification.channel_command and settings.whilom_channel_memory and _may_catch_up(db, message, has_channel):
         message = replace(message, text=classification.channel_command)
         classification = replace(classification, is_command=True, is_rate_limited=True)
     earlier_copy = posts.release_platform_id(db, message.id) if has_channel else None
@@ -159,13 +159,13 @@ def _receive(
     return is_new
 
 
-def _may_catch_up(db: Db, message: Incoming) -> bool:
+def _may_catch_up(db: Db, message: Incoming, has_channel: bool) -> bool:
     """Whether the message may be about a channel. With a file or a forward, "what did I miss?" is about that."""
     room = message.room
     if message.attachments or message.forwarded:
         return False
     if room.kind is not RoomKind.DM:
-        return channels.find(db, room.id) is not None
+        return has_channel
     return bool(channels.in_space(db, room.space)) if room.space else channels.any_exist(db)
 
 
@@ -207,10 +207,9 @@ def _add_transcript(db: Db, job: ReplyJob, message: Message, transcript: str) ->
         and current.id == message.id
     ):
         raise LeaseLost  # It was edited meanwhile, and its job starts again with the new version.
-    audience = message.audience
     edit = Edit(
         time=now(),
-        room=Room(audience.space, audience.room, audience.kind, audience.readers),
+        room=message.audience.as_room(),
         text=_with_transcript(message.text, transcript),
         note=None,
         attachments=[file for file in message.attachments if not file.is_voice],

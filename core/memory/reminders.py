@@ -95,7 +95,7 @@ class Reminders:
         if is_for_room and not due.is_private and audience.kind is RoomKind.CLOSED and find_readable:
             # Somebody who has left a closed room would never see a reminder there.
             owner = await self._journal.read(accounts.get, reminder.message.account_id)
-            room = Room(audience.space, audience.room, audience.kind, audience.readers)
+            room = audience.as_room()
             is_for_room = room.id in await find_readable(Account.from_key(owner.key), [room])
         return reminder, is_for_room
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from core.config.settings import Settings
+from core.domain.accounts import sanitize_name
 from core.domain.audience import Room, RoomKind
 from core.domain.channels import HistoryPage
 from core.domain.clock import now
@@ -46,12 +47,12 @@ class ChannelEvents:
             return 0
         members = [post for post in heard if post.account and allow_lists.allows_person(post.account, self._settings)]
         cleaned = await asyncio.to_thread(posts.clean, members) if len(members) > 1 else posts.clean(members)
-        where = (room, posts.clean_name(name), cleaned, self._settings.whilom_timezone)
+        where = (room, sanitize_name(name), cleaned, self._settings.whilom_timezone)
         return (await self._journal.write(posts.overhear, *where, are_past=are_past)).added
 
     async def room_changed(self, room: Room, name: str) -> None:
         if await self._journal.read(channels.find, room.id):
-            await self._journal.write(_record_state, room, posts.clean_name(name))
+            await self._journal.write(_record_state, room, sanitize_name(name))
 
     async def delete_room(self, room_id: str) -> None:
         if await self._journal.read(channels.find, room_id):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from core.domain.accounts import Account
-from core.domain.audience import Room, RoomKind
+from core.domain.audience import RoomKind
 from core.domain.channels import LISTENABLE_KINDS, Channel, Exclusion, LogEntry, ModerationAction, is_room_account
 from core.domain.clock import now
 from core.domain.errors import InputError
@@ -145,7 +145,7 @@ def opt_in(db: Db, scope: Scope) -> bool:
 
 def _moderated_channel(db: Db, scope: Scope, name: str) -> Channel:
     require_moderator(scope)
-    room = Room(scope.room.space, scope.room.room, scope.room.kind, scope.room.readers)
+    room = scope.room.as_room()
     channel = channels.get_or_create(db, room, name)
     channels.record_state(db, channel, room, name)
     return channel

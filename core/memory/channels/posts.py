@@ -3,28 +3,23 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from core.domain.accounts import MAX_NAME_CHARS
+from core.domain.accounts import sanitize_name
 from core.domain.audience import Audience, Room, RoomKind
 from core.domain.channels import LISTENABLE_KINDS, Channel, StoredPosts, for_past_messages
 from core.domain.jobs import Targets
 from core.domain.messages import MAX_MESSAGE_CHARS, Incoming, Overheard
 from core.domain.records import Message, MessageKind
 from core.domain.secrets import sanitize
-from core.domain.text import make_storable
 from core.memory.erasure import queue_erasure
 from core.memory.recall import cues
 from core.storage.journal import Db, accounts, channels, locking, messages, moderation, rooms, source_links
 from core.storage.journal.third_party import overheard_receipt
 
 
-def clean_name(name: str) -> str:
-    return make_storable(name[:MAX_NAME_CHARS])
-
-
 def clean(posts: Sequence[Overheard]) -> list[Overheard]:
     """Keep people's messages, each as one masked text that includes its forwards and the names of its files."""
     return [
-        replace(post, text=clean_text(post.full_text), name=clean_name(post.name), forwarded=(), attachments=())
+        replace(post, text=clean_text(post.full_text), name=sanitize_name(post.name), forwarded=(), attachments=())
         for post in posts
         if post.full_text and not post.from_bot
     ]
@@ -58,7 +53,7 @@ def _store_past(
     kind: MessageKind = MessageKind.HEARD,
     source_ids: Mapping[str, str] | None = None,
 ) -> StoredPosts:
-    room = for_past_messages(Room(audience.space, audience.room, audience.kind, audience.readers))
+    room = for_past_messages(audience.as_room())
     kept = _without_erased_authors(db, posts)
     stored = store(db, channel, rooms.get_or_create_audience(db, room), kept, zone, kind, source_ids)
     return replace(stored, duplicates=stored.duplicates + len(posts) - len(kept))

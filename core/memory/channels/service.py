@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from core.config.settings import Settings
-from core.domain.accounts import Account
+from core.domain.accounts import Account, sanitize_name
 from core.domain.audience import Room
 from core.domain.channels import LISTENABLE_KINDS, Channel, ChannelStatus, LogEntry, StoredPosts
 from core.domain.errors import describe
@@ -107,7 +107,7 @@ class Channels:
         cleaned = await asyncio.to_thread(posts.clean, imported)
         if dry_run:
             return await self._journal.read(posts.count_new, room, cleaned)
-        where = (room, posts.clean_name(name), cleaned, self._settings.whilom_timezone)
+        where = (room, sanitize_name(name), cleaned, self._settings.whilom_timezone)
         return await self._journal.write(
             posts.add_imported, *where, kind=kind, source_ids=source_ids or {}, is_assumed=is_assumed
         )
@@ -122,20 +122,18 @@ class Channels:
         """Start listening. `outlet` names the adapter that reads the room's history, if there is one."""
         self._require_allowed()
         since = scope.time - timedelta(days=self.history_days) if outlet and self.history_days else None
-        await self._journal.write(moderation.turn_on, scope, posts.clean_name(name), outlet or "", since)
+        await self._journal.write(moderation.turn_on, scope, sanitize_name(name), outlet or "", since)
 
     async def turn_off(self, scope: Scope) -> bool:
         return await self._journal.write(moderation.turn_off, scope)
 
     async def set_instructions(self, scope: Scope, name: str, text: str) -> None:
         self._require_allowed()
-        if lane := await self._journal.write(
-            moderation.set_instructions, scope, posts.clean_name(name), sanitize(text)
-        ):
+        if lane := await self._journal.write(moderation.set_instructions, scope, sanitize_name(name), sanitize(text)):
             await self._eraser.wait_for_journal_erasure(lane)
 
     async def restrict_notes(self, scope: Scope, name: str, *, to_moderators: bool) -> None:
-        await self._journal.write(moderation.restrict_notes, scope, posts.clean_name(name), to_moderators)
+        await self._journal.write(moderation.restrict_notes, scope, sanitize_name(name), to_moderators)
 
     async def remove_notes(self, scope: Scope, person: str, mentions: Sequence[Account]) -> int:
         account = await self._journal.read(moderation.find_person, scope, person, mentions)
