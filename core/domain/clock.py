@@ -7,33 +7,6 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 CLOCK_TOLERANCE = timedelta(seconds=5)
 """How far the clocks of two processes may differ. A stored time that is further ahead means a clock was set back."""
 
-_ZONES_BY_ABBREVIATIONS = {
-    "pst pdt pt pacific": ["America/Los_Angeles"],
-    "mst mdt mt mountain": ["America/Denver", "America/Phoenix"],
-    "cdt ct central": ["America/Chicago"],
-    "cst": ["America/Chicago", "Asia/Shanghai", "America/Mexico_City"],
-    "est edt et eastern": ["America/New_York"],
-    "akst akdt": ["America/Anchorage"],
-    "ast adt": ["America/Halifax", "America/Puerto_Rico", "Asia/Riyadh"],
-    "brt": ["America/Sao_Paulo"],
-    "bst": ["Europe/London", "Asia/Dhaka"],
-    "cest": ["Europe/Berlin"],
-    "eest": ["Europe/Athens"],
-    "msk": ["Europe/Moscow"],
-    "sast": ["Africa/Johannesburg"],
-    "ist": ["Asia/Kolkata", "Europe/Dublin", "Asia/Jerusalem"],
-    "sgt": ["Asia/Singapore"],
-    "hkt": ["Asia/Hong_Kong"],
-    "kst": ["Asia/Seoul"],
-    "jst": ["Asia/Tokyo"],
-    "awst": ["Australia/Perth"],
-    "acst acdt": ["Australia/Adelaide", "Australia/Darwin"],
-    "aest aedt": ["Australia/Sydney", "Australia/Brisbane"],
-    "nzst nzdt": ["Pacific/Auckland"],
-}
-ZONES_BY_ABBREVIATION = {name: meant for names, meant in _ZONES_BY_ABBREVIATIONS.items() for name in names.split()}
-"""People who say PST mean the place, with its summer time. An abbreviation that several places use is a question."""
-
 
 def now() -> datetime:
     return datetime.now(UTC)

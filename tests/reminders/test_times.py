@@ -50,8 +50,6 @@ def times(schedule, count):
         ("at 12 midnight lock up", "01-01 00:00", "lock up"),
         ("tomorrow around noon eat", "01-01 12:00", "eat"),
         ("Friday EOD report", "01-01 17:00", "report"),
-        ("at 9am Pacific time call", "12-31 09:00", "call"),
-        ("tomorrow at 9 central heating", "01-01 09:00", "central heating"),
         ("to call Bob tomorrow at 5 about the lease", "01-01 17:00", "call Bob about the lease"),
         ("내일 모레 3시까지 보고서", "01-02 15:00", "보고서"),
         ("이틀 뒤 세시 삼십분 회의", "01-02 15:30", "회의"),
@@ -66,6 +64,33 @@ def times(schedule, count):
         ("the last Friday of every month report", "01-29 09:00, 02-26 09:00, 03-26 09:00", "report"),
         ("every day until 2 January at 8 pills", "01-01 08:00, 01-02 08:00", "pills"),
         ("to stretch every 30 minutes", "12-31 10:36, 12-31 11:06, 12-31 11:36", "stretch"),
+        ("Friday at midnight submit", "01-02 00:00", "submit"),
+        ("by midnight today to submit", "01-01 00:00", "submit"),
+        ("Thursday night at 1 submit", "01-01 01:00", "submit"),
+        ("금요일 밤 12시에 제출", "01-02 00:00", "제출"),
+        ("금요일 24시까지 제출", "01-02 00:00", "제출"),
+        ("every Sunday at midnight submit", "01-04 00:00, 01-11 00:00, 01-18 00:00", "submit"),
+        ("the last Friday of every month at midnight pay", "01-29 23:59, 02-26 23:59, 03-26 23:59", "pay"),
+        ("at 7:30 dinner", "12-31 19:30", "dinner"),
+        ("at 5 tomorow call", "01-01 17:00", "call"),
+        ("first thing Monday call", "01-04 09:00", "call"),
+        ("Friday of next week call", "01-08 09:00", "call"),
+        ("next weekend clean", "01-09 09:00", "clean"),
+        ("to report by the end of next week", "01-08 09:00", "report"),
+        ("다음 달 말에 월세", "01-31 09:00", "월세"),
+        ("at 5 end of month report", "12-31 17:00", "end of month report"),
+        ("at 5 to plan the end of the week", "12-31 17:00", "plan the end of the week"),
+        ("tomorrow to call Bob at 5 on Zoom", "01-01 17:00", "call Bob on Zoom"),
+        ("tomorrow to wait until Monday", "01-01 09:00", "wait until Monday"),
+        ("이따 5시 정각에 전화", "12-31 17:00", "전화"),
+        ("금욜 점심때 전화", "01-01 12:00", "전화"),
+        ("every day starting Monday pills", "01-04 09:00, 01-05 09:00, 01-06 09:00", "pills"),
+        ("every day to take pills until Saturday", "01-01 09:00, 01-02 09:00", "take pills"),
+        ("토요일까지 매일 9시 약", "01-01 09:00, 01-02 09:00", "약"),
+        ("매주 토요일까지 보고", "01-02 09:00, 01-09 09:00, 01-16 09:00", "보고"),
+        ("every Mon Wed Fri at 7a gym", "01-01 07:00, 01-04 07:00, 01-06 07:00", "gym"),
+        ("매주 화요일 목요일 7시 운동", "01-05 07:00, 01-07 07:00, 01-12 07:00", "운동"),
+        ("every 15th rent", "01-15 09:00, 02-15 09:00, 03-15 09:00", "rent"),
         ("매주 월요일 오전 10시에 보고", "01-04 10:00, 01-11 10:00, 01-18 10:00", "보고"),
     ],
 )
@@ -80,6 +105,7 @@ def test_the_time_is_told_from_the_text(said, due, text):
     [
         *((said, Reason.TIME_IS_UNREADABLE) for said in ("soon", "3/4", "31 February", "tomorrow at 25:00", "9am CST")),
         *((said, Reason.TIME_IS_UNREADABLE) for said in ("every Friday except holidays", "every day at 9 and 17")),
+        ("tomorrow the 3rd", Reason.TIME_IS_UNREADABLE),
         ("2020-01-01", Reason.TIME_HAS_PASSED),
         ("today at 8am", Reason.TIME_HAS_PASSED),
         ("in 50 years", Reason.TIME_IS_TOO_FAR_AHEAD),
@@ -99,7 +125,12 @@ def test_a_time_that_is_unclear_or_impossible_is_refused_and_not_guessed(said, r
         "at ten to six leave",
         "in 1 hour 30 tea",
         "every day but Sunday stretch",
-        "tomorrow at 9am Seoul time call",
+        "tomorrow at 9am Lagoon time call",
+        "at 9am Eastern Europe call",
+        "at 5 on wensday call",
+        "tomorrow at half 5 call",
+        "내일 퇴근 후 장보기",
+        "매일 9시, 18시 약",
         "tomorrow at 9am UTC+5:30 call",
         "March 3 next year tax",
         "tomorrow dentist 3pm bring the card",
@@ -115,6 +146,30 @@ def test_a_time_that_is_unclear_or_impossible_is_refused_and_not_guessed(said, r
 def test_a_time_of_which_only_a_part_is_understood_is_refused(said):
     with pytest.raises(MemoryRefusal):
         split_when(said)
+
+
+@pytest.mark.parametrize(
+    ("said", "zone", "text"),
+    [
+        ("9am Pacific call", "America/Los_Angeles", "call"),
+        ("to call at 9am Pacific Standard Time", "America/Los_Angeles", "call"),
+        ("9am et call", "America/New_York", "call"),
+        ("9am CET call", "Europe/Berlin", "call"),
+        ("9am new york time call", "America/New_York", "call"),
+        ("9am UTC+9 call", "Etc/GMT-9", "call"),
+        ("한국 시간 오전 9시 회의", "Asia/Seoul", "회의"),
+        ("9am CST call", "Asia/Shanghai", "call"),
+        ("9am my time call", "Asia/Shanghai", "call"),
+        ("9am central heating", "Asia/Shanghai", "central heating"),
+        ("9am Central Park run", "Asia/Shanghai", "Central Park run"),
+        ("9am story time", "Asia/Shanghai", "story time"),
+    ],
+)
+def test_a_time_is_in_the_zone_that_it_names_or_else_in_the_persons_own(said, zone, text):
+    when, rest = split_when(said)
+    schedule = when.schedule(THURSDAY, "Asia/Shanghai")
+
+    assert (schedule.zone, local(schedule.at, zone).hour, rest) == (zone, 9, text)
 
 
 def test_tomorrow_is_the_next_day_where_the_person_is():
@@ -156,7 +211,7 @@ def test_a_move_keeps_what_it_does_not_mention(old, new, due):
 
 
 _WORDS = """every other next last first day week month year hours 0 2 31 9999 at in on the of until for Friday weekday
-February 30th 29 tomorrow tonight 9:00 5pm UTC+99 2027-02-30 매달 말일 3시 and to"""
+February 30th 29 tomorrow tonight 9:00 5pm midnight night UTC+99 2027-02-30 매달 말일 3시 and to"""
 
 
 @seed(1)

@@ -61,7 +61,7 @@ _ASKS_FOR_CHANGE = re.compile(
     re.IGNORECASE,
 )
 _ASKS_FOR_LIST = re.compile(r"\b(?:my|any|what|which) reminders\b|(?:알림|리마인더) ?목록", re.IGNORECASE)
-_CLOSING_WORDS = re.compile(r"(?:,? (?:please|thanks|thank you))?[.!? ]*$", re.IGNORECASE)
+_CLOSING_WORDS = re.compile(r"(?:,? please|[,.!?] thank(?:s| you))?[.!? ]*$", re.IGNORECASE)
 
 
 @tool(response_format="content_and_artifact")

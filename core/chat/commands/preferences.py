@@ -4,15 +4,12 @@ import asyncio
 import difflib
 import re
 from dataclasses import replace
-from functools import cache
-from zoneinfo import available_timezones
 
 from core.chat.commands.context import CommandContext, CommandError
 from core.chat.results import Action, Item, Result
-from core.domain.clock import ZONES_BY_ABBREVIATION, local
+from core.domain.clock import local
+from core.domain.zones import normalize_zone, zones_by_name, zones_named
 from core.memory.service import LINK_CODE_LIFETIME
-
-_UTC_OFFSET = re.compile(r"(?:utc|gmt)?([+-])0?(\d{1,2})(?::?00)?")
 
 
 async def pause(context: CommandContext, arguments: str) -> Result:
@@ -53,37 +50,23 @@ async def timezone(context: CommandContext, arguments: str) -> Result:
     if arguments.lower() in ("auto", "reset", "default"):
         await context.memory.set_timezone(context.scope, "")
         return Result("zone_reset", private=True)
-    name, zones_by_name = _normalize_zone(arguments), await asyncio.to_thread(_zones_by_name)
-    zones = zones_by_name.get(name, [])
+    zones = await asyncio.to_thread(zones_named, arguments)
     if len(zones) == 1:
         await context.memory.set_timezone(context.scope, zones[0])
         pending = await context.memory.reminders.find(context.scope)
         is_elsewhere = any(reminder.details.schedule.zone != zones[0] for reminder in pending)
         return replace(describe("zone_set", zones[0]), notices=(Result("reminders_keep_zone"),) if is_elsewhere else ())
-    close_names = difflib.get_close_matches(name[:60], zones_by_name, cutoff=0.8)
-    offered = zones or list(dict.fromkeys(zone for close in close_names for zone in zones_by_name[close]))
-    if not offered:
+    if not (offered := zones or _similar_zones(arguments)):
         raise CommandError("zone_unknown")
     choices = tuple(Item("", zone, f"{local(context.scope.time, zone):%H:%M}") for zone in offered)
     return Result("zone_choose", items=choices, private=True, actions=tuple(map(_zone_button, offered)))
 
 
+def _similar_zones(typed: str) -> list[str]:
+    names = difflib.get_close_matches(normalize_zone(typed)[:60], zones_by_name(), cutoff=0.8)
+    return list(dict.fromkeys(zone for name in names for zone in zones_by_name()[name]))
+
+
 def _zone_button(zone: str) -> Action:
     city = zone.rpartition("/")[2].replace("_", " ")
     return Action(Result("button_zone", {"city": city}), f"/memory timezone {zone}")
-
-
-def _normalize_zone(text: str) -> str:
-    """Bring `Asia/Seoul`, `new york`, `Pacific Time` or `UTC+9` to the form of the keys of `_zones_by_name`."""
-    name = "_".join(text.lower().strip("`\"'. ").split()).removesuffix("_time")
-    if offset := _UTC_OFFSET.fullmatch(name.replace("_", "")):
-        # The zones under Etc have their sign the other way round.
-        return f"etc/gmt{'-' if offset[1] == '+' else '+'}{int(offset[2])}"
-    return name
-
-
-@cache
-def _zones_by_name() -> dict[str, list[str]]:
-    zones = sorted(available_timezones())
-    by_city = {zone.rpartition("/")[2].lower(): [zone] for zone in reversed(zones)}
-    return by_city | {zone.lower(): [zone] for zone in zones} | ZONES_BY_ABBREVIATION
