@@ -27,6 +27,12 @@ def choose_encoding(first_bytes: bytes, requested: str | None) -> str:
     return detected if not requested or detected in _WITH_BYTE_ORDER_MARK else requested
 
 
+def normalize_lines(text: str) -> str:
+    """Return a file's text with Unix line ends, and without the marks that tools put at a file's start and end."""
+    # Concatenated files have a byte order mark where each began. DOS tools end a file with Ctrl-Z.
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n").lstrip("\ufeff").rstrip("\x1a")
+
+
 def stream_decoder(first_bytes: bytes) -> codecs.IncrementalDecoder:
     """Return a decoder that reads a stream as `decode_text` reads a file, given the stream's first four bytes or more.
 

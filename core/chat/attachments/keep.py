@@ -20,6 +20,7 @@ _POINTS_AT_SOMETHING = re.compile(
     rf"{_KEEP}(?:this|these|it|them|that(?= for\b|,? please|[.!]?$))\b|(?:이거|이것|그거|내용|^){_KOREAN_KEEP}",
     re.IGNORECASE | re.MULTILINE,
 )
+_POLITE_ENDING = re.compile(r"(?:,? (?:please|for me|for later)| ?줘| ?둬| ?주세요)*\W*", re.IGNORECASE)
 
 
 def asks_to_keep(text: str, *, has_files: bool) -> bool:
@@ -28,13 +29,7 @@ def asks_to_keep(text: str, *, has_files: bool) -> bool:
         return True
     match = _POINTS_AT_SOMETHING.search(text)
     # "Remember this: the code is 4711" is about its own words.
-    return bool(
-        match
-        and (
-            has_files
-            or re.fullmatch(r"(?i)(?:,? (?:please|for me|for later)| ?줘| ?둬| ?주세요)*\W*", text[match.end() :])
-        )
-    )
+    return bool(match and (has_files or _POLITE_ENDING.fullmatch(text, match.end())))
 
 
 async def keep_files(
@@ -43,7 +38,7 @@ async def keep_files(
     """Store the texts of the files that came with `post`, and say which were kept and which could not be."""
     from core.memory.transfer.formats.documents import split_into_chunks
 
-    notices = [*files.notices, *[Result("images_not_kept")] * bool(files.images)]
+    notices = [*files.notices, Result("images_not_kept")] if files.images else files.notices
     if not files.texts:
         return Result("files_not_kept", notices=tuple(notices))
     passages = [(name, list(split_into_chunks(text))) for name, text in files.texts]

@@ -12,7 +12,7 @@ from core.chat.adapter import Fetch
 from core.chat.attachments import convert
 from core.chat.results import Result
 from core.domain import secrets
-from core.domain.encoding import decode_text
+from core.domain.encoding import decode_text, normalize_lines
 from core.domain.errors import Unfetchable, describe
 from core.domain.messages import Attachment
 from core.domain.text import make_storable
@@ -130,10 +130,9 @@ async def _read_content(data: bytes, name: str) -> str | bytes:
         raise UnreadableFile("file_damaged")
     else:
         try:
-            text = await asyncio.to_thread(decode_text, data)
+            text = normalize_lines(await asyncio.to_thread(decode_text, data))
         except UnicodeDecodeError:
             raise UnreadableFile("file_unknown") from None
-        text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")  # DOS tools end a file with Ctrl-Z.
         if _CONTROL_CHARACTER.search(text):
             raise UnreadableFile("file_unknown")
     if not text.strip():

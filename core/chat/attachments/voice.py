@@ -53,16 +53,18 @@ async def store_transcript(
         spoken = [await reader.read_recording(clip, fetch, transcribe) for clip in clips[:MAX_FILES_READ]]
     except reader.UnreadableFile as error:
         key = error.args[0]
-        key = key if key.startswith("voice_") else "voice_too_large" if key == "file_over_limits" else "voice_failed"
+        if not key.startswith("voice_"):
+            key = "voice_too_large" if key == "file_over_limits" else "voice_failed"
         if message.text == NO_TEXT_PLACEHOLDER and len(clips) == len(message.attachments):
             return job, Result(key)
-        return _with_notices(job, key), None
+        return _with_notice(job, key), None
     heard = " ".join(make_storable(" ".join(spoken)).split())
     masked = mask_secrets(heard)
     message_id = await inbox.add_transcript(job, message, masked[: max(1, MAX_MESSAGE_CHARS - len(message.text) - 1)])
     payload = replace(job.payload, locale=job.payload.locale or guess_locale(heard))
-    return _with_notices(replace(job, message_id=message_id, payload=payload), *["masked"] * (masked != heard)), None
+    job = replace(job, message_id=message_id, payload=payload)
+    return (job if masked == heard else _with_notice(job, "masked")), None
 
 
-def _with_notices(job: ReplyJob, *keys: str) -> ReplyJob:
-    return replace(job, payload=replace(job.payload, notices=[*keys, *job.payload.notices]))
+def _with_notice(job: ReplyJob, key: str) -> ReplyJob:
+    return replace(job, payload=replace(job.payload, notices=[key, *job.payload.notices]))

@@ -59,9 +59,8 @@ def draw_picture(outline: Outline, locale: str, zone: str) -> Picture:
     for box in legend:
         box.x, box.y, x = x, image.height - _MARGIN - ROW_HEIGHT / 4, x + box.width + PADDING
     pen = ImageDraw.Draw(image)
-    for parent, child in sorted(
-        ((box, child) for box in boxes for child in box.children), key=lambda edge: not edge[1].ended
-    ):
+    edges = [(box, child) for box in boxes for child in box.children]
+    for parent, child in sorted(edges, key=lambda edge: not edge[1].ended):  # Faded lines go under the others.
         _draw_edge(pen, parent, child)
     for box in boxes:
         _draw_box(pen, box)

@@ -1,4 +1,4 @@
-"""Finds system fonts. Pillow has no font fallback, so each label uses the font that has most of its glyphs."""
+"""Find system fonts. Pillow has no font fallback, so each label uses the font that has most of its glyphs."""
 
 import unicodedata
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Lays an outline out as boxes. Each label has its own row and column, so labels never overlap."""
+"""Lay an outline out as boxes. Each label has its own row and column, so labels never overlap."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -83,25 +83,17 @@ def fit_label(fonts: Fonts, text: str, size: int, max_width: float) -> Label:
 
 def lay_out(outline: Outline, fonts: Fonts, formatters: LabelFormatters) -> list[Box]:
     """Return the centre box, centred on (0, 0), and then the islands. Each branch goes to the side with fewer rows."""
-    deep = bool(outline.islands) or any(node.branches for branch in outline.centre.branches for node in branch.nodes)
+    deep = outline.islands or any(node.branches for branch in outline.centre.branches for node in branch.nodes)
+    max_widths = _MAX_WIDTHS if deep else _MAX_WIDTHS | {"entity": _MAX_SHALLOW_ENTITY_WIDTH}
 
     def box(role: Role, text: str) -> Box:
-        return Box(
-            role,
-            fit_label(
-                fonts,
-                text,
-                _FONT_SIZES[role],
-                _MAX_WIDTHS[role] if deep or role != "entity" else _MAX_SHALLOW_ENTITY_WIDTH,
-            ),
-        )
+        return Box(role, fit_label(fonts, text, _FONT_SIZES[role], max_widths[role]))
 
     def node_box(node: Node, role: Role = "entity") -> Box:
         result = box(role, node.text)
         result.type, result.ended, result.children = node.type, node.ended, list(map(branch_box, node.branches))
-        result.note = (
-            fit_label(fonts, note, _NOTE_FONT_SIZE, _MAX_WIDTHS["more"]) if (note := formatters.note(node)) else None
-        )
+        if note := formatters.note(node):
+            result.note = fit_label(fonts, note, _NOTE_FONT_SIZE, _MAX_WIDTHS["more"])
         return result
 
     def branch_box(branch: Branch) -> Box:

@@ -1,4 +1,4 @@
-"""Chooses the facts that a picture shows, and arranges them as a tree.
+"""Choose the facts that a picture shows, and arrange them as a tree.
 
 Nearly every fact is about the person, so the graph is a star, which a force layout turns into a ball of labels. The
 tree gives each fact its own row, and repeats an entity for each fact that names it.

@@ -29,7 +29,7 @@ def read_chat(
     """Yield the chat whole, or with `in_parts` in one or more parts. Any error is raised before the first part."""
     chat = _Chat(format, options)
     if not in_parts:
-        yield chat.to_file(list(chat.survey(_within_limits(read()))))
+        yield chat.to_file(list(chat.survey(limits.limit_count(read(), "messages"))))
         return
     parts = _split(chat.survey(read()))
     first = next(parts, [])
@@ -145,21 +145,14 @@ def _needs_parsing(turn: Turn) -> bool:
     return turn.time is not None and not isinstance(turn.time, datetime)
 
 
-def _within_limits(turns: Turns) -> Turns:
-    for count, turn in enumerate(turns, 1):
-        limits.check_count(count)
-        yield turn
-
-
 def _split(turns: Iterable[Turn]) -> Iterator[list[Turn]]:
     """Group turns into parts. Turns of the same moment stay together, because equal ones are numbered within a part."""
     part: list[Turn] = []
     chars = 0
     for turn in turns:
         fullness = max(len(part) / limits.MAX_PART_ENTRIES, chars / limits.MAX_PART_CHARS)
-        if fullness >= 2 or (
-            fullness >= 1 and (turn.conversation, turn.time) != (part[-1].conversation, part[-1].time)
-        ):
+        is_same_moment = bool(part) and (turn.conversation, turn.time) == (part[-1].conversation, part[-1].time)
+        if fullness >= (2 if is_same_moment else 1):
             yield part
             part, chars = [], 0
         part.append(turn)

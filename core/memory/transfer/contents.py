@@ -1,8 +1,8 @@
-"""The types that parsers share: their options, the rows that they read and the entries that they return."""
+"""The types of an import: its options, the rows that are read, the entries that they become, and its result."""
 
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
@@ -181,6 +181,33 @@ class ParsedFile:
     @property
     def has_third_parties(self) -> bool:
         return any(entry.kind is MessageKind.HEARD for entry in self.entries)
+
+
+@dataclass(frozen=True)
+class ImportResult:
+    added: int
+    known: int
+    """Duplicates of messages that are already stored."""
+    erased: int
+    """Messages that were stored before and erased since. They are not added again."""
+    calls: int
+    """About how many model calls learning will take."""
+    import_id: int | None
+    facts: int = 0
+    room_notes: int = 0
+    linked: Sequence[str] = ()
+    unlinked: Sequence[str] = ()
+    """The export's accounts whose memories became private memories of the importing account."""
+
+    def __add__(self, later: "ImportResult") -> "ImportResult":
+        """Combine the results of two parts of one file."""
+        counts = {name: getattr(self, name) + getattr(later, name) for name in ("added", "known", "erased", "calls")}
+        return replace(later, **counts)
+
+    @property
+    def short_id(self) -> str:
+        """The id as people see and type it. Empty if nothing was stored."""
+        return f"i{self.import_id}" if self.import_id else ""
 
 
 def sanitize_imported_text(text: str) -> str:

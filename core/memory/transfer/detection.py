@@ -22,17 +22,10 @@ from core.memory.transfer.formats import (
     whatsapp,
 )
 from core.memory.transfer.formats.base import Reader
+from core.memory.transfer.formats.field_names import normalize_key
 from core.memory.transfer.formats.json_items import json_items
-from core.memory.transfer.formats.rows import (
-    csv_rows,
-    find_table_header,
-    find_transcript_header,
-    has_dated_rows,
-    is_json,
-    json_rows,
-    normalize_key,
-    strip_code_fence,
-)
+from core.memory.transfer.formats.json_text import is_json, json_rows, strip_code_fence
+from core.memory.transfer.formats.tables import csv_rows, find_table_header, find_transcript_header, has_dated_rows
 from core.memory.transfer.sources import Source
 
 READERS: dict[ImportFormat, Reader] = {
@@ -113,7 +106,7 @@ def _detect_json_format(rows: Iterator[Row], requested: ImportFormat | None) -> 
         format = ImportFormat.TRANSCRIPT if any(map(transcript.is_message, values)) else ImportFormat.RECORDS
         if format is ImportFormat.RECORDS:
             unknown_chats.refuse_json_chat(values)
-    return format, _with_row_limit(chain(sample, rows))
+    return format, limits.limit_count(chain(sample, rows), "rows")
 
 
 def _sample_rows(rows: Iterator[Row]) -> Iterator[Row]:
@@ -123,9 +116,3 @@ def _sample_rows(rows: Iterator[Row]) -> Iterator[Row]:
         yield row
         if (chars := chars + row.chars) > _SAMPLE_CHARS:
             return
-
-
-def _with_row_limit(rows: Iterator[Row]) -> Iterator[Row]:
-    for count, row in enumerate(rows, 1):
-        limits.check_count(count, "rows")
-        yield row

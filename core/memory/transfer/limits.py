@@ -1,5 +1,7 @@
 """The size limits of one import, which docs/limits.md also states."""
 
+from collections.abc import Iterable, Iterator
+
 from core.domain.errors import InputError
 
 MEGABYTE = 2**20
@@ -35,8 +37,14 @@ def check_size(size: int) -> None:
         )
 
 
-def check_count(count: int, unit: str = "messages") -> None:
+def check_count(count: int, unit: str) -> None:
     _check_limit(MAX_ENTRIES, count, unit)
+
+
+def limit_count[T](items: Iterable[T], unit: str) -> Iterator[T]:
+    for count, item in enumerate(items, 1):
+        check_count(count, unit)
+        yield item
 
 
 def check_lines(text: str) -> None:

@@ -34,7 +34,7 @@ from core.memory.transfer.detection import (
 from core.memory.transfer.formats import documents, records, transcript, unknown_chats
 from core.memory.transfer.formats.base import Reader
 from core.memory.transfer.formats.export import EXPORT_FIX_HINT, parse_export
-from core.memory.transfer.formats.rows import JSON_FIX_HINT, json_rows, strip_code_fence
+from core.memory.transfer.formats.json_text import JSON_FIX_HINT, json_rows, strip_code_fence
 from core.memory.transfer.sources import Source, check_total_size, open_sources, with_progress
 from core.storage.journal.imports import ProgressCallback
 

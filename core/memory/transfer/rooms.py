@@ -178,25 +178,12 @@ class RoomImport:
         return {key: sorted(posts, key=lambda post: post.time) for key, posts in groups.items()}, source_ids
 
     def _posts(self, part: ParsedFile) -> Iterator[tuple[Entry, str, Overheard]]:
+        """Yield each entry with the key of its room in `results`, and as a post."""
         zone, started = find_zone(self.zone) or UTC, now()
         if "" in self.results:
             room = self.results[""].room
             for digest, entry in with_digests(room.id, part):
-                # A conversation's name may be personal text, and an id is not erased with its messages.
-                conversation = hashlib.sha256(entry.conversation.encode()).hexdigest()[:32]
-                yield (
-                    entry,
-                    "",
-                    Overheard(
-                        id=f"import:{digest}",
-                        account=_account_by_name(entry.speaker),
-                        name=entry.speaker,
-                        text=entry.text,
-                        time=time_of(entry, zone, started),
-                        thread=f"{room.id}:{conversation}" if entry.conversation else "",
-                        forwarded=tuple(entry.forwarded),
-                    ),
-                )
+                yield entry, "", _file_post(room, digest, entry, time_of(entry, zone, started))
             return
         for entry in part.entries:
             assert entry.post
@@ -233,6 +220,21 @@ class RoomImport:
         account = _account_by_name(name) or Account(TERMINAL, author_id.casefold())
         is_first = self._author_ids.setdefault(account, author_id) == author_id
         return account if is_first else Account(TERMINAL, f"{account.id} ({author_id.casefold()})")
+
+
+def _file_post(room: Room, digest: str, entry: Entry, time: datetime) -> Overheard:
+    """Convert an entry that has no platform's ids, such as a transcript's message or a document's passage."""
+    # A conversation's name may be personal text, and an id is not erased with its messages.
+    conversation = hashlib.sha256(entry.conversation.encode()).hexdigest()[:32]
+    return Overheard(
+        id=f"import:{digest}",
+        account=_account_by_name(entry.speaker),
+        name=entry.speaker,
+        text=entry.text,
+        time=time,
+        thread=f"{room.id}:{conversation}" if entry.conversation else "",
+        forwarded=tuple(entry.forwarded),
+    )
 
 
 def _room_name(typed: str) -> str:

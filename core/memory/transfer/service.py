@@ -8,8 +8,8 @@ from core.domain.memories import MemoryRefusal, Reason, Scope
 from core.domain.messages import Attachment
 from core.llm.embedding import Embedder
 from core.memory.transfer import export_writer
-from core.memory.transfer.contents import ParsedFile
-from core.memory.transfer.store import ImportResult, store_import
+from core.memory.transfer.contents import ImportResult, ParsedFile
+from core.memory.transfer.store import store_import
 from core.storage.journal import Db, Journal, accounts, confirmations, imports, jobs
 
 _COMMAND = "memory import"

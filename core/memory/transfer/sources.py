@@ -9,17 +9,19 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, islice
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
-from core.domain.encoding import choose_encoding, decode_text
+from core.domain.encoding import choose_encoding, decode_text, normalize_lines
 from core.domain.errors import InputError
 from core.domain.text import printable_line
 from core.memory.transfer import limits
 from core.memory.transfer.contents import ParseOptions, Row
 from core.storage.journal.imports import ProgressCallback
 
+NON_BLANK_LINE = re.compile(r"^[^\S\n]*+\S.*", re.MULTILINE)
+_SAMPLE_LINES = 20
 _HEAD_BYTES = 64 * 1024
 _LINES_PER_REPORT = 5000
 _MIN_REPORTED_BYTES = 256 * 1024
@@ -85,7 +87,7 @@ class Source:
         with self._bytes() as stream:
             start = stream.read(_HEAD_BYTES)
         try:
-            return _with_unix_line_ends(start.decode(choose_encoding(start, self.encoding), "replace"))
+            return normalize_lines(start.decode(choose_encoding(start, self.encoding), "replace"))
         except (LookupError, ValueError):
             raise InputError(_UNKNOWN_ENCODING) from None
 
@@ -183,6 +185,11 @@ def with_progress(files: Sequence[Source], report: ProgressCallback) -> list[Sou
     return [replace(file, report=partial(report_position, start)) for file, start in zip(files, starts, strict=True)]
 
 
+def first_lines(text: str) -> list[re.Match[str]]:
+    """Return the first lines that are not blank."""
+    return list(islice(NON_BLANK_LINE.finditer(text), _SAMPLE_LINES))
+
+
 def _on_disk(path: Path, name: str, options: ParseOptions) -> Source:
     return Source(name, path.stat().st_size, lambda: path.open("rb"), options.encoding)
 
@@ -234,12 +241,7 @@ def _decode(data: bytes, encoding: str | None = None) -> str:
         raise InputError(_UNKNOWN_ENCODING) from None
     if _looks_binary(text):
         raise InputError(_NOT_TEXT + _UTF16_HINT)
-    return _with_unix_line_ends(text)
-
-
-def _with_unix_line_ends(text: str) -> str:
-    # Concatenated files have a byte order mark where each began. DOS tools end a file with Ctrl-Z.
-    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n").lstrip("\ufeff").rstrip("\x1a")
+    return normalize_lines(text)
 
 
 def _explain_decode_error(error: UnicodeDecodeError, requested: str | None) -> InputError:

@@ -4,68 +4,24 @@ import asyncio
 import hashlib
 import json
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from datetime import UTC, datetime, tzinfo
 
 from core.domain.accounts import Account
 from core.domain.clock import find_zone, now
 from core.domain.errors import SourcesChanged
-from core.domain.export import Export
-from core.domain.jobs import PurgePayload
-from core.domain.records import AccountRow, MessageKind
-from core.memory.transfer import export_merge
+from core.domain.records import MessageKind
 from core.memory.transfer.batches import estimate_calls, join_batches, make_batches
-from core.memory.transfer.contents import Entry, ImportFormat, ParsedFile, ignore_progress
-from core.memory.transfer.export_merge import MergePlan
-from core.storage.journal import Db, Journal, accounts, export_inserts, imports, jobs
-from core.storage.journal.export_rows import StoredMessage
+from core.memory.transfer.contents import Entry, ImportFormat, ImportResult, ParsedFile, ignore_progress
+from core.memory.transfer.export_merge import merge_export
+from core.storage.journal import Journal, imports
 from core.storage.journal.imports import ImportedMessage, ProgressCallback
 
 _ALREADY_IN_ORDER = (ImportFormat.CHATGPT, ImportFormat.CLAUDE, ImportFormat.AI_STUDIO)
 """A reply in these can be dated before its question."""
 _WITHOUT_CONVERSATION_IDS = (ImportFormat.WHATSAPP, ImportFormat.MESSENGER, ImportFormat.GEMINI)
 """Their conversations are told apart by file names or the like, which change from one export to the next."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class _ImportOptions:
-    """The keyword arguments of `store_import`, which describes them."""
-
-    name: str
-    dry_run: bool
-    held: bool
-    verified_accounts: Collection[Account] | None
-    report: ProgressCallback
-    import_id: int | None
-
-
-@dataclass(frozen=True)
-class ImportResult:
-    added: int
-    known: int
-    """Duplicates of messages that are already stored."""
-    erased: int
-    """Messages that were stored before and erased since. They are not added again."""
-    calls: int
-    """About how many model calls learning will take."""
-    import_id: int | None
-    facts: int = 0
-    room_notes: int = 0
-    linked: Sequence[str] = ()
-    unlinked: Sequence[str] = ()
-    """The export's accounts whose memories became private memories of the importing account."""
-
-    def __add__(self, later: "ImportResult") -> "ImportResult":
-        """Combine the results of two parts of one file."""
-        counts = {name: getattr(self, name) + getattr(later, name) for name in ("added", "known", "erased", "calls")}
-        return replace(later, **counts)
-
-    @property
-    def short_id(self) -> str:
-        """The id as people see and type it. Empty if nothing was stored."""
-        return f"i{self.import_id}" if self.import_id else ""
 
 
 async def store_import(
@@ -88,44 +44,34 @@ async def store_import(
     Only the operator passes `verified_accounts`: an export then keeps its audiences, and these accounts in it are
     linked with the person. A later part of a file is added to the first part's `import_id`.
     """
-    options = _ImportOptions(
-        name=name, dry_run=dry_run, held=held, verified_accounts=verified_accounts, report=report, import_id=import_id
-    )
     if contents.export:
         transact = journal.read if dry_run else journal.write
-        return await transact(_import_export, account, contents.export, options)
-    return await _store_entries(journal, account, contents, zone, options)
-
-
-async def _store_entries(
-    journal: Journal, account: Account, contents: ParsedFile, zone: str, options: _ImportOptions
-) -> ImportResult:
+        return await transact(
+            merge_export, account, contents.export, verified_accounts, report, name=name, dry_run=dry_run, held=held
+        )
     turns = await asyncio.to_thread(_to_messages, account, contents, zone)
+    needs_learning = contents.format is not ImportFormat.MEM0
     seen = await journal.read(imports.find_already_imported, turns)
     while True:
         # Prepare as much as possible first, because replies wait while the import holds the write lock.
         new = [turn for turn in turns if turn.platform_id not in seen]
-        to_learn = [] if contents.format is ImportFormat.MEM0 else new
-        batches = await asyncio.to_thread(join_batches, await asyncio.to_thread(make_batches, to_learn))
-        calls = await asyncio.to_thread(estimate_calls, batches)
-        import_id = options.import_id
-        if new and not options.dry_run:
-            rows = await journal.read(imports.to_rows, new)
+        batches, calls = await asyncio.to_thread(_plan_learning, new if needs_learning else [])
+        if new and not dry_run:
             plan = imports.ImportPlan(
-                account,
-                options.name,
-                contents.format,
-                zone,
-                new,
-                rows,
-                batches,
-                seen,
-                options.held,
-                import_id,
-                not to_learn,
+                account=account,
+                name=name,
+                format=contents.format,
+                zone=zone,
+                turns=new,
+                rows=await journal.read(imports.to_rows, new),
+                batches=batches,
+                seen=seen,
+                awaiting_consent=held,
+                import_id=import_id,
+                is_learned=not needs_learning,
             )
             try:
-                import_id = await journal.write(imports.add, plan, options.report)
+                import_id = await journal.write(imports.add, plan, report)
             except SourcesChanged:
                 seen = await journal.read(imports.find_already_imported, turns)
                 if seen == plan.seen:
@@ -133,6 +79,12 @@ async def _store_entries(
                 continue
         erased = sum(message_id is None for message_id in seen.values())
         return ImportResult(len(new), len(contents.entries) - len(new) - erased, erased, calls, import_id)
+
+
+def _plan_learning(turns: Sequence[ImportedMessage]) -> tuple[list[list[ImportedMessage]], int]:
+    """Return the learner's batches, and about how many model calls they take."""
+    batches = join_batches(make_batches(turns))
+    return batches, estimate_calls(batches)
 
 
 def _to_messages(account: Account, contents: ParsedFile, zone: str) -> list[ImportedMessage]:
@@ -169,14 +121,9 @@ def with_digests(owner: str, contents: ParsedFile) -> Iterator[tuple[str, Entry]
     yielded: set[str] = set()
     for entry in contents.entries:
         time = entry.time and (entry.time.astimezone(UTC) if entry.time.tzinfo else entry.time).isoformat()
-        is_named = entry.speaker and contents.format not in _WITHOUT_CONVERSATION_IDS
-        content = [
-            owner,
-            entry.conversation if is_named else "",
-            time,
-            entry.speaker.casefold(),
-            _canonical_text(entry),
-        ]
+        has_stable_id = entry.speaker and contents.format not in _WITHOUT_CONVERSATION_IDS
+        conversation = entry.conversation if has_stable_id else ""
+        content = [owner, conversation, time, entry.speaker.casefold(), _canonical_text(entry)]
         digest = hashlib.sha256(json.dumps(content).encode()).hexdigest()[:32]
         if entry.source_id:
             if (digest, entry.source_id) in with_id:
@@ -196,67 +143,3 @@ def _canonical_text(entry: Entry) -> str:
         with suppress(ValueError):
             text = json.dumps(json.loads(text), ensure_ascii=False, sort_keys=True)
     return " ".join(text.split())
-
-
-def _import_export(db: Db, account: Account, export: Export, options: _ImportOptions) -> ImportResult:
-    """Merge an export into a person's memory. With `options.dry_run`, nothing is written."""
-    by_operator = options.verified_accounts is not None
-    mappings = export_merge.map_accounts(db, export, account, options.verified_accounts)
-    account_ids = export_merge.existing_account_ids(db, account, mappings.values())
-    plan = export_merge.plan_merge(db, export, mappings, account_ids)
-    batches = make_batches(export_merge.messages_to_learn(plan))
-    new_facts = sum(fact.id not in plan.existing_facts for fact in plan.export.facts)
-    import_id = None
-    if not options.dry_run and plan.fact_source_lines:
-        target = export_merge.create_and_link_accounts(db, account, options.name, mappings.values())
-        for linked in accounts.linked_accounts(db, target.id):
-            accounts.bump_generation(db, linked.id)
-        owners = {linked.id: linked for linked in accounts.linked_accounts(db, target.id)}
-        stored = dict(plan.existing_messages)
-        if plan.new:
-            import_id = imports.create(db, target.id, ImportFormat.EXPORT)
-            needed = {audience for line in plan.new for audience in (line.audience, line.said_to) if audience}
-            audiences = export_inserts.map_audiences(db, export.audiences, needed)
-            audiences[export_merge.PRIVATE_AUDIENCE_ID] = imports.audience_for(db, account).number
-            rows = {line_id: accounts.upsert(db, mapping.account) for line_id, mapping in mappings.items()}
-            stored |= export_inserts.insert_message_lines(db, plan.new, rows, audiences, import_id, options.report)
-            export_inserts.link_message_lines(db, plan.export.messages, {line.id for line in plan.new}, stored)
-            export_inserts.insert_reminders(db, plan.new, stored, owners)
-        _add_facts(db, plan, stored, owners)
-        for batch in batches:
-            turns = [stored[int(turn.platform_id)] for turn in batch]
-            assert import_id
-            imports.queue_learning(db, turns[0].account_id, import_id, [[turn.id for turn in turns]], options.held)
-        if new_facts and not by_operator:  # The operator's command syncs the graph itself.
-            jobs.add(db, jobs.PURGE, accounts.random_id(), 0, [PurgePayload(sorted(owners))])
-    others = [mapping for mapping in mappings.values() if by_operator and mapping.line.key != account.key]
-    return ImportResult(
-        added=len(plan.new),
-        known=len(plan.existing_messages),
-        erased=plan.erased,
-        calls=estimate_calls(batches),
-        import_id=import_id,
-        facts=new_facts,
-        room_notes=sum(line.kind is MessageKind.ROOM_NOTE for line in plan.new),
-        linked=[mapping.line.key for mapping in others if mapping.is_own],
-        unlinked=[mapping.line.key for mapping in others if not mapping.keeps_audiences],
-    )
-
-
-def _add_facts(db: Db, plan: MergePlan, stored: Mapping[int, StoredMessage], owners: Mapping[int, AccountRow]) -> None:
-    export, source_ids = plan.export, {line.id for line in plan.fact_source_lines}
-    export_inserts.mark_learned(db, plan.fact_source_lines, stored, owners)
-    facts = export_inserts.insert_fact_lines(db, export.facts, export.entities, plan.existing_facts, stored, owners)
-    new = facts.keys() - plan.existing_facts.keys()
-    sources = [
-        (facts[fact.id], stored[source])
-        for fact in export.facts
-        for source in fact.sources
-        if fact.id in new or source in source_ids
-    ]
-    ended = [
-        (ending, facts[ending.fact], facts[ending.by_fact], stored[ending.message])
-        for ending in export.endings
-        if ending.message in source_ids or new & {ending.fact, ending.by_fact}
-    ]
-    export_inserts.link_fact_lines(db, sources, ended, owners)

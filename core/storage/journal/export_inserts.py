@@ -55,12 +55,7 @@ def insert_message_lines(
     report: imports.ProgressCallback,
 ) -> dict[int, StoredMessage]:
     """Insert new messages. One keeps its platform id, by which edits and deletions find it, only if that id is free."""
-    claimed = {line.platform_id for line in lines if line.platform_id}
-    free = (
-        claimed
-        - imports.existing_platform_ids(db, schema.receipts, claimed)
-        - imports.existing_platform_ids(db, schema.sent_parts, claimed)
-    )
+    free = _unused_platform_ids(db, {line.platform_id for line in lines if line.platform_id})
     export_rows.insert_receipts(db, [*free, *(export_rows.export_receipt_id(import_id, line.key) for line in lines)])
     for done in range(0, len(lines), _BATCH_SIZE):
         rows = [
@@ -126,12 +121,13 @@ def link_message_lines(
     copies = [(stored[line.id].id, copied) for line in added for copied in set(line.copies)]
     imports.insert_rows(db, schema.overheard, ["message_id", "platform_id"], copies)
     parts = {part: stored[line.id].id for line in added for part in line.parts}
-    taken = imports.existing_platform_ids(db, schema.sent_parts, parts) | imports.existing_platform_ids(
-        db, schema.receipts, parts
-    )
-    imports.insert_rows(
-        db, schema.sent_parts, ["platform_id", "message_id"], [part for part in parts.items() if part[0] not in taken]
-    )
+    free_parts = [(part, parts[part]) for part in sorted(_unused_platform_ids(db, set(parts)))]
+    imports.insert_rows(db, schema.sent_parts, ["platform_id", "message_id"], free_parts)
+
+
+def _unused_platform_ids(db: Db, ids: set[str]) -> set[str]:
+    tables = (schema.receipts, schema.sent_parts)
+    return ids.difference(*(imports.existing_platform_ids(db, table, ids) for table in tables))
 
 
 def mark_learned(

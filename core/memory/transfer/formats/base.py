@@ -6,7 +6,7 @@ from typing import Any
 
 from core.domain.messages import Forwarded
 from core.memory.transfer.contents import Author, ImportFormat, ParseOptions, Post, Row, Skip
-from core.memory.transfer.formats.rows import normalize_key
+from core.memory.transfer.formats.field_names import normalize_key
 from core.memory.transfer.sources import Source
 
 USER, ASSISTANT = "user", "assistant"

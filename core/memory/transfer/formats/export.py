@@ -36,10 +36,6 @@ def line_checksum(values: Mapping[str, Any], previous_checksum: str) -> str:
     return hashlib.sha256((previous_checksum + canonical).encode()).hexdigest()[:8]
 
 
-def is_header(value: object) -> bool:
-    return isinstance(value, dict) and VERSION_KEY in value
-
-
 def parse_export(rows: Iterable[Row]) -> Export:
     adapters = {name: TypeAdapter(line_type) for name, line_type in LINE_TYPES.items()}
     lines: dict[str, list[Any]] = {name: [] for name in LINE_TYPES}
@@ -93,7 +89,7 @@ def _verified_lines(rows: Iterable[Row]) -> Iterator[tuple[str, dict[str, Any]]]
 
 
 def _require_version(row: Row) -> None:
-    version = row.value[VERSION_KEY] if is_header(row.value) else None
+    version = row.value.get(VERSION_KEY) if isinstance(row.value, dict) else None
     if type(version) is int and version > EXPORT_VERSION:
         raise InputError(
             f"{row.place}: the export has a newer format than the version {EXPORT_VERSION} that this Whilom reads. "

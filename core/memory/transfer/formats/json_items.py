@@ -12,7 +12,8 @@ import ijson
 from core.domain.errors import InputError
 from core.memory.transfer import limits
 from core.memory.transfer.contents import Row
-from core.memory.transfer.formats.rows import is_json_lines, json_line_row, json_rows, normalize_key, strip_code_fence
+from core.memory.transfer.formats.field_names import normalize_key
+from core.memory.transfer.formats.json_text import is_json_lines, json_line_row, json_rows, strip_code_fence
 from core.memory.transfer.sources import Source
 
 type _Wrappers = Mapping[str, _Wrappers]
@@ -99,6 +100,7 @@ class _Parser:
 
     def _chunks(self) -> Iterator[bytes]:
         while chunk := self._text.read(_CHUNK_CHARS):
+            # An escape must not be cut in two, or `_ESCAPE` would take half of a valid pair for a broken one.
             while "\\" in chunk[-_SURROGATE_PAIR_CHARS:] and self._chars + len(chunk) <= limits.MAX_FILE_BYTES:
                 if not (more := self._text.read(_SURROGATE_PAIR_CHARS)):
                     break

@@ -9,7 +9,7 @@ from core.domain.records import MessageKind
 from core.memory.transfer import limits
 from core.memory.transfer.contents import Entry, ImportFormat, ParsedFile, ParseOptions, Row, sanitize_imported_text
 from core.memory.transfer.formats.documents import MAX_CHUNK_CHARS, split_into_chunks
-from core.memory.transfer.formats.rows import match_fields, normalize_key
+from core.memory.transfer.formats.field_names import field_values, normalize_key
 
 _LABEL_KEYS = ("name", "title", "id")
 _MAX_LABEL_CHARS = 100
@@ -23,8 +23,8 @@ def parse_records(rows: Iterable[Row], options: ParseOptions) -> ParsedFile:
     for row in rows:
         if row.value in _EMPTY:
             continue
-        fields = match_fields(row.value) if isinstance(row.value, dict) else {}
-        time, source_id = (row.value[fields[field]] if field in fields else None for field in ("time", "id"))
+        fields = field_values(row.value) if isinstance(row.value, dict) else {}
+        time, source_id = fields.get("time"), fields.get("id")
         # A bare number could just as well be a duration.
         if dated := isinstance(time, str) and not time.isdigit() and is_time(time):
             raw_times.append((row.place, time))

@@ -8,8 +8,8 @@ from core.domain.dates import is_time
 from core.domain.errors import InputError
 from core.memory.transfer.contents import ImportFormat, ParseOptions, Row
 from core.memory.transfer.formats.base import Reader, Turn, Turns
+from core.memory.transfer.formats.field_names import REQUIRED_FIELDS, field_values, has_transcript_keys, match_fields
 from core.memory.transfer.formats.json_items import items_of
-from core.memory.transfer.formats.rows import REQUIRED_FIELDS, has_transcript_keys, match_fields
 from core.memory.transfer.sources import Source
 
 _REQUIRED_FIELDS_HINT = (
@@ -21,11 +21,11 @@ def is_message(value: Any) -> bool:
     """Other programs' names for the fields, such as `name` and `date`, count only if the values fit too."""
     if not isinstance(value, dict):
         return False
-    fields = {field: value[key] for field, key in match_fields(value).items()}
+    fields = field_values(value)
     has_text_fields = fields.keys() >= REQUIRED_FIELDS and all(
         isinstance(fields[field], str) for field in ("speaker", "text")
     )
-    return has_transcript_keys(value) or (has_text_fields and is_time(raw_timestamp(fields)))
+    return has_transcript_keys(value) or (has_text_fields and is_time(_raw_time(fields)))
 
 
 def parse_rows(rows: Iterable[Row]) -> Turns:
@@ -39,11 +39,11 @@ def _read(files: Sequence[Source], options: ParseOptions) -> Turns:
 def _parse_turn(place: str, row: Any) -> Turn:
     if not isinstance(row, dict):
         raise InputError(f"{place} is not a JSON object. {_REQUIRED_FIELDS_HINT}")
-    values = {field: row[key] for field, key in match_fields(row).items()}
+    values = field_values(row)
     speaker, conversation, source_id = (
         _name_field(place, values, field) for field in ("speaker", "conversation", "id")
     )
-    time = raw_timestamp(values)
+    time = _raw_time(values)
     for field, is_present in (("text", "text" in values), ("speaker", speaker), ("time", time not in (None, ""))):
         if not is_present:
             raise InputError(f"{place} has no {field}. {_REQUIRED_FIELDS_HINT}")
@@ -52,7 +52,7 @@ def _parse_turn(place: str, row: Any) -> Turn:
     return Turn(place, time, speaker, _text_field(place, values, "text"), conversation, source_id, unread=unread)
 
 
-def raw_timestamp(values: Mapping[str, Any]) -> object:
+def _raw_time(values: Mapping[str, Any]) -> object:
     """Return a row's unparsed time, joined with its date if that is a separate field."""
     time, date = values.get("time"), values.get("date")
     return f"{date} {time or ''}" if date and not is_time(time) else time

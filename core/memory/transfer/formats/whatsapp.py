@@ -11,8 +11,7 @@ from core.domain.errors import InputError
 from core.memory.transfer import limits
 from core.memory.transfer.contents import ImportFormat, ParseOptions, Skip
 from core.memory.transfer.formats.base import Reader, Turn, Turns
-from core.memory.transfer.formats.rows import first_lines
-from core.memory.transfer.sources import Source
+from core.memory.transfer.sources import Source, first_lines
 
 _MARK = "\u200e"
 """On iOS, this invisible mark starts a notice, a line with media, and whatever WhatsApp adds to a message."""
