@@ -35,6 +35,7 @@ _Format = Literal[
     "telegram",
     "messenger",
     "discord",
+    "discord-package",
     "slack",
     "mem0",
 ]

@@ -32,6 +32,7 @@ CLAUDE = [
     },
 ]
 GEMINI = [
+    {"header": "AI Mode", "title": "Searched for lakes", "time": LATER, "safeHtmlItem": [{"html": "Lakes."}]},
     *(
         {"header": "Search", "title": f"Searched for gemini {n}", "time": LATER, "products": ["Search"]}
         for n in range(101)
@@ -47,6 +48,10 @@ GEMINI = [
 GEMINI_IN_KOREAN = [
     GEMINI[-1] | {"header": "Gemini 앱", "title": "여행 계획이라는 Gemini Canvas를 만들었습니다"},
     GEMINI[-1] | {"header": "Gemini 앱", "title": f"{ASKED} 항목을 검색함"},
+]
+GEMINI_IN_FRENCH = [
+    GEMINI[-1] | {"header": "Applications Gemini", "title": title}
+    for title in (f"Prompt\xa0: {ASKED}", "Canvas Gemini intitulé Voyage créé")
 ]
 GEMINI_IN_WORKSPACE = {
     "title": "Zürich",
@@ -84,13 +89,15 @@ TELEGRAM = {
         telegram_message(2, "Bob", ANSWERED, 2),
     ],
 }
+TELEGRAM_BOT = {"id": 9, "type": "bot_chat", "messages": [telegram_message(3, "Weather", "Sunny.", 9)]}
 ALL_OF_TELEGRAM = {
     "about": "",
-    "chats": {"about": "", "list": [{"id": 8, "type": "saved_messages", "messages": []}, TELEGRAM]},
+    "chats": {"about": "", "list": [{"id": 8, "type": "saved_messages", "messages": []}, TELEGRAM_BOT, TELEGRAM]},
 }
 MESSENGER = {
     "participants": [{"name": "Ann"}, {"name": "Bob"}],
     "messages": [
+        {"sender_name": "Bob", "timestamp_ms": NOON * 1000 + 5, "content": "Bob hat etwas geteilt.", "share": {}},
         {"sender_name": "Bob", "timestamp_ms": NOON * 1000 + 4, "content": "Bob shared a story."},
         {"sender_name": "Bob", "timestamp_ms": NOON * 1000 + 3, "content": "Bob sent an attachment."},
         {"sender_name": "Bob", "timestamp_ms": NOON * 1000 + 2, "photos": [{"uri": "a.jpg"}]},
@@ -140,6 +147,19 @@ DISCORD = discord_channel(
 )
 
 
+DISCORD_PACKAGE = {
+    "README.txt": "About this package",
+    "Account/user.json": '{"id": "1", "username": "ann"}',
+    "Messages/c20/channel.json": '{"id": "20", "type": "DM"}',
+    "Messages/c20/messages.json": json.dumps(
+        [{"ID": 101, "Timestamp": "2026-03-01 12:00:00", "Contents": ASKED, "Attachments": ""}]
+    ),
+}
+OLD_DISCORD_PACKAGE = {
+    "messages/20/messages.csv": f"ID,Timestamp,Contents,Attachments\n101,2026-03-01 12:00:00.123000+00:00,{ASKED},\n"
+}
+
+
 def slack_message(second, user, text, **more):
     return {"type": "message", "user": user, "ts": f"{NOON + second}.000100", "text": text} | more
 
@@ -185,6 +205,7 @@ CHATS = {
         }
     ),
     "gemini, in Korean": json.dumps(GEMINI_IN_KOREAN),
+    "gemini, in French": json.dumps(GEMINI_IN_FRENCH),
     "gemini, in Workspace": zipped({"Conversation History/conversation_1.txt": json.dumps(GEMINI_IN_WORKSPACE)}),
     "aistudio": json.dumps(AI_STUDIO),
     "aistudio, zipped": zipped({"Google AI Studio/Gemini 2.5 and my move": json.dumps(AI_STUDIO)}),

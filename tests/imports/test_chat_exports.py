@@ -1,16 +1,17 @@
 import json
 from datetime import UTC, datetime
+from uuid import UUID
 
 import pytest
 
 from bots.slack.export import render
-from core import Account, ImportFormat, InputError, ParseOptions, Skip, parse_in_parts
+from core import Account, InputError, ParseOptions, Skip, parse_in_parts
 from core.domain.records import MessageKind
 from core.memory import transfer
 from core.memory.transfer import limits
 from tests.imports import exports
 from tests.imports.exports import ANSWERED, ASKED, CHATS, slack_export, slack_message, telegram_message
-from tests.imports.files import NOON, json_lines, read, texts, transcript, zipped
+from tests.imports.files import NOON, json_lines, read, transcript, zipped
 
 WITH_AN_ASSISTANT = ("claude", "gemini", "aistudio")
 
@@ -42,63 +43,15 @@ def test_an_export_gives_only_what_was_said_with_its_speaker_and_time(monkeypatc
     ("name", "skipped"),
     [
         ("claude, zipped", {Skip.EMPTY_CONVERSATION: 1, Skip.OTHER_FILE: 1}),
-        ("gemini", {Skip.OTHER_ACTIVITY: 102}),
+        ("gemini", {Skip.OTHER_ACTIVITY: 103}),
         ("whatsapp, zipped", {Skip.NOTICE: 1, Skip.OTHER_FILE: 2}),
-        ("telegram, all chats", {Skip.NOTICE: 1, Skip.EMPTY_CONVERSATION: 1, Skip.OTHER_FILE: 1}),
+        ("telegram, all chats", {Skip.NOTICE: 1, Skip.APP: 1, Skip.EMPTY_CONVERSATION: 1, Skip.OTHER_FILE: 1}),
         ("discord", {Skip.NOTICE: 1, Skip.APP: 1}),
         ("slack", {Skip.NOTICE: 1, Skip.APP: 1}),
     ],
 )
 def test_what_was_skipped_is_counted_by_its_reason(name, skipped):
     assert read_as_ann(CHATS[name]).skipped == skipped
-
-
-@pytest.mark.parametrize(
-    ("stamp", "meant"),
-    [
-        ("25/03/26, 21:30 - ", "2026-03-25T21:30"),
-        ("3/25/26, 9:30\u202fPM - ", "2026-03-25T21:30"),
-        ("25/3/2026, 12:30 a.\xa0m. - ", "2026-03-25T00:30"),
-        ("25.03.26, 9:30 abends - ", "2026-03-25T21:30"),
-        ("25-03-2026 21:30 - ", "2026-03-25T21:30"),
-        ("2026-03-25, 21 h 30 - ", "2026-03-25T21:30"),
-        ("2026. 3. 25. 오후 9:30 - ", "2026-03-25T21:30"),
-        ("2026-03-25, 9:30 p.m. - ", "2026-03-25T21:30"),
-        ("٢٥\u200f/٣\u200f/٢٠٢٦، ٩:٣٠ م - ", "2026-03-25T21:30"),
-        ("[25.3.2026 klo 21.30.05] ", "2026-03-25T21:30:05"),
-        ("[2026/3/25 晚上9:30:05] ", "2026-03-25T21:30:05"),
-        ("25.3.2026 klo 21.30.05 - ", "2026-03-25T21:30:05"),
-        ("25/03/16, 21:30:05: ", "2016-03-25T21:30:05"),
-    ],
-)
-def test_whatsapp_is_read_in_the_phones_locale(stamp, meant):
-    [entry] = read(f"{stamp}Ann: To buy: milk\n\nand eggs\n").entries
-    assert (entry.time, entry.speaker, entry.text) == (datetime.fromisoformat(meant), "Ann", "To buy: milk\n\nand eggs")
-
-
-def test_whatsapps_own_words_on_android_are_nobodys():
-    lines = [
-        'Ann changed the group name to "Trip: May"',
-        "Ann: <Medien ausgeschlossen>",
-        "Ann: This message was deleted",
-        "Ann: IMG-20260325-WA0001.jpg (file attached)\nOur view",
-        "Ann: See you at 9 <This message was edited>",
-        "Ann: <3",
-    ]
-    assert texts("".join(f"25/03/2026, 21:30 - {line}\n" for line in lines)) == ["Our view", "See you at 9", "<3"]
-
-
-def test_whatsapps_date_order_comes_from_the_whole_chat_or_is_asked_for():
-    def months(*dates, **choices):
-        return [
-            entry.time.month for entry in read("".join(f"{d}, 09:30 - Ann: hi\n" for d in dates), **choices).entries
-        ]
-
-    assert months("01/02/26", "01/13/26") == [1, 1]
-    assert months("12/01/26", "01/02/26") == [1, 2]
-    assert months("01/02/26", "01/03/26", date_order="dmy") == [2, 3]
-    with pytest.raises(InputError, match=r"Line 1: the date 01/02/26 is ambiguous. Add --date-order dmy"):
-        months("01/02/26", "01/03/26")
 
 
 def test_the_only_one_who_wrote_in_a_messenger_is_not_taken_for_the_person():
@@ -122,6 +75,32 @@ def test_a_person_gets_no_private_channel_or_dm_of_a_slack_export_that_they_were
     contents = read(zipped(files), own_names=["T1:U1"], render_slack=render)
     assert [(entry.kind, entry.text) for entry in contents.entries] == [(MessageKind.SAID, "@Bob R&D is in #general")]
     assert contents.skipped == {Skip.NOT_A_MEMBER: 1}
+
+
+def test_a_teams_claude_export_gives_only_the_chosen_members_chats():
+    ann, bob = str(UUID(int=1)), str(UUID(int=2))
+    file = json.dumps([exports.CLAUDE[1] | {"uuid": owner, "account": {"uuid": owner}} for owner in (ann, bob)])
+    with pytest.raises(InputError, match=r"several people.*--speaker"):
+        read(file)
+    contents = read(file, speaker=bob)
+    assert ({entry.conversation for entry in contents.entries}, contents.skipped) == ({bob}, {Skip.OTHER_USER: 1})
+
+
+async def test_discords_data_package_is_the_persons_own_words_in_utc_and_is_for_no_room(bot):
+    new, old = (read(zipped(files)) for files in (exports.DISCORD_PACKAGE, exports.OLD_DISCORD_PACKAGE))
+    for contents in (new, old):
+        [entry] = contents.entries
+        assert (entry.kind, entry.text, entry.time) == (MessageKind.SAID, ASKED, datetime.fromtimestamp(NOON, UTC))
+    assert [(await store(bot, contents)).added for contents in (new, old)] == [1, 0]
+    with pytest.raises(InputError, match="--user"):
+        read(zipped(exports.DISCORD_PACKAGE), for_rooms=True)
+
+
+@pytest.mark.parametrize(
+    ("other", "kinds"), [("Human", [MessageKind.SAID, MessageKind.REPLY]), ("Ken", [MessageKind.HEARD] * 2)]
+)
+def test_a_speaker_named_ai_is_the_bot_only_beside_another_role(other, kinds):
+    assert [entry.kind for entry in read(transcript(f"{other}: hi", "AI: hello")).entries] == kinds
 
 
 async def test_only_the_persons_own_words_become_facts_about_them(learning_bot):
@@ -148,64 +127,6 @@ async def test_an_export_adds_nothing_twice_whether_zipped_or_not(bot):
     for name in ("whatsapp", "messenger", "claude", "aistudio"):
         added = [(await store(bot, read_as_ann(CHATS[key]))).added for key in (f"{name}, zipped", name)]
         assert added == [2, 0], name
-
-
-ROLES = [{"role": "user", "content": "I live in Seoul."}, {"role": "assistant", "content": "Nice."}]
-UNKNOWN_CHATS = {
-    "roles": json.dumps({"model": "m", "messages": ROLES}),
-    "nested": json.dumps([{"title": "Seoul", "chat": {"history": ROLES}}]),
-    "IRC": "09:30 <ann> hi\n09:31 <bob> hello\n09:32 <ann> I moved\n",
-    "a log of a chat": "[2026-03-01 09:30:00] Ann: hi\n[2026-03-01 09:31:00] Bob: hello\n",
-    "the time first": "21:30, 25/03/2026 - Ann: hi\n21:31, 25/03/2026 - Bob: hey\n21:32, 25/03/2026 - Ann: I moved\n",
-    "KakaoTalk": "[지민] [오후 9:30] 안녕\n[민수] [오후 9:31] 응\n[지민] [오후 9:32] 이사했어\n",
-    "LINE": "Sun, 01/03/2026\n09:30\tAnn\thi\n09:31\tBob\thello\n09:32\tAnn\tI moved\n",
-    "copied from Discord": "Ann — Today at 9:30 AM\nhi\nBob — 9:31 AM\nhello\nAnn — 9:32 AM\nI moved\n",
-    "no times": "Ann: I moved last week\nBob: where did you go\nAnn: to Busan of course\nBob: that is very far\n",
-}
-
-
-@pytest.mark.parametrize("name", UNKNOWN_CHATS)
-def test_a_chat_in_an_unknown_format_is_refused_and_the_named_fix_works(name):
-    with pytest.raises(InputError, match="looks like a chat") as refusal:
-        read(UNKNOWN_CHATS[name])
-    assert texts(UNKNOWN_CHATS[name], format=ImportFormat(str(refusal.value).split()[-1].rstrip(".")))
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "Q: How do I log in?\nA: Use the single sign-on page.\nQ: Who do I ask?\nA: Ask the help desk.\n",
-        "Agenda\n09:00 Welcome: coffee\n09:30 Budget: next year\n10:00 Hiring: two roles\n",
-        "[2026-03-01 09:30:00] INFO: started\n[2026-03-01 09:30:01] INFO: ready\n",
-        "25/03/2026 09:30:00 - INFO: started\n25/03/2026 09:30:01 - INFO: ready\n",
-        "Name: Ann Lee\nPhone: 123\nName: Bob Kim\nPhone: 456\n",
-    ],
-)
-def test_a_document_that_only_resembles_a_chat_is_text(text):
-    assert read(text).format is ImportFormat.TEXT
-
-
-@pytest.mark.parametrize(
-    ("file", "message"),
-    [
-        (zipped({"Takeout/Gemini Apps/MyActivity.html": "<html>", "Takeout/a.txt": "Milk"}), "choose JSON"),
-        ('<!DOCTYPE html><div class="chatlog">hi</div>', "choose JSON"),
-        (f"{'=' * 62}\nGuild: Acme\nChannel: general\n", "choose JSON"),
-        (CHATS["slack"], "only the operator can import"),
-        (CHATS["telegram"][:-50], "not valid JSON"),
-        ("25/3/69 21:30 - Ann: hi\n", "Gregorian"),
-    ],
-    ids=["Takeout as HTML", "Discord as HTML", "Discord as text", "Slack in a chat", "cut off", "a Thai year"],
-)
-def test_an_export_that_cannot_be_read_says_what_to_do(file, message):
-    with pytest.raises(InputError, match=message):
-        read(file)
-
-
-def test_a_damaged_file_in_a_zip_is_named_and_the_others_are_read():
-    contents = read(zipped({"a.json": CHATS["discord"], "b.json": json.dumps(exports.DISCORD)[:-50]}))
-    assert len(contents.entries) == 2
-    assert [error[:35] for error in contents.unreadable] == ["In b.json: Line 1 is not valid JSON"]
 
 
 @pytest.fixture

@@ -32,12 +32,19 @@ class ImportFormat(StrEnum):
     TELEGRAM = "telegram"
     MESSENGER = "messenger"
     DISCORD = "discord"
+    DISCORD_PACKAGE = "discord-package"
     SLACK = "slack"
     MEM0 = "mem0"
 
 
-ASSISTANT_FORMATS = (ImportFormat.CHATGPT, ImportFormat.CLAUDE, ImportFormat.GEMINI, ImportFormat.AI_STUDIO)
-"""Chats between the person and an assistant. Their speakers are "user" and "assistant"."""
+ONE_PERSON_FORMATS = (
+    ImportFormat.CHATGPT,
+    ImportFormat.CLAUDE,
+    ImportFormat.GEMINI,
+    ImportFormat.AI_STUDIO,
+    ImportFormat.DISCORD_PACKAGE,
+)
+"""Exports in which the only human is the person. Their speakers are "user" and "assistant"."""
 
 
 class Skip(StrEnum):

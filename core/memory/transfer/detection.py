@@ -12,6 +12,7 @@ from core.memory.transfer.formats import (
     chatgpt,
     claude,
     discord,
+    discord_package,
     gemini,
     mem0,
     messenger,
@@ -28,9 +29,10 @@ from core.memory.transfer.formats.json_text import is_json, json_rows, strip_cod
 from core.memory.transfer.formats.tables import csv_rows, find_table_header, find_transcript_header, has_dated_rows
 from core.memory.transfer.sources import Source
 
+_ASSISTANTS = (chatgpt, claude, gemini, ai_studio)
+_MESSENGERS = (discord, discord_package, slack, telegram, messenger, whatsapp)
 READERS: dict[ImportFormat, Reader] = {
-    module.READER.format: module.READER
-    for module in (chatgpt, claude, gemini, ai_studio, discord, slack, telegram, messenger, mem0, whatsapp, transcript)
+    module.READER.format: module.READER for module in (*_ASSISTANTS, *_MESSENGERS, mem0, transcript)
 }
 """If a zip or folder holds several formats, the first of these is read: the others may be attachments."""
 
@@ -56,8 +58,8 @@ def is_own_export(head: str) -> bool:
 
 def find_reader(file: Source, head: str) -> Reader | None:
     """Return the reader for a chat export or a JSON transcript. Raises `InputError` for JSON that is damaged early."""
-    if whatsapp.is_whatsapp(file, head):
-        return whatsapp.READER
+    if reader := next((reader for reader in READERS.values() if reader.matches_text(file, head)), None):
+        return reader
     if not (is_json(_OPENING_FENCE.sub("", head)) or file.path.suffix.lower() in JSON_SUFFIXES):
         return None
     for count, row in enumerate(json_items(file), 1):

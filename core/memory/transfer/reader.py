@@ -44,6 +44,7 @@ _CONVERSATIONS = re.compile(r"conversations(?:-\d+)?\.json", re.IGNORECASE)
 _PLAIN_FORMATS = (ImportFormat.TEXT, ImportFormat.RECORDS)
 _SKIPPED_ON_PURPOSE = {Skip.DIRECT_MESSAGE, Skip.OUTSIDERS, Skip.NOT_A_MEMBER, Skip.OTHER_USER}
 """A file whose messages are all left out for these reasons is not an error: the summary explains it."""
+_OTHER_FORMAT = "In {}: This is an export in another format, {}. Import it alone."
 _NO_USABLE_MEMBER = (
     "The zip, folder or office document has no conversations.json, no other chat export that Whilom knows, and no "
     "text. Import its files one by one, or save a spreadsheet as CSV and a document as text."
@@ -93,7 +94,7 @@ def _parse(
 
 
 def _choose(files: Sequence[Source], options: ParseOptions) -> tuple[Reader | None, list[Source], list[str]]:
-    """Return the reader if there is one, the files to read, and the errors of a zip's or folder's damaged files."""
+    """Return the reader if there is one, the files to read, and why any others of a zip or folder cannot be read."""
     requested = READERS.get(options.format) if options.format else None
     if len(files) == 1 and not files[0].is_member:
         [file] = files
@@ -111,30 +112,24 @@ def _choose(files: Sequence[Source], options: ParseOptions) -> tuple[Reader | No
 def _choose_members(
     files: Sequence[Source], options: ParseOptions, requested: Reader | None
 ) -> tuple[Reader | None, list[Source], list[str]]:
+    texts = [file for file in files if file.path.suffix.lower() in _DOCUMENT_SUFFIXES]
     # Google AI Studio's files have no extension, though their names may have dots.
     candidates = [f for f in files if f.path.suffix.lower() in _DOCUMENT_SUFFIXES or not _has_extension(f)]
     check_total_size(candidates, options)
-    found: dict[Reader, list[Source]] = defaultdict(list)
-    errors = []
-    for file in candidates if options.format not in _PLAIN_FORMATS else []:
-        try:
-            with file.named_in_errors():
-                if not is_own_export(head := file.head()) and (reader := find_reader(file, head)):
-                    found[reader].append(file)
-        except InputError as error:
-            errors.append(str(error))
-    texts = [file for file in candidates if file.path.suffix.lower() in _DOCUMENT_SUFFIXES]
+    found, errors = _group_by_reader([] if options.format in _PLAIN_FORMATS else candidates)
+    if not requested and len(found.get(transcript.READER, ())) != len(texts):
+        found.pop(transcript.READER, None)  # Transcripts among other documents are read with those.
     reader = requested or next((reader for reader in READERS.values() if reader in found), None)
-    # Transcripts among other documents are read with those.
-    if reader in found and (reader is not transcript.READER or requested or len(found[reader]) == len(texts)):
-        assert reader
+    if reader and reader in found:
         companions = [file for file in files if file.path.name in reader.companions]
-        return reader, sorted([*found[reader], *companions], key=lambda file: file.name), errors
+        chosen = sorted([*found.pop(reader), *companions], key=lambda file: file.name)
+        if not requested:
+            errors += (_OTHER_FORMAT.format(file.label, other.format) for other in found for file in found[other])
+        return reader, chosen, errors
     if requested and requested is not transcript.READER:
         raise InputError(f"No file in the zip or folder has the format {requested.format}. Leave out --format.")
-    for file in files:
-        if file.path.suffix.lower() == ".html" and not options.format:
-            unknown_chats.refuse_html_export(file, file.head())
+    if not options.format:
+        unknown_chats.refuse_unread_members(files)
     # A damaged or empty export comes with files of settings, which must not pass for documents.
     if conversations := [file for file in texts if _CONVERSATIONS.fullmatch(file.path.name)]:
         return None, conversations[:1], []
@@ -142,6 +137,20 @@ def _choose_members(
     if not texts or (is_all_json and len(texts) > 1 and not (options.for_rooms or options.format)):
         raise InputError(_NO_USABLE_MEMBER)
     return None, texts, []
+
+
+def _group_by_reader(files: Sequence[Source]) -> tuple[dict[Reader, list[Source]], list[str]]:
+    """Return the files that each reader recognizes, and the errors of those that are damaged."""
+    found: dict[Reader, list[Source]] = defaultdict(list)
+    errors = []
+    for file in files:
+        try:
+            with file.named_in_errors():
+                if not is_own_export(head := file.head()) and (reader := find_reader(file, head)):
+                    found[reader].append(file)
+        except InputError as error:
+            errors.append(str(error))
+    return found, errors
 
 
 def _has_extension(file: Source) -> bool:

@@ -28,6 +28,7 @@ _MIN_REPORTED_BYTES = 256 * 1024
 _MAX_SHOWN_NAME_CHARS = 300
 
 _ZIP_SIGNATURES = (b"PK\x03\x04", b"PK\x05\x06")
+_OTHER_ARCHIVE_SIGNATURES = (b"\x1f\x8b\x08", b"7z\xbc\xaf\x27\x1c", b"Rar!\x1a\x07")
 _ZIP_ENTRY_SIGNATURE = b"PK\x01\x02"
 _ZIP_ENCRYPTED_FLAG = 1
 _ZIP_UTF8_FLAG = 0x800
@@ -154,7 +155,10 @@ def open_sources(file: Path | bytes, name: str, options: ParseOptions) -> Iterat
         limits.check_size(len(file))
         source = Source(name, len(file), partial(io.BytesIO, file), options.encoding)
     with source.open() as stream:
-        if not stream.read(4).startswith(_ZIP_SIGNATURES):
+        signature = stream.read(6)
+        if signature.startswith(_OTHER_ARCHIVE_SIGNATURES):
+            raise InputError("The file is an archive, but not a zip. Unpack it, and import the folder or a file in it.")
+        if not signature.startswith(_ZIP_SIGNATURES):
             yield [source]
             return
         if isinstance(file, bytes):  # Counted first, because opening a zip takes memory for each of its members.

@@ -7,10 +7,13 @@ from functools import lru_cache
 
 from core.domain.errors import InputError
 from core.domain.records import MessageKind
-from core.memory.transfer.contents import ASSISTANT_FORMATS, Author, ImportFormat, ParseOptions
+from core.memory.transfer.contents import ONE_PERSON_FORMATS, Author, ImportFormat, ParseOptions
 from core.memory.transfer.formats.base import ASSISTANT, USER, Turn
 
 _MAX_LISTED_SPEAKERS = 8
+_HUMAN_ROLES = (USER, "human")
+_BOT_ROLES = ("ai", "bot", "gpt", "model")
+"""These could be people's names, so they mean the bot only beside a speaker who is named by a role too."""
 
 
 class Speakers:
@@ -18,7 +21,7 @@ class Speakers:
 
     def __init__(self, format: ImportFormat, options: ParseOptions) -> None:
         self._format = format
-        self._options = replace(options, speaker=None, own_names=()) if format in ASSISTANT_FORMATS else options
+        self._options = replace(options, speaker=None, own_names=()) if format in ONE_PERSON_FORMATS else options
         # A person who has the bot's name stays the person.
         own_names = map(_normalize, [self._options.speaker or "", *self._options.own_names, USER])
         self._bot_names = {ASSISTANT, *{"whilom", _normalize(options.bot_name)}.difference(own_names)} - {""}
@@ -56,7 +59,7 @@ class Speakers:
         candidates = [[key for key, author in self._authors.items() if author.is_person]]
         candidates += [self._named(name, humans) for name in own_names]
         # In a messenger's export, the only one who wrote may well be the other person.
-        if self._format in (ImportFormat.TRANSCRIPT, ImportFormat.MEM0, *ASSISTANT_FORMATS):
+        if self._format in (ImportFormat.TRANSCRIPT, ImportFormat.MEM0, *ONE_PERSON_FORMATS):
             candidates += [self._named(USER, humans), humans]
         self.person_key = next((keys[0] for keys in candidates if len(keys) == 1), None)
         if self._format is ImportFormat.MEM0 and humans and self.person_key is None:
@@ -84,7 +87,7 @@ class Speakers:
         return [key for key in keys if _normalize(name) in names_of(key)]
 
     def _is_bot(self, key: str) -> bool:
-        return key in self._bot_names
+        return key in self._bot_names or (key in _BOT_ROLES and any(role in self._names for role in _HUMAN_ROLES))
 
     def _list(self, keys: list[str]) -> str:
         return _quote([self._names[key] for key in keys])

@@ -20,7 +20,12 @@ from core.storage.journal.imports import ImportedMessage, ProgressCallback
 
 _ALREADY_IN_ORDER = (ImportFormat.CHATGPT, ImportFormat.CLAUDE, ImportFormat.AI_STUDIO)
 """A reply in these can be dated before its question."""
-_WITHOUT_CONVERSATION_IDS = (ImportFormat.WHATSAPP, ImportFormat.MESSENGER, ImportFormat.GEMINI)
+_WITHOUT_CONVERSATION_IDS = (
+    ImportFormat.WHATSAPP,
+    ImportFormat.MESSENGER,
+    ImportFormat.GEMINI,
+    ImportFormat.DISCORD_PACKAGE,
+)
 """Their conversations are told apart by file names or the like, which change from one export to the next."""
 
 

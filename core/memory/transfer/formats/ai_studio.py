@@ -36,4 +36,4 @@ def _matches(row: Row) -> bool:
     return Fields(row.value).has("chunkedprompt")
 
 
-READER = Reader(ImportFormat.AI_STUDIO, _matches, _read)
+READER = Reader(ImportFormat.AI_STUDIO, _read, _matches)

@@ -36,10 +36,12 @@ type Turns = Iterator[Turn | Skip]
 @dataclass(frozen=True)
 class Reader:
     format: ImportFormat
-    matches: Callable[[Row], bool]
-    """Whether one of a file's first items shows that the file has this format."""
     read: Callable[[Sequence[Source], ParseOptions], Turns]
     """Yields each message of the matching files, or the reason for leaving it out. It may be called twice."""
+    matches: Callable[[Row], bool] = lambda row: False
+    """Whether one of a JSON file's first items shows that the file has this format."""
+    matches_text: Callable[[Source, str], bool] = lambda file, head: False
+    """Whether the start of a file that is not JSON shows that the file has this format."""
     companions: Collection[str] = ()
     """The names of other files that `read` needs, such as a list of users."""
 

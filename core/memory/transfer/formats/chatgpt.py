@@ -20,7 +20,7 @@ def _matches(row: Row) -> bool:
     return conversation.has("mapping") and (
         conversation.has("currentnode")
         or conversation.has("title", "createtime")
-        or any(node.has("parent") for node in _nodes(conversation).values())
+        or any(node.child("message").has("author") for node in _nodes(conversation).values())
     )
 
 
@@ -91,4 +91,4 @@ def _message_text(parts: Any) -> str:
     return _MARKUP_CHARACTERS.sub("", _CITATION.sub("", _ENTITY.sub(r"\1", text))).strip()
 
 
-READER = Reader(ImportFormat.CHATGPT, _matches, _read)
+READER = Reader(ImportFormat.CHATGPT, _read, _matches)

@@ -3,12 +3,17 @@
 import re
 from collections.abc import Sequence
 
+from core.domain.errors import InputError
 from core.memory.transfer.contents import ImportFormat, ParseOptions, Row, Skip
 from core.memory.transfer.formats.base import ASSISTANT, USER, Fields, Reader, Turn, Turns, join_lines
 from core.memory.transfer.formats.json_items import items_of
 from core.memory.transfer.sources import Source
 
 _SPEAKERS = {"human": USER, "user": USER, "assistant": ASSISTANT}
+_ACCOUNT_ID = re.compile(r"[\da-f-]{36}")
+_SEVERAL_ACCOUNTS = (
+    "The export has the chats of several people. Add --speaker with the uuid that its users.json gives for one of them."
+)
 _TOOL_PLACEHOLDER = re.compile(r"(?:```\n)?This block is not supported on your current device yet\.(?:\n```)?")
 
 
@@ -19,8 +24,18 @@ def _matches(row: Row) -> bool:
 
 
 def _read(files: Sequence[Source], options: ParseOptions) -> Turns:
+    chosen = _ACCOUNT_ID.fullmatch((options.speaker or "").lower())
+    person = chosen[0] if chosen else ""
     for row in items_of(files):
         conversation = Fields(row.value)
+        # A team's export has every member's chats.
+        owner = conversation.child("account").keyword("uuid")
+        person = person or owner
+        if owner and owner != person:
+            if not chosen:
+                raise InputError(_SEVERAL_ACCOUNTS)
+            yield Skip.OTHER_USER
+            continue
         time = conversation.get("createdat", "updatedat")
         key = conversation.text("uuid", "createdat")
         messages = _kept_branch(conversation.children("chatmessages"))
@@ -57,4 +72,4 @@ def _text(message: Fields) -> str:
     return _TOOL_PLACEHOLDER.sub("", spoken or ("" if has_thinking else message.text("text", "content"))).strip()
 
 
-READER = Reader(ImportFormat.CLAUDE, _matches, _read)
+READER = Reader(ImportFormat.CLAUDE, _read, _matches)

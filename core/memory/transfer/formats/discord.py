@@ -79,4 +79,4 @@ def _forwards(message: Fields) -> Iterator[Forwarded]:
             yield Forwarded(embed.child("author").text("name"), text, embed.text("url"))
 
 
-READER = Reader(ImportFormat.DISCORD, _matches, _read)
+READER = Reader(ImportFormat.DISCORD, _read, _matches)

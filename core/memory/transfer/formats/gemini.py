@@ -4,7 +4,9 @@
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
 
 from core.domain.html_text import html_to_text
 from core.memory.transfer.contents import ImportFormat, ParseOptions, Row, Skip
@@ -16,9 +18,9 @@ _PRODUCT = re.compile(r"gemini|\bbard\b", re.IGNORECASE)
 _PROMPT_MARK = re.compile(
     r"\A(?:Prompted|Branched|Eingegebener Prompt|送信したメッセージ)(?:[:：]\s*|\s+|$)|항목을 검색함\Z"
 )
-_OTHER_ACTIVITY = re.compile(r"(?:Created|Used|Gave|Added|Selected|Cleared|Deleted|Shared)\s")
-_LABEL = re.compile(r"\A(?:[^\W\d]+\s?){1,4}+(?::\s|：)")
+_LABEL = re.compile(r"(?:[^\W\d]+\s?){1,4}+(?::\s|：)")
 """A prompt's mark follows the account's language, and in most languages it is a prefix that ends with a colon."""
+_SAMPLE_PROMPTS = 200
 
 
 def is_activity(row: Row) -> bool:
@@ -32,12 +34,11 @@ def _matches(row: Row) -> bool:
         return True
     # The header of a visit to a web page is that page's site, so the products count first.
     products = " ".join(map(str, record.items("products"))) or record.text("header")
-    return record.has("title", "time") and bool(_PRODUCT.search(products) or record.has("safehtmlitem"))
+    return record.has("title", "time") and bool(_PRODUCT.search(products) if products else record.has("safehtmlitem"))
 
 
 def _read(files: Sequence[Source], options: ParseOptions) -> Turns:
-    # If the account's language is a known one, a record without the mark is no prompt, even if it has an answer.
-    is_marked = any(_matches(row) and _PROMPT_MARK.search(Fields(row.value).text("title")) for row in items_of(files))
+    mark = _find_prompt_mark(files)
     for row in items_of(files):
         record = Fields(row.value)
         if record.has("conversationturns"):
@@ -45,16 +46,25 @@ def _read(files: Sequence[Source], options: ParseOptions) -> Turns:
             continue
         title, time = record.text("title"), record.text("time")
         answer = join_lines(*(html_to_text(item.text("html")) for item in record.children("safehtmlitem")))
-        is_prompt = _PROMPT_MARK.search(title) if is_marked else answer and not _OTHER_ACTIVITY.match(title)
-        if not (_matches(row) and is_prompt):
+        # A record without the mark, such as a new canvas, is no prompt even if it has an answer.
+        if not (_matches(row) and (mark.search(title) if mark else answer)):
             yield Skip.OTHER_ACTIVITY
             continue
         # Newer records link to their chat. The others are grouped by day.
         conversation = next((detail.text("url") for detail in record.children("details")), "") or time[:10]
-        prompt = (_PROMPT_MARK if is_marked else _LABEL).sub("", title, count=1).strip()
-        yield Turn(row.place, time, USER, prompt, conversation)
+        yield Turn(row.place, time, USER, mark.sub("", title, count=1).strip() if mark else title, conversation)
         if answer:
             yield Turn(row.place, time, ASSISTANT, answer, conversation)
+
+
+def _find_prompt_mark(files: Sequence[Source]) -> re.Pattern[str] | None:
+    """Return what marks a title as a prompt. In an unknown language, that is the label of most answered titles."""
+    records = (Fields(row.value) for row in items_of(files) if _matches(row))
+    titles = list(islice((record.text("title") for record in records if record.get("safehtmlitem")), _SAMPLE_PROMPTS))
+    if not titles or any(map(_PROMPT_MARK.search, titles)):
+        return _PROMPT_MARK
+    [(label, _)] = Counter(match[0] if (match := _LABEL.match(title)) else "" for title in titles).most_common(1)
+    return re.compile(rf"\A{re.escape(label)}") if label else None
 
 
 def _read_workspace_chat(place: str, chat: Fields) -> Turns:
@@ -67,4 +77,4 @@ def _read_workspace_chat(place: str, chat: Fields) -> Turns:
             yield Turn(place, turn.text("turnlastmodified") or started, speaker, text, started)
 
 
-READER = Reader(ImportFormat.GEMINI, _matches, _read)
+READER = Reader(ImportFormat.GEMINI, _read, _matches)

@@ -21,4 +21,4 @@ def _read(files: Sequence[Source], options: ParseOptions) -> Turns:
         yield Turn(row.place, time, memory.text("userid"), memory.text("memory"), source_id=memory.text("id"))
 
 
-READER = Reader(ImportFormat.MEM0, _matches, _read)
+READER = Reader(ImportFormat.MEM0, _read, _matches)

@@ -44,11 +44,18 @@ def _turn(row: Row, conversation: str) -> Turn | Skip:
     if not message:
         return Skip.EMPTY_CONVERSATION
     speaker, text = _repair(message.get("sendername")) or "Unknown", _repair(message.get("content", "text"))
-    notice = _NOTICE.fullmatch(text)
-    is_notice = bool(notice and speaker.startswith(notice["name"] or ""))
-    if is_notice or message.keyword("type") in _NOTICE_TYPES or message.has("callduration") or message.get("isunsent"):
+    if _is_notice(message, speaker, text):
         return Skip.NOTICE
     return Turn(row.place, message.text("timestampms", "timestamp"), speaker, text, conversation)
+
+
+def _is_notice(message: Fields, speaker: str, text: str) -> bool:
+    if message.keyword("type") in _NOTICE_TYPES or message.has("callduration") or message.get("isunsent"):
+        return True
+    if message.has("share") and text.startswith(f"{speaker.split()[0]} "):  # "Ann sent an attachment", in any language.
+        return True
+    notice = _NOTICE.fullmatch(text)
+    return bool(notice and speaker.startswith(notice["name"] or ""))
 
 
 def _repair(text: object) -> str:
@@ -60,4 +67,4 @@ def _repair(text: object) -> str:
     return text.strip()
 
 
-READER = Reader(ImportFormat.MESSENGER, _matches, _read)
+READER = Reader(ImportFormat.MESSENGER, _read, _matches)

@@ -113,4 +113,4 @@ def _name(user: Fields) -> str:
     return user.child("profile").text("displayname", "realname", "name") or user.text("realname", "name")
 
 
-READER = Reader(ImportFormat.SLACK, _matches, _read, (*_USER_LISTS, *_CHANNEL_LISTS))
+READER = Reader(ImportFormat.SLACK, _read, _matches, companions=(*_USER_LISTS, *_CHANNEL_LISTS))

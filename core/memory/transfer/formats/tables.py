@@ -31,8 +31,8 @@ class Header:
 
 def find_transcript_header(text: str) -> Header | None:
     """Find the line that names a transcript's columns. A line that names only some of them is an error."""
-    complete = _find_header(text, lambda names: match_fields(names).keys() >= REQUIRED_FIELDS)
-    if complete is None and (partial := _find_header(text, has_transcript_keys)):
+    complete = find_header(text, lambda names: match_fields(names).keys() >= REQUIRED_FIELDS)
+    if complete is None and (partial := find_header(text, has_transcript_keys)):
         line_number = text.count("\n", 0, partial.start) + 1
         raise InputError(
             f"Line {line_number} names no {min(REQUIRED_FIELDS - match_fields(partial.names).keys())} column. "
@@ -101,7 +101,7 @@ def _column_keys(header: Header, line_number: int) -> list[str]:
     return keys
 
 
-def _find_header(text: str, fits: Callable[[list[str]], bool]) -> Header | None:
+def find_header(text: str, fits: Callable[[list[str]], bool]) -> Header | None:
     return next((header for header in _header_candidates(text) if fits(header.names)), None)
 
 

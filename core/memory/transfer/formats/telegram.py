@@ -27,6 +27,9 @@ def _read(files: Sequence[Source], options: ParseOptions) -> Turns:
             yield Skip.NOTICE if message else Skip.EMPTY_CONVERSATION
             continue
         author_id = message.text("fromid").removeprefix("user")
+        if chat.keyword("type") == "bot_chat" and author_id == chat.text("id"):
+            yield Skip.APP
+            continue
         is_person = author_id == chat.child("personalinformation").text("userid")
         text, forwarded = _text(message.get("text")), []
         if message.has("forwardedfrom") and text:
@@ -54,4 +57,4 @@ def _text(value: Any) -> str:
     return "".join(pieces).strip()
 
 
-READER = Reader(ImportFormat.TELEGRAM, _matches, _read)
+READER = Reader(ImportFormat.TELEGRAM, _read, _matches)

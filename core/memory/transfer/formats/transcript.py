@@ -72,4 +72,4 @@ def _name_field(place: str, values: Mapping[str, Any], field: str) -> str:
     return name
 
 
-READER = Reader(ImportFormat.TRANSCRIPT, lambda row: is_message(row.value), _read)
+READER = Reader(ImportFormat.TRANSCRIPT, _read, lambda row: is_message(row.value))

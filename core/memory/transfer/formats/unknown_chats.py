@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
@@ -17,17 +18,30 @@ _CHOOSE_JSON = (
     "The file is a chat exported as HTML, which Whilom does not read. Export it again, and choose JSON as the format. "
     "In Google Takeout, that choice is under My Activity, Multiple formats."
 )
+_NO_GEMINI_CHATS = (
+    "Google Takeout's product Gemini holds no chats. Export My Activity instead: "
+    "include only Gemini Apps in it, and choose JSON under Multiple formats."
+)
+_CLAUDE_MANIFEST = (
+    "The file only lists the parts of a Claude export. Download conversations-000.zip from the export_url that it "
+    "gives, and import that."
+)
 
 _SPEAKER_KEYS = ("role", "sender", "sendername", "senderid", "speaker", "author", "authorname", "from", "user")
 _OTHER_SPEAKER_KEYS = ("username", "creator", "displayname", "who", "nick", "isuser", "fromme", "isfromme")
 _TEXT_KEYS = ("text", "content", "contents", "message", "body", "parts", "value", "msg", "mes", "utterance")
 _MAX_DEPTH = 6
 _SAMPLE_SIZE = 40
+_MAX_PREAMBLE_CHARS = 500
 
 _HTML_EXPORT_NAME = re.compile(r"(?:my ?activity|messages\d*|message_\d+)\.html", re.IGNORECASE)
 _HTML_EXPORT = re.compile(r'class="(?:chatlog|outer-cell|page_body chat_page)|\.chatlog__|\.mdl-|var jsonData')
 
 _DISCORD_TEXT_EXPORT = re.compile(r"={20,}\nGuild: .*\nChannel: ")
+
+_OTHER_EXPORT = re.compile(r"window\.YTD\.direct_messages|<smses ")
+"""X's archive, and SMS Backup & Restore."""
+_CHAT_ZIP_NAME = re.compile(r"(?:conversations|whatsapp chat).*\.zip", re.IGNORECASE)
 
 _CLOCK = r"\d\d?(?::| h )\d\d(?::\d\d)?(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?(?:\s?[AaPp]\.?[Mm]\.?)?"
 _NAME = r"(?P<name>[^\W\d_][\w.'’#-]*(?: [\w.'’#-]+){0,3}?)"
@@ -40,11 +54,29 @@ _TIMED_LINES = (
 )
 """A time and then a name, a name and then a time, and two kinds of heading with a date."""
 _UNTIMED_LINE = re.compile(rf"\**{_NAME}\**:\**(?: \S+){{3}}")
+_ROLE_HEADING = re.compile(
+    r"^(?:#+ |\*\*)?(?P<name>User|You|Human|Assistant|ChatGPT|Claude|Gemini|Copilot)(?: said)?:?\**$", re.MULTILINE
+)
+_DATED_HEADING = re.compile(
+    rf"^{_DATE} ?\d\d?:\d\d:\d\d(?: [AP]M)?(?: \(.*\))?[ \n](?P<name>[^\n:]{{1,30}})\n(?!{_DATE})\S", re.MULTILINE
+)
+"""A time and a name above each message, as tools for iMessage and WeChat write them."""
 _NOT_SPEAKERS = re.compile(
     r"q\d*|a\d*|question|answer|frage|antwort|질문|답변|note|tip|example|step|todo|date|time|title|description"
     r"|debug|info|warn|warning|error|critical|fatal|trace|problem|solution|symptom|cause|fix|decision|action",
     re.IGNORECASE,
 )
+
+
+def refuse_unread_members(files: Sequence[Source]) -> None:
+    """Refuse a zip or folder whose chats cannot be read, so that the settings beside them do not pass for documents."""
+    for file in files:
+        if _CHAT_ZIP_NAME.fullmatch(file.path.name):
+            raise InputError(f"The chats are in another zip, {file.label}. Take that out, and import it by itself.")
+        if file.path.suffix.lower() == ".html":
+            refuse_html_export(file, file.head())
+    if any(file.path.name == "gemini_gems_data.html" for file in files):
+        raise InputError(_NO_GEMINI_CHATS)
 
 
 def refuse_html_export(file: Source, head: str) -> None:
@@ -53,6 +85,8 @@ def refuse_html_export(file: Source, head: str) -> None:
 
 
 def refuse_json_chat(values: list[Any]) -> None:
+    if any(part.has("exporturl") for value in values[:1] for part in Fields(value).children("datafiles")):
+        raise InputError(_CLAUDE_MANIFEST)
     if _holds_messages(values, _MAX_DEPTH):
         raise InputError(_UNKNOWN.format("records"))
 
@@ -61,6 +95,10 @@ def refuse_text_chat(head: str) -> None:
     """A chat has speakers who come back. Lines that also have a time may be fewer, since messages can be long."""
     if _DISCORD_TEXT_EXPORT.match(head):
         raise InputError("The file is DiscordChatExporter's plain text. Export the channel again, and choose JSON.")
+    if _OTHER_EXPORT.search(head, 0, _MAX_PREAMBLE_CHARS) or any(
+        _takes_turns(head, each) for each in (_ROLE_HEADING, _DATED_HEADING)
+    ):
+        raise InputError(_UNKNOWN.format("text"))
     lines = [line.strip()[:200] for line in islice(filter(str.strip, head.splitlines()), _SAMPLE_SIZE)]
     if any(line.startswith(("```", "~~~")) for line in lines):
         return
@@ -75,6 +113,13 @@ def refuse_text_chat(head: str) -> None:
             is_chat = bool(returning or all_dated) and speakers.total() >= 0.3 * len(lines)
         if is_chat:
             raise InputError(_UNKNOWN.format("text"))
+
+
+def _takes_turns(head: str, heading: re.Pattern[str]) -> bool:
+    """Whether the text starts with headings that name a few speakers, one of whom comes back."""
+    matches = list(islice(heading.finditer(head), _SAMPLE_SIZE))
+    speakers = {match["name"] for match in matches if not _NOT_SPEAKERS.fullmatch(match["name"])}
+    return 1 < len(speakers) <= len(matches) * 2 / 3 and matches[0].start() < _MAX_PREAMBLE_CHARS
 
 
 def _holds_messages(value: Any, depth: int) -> bool:
@@ -94,4 +139,5 @@ def _is_message(value: Any) -> bool:
     has_text = any(map(fields.has, _TEXT_KEYS))
     if has_text and any(map(fields.has, (*_SPEAKER_KEYS, *_OTHER_SPEAKER_KEYS))):
         return True
-    return any(fields.child(wrapper).has("sender", "message") for wrapper in ("response", "message"))
+    inner = fields.child("response") or fields.child("message")
+    return inner.has("sender", "message") or inner.has("fragments")  # As Grok and DeepSeek write them.

@@ -1,16 +1,13 @@
 """Read WhatsApp's exported chats. They are text, with dates, clocks and notices in the phone's own locale."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from datetime import datetime, time
+from collections.abc import Iterator, Sequence
+from datetime import datetime
 
-from core.domain.clock import now
-from core.domain.dates import DATE_ORDERS, parse_times, require_one_reading
-from core.domain.errors import InputError
 from core.memory.transfer import limits
 from core.memory.transfer.contents import ImportFormat, ParseOptions, Skip
 from core.memory.transfer.formats.base import Reader, Turn, Turns
+from core.memory.transfer.formats.whatsapp_times import parse_clock, parse_days
 from core.memory.transfer.sources import Source, first_lines
 
 _MARK = "\u200e"
@@ -19,39 +16,27 @@ _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200f\u061c\u202a\u202b\u202c\u202d\
 _CLEAN = _INVISIBLE | dict.fromkeys(map(ord, "\u202f\xa0"), " ")
 
 _WORDS = r"[^\d\[\]:]{0,20}?"
-_STAMP = (
-    rf"{_MARK}*(?P<date>\d{{1,4}}(?:[./-]{_MARK}? ?\d{{1,4}}){{2}})(?!\d)(?P<before>{_WORDS})"
-    rf"(?P<hour>\d\d?)(?:[:.]| h )(?P<minute>\d\d)(?:[:.](?P<second>\d\d))?(?P<after>{_WORDS})"
-)
+_DATE = rf"(?P<date>\d{{1,4}}(?:[./년월年月-]{_MARK}? ?\d{{1,4}}){{2}})(?!\d)"
+_CLOCK = rf"(?P<hour>\d\d?)(?:[:.]| h )(?P<minute>\d\d)(?:[:.](?P<second>\d\d))?(?P<after>{_WORDS})"
+_STAMP = rf"{_MARK}*{_DATE}(?P<before>{_WORDS}){_CLOCK}"
 _IOS = re.compile(rf"{_MARK}*\[{_STAMP}\] (?P<body>.*)")
 _ANDROID = re.compile(rf"{_STAMP} [-–] (?P<body>.*)")
 _OLD_IOS = re.compile(rf"{_STAMP}(?(second)|(?!)): (?P<body>.*)")
+_TIME_FIRST = re.compile(rf"\[?(?P<before>){_CLOCK},? {_DATE}(?:\]| -) (?P<body>.*)")
+"""Android in a few locales, and messages copied from WhatsApp Web."""
+_PATTERNS = (_IOS, _ANDROID, _OLD_IOS, _TIME_FIRST)
 _LOG_LEVEL = re.compile(r"\b(?:DEBUG|INFO|WARN|WARNING|ERROR)\b")
-_FIRST_YEAR = 2009
-_OTHER_CALENDAR = (
-    "the date is not in WhatsApp's years. If the phone uses another calendar, such as the Buddhist one, set it to the "
-    "Gregorian calendar and export again. Otherwise check --date-order."
-)
-
-_NEUTRAL_WORDS = re.compile(r"г|klo|kl|à|às|um|uhr|h|น|ч|")
-_AM = re.compile(
-    r"am|vorm|morgens|vormittags|inthemorning|dam(?:anhã|adrugada)|오전|午前|上午|凌晨|清晨|早上|ص|πμ|öö|sa|pg"
-)
-_PM = re.compile(
-    r"pm|nachm|(?:nach)?mittags|abends|inthe(?:afternoon|evening)|noon|da(?:tarde|noite)"
-    r"|오후|午後|下午|中午|傍晚|晚上|م|μμ|ös|ch|ptg"
-)
-_NIGHT = re.compile("atnight|nachts|midnight")
 
 _SPEAKER = re.compile(r"(.{1,100}?):(?: |$)")
 _ADDED_BY_WHATSAPP = re.compile(
     r"\A\S[^\n]{0,200}\.\w{2,5} \([^()\n]{0,20}"
-    r"(?:attach|angehängt|adjunto|joint|allegato|anexad|bijgevoegd|файл|첨부)[^()\n]{0,20}\)$"
+    r"(?:attach|angehängt|adjunto|joint|allegato|anexad|bijgevoegd|terlampir|файл|첨부)[^()\n]{0,20}\)$"
     r"|\A(?:IMG|VID|PTT|AUD|STK|DOC)-\d{8}-WA\d+\S* \([^()\n]*\)$"
     r"|<[^<>:\n]{1,20}: [^<>\n]{1,200}\.\w{2,5} ?>\Z"
-    r"|<[^<>\n]{0,30}(?:edit|bearbeitet|modifi|bewerkt|изменено|수정|編集|编辑|編輯)[^<>\n]{0,20}>\Z"
+    r"|<[^<>\n]{0,30}(?:edit|bearbeitet|modifi|bewerkt|düzenlendi|изменено|수정|編集|编辑|編輯)[^<>\n]{0,20}>\Z"
     r"|\A<(?:[^\W\d]+(?: [^\W\d]+){1,5}|[^\x00-\x7f]{2,20})>$"
-    r"|\A(?:null|(?:image|video|audio|sticker|GIF|document|Contact card) omitted)\Z",
+    r"|\A(?:null|(?:image|video|audio|sticker|GIF|document|Contact card) omitted)\Z"
+    r"|\A[^\n]{1,200}\.\w{2,5} (?:• ?|(?:• \d+ \w+ )?document omitted)\Z",
     re.MULTILINE,
 )
 """An attached file's name, the note that a message was edited, or the placeholder of media that was left out."""
@@ -60,12 +45,13 @@ _ANDROID_NOTICE = re.compile(
     r"|Diese Nachricht wurde gelöscht|Du hast diese Nachricht gelöscht|Se eliminó este mensaje|Eliminaste este mensaje"
     r"|Ce message a été supprimé|Vous avez supprimé ce message|(?:Essa m|Esta m|M)ensagem (?:foi )?apagada"
     r"|Questo messaggio è stato eliminato|Dit bericht is verwijderd|Bu mesaj silindi|삭제된 메시지입니다"
+    r"|Данное сообщение удалено|Вы удалили данное сообщение|Это сообщение удалено|Este mensaje fue eliminado"
     r"|Messages and calls are end-to-end encrypted\. .*)\.?"
 )
 """The notices that have a speaker's name, and on Android no mark."""
 
 
-def is_whatsapp(file: Source, head: str) -> bool:
+def _is_whatsapp(file: Source, head: str) -> bool:
     """Whether the text begins like WhatsApp's. Logs have the same shape, so ISO dates need a further sign."""
     lines = [line[0].translate(_CLEAN).strip() for line in first_lines(head)]
     pattern = _find_pattern(lines[:3])
@@ -81,7 +67,7 @@ def is_whatsapp(file: Source, head: str) -> bool:
 
 
 def _find_pattern(lines: Sequence[str]) -> re.Pattern[str] | None:
-    return next((pattern for line in lines for pattern in (_IOS, _ANDROID, _OLD_IOS) if pattern.fullmatch(line)), None)
+    return next((pattern for line in lines for pattern in _PATTERNS if pattern.fullmatch(line)), None)
 
 
 def _read(files: Sequence[Source], options: ParseOptions) -> Turns:
@@ -91,14 +77,14 @@ def _read(files: Sequence[Source], options: ParseOptions) -> Turns:
             for place, stamp, _ in _messages(file):
                 if stamp:
                     first_places.setdefault(stamp["date"], place)
-            days = _parse_days(first_places, options.date_order)
+            days = parse_days(first_places, options.date_order)
             speakers: set[str] = set()
             for place, stamp, body in _messages(file):
                 if stamp is None or (said := _split(stamp, body, speakers)) is None:
                     yield Skip.NOTICE
                 else:
                     speakers.add(said[0])
-                    sent = datetime.combine(days[stamp["date"]], _clock(place, stamp))
+                    sent = datetime.combine(days[stamp["date"]], parse_clock(place, stamp))
                     yield Turn(place, sent, *said, conversation=file.label)
 
 
@@ -128,52 +114,16 @@ def _split(stamp: re.Match[str], body: str, speakers: set[str]) -> tuple[str, st
     named = _SPEAKER.match(stamp["body"])
     speaker = named[1] if named else body.partition(":")[0]
     # An odd quotation mark shows a notice such as: Ann changed the group name to "Trip: May".
-    if (not named and speaker not in speakers) or len(re.findall('["“”„«»]', speaker)) % 2:
+    if (not named and speaker not in speakers) or len(re.findall('["“”„«»「」]', speaker)) % 2:
         return None
     text = body[len(speaker) + 1 :].strip()
-    if stamp.re is not _ANDROID and stamp.string.startswith(_MARK):
-        text = text.partition(_MARK)[0] if _MARK in text else text
-    elif stamp.re is not _ANDROID and text.startswith(_MARK):
-        return None
+    if stamp.re in (_IOS, _OLD_IOS):
+        if stamp.string.startswith(_MARK):  # Media, whose caption comes before the second mark.
+            text = text.partition(_MARK)[0]
+        elif text.startswith(_MARK):
+            return None
     text = _ADDED_BY_WHATSAPP.sub("", text.replace(_MARK, "")).strip()
     return None if _ANDROID_NOTICE.fullmatch(text) else (speaker.replace(_MARK, "").strip().removeprefix("~ "), text)
 
 
-def _parse_days(first_places: Mapping[str, str], order: str | None) -> dict[str, datetime]:
-    """Parse a chat's dates in the one order in which they are valid, within WhatsApp's years, and never go back."""
-    numbers = [[str(int(n)).zfill(len(n)) for n in re.findall(r"\d+", date)] for date in first_places]
-    dates = [(place, "/".join(parts)) for place, parts in zip(first_places.values(), numbers, strict=True)]
-    readings: dict[str, list[datetime]] = {}
-    for candidate in [order] if order else DATE_ORDERS:
-        with suppress(InputError):
-            readings[candidate] = parse_times(dates, candidate)
-    # Few locales start with a two-digit year. It is considered only if the last number changes like a day.
-    if len(readings) > 1 and len({parts[0] for parts in numbers}) >= len({parts[2] for parts in numbers}):
-        readings.pop("ymd", None)
-    years = range(_FIRST_YEAR, now().year + 2)
-    recent = {key: days for key, days in readings.items() if all(day.year in years for day in days)}
-    if dates and readings and not any(day.year in years for days in readings.values() for day in days):
-        raise InputError(f"{dates[0][0]}: {_OTHER_CALENDAR}")
-    readings = recent or readings
-    readings = {key: days for key, days in readings.items() if days == sorted(days)} or readings
-    for index, (date, place) in enumerate(first_places.items()):
-        require_one_reading(place, date, {key: days[index] for key, days in readings.items()})
-    # If no order fits, parsing again raises the error that names the date.
-    return dict(zip(first_places, readings.popitem()[1] if readings else parse_times(dates, order), strict=True))
-
-
-def _clock(place: str, stamp: re.Match[str]) -> time:
-    words = (re.sub(r"[\W_]", "", word).casefold() for word in (stamp["before"].replace("г.", ""), stamp["after"]))
-    half_day = "".join(word for word in words if not _NEUTRAL_WORDS.fullmatch(word))
-    hour = int(stamp["hour"])
-    if _AM.fullmatch(half_day) or (_NIGHT.fullmatch(half_day) and hour % 12 < 6):
-        hour, half_day = hour if hour > 12 else hour % 12, ""
-    elif _PM.fullmatch(half_day) or _NIGHT.fullmatch(half_day):
-        hour, half_day = hour if hour > 12 else hour % 12 + 12, ""
-    if not half_day:
-        with suppress(ValueError):
-            return time(hour, int(stamp["minute"]), int(stamp["second"] or 0))
-    raise InputError(f"{place}: the time of day cannot be read. Set the phone to a 24-hour clock, and export again.")
-
-
-READER = Reader(ImportFormat.WHATSAPP, lambda row: False, _read)
+READER = Reader(ImportFormat.WHATSAPP, _read, matches_text=_is_whatsapp)
