@@ -3,11 +3,24 @@
 import asyncio
 import logging
 from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Any
 
 from core import describe
 
 log = logging.getLogger(__name__)
+
+
+def eager[T](work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    """Start a task at once. A look-up that a cache answers then finishes without a trip through the event loop."""
+    return asyncio.eager_task_factory(asyncio.get_running_loop(), work)
+
+
+async def is_set_within(event: asyncio.Event, seconds: float) -> bool:
+    """Sleep until the event is set or the time is up, and return whether it is set."""
+    with suppress(TimeoutError):
+        await asyncio.wait_for(event.wait(), seconds)
+    return event.is_set()
 
 
 class Background:

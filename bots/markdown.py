@@ -30,6 +30,14 @@ def units(text: str) -> int:
     return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
+def truncate(text: str, limit: int) -> str:
+    """Return the longest start of the text that has at most `limit` UTF-16 units."""
+    text = text[:limit]
+    while (excess := units(text) - limit) > 0:
+        text = text[: -((excess + 1) // 2)]
+    return text
+
+
 def split(text: str, limit: int) -> list[str]:
     """Split text into non-blank parts of at most `limit` UTF-16 units. Blank text gives no parts.
 
@@ -95,9 +103,7 @@ class _PartBuilder:
 
 def _next_piece(text: str, start: int, space: int) -> tuple[str, int]:
     """Return the longest piece from `start` that fits and ends at a good break, and the start of the next piece."""
-    window = text[start : start + space]
-    while (excess := units(window) - space) > 0:
-        window = window[: -((excess + 1) // 2)]
+    window = truncate(text[start : start + space], space)
     end = start + len(window)
     if end == len(text):
         return window, end

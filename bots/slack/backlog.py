@@ -12,8 +12,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 
-from bots.background import Background
-from bots.slack.api import Json, Refused
+from bots.background import Background, is_set_within
+from bots.slack.api import Json, Refused, new_deadline
 from bots.slack.installs import Install
 from bots.slack.reader import fetch_message
 from bots.slack.workspace import Address
@@ -139,8 +139,7 @@ class Backlog:
         backoff = MIN_BACKOFF_SECONDS
         while not pending.done:
             remaining = pending.queued_at + MAX_WAIT_SECONDS - time.monotonic()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(pending.changed.wait(), min(delay, remaining) if remaining > 0 else delay)
+            await is_set_within(pending.changed, min(delay, remaining) if remaining > 0 else delay)
             pending.changed.clear()
             delay, backoff = backoff, min(backoff * 2, MAX_BACKOFF_SECONDS)
             try:
@@ -162,8 +161,7 @@ class Backlog:
                     )
             if pending.message is not None:
                 is_last_attempt = time.monotonic() >= pending.queued_at + MAX_WAIT_SECONDS
-                deadline = asyncio.get_running_loop().time() + ATTEMPT_SECONDS
-                await self._attempt(install, location, pending.message, deadline, is_last_attempt)
+                await self._attempt(install, location, pending.message, new_deadline(ATTEMPT_SECONDS), is_last_attempt)
             pending.done = True
 
     def _prefix(self, install: Install) -> str:

@@ -57,6 +57,11 @@ def app_name(message: Json) -> str:
     return string(message, "username") or join(string(profile, "name") for profile in profiles)
 
 
+def file_labels(files: list[Json]) -> str:
+    """Name each file on a line of its own, for where its content is not read."""
+    return join(f"[file: {markup.escape(name)}]" for file in files if (name := string(file, "title", "name")))
+
+
 class _Splitter:
     def __init__(self) -> None:
         self._blocks = BlockRenderer()
@@ -111,7 +116,7 @@ class _Splitter:
             text = _unless_placeholder(string(attachment, "fallback"))
         author_id = string(attachment, "author_id")
         author = string(attachment, "author_name", "author_subname") or (author_id and f"<@{author_id}>")
-        text = text or join(f"[file: {markup.escape(string(file, 'title', 'name'))}]" for file in inner.files)
+        text = text or file_labels(inner.files)
         if text:
             content.shared.append(Forwarded(author, text, source))
         content.shared += inner.forwarded

@@ -8,7 +8,8 @@ import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from bots.markdown import units
+from bots.background import is_set_within
+from bots.markdown import truncate
 from bots.slack.api import NO_PREVIEWS, Json, NoResponse, RateLimited, Refused, SlackError, call
 from bots.slack.installs import Install
 from bots.slack.layout import MARKDOWN_CHARS, MarkdownPart, Part
@@ -48,11 +49,12 @@ class Draft:
         self._may_stream = may_exist
         """Whether the draft may be an open stream, which must be stopped before it can be edited."""
         self._stopped = asyncio.Event()
+        self._timer: asyncio.TimerHandle | None = None
         self._updater: asyncio.Task[None] | None = None
 
     def show(self, markdown: str) -> None:
         self._latest = markdown
-        self._updater = self._updater or asyncio.create_task(self._update_loop())
+        self._timer = self._timer or asyncio.get_running_loop().call_later(FIRST_DELAY_SECONDS, self._begin_updates)
 
     async def stop(self) -> None:
         """Stop updating the draft. A call in progress is awaited, so that what Slack shows is known."""
@@ -61,6 +63,7 @@ class Draft:
             await self._updater
 
     async def aclose(self) -> None:
+        self._stopped.set()
         if self._updater:
             self._updater.cancel()
             await asyncio.gather(self._updater, return_exceptions=True)
@@ -95,25 +98,24 @@ class Draft:
                 await call(self._install.client.chat_delete(channel=self._address.channel, ts=ts))
             self._ts = ""
 
+    def _begin_updates(self) -> None:
+        if not self._stopped.is_set():
+            self._updater = asyncio.create_task(self._update_loop())
+
     async def _update_loop(self) -> None:
-        limiter, delay = self._install.draft_limiter, FIRST_DELAY_SECONDS
+        limiter = self._install.draft_limiter
         limiter.active_drafts += 1
         try:
-            while not await self._stops_within(delay):
+            while not self._stopped.is_set():
                 text = _draft_text(self._latest)
                 if text and text != self._shown and not await self._update(text):
                     return
-                if self._shown:
-                    delay = limiter.interval(APPEND if self._can_append else UPDATE)
+                delay = limiter.interval(APPEND if self._can_append else UPDATE) if self._shown else FIRST_DELAY_SECONDS
+                await is_set_within(self._stopped, delay)
         except SlackError as error:
             log.debug("Stopped updating a draft on Slack (%s).", error)
         finally:
             limiter.active_drafts -= 1
-
-    async def _stops_within(self, seconds: float) -> bool:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._stopped.wait(), seconds)
-        return self._stopped.is_set()
 
     async def _update(self, text: str) -> bool:
         """Try to show this text, and return whether to keep updating.
@@ -217,7 +219,4 @@ class Draft:
 
 def _draft_text(markdown: str) -> str:
     """Sanitize a draft, and cut it to the length of one message."""
-    text = sanitize_draft(markdown[:MARKDOWN_CHARS])
-    while (excess := units(text) - MARKDOWN_CHARS) > 0:
-        text = text[: -((excess + 1) // 2)]
-    return text
+    return truncate(sanitize_draft(markdown[:MARKDOWN_CHARS]), MARKDOWN_CHARS)

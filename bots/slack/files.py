@@ -40,6 +40,8 @@ class Files:
 async def read(install: Install, deadline: float, content: Content, author: str) -> Files:
     """Sort a message's files into transcripts, emails and attachments for the core to fetch."""
     files = [*content.files, *content.shared_files][:MAX_FILES]
+    if not files:
+        return Files()
     infos = await asyncio.gather(*(_file_info(install, deadline, file) for file in files))
     transcripts = await asyncio.gather(*(_transcript(install, deadline, file) for file, _ in infos))
     result = Files()

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from weakref import WeakValueDictionary
 
-from bots.background import Background
+from bots.background import Background, eager
 from bots.slack import markup
 from bots.slack.api import NO_PREVIEWS, Json, RateLimited, Refused, SlackError, call, new_deadline
 from bots.slack.backlog import MAX_BACKOFF_SECONDS, MAX_WAIT_SECONDS, Backlog, MessageLocation, NotReady
@@ -72,10 +72,10 @@ async def build_incoming(
     workspace, channel, user = install.workspace, user_input.channel, user_input.user
     is_command = user_input.text.startswith("/")
     kind, profile, _ = await asyncio.gather(
-        room_kind(install, deadline, channel, user, channel_type),
+        eager(room_kind(install, deadline, channel, user, channel_type)),
         # A command may need moderator rights, and their removal may have been reported to another process.
-        install.profiles.get(deadline, user, fresh=is_command, asker=user if is_command else ""),
-        _rekey(assistant, install, user),
+        eager(install.profiles.get(deadline, user, fresh=is_command, asker=user if is_command else "")),
+        eager(_rekey(assistant, install, user)),
     )
     if profile.is_bot:
         return None
@@ -271,7 +271,7 @@ class Intake:
         if not (location.addressed or await self._follow_ups.is_candidate(install, location, event)):
             return
         # Read concurrently, so that a slow thread does not use up the time for checking who can read the room.
-        reading = asyncio.create_task(self._read(install, deadline, location, event))
+        reading = eager(self._read(install, deadline, location, event))
         try:
             confirmed = location.addressed or await self._follow_ups.confirm(
                 install, deadline, location, event, is_last_attempt
@@ -310,9 +310,10 @@ class Intake:
             conversation=location.conversation,
             mentioned=tuple(markup.mentioned(event.get("text") or "")),
         )
+        viewer = viewer_of(location.channel, user_input.user, location.channel_type)
         message, rendered = await asyncio.gather(
-            build_incoming(self._assistant, install, self._outlet, deadline, user_input, location.channel_type),
-            read_message(install, deadline, event, viewer_of(location.channel, user_input.user, location.channel_type)),
+            eager(build_incoming(self._assistant, install, self._outlet, deadline, user_input, location.channel_type)),
+            eager(read_message(install, deadline, event, viewer)),
         )
         if message is None:
             return None, False

@@ -11,6 +11,8 @@ from zoneinfo import ZoneInfo
 
 from markdown_it import MarkdownIt
 
+from core import Forwarded
+
 _TAG = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
 _USER = re.compile(r"<@(\w+)(?:\|[^<>]*)?>")
 _CHANNEL = re.compile(r"<#(\w+)(?:\|([^<>]*))?>")
@@ -82,7 +84,12 @@ def without_mention(text: str, user: str) -> str:
 def to_plain_text(text: str, names: Mapping[str, str], zone: str = "") -> str:
     """Replace tags with names, dates and addresses. `names` has members, channels and user groups by id."""
     text = _TAG.sub(lambda tag: _tag_text(tag[1], tag[2] or "", names, zone), text)
-    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&").replace(ZERO_WIDTH_SPACE, "")
+
+
+def to_plain_forward(forward: Forwarded, names: Mapping[str, str], zone: str = "") -> Forwarded:
+    author = to_plain_text(forward.author, names, zone).removeprefix("@")
+    return Forwarded(author, to_plain_text(forward.text, names, zone), forward.link)
 
 
 def _labels(pattern: re.Pattern[str], text: str) -> dict[str, str]:

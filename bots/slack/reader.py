@@ -4,19 +4,19 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import AsyncIterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import partial
 
 from slack_sdk.web.async_client import AsyncWebClient
 
+from bots.background import eager
 from bots.slack import files, markup
 from bots.slack.api import Json, SlackError, new_deadline, paginate
 from bots.slack.blocks import join, string
 from bots.slack.content import app_name, content_of
 from bots.slack.installs import Install, Installs
-from bots.slack.markup import ZERO_WIDTH_SPACE
 from bots.slack.members import Profiles
 from bots.slack.rooms import Viewer
 from bots.slack.workspace import Address
@@ -121,38 +121,40 @@ async def read_messages(
     """Read several messages at once, so that each name is looked up only once."""
     profiles = install.profiles if viewer.user else install.listed_profiles
     speakers = await find_speakers(profiles, deadline, messages)
-    contents = [content_of(message, by_person=bool(user)) for message, user in zip(messages, speakers, strict=True)]
-    authors = [string(message, "user") for message in messages]
-    file_contents = await asyncio.gather(
-        *(files.read(install, deadline, content, author) for content, author in zip(contents, authors, strict=True))
+    in_markup = await asyncio.gather(
+        *(eager(_read_markup(install, deadline, *pair)) for pair in zip(messages, speakers, strict=True))
     )
-    own_texts, forwards, texts = [], [], []
-    for message, content, from_files in zip(messages, contents, file_contents, strict=True):
-        own_texts.append(markup.without_mention(join([content.text, *from_files.spoken]), install.workspace.bot_user))
-        forwards.append([*content.forwarded, *from_files.forwarded])
-        # Rich text has bare ids, where the message's `text` may have labels for them.
-        forwarded_texts = [f"{forward.author} {forward.text}" for forward in forwards[-1]]
-        texts.append(join([own_texts[-1], *forwarded_texts, string(message, "text")]))
+    texts = list(map(_all_markup, messages, in_markup))
     names = await (install.names if viewer.user else install.listed_names).look_up(deadline, texts, viewer)
     has_dates = any("<!date^" in text for text in texts)
     zone = (await profiles.get(deadline, viewer.user)).zone if has_dates and viewer.user else ""
-
-    def resolve(text: str) -> str:
-        return markup.to_plain_text(text, names, zone).replace(ZERO_WIDTH_SPACE, "")
-
     return [
-        RenderedMessage(
-            speaker=speaker,
-            text=resolve(text),
-            forwarded=tuple(
-                Forwarded(resolve(forward.author).removeprefix("@"), resolve(forward.text), forward.link)
-                for forward in forwarded
-            ),
-            attachments=tuple(from_files.attachments),
-            incomplete=from_files.incomplete,
+        replace(
+            rendered,
+            text=markup.to_plain_text(rendered.text, names, zone),
+            forwarded=tuple(markup.to_plain_forward(forward, names, zone) for forward in rendered.forwarded),
         )
-        for speaker, text, forwarded, from_files in zip(speakers, own_texts, forwards, file_contents, strict=True)
+        for rendered in in_markup
     ]
+
+
+async def _read_markup(install: Install, deadline: float, message: Json, speaker: str | None) -> RenderedMessage:
+    """Read a message and its files, and leave the text in Slack's markup."""
+    content = content_of(message, by_person=bool(speaker))
+    from_files = await files.read(install, deadline, content, string(message, "user"))
+    return RenderedMessage(
+        speaker=speaker,
+        text=markup.without_mention(join([content.text, *from_files.spoken]), install.workspace.bot_user),
+        forwarded=(*content.forwarded, *from_files.forwarded),
+        attachments=tuple(from_files.attachments),
+        incomplete=from_files.incomplete,
+    )
+
+
+def _all_markup(message: Json, rendered: RenderedMessage) -> str:
+    """Join all text that can name somebody. Rich text has bare ids, where the message's `text` may have labels."""
+    forwards = (f"{forward.author} {forward.text}" for forward in rendered.forwarded)
+    return join([rendered.text, *forwards, string(message, "text")])
 
 
 async def read_thread(

@@ -150,6 +150,8 @@ class Names:
 
     async def look_up(self, deadline: float, texts: Sequence[str], viewer: Viewer) -> dict[str, str]:
         """Return the names, by id, that these texts refer to. Each text is the markup of one message."""
+        if not any("<" in text for text in texts):
+            return {}
         if time.monotonic() > self._expires:
             self._channels, self._groups, self._expires = {}, None, time.monotonic() + NAME_CACHE_SECONDS
         users = {user for text in texts for user in markup.mentioned(text)[:MAX_NAMES]} - self._fixed_names.keys()

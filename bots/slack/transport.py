@@ -13,9 +13,11 @@ from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 from slack_sdk.signature import SignatureVerifier
+from slack_sdk.socket_mode.aiohttp import SocketModeClient
+from slack_sdk.socket_mode.request import SocketModeRequest
 
 from bots.background import Background
-from bots.slack.api import SDK_LOGGER, SlackError, Unavailable, call
+from bots.slack.api import SDK_LOGGER, Json, SlackError, Unavailable, call
 from bots.slack.installs import OAuth
 from bots.slack.manifest import EVENTS_PATH, INSTALL_PATH, REDIRECT_PATH
 from bots.slack.settings import APP_TOKEN_SOURCE, SlackSettings
@@ -98,7 +100,7 @@ class _Socket:
     """
 
     def __init__(self, app: AsyncApp, app_token: str) -> None:
-        self._client = AsyncSocketModeHandler(app, app_token, logger=SDK_LOGGER, ping_interval=PING_SECONDS).client
+        self._client = _Handler(app, app_token, logger=SDK_LOGGER, ping_interval=PING_SECONDS).client
         self._client.proxy = app.client.proxy
         self._client.connect_to_new_endpoint = self._mark_ending  # type: ignore[method-assign]
         self.is_ending = False
@@ -133,6 +135,24 @@ class _Socket:
 
     async def _mark_ending(self, force: bool = False) -> None:
         self.is_ending = True
+
+
+class _Handler(AsyncSocketModeHandler):
+    """Passes each request to Bolt, except the events for the bot's own answers in DMs, which need no work."""
+
+    async def handle(self, client: SocketModeClient, req: SocketModeRequest) -> None:  # type: ignore[override]
+        if _is_own_dm(req.payload):
+            await client.send_socket_mode_response({"envelope_id": req.envelope_id})
+        else:
+            await super().handle(client, req)
+
+
+def _is_own_dm(body: Json) -> bool:
+    """Whether an event only reports that the bot posted or edited a message in a DM."""
+    event = body.get("event") or {}
+    message = event["message"] if event.get("subtype") == "message_changed" else event
+    bots = [entry.get("user_id") for entry in body.get("authorizations") or [] if entry.get("is_bot")]
+    return event.get("channel_type") == "im" and not message.get("subtype") and message.get("user") in bots
 
 
 def explain_socket_error(error: SlackError) -> str:

@@ -87,6 +87,7 @@ def test_a_plain_dm_costs_no_new_connection_and_no_look_up(start):
         bot.dm(ann, f"note {number}")
     assert set(dict(slack.calls)) - {"users.list"} == {"reactions.add", "chat.postMessage", "reactions.remove"}
     assert len(slack.peers) < len(slack.calls)
+    wait_until(lambda: all(post.envelopes and post.acked for post in slack.posts(slack.dm(ann))))
 
 
 def test_while_slack_limits_profiles_and_reactions_no_call_is_wasted(start):
