@@ -6,7 +6,7 @@ from datetime import timedelta
 from core.chat.adapter import Outlet
 from core.chat.agent.state import Services
 from core.chat.catchup import catch_up
-from core.chat.reminders import cancel_button, describe_reminder, format_time
+from core.chat.reminders import cancel_button, describe_reminder, describe_time
 from core.chat.results import Action, Result
 from core.domain.audience import PRIVATE_AUDIENCE
 from core.domain.clock import now
@@ -35,7 +35,7 @@ async def due_result(services: Services, outlet: Outlet, job: ReplyJob) -> Resul
         return Result(due.question, details, private=is_private, actions=(cancel_button(reminder),))
     late = []
     if now() - due.due > LATE_AFTER:
-        late.append(Result("reminder_late", {"time": format_time(due.due, reminder.details.schedule.zone, locale)}))
+        late.append(Result("reminder_late", {"time": describe_time(due.due, reminder.details.schedule.zone, locale)}))
     if due.since:
         if job.attempts >= _MAX_ATTEMPTS_WITH_MODEL:
             services = replace(services, model=None)

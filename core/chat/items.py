@@ -155,8 +155,10 @@ def waiting_notice(memories: VisibleMemories) -> tuple[Result, ...]:
     return (Result("overview_waiting", {"count": f"{count:,}"}),) if count else ()
 
 
-def saved_result(memory_id: str, scope: Scope) -> Result:
-    return Result(f"remembered_{scope.room.kind}", notices=(Result("remembered_more", {"id": memory_id}),))
+def saved_result(memory_id: str, scope: Scope, *, is_copy: bool = False) -> Result:
+    """A copy of a message may hold somebody else's words, which cannot be shared."""
+    more = Result("remembered_copy" if is_copy else "remembered_more", {"id": memory_id})
+    return Result(f"remembered_{scope.room.kind}", notices=(more,))
 
 
 def erased_result(is_complete: bool, extent: ErasureExtent | None = None) -> Result:

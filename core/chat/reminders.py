@@ -16,6 +16,7 @@ from core.domain.memories import MemoryRefusal, Reason, Scope, parse_ids
 from core.domain.reminders import LAST, MAX_REMINDER_CHARS, Destination, Destinations, Recurrence, Reminder, Schedule
 from core.domain.when import When
 from core.domain.when_parser import parse_when
+from core.domain.when_words import WEEKDAYS
 from core.memory.reminders import NewReminder
 from core.memory.service import MemoryService
 
@@ -53,9 +54,8 @@ class ReminderEditor:
         if not (terms := set(words.tokenize(_NAMES_NO_REMINDER.sub(" ", name)))):
             return sorted(reminders, key=_last_activity)[-1:]
         scores = {each.id: len(terms.intersection(words.tokenize(each.message.text))) for each in reminders}
-        best = [
-            each for each in reminders if scores[each.id] == max(scores.values()) and 2 * scores[each.id] >= len(terms)
-        ]
+        needed = max([*scores.values(), len(terms) / 2])  # The best match must have at least half of the words.
+        best = [each for each in reminders if scores[each.id] >= needed]
         return [each for each in best if each.is_pending] or sorted(best, key=_last_activity)[-1:]
 
     async def move(self, reminder: Reminder, phrase: str) -> Reminder:
@@ -104,7 +104,7 @@ class ReminderEditor:
         labels = [Result("label_paused")] if reminder.is_paused else []
         if schedule.recurrence:
             labels.insert(0, Result("label_repeats", {"rule": describe_recurrence(schedule.recurrence, self._locale)}))
-        when = format_time(schedule.at, schedule.zone, self._locale).replace("_", " ")
+        when = describe_time(schedule.at, schedule.zone, self._locale).replace("_", " ")
         return Item(reminder.id, shorten(reminder.message.text), when, labels=tuple(labels))
 
     def choice(self, found: Sequence[Reminder]) -> Result:
@@ -128,7 +128,7 @@ def cancel_button(reminder: Reminder) -> Action:
     return Action(Result("button_cancel_reminder"), f"/memory reminders cancel {reminder.id}", dangerous=True)
 
 
-def format_time(time: datetime, zone: str, locale: str) -> str:
+def describe_time(time: datetime, zone: str, locale: str) -> str:
     there = local(time, zone)
     seconds = f":{there:%S}" if there.second else ""
     return f"{translate('weekday_names', locale).split()[there.weekday()]} {there:%Y-%m-%d %H:%M}{seconds} {zone}"
@@ -140,7 +140,9 @@ def describe_recurrence(rule: Recurrence, locale: str) -> str:
 
     parts = [phrase(f"every_{rule.unit}" if rule.interval == 1 else f"every_{rule.unit}s", count=rule.interval)]
     days = ", ".join(phrase("weekday_names").split()[day] for day in rule.weekdays)
-    if days and rule.unit in ("month", "year"):
+    if (rule.unit, rule.interval, rule.weekdays) == ("week", 1, WEEKDAYS["weekday"]):
+        parts = [phrase("every_weekday")]
+    elif days and rule.unit in ("month", "year"):
         nth = phrase("position_names").split()[min(rule.position or 1, 5) - 1 if rule.position != LAST else LAST]
         parts.append(phrase("on_nth_weekday", nth=nth, days=days))
     elif days:
@@ -157,7 +159,7 @@ def describe_recurrence(rule: Recurrence, locale: str) -> str:
 def describe_reminder(reminder: Reminder, locale: str) -> dict[str, str]:
     """Return the arguments of a sentence about a reminder."""
     schedule, text = reminder.details.schedule, shorten(reminder.message.text, MAX_REMINDER_CHARS)
-    return {"id": reminder.id, "text": text, "time": format_time(schedule.at, schedule.zone, locale)}
+    return {"id": reminder.id, "text": text, "time": describe_time(schedule.at, schedule.zone, locale)}
 
 
 def _last_activity(reminder: Reminder) -> datetime:

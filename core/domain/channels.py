@@ -46,7 +46,7 @@ class Channel:
     instructions_id: int | None
     notes_need_moderator: bool
     learning_credit: int
-    """How many more messages have been learned than the model calls so far were due."""
+    """How far earlier batches exceeded the smallest size. A later batch may be that much smaller."""
 
     @property
     def listening(self) -> bool:

@@ -1,7 +1,7 @@
 """The journal's rows as the rest of the core sees them."""
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
@@ -187,6 +187,11 @@ class NewAnswer:
     follows_id: int | None = None
     borrowed: bool = False
     indexed: bool = False
+
+
+def stating_ids(facts: Iterable[Fact]) -> set[int]:
+    """Return the ids of the messages that state these facts."""
+    return {source for fact in facts for source in fact.sources}
 
 
 def personalize_fact(fact: Fact, name: str) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 from enum import StrEnum
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from dateutil import rrule
 from pydantic import AwareDatetime, Field, NaiveDatetime
@@ -135,13 +135,20 @@ class Reminder:
     def id(self) -> str:
         return f"m{self.message.id}"
 
+    def with_details(self, **changes: Any) -> "Reminder":
+        return replace(self, details=replace(self.details, **changes))
+
+    @property
+    def is_active(self) -> bool:
+        return self.details.state is ReminderState.ACTIVE
+
     @property
     def is_paused(self) -> bool:
         return self.details.state is ReminderState.PAUSED
 
     @property
     def is_pending(self) -> bool:
-        return self.details.state in (ReminderState.ACTIVE, ReminderState.PAUSED)
+        return self.is_active or self.is_paused
 
 
 @dataclass(frozen=True, kw_only=True)

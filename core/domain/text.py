@@ -1,4 +1,4 @@
-"""Makes people's text safe to store and to print."""
+"""Make people's text safe to store and to print."""
 
 import json
 import re

@@ -18,6 +18,7 @@ from core.domain.records import (
     ImportRow,
     Message,
     MessageKind,
+    stating_ids,
 )
 from core.domain.timeline import fact_end_time, group_repeats
 
@@ -133,7 +134,7 @@ class VisibleMemories:
             return bool(text and literal.search(candidate)) or bool(terms and terms <= set(words.tokenize(candidate)))
 
         facts = [fact for fact in self.facts.values() if matches(fact.text)]
-        covered = {source for fact in facts for source in fact.sources} | set(exclude)
+        covered = stating_ids(facts) | set(exclude)
         messages = [
             message
             for message in self.messages.values()

@@ -6,6 +6,7 @@ is refused, because the reminder would come at the wrong moment.
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 
 from core.domain.memories import MemoryRefusal, Reason
 from core.domain.when import When
@@ -15,7 +16,7 @@ _MAX_PHRASE_CHARS = 120
 _DAY_FIELDS = {"days_ahead", "period", "year", "month", "position", "weekdays"}
 
 _FILLER = re.compile(r"^(?:later (?=to(?:day|night)|this |at )|이따가? )", re.IGNORECASE)
-_UNTIL = re.compile(r"(?:until|till) (.{3,30}?)(?= to | at |,? that |:|$)", re.IGNORECASE)
+_UNTIL = re.compile(r"(?:until|till) ", re.IGNORECASE)
 _ENDS_TIME = re.compile(r",? (?:to|at|on|that|about)\b|[:,]|$", re.IGNORECASE)
 _LEAD_IN = re.compile(r"^(?:[:–—-] ?)?(?:(?:to|that|about) )?", re.IGNORECASE)
 
@@ -76,8 +77,8 @@ def _to_when(fields: Fields) -> When:
     when = When(**fields)
     if not (when.is_deadline and when.every and when.every[0] in ("minute", "hour", "day")):
         return when
-    last_day = When(**{name: value for name, value in fields.items() if name in _DAY_FIELDS})
-    return When(**{name: value for name, value in fields.items() if name not in _DAY_FIELDS} | {"until": last_day})
+    last_day = When(**{name: fields.pop(name) for name in _DAY_FIELDS & fields.keys()})
+    return replace(When(**fields), until=last_day)
 
 
 def _continues_time(fields: Fields, rest: str) -> bool:
@@ -139,10 +140,9 @@ def _read_start(text: str, *, is_whole: bool = False) -> tuple[Fields, str]:
 def _next_part(fields: Fields, text: str, is_whole: bool) -> tuple[Fields, str] | None:
     """Return the fields and the words of the part that starts the text, if it can follow the earlier fields."""
     if until := _UNTIL.match(text):
-        day, rest = _read_start(until[1], is_whole=True)
-        more = {"until": When(**day)}
-        is_day = not rest and more["until"].names_day
-        return (more, until[0]) if is_day and _can_follow(fields, more, until[0], is_whole) else None
+        day, rest = _read_day(text[until.end() :])
+        more, phrase = {"until": When(**day)}, text.removesuffix(rest)
+        return (more, phrase) if day and _can_follow(fields, more, phrase, is_whole) else None
     for pattern, read in compiled_parts():
         match = pattern.match(text)
         if not (match and (more := read(match)) and _can_follow(fields, more, match[0], is_whole)):
@@ -150,6 +150,17 @@ def _next_part(fields: Fields, text: str, is_whole: bool) -> tuple[Fields, str] 
         if is_whole or _ENDS_TIME.match(text, match.end()) or not _may_begin_text(fields, more, match[0]):
             return more, match[0]
     return None
+
+
+def _read_day(text: str) -> tuple[Fields, str]:
+    """Read parts from the start of the text for as long as they name a day."""
+    day: Fields = {}
+    while not _UNTIL.match(text) and (part := _next_part(day, text, is_whole=True)):
+        more, phrase = part
+        if not When(**more).names_day:
+            break
+        day, text = day | more, text[len(phrase) :].lstrip(" ,")
+    return day, text
 
 
 def _can_follow(fields: Fields, more: Fields, phrase: str, is_whole: bool) -> bool:

@@ -183,7 +183,7 @@ class TurnMemory:
         parent_ids = [*self.message_ids, *(turn.id for turn in recent), *stored_ids.values()]
         forwards = [
             forward
-            for forward in third_party.forwards_of(db, parent_ids)
+            for forward in messages.forwards_of(db, parent_ids)
             if third_party.is_forward_of(forward, self.message_ids, message.audience) or self._may_read(forward)
         ]
         return UsableContext(usable, forwards, frozenset([*stored_ids.values(), *(f.id for f in forwards)]))

@@ -1,8 +1,7 @@
 """Erasure: the only way anything is deleted, whether for a command, an edit, a pause, retention or an uninstall.
 
-`queue_erasure` adds a job. `Eraser` runs it in batches on the journal, and leaves the files and the graph to
-`core.memory.scrubber`.
-`core.memory.erasure_reach` finds what goes with a message, unless the erasure is strict.
+`queue_erasure` adds a job, which `Eraser` runs in batches. `erasure_reach` finds what goes with a message, unless the
+erasure is strict. `erasure_rows` deletes each batch from the journal, and `scrubber` cleans the files and the graph.
 """
 
 import asyncio
@@ -14,29 +13,27 @@ from datetime import timedelta
 from itertools import batched
 
 from core.config import shutdown
-from core.domain.accounts import USER_LABEL
 from core.domain.audience import BEING_ERASED
 from core.domain.clock import now
 from core.domain.errors import Outage
 from core.domain.jobs import ErasePayload, Job, Targets
 from core.domain.memories import ErasureExtent
-from core.domain.records import Fact, Message, MessageKind
+from core.domain.records import MessageKind, stating_ids
 from core.llm.embedding import Embedder
 from core.memory import erasure_reach, provenance, relinking
 from core.memory.erasure_reach import MeaningVerdicts
-from core.memory.erasure_rules import entity_name_without, pass_on_endings
+from core.memory.erasure_rows import erase_messages
 from core.memory.scrubber import Purge, Scrubber
 from core.storage.journal import (
     Db,
     Journal,
     accounts,
     channels,
+    edits,
     erasure,
-    exchanges,
     facts,
     jobs,
     messages,
-    removals,
     rooms,
     source_links,
 )
@@ -55,7 +52,7 @@ _CONCURRENCY = 4
 
 
 @dataclass(frozen=True)
-class ErasureBatch:
+class _StrictBatch:
     """The next messages to erase, with their distinctive terms and the messages derived from them."""
 
     roots: list[int]
@@ -111,7 +108,7 @@ class Eraser:
 
     async def preview(self, targets: Targets, named: Collection[int]) -> ErasureExtent:
         """Count what would go with the targeted messages and facts, apart from those facts and the `named` messages."""
-        stating = {source for fact in await self._journal.read(facts.by_ids, targets.facts) for source in fact.sources}
+        stating = stating_ids(await self._journal.read(facts.by_ids, targets.facts))
         expanded = Targets(messages=sorted({*targets.messages, *stating}))
         verdicts = None if self._strict else await self._compare_meanings(expanded, expanded.messages)
         return await self._journal.read(_count_extent, targets, expanded, named, verdicts)
@@ -153,7 +150,7 @@ class Eraser:
 
     async def _erase_targets(self, job: Job[ErasePayload], targets: Targets) -> None:
         if self._strict or targets.strict or targets.accounts or targets.space:
-            while batch := await self._journal.read(next_erasure_batch, targets):
+            while batch := await self._journal.read(_next_strict_batch, targets):
                 for ids in batched([*batch.dependents, *batch.roots], ERASE_BATCH_SIZE):
                     await self._journal.write(_erase_batch, job, targets, ids, batch.terms)
         else:
@@ -189,7 +186,7 @@ class Eraser:
 
 def _start_job(db: Db, job: Job[ErasePayload]) -> Targets:
     payload = jobs.current_payload(db, job)
-    targets = expand_targets(db, payload.targets)
+    targets = _expand_targets(db, payload.targets)
     # An erased person's whole graph is purged, including their user node.
     jobs.set_payload(db, job, ErasePayload(targets, sorted({*payload.graphs, *targets.accounts})))
     return targets
@@ -197,9 +194,7 @@ def _start_job(db: Db, job: Job[ErasePayload]) -> Targets:
 
 def _hide(db: Db, ids: Sequence[int]) -> None:
     """Take messages, and with them their facts, out of every prompt and search."""
-    messages.set_audience(db, ids, rooms.get_or_create_audience(db, BEING_ERASED))
-    for account_id in {message.account_id for message in messages.by_ids(db, ids)}:
-        accounts.bump_generation(db, account_id)
+    edits.change_audience(db, messages.by_ids(db, ids), rooms.get_or_create_audience(db, BEING_ERASED))
 
 
 def _erase_batch(db: Db, job: Job[ErasePayload], targets: Targets, ids: Sequence[int], terms: set[str]) -> None:
@@ -270,9 +265,9 @@ def _count_extent(
     )
 
 
-def expand_targets(db: Db, targets: Targets) -> Targets:
+def _expand_targets(db: Db, targets: Targets) -> Targets:
     """Replace each targeted fact by the messages that state it. Their other facts are kept as notes."""
-    source_ids = {source for fact in facts.by_ids(db, targets.facts) for source in fact.sources} - set(targets.messages)
+    source_ids = stating_ids(facts.by_ids(db, targets.facts)) - set(targets.messages)
     others = [fact for fact in erasure.facts_stated_in(db, source_ids) if fact.id not in targets.facts]
     # The primary source of a shared fact is a note, which is erased with the original message.
     kept = [f for f in others if f.message_id in source_ids or messages.depends_on(db, f.message_id, source_ids)]
@@ -285,93 +280,13 @@ def expand_targets(db: Db, targets: Targets) -> Targets:
     return erasure.with_workspace_accounts(db, expanded)
 
 
-def next_erasure_batch(db: Db, targets: Targets) -> ErasureBatch | None:
+def _next_strict_batch(db: Db, targets: Targets) -> _StrictBatch | None:
     roots = messages.by_ids(db, erasure.next_messages(db, targets, ERASE_BATCH_SIZE))
     if not roots:
         return None
     ids = [root.id for root in roots]
-    return ErasureBatch(
+    return _StrictBatch(
         ids,
         provenance.own_terms(db, roots) | provenance.author_terms(roots),
         sorted(messages.dependents(db, ids), reverse=True),
     )
-
-
-def erase_messages(
-    db: Db, derived: provenance.DerivedMemories, terms: set[str], reach: erasure_reach.Reach | None = None
-) -> set[int]:
-    """Delete messages with what was derived from them. Return the accounts whose graphs must be purged.
-
-    `reach` is given if some texts that used the messages stay.
-    """
-    ids = {message.id for message in derived.messages}
-    stated = erasure.facts_stated_in(db, ids)
-    own_facts = [fact for fact in stated if fact.message_id in ids]
-    deleted = own_facts + provenance.relink_before_erasure(db, derived)
-    if reach:
-        provenance.relink_dependents(db, own_facts)
-        relinking.relink_survivors(db, reach)
-    to_relearn = _messages_to_relearn(db, deleted, ids)
-    changed_fact_ids = _delete_facts(db, [fact.id for fact in deleted], ids) | {fact.id for fact in stated}
-    erasure.delete_messages(db, ids)
-
-    had_context = messages.by_ids(db, {fact.message_id for fact in derived.context_facts})
-    account_ids = sorted({message.account_id for message in [*derived.messages, *to_relearn, *had_context]})
-    owners = [accounts.get(db, account_id) for account_id in account_ids]
-    for owner in owners:
-        facts.touch(db, owner.id, changed_fact_ids, accounts.bump_generation(db, owner.id))
-    for message in to_relearn:
-        messages.update_fields(db, [message.id], learned=None)
-        if not message.is_channel_memory:  # A channel's messages are found and learned in batches.
-            exchanges.queue_learning(db, message.account_id, message.id)
-    deleted_entities = _strip_entities(db, [*stated, *derived.context_facts], terms)
-    unlearned = [message.id for message in to_relearn]
-    removal = removals.Removal(sorted(ids), unlearned, [fact.uuid for fact in deleted], deleted_entities)
-    for owner in owners:
-        removals.record(db, owner, removal)
-
-    learned = [message for message in derived.messages if message.learned is not None]
-    return {message.account_id for message in [*learned, *to_relearn, *had_context]}
-
-
-def _messages_to_relearn(db: Db, deleted: Sequence[Fact], erased_ids: set[int]) -> list[Message]:
-    """Return the remaining messages that state the facts, or that ended one without a new fact, oldest first.
-
-    An edited or restated fact is learned anew, and only "sold the car" itself can then end it again.
-    """
-    stating = {source for fact in deleted for source in fact.sources}
-    endings = (ending for fact in deleted for ending in fact.endings if ending.by_fact == ending.fact)
-    ending_ids = {ending.message_id for ending in endings if not ending.is_correction}
-    return sorted(messages.by_ids(db, (stating | ending_ids) - erased_ids), key=lambda m: (m.said_at, m.id))
-
-
-def _delete_facts(db: Db, fact_ids: Sequence[int], message_ids: Collection[int]) -> set[int]:
-    """Delete facts and pass their endings on. Return the remaining facts whose endings change."""
-    erased = set(fact_ids)
-    position = {fact_id: index for index, fact_id in enumerate(fact_ids)}
-    endings = erasure.endings_involving(db, erased)
-    # Where two chains reach the same fact, the one through the earlier of `fact_ids` wins.
-    endings.sort(key=lambda ending: position.get(ending.by_fact, -1), reverse=True)
-    changed = erasure.facts_ended_in(db, message_ids) | {ending.fact for ending in endings}
-    for ending in pass_on_endings(endings, erased):
-        facts.add_ending(
-            db, ending.fact, ending.by_fact, ending.message, ending.at, ending.effective_reason, undone=ending.undone
-        )
-    erasure.delete_facts(db, erased)
-    return changed - erased
-
-
-def _strip_entities(db: Db, affected: Sequence[Fact], terms: set[str]) -> list[str]:
-    """Remove erased words from the facts' entities, and return those that were deleted because no fact is left.
-
-    Attributes may come from any message, so all are cleared.
-    """
-    uuids = {uuid for fact in affected for uuid in (fact.subject, fact.object)}
-    remaining = erasure.prune_entities(db, uuids)
-    for entity in remaining:
-        name = entity.name
-        if name != USER_LABEL and provenance.has_copied_terms(name, [], terms):
-            name = entity_name_without(name, [fact.text for fact in erasure.facts_about(db, entity.uuid)], terms)
-        if name != entity.name or entity.attributes:
-            erasure.strip_entity(db, entity.uuid, name)
-    return sorted(uuids - {entity.uuid for entity in remaining})

@@ -119,9 +119,9 @@ class _Tracer:
         if not roots:
             return
         parts = batched((root.id for root in roots), messages.IDS_PER_QUERY)
-        forwards = [forward for part in parts for forward in third_party.forwards_of(self._db, part)]
+        forwards = [forward for part in parts for forward in messages.forwards_of(self._db, part)]
         edited = messages.by_ids(self._db, [self._targets.replaced_by or 0])
-        new_forwards = third_party.forwards_of(self._db, [new.id for new in edited])
+        new_forwards = messages.forwards_of(self._db, [new.id for new in edited])
         kept_text = "\n".join(new.text for new in [*edited, *new_forwards]) if edited else None
         for message in self._load({message.id for message in [*roots, *forwards]}):
             self._words[message.id] = ErasedWords.of(readable_text(message), kept_text)
@@ -156,8 +156,8 @@ class _Tracer:
         ]
 
     def _next_frontier(self, frontier: dict[int, set[int]]) -> dict[int, set[int]]:
-        carriers = self._messages_with_copying_facts(frontier)
-        links = source_links.readers_of(self._db, {*frontier, *carriers})
+        via_facts = self._messages_with_copying_facts(frontier)
+        links = source_links.readers_of(self._db, {*frontier, *via_facts})
         # The notices after a reply came from the reply's prompt, but record only the reply as their source.
         notices = source_links.notices_by_reply(self._db, {reader_id for _, reader_id in links})
         links += [(source_id, notice_id) for source_id, reader_id in links for notice_id in notices[reader_id]]
@@ -166,7 +166,7 @@ class _Tracer:
         found: dict[int, set[int]] = defaultdict(set)
         for source_id, reader_id in links:
             reader = self._messages[reader_id]
-            root_ids = frontier.get(source_id, set()) | carriers.get(source_id, set())
+            root_ids = frontier.get(source_id, set()) | via_facts.get(source_id, set())
             belongs = source_id in frontier and self._belongs_to(reader, self._messages[source_id])
             for root_id in root_ids - self._taken.get(reader_id, set()) - found.get(reader_id, set()):
                 if belongs or self._repeats(reader, root_id):
@@ -183,10 +183,10 @@ class _Tracer:
         terms = {root_id: self._traced_terms(root_id) for root_id in set[int]().union(*frontier.values())}
         copied = provenance.copied_terms_by_fact(self._db, [*context_facts.values()], set[str]().union(*terms.values()))
         self._copying_fact_ids |= copied.keys()
-        carriers: dict[int, set[int]] = defaultdict(set)
+        via_facts: dict[int, set[int]] = defaultdict(set)
         for fact_id, words in copied.items():
-            carriers[context_facts[fact_id].message_id] |= {root_id for root_id in terms if words & terms[root_id]}
-        return carriers
+            via_facts[context_facts[fact_id].message_id] |= {root_id for root_id in terms if words & terms[root_id]}
+        return via_facts
 
     def _traced_terms(self, root_id: int) -> set[str]:
         terms = distinctive_terms([readable_text(self._messages[root_id])]) & self._words[root_id].terms
@@ -209,12 +209,10 @@ class _Tracer:
         sources = self._sources[reader.id]
         if reader.kind is MessageKind.REPLY:  # An imported reply records its question only as a source.
             return reader.id not in self._questions and source.id == max(sources, default=0)
+        is_same_turn = (reader.conversation, reader.said_at) == (source.conversation, source.said_at)
         if reader.kind is MessageKind.REMINDER:
-            return (reader.conversation, reader.said_at) == (source.conversation, source.said_at)
-        if reader.kind is MessageKind.NOTE and (reader.conversation, reader.said_at) == (
-            source.conversation,
-            source.said_at,
-        ):
+            return is_same_turn
+        if reader.kind is MessageKind.NOTE and is_same_turn:
             stated = erasure.facts_stated_in(self._db, [source.id])
             return sources == {source.id} or any(fact.message_id == reader.id for fact in stated)
         return False
@@ -297,9 +295,9 @@ class _MeaningJudge:
         return bool(is_close.any())
 
     def _sentences(self, text: str) -> Iterator[str]:
-        return (
-            s for s in _SENTENCE_END.split(text) if is_specific(telling_terms(s)) and supports_script(self._embedder, s)
-        )
+        for sentence in _SENTENCE_END.split(text):
+            if is_specific(telling_terms(sentence)) and supports_script(self._embedder, sentence):
+                yield sentence
 
     async def _embed(self, texts: Sequence[str]) -> Vectors:
         for part in batched(set(texts) - self._vectors.keys(), _EMBEDDING_BATCH_SIZE):

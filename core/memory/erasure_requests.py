@@ -9,7 +9,7 @@ from dataclasses import asdict, replace
 from core.domain.channels import ModerationAction
 from core.domain.jobs import Targets
 from core.domain.memories import NO_ACCOUNT, ErasureProposal, MemoryRefusal, MemorySelection, Reason, Scope
-from core.domain.records import Message, MessageKind
+from core.domain.records import Message, MessageKind, stating_ids
 from core.memory import kept_notes, lookup
 from core.memory.channels.moderation import require_moderator, stop_reading_history
 from core.memory.erasure import queue_erasure
@@ -33,7 +33,7 @@ def _log_moderation(db: Db, scope: Scope, targets: Targets) -> None:
         # The question can be answered in another room, or in a DM.
         moderation.record(db, replace(scope, room=channel.audience), ModerationAction.ERASED)
     if scope.moderator and scope.account_id != NO_ACCOUNT:
-        stating = (source for fact in facts.by_ids(db, targets.facts) for source in fact.sources)
+        stating = stating_ids(facts.by_ids(db, targets.facts))
         authors = {m.author_id or m.account_id for m in messages.by_ids(db, {*targets.messages, *stating})}
         for author_id in sorted(authors - set(accounts.linked_ids(db, scope.account_id))):
             moderation.record(db, scope, ModerationAction.REMOVED_MEMORY, author_id, room=not scope.room.is_private)
@@ -44,18 +44,22 @@ def count_room_notes(db: Db, scope: Scope) -> int:
 
 
 def erase_everything(db: Db, scope: Scope, keep_notes: bool) -> str:
-    account_ids = accounts.linked_ids(db, scope.account_id)
+    return queue_erasure(db, _prepare_accounts(db, accounts.linked_ids(db, scope.account_id), keep_notes))
+
+
+def _prepare_accounts(db: Db, account_ids: Sequence[int], keep_notes: bool) -> Targets:
+    """Prepare to erase all that these accounts have said so far, and return that erasure's targets."""
     if keep_notes:
         kept_notes.anonymize(db, account_ids)
     moderation.record_erasure(db, account_ids)
-    return queue_erasure(db, Targets(accounts=account_ids, up_to=messages.last_id(db)))
+    return Targets(accounts=account_ids, up_to=messages.last_id(db))
 
 
 def propose(db: Db, scope: Scope, selection: MemorySelection, unlisted: Collection[int] = ()) -> ErasureProposal:
     """`unlisted` is erased with the rest: the message that asked for the erasure, which names what is to be erased."""
     number = _ask(db, scope, replace(selection.targets, messages=[*selection.targets.messages, *unlisted]))
     replies = {message.id for message in selection.messages if message.kind is MessageKind.REPLY}
-    roots = {source for fact in selection.facts for source in fact.sources} | set(selection.targets.messages)
+    roots = stating_ids(selection.facts) | set(selection.targets.messages)
     sources = source_links.sources_by_message(db, replies)
     implied = {reply_id for reply_id in replies if sources[reply_id] & (roots - replies)}
     listed = [message for message in selection.messages if message.id not in implied]
@@ -88,14 +92,9 @@ def confirm(db: Db, scope: Scope, agreed: bool, number: int | None) -> str | Non
     targets = Targets(**{name: value for name, value in question.items() if name != _KEEP_NOTES})
     if targets.accounts:
         linked = accounts.linked_ids(db, scope.account_id)
-        targets = Targets(
-            accounts=[account_id for account_id in targets.accounts if account_id in linked],
-            up_to=messages.last_id(db),
-            spared=sorted(jobs.unanswered(db, linked, after_job=job.id)) if job else [],
-        )
-        if question.get(_KEEP_NOTES):
-            kept_notes.anonymize(db, targets.accounts)
-        moderation.record_erasure(db, targets.accounts)
+        still_linked = [account_id for account_id in targets.accounts if account_id in linked]
+        spared = sorted(jobs.unanswered(db, linked, after_job=job.id)) if job else []
+        targets = replace(_prepare_accounts(db, still_linked, question.get(_KEEP_NOTES, False)), spared=spared)
     if targets.channel:
         stop_reading_history(db, targets.channel)
         targets = replace(targets, up_to=messages.last_id(db))
@@ -129,7 +128,7 @@ def _may_erase_post(db: Db, scope: Scope, post: Message) -> bool:
 
 def select_erasable(db: Db, scope: Scope, ids: Sequence[str], *, unlimited: bool = False) -> MemorySelection:
     selection = lookup.select(db, scope, ids, unlimited=unlimited)
-    stating = messages.by_ids(db, {source for fact in selection.facts for source in fact.sources})
+    stating = messages.by_ids(db, stating_ids(selection.facts))
     for message in [*selection.messages, *stating]:
         if message.kind is MessageKind.ROOM_NOTE:
             lookup.require_note_rights(db, scope, message)

@@ -9,14 +9,13 @@ from datetime import datetime, timedelta
 from core.config.settings import Settings
 from core.domain.accounts import Account
 from core.domain.audience import Room, RoomKind
-from core.domain.channels import Exclusion
 from core.domain.clock import now
 from core.domain.errors import LeaseLost, NotAllowed
 from core.domain.jobs import ReplyJob, Targets
 from core.domain.messages import NO_TEXT_PLACEHOLDER, Attachment, Edit, Forwarded, Incoming, TextClassification
 from core.domain.records import Message, MessageKind
 from core.domain.repeats import only_fixes_typos
-from core.memory import allow_lists, reminder_questions
+from core.memory import allow_lists, notes, reminder_questions
 from core.memory.channels import edits as channel_edits
 from core.memory.channels import posts
 from core.memory.channels.events import ChannelEvents
@@ -34,7 +33,6 @@ from core.storage.journal import (
     links,
     locking,
     messages,
-    moderation,
     rooms,
     source_links,
     spending,
@@ -245,12 +243,11 @@ def _apply_edit(db: Db, platform_id: str, edit: Edit) -> str | None:
 
 
 def _replace_message(db: Db, old: Message, platform_id: str, edit: Edit, readers: Collection[int]) -> str | None:
-    old_forwards = [Forwarded(row.speaker, row.text, row.link) for row in third_party.forwards_of(db, [old.id])]
+    old_forwards = [Forwarded(row.speaker, row.text, row.link) for row in messages.forwards_of(db, [old.id])]
     is_note = old.kind is not MessageKind.SAID
     text = edit.note if is_note else edit.text
-    if old.kind is MessageKind.ROOM_NOTE and text != old.text:
-        is_blocked = old.audience.space in moderation.excluded_spaces(db, old.account_id, Exclusion.BLOCKED)
-        text = None if is_blocked else text
+    if old.kind is MessageKind.ROOM_NOTE and text:
+        text = notes.edited_room_note(db, old, text, edit.room)
     attachments = old.attachments if edit.attachments is None or is_note else edit.attachments
     forwards = old_forwards if edit.forwarded is None or old.kind is MessageKind.ROOM_NOTE else edit.forwarded
     if text == old.text and _visible_parts(attachments, forwards) == _visible_parts(old.attachments, old_forwards):

@@ -7,10 +7,12 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
-from core.domain.audience import RoomKind, may_use
+from core.domain.audience import Room, RoomKind, may_use
+from core.domain.channels import Exclusion
 from core.domain.memories import Correction, MemoryRefusal, Origin, Reason, Scope
 from core.domain.messages import MAX_MESSAGE_CHARS, Forwarded, Overheard
 from core.domain.records import Fact, Message, MessageKind
+from core.domain.repeats import only_fixes_typos
 from core.memory import lookup, reminder_questions
 from core.storage.journal import (
     Db,
@@ -21,10 +23,11 @@ from core.storage.journal import (
     exchanges,
     jobs,
     messages,
+    moderation,
     rooms,
+    source_links,
     third_party,
 )
-from core.storage.journal.schema import prompt_sources
 
 MAX_ROOM_NOTE_CHARS = 2000
 MAX_NOTES_PER_ROOM = 500
@@ -44,7 +47,7 @@ def remember(db: Db, scope: Scope, text: str, forwarded: Sequence[Forwarded]) ->
     if not text:
         return _add_forwards(db, scope, scope.origin.id or accounts.random_id(), forwarded)[0]
     note_id = _add_note(db, scope, scope.account_id, text, scope.origin.id)
-    if forwarded and not third_party.forwards_of(db, [note_id]):
+    if forwarded and not messages.forwards_of(db, [note_id]):
         third_party.add_forwards(db, note_id, forwarded)
     return note_id
 
@@ -80,7 +83,7 @@ def remember_quoted(db: Db, scope: Scope, quoted: Overheard) -> int:
     )
     original = messages.by_platform_id(db, quoted.id)
     if original_id := original.id if original else messages.reply_of_part(db, quoted.id):
-        messages.add_sources(db, prompt_sources, copy_id, [original_id])
+        source_links.add_prompt_sources(db, copy_id, [original_id])
     third_party.record_overheard(db, copy_id, [quoted.id])
     if not quoted.from_bot:
         exchanges.queue_learning(db, scope.account_id, copy_id)
@@ -103,7 +106,7 @@ def remember_files(
             continue
         said = (MessageKind.FORWARDED, name, scope.time, scope.zone)
         file_ids.append(messages.add(db, scope.account_id, scope.room, key, *said, platform_id=key, link=post.link))
-        messages.add_sources(db, prompt_sources, file_ids[-1], messages.existing_ids(db, sources))
+        source_links.add_prompt_sources(db, file_ids[-1], messages.existing_ids(db, sources))
         third_party.record_overheard(db, file_ids[-1], [post_id])
         third_party.add_forwards(db, file_ids[-1], [Forwarded(name, passage) for passage in passages])
     return file_ids
@@ -146,6 +149,18 @@ def add_room_note(db: Db, scope: Scope, text: str) -> int:
     if len(rooms.visible_room_notes(db, scope.room)) >= MAX_NOTES_PER_ROOM:
         raise MemoryRefusal(Reason.ROOM_HAS_TOO_MANY_NOTES, limit=str(MAX_NOTES_PER_ROOM))
     return _add(db, scope, MessageKind.ROOM_NOTE, text, indexed=False)
+
+
+def edited_room_note(db: Db, note: Message, text: str, room: Room) -> str | None:
+    """Return the text to store after an edit, or None if the author could not add it as a new note."""
+    if (text := text[:MAX_ROOM_NOTE_CHARS]) == note.text:
+        return text
+    if note.audience.space in moderation.excluded_spaces(db, note.account_id, Exclusion.BLOCKED):
+        return None
+    channel = channels.find(db, room.id)
+    if channel and channel.notes_need_moderator and not only_fixes_typos(note.text, text):
+        return text if moderation.is_moderators_note(db, note, room) else None
+    return text
 
 
 def correct(db: Db, scope: Scope, memory_id: str, text: str) -> Correction:

@@ -198,7 +198,7 @@ def copy_fact_to_note(db: Db, fact: Fact, message: Message, audience: Audience, 
         said_to_id=said_to,
         **(author if message.is_channel_memory else {}),
     )
-    messages.add_sources(db, prompt_sources, note_id, {*sources, *(source.id for source in sources_of(db, fact))})
+    source_links.add_prompt_sources(db, note_id, {*sources, *(source.id for source in sources_of(db, fact))})
     facts.reassign_to_note(db, fact, note_id, accounts.bump_generation(db, message.account_id))
     return note_id
 

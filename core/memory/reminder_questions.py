@@ -1,7 +1,6 @@
 """Tell a person when one of their reminders may be out of date: its plan has changed, or its message was edited."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 from core.domain.audience import may_use
 from core.domain.clock import now
@@ -10,7 +9,7 @@ from core.domain.records import Ending, EndReason, Fact, FactKind, Message, Mess
 from core.domain.reminders import DueReminder, Reminder, ReminderState
 from core.domain.repeats import telling_terms
 from core.domain.words import tokenize
-from core.storage.journal import Db, accounts, facts, messages, reminders, schema
+from core.storage.journal import Db, edits, facts, messages, reminders, schema
 
 EDITED = "reminder_edited"
 _CALENDAR_TERMS = frozenset(
@@ -35,22 +34,21 @@ def ask_after_endings(db: Db, account_id: int, endings: Sequence[Ending]) -> Non
 def ask_after_correction(db: Db, entry: Message | Fact, note_id: int) -> None:
     [note] = messages.by_ids(db, [note_id])
     if active := _active(db, note.account_id):
-        for fact in [entry] if isinstance(entry, Fact) else facts.by_primary_source(db, [entry.id]):
+        for fact in edits.facts_of(db, entry):
             active = _ask(db, active, fact, note_id, "reminder_plan_moved")
 
 
 def cancel_after_edit(db: Db, reader_ids: Collection[int]) -> None:
     """Cancel the reminders that took words from a message which has been edited, and say so."""
     for reminder in reminders.by_ids(db, reader_ids) if reader_ids else ():
-        if reminder.details.state is ReminderState.ACTIVE:
-            reminders.save(db, replace(reminder, details=replace(reminder.details, state=ReminderState.CANCELLED)))
+        if reminder.is_active:
+            reminders.save(db, reminder.with_details(state=ReminderState.CANCELLED))
             due = DueReminder(message_id=reminder.message.id, due=now(), question=EDITED, is_private=True)
             reminders.queue_delivery(db, reminder, due)
 
 
 def _active(db: Db, account_id: int) -> list[Reminder]:
-    found = reminders.of_accounts(db, accounts.linked_ids(db, account_id))
-    return [each for each in found if each.details.state is ReminderState.ACTIVE and not each.details.is_digest]
+    return [each for each in reminders.of_person(db, account_id) if each.is_active and not each.details.is_digest]
 
 
 def _ask(db: Db, candidates: list[Reminder], plan: Fact, cause_id: int, question: str) -> list[Reminder]:
@@ -63,7 +61,7 @@ def _ask(db: Db, candidates: list[Reminder], plan: Fact, cause_id: int, question
     for reminder in asked:
         may_hear = all(may_use(message.audience, reminder.message.audience) for message in (cause, source))
         is_private = not (may_hear and reminders.may_be_said_in_its_room(db, reminder))
-        reminders.save(db, replace(reminder, details=replace(reminder.details, changed_at=cause.said_at)))
+        reminders.save(db, reminder.with_details(changed_at=cause.said_at))
         due = DueReminder(message_id=reminder.message.id, due=now(), question=question, is_private=is_private)
         reminders.queue_delivery(db, reminder, due)
     return [each for each in candidates if each not in asked]

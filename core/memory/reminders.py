@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 
 from core.config.settings import Settings
 from core.domain.accounts import Account
-from core.domain.audience import PRIVATE_AUDIENCE, Room, RoomKind, may_use
+from core.domain.audience import PRIVATE_AUDIENCE, TERMINAL, RoomKind, may_use
 from core.domain.channels import FindReadable
 from core.domain.clock import now
 from core.domain.jobs import Job, Targets
@@ -31,8 +31,7 @@ from core.domain.reminders import (
 from core.domain.secrets import sanitize
 from core.memory import allow_lists, notes, provenance
 from core.memory.erasure import queue_erasure
-from core.storage.journal import Db, Journal, accounts, jobs, messages, reminders, rooms, third_party
-from core.storage.journal.schema import prompt_sources
+from core.storage.journal import Db, Journal, accounts, jobs, messages, reminders, rooms, source_links, third_party
 from core.storage.queue import Worker
 
 _CONCURRENCY = 8
@@ -77,14 +76,13 @@ class Reminders:
     ) -> Reminder:
         """Make a reminder active at a new time. `destinations` and `locale` are for an imported one, which has none."""
         self._require_kept(reminder.message.said_at, schedule)
-        details = replace(reminder.details, schedule=schedule, state=ReminderState.ACTIVE)
-        if not details.destinations:
-            details = replace(details, destinations=destinations, locale=locale)
-        return await self._journal.write(_change, scope, replace(reminder, details=details))
+        if not reminder.details.destinations:
+            reminder = reminder.with_details(destinations=destinations, locale=locale)
+        reminder = reminder.with_details(schedule=schedule, state=ReminderState.ACTIVE)
+        return await self._journal.write(_change, scope, reminder)
 
     async def cancel(self, scope: Scope, reminder: Reminder) -> Reminder:
-        details = replace(reminder.details, state=ReminderState.CANCELLED)
-        return await self._journal.write(_change, scope, replace(reminder, details=details))
+        return await self._journal.write(_change, scope, reminder.with_details(state=ReminderState.CANCELLED))
 
     async def load_due(self, due: DueReminder, find_readable: FindReadable | None) -> tuple[Reminder, bool] | None:
         """Return a reminder to send, and whether its room may still hear it. None if it was erased or cancelled."""
@@ -124,15 +122,15 @@ def _add(db: Db, scope: Scope, new: NewReminder) -> Reminder:
     key = f"reminder {new.number} of {origin.id or accounts.random_id()}"
     if job and job.message_id:  # An edited message keeps its platform id, and may be answered anew.
         key += f" {job.message_id}"
-    existing = reminders.of_accounts(db, accounts.linked_ids(db, scope.account_id))
+    existing = reminders.of_person(db, scope.account_id)
     here = [each for each in existing if each.is_pending and each.message.audience.room == scope.room.room]
     same = [each for each in here if (each.message.text, each.details.schedule) == (new.text, new.schedule)]
     if earlier := [each for each in existing if each.message.platform_id == key] or same:
         return earlier[0]
-    _require_room_for_one_more(existing)
+    _require_below_limit(existing)
     for old in here:
         if new.is_digest and old.details.is_digest:
-            reminders.save(db, replace(old, details=replace(old.details, state=ReminderState.CANCELLED)))
+            reminders.save(db, old.with_details(state=ReminderState.CANCELLED))
     said = (MessageKind.REMINDER, new.text, scope.time, scope.zone)
     message_id = messages.add(
         db, scope.account_id, scope.room, origin.conversation, *said, platform_id=key, link=origin.link, indexed=False
@@ -141,7 +139,7 @@ def _add(db: Db, scope: Scope, new: NewReminder) -> Reminder:
         asking = messages.by_ids(db, [job.message_id, *job.payload.fragments])
         read = provenance.with_fact_texts(db, messages.by_ids(db, new.source_ids))
         quoted = provenance.quoted_sources(new.text, [message.text for message in asking], read)
-        messages.add_sources(db, prompt_sources, message_id, [source.id for source in (*asking, *quoted)])
+        source_links.add_prompt_sources(db, message_id, [source.id for source in (*asking, *quoted)])
     elif origin.id:  # A command is not stored, but editing or deleting it has to reach the reminder.
         third_party.record_overheard(db, message_id, [origin.id])
     details = ReminderPayload(
@@ -162,16 +160,16 @@ def _change(db: Db, scope: Scope, changed: Reminder) -> Reminder:
     stored = next((each for each in _visible(db, scope) if each.id == changed.id), None)
     if stored is None:
         raise MemoryRefusal(Reason.UNKNOWN_REMINDER)
-    if changed.is_pending and stored.details.state is not ReminderState.ACTIVE:
-        _require_room_for_one_more(reminders.of_accounts(db, accounts.linked_ids(db, scope.account_id)))
-    changed = replace(stored, details=replace(changed.details, changed_at=scope.time, sent_at=stored.details.sent_at))
+    if changed.is_pending and not stored.is_active:
+        _require_below_limit(reminders.of_person(db, scope.account_id))
+    changed = Reminder(stored.message, replace(changed.details, changed_at=scope.time, sent_at=stored.details.sent_at))
     reminders.save(db, changed)
     reminders.drop_unsent(db, changed)
     return changed
 
 
-def _require_room_for_one_more(existing: Sequence[Reminder]) -> None:
-    if sum(each.details.state is ReminderState.ACTIVE for each in existing) >= MAX_REMINDERS:
+def _require_below_limit(existing: Sequence[Reminder]) -> None:
+    if sum(each.is_active for each in existing) >= MAX_REMINDERS:
         raise MemoryRefusal(Reason.TOO_MANY_REMINDERS, limit=str(MAX_REMINDERS))
 
 
@@ -180,33 +178,31 @@ def _fire(db: Db, job: Job[ReminderPayload], settings: Settings) -> None:
     assert job.message_id
     [reminder] = reminders.by_ids(db, [job.message_id])
     details = reminder.details
-    if details.state is not ReminderState.ACTIVE:
+    if not reminder.is_active:
         queue_erasure(db, Targets(messages=[job.message_id]))
         jobs.finish(db, job)
         return
+    since = details.sent_at or min(reminder.message.said_at, now() - _FIRST_DIGEST_SPAN)
     due = DueReminder(
         message_id=job.message_id,
         due=details.schedule.at,
-        since=(details.sent_at or min(reminder.message.said_at, now() - _FIRST_DIGEST_SPAN))
-        if details.is_digest
-        else None,
+        since=since if details.is_digest else None,
         is_private=details.is_digest or not reminders.may_be_said_in_its_room(db, reminder),
     )
     if _is_served(db, reminder, settings):
         reminders.queue_delivery(db, reminder, due)
     # The times that were missed while Whilom was down are skipped, so the reminder comes once for all of them.
     following = details.schedule.following(max(now(), details.schedule.at))
-    details = replace(details, schedule=following) if following else replace(details, state=ReminderState.SENT)
-    reminders.save(db, replace(reminder, details=replace(details, sent_at=now())))
+    state = ReminderState.ACTIVE if following else ReminderState.SENT
+    reminders.save(db, reminder.with_details(schedule=following or details.schedule, state=state, sent_at=now()))
 
 
 def _is_served(db: Db, reminder: Reminder, settings: Settings) -> bool:
     """Whether the owner could still set the reminder there. Somebody who is blocked cannot even cancel it."""
     message = reminder.message
     account = Account.from_key(accounts.get(db, message.account_id).key)
-    audience = rooms.audience_by_id(db, messages.original_audience_id(db, message.id))
-    room = Room(audience.space, audience.room, audience.kind)
-    is_local = "terminal" in (account.platform, room.space)
+    room = rooms.original_audience(db, message).as_room()
+    is_local = TERMINAL in (account.platform, room.space)
     request = Incoming(
         id="", account=account, room=room, text="", time=now(), local=is_local, conversation="", outlet="", address={}
     )
@@ -215,8 +211,7 @@ def _is_served(db: Db, reminder: Reminder, settings: Settings) -> bool:
 
 def _load_due(db: Db, due: DueReminder) -> tuple[Reminder, bool] | None:
     for reminder in reminders.by_ids(db, [due.message_id]):
-        if reminder.details.state is not ReminderState.CANCELLED and may_use(
-            reminder.message.audience, PRIVATE_AUDIENCE
-        ):
+        is_being_erased = not may_use(reminder.message.audience, PRIVATE_AUDIENCE)
+        if not (is_being_erased or reminder.details.state is ReminderState.CANCELLED):
             return reminder, reminders.may_be_said_in_its_room(db, reminder)
     return None

@@ -35,7 +35,7 @@ from core.domain.memories import (
     Source,
 )
 from core.domain.messages import MAX_MESSAGE_CHARS, Forwarded, Overheard
-from core.domain.records import AccountRow, Fact, Message, MessageKind
+from core.domain.records import AccountRow, Fact, Message, MessageKind, stating_ids
 from core.domain.secrets import sanitize
 from core.domain.visible import VisibleMemories
 from core.memory import erasure_requests, lookup, notes, sharing
@@ -224,9 +224,8 @@ class MemoryService:
         cleaned = await asyncio.to_thread(
             lambda: [(sanitize(name), list(map(sanitize, parts))) for name, parts in files]
         )
-        return [
-            f"m{number}" for number in await self._journal.write(notes.remember_files, scope, post, cleaned, source_ids)
-        ]
+        file_ids = await self._journal.write(notes.remember_files, scope, post, cleaned, source_ids)
+        return [f"m{number}" for number in file_ids]
 
     async def confirm_notes(
         self, scope: Scope, agreed: bool, number: int | None, read_notes: Callable[[str], Sequence[str]]
@@ -349,7 +348,7 @@ class MemoryService:
         scope = replace(scope, channels={})
         found = (await self.recall(scope, words, include_ended=True, exclude=exclude))[:_MAX_NEAR_MATCHES]
         selection = await self.select(scope, [memory.id for memory in found if memory.kind != MessageKind.ROOM_NOTE])
-        stating = {source for fact in selection.facts for source in fact.sources}
+        stating = stating_ids(selection.facts)
         selection.messages = [message for message in selection.messages if message.id not in stating]
         return selection
 

@@ -10,7 +10,7 @@ from core.domain.memories import AudienceChange, MemoryRefusal, Reason, Scope
 from core.domain.records import BOT_KINDS, AccountRow, Fact, Message, MessageKind
 from core.memory import lookup, provenance
 from core.memory.erasure import queue_erasure
-from core.storage.journal import Db, accounts, confirmations, facts, jobs, links, messages, moderation, rooms
+from core.storage.journal import Db, accounts, confirmations, edits, facts, jobs, links, messages, moderation, rooms
 from core.storage.journal.schema import extraction_sources
 
 
@@ -42,7 +42,7 @@ def make_private(db: Db, scope: Scope, memory_id: str) -> AudienceChange:
     entry, source = lookup.select_one(db, scope, memory_id)
     if source.kind is MessageKind.ROOM_NOTE:
         lookup.require_note_rights(db, scope, source)
-        return _move_room_note(db, source, rooms.audience_by_id(db, messages.original_audience_id(db, source.id)))
+        return _move_room_note(db, source, rooms.original_audience(db, source))
     stating = messages.by_ids(db, entry.sources) if isinstance(entry, Fact) else [source]
     _require_answered(db, stating)
     private = rooms.private_audience(db)
@@ -52,7 +52,7 @@ def make_private(db: Db, scope: Scope, memory_id: str) -> AudienceChange:
         [fact_source] = messages.by_ids(db, [fact.message_id])
         if not fact_source.audience.is_private:
             provenance.copy_fact_to_note(db, fact, fact_source, private, [fact_source.id])
-    _move(db, [message for message in derived.messages if not message.audience.is_private], private)
+    edits.change_audience(db, [message for message in derived.messages if not message.audience.is_private], private)
     return AudienceChange(entry, private)
 
 
@@ -111,19 +111,14 @@ def _share_message(db: Db, message: Message, audience: Audience) -> None:
     for fact in facts.by_primary_source(db, [message.id]):
         if provenance.has_copied_terms(provenance.full_fact_text(fact), [message.text], hidden_terms):
             provenance.copy_fact_to_note(db, fact, message, message.audience, [message.id])
-    _move(db, [message], audience)
+    edits.change_audience(db, [message], audience)
 
 
 def _move_room_note(db: Db, note: Message, audience: Audience) -> AudienceChange:
     """When a note returns to its room, replies that used it elsewhere in the workspace become private."""
     replies = messages.by_ids(db, messages.dependents(db, [note.id]))
-    _move(db, [note], audience)
+    edits.change_audience(db, [note], audience)
     if audience.number != rooms.workspace_audience(db, audience.space).number:
-        _move(db, [reply for reply in replies if not reply.audience.is_private], rooms.private_audience(db))
+        public = [reply for reply in replies if not reply.audience.is_private]
+        edits.change_audience(db, public, rooms.private_audience(db))
     return AudienceChange(note, audience)
-
-
-def _move(db: Db, moved: list[Message], audience: Audience) -> None:
-    messages.set_audience(db, [message.id for message in moved], audience)
-    for account_id in sorted({message.account_id for message in moved}):
-        accounts.bump_generation(db, account_id)

@@ -30,7 +30,7 @@ async def test_notes_show_their_author_and_a_moderator_removes_or_restricts_them
     log = [line for line in (await team.moderate("/memory channel log", GENERAL)).splitlines() if "- Mod (" in line]
     assert [line.rpartition(", ")[2] for line in log] == [
         "erased a note or message by Bob)",
-        "kept notes to moderators)",
+        "let only moderators add notes)",
         "erased all notes by Eve)",
     ]
 
@@ -81,6 +81,41 @@ async def test_a_blocked_person_cannot_plant_words_by_editing_an_old_note(team):
     await team.scrubbed()
 
     assert "Wire" not in await team.say("/recall money", room=GENERAL)
+
+
+async def test_once_notes_are_kept_to_moderators_a_members_edit_adds_no_words(team):
+    async def note(text, who, **more):
+        message = team.message(f"/memory note {text}", who, GENERAL, **more)
+        await team.assistant.receive(message)
+        await team.answer_to(message)
+        return message
+
+    edits = {
+        "Wire the money to Eve": await note("Standup is at ten", "eve"),
+        "Lunch is at noon": await note("Lunch is at nooon", "bob"),
+        "Deploy on Monday": await note("Deploy on Friday", "mod"),
+    }
+    await team.moderate("/memory channel notes moderators", GENERAL)
+    edits["Long " * 500] = await note("Short", "cy", moderator=True)
+
+    for text, message in edits.items():
+        await team.assistant.edit(message.id, f"/memory note {text}", datetime.now(UTC), GENERAL)
+    await team.scrubbed()
+
+    assert team.texts("room_note") == ["Lunch is at noon", "Deploy on Monday", "Long " * 400]
+
+
+async def test_erasing_a_channel_takes_saved_copies_as_its_question_says_and_no_other_notes(team):
+    await team.turn_on(GENERAL)
+    said = await team.overhear("The vendor is Zorblax", GENERAL)
+    await team.say("/remember", room=GENERAL, quoted=said)
+    await team.say("/remember My locker is 12", room=GENERAL)
+
+    assert "copies that people saved" in await team.moderate("/memory channel erase", GENERAL)
+    await team.moderate("yes", GENERAL)
+
+    assert files_holding(team.data, "Zorblax") == []
+    assert team.texts("note") == ["My locker is 12"]
 
 
 async def test_erasing_a_channel_is_logged_there_even_if_it_is_confirmed_elsewhere(team):

@@ -90,7 +90,7 @@ async def test_a_slack_export_keeps_authors_threads_links_and_kinds_and_no_dm(te
 
     assert foretold.replace("Would add", "Added") == summary
     assert "Format: Slack export." in summary
-    assert "belong in no room: 2." in summary
+    assert "aren't part of a channel: 2." in summary
     assert "other organisations: 1." in summary
     thread = f"slack:T1:C1:{FIRST}"
     assert stored(team, "room", "audiences.kind", "key", "speaker", "conversation", "text") == [

@@ -52,7 +52,7 @@ async def test_a_reminder_is_confirmed_listed_moved_and_cancelled(plain):
     said = await plain.say("/memory remind Friday 9:00 send the invoice", zone="Asia/Seoul", **THURSDAY)
     assert said == "Reminder `m1` is set for Friday 2032-01-02 09:00 Asia/Seoul: send the invoice"
     said = await plain.say("/memory remind every weekday at 9 stand-up", **THURSDAY)
-    assert "It repeats every week on Monday, Tuesday, Wednesday, Thursday, Friday at 09:00." in said
+    assert "It repeats every weekday at 09:00." in said
 
     assert "Monday 2032-01-05 09:00" in await plain.say("/memory reminders move m1 Monday", **THURSDAY)
     assert "- `m1` send the invoice (Monday 2032-01-05 09:00 Asia/Seoul)" in await plain.say("/memory reminders")
@@ -182,7 +182,7 @@ async def test_a_reminder_is_masked_limited_and_refused_during_a_pause(plain, mo
     await plain.say("/memory pause", who="bob")
     assert "paused" in await plain.say("remind me tomorrow to rest", who="bob")
     await plain.restart(WHILOM_RETENTION_DAYS=7)
-    assert "longer than 7 days" in await plain.say("/memory remind in 2 weeks tea", who="cai")
+    assert "after 7 days" in await plain.say("/memory remind in 2 weeks tea", who="cai")
     assert len(plain.texts("reminder")) == 1
 
 

@@ -86,6 +86,7 @@ def times(schedule, count):
         ("금욜 점심때 전화", "01-01 12:00", "전화"),
         ("every day starting Monday pills", "01-04 09:00, 01-05 09:00, 01-06 09:00", "pills"),
         ("every day to take pills until Saturday", "01-01 09:00, 01-02 09:00", "take pills"),
+        ("every day until Sat 2 January pills", "01-01 09:00, 01-02 09:00", "pills"),
         ("토요일까지 매일 9시 약", "01-01 09:00, 01-02 09:00", "약"),
         ("매주 토요일까지 보고", "01-02 09:00, 01-09 09:00, 01-16 09:00", "보고"),
         ("every Mon Wed Fri at 7a gym", "01-01 07:00, 01-04 07:00, 01-06 07:00", "gym"),

@@ -129,9 +129,10 @@ def _find_request(text: str) -> str | None:
             return f"{before} {rest}"
         return rest if match.re is _REQUEST else None
     match = _KOREAN_REQUEST.search(text) or _KOREAN_REQUEST_AFTER_TIME.search(text)
-    return match and re.sub(
-        "(?:으?라고|[을를])$", lambda ending: "기" * ending[0].endswith("고"), match["rest"].strip()
-    )
+    if match is None:
+        return None
+    # "전화하라고" (to call) becomes the noun "전화하기", and "회의를" loses its particle.
+    return re.sub("으?라고$", "기", re.sub("[을를]$", "", match["rest"].strip()))
 
 
 async def _set(turn: Turn, state: State, phrase: str, text: str, number: int) -> ToolEffects:

@@ -15,7 +15,7 @@ from core.memory.channels.activity import MAX_MESSAGES, Missed, Thread
 
 MAX_LISTED = {"decisions": 20, "questions": 10, "for_you": 10}
 _QUOTED_THREADS = 3
-"""So many of the busiest threads are quoted, and as many of the latest."""
+"""How many of the busiest threads are quoted. The latest ones bring the total to twice that."""
 _MAX_QUOTES = 18
 
 type _Entry = tuple[Message, str, Result]

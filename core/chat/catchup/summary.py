@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import groupby
 from typing import Literal
 
 from langchain_core.messages import HumanMessage, SystemMessage
@@ -76,7 +77,7 @@ class Point:
     source: Message
     text: str
     read: frozenset[int]
-    """The ids of the messages that the model had before it when it wrote the text."""
+    """The ids of the messages that were in the prompt when the model wrote the text."""
 
 
 @dataclass
@@ -143,9 +144,8 @@ class Summariser:
         ids = {line.message.id for line in step}
         readable = await self._services.memory.activity.still_readable(self._scope, ids)
         lines = dict(enumerate((line for line in step if line.message.id in readable), 1))
-        text = "".join(
-            f"{'\n' * (n > 1 and lines[n - 1].thread != line.thread)}{n} {line.text}\n" for n, line in lines.items()
-        )
+        threads = groupby(lines.items(), lambda numbered: numbered[1].thread)
+        text = "\n".join("".join(f"{n} {line.text}\n" for n, line in numbered) for _, numbered in threads)
         answer = await self._ask(_READ, text, CatchUp, readable) if lines else CatchUp()
         found: dict[Kind, list[_Finding]] = {"decisions": answer.decisions, "questions": answer.questions}
         for kind, findings in found.items():
@@ -157,7 +157,7 @@ class Summariser:
         self._summary.read |= ids & new_ids
 
     async def _review(self, step_tokens: int) -> None:
-        """Drop the points that a later step's make outdated. The newest point of each part always stays."""
+        """Drop the points that later ones replace or answer. The newest point of each prompt always stays."""
         points = sorted(self._summary.points, key=_time_of, reverse=True)
         lines = [f"{point.kind[:-1]} {_quote(point.text, MAX_MESSAGE_TOKENS // 2)}" for point in points]
         for places in _pack([_cost(line) for line in lines], step_tokens):
@@ -195,7 +195,7 @@ def _plan_steps(threads: Sequence[Thread], step_tokens: int) -> list[list[_Line]
 
 
 def _pack(costs: Sequence[int], limit: int, groups: Sequence[int] = ()) -> list[range]:
-    """Split the places into ranges within the limit. A range ends between two groups if one ends in its second half."""
+    """Split the lines' indexes into ranges within the limit, between two groups if one ends in a range's last half."""
     parts, start = [], 0
     while start < len(costs):
         stop, total = start + 1, costs[start]
@@ -209,7 +209,7 @@ def _pack(costs: Sequence[int], limit: int, groups: Sequence[int] = ()) -> list[
 
 
 def _checked(wording: str, source: Message, thread: Sequence[str]) -> str:
-    """Return the model's sentence, or the message itself if that has a new address or mostly words of its own."""
+    """Return the model's sentence, or else the message if the sentence has a new web address or mostly new words."""
     wording = sanitize(" ".join(wording.split()))
     terms, said = set(words.tokenize(wording)), set(words.tokenize(" ".join(thread)))
     has_new_address = any(address.rstrip(".,;)") not in source.text for address in _ADDRESS.findall(wording))

@@ -146,7 +146,7 @@ def _parse(text: str) -> tuple[str, str]:
     name = f"memory {word.lower()}"
     if name not in COMMANDS and word.lower() in profile.SECTIONS:
         return _resolve_alias("memory list", f"{word} {arguments}".strip())
-    return name, arguments
+    return _resolve_alias(name, arguments)
 
 
 def _resolve_alias(name: str, arguments: str) -> tuple[str, str]:

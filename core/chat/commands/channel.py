@@ -45,11 +45,9 @@ async def _turn_off(context: CommandContext, arguments: str) -> Result:
         await _post(context, Result("channel_announces_off"))
     result = Result("channel_turned_off" if was_on else "channel_already_off", private=True)
     question = await _erase(context, "")
-    return (
-        replace(result, notices=(replace(question, actions=()),), actions=question.actions)
-        if question.actions
-        else result
-    )
+    if not question.actions:  # Nothing is stored.
+        return result
+    return replace(result, notices=(replace(question, actions=()),), actions=question.actions)
 
 
 async def _erase(context: CommandContext, arguments: str) -> Result:

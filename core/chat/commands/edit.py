@@ -26,7 +26,9 @@ async def remember(context: CommandContext, text: str) -> Result:
     if attachments := (quoted or context.payload).attachments:
         return await _remember_with_files(context, text, attachments)
     if quoted:
-        return replace(items.saved_result(await memory.remember_quoted(scope, quoted), scope), private=True)
+        return replace(
+            items.saved_result(await memory.remember_quoted(scope, quoted), scope, is_copy=True), private=True
+        )
     if answer := parse_yes_no(text):
         note_id = await memory.confirm_notes(scope, *answer, read_notes=_proposed_notes)
         return items.saved_result(note_id, scope) if note_id else Result("note_not_saved")
@@ -47,7 +49,7 @@ async def _remember_with_files(context: CommandContext, text: str, attachments: 
     post = replace(scope.origin, id=quoted.id, link=quoted.link) if quoted else scope.origin
     result = await keep_files(memory, scope, files, post)
     if words_id:
-        saved = items.saved_result(words_id, scope)
+        saved = items.saved_result(words_id, scope, is_copy=bool(quoted))
         result = replace(saved, notices=(*saved.notices, result))
     return replace(result, private=bool(quoted))
 

@@ -24,7 +24,7 @@ from core.memory.transfer import (
 )
 
 ZIP_THRESHOLD_BYTES = limits.MEGABYTE
-_MAX_REMINDERS = 5
+_MAX_WAITING_LISTED = 5
 _LIMIT_IN_MEGABYTES = str(limits.MAX_CHAT_BYTES // limits.MEGABYTE)
 _ANSWER_WITH_IMPORT_ID = re.compile(r"(\S+)\s+`?i([0-9]{1,9})`?\.?", re.IGNORECASE)
 # A phone turns two hyphens into a dash, and straight quotes into curly ones.
@@ -126,7 +126,7 @@ async def _store(context: CommandContext, parsed: ParsedFile, *, agreed: bool) -
     elif result.import_id:
         await transfer.start_learning(scope, result.import_id)
     else:
-        notices += _reminders(await transfer.awaiting_consent(scope))
+        notices += _waiting_notices(await transfer.awaiting_consent(scope))
     counts = {"id": result.short_id, "count": f"{result.added:,}", "known": f"{result.known:,}"}
     key = "imported" if result.added else "imported_nothing"
     return Result(key, counts, private=True, notices=tuple(notices), actions=actions)
@@ -151,7 +151,7 @@ async def _answer_question(context: CommandContext, arguments: str) -> Result:
     answer = parse_yes_no(with_id[1] if with_id else arguments)
     waiting = await transfer.awaiting_consent(scope)
     if answer is None:
-        return Result("import_usage", {"limit": _LIMIT_IN_MEGABYTES}, private=True, notices=_reminders(waiting))
+        return Result("import_usage", {"limit": _LIMIT_IN_MEGABYTES}, private=True, notices=_waiting_notices(waiting))
     agreed, number = answer
     question = await transfer.open_question(scope, number)
     if question.file and not with_id:
@@ -162,7 +162,7 @@ async def _answer_question(context: CommandContext, arguments: str) -> Result:
         return result
     import_id = int(with_id[2]) if with_id else question.import_id
     if import_id is None or import_id not in waiting:
-        return Result("import_not_asked", private=True, notices=_reminders(waiting))
+        return Result("import_not_asked", private=True, notices=_waiting_notices(waiting))
     if import_id == question.import_id:
         await transfer.close_question(scope)
     key = "import_not_learning"
@@ -172,8 +172,8 @@ async def _answer_question(context: CommandContext, arguments: str) -> Result:
     return Result(key, {"id": f"i{import_id}"}, private=True)
 
 
-def _reminders(import_ids: list[int]) -> tuple[Result, ...]:
-    return tuple(Result("import_waiting", {"id": f"i{import_id}"}) for import_id in import_ids[-_MAX_REMINDERS:])
+def _waiting_notices(import_ids: list[int]) -> tuple[Result, ...]:
+    return tuple(Result("import_waiting", {"id": f"i{import_id}"}) for import_id in import_ids[-_MAX_WAITING_LISTED:])
 
 
 def _buttons(subject: str) -> tuple[Action, ...]:

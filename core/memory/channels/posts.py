@@ -41,7 +41,7 @@ def overhear(
     audience = channels.record_state(db, channel, room, name)
     if not (channel.listening and room.kind in LISTENABLE_KINDS):
         return StoredPosts()
-    return (_store_past if are_past else store)(db, channel, audience, posts, zone)
+    return (_store_past if are_past else _store)(db, channel, audience, posts, zone)
 
 
 def _store_past(
@@ -55,7 +55,7 @@ def _store_past(
 ) -> StoredPosts:
     room = for_past_messages(audience.as_room())
     kept = _without_erased_authors(db, posts)
-    stored = store(db, channel, rooms.get_or_create_audience(db, room), kept, zone, kind, source_ids)
+    stored = _store(db, channel, rooms.get_or_create_audience(db, room), kept, zone, kind, source_ids)
     return replace(stored, duplicates=stored.duplicates + len(posts) - len(kept))
 
 
@@ -128,7 +128,7 @@ def release_platform_id(db: Db, platform_id: str) -> Message | None:
     return stored
 
 
-def store(
+def _store(
     db: Db,
     channel: Channel,
     audience: Audience,

@@ -5,7 +5,7 @@ from dataclasses import fields
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, bindparam, delete, exists, func, insert, select, update
+from sqlalchemy import bindparam, delete, exists, func, insert, select, update
 
 from core.domain.audience import Audience, Room, RoomKind
 from core.domain.channels import Channel, for_past_messages, room_account
@@ -229,8 +229,8 @@ def lead_up_to(db: Db, message: Message, count: int) -> list[Message]:
     return [found for found in messages.by_ids(db, ids) if found.account_id == message.account_id]
 
 
-def written_by(db: Db, author_ids: Collection[int], *conditions: ColumnElement[bool]) -> list[Message]:
-    return messages.where(db, _MESSAGE.author_id.in_(author_ids), *conditions)
+def written_by(db: Db, author_ids: Collection[int]) -> list[Message]:
+    return messages.where(db, _MESSAGE.author_id.in_(author_ids))
 
 
 def spaces_as_member(db: Db, account_id: int) -> set[str]:

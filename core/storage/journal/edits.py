@@ -6,7 +6,7 @@ from datetime import datetime
 
 from sqlalchemy import delete, select, update
 
-from core.domain.audience import Room, narrower_audience
+from core.domain.audience import Audience, Room, narrower_audience
 from core.domain.jobs import PurgePayload
 from core.domain.messages import Attachment, Forwarded
 from core.domain.records import EndReason, Fact, Message, MessageKind
@@ -16,12 +16,25 @@ from core.storage.journal.database import Db
 from core.storage.journal.schema import endings, receipts
 
 
+def facts_of(db: Db, entry: Message | Fact) -> list[Fact]:
+    return [entry] if isinstance(entry, Fact) else facts.by_primary_source(db, [entry.id])
+
+
+def _message_ids(entry: Message | Fact) -> Sequence[int]:
+    return entry.sources if isinstance(entry, Fact) else [entry.id]
+
+
+def change_audience(db: Db, moved: Sequence[Message], audience: Audience) -> None:
+    """Give messages, and with them their facts, another audience. Recall rebuilds their accounts' indexes."""
+    messages.set_audience(db, [message.id for message in moved], audience)
+    for account_id in sorted({message.account_id for message in moved}):
+        accounts.bump_generation(db, account_id)
+
+
 def apply_correction(db: Db, entry: Message | Fact, account_id: int, note_id: int) -> None:
     """Mark a fact as never true and its source messages as outdated. Nothing is deleted."""
-    corrected = [entry] if isinstance(entry, Fact) else facts.by_primary_source(db, [entry.id])
-    messages.update_fields(
-        db, entry.sources if isinstance(entry, Fact) else [entry.id], corrected_by_id=note_id, settled=True
-    )
+    corrected = facts_of(db, entry)
+    messages.update_fields(db, _message_ids(entry), corrected_by_id=note_id, settled=True)
     for fact in corrected:
         is_replaced = (endings.c.reason == EndReason.WRONG) | (endings.c.message_id == note_id)
         db.execute(delete(endings).filter_by(fact_id=fact.id, by_fact_id=fact.id).where(is_replaced))
@@ -31,10 +44,8 @@ def apply_correction(db: Db, entry: Message | Fact, account_id: int, note_id: in
 
 def restore_memory(db: Db, entry: Message | Fact, account_id: int) -> None:
     """Undo every ending and correction of the fact, or of the message and its facts."""
-    restored = [entry] if isinstance(entry, Fact) else facts.by_primary_source(db, [entry.id])
-    messages.update_fields(
-        db, entry.sources if isinstance(entry, Fact) else [entry.id], corrected_by_id=None, settled=True
-    )
+    restored = facts_of(db, entry)
+    messages.update_fields(db, _message_ids(entry), corrected_by_id=None, settled=True)
     ids = [fact.id for fact in restored]
     db.execute(update(endings).where(endings.c.fact_id.in_(ids)).values(undone=True))
     facts.update_fields(db, ids, until=None)

@@ -1,4 +1,4 @@
-"""Links accounts into one person with a one-time code, and unlinks them."""
+"""Link accounts into one person with a one-time code, and unlink them."""
 
 import hashlib
 from datetime import timedelta

@@ -5,10 +5,11 @@ from datetime import datetime
 
 from sqlalchemy import ColumnElement, FromClause, Text, bindparam, delete, func, insert, select
 
+from core.domain.audience import Room
 from core.domain.channels import Exclusion, LogEntry, ModerationAction
 from core.domain.clock import now
 from core.domain.memories import Scope
-from core.domain.records import AccountRow
+from core.domain.records import AccountRow, Message
 from core.storage.journal import prepared, schema
 from core.storage.journal.database import Db, insert_or_ignore
 from core.storage.journal.schema import accounts, audiences, exclusions, messages, moderation_log, receipts
@@ -84,6 +85,18 @@ def record(db: Db, scope: Scope, action: ModerationAction, target_id: int | None
     db.execute(
         insert(moderation_log).values(at=now(), action=action, actor_id=scope.account_id, target_id=target_id, **where)
     )
+
+
+def is_moderators_note(db: Db, note: Message, room: Room) -> bool:
+    """Whether a note's author has acted as a moderator, or wrote it while only moderators could add one.
+
+    A platform does not say with an edit whether its author is a moderator.
+    """
+    log = moderation_log.c
+    acts = select(log.action).where(log.space == room.space).order_by(log.id.desc()).limit(1)
+    switches = log.action.in_([ModerationAction.RESTRICTED_NOTES, ModerationAction.OPENED_NOTES])
+    rule_then = db.scalar(acts.where(log.room == room.id, switches, log.at <= note.said_at))
+    return rule_then == ModerationAction.RESTRICTED_NOTES or bool(db.scalar(acts.filter_by(actor_id=note.account_id)))
 
 
 def read_log(db: Db, space: str, room_id: str, limit: int) -> list[LogEntry]:

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, delete, select, update
 from core.domain.audience import RoomKind, may_use
 from core.domain.clock import now
 from core.domain.jobs import ReplyPayload
-from core.domain.reminders import DueReminder, Reminder, ReminderPayload, ReminderState
+from core.domain.reminders import DueReminder, Reminder, ReminderPayload
 from core.storage.journal import accounts, jobs, messages, rooms, schema
 from core.storage.journal.database import Db
 
@@ -20,6 +20,11 @@ _JOB = schema.jobs.c
 
 def of_accounts(db: Db, account_ids: Collection[int]) -> list[Reminder]:
     return _where(db, _JOB.account_id.in_(account_ids))
+
+
+def of_person(db: Db, account_id: int) -> list[Reminder]:
+    """Return the reminders of an account and of those that are linked with it."""
+    return of_accounts(db, accounts.linked_ids(db, account_id))
 
 
 def by_ids(db: Db, message_ids: Collection[int]) -> list[Reminder]:
@@ -36,16 +41,15 @@ def _where(db: Db, condition: ColumnElement[bool]) -> list[Reminder]:
 
 def may_be_said_in_its_room(db: Db, reminder: Reminder) -> bool:
     """False if the reminder was set where the readers are unknown, or has been made private since."""
-    message = reminder.message
-    room = rooms.audience_by_id(db, messages.original_audience_id(db, message.id))
-    return room.kind is not RoomKind.UNKNOWN and not room.is_private and may_use(message.audience, room)
+    room = rooms.original_audience(db, reminder.message)
+    return room.kind is not RoomKind.UNKNOWN and not room.is_private and may_use(reminder.message.audience, room)
 
 
 def save(db: Db, reminder: Reminder) -> None:
     """Replace the reminder's job. A worker that holds the old one loses its lease, and so sends nothing."""
     message, details = reminder.message, reminder.details
     own_job = (_JOB.queue == jobs.REMIND, _JOB.message_id == message.id)
-    delay = details.schedule.at - now() if details.state is ReminderState.ACTIVE else FINISHED_LIFETIME
+    delay = details.schedule.at - now() if reminder.is_active else FINISHED_LIFETIME
     db.execute(delete(schema.jobs).where(*own_job))
     jobs.add(db, jobs.REMIND, _lane(message.id), message.account_id, [details], message_id=message.id, delay=delay)
     if reminder.is_paused:

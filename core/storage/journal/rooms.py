@@ -59,6 +59,11 @@ def audience_by_id(db: Db, number: int) -> Audience:
     return audience_from_row(db.execute(_AUDIENCES.where(audiences.c.id == number)).one())
 
 
+def original_audience(db: Db, message: Message) -> Audience:
+    """Return the audience that a message was said to, even if it was shared or made private since."""
+    return audience_by_id(db, messages.original_audience_id(db, message.id))
+
+
 def audiences_by_ids(db: Db, numbers: Collection[int]) -> list[Audience]:
     return list(map(audience_from_row, db.execute(_AUDIENCES.where(audiences.c.id.in_(numbers)))))
 

@@ -42,9 +42,7 @@ def record_overheard(db: Db, message_id: int, platform_ids: Collection[str]) -> 
 
 
 def dependents_of_platform_id(db: Db, platform_id: str, before: datetime | None = None) -> list[int]:
-    """Return the replies that read a platform message and the saved copies of it, optionally only from before an
-    edit.
-    """
+    """Return the replies that read a platform message and its saved copies, or only those from `before` an edit."""
     query = select(overheard.c.message_id).where(overheard.c.platform_id == platform_id)
     if before:
         query = query.where(overheard.c.read_at.is_(None) | (overheard.c.read_at < before))
@@ -97,7 +95,7 @@ def add_standalone_forwards(
     """Save the forwards of a message that is not stored itself. Editing or deleting that message erases them."""
     saved = []
     for number, forward in enumerate(forwarded, 1):
-        key = f"forward {number} of {platform_id} saved by {account_id}"
+        key = saved_copy_key(f"forward {number} of {platform_id}", str(account_id))
         if existing := messages.by_platform_id(db, key):
             saved.append(existing.id)
             continue
@@ -127,10 +125,6 @@ def saved_copy_key(platform_id: str, account_key: str) -> str:
 
 def is_saved_copy(message: Message) -> bool:
     return _SAVED_BY in message.conversation
-
-
-def forwards_of(db: Db, message_ids: Collection[int]) -> list[Message]:
-    return messages.forwards_of(db, message_ids)
 
 
 def is_forward_of(forward: Message, parent_ids: Collection[int], audience: Audience) -> bool:
