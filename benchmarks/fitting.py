@@ -45,8 +45,9 @@ def example(ranking: Ranking, history: History, question: Question, weights: Wei
     """Take an example from a ranking that was made with these weights."""
     index, evidence = ranking.view.index, ranking.evidence
     positions = np.flatnonzero(ranking.candidates)
-    signals = np.array([evidence.signals[name][positions] for name in weights.signals], "f4")
-    boosts = np.array([evidence.boosts[name][positions] for name in weights.boosts], "f4")
+    absent = np.zeros_like(evidence.links)
+    signals = np.array([evidence.signals.get(name, absent)[positions] for name in weights.signals], "f4")
+    boosts = np.array([evidence.boosts.get(name, absent)[positions] for name in weights.boosts], "f4")
     relevance = np.dot(list(weights.signals.values()), signals) + weights.graph * evidence.links[positions] + 1e-4
     uncovered = replace(evidence, key_hits=[])  # Raising an entry for its key term is no factor of its score.
     scores = rank(ranking.view, ranking.parsed_query, uncovered, question.asked_at or now(), weights)

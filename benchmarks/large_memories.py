@@ -31,7 +31,7 @@ from core.domain.jobs import Targets
 from core.domain.memories import Memory
 from core.llm.embedding import LocalEmbedder
 from core.memory.erasure import queue_erasure
-from core.memory.recall import index, index_sync
+from core.memory.recall import index_sync, passages
 from core.memory.recall.cues import SENTENCE
 from core.storage.journal import Db, edits, messages
 from tests.support.process import OUTSIDE_SETTINGS
@@ -58,7 +58,7 @@ async def embed_material(path: Path) -> Material:
     texts = (turn["text"] for other in others for turn in other.turns.values())
     sentences = sorted({sentence.strip() for text in texts for sentence in SENTENCE.findall(text)})
     embedder = LocalEmbedder(DEFAULT_EMBEDDING_MODEL)
-    turns = [await embedder.embed(index.split_passages(turn["text"])) for turn in conversation.turns.values()]
+    turns = [await embedder.embed(passages.split_passages(turn["text"])) for turn in conversation.turns.values()]
     return Material(conversation, [rows.tobytes() for rows in turns], sentences, await embedder.embed(sentences))
 
 

@@ -13,7 +13,7 @@ from benchmarks.recall_sets import History, Question
 from core.config.settings import DEFAULT_EMBEDDING_MODEL
 from core.domain import words
 from core.llm.embedding import Embedder
-from core.memory.recall.index import split_passages
+from core.memory.recall.passages import split_passages
 
 type Rankings = list[list[str]]
 """For each question of a history, the ids of the messages that were said by then, best first."""

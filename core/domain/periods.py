@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import MAXYEAR, MINYEAR, date, timedelta
-from functools import cache
+from functools import lru_cache
 
 from dateutil.relativedelta import relativedelta
 
@@ -58,8 +58,8 @@ _SEASON = "(?P<month>spring|summer|autumn|fall|winter)"
 _COUNT = rf"(\d{{1,3}}|{_alternation(_COUNTS)})"
 _WEEKDAY_WORDS = [*_WEEKDAYS, "mon", "tue", "tues", "wed", "thurs", "fri"]
 _STEP = "(?P<step>last|this|next)"
-_HAS_DIGIT, _NON_ASCII = "0", "한"
-"""Triggers that stand for any text with a digit, and for any that may be Korean, Japanese or Chinese."""
+_HAS_YEAR, _NON_ASCII = "0", "한"
+"""Triggers that stand for any text with four digits in a row, and for any that may be Korean, Japanese or Chinese."""
 
 
 @dataclass(frozen=True)
@@ -75,15 +75,13 @@ class Period:
 def find_periods(text: str, today: date) -> tuple[list[Period], str]:
     """Return the periods that the text mentions, and the text with those mentions blanked out."""
     periods: list[Period] = []
-    words = set(re.findall("[a-z]+", text.lower()))
-    if re.search(r"\d", text):
-        words.add(_HAS_DIGIT)
+    triggers = _TRIGGERS.intersection(re.findall("[a-z]+", text.lower()))
+    if re.search(r"\d{4}", text):
+        triggers |= {_HAS_YEAR}
     if not text.isascii():
-        words.add(_NON_ASCII)
-    for triggers, pattern, parse in _PARSERS:
-        if words.isdisjoint(triggers):
-            continue
-        for match in _compile(pattern).finditer(text):
+        triggers |= {_NON_ASCII}
+    for pattern, parse in _parsers_for(triggers):
+        for match in pattern.finditer(text):
             with suppress(ValueError, OverflowError, KeyError):  # 31 February, or 5,000 years ago.
                 periods += [_require_in_range(period) for period in parse(match, today)]
                 text = text[: match.start()] + " " * len(match[0]) + text[match.end() :]
@@ -181,16 +179,17 @@ def _parse_weekday(match: re.Match[str], today: date) -> list[Period]:
     return [_period_containing(today + timedelta(days), _DAY)]
 
 
-@cache
-def _compile(pattern: str) -> re.Pattern[str]:
+@lru_cache(maxsize=1024)
+def _parsers_for(triggers: frozenset[str]) -> list[tuple[re.Pattern[str], _Parser]]:
     """Compile on first use: most queries name no period, and a command should not start by compiling them all."""
-    return re.compile(pattern, re.IGNORECASE)
+    needed = (parser for parser in _PARSERS if not triggers.isdisjoint(parser[0]))
+    return [(re.compile(pattern, re.IGNORECASE), parse) for _, pattern, parse in needed]
 
 
 # The trigger words, the pattern and its parser, in the order in which they are tried.
 # A pattern runs only on a text that contains one of its triggers.
 _PARSERS: list[tuple[Collection[str], str, _Parser]] = [
-    ([_HAS_DIGIT], r"(?<!\d)(?P<year>\d{4})[-/.] ?(?P<month>\d\d?)[-/.] ?(?P<day>\d\d?)(?!\d)", _parse_calendar_date),
+    ([_HAS_YEAR], r"(?<!\d)(?P<year>\d{4})[-/.] ?(?P<month>\d\d?)[-/.] ?(?P<day>\d\d?)(?!\d)", _parse_calendar_date),
     (_MONTH_WORDS, rf"\b{_DAY_NUMBER} (?:of )?{_MONTH_NAME}{_YEAR_NUMBER}?", _parse_calendar_date),
     (_MONTH_WORDS, rf"\b{_MONTH_NAME} (?:the )?{_DAY_NUMBER}{_YEAR_NUMBER}?", _parse_calendar_date),
     (_MONTH_WORDS, rf"\b{_MONTH_NAME}{_YEAR_NUMBER}", _parse_calendar_date),
@@ -213,7 +212,7 @@ _PARSERS: list[tuple[Collection[str], str, _Parser]] = [
         _parse_calendar_date,
     ),
     (
-        [_HAS_DIGIT],
+        [_HAS_YEAR],
         r"\b(?:(?:back )?in|during|of|since) ((?:19|20)\d\d)\b|(?<!\d)((?:19|20)\d\d)[년年]에?",
         _parse_year,
     ),
@@ -233,3 +232,4 @@ _PARSERS: list[tuple[Collection[str], str, _Parser]] = [
         _parse_relative_day,
     ),
 ]
+_TRIGGERS = frozenset(trigger for triggers, _, _ in _PARSERS for trigger in triggers)

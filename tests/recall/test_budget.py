@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from core.memory.recall import index
+from core.memory.recall import passages
 from core.memory.recall.cues import ProfileTopic, profile_topics
 from tests.recall.person import chatter, texts
 
@@ -81,7 +81,7 @@ async def test_the_middle_of_a_long_message_is_found_by_meaning_after_a_restart(
 @settings(derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from(["word ", "End. ", "\n", "끝。", "x" * 250, "?!", " " * 90]), max_size=80).map("".join))
 def test_passages_cover_a_text_exactly_and_none_is_too_long(text):
-    parts = index.split_passages(text)
+    parts = passages.split_passages(text)
 
     assert "".join(parts) == text
-    assert max(map(len, parts)) <= index.MAX_PASSAGE_CHARS
+    assert max(map(len, parts)) <= passages.MAX_PASSAGE_CHARS

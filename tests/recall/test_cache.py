@@ -1,12 +1,15 @@
 import pytest
 
-from core.memory.recall import index_sync as cache
+from core.memory.recall import index_cache as cache
+from core.memory.recall import index_sync
+from core.memory.recall.index import RecallIndex
+from tests.support.bot import Bot
 
 
 async def use(slots, key, entries=0):
     """Returns how many entries were there already."""
     async with slots.acquire(key) as slot:
-        kept = slot.indexes["own"].entries
+        kept = slot.indexes.setdefault("own", RecallIndex()).entries
         kept += [None] * entries
         return len(kept) - entries
 
@@ -42,3 +45,19 @@ async def test_an_index_whose_update_failed_is_built_anew():
             raise ZeroDivisionError
 
     assert await use(slots, 1) == 0
+
+
+async def test_a_correction_and_its_undoing_reach_the_index_without_building_it_again(tmp_path, monkeypatch):
+    async def ask():
+        return (await bot.assistant.look(bot.message("/recall Lisbon"))).items
+
+    async with Bot(tmp_path, WHILOM_EMBEDDED_GRAPH=False, WHILOM_EMBEDDING_MODEL="none") as bot:
+        await bot.say("I was born in Lisbon")
+        before, wrong = await ask(), bot.id_of("Lisbon")
+        monkeypatch.setattr(index_sync, "RecallIndex", None)
+
+        await bot.say(f"/memory correct {wrong} I was born in Porto")
+        assert await ask() != before
+
+        await bot.say(f"/memory restore {wrong}")
+        assert await ask() == before

@@ -10,11 +10,12 @@ import pytest
 from core.domain.audience import Audience, RoomKind, may_use
 from core.domain.records import Ending, Entity, Fact, Message, MessageKind
 from core.memory.recall import Query
-from core.memory.recall.index import RecallIndex, VectorTable
+from core.memory.recall.index import RecallIndex
 from core.memory.recall.parsed_query import parse_query
 from core.memory.recall.ranking import collect_evidence, rank
 from core.memory.recall.selection import MemorySelector
 from core.memory.recall.semantic import QueryEmbedding
+from core.memory.recall.vector_table import VectorTable
 from core.memory.recall.view import AudienceView
 from core.memory.recall.weights import Weights
 from tests.recall.person import NOW
@@ -72,7 +73,7 @@ def vector(text):
 
 
 def outcomes(messages, facts, entity_names, queries):
-    index, table, weights = RecallIndex(""), VectorTable(), Weights()
+    index, table, weights = RecallIndex(), VectorTable(), Weights()
     entities = [Entity(uuid, name, [], {}) for uuid, name in zip(["user", *NAMES], entity_names, strict=True)]
     index.extend(messages, entities, facts)
     size = len(index.entries)

@@ -8,7 +8,7 @@ from itertools import batched, islice
 
 from core.domain.errors import Outage, describe
 from core.llm.embedding import Embedder
-from core.memory.recall import index
+from core.memory.recall.passages import split_passages
 from core.storage.journal import Journal, vectors
 
 log = logging.getLogger(__name__)
@@ -48,7 +48,7 @@ class EmbeddingBacklog:
 
     async def _embed(self, kind: vectors.VectorKind, rows: list[tuple[int, str]]) -> dict[int, bytes]:
         """Return the vector bytes for each row id. A long message gets its passages' vectors, concatenated."""
-        passages = {row_id: index.split_passages(text) if kind == "message" else [text] for row_id, text in rows}
+        passages = {row_id: split_passages(text) if kind == "message" else [text] for row_id, text in rows}
         embedded: list[bytes] = []
         for texts in batched((text for parts in passages.values() for text in parts), _BATCH_SIZE):
             embedded += [vector.tobytes() for vector in await self._embedder.embed(texts)]

@@ -64,7 +64,7 @@ class CandidateSearch:
         self._tails = [_analyse_tail(db, layout, kind, model) for kind in segments.KINDS]
         # The parser has to know which of the query's words are names, so it gets one message of each such speaker.
         spoken = self._postings(db, map(speaker_term, _longest(words.key_terms(query.text))))
-        speakers = RecallIndex("", readable)
+        speakers = RecallIndex(readable)
         speakers.extend(messages.by_ids(db, {int(found["id"].min()) for found in spoken.values()}), [], [])
         self.parsed = parse_query(query, AudienceView(speakers, query.here, []), weights)
         self._spoken = _join(found for term, found in spoken.items() if term in map(speaker_term, self.parsed.names))
@@ -89,7 +89,7 @@ class CandidateSearch:
         chosen = self._load_messages(
             db, best_messages, list(chain(*threads.values())), sources, tagged_messages, latest
         )
-        index = RecallIndex("", self._readable)
+        index = RecallIndex(self._readable)
         stated = related.facts_stated_in(db, chosen, self._audiences)
         more = stated | related.facts_ended_by(db, stated.union(source_of), self._audiences)
         extend_with_links(db, index, list(chosen.values()), [*found, *facts.by_ids(db, more - source_of.keys())])

@@ -28,7 +28,7 @@ class End:
 
 
 class FactEndings:
-    """The result stays valid until a fact is added or changed, whatever the time and however many messages follow."""
+    """The ends of facts and messages. They stay valid until a fact is added or changed, whatever messages follow."""
 
     def __init__(self, index: RecallIndex, visible: Mask) -> None:
         self._index, self._visible = index, visible
@@ -40,7 +40,11 @@ class FactEndings:
         self._pairs: list[tuple[int, int]] = []
         for uuid in sorted(index.facts_with_endings):
             self._add_fact(index.facts[uuid])
-        self._add_messages()
+        if self.by_message:
+            self._add_messages()
+        for message_id, note_id in index.corrections.items():
+            if {message_id, note_id} <= index.message_positions.keys() and self.is_visible(note_id):
+                self._add_correction(message_id, index.message(note_id))
         self._untrue_from = {position: end.untrue_from for position, end in self.by_position.items()}
         self._partly_untrue_from = {
             passage: min(end.untrue_from for end in ends.values())
@@ -97,7 +101,7 @@ class FactEndings:
         )
 
     def _add_messages(self) -> None:
-        """Mark a message as outdated when the last of its facts ends, or when the person corrected it as a whole."""
+        """Mark a message as outdated when the last of its facts ends."""
         index = self._index
         facts, passages = (np.array(positions, np.intp) for positions in index.fact_sources)
         fact_counts = np.bincount(index.rows["first"][passages[self._visible[facts]]])
@@ -105,12 +109,13 @@ class FactEndings:
             if len(ends) == fact_counts[index.message_positions[message_id]]:
                 last = max(ends.values(), key=lambda end: end.untrue_from)
                 self.by_position |= dict.fromkeys(self._passages(message_id), last)
-        for message in index.corrected:
-            if message.corrected_by_id in index.message_positions and self.is_visible(message.corrected_by_id):
-                note, corrected = index.message(message.corrected_by_id), self._passages(message.id)
-                self._pairs += [(old, index.message_positions[note.id]) for old in corrected]
-                if not any(end.reason == EndReason.WRONG for end in self.by_message.get(message.id, {}).values()):
-                    self.by_position |= dict.fromkeys(corrected, End(note.said_at, EndReason.WRONG, note))
+
+    def _add_correction(self, message_id: int, note: Message) -> None:
+        """Mark a message as outdated because the person corrected it as a whole."""
+        corrected = self._passages(message_id)
+        self._pairs += [(old, self._index.message_positions[note.id]) for old in corrected]
+        if not any(end.reason == EndReason.WRONG for end in self.by_message.get(message_id, {}).values()):
+            self.by_position |= dict.fromkeys(corrected, End(note.said_at, EndReason.WRONG, note))
 
     def _passages(self, message_id: int) -> range:
         return self._index.passages_of(self._index.message_positions[message_id])

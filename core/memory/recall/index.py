@@ -1,10 +1,11 @@
-"""The in-memory search index of a person's messages and facts, and the splitting of messages into passages."""
+"""The in-memory search index of a person's messages and facts."""
 
 from array import array
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import lru_cache
 from itertools import batched, chain
 from typing import NamedTuple
@@ -18,19 +19,15 @@ from core.domain.audience import Audience, may_use
 from core.domain.clock import local
 from core.domain.periods import find_periods
 from core.domain.records import Entity, Fact, Message, MessageKind
-from core.llm.embedding import Vectors
 from core.memory.recall import cues
-from core.memory.recall.cues import SENTENCE
+from core.memory.recall.passages import passage_spans, split_passages
 from core.memory.recall.traits import find_traits
+from core.memory.recall.vector_table import VectorTable
 from core.storage.journal.segments import Readable
 
 type Scores = NDArray[np.float32]
 type Mask = NDArray[np.bool_]
 type Positions = NDArray[np.intp]
-
-MAX_PASSAGE_CHARS = 600
-"""Stored vectors hold one row for each passage, so changing this requires embedding all messages again."""
-_ELLIPSIS = "…"
 
 KIND_CODES = {kind: code for code, kind in enumerate([*MessageKind, "fact"])}
 FACT_CODE = KIND_CODES["fact"]
@@ -93,72 +90,15 @@ class _Row(NamedTuple):
 
 
 _ROW_DTYPE = np.dtype([(name, _COLUMN_TYPES[name]) for name in _Row._fields])
+_NO_ROWS = {name: np.zeros(0, dtype) for name, dtype in _COLUMN_TYPES.items()}
 
 
-def passage_spans(text: str) -> list[tuple[int, int]]:
-    """Return the start and stop of each passage of a text, cut at the end of a sentence or word where possible."""
-    spans, start = [], 0
-    while len(text) - start > MAX_PASSAGE_CHARS:
-        earliest, latest = start + MAX_PASSAGE_CHARS // 2, start + MAX_PASSAGE_CHARS
-        ends = [sentence.end() for sentence in SENTENCE.finditer(text, earliest, latest) if sentence.end() < latest]
-        stop = ends[-1] if ends else text.rfind(" ", earliest, latest) + 1 or latest
-        spans.append((start, stop))
-        start = stop
-    return [*spans, (start, len(text))]
+class SyncPosition(NamedTuple):
+    """How much of one account has been indexed."""
 
-
-def split_passages(text: str) -> list[str]:
-    return [text[start:stop] for start, stop in passage_spans(text)]
-
-
-def excerpt(text: str, start: int, stop: int, max_chars: int) -> str:
-    """Return `text[start:stop]`, shortened to `max_chars`, with an ellipsis wherever the text is cut."""
-    prefix = _ELLIPSIS if start > 0 else ""
-    available = max(0, max_chars - len(prefix) - len(_ELLIPSIS))
-    if stop - start > available:
-        space = text.rfind(" ", start + available // 2, start + available + 1)
-        stop = space if space > 0 else start + available
-    suffix = _ELLIPSIS if stop < len(text) else ""
-    return (prefix + text[start:stop].strip() + suffix)[:max_chars]
-
-
-class VectorTable:
-    """One embedding model's vectors for an index, by position. A position without a vector holds zeros."""
-
-    def __init__(self) -> None:
-        self.matrix: Vectors = np.zeros((0, 0), np.float32)
-        self._has_vector = np.zeros(0, np.bool_)
-        self.mean: Vectors | None = None
-        """The mean vector of the whole memory, if the index holds only the candidates for one query."""
-        self.size_at_last_embedding = 0
-        """The size of the index when recall last embedded its newest entries itself."""
-
-    def missing(self, size: int) -> NDArray[np.intp]:
-        """Return the positions below `size` that have no vector."""
-        return np.concatenate([np.flatnonzero(~self._has_vector[:size]), np.arange(len(self._has_vector), size)])
-
-    def put(self, first: int, vectors: Vectors, size: int) -> None:
-        """Store vectors for the positions from `first` on, in an index that has `size` positions."""
-        if size > len(self._has_vector):
-            self._grow(size + size // 8, self.matrix.shape[1] or vectors.shape[1])
-        if vectors.shape[1] == self.matrix.shape[1]:
-            self.matrix[first : first + len(vectors)] = vectors
-            self._has_vector[first : first + len(vectors)] = True
-
-    def cosines(self, query: Vectors, size: int) -> Vectors:
-        """Return each position's cosine similarity to the query, or NaN where it has no vector."""
-        cosines = np.full(size, np.nan, np.float32)
-        if len(query) == self.matrix.shape[1]:
-            has = self._has_vector[:size]
-            # Not `@`: BLAS spreads so small a job over threads, which stalls when the cores are busy.
-            cosines[: len(has)] = np.where(has, np.vecdot(self.matrix[:size], query), np.nan)
-        return cosines
-
-    def _grow(self, capacity: int, width: int) -> None:
-        matrix = np.zeros((capacity, width), np.float32)
-        if len(self._has_vector):
-            matrix[: len(self._has_vector)] = self.matrix
-        self.matrix, self._has_vector = matrix, np.pad(self._has_vector, (0, capacity - len(self._has_vector)))
+    generation: str
+    revision: int = -1
+    last_message_id: int = 0
 
 
 @dataclass(frozen=True)
@@ -181,15 +121,15 @@ class RecallIndex:
     Each fact and each passage of a message has a position in one shared range. Most messages are a single passage.
     """
 
-    def __init__(self, generation: str, readable: Readable | None = None) -> None:
+    def __init__(self, readable: Readable | None = None) -> None:
         """With `readable`, that decides what may be seen, and other entries serve only as links between endings."""
-        self.generation, self.readable = generation, readable
+        self.readable = readable
         self.sample: Sample | None = None
-        self.sync_positions: dict[int, tuple[int, int]] = {}
-        """For each account, the revision and the id of the last message that have been indexed."""
-        self.corrected: list[Message] = []
+        self.sync_positions: dict[int, SyncPosition] = {}
+        self.corrections: dict[int, int] = {}
+        """For each corrected message's id, the id of the note that corrected it. Either may be outside the index."""
         self.entries: list[Message | Fact] = []
-        self.rows = {name: np.zeros(0, dtype) for name, dtype in _COLUMN_TYPES.items()}
+        self.rows = _NO_ROWS
         self.message_positions: dict[int, int] = {}
         self.fact_positions: dict[str, int] = {}
         self.facts: dict[str, Fact] = {}
@@ -211,7 +151,7 @@ class RecallIndex:
         """The ids of channels' messages by platform id, which names a message's thread once it has a reply."""
         self._audiences: dict[int, Audience] = {}
         self._conversations: dict[tuple[int, str], int] = {}
-        self._sessions: dict[tuple[int, int], int] = {}
+        self._sessions: dict[tuple[int, date], int] = {}
 
     def extend(self, messages: Iterable[Message], entities: Iterable[Entity], facts: Iterable[Fact]) -> None:
         for entity in entities:
@@ -220,11 +160,9 @@ class RecallIndex:
             for term in self.entity_terms[number]:
                 self.entities_by_term[term].add(number)
         added = chain.from_iterable(chain(map(self._add_message, messages), map(self._add_fact, facts)))
-        parts = [np.array(list(part), _ROW_DTYPE) for part in batched(added, _ROW_BATCH_SIZE)]
-        if parts:
-            self.rows = {
-                name: np.concatenate([old, *(part[name] for part in parts)]) for name, old in self.rows.items()
-            }
+        for batch in batched(added, _ROW_BATCH_SIZE):
+            new = np.array(list(batch), _ROW_DTYPE)
+            self.rows = {name: np.concatenate((old, new[name])) for name, old in self.rows.items()}
 
     def join_threads(self, replies: Iterable[Message]) -> None:
         """Move the first messages of these replies' threads into them, as the journal has done."""
@@ -232,7 +170,8 @@ class RecallIndex:
             if (first_id := self._outside_threads.pop(reply.conversation, None)) in self.message_positions:
                 moved = replace(self.message(first_id), conversation=reply.conversation)
                 passages = self.passages_of(self.message_positions[first_id])
-                self.rows["conversation"][passages], self.rows["session"][passages] = self._place_of(moved)
+                place = self._place_of(moved, local(moved.said_at, moved.zone).date())
+                self.rows["conversation"][passages], self.rows["session"][passages] = place
 
     def remove(self, message_ids: Iterable[int], fact_uuids: Iterable[str]) -> None:
         """Remove those of the messages and facts that are indexed. Their positions stay, but no audience sees them."""
@@ -244,7 +183,6 @@ class RecallIndex:
             if message_id in self.message_positions:
                 for position in self.passages_of(self.message_positions.pop(message_id)):
                     self._remove_position(position, words.index_terms(self.passage(position)))
-        self.corrected = [message for message in self.corrected if message.id in self.message_positions]
         self.fact_changes += 1
 
     def without_vector(self, model: str) -> Positions:
@@ -255,10 +193,11 @@ class RecallIndex:
 
     def audience_mask(self, audience: Audience) -> Mask:
         """Return which positions the audience may see."""
-        if self.readable is not None:
-            return np.asarray(self.rows["audience"] != _NO_AUDIENCE)
-        allowed = [number for number, original in self._audiences.items() if may_use(original, audience)]
-        return np.isin(self.rows["audience"], allowed)
+        visible: Mask = self.rows["audience"] != _NO_AUDIENCE
+        hidden = [number for number, said_to in self._audiences.items() if not may_use(said_to, audience)]
+        if hidden and self.readable is None:
+            visible &= np.isin(self.rows["audience"], hidden, invert=True, kind="sort")
+        return visible
 
     def message(self, message_id: int) -> Message:
         entry = self.entries[self.message_positions[message_id]]
@@ -284,13 +223,13 @@ class RecallIndex:
     def _add_message(self, message: Message) -> Iterator[_Row]:
         first = self.message_positions[message.id] = len(self.entries)
         if message.corrected_by_id:
-            self.corrected.append(message)
+            self.corrections[message.id] = message.corrected_by_id
         self._audiences[message.audience.number] = message.audience
         today = local(message.said_at, message.zone).date()
         speaker = self.speakers.setdefault(message.speaker, len(self.speakers))
         if speaker and speaker not in self.speaker_terms:
             self.speaker_terms[speaker] = name_terms(message.speaker)
-        conversation, session = self._place_of(message)
+        conversation, session = self._place_of(message, today)
         if message.is_channel_memory:
             self.is_of_rooms = True
             if message.platform_id and message.conversation == message.audience.room:
@@ -350,11 +289,10 @@ class RecallIndex:
             object=self.entity_numbers[fact.object],
         )
 
-    def _place_of(self, message: Message) -> tuple[int, int]:
+    def _place_of(self, message: Message, day: date) -> tuple[int, int]:
         """Return the numbers of a message's conversation and of its session."""
         room = message.account_id if message.is_channel_memory else 0
         conversation = self._conversations.setdefault((room, message.conversation), len(self._conversations))
-        day = local(message.said_at, message.zone).toordinal()
         return conversation, self._sessions.setdefault((conversation, day), len(self._sessions))
 
     def _audience_number(self, message: Message) -> int:
@@ -371,9 +309,10 @@ class RecallIndex:
 
     def _add_entry(self, entry: Message | Fact, terms: Sequence[str]) -> int:
         """Give the entry the next position, index its terms, and return their number."""
+        position = len(self.entries)
         for term, count in Counter(terms).items():
             positions, counts = self.postings[term]
-            positions.append(len(self.entries))
+            positions.append(position)
             counts.append(count)
         self.entries.append(entry)
         return len(terms)

@@ -1,20 +1,13 @@
-"""A bounded cache of recall indexes, and the functions that sync an index with the journal."""
+"""Bring an in-memory index up to date with the journal."""
 
-import asyncio
-import time
-from collections import OrderedDict
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
-from itertools import takewhile
+from collections.abc import Sequence
 from typing import Literal
 
 from core.domain.audience import Audience, may_use
 from core.domain.records import AccountRow, Fact, Message
-from core.memory.recall.index import RecallIndex
+from core.memory.recall.index import RecallIndex, SyncPosition
 from core.memory.recall.query import Query
-from core.memory.recall.view import AudienceView
-from core.storage.journal import Db, accounts, facts, messages, related, removals, rooms, segments
+from core.storage.journal import Db, accounts, facts, locking, messages, related, removals, rooms, segments
 from core.storage.journal.segments import Readable
 
 type IndexName = Literal["own", "joint"]
@@ -24,36 +17,51 @@ type Indexes = dict[IndexName, RecallIndex]
 type Synced = tuple[RecallIndex, Sequence[AccountRow]]
 """An index, and the accounts whose memory it holds."""
 
-type IndexSync = Callable[[Db, Indexes, Query], Synced | None]
-"""A function that syncs the index for a query, or returns None if the memory is too large to load."""
-
-type CacheKey = int | Audience | frozenset[tuple[int, frozenset[int]]]
-"""An account's id for a person's index, a room's audience for that of its notes, or the items of a `Readable`."""
-
 MAX_PERSON_ENTRIES = 25_000
 MAX_ROOM_ENTRIES = 5000
 """Larger memories are searched through the stored index. Rooms get less, since each set of rooms has its own index."""
-MAX_ENTRIES = 100_000
-MAX_SLOTS = 500
-IDLE_SECONDS = 300
-MIN_ENTRIES_TO_KEEP_IDLE = 1000
-"""Indexes smaller than this are cheap to rebuild, so they are evicted when idle."""
+MAX_INLINE_PASSAGES = 300
+_MAX_INLINE_MESSAGES, _MAX_INLINE_CHARS = 16, 4000
+"""An index is searched on the event loop up to the first limit, and takes new messages there up to the other two."""
 
 
-def empty_indexes() -> Indexes:
-    return {"own": RecallIndex(""), "joint": RecallIndex("")}
+@locking.short
+def sync_small_person_index(db: Db, indexes: Indexes, account_id: int, here: Audience) -> Synced | None:
+    """Like `sync_person_index`, but return None unless there is so little to do that it needs no thread."""
+    owner, *linked = accounts.readable_accounts(db, account_id, here)
+    index = indexes.get("own") or RecallIndex()
+    position = index.sync_positions.get(owner.id, SyncPosition(owner.generation))
+    capacity = min(MAX_INLINE_PASSAGES, MAX_PERSON_ENTRIES) - len(index.entries)
+    if linked or position.generation != owner.generation or capacity < 0:
+        return None
+    if position.revision != owner.revision:
+        new = messages.indexed_after(db, owner.id, position.last_message_id, _MAX_INLINE_MESSAGES + 1)
+        if len(new) > min(capacity, _MAX_INLINE_MESSAGES) or sum(len(m.text) for m in new) > _MAX_INLINE_CHARS:
+            return None
+        _add_changes(db, index, owner, position, new)
+    indexes["own"] = index
+    return index, [owner]
 
 
-def sync_person_index(db: Db, indexes: Indexes, query: Query) -> Synced | None:
-    """Sync the index of all the accounts that a person's query may read, whatever their audiences."""
-    assert query.account_id is not None
-    owners = accounts.readable_accounts(db, query.account_id, query.here)
+def sync_person_index(db: Db, indexes: Indexes, account_id: int, here: Audience) -> Synced | None:
+    """Sync the index of a person's accounts, whatever the audiences. Return None if they hold too much to load."""
+    owners = accounts.readable_accounts(db, account_id, here)
     return _sync(db, indexes, "joint" if len(owners) > 1 else "own", owners, None, MAX_PERSON_ENTRIES)
 
 
-def sync_readable_index(readable: Readable, max_entries: int, db: Db, indexes: Indexes, query: Query) -> Synced | None:
-    """Sync the index of what some audiences heard in some accounts."""
+def sync_readable_index(db: Db, indexes: Indexes, readable: Readable, query: Query) -> Synced | None:
+    """Sync the index of what some audiences heard in some accounts. Return None if that is too much to load."""
+    max_entries = MAX_ROOM_ENTRIES if query.account_id is None else MAX_PERSON_ENTRIES
     return _sync(db, indexes, "own", owners_of(db, readable, query), readable, max_entries)
+
+
+def sync_room_notes_index(indexes: Indexes, notes: list[Message]) -> Synced:
+    """Build the index of a room's notes again if the notes or their audiences have changed."""
+    index = indexes.get("own")
+    if index is None or list(map(index.message, index.message_positions)) != notes:
+        index = indexes["own"] = RecallIndex()
+        index.extend(notes, [], [])
+    return index, []
 
 
 def owners_of(db: Db, readable: Readable, query: Query) -> list[AccountRow]:
@@ -61,12 +69,11 @@ def owners_of(db: Db, readable: Readable, query: Query) -> list[AccountRow]:
     return sorted(accounts.by_ids(db, readable), key=lambda owner: owner.id != query.account_id)
 
 
-def readable_by_person(db: Db, query: Query) -> Readable:
-    """Return the audiences that a person's query may read, in each of their accounts."""
-    assert query.account_id is not None
-    ids = [owner.id for owner in accounts.readable_accounts(db, query.account_id, query.here)]
+def readable_by_person(db: Db, account_id: int, here: Audience) -> Readable:
+    """Return the audiences that may be read here, in each of a person's accounts."""
+    ids = [owner.id for owner in accounts.readable_accounts(db, account_id, here)]
     stored = rooms.audiences_by_ids(db, segments.audience_numbers(db, ids))
-    return dict.fromkeys(ids, frozenset(audience.number for audience in stored if may_use(audience, query.here)))
+    return dict.fromkeys(ids, frozenset(audience.number for audience in stored if may_use(audience, here)))
 
 
 def extend_with_links(db: Db, index: RecallIndex, new_messages: Sequence[Message], new_facts: Sequence[Fact]) -> None:
@@ -90,107 +97,51 @@ def _sync(
         layout = segments.layout(db, [owner.id for owner in owners])
         return (layout if readable is None else layout.within(readable)).count_entries() > max_entries
 
-    generation = " ".join(owner.generation for owner in owners)
-    if indexes[name].generation != generation and not _apply_removals(db, indexes[name], owners):
-        indexes[name] = RecallIndex("", readable)
+    index = indexes.pop(name, None)
+    if index is None or not _apply_removals(db, index, owners):
         if is_too_large():
             return None
-    index = indexes[name]
-    index.generation = generation
+        index = RecallIndex(readable)
     for owner in owners:
-        revision, last_id = index.sync_positions.get(owner.id, (-1, 0))
-        if revision == owner.revision:
-            continue
-        audience_ids = None if readable is None else readable[owner.id]
-        new = messages.indexed_after(db, owner.id, last_id, max_entries + 1, audience_ids)
-        if len(index.entries) + len(new) > max_entries and is_too_large():
-            indexes[name] = RecallIndex("")
-            return None
-        if audience_ids is None:
-            index.extend(new, *facts.revised_after(db, owner.id, revision))
-        elif revision < 0:
-            stated = related.facts_stated_in(db, [message.id for message in new], audience_ids)
-            extend_with_links(db, index, new, facts.by_ids(db, stated))
-        else:
-            entities, revised = facts.revised_after(db, owner.id, revision)
-            index.extend([], entities, [])
-            extend_with_links(db, index, new, revised)
-            index.join_threads(new)
-        index.sync_positions[owner.id] = (owner.revision, new[-1].id if new else last_id)
+        position = index.sync_positions.get(owner.id, SyncPosition(owner.generation))
+        if position.revision != owner.revision:
+            audience_ids = None if readable is None else readable[owner.id]
+            new = messages.indexed_after(db, owner.id, position.last_message_id, max_entries + 1, audience_ids)
+            if len(index.entries) + len(new) > max_entries and is_too_large():
+                return None
+            _add_changes(db, index, owner, position, new)
+    indexes[name] = index
     return index, owners
 
 
+def _add_changes(db: Db, index: RecallIndex, owner: AccountRow, since: SyncPosition, new: Sequence[Message]) -> None:
+    """Index an account's new messages, and the facts that were added or changed since it was last synced."""
+    if index.readable is None:
+        index.extend(new, *facts.revised_after(db, owner.id, since.revision))
+    elif owner.id not in index.sync_positions:
+        stated = related.facts_stated_in(db, [message.id for message in new], index.readable[owner.id])
+        extend_with_links(db, index, new, facts.by_ids(db, stated))
+    else:
+        entities, revised = facts.revised_after(db, owner.id, since.revision)
+        index.extend([], entities, [])
+        extend_with_links(db, index, new, revised)
+        index.join_threads(new)
+    last_id = new[-1].id if new else since.last_message_id
+    index.sync_positions[owner.id] = SyncPosition(owner.generation, owner.revision, last_id)
+
+
 def _apply_removals(db: Db, index: RecallIndex, owners: Sequence[AccountRow]) -> bool:
-    """Remove the erased entries from an index, or return False if it has to be rebuilt instead."""
+    """Apply erasures and corrections to an index, or return False if it has to be built again instead."""
     if list(index.sync_positions) != [owner.id for owner in owners]:
         return False
-    for owner, generation in zip(owners, index.generation.split(), strict=True):
-        if (erased := removals.since(db, owner, generation)) is None:
+    logged: list[removals.Removal] = []
+    for owner in owners:
+        if (since := removals.since(db, owner, index.sync_positions[owner.id].generation)) is None:
             return False
-        for removal in erased:
-            index.remove(removal.messages, removal.facts)
+        logged += since
+    for removal in logged:
+        index.remove(removal.messages, removal.facts)
+    if logged:
+        index.corrections = related.corrections(db, index.sync_positions)
     # Removed entries keep their positions, so an index that has mostly those wastes time and memory.
-    return index.removed_count * 2 < len(index.entries)
-
-
-def sync_room_notes_index(notes: Sequence[Message], db: Db, indexes: Indexes, query: Query) -> Synced:
-    """Rebuild the index of a room's notes if the notes or their audiences have changed."""
-    generation = " ".join(f"{note.id}:{note.audience.number}" for note in notes)
-    if indexes["own"].generation != generation:
-        indexes["own"] = RecallIndex(generation)
-        indexes["own"].extend(notes, [], [])
-    return indexes["own"], []
-
-
-@dataclass
-class CacheSlot:
-    indexes: Indexes = field(default_factory=empty_indexes)
-    views: dict[int, AudienceView] = field(default_factory=dict)
-    """The cached views by audience number, the most recently used last."""
-    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
-    used_at: float = 0
-    size: int = 0
-    """The number of entries in the indexes after their last use."""
-
-
-class IndexCache:
-    """A least-recently-used cache of indexes, bounded by the numbers of slots and of entries."""
-
-    def __init__(self) -> None:
-        self._slots: OrderedDict[CacheKey, CacheSlot] = OrderedDict()
-        self._total_entries = 0
-
-    @asynccontextmanager
-    async def acquire(self, key: CacheKey) -> AsyncIterator[CacheSlot]:
-        """Yield the slot for a key, to one task at a time.
-
-        `MAX_ENTRIES` bounds only the other slots, so a memory that is larger than the bound is still cached.
-        """
-        slot = self._remove(key) if key in self._slots else CacheSlot()
-        slot.used_at = time.monotonic()
-        self._evict(slot.used_at - IDLE_SECONDS)
-        self._slots[key] = slot
-        self._total_entries += slot.size
-        async with slot.lock:
-            try:
-                yield slot
-            except BaseException:
-                # The index may be half updated, or still in use by a worker thread.
-                slot.indexes, slot.views = empty_indexes(), {}
-                raise
-            finally:
-                previous_size, slot.size = slot.size, sum(len(index.entries) for index in slot.indexes.values())
-                if self._slots.get(key) is slot:
-                    self._total_entries += slot.size - previous_size
-
-    def _evict(self, idle_before: float) -> None:
-        for key in list(takewhile(lambda key: self._slots[key].used_at <= idle_before, self._slots)):
-            if self._slots[key].size < MIN_ENTRIES_TO_KEEP_IDLE:
-                self._remove(key)
-        while self._total_entries > MAX_ENTRIES or len(self._slots) >= MAX_SLOTS:
-            self._remove(next(iter(self._slots)))
-
-    def _remove(self, key: CacheKey) -> CacheSlot:
-        slot = self._slots.pop(key)
-        self._total_entries -= slot.size
-        return slot
+    return index.removed_count * 2 <= len(index.entries)

@@ -63,7 +63,7 @@ def parse_query(query: Query, view: AudienceView, weights: Weights) -> ParsedQue
     keys = words.key_terms(undated) or set(() if periods else words.query_terms(text))
     speakers = _named_speakers(view, keys, undated)
     names = keys.intersection(term for number in speakers for term in view.speaker_terms[number])
-    from_named_speaker = np.isin(view.index.rows["speaker"], speakers)
+    from_named_speaker = np.isin(view.index.rows["speaker"], speakers) if speakers else np.zeros(view.size, np.bool_)
     # The turn before last is the person's own: "what did you recommend?" may be followed by "and the other one?".
     earlier_question = query.before[-2:-1] if cues.is_follow_up(text) else ()
     wants_replies = any(map(cues.asks_for_bot_reply, [text, *earlier_question]))

@@ -10,7 +10,7 @@ import numpy as np
 from core.domain.memories import Memory, ProfilePart
 from core.domain.records import Fact, Message, MessageKind
 from core.domain.words import distinctive_terms
-from core.memory.recall import cues, index
+from core.memory.recall import cues, passages
 from core.memory.recall.cues import ProfileTopic
 from core.memory.recall.index import Mask
 from core.memory.recall.query import Query
@@ -29,7 +29,9 @@ _QUOTED = re.compile(r"^ *>>>.*|^ *>[^\n]*|```.*?(?:```|\Z)", re.MULTILINE | re.
 
 def select_profile(view: AudienceView, query: Query, eligible: Mask, user_name: str) -> dict[int, Memory]:
     """Return the profile's memories by position, most important first. Instructions get up to half of its length."""
-    current = eligible & ~view.outdated_mask(query.moment)
+    current = eligible & (view.index.rows["topics"] > 0) & ~view.outdated_mask(query.moment)
+    if not current.any():
+        return {}
     max_chars = min(MAX_PROFILE_CHARS, query.budget // _BUDGET_DIVISOR)
     profile: dict[int, Memory] = {}
     for part, positions, max_count, max_total in (
@@ -88,10 +90,10 @@ def _core_statements(view: AudienceView, current: Mask) -> Iterator[int]:
     # A core fact may have another subject, as "Mia is allergic to nuts" has if Mia is the person's daughter.
     near_user = current & (view.user_proximity > 0)
     by_topic = []
-    for topic in ProfileTopic:
-        if topic is not ProfileTopic.INSTRUCTION:
-            newest = _newest_first(view, near_user if topic is ProfileTopic.CORE else about_user, topic)
-            by_topic.append(newest[: _TOPIC_LIMITS.get(topic, MAX_PROFILE_FACTS)])
+    stated = ProfileTopic(int(np.bitwise_or.reduce(view.index.rows["topics"][current])))
+    for topic in stated & ~ProfileTopic.INSTRUCTION:
+        newest = _newest_first(view, near_user if topic is ProfileTopic.CORE else about_user, topic)
+        by_topic.append(newest[: _TOPIC_LIMITS.get(topic, MAX_PROFILE_FACTS)])
     return iter(dict.fromkeys(position for turn in zip_longest(*by_topic) for position in turn if position is not None))
 
 
@@ -110,4 +112,6 @@ def _statement(view: AudienceView, position: int, memory: Memory) -> Memory:
     offset = int(view.index.rows["start"][position])
     statements = cues.find_profile_statements(view.index.passage(position))
     (_, start, _), (_, _, stop) = statements[0], statements[-1]
-    return replace(memory, text=index.excerpt(memory.text, offset + start, offset + stop, index.MAX_PASSAGE_CHARS + 2))
+    return replace(
+        memory, text=passages.excerpt(memory.text, offset + start, offset + stop, passages.MAX_PASSAGE_CHARS + 2)
+    )

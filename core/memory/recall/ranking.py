@@ -1,5 +1,6 @@
 """Collect the evidence of each entry's relevance to a query, and combine it into one score."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -11,6 +12,7 @@ from core.memory.recall import cues
 from core.memory.recall.index import Mask, Positions, Scores
 from core.memory.recall.parsed_query import ParsedQuery
 from core.memory.recall.scores import (
+    TermHits,
     bm25,
     find_term_hits,
     propagate_to_sources,
@@ -28,7 +30,7 @@ from core.memory.recall.scores import (
 from core.memory.recall.semantic import QueryEmbedding, score_semantic, score_with_feedback
 from core.memory.recall.traits import Need, Trait
 from core.memory.recall.view import AudienceView
-from core.memory.recall.weights import Reach, Weights
+from core.memory.recall.weights import Weights
 
 _TOP_MATCHES = 5
 """How many of the best matches lead to other entries, by their names and their meaning."""
@@ -38,6 +40,7 @@ _MAX_KEYS_TO_COVER = 20
 _LEADING_ENTRIES, _ENTRIES_PER_KEY = 10, 2
 _SHORT_CHARS, _LONG_CHARS = 100, 400
 """The range in which an entry's length counts against it. A longer one is usually given as an excerpt."""
+_FULL_COVERAGE = 1 - 1e-5
 _MONTH_SECONDS = 30 * 86_400
 _MAX_CHAIN_LENGTH = 50
 
@@ -49,7 +52,10 @@ class Evidence:
     signals: dict[str, Scores]
     """Scores from 0 to 1 that suggest that an entry is about the query. `weights.SIGNALS` describes each."""
     boosts: dict[str, Scores | Mask]
-    """Features that make a relevant entry more or less likely to be the answer. `weights.BOOSTS` describes each."""
+    """Features that make a relevant entry more or less likely to be the answer. `weights.BOOSTS` describes each.
+
+    A signal or boost that does not apply to the query is left out, and counts as 0.
+    """
     links: Scores
     """Scores for entries that are reached through the graph, or through a name in the best matches."""
     entities: Scores
@@ -67,65 +73,59 @@ class Evidence:
 def collect_evidence(
     view: AudienceView, parsed: ParsedQuery, embeddings: Sequence[QueryEmbedding], zone: str, weights: Weights
 ) -> Evidence:
-    origin = view.origin
     informative = parsed.eligible if parsed.wants_questions else parsed.eligible & ~view.is_own_question
     wanted = informative if parsed.wants_replies else informative & ~view.is_reply
+
+    # What each entry says itself.
     hits = find_term_hits(view, parsed.terms, parsed.eligible)
     word_scores = _normalize(bm25(view, hits, weights), wanted)
     semantic_scores, relatedness = score_semantic(embeddings, parsed.eligible, wanted, word_scores)
     coverage = term_coverage(view, hits, parsed.keys or parsed.names)
-    sent_in_period, mentions_period = score_dates(view, parsed.periods, zone, weights)
-    in_period = np.maximum(sent_in_period, mentions_period) > weights.near_period
-    is_match = _direct_matches(parsed, coverage, relatedness, in_period, weights)
+    is_match = _match_by_content(coverage, relatedness, weights)
+    signals: dict[str, Scores] = {}
+    if not parsed.keys and (parsed.names or parsed.periods):
+        is_match = (is_match | parsed.from_named_speaker) if parsed.names else np.ones_like(is_match)
+    if parsed.periods:
+        signals["sent_in_period"], signals["mentions_period"] = score_dates(view, parsed.periods, zone, weights)
+        in_period = np.maximum(signals["sent_in_period"], signals["mentions_period"]) > weights.near_period
+        is_match |= in_period & (relatedness >= weights.min_relatedness)
+        if not parsed.keys:
+            is_match &= in_period
+    is_match &= parsed.eligible
+    entities = _score_entities(view, parsed, hits, (word_scores + semantic_scores) / 2, is_match, weights)
 
-    entities = score_entities(
-        view, parsed.terms.keys() - parsed.names, (word_scores + semantic_scores) / 2, is_match, weights
-    )
-    if possessed := words.key_terms(" ".join(cues.find_possessed(parsed.question))):
-        possessed_hits = [term_hits for term_hits in hits if term_hits.term in possessed]
-        entities = np.maximum(entities, score_possessed_entities(view, possessed_hits, weights))
-    word_scores = propagate_to_sources(view, word_scores, weights.fact_to_source)
-    semantic_scores = propagate_to_sources(view, semantic_scores, weights.fact_to_source)
-    nearby = _normalize(score_nearby_turns(view, hits, weights), informative)
-    nearby = propagate_to_sources(view, nearby, weights.fact_to_source)
-    direct = (word_scores + semantic_scores) / 2
-    turn_scores = direct * informative
-    best = _top_matches(turn_scores * (1 + 0.5 * parsed.from_named_speaker) * wanted, _TOP_MATCHES)
-    feedback = semantic_scores
-    if embeddings:
-        shortlist = _top_matches(direct * parsed.eligible, _SHORTLIST_SIZE)
-        feedback = score_with_feedback(embeddings[0], semantic_scores, wanted, best, shortlist)
+    # A message also gains from its facts, and from the turns around it.
+    def with_sources(scores: Scores) -> Scores:
+        return propagate_to_sources(view, scores, weights.fact_to_source)
 
-    def score_context(reach: Reach) -> Scores:
-        # Cubed, so that one good match outweighs many poor ones.
-        spread = _normalize(spread_along_conversation(view, turn_scores**3, reach), wanted)
-        return np.maximum(spread, spread[origin])
+    signals["words"], signals["semantic"] = with_sources(word_scores), with_sources(semantic_scores)
+    direct = (signals["words"] + signals["semantic"]) / 2
+    links = with_sources(spread_to_facts(view, entities))
+    if hits:
+        nearby = with_sources(_normalize(score_nearby_turns(view, hits, weights), informative))
+        signals["words_nearby"] = np.maximum(nearby, nearby[view.origin]) ** 2
+        signals["session_words"] = _normalize(score_sessions(view, hits, weights), informative)[view.origin]
+        signals["coverage"] = with_sources(coverage)
+    if hits or embeddings:
+        signals |= _score_context(view, parsed, direct, informative, wanted, weights)
+        best = _top_matches(direct * (1 + 0.5 * parsed.from_named_speaker) * wanted, _TOP_MATCHES)
+        signals["feedback"] = signals["semantic"]
+        if embeddings:
+            shortlist = _top_matches(direct * parsed.eligible, _SHORTLIST_SIZE)
+            feedback = score_with_feedback(embeddings[0], signals["semantic"], wanted, best, shortlist)
+            signals["feedback"] = with_sources(feedback)
+        name_scores = _score_shared_names(view, parsed, best[is_match[best]], direct, weights)
+        links = np.maximum(links, weights.shared_names * name_scores)
 
-    before = view.previous[origin]
-    signals = {
-        "words": word_scores,
-        "coverage": propagate_to_sources(view, coverage, weights.fact_to_source),
-        "semantic": semantic_scores,
-        "feedback": propagate_to_sources(view, feedback, weights.fact_to_source),
-        "words_nearby": np.maximum(nearby, nearby[origin]) ** 2,
-        "neighbours": score_context(weights.neighbours),
-        "discussion": score_context(weights.discussion) if Need.DISCUSSION in parsed.needs else np.zeros_like(direct),
-        # The extra zero is the score of position -1, which stands for a missing neighbour.
-        "question_before": np.append(direct, np.float32(0))[before] * view.is_answer[origin],
-        "session_words": _normalize(score_sessions(view, hits, weights), informative)[origin],
-        "sent_in_period": sent_in_period,
-        "mentions_period": mentions_period,
-    }
-    boosts = _collect_boosts(view, parsed, turn_scores * wanted) | {"sent_in_period": sent_in_period}
-    links = propagate_to_sources(view, spread_to_facts(view, entities), weights.fact_to_source)
-    name_scores = _score_shared_names(view, parsed, best[is_match[best]], direct, weights)
-    links = np.maximum(links, weights.shared_names * name_scores)
     is_match |= links >= weights.fact_to_source * 0.99
     facts, sources = view.fact_sources
     is_match[sources[is_match[facts]]] = True
     if parsed.wants_replies:
-        is_match |= view.is_reply & np.append(is_match, False)[before]
-    exact = np.isclose(coverage, 1) & informative & ~view.is_reply & (not (parsed.names or parsed.periods))
+        is_match |= view.is_reply & np.append(is_match, False)[view.previous[view.origin]]
+    boosts = _collect_boosts(view, parsed, direct * wanted)
+    if parsed.periods:
+        boosts["sent_in_period"] = signals["sent_in_period"]
+    exact = (coverage > _FULL_COVERAGE) & informative & ~view.is_reply & (not (parsed.names or parsed.periods))
     key_hits = [found.positions[wanted[found.positions]] for found in hits if found.term in parsed.keys]
     return Evidence(signals, boosts, links, entities, is_match & parsed.eligible, exact, relatedness, key_hits)
 
@@ -154,22 +154,25 @@ def rank(view: AudienceView, parsed: ParsedQuery, evidence: Evidence, moment: da
     """Return each entry's final score, by the formula in `weights.py`."""
     relevance = weights.graph * evidence.links + np.float32(1e-4)
     for name, weight in weights.signals.items():
-        relevance += np.float32(weight) * evidence.signals[name]
-    boost = np.float32(np.log(weights.near_user)) * view.user_proximity
+        if name in evidence.signals:
+            relevance += weight * evidence.signals[name]
+    boost = math.log(weights.near_user) * view.user_proximity
     for name, weight in weights.boosts.items():
-        boost += np.float32(weight) * evidence.boosts[name]
-    age = (moment.timestamp() - view.index.rows["time"]).clip(0) / _MONTH_SECONDS
-    boost += np.log(weights.recency) / (1 + age)
-    boost += np.float32(np.log(weights.standing_instruction)) * (_has_trait(view, Trait.RULE) & view.is_own)
+        if name in evidence.boosts:
+            boost += np.float32(weight) * evidence.boosts[name]
+    age = np.maximum(moment.timestamp() - view.index.rows["time"], 0) / _MONTH_SECONDS
+    boost += math.log(weights.recency) / (1 + age)
+    boost[_has_trait(view, Trait.RULE) & view.is_own] += math.log(weights.standing_instruction)
     scores: Scores = relevance * np.exp(boost) * parsed.eligible
-    if not parsed.wants_questions:
-        questions = np.flatnonzero(view.is_own_question & parsed.eligible)
+    if not parsed.wants_questions and len(questions := np.flatnonzero(view.is_own_question & parsed.eligible)):
         questions = questions[np.argsort(-scores[questions], kind="stable")]
         scores[questions] *= weights.own_question * np.maximum(weights.question_decay ** np.arange(len(questions)), 0.1)
-    outdated, partly_outdated = view.outdated_mask(moment), view.outdated_mask(moment, partly=True)
-    _promote_successors(view, scores, outdated | partly_outdated, evidence.is_match)
-    scores[partly_outdated & ~outdated] *= weights.partly_outdated
-    scores[outdated] *= weights.outdated
+    outdated = view.outdated_mask(moment)
+    if view.endings.by_position:
+        partly_outdated = view.outdated_mask(moment, partly=True)
+        _promote_successors(view, scores, outdated | partly_outdated, evidence.is_match)
+        scores[partly_outdated & ~outdated] *= weights.partly_outdated
+        scores[outdated] *= weights.outdated
     if Need.SEVERAL_THINGS in parsed.needs:
         _cover_key_terms(scores, [positions[~outdated[positions]] for positions in evidence.key_hits])
     return scores
@@ -186,27 +189,63 @@ def _cover_key_terms(scores: Scores, key_hits: Sequence[Positions]) -> None:
         scores[best] = np.maximum(scores[best], floor * 0.999)
 
 
+def _score_entities(
+    view: AudienceView, parsed: ParsedQuery, hits: list[TermHits], direct: Scores, is_match: Mask, weights: Weights
+) -> Scores:
+    """Score the entities that the query points to: by name, by a matching fact, or by the words after "my"."""
+    if not len(view.facts):
+        return np.zeros(len(view.degree), np.float32)
+    entities = score_entities(view, parsed.terms.keys() - parsed.names, direct, is_match, weights)
+    if possessed := words.key_terms(" ".join(cues.find_possessed(parsed.question))):
+        possessed_hits = [term_hits for term_hits in hits if term_hits.term in possessed]
+        entities = np.maximum(entities, score_possessed_entities(view, possessed_hits, weights))
+    return entities
+
+
+def _score_context(
+    view: AudienceView, parsed: ParsedQuery, direct: Scores, informative: Mask, wanted: Mask, weights: Weights
+) -> dict[str, Scores]:
+    """Return the signals by which a turn gains from the matches around it."""
+    # The extra zero is the score of position -1, which stands for a missing neighbour.
+    before = np.append(direct, np.float32(0))[view.previous[view.origin]]
+    signals = {"question_before": before * view.is_answer[view.origin]}
+    reaches = {"neighbours": weights.neighbours}
+    if Need.DISCUSSION in parsed.needs:
+        reaches["discussion"] = weights.discussion
+    for name, reach in reaches.items():
+        # Cubed, so that one good match outweighs many poor ones.
+        spread = _normalize(spread_along_conversation(view, (direct * informative) ** 3, reach), wanted)
+        signals[name] = np.maximum(spread, spread[view.origin])
+    return signals
+
+
 def _collect_boosts(view: AudienceView, parsed: ParsedQuery, direct: Scores) -> dict[str, Scores | Mask]:
-    rows, origin, needs = view.index.rows, view.origin, parsed.needs
-    # "Which book did you suggest to me?" asks for no new advice, and not for the person's own words.
-    wants_help = Need.HELP in needs and not parsed.wants_replies
-    is_personal = wants_help or (cues.is_first_person(parsed.question) and not parsed.wants_replies)
-    has_date = rows["period_last"][origin] > 0
-    matches = _top_matches(direct, _SHORTLIST_SIZE) if Need.LATEST in needs else np.zeros(0, np.intp)
-    return {
+    rows, origin = view.index.rows, view.origin
+    boosts: dict[str, Scores | Mask] = {
         "named_speaker": parsed.from_named_speaker,
-        "has_requested_date": has_date & parsed.asks_when,
-        "has_requested_name": rows["has_names"][origin] & parsed.asks_for_a_name,
-        "has_requested_number": _has_trait(view, Trait.NUMBER) & (Need.NUMBER in needs),
-        "latest": score_lateness(view, matches, direct[matches] ** 2),
-        "preference": _has_trait(view, Trait.PREFERENCE) & wants_help,
-        "about_self": _has_trait(view, Trait.ABOUT_SELF) & view.is_own[origin] & is_personal,
         "event": _has_trait(view, Trait.EVENT),
-        "has_date": has_date,
-        "question_ratio": rows["question_ratio"] * (not parsed.wants_questions),
+        "has_date": rows["period_last"][origin] > 0,
         "opens_conversation": view.opens_conversation[origin],
-        "length": np.log2((rows["stop"] - rows["start"]).clip(_SHORT_CHARS, _LONG_CHARS) / _SHORT_CHARS, dtype="f4"),
     }
+    lengths = np.minimum(np.maximum(rows["stop"] - rows["start"], _SHORT_CHARS), _LONG_CHARS)
+    boosts["length"] = np.log2(lengths / _SHORT_CHARS, dtype="f4")
+    if not parsed.wants_questions:
+        boosts["question_ratio"] = rows["question_ratio"]
+    if parsed.asks_when:
+        boosts["has_requested_date"] = boosts["has_date"]
+    if parsed.asks_for_a_name:
+        boosts["has_requested_name"] = rows["has_names"][origin]
+    if Need.NUMBER in parsed.needs:
+        boosts["has_requested_number"] = _has_trait(view, Trait.NUMBER)
+    if Need.LATEST in parsed.needs and len(matches := _top_matches(direct, _SHORTLIST_SIZE)):
+        boosts["latest"] = score_lateness(view, matches, direct[matches] ** 2)
+    # "Which book did you suggest to me?" asks for no new advice, and not for the person's own words.
+    if not parsed.wants_replies:
+        if Need.HELP in parsed.needs:
+            boosts["preference"] = _has_trait(view, Trait.PREFERENCE)
+        if Need.HELP in parsed.needs or cues.is_first_person(parsed.question):
+            boosts["about_self"] = _has_trait(view, Trait.ABOUT_SELF) & view.is_own[origin]
+    return boosts
 
 
 def _has_trait(view: AudienceView, trait: Trait) -> Mask:
@@ -215,25 +254,18 @@ def _has_trait(view: AudienceView, trait: Trait) -> Mask:
     return has_trait
 
 
-def _direct_matches(
-    parsed: ParsedQuery, coverage: Scores, relatedness: Scores, in_period: Mask, weights: Weights
-) -> Mask:
-    """Return the entries that match the query by their own words, meaning, date or speaker."""
+def _match_by_content(coverage: Scores, relatedness: Scores, weights: Weights) -> Mask:
+    """Return the entries that match the query by their own words or meaning."""
     is_match: Mask = (coverage >= weights.high_coverage) | (relatedness >= 1)
     is_match |= (coverage >= weights.low_coverage) & (relatedness >= weights.min_relatedness)
     is_match |= (coverage >= weights.medium_coverage) & np.isnan(relatedness)
-    is_match |= in_period & (relatedness >= weights.min_relatedness)
-    if not parsed.keys and (parsed.periods or parsed.names):
-        is_match = (is_match | parsed.from_named_speaker) if parsed.names else np.ones_like(is_match)
-        if parsed.periods:
-            is_match &= in_period
-    return is_match & parsed.eligible
+    return is_match
 
 
 def _normalize(scores: Scores, mask: Mask) -> Scores:
     """Scale the scores so that the best one within the mask is 1, and cap the others at 1."""
     top = float((scores * mask).max()) or float(scores.max())
-    return np.asarray(np.minimum(scores / max(top, 1e-9), 1), np.float32)
+    return np.minimum(scores / max(top, 1e-9), 1, dtype=np.float32)
 
 
 def _top_matches(scores: Scores, count: int) -> Positions:

@@ -105,8 +105,6 @@ def spread_along_conversation(view: AudienceView, scores: Scores, reach: Reach) 
 def score_lateness(view: AudienceView, matches: Positions, strengths: Scores) -> Scores:
     """Place each entry in time among the matches, from -0.5 before the first to 0.5 from the last on."""
     times = view.index.rows["time"]
-    if not len(matches):
-        return np.zeros(view.size, np.float32)
     order = np.argsort(times[matches], kind="stable")
     shares = np.cumsum(strengths[order]) / strengths.sum()
     return np.asarray(np.interp(times, times[matches[order]], shares, left=0) - 0.5, np.float32)
@@ -192,13 +190,15 @@ def spread_to_entities(view: AudienceView, fact_scores: Scores, weights: Weights
 def spread_to_facts(view: AudienceView, entity_scores: Scores) -> Scores:
     """Give each fact the better score of its two entities."""
     scores = np.zeros(view.size, np.float32)
-    scores[view.facts] = entity_scores[view.entities].max(axis=0)
+    scores[view.facts] = np.maximum(*entity_scores[view.entities])
     return scores
 
 
 def propagate_to_sources(view: AudienceView, scores: Scores, share: float = 1) -> Scores:
     """Raise each passage's score to at least `share` of the score of any fact that it states."""
     facts, sources = view.fact_sources
+    if not len(facts):
+        return scores
     propagated = scores.copy()
     np.maximum.at(propagated, sources, share * scores[facts])
     return propagated

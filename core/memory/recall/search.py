@@ -1,7 +1,7 @@
 """The steps of a search: sync the index, parse the query, search the graph, score, rerank, and fill the budget."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,19 +9,19 @@ from itertools import islice, zip_longest
 
 import numpy as np
 
-from core.domain.accounts import user_node_uuid
 from core.domain.audience import Audience, RoomKind
 from core.domain.errors import Outage
 from core.domain.memories import Memory
-from core.domain.records import AccountRow, Message
+from core.domain.records import Message
 from core.llm.embedding import Embedder, LocalEmbedder
 from core.llm.reranker import Reranker
 from core.memory.recall import index_sync, listing
 from core.memory.recall.candidates import CandidateSearch
 from core.memory.recall.graph_search import GraphCandidates
 from core.memory.recall.history import with_history
-from core.memory.recall.index import Mask, Scores
-from core.memory.recall.index_sync import CacheSlot, IndexCache, Indexes, IndexSync, Synced
+from core.memory.recall.index import Mask, RecallIndex, Scores
+from core.memory.recall.index_cache import CacheSlot, IndexCache
+from core.memory.recall.index_sync import Synced
 from core.memory.recall.parsed_query import ParsedQuery, parse_query
 from core.memory.recall.profile import instruction_sources
 from core.memory.recall.query import Query
@@ -32,14 +32,11 @@ from core.memory.recall.spelling import Speller
 from core.memory.recall.stored_index import StoredIndex
 from core.memory.recall.view import AudienceView
 from core.memory.recall.weights import Weights
-from core.storage.journal import Db, Journal, rooms
+from core.storage.journal import Journal, rooms
 from core.storage.journal.segments import Readable
 
-type _Prepared = tuple[AudienceView, ParsedQuery, Sequence[AccountRow]]
 type _Ranker = Callable[[Query], AbstractAsyncContextManager[Ranking | None]]
 
-_MAX_CACHED_VIEWS = 3
-_MAX_INLINE_PASSAGES = 300
 _MAX_INLINE_QUERY_CHARS = 500
 _NOTES_BUDGET_DIVISOR = 3
 """A room's notes get at most a third of the budget."""
@@ -101,7 +98,7 @@ class Recall:
 
     async def search_rooms(self, query: Query, rooms: Readable) -> list[Memory]:
         """Return the best memories of some rooms. A fact comes with those that it replaced or that replaced it."""
-        rank_for = partial(self._rank_readable, readable=rooms, max_entries=index_sync.MAX_ROOM_ENTRIES)
+        rank_for = partial(self._rank_readable, rooms)
         return await self._find(rank_for, replace(query, account_id=None, here=_READER_OF_ROOMS))
 
     async def explain(self, query: Query) -> Ranking | None:
@@ -127,12 +124,10 @@ class Recall:
         return [replace(memory, is_approximate=ranking.is_approximate) for memory in listing.without_sources(found)]
 
     @asynccontextmanager
-    async def _rank_notes(self, notes: Sequence[Message], query: Query) -> AsyncIterator[Ranking | None]:
+    async def _rank_notes(self, notes: list[Message], query: Query) -> AsyncIterator[Ranking | None]:
         async with self._cache.acquire(query.here) as slot:
-            prepared = await self._journal.read(
-                self._prepare, slot, query, partial(index_sync.sync_room_notes_index, notes)
-            )
-            yield prepared and await self._rank(prepared, query)
+            synced = await asyncio.to_thread(index_sync.sync_room_notes_index, slot.indexes, notes)
+            yield await self._rank(slot, synced, query)
 
     @asynccontextmanager
     async def _rank_own(self, query: Query) -> AsyncIterator[Ranking | None]:
@@ -141,68 +136,50 @@ class Recall:
             yield None
             return
         async with self._cache.acquire(query.account_id) as slot:
-            if prepared := await self._journal.read(self._prepare, slot, query, index_sync.sync_person_index):
-                yield await self._rank(prepared, query)
-                return
-        readable = await self._journal.read(index_sync.readable_by_person, query)
-        async with self._rank_readable(query, readable, index_sync.MAX_PERSON_ENTRIES) as ranking:
+            for sync in (index_sync.sync_small_person_index, index_sync.sync_person_index):
+                if synced := await self._journal.read(sync, slot.indexes, query.account_id, query.here):
+                    yield await self._rank(slot, synced, query)
+                    return
+        readable = await self._journal.read(index_sync.readable_by_person, query.account_id, query.here)
+        async with self._rank_readable(readable, query) as ranking:
             yield ranking
 
     @asynccontextmanager
-    async def _rank_readable(self, query: Query, readable: Readable, max_entries: int) -> AsyncIterator[Ranking | None]:
+    async def _rank_readable(self, readable: Readable, query: Query) -> AsyncIterator[Ranking | None]:
         """Rank all that may be read if it is small enough to load, and otherwise candidates from the stored index."""
-        sync = partial(index_sync.sync_readable_index, readable, max_entries)
         async with self._cache.acquire(frozenset(readable.items())) as slot:
-            if prepared := await self._journal.read(self._prepare, slot, query, sync):
-                yield await self._rank(prepared, query)
+            if synced := await self._journal.read(index_sync.sync_readable_index, slot.indexes, readable, query):
+                yield await self._rank(slot, synced, query)
                 return
         await self.stored.prepare(list(readable))
         search = await self._journal.read(CandidateSearch, readable, query, self.stored.model, self.weights)
-        vector = await self._semantic.embed_topic(search.parsed.topic)
-
-        def load(db: Db, indexes: Indexes, query: Query) -> Synced:
-            return search.load(db, vector), index_sync.owners_of(db, readable, query)
-
-        prepared = await self._journal.read(self._prepare, CacheSlot(), query, load)
-        yield prepared and await self._rank(prepared, query)
+        index = await self._journal.read(search.load, await self._semantic.embed_topic(search.parsed.topic))
+        owners = await self._journal.read(index_sync.owners_of, readable, query)
+        yield await self._rank(CacheSlot(), (index, owners), query)
 
     async def _select(self, ranking: Ranking, query: Query) -> list[Memory]:
         selector = MemorySelector(ranking.view, query, ranking.parsed_query, ranking.user_name, self.weights)
         scores = await self._rerank(ranking, query)
-        found = await _compute(ranking.view, query, selector.select, scores, ranking.candidates)
+        found = await _compute(ranking.view.index, query, selector.select, scores, ranking.candidates)
         return with_history(ranking.view, query, found) if query.here is _READER_OF_ROOMS else found
 
-    async def _rank(self, prepared: _Prepared, query: Query) -> Ranking | None:
-        view, parsed, owners = prepared
+    async def _rank(self, slot: CacheSlot, synced: Synced, query: Query) -> Ranking | None:
+        """Score the entries that the query's audience may see, or return None if there are none."""
+        index, owners = synced
+        if not index.facts and all(number in query.skip for number in index.message_positions):
+            return None
+        view = await _compute(index, query, slot.view, index, owners, query)
+        parsed = await _compute(index, query, parse_query, query, view, self.weights)
         if not parsed.eligible.any():
             return None
-        embeddings = await self._semantic.embed_query(view.index, parsed.topic, sharpen=query.typed)
-        evidence = await _compute(view, query, collect_evidence, view, parsed, embeddings, query.zone, self.weights)
+        embeddings = await self._semantic.embed_query(index, parsed.topic, sharpen=query.typed)
+        evidence = await _compute(index, query, collect_evidence, view, parsed, embeddings, query.zone, self.weights)
         if evidence.entities.any():
             entities = score_next_entities(view, evidence, query.moment, self.weights)
-            evidence = add_proposals(
-                view, parsed, evidence, await self.graph.propose(view, owners, entities), self.weights
-            )
+            proposed = await self.graph.propose(view, owners, entities)
+            evidence = add_proposals(view, parsed, evidence, proposed, self.weights)
         user_name = owners[0].name if owners and query.account_id else ""
-        return await _compute(view, query, self._score, view, parsed, user_name, evidence, query)
-
-    def _prepare(self, db: Db, slot: CacheSlot, query: Query, sync: IndexSync) -> _Prepared | None:
-        """Sync the index and view it as the query's audience, or return None if the memory is too large to load."""
-        indexes, views = slot.indexes, slot.views
-        synced = sync(db, indexes, query)
-        for number in [number for number, old in views.items() if old.index not in indexes.values()]:
-            del views[number]
-        if synced is None:
-            return None
-        index, owners = synced
-        view = views.pop(query.here.number, None)
-        if view is None or not view.is_valid_for(index, query.here, query.as_of):
-            users = [user_node_uuid(owner.group_id) for owner in owners] if query.account_id else []
-            view = AudienceView(index, query.here, users, query.as_of, previous_view=view)
-        views[query.here.number] = view
-        if len(views) > _MAX_CACHED_VIEWS:
-            del views[next(iter(views))]
-        return view, parse_query(query, view, self.weights), owners
+        return await _compute(index, query, self._score, view, parsed, user_name, evidence, query)
 
     def _score(
         self, view: AudienceView, parsed: ParsedQuery, user_name: str, evidence: Evidence, query: Query
@@ -235,9 +212,9 @@ class Recall:
 
     async def _rerank(self, ranking: Ranking, query: Query) -> Scores:
         """Let the reranker reorder the best entries. Outdated entries and pure questions keep their places."""
-        view, scores = ranking.view, ranking.scores.copy()
         if self._reranker is None or not self._reranker.reads(query.text):
-            return scores
+            return ranking.scores
+        view, scores = ranking.view, ranking.scores.copy()
         movable = ranking.candidates & ~view.outdated_mask(query.moment) & ~view.is_own_question
         best = list(islice(iter_best_first(scores, movable), self.weights.rerank_count))
         texts = [_with_speaker(view, position) for position in best]
@@ -251,10 +228,10 @@ class Recall:
 
 
 async def _compute[**P, T](
-    view: AudienceView, query: Query, step: Callable[P, T], *args: P.args, **kwargs: P.kwargs
+    index: RecallIndex, query: Query, step: Callable[P, T], *args: P.args, **kwargs: P.kwargs
 ) -> T:
     """Run a step of a search in a thread, unless the search is so small that changing threads would cost more."""
-    if view.size <= _MAX_INLINE_PASSAGES and len(query.text) <= _MAX_INLINE_QUERY_CHARS:
+    if len(index.entries) <= index_sync.MAX_INLINE_PASSAGES and len(query.text) <= _MAX_INLINE_QUERY_CHARS:
         return step(*args, **kwargs)
     return await asyncio.to_thread(step, *args, **kwargs)
 

@@ -11,7 +11,7 @@ from core.domain import words
 from core.domain.accounts import USER_LABEL
 from core.domain.memories import Memory
 from core.domain.records import FactKind
-from core.memory.recall import cues, index
+from core.memory.recall import cues, passages
 from core.memory.recall.cues import SENTENCE
 from core.memory.recall.index import Mask, Positions, Scores
 from core.memory.recall.parsed_query import ParsedQuery
@@ -113,11 +113,10 @@ class MemorySelector:
         close_score = _CLOSE_MATCH_SHARE * scores[candidates].max(initial=0)
         for position in iter_best_first(scores, candidates):
             stated = facts[sources == position]
-            is_close_match = scores[stated].max(initial=scores[position]) >= close_score
-            if len(stated) and not self._says_more(position, stated, is_close_match):
-                yield from stated[np.argsort(-scores[stated], kind="stable")].tolist()
-            else:
+            if not len(stated) or self._says_more(position, stated, scores[[position, *stated]].max() >= close_score):
                 yield position
+            else:
+                yield from stated[np.argsort(-scores[stated], kind="stable")].tolist()
 
     def _one_of_each(self, scores: Scores, candidates: Mask) -> Iterator[int]:
         """Yield the candidates best first, but never both a fact and a message that states it."""
@@ -176,7 +175,7 @@ class MemorySelector:
             if stop - start > max_chars and not self._terms(memory.text[start:stop]):
                 max_chars = stop - start + 2
         else:
-            max_chars = available if is_best else max(index.MAX_PASSAGE_CHARS, budget // _BEST_DIVISOR)
+            max_chars = available if is_best else max(passages.MAX_PASSAGE_CHARS, budget // _BEST_DIVISOR)
         if len(memory.text) <= min(max_chars, available):
             return memory
         is_cut_by_budget = available < min(max_chars, stop - start + 2)
@@ -184,7 +183,7 @@ class MemorySelector:
             return None
         max_chars = min(max_chars, available)
         start = self._best_start(memory.text, start, stop, max_chars - 2)
-        return replace(memory, text=index.excerpt(memory.text, start, len(memory.text), max_chars))
+        return replace(memory, text=passages.excerpt(memory.text, start, len(memory.text), max_chars))
 
     def _best_start(self, text: str, start: int, stop: int, length: int) -> int:
         """Return where to start an excerpt of this length, so that it has the best of the passage `text[start:stop]`.

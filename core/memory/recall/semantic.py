@@ -9,7 +9,8 @@ import numpy as np
 
 from core.domain.errors import Outage
 from core.llm.embedding import Embedder, Vectors, supports_script
-from core.memory.recall.index import FACT_CODE, Mask, Positions, RecallIndex, Scores, VectorTable
+from core.memory.recall.index import FACT_CODE, Mask, Positions, RecallIndex, Scores
+from core.memory.recall.vector_table import VectorTable
 from core.storage.journal import Db, Journal, vectors
 from core.storage.journal.locking import short_if
 

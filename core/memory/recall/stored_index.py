@@ -27,6 +27,7 @@ from core.domain.records import Fact, FactKind, Message, MessageKind
 from core.llm.embedding import Vectors
 from core.memory.recall import cues, index
 from core.memory.recall.cues import ProfileTopic
+from core.memory.recall.passages import MAX_PASSAGE_CHARS, passage_spans
 from core.memory.recall.view import MIN_QUESTION_RATIO
 from core.memory.recall.weights import Weights
 from core.storage.journal import Db, Journal, accounts, facts, messages, segments, vectors
@@ -161,13 +162,13 @@ def _topic_terms(topics: int) -> list[str]:
 
 
 def _count_passages(entry: Message | Fact) -> int:
-    return 1 if isinstance(entry, Fact) else len(index.passage_spans(entry.text))
+    return 1 if isinstance(entry, Fact) else len(passage_spans(entry.text))
 
 
 @cache
 def index_version() -> str:
     """Return a text that changes whenever the same entries might give other records."""
-    return f"{_FORMAT} {Stemmer.version()} {hash_term(inspect.getsource(words))} {index.MAX_PASSAGE_CHARS}"
+    return f"{_FORMAT} {Stemmer.version()} {hash_term(inspect.getsource(words))} {MAX_PASSAGE_CHARS}"
 
 
 class StoredIndex:

@@ -53,10 +53,10 @@ class AudienceView:
         is_said = rows["kind"] == KIND_CODES[MessageKind.SAID]
         self.is_own: Mask = is_said | (rows["kind"] == KIND_CODES[MessageKind.NOTE])
         self.is_own_question: Mask = is_said & (rows["question_ratio"] >= MIN_QUESTION_RATIO)
-        self._loaded_count = int(self.usable.sum())
+        self._loaded_count = int(np.count_nonzero(self.usable))
         self.count = max(self._loaded_count, index.sample.count if index.sample else 0)
         mean_terms = float(rows["terms"][self.usable].sum()) / max(self._loaded_count, 1)
-        self.relative_length: Scores = np.asarray(rows["terms"] / max(mean_terms, 1), np.float32)
+        self.relative_length: Scores = rows["terms"] / max(mean_terms, 1)
         self.origin: Positions = np.where(self.usable[rows["origin"]], rows["origin"], np.arange(self.size))
         self._link_turns()
         self._link_facts([index.entity_numbers[uuid] for uuid in user_nodes if uuid in index.entity_numbers])
@@ -79,7 +79,7 @@ class AudienceView:
         With `partly`, return instead the messages of which any fact had ended.
         """
         outdated = np.zeros(self.size, np.bool_)
-        outdated[self.endings.untrue_at(moment, partly=partly)] = True
+        outdated.put(self.endings.untrue_at(moment, partly=partly), True)
         return outdated
 
     def memory(self, position: int, user_name: str, moment: datetime) -> Memory:
@@ -157,18 +157,22 @@ class AudienceView:
         """Link each fact to its entities and its source passages, and find the facts near the user node."""
         rows = self.index.rows
         self.facts: Positions = np.flatnonzero(self.usable & self.is_fact)
-        self.entities: Positions = np.stack([rows["subject"][self.facts], rows["object"][self.facts]])
+        self.entities: Positions = np.array([rows["subject"][self.facts], rows["object"][self.facts]])
         """The subjects and the objects of `facts`, as two rows."""
         self.degree = np.bincount(self.entities.ravel(), minlength=len(self.index.entity_numbers))
         self.is_user = np.zeros(len(self.degree), np.bool_)
+        self.user_proximity = np.zeros(self.size, np.float32)
+        """1 for a fact about the user node, 0.5 for a fact about one of its neighbours, and otherwise 0."""
+        self.about_user = self.is_own.copy()
+        self.fact_sources = (self.facts, self.facts)
+        """Two parallel arrays of positions: a fact, and a passage that states it."""
+        if not len(self.facts):
+            return
         self.is_user[users] = True
         touches_user = self.is_user[self.entities].any(axis=0)
         is_user_neighbour = np.zeros_like(self.is_user)
         is_user_neighbour[self.entities[:, touches_user]] = True
-        self.user_proximity = np.zeros(self.size, np.float32)
-        """1 for a fact about the user node, 0.5 for a fact about one of its neighbours, and otherwise 0."""
         self.user_proximity[self.facts] = np.where(touches_user, 1, 0.5 * is_user_neighbour[self.entities].any(axis=0))
-        self.about_user = self.is_own.copy()
         self.about_user[self.facts] = self.is_user[self.entities[0]]
         facts, sources = (np.array(positions, np.intp) for positions in self.index.fact_sources)
         both = self.usable[facts] & self.usable[sources]

@@ -11,7 +11,18 @@ from core.domain.jobs import PurgePayload
 from core.domain.messages import Attachment, Forwarded
 from core.domain.records import EndReason, Fact, Message, MessageKind
 from core.domain.repeats import only_fixes_typos
-from core.storage.journal import accounts, channels, exchanges, facts, jobs, messages, rooms, schema, third_party
+from core.storage.journal import (
+    accounts,
+    channels,
+    exchanges,
+    facts,
+    jobs,
+    messages,
+    removals,
+    rooms,
+    schema,
+    third_party,
+)
 from core.storage.journal.database import Db
 from core.storage.journal.schema import endings, receipts
 
@@ -64,7 +75,10 @@ def move_corrections(db: Db, note: Message, new_id: int) -> None:
 
 
 def _queue_graph_update(db: Db, account_id: int, changed: list[Fact]) -> None:
+    before = accounts.get(db, account_id)
     facts.touch(db, account_id, [fact.id for fact in changed], accounts.bump_generation(db, account_id))
+    # Logging that nothing was deleted spares recall's index and the graph from being built again.
+    removals.record(db, before, removals.Removal(messages=[], unlearned=[], facts=[], entities=[]))
     if changed:
         jobs.add(db, jobs.PURGE, accounts.random_id(), 0, [PurgePayload([account_id])])
 

@@ -31,6 +31,9 @@ _FIRST_ABOUT = _ABOUT.limit(bindparam("limit"))
 _NEXT = select(endings.c.by_fact_id).where(endings.c.fact_id.in_(_IDS), ~endings.c.undone).cte(recursive=True)
 _LATER = _NEXT.union(select(endings.c.by_fact_id).join(_NEXT, endings.c.fact_id == _NEXT.c[0]).where(~endings.c.undone))
 _SUCCESSORS = select(_LATER.c[0])
+_CORRECTED = select(*messages.c["id", "corrected_by_id"]).where(
+    messages.c.corrected_by_id > 0, (messages.c.account_id + 0).in_(_IDS)
+)
 
 
 def _turns_by_id(is_on_side: ColumnElement[bool], order: _Order) -> Select[int]:
@@ -70,6 +73,11 @@ def facts_about(db: Db, entity: str, audience_ids: Collection[int], limit: int) 
 def successors(db: Db, ended: Iterable[Fact]) -> list[Fact]:
     """Return the facts along the chains of endings that start at these, whatever their audiences."""
     return journal_facts.by_ids(db, _find(db, _SUCCESSORS, (fact.id for fact in ended if fact.endings), ()))
+
+
+def corrections(db: Db, account_ids: Collection[int]) -> dict[int, int]:
+    """Return the id of each corrected message in some accounts, with the id of the note that corrected it."""
+    return dict(prepared.rows(db, _CORRECTED, {"ids": list(account_ids)}))
 
 
 def turns_around(db: Db, message: Message, audience_ids: Collection[int], reach: int) -> list[int]:
