@@ -124,9 +124,13 @@ async def paginate(method: Callable[..., Awaitable[AsyncSlackResponse]], key: st
         page = await call(method(**query))
         for entry in page[key]:
             yield entry
-        query["cursor"] = (page.get("response_metadata") or {}).get("next_cursor")
+        query["cursor"] = next_cursor(page)
         if not query["cursor"]:
             return
+
+
+def next_cursor(page: AsyncSlackResponse) -> str | None:
+    return (page.get("response_metadata") or {}).get("next_cursor") or None
 
 
 async def respond(client: AsyncWebClient, response_url: str, body: Json) -> None:

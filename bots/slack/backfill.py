@@ -5,7 +5,7 @@ import json
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 
-from bots.slack.api import Json, Refused, call, new_deadline
+from bots.slack.api import Json, Refused, call, new_deadline, next_cursor
 from bots.slack.installs import Install
 from bots.slack.listener import is_outsider
 from bots.slack.reader import PAGE_SIZE, possible_speaker, read_messages, to_overheard
@@ -77,7 +77,7 @@ async def _read_channel(
     page = await call(install.paced_client.conversations_history(**query))
     messages: list[Json] = page["messages"]
     if not messages:
-        cursor = (page.get("response_metadata") or {}).get("next_cursor")
+        cursor = next_cursor(page)
         return [], replace(position, page=cursor, has_more=bool(cursor))
     latest = min((message["ts"] for message in messages), key=float)
     older_pages = position.older_pages + (float(latest) < oldest)
@@ -91,6 +91,6 @@ async def _read_thread(
 ) -> tuple[list[Json], Position]:
     query: Json = {"channel": channel, "ts": position.threads[0], "cursor": position.page, "limit": PAGE_SIZE}
     page = await call(install.paced_client.conversations_replies(oldest=f"{oldest:.6f}", **query))
-    cursor = (page.get("response_metadata") or {}).get("next_cursor") or None
+    cursor = next_cursor(page)
     replies = [message for message in page["messages"] if message["ts"] != position.threads[0]]
     return replies, replace(position, threads=position.threads if cursor else position.threads[1:], page=cursor)

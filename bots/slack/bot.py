@@ -15,10 +15,11 @@ from bots.slack.channels import SlackChannels
 from bots.slack.direct import readdress, with_direct_messages
 from bots.slack.dispatch import Dispatcher
 from bots.slack.home import Home
-from bots.slack.installs import Installs, OAuth
+from bots.slack.installs import Installs
 from bots.slack.intake import Intake
 from bots.slack.listener import Listener
 from bots.slack.manifest import INSTALL_PATH
+from bots.slack.oauth import OAuth
 from bots.slack.reader import read_thread
 from bots.slack.replies import Replies
 from bots.slack.room_watcher import RoomWatcher
@@ -38,8 +39,8 @@ async def serve(assistant: Assistant, settings: SlackSettings) -> None:
         # Background work uses the installs' connections, so it has to stop before they close.
         stack.push_async_callback(background.aclose)
         workspaces = await installs.open()
-        home = Home(assistant, settings, background)
-        intake = Intake(assistant, settings, installs.outlet, background)
+        home = Home(assistant, background)
+        intake = Intake(assistant, installs.outlet, background)
         watcher = RoomWatcher(assistant, installs, background)
         listener = Listener(assistant, watcher, background)
         await watcher.narrow_all()
@@ -56,13 +57,13 @@ async def serve(assistant: Assistant, settings: SlackSettings) -> None:
         if settings.uses_http or settings.uses_oauth:
             oauth = OAuth(assistant, settings, installs) if settings.uses_oauth else None
             await stack.enter_async_context(http_server(app, settings, oauth))
-        deliver = with_direct_messages(installs, Replies(assistant, settings, installs, home).deliver)
+        deliver = with_direct_messages(installs, Replies(assistant, installs, home).deliver)
         fetch = partial(files.fetch, installs)
         if not settings.uses_oauth and (organisation := workspaces[0].enterprise):
             # A DM to an account that names the organisation, not a workspace, is queued under this outlet.
             await stack.enter_async_context(assistant.answering(f"slack:{organisation}", deliver))
         read = partial(read_thread, assistant, installs)
-        later = partial(readdress, installs.outlet)
+        readdress_reminder = partial(readdress, installs.outlet)
         channels = SlackChannels(assistant, installs, watcher, background)
 
         async def catch_up() -> None:
@@ -70,7 +71,7 @@ async def serve(assistant: Assistant, settings: SlackSettings) -> None:
             await watcher.narrow_all()
 
         async with assistant.answering(
-            installs.outlet, deliver, fetch, read, merge_bursts=True, readdress=later, channels=channels
+            installs.outlet, deliver, fetch, read, merge_bursts=True, readdress=readdress_reminder, channels=channels
         ):
             _log_connected(settings, workspaces)
             if connection:

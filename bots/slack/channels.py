@@ -137,9 +137,8 @@ async def _readable_in_workspace(install: Install, user: str, rooms: Sequence[Ro
 
 
 async def _post(install: Install, channel: str, result: Result) -> str:
-    return str(
-        (await call(install.client.chat_postMessage(channel=channel, **_formatted(result), **NO_PREVIEWS)))["ts"]
-    )
+    posted = await call(install.client.chat_postMessage(channel=channel, **_formatted(result), **NO_PREVIEWS))
+    return str(posted["ts"])
 
 
 def _formatted(result: Result) -> Json:

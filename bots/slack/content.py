@@ -132,10 +132,7 @@ def _typed_text(text: str, blocks: list[tuple[str, str]]) -> str:
 
 
 def _combine(text: str, blocks: list[str]) -> str:
-    """Join an app's `text` and blocks.
-
-    The `text` is only their notification, so it is kept only if it adds something.
-    """
+    """Join an app's `text` and blocks. The `text` is only their notification, so it is dropped if it repeats them."""
     words, rendered = _words(text), join(blocks)
     block_words = set(_words(rendered))
     if rendered and sum(word in block_words for word in words) >= _MIN_OVERLAP * len(words):

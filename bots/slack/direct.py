@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 
 from bots.slack.api import Refused, call
-from bots.slack.installs import Installs
+from bots.slack.installs import Install, Installs
 from bots.slack.settings import SlackSettings
 from bots.slack.workspace import Address
 from core import Account, Deliver, Delivery, RoomKind, Undeliverable
@@ -13,16 +13,23 @@ from core import Account, Deliver, Delivery, RoomKind, Undeliverable
 def route_to(settings: SlackSettings, account: Account) -> tuple[str, dict[str, str]]:
     """Return the outlet and the address for a DM. On Enterprise Grid, the account may name the organisation."""
     team, _, user = account.id.partition(":")
-    address = Address(team=team, channel="", user=user, kind=RoomKind.DM, received="0")
-    return "slack" if settings.uses_oauth else f"slack:{team}", asdict(address)
+    return "slack" if settings.uses_oauth else f"slack:{team}", _dm_address(team, user)
 
 
 def readdress(outlet: str, address: Mapping[str, str], by_dm: bool) -> tuple[str, dict[str, str]]:
     """Return where to send a reminder. A command's response URL expires after 30 minutes, so it is left out."""
     asked = Address(**address)
     if by_dm or asked.kind in (RoomKind.DM, RoomKind.UNKNOWN):
-        return outlet, asdict(Address(team=asked.team, channel="", user=asked.user, kind=RoomKind.DM, received="0"))
+        return outlet, _dm_address(asked.team, asked.user)
     return outlet, asdict(replace(asked, ts="", thread=asked.reply_thread, response_url="", click=""))
+
+
+def _dm_address(team: str, user: str) -> dict[str, str]:
+    return asdict(Address(team=team, channel="", user=user, kind=RoomKind.DM, received="0"))
+
+
+async def open_dm(install: Install, user: str) -> str:
+    return str((await call(install.client.conversations_open(users=user)))["channel"]["id"])
 
 
 def with_direct_messages(installs: Installs, deliver: Deliver) -> Deliver:
@@ -32,12 +39,11 @@ def with_direct_messages(installs: Installs, deliver: Deliver) -> Deliver:
         address = delivery.address
         if not address["channel"] and (install := await installs.find_any(address["team"])):
             try:
-                opened = await call(install.client.conversations_open(users=address["user"]))
+                channel = await open_dm(install, address["user"])
             except Refused as error:
                 person = "the owner of a reminder" if delivery.due else "WHILOM_OPERATOR"
                 raise Undeliverable(f"Slack refused to open a DM with {person} ({error}).") from None
-            place = {"team": install.workspace.team, "channel": opened["channel"]["id"]}
-            delivery = replace(delivery, address={**address, **place})
+            delivery = replace(delivery, address={**address, "team": install.workspace.team, "channel": channel})
         await deliver(delivery)
 
     return deliver_anywhere

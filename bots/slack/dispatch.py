@@ -14,12 +14,13 @@ from slack_bolt.error import BoltUnhandledRequestError
 from bots.slack import markup
 from bots.slack.api import LOOKUP_SECONDS, SDK_LOGGER, Json, SlackError, new_deadline, respond, web_client
 from bots.slack.home import SEARCH, Home
+from bots.slack.incoming import UserInput, room_kind
 from bots.slack.installs import Install, Installs
-from bots.slack.intake import Intake, UserInput, room_kind
+from bots.slack.intake import Intake
 from bots.slack.layout import ADD, REPLACE, Click
 from bots.slack.listener import Listener
 from bots.slack.manifest import SHORTCUT
-from bots.slack.reader import read_overheard, read_text
+from bots.slack.reader import read_message, read_overheard
 from bots.slack.revisions import Revisions
 from bots.slack.room_watcher import RoomWatcher
 from bots.slack.rooms import Viewer
@@ -61,7 +62,7 @@ class Dispatcher:
         self._installs = installs
         self._home = home
         self._intake = intake
-        self._interactions = Interactions(self._intake, assistant.naming)
+        self._interactions = Interactions(intake, assistant.naming)
         self._revisions = Revisions(assistant, intake, listener, home)
 
     def app(self) -> AsyncApp:
@@ -141,7 +142,7 @@ class Dispatcher:
                 await self._revisions.channel_id_changed(install, event)
                 await self._watcher.left(install, event["old_channel_id"])
             case "channel_shared" | "channel_unshared" as change, _:
-                await self._watcher.changed(install, event["channel"], shared=change == "channel_shared")
+                await self._watcher.changed(install, event["channel"], has_outsiders=change == "channel_shared")
             case "channel_left" | "group_left", _:
                 await self._watcher.left(install, event["channel"])
             case "channel_deleted" | "group_deleted", _:
@@ -164,7 +165,7 @@ class Dispatcher:
             return
         await (install.guests.joined if has_joined else install.guests.left)(channel, user)
         if await install.guests.contains(user):
-            await self._watcher.changed(install, channel, shared=has_joined)
+            await self._watcher.changed(install, channel, has_outsiders=has_joined)
 
 
 def _is_removal(install: Install, body: Json) -> bool:
@@ -196,17 +197,16 @@ class Interactions:
         self._intake = intake
 
     async def command(self, install: Install, body: Json) -> None:
-        deadline, channel = new_deadline(), body["channel_id"]
+        deadline, channel, user = new_deadline(), body["channel_id"], body["user_id"]
         if body["command"].lower() not in self._commands:
             # The core would treat an unknown command as an ordinary message to the room.
-            await _notify(install, deadline, body["user_id"], body, "slack_old_command")
+            await _notify(install, deadline, user, body, "slack_old_command")
             return
         command_line = f"{body['command']} {body.get('text') or ''}"
         async with self._intake.lock(install.workspace.id(channel)):
-            text = await read_text(
-                install, new_deadline(_NAME_LOOKUP_SECONDS), command_line, Viewer(channel, body["user_id"])
-            )
-            user_input = _command_input(body, channel, body["user_id"], text)
+            message = {"user": user, "text": command_line}
+            rendered = await read_message(install, new_deadline(_NAME_LOOKUP_SECONDS), message, Viewer(channel, user))
+            user_input = _command_input(body, channel, user, rendered.text)
             mentioned = tuple(markup.mentioned(command_line))
             await self._intake.command(install, deadline, replace(user_input, mentioned=mentioned))
 
@@ -235,15 +235,14 @@ class Interactions:
         await self._intake.command(install, deadline, user_input)
 
     async def shortcut(self, install: Install, body: Json) -> None:
-        deadline, channel, message = new_deadline(), body["channel"]["id"], body["message"]
+        deadline, channel, user, message = new_deadline(), body["channel"]["id"], body["user"]["id"], body["message"]
         if body["callback_id"] != SHORTCUT:
             return
         if message.get("is_ephemeral"):
-            await _notify(install, deadline, body["user"]["id"], body, "slack_only_you_see_it")
+            await _notify(install, deadline, user, body, "slack_only_you_see_it")
             return
-        viewer = Viewer(channel, body["user"]["id"])
-        [quoted] = await read_overheard(install, new_deadline(_NAME_LOOKUP_SECONDS), [message], viewer)
-        user_input = replace(_command_input(body, channel, body["user"]["id"], "/remember"), quoted=quoted)
+        [quoted] = await read_overheard(install, new_deadline(_NAME_LOOKUP_SECONDS), [message], Viewer(channel, user))
+        user_input = replace(_command_input(body, channel, user, "/remember"), quoted=quoted)
         await self._intake.command(install, deadline, user_input)
 
 

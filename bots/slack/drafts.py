@@ -11,10 +11,10 @@ from contextlib import suppress
 from bots.background import is_set_within
 from bots.markdown import truncate
 from bots.slack.api import NO_PREVIEWS, Json, NoResponse, RateLimited, Refused, SlackError, call
+from bots.slack.fairness import APPEND, START, UPDATE
 from bots.slack.installs import Install
 from bots.slack.layout import MARKDOWN_CHARS, MarkdownPart, Part
 from bots.slack.markup import has_links, sanitize_draft
-from bots.slack.progress import APPEND, START, UPDATE
 from bots.slack.reader import fetch_messages
 from bots.slack.workspace import Address
 from core import Assistant

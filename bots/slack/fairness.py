@@ -1,4 +1,4 @@
-"""Keep one person, or work in the background, from using up the rate limits that a whole workspace shares."""
+"""Keep one person, drafts or work in the background from using up the rate limits that a whole workspace shares."""
 
 import asyncio
 import time
@@ -19,6 +19,12 @@ BACKGROUND_CALLS_PER_MINUTE = 20
 _MAX_UNPACED_POSTS = 3
 _PACE_SECONDS = 1.5
 """Slack allows about one post a second in a channel, so this leaves a third of them to other people."""
+
+START, APPEND, UPDATE = "start", "append", "update"
+
+_DRAFT_CALLS_PER_MINUTE = {START: 15, APPEND: 90, UPDATE: 35}
+"""Slack allows 20 starts, 100 appends and 50 updates a minute."""
+_MIN_DRAFT_INTERVAL_SECONDS = 1.0
 
 
 class Allowance:
@@ -63,6 +69,37 @@ class PostPacer:
                 yield
         finally:
             self._waiting -= Counter([key])  # This also removes an entry that has reached zero.
+
+
+class DraftRateLimiter:
+    """Limits how often drafts call Slack. A workspace's drafts share each limit, and leave some of it for answers."""
+
+    def __init__(self) -> None:
+        self.active_drafts = 0
+        self._calls: defaultdict[str, deque[float]] = defaultdict(deque)
+        self._blocked_until: defaultdict[str, float] = defaultdict(float)
+
+    def try_acquire(self, kind: str) -> bool:
+        """Count one call of this kind, or return False if the limit has no room for it."""
+        calls, now = self._calls[kind], time.monotonic()
+        while calls and calls[0] < now - 60:
+            calls.popleft()
+        if len(calls) >= _DRAFT_CALLS_PER_MINUTE[kind] or now < self._blocked_until[kind]:
+            return False
+        calls.append(now)
+        return True
+
+    def interval(self, kind: str) -> float:
+        """Return the wait between updates.
+
+        It is short while half of the minute's calls remain, and then long enough for all drafts to keep up.
+        """
+        if len(self._calls[kind]) < _DRAFT_CALLS_PER_MINUTE[kind] / 2:
+            return _MIN_DRAFT_INTERVAL_SECONDS
+        return max(_MIN_DRAFT_INTERVAL_SECONDS, 90 * self.active_drafts / _DRAFT_CALLS_PER_MINUTE[kind])
+
+    def block(self, kind: str, seconds: float) -> None:
+        self._blocked_until[kind] = time.monotonic() + seconds
 
 
 class PacedClient(AsyncWebClient):

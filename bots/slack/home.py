@@ -5,11 +5,10 @@ from weakref import WeakValueDictionary
 
 from bots.background import Background
 from bots.slack.api import Json, call, new_deadline
+from bots.slack.incoming import UserInput, build_incoming
 from bots.slack.installs import Install
-from bots.slack.intake import UserInput, build_incoming
 from bots.slack.layout import REPLACE, Controls, plain_text, result_parts
 from bots.slack.manifest import suggested_prompts
-from bots.slack.settings import SlackSettings
 from bots.slack.workspace import HOME
 from core import Action, Assistant, Result, render
 
@@ -19,21 +18,20 @@ MAX_SEARCH_CHARS = 500
 
 
 class Home:
-    def __init__(self, assistant: Assistant, settings: SlackSettings, background: Background) -> None:
+    def __init__(self, assistant: Assistant, background: Background) -> None:
         self._assistant = assistant
-        self._settings = settings
         self._background = background
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     def opened(self, install: Install, event: Json) -> None:
-        if event.get("tab") == "home" and self._settings.whilom_slack_home:
+        if event.get("tab") == "home" and install.settings.whilom_slack_home:
             self._background.start(self.show(install, event["user"]), "showing a Home tab")
-        elif event.get("tab") == "messages" and self._settings.whilom_slack_agent_view:
+        elif event.get("tab") == "messages" and install.settings.whilom_slack_agent_view:
             self._background.start(_suggest_prompts(install, event), "suggesting prompts")
 
     def refresh(self, install: Install, user: str) -> None:
         """Publish the view again in the background. Slack keeps showing the last one, even after an erasure."""
-        if self._settings.whilom_slack_home:
+        if install.settings.whilom_slack_home:
             self._background.start(self._refresh(install, user), "refreshing a Home tab")
 
     async def show(self, install: Install, user: str, result: Result | None = None) -> None:

@@ -55,9 +55,8 @@ def manifest_for(settings: SlackSettings, naming: Naming) -> dict[str, Any]:
         )
     url = f"{public_url}{EVENTS_PATH}" if settings.uses_http else ""
     request_url = {"request_url": url} if url else {}
-    redirect = (
-        {"redirect_urls": [f"{public_url}{REDIRECT_PATH}"]} if public_url and not settings.slack_bot_token else {}
-    )
+    may_use_oauth = public_url and not settings.slack_bot_token
+    redirect = {"redirect_urls": [f"{public_url}{REDIRECT_PATH}"]} if may_use_oauth else {}
     events = sorted({event for required in _requirements(settings) for event in required.events.split()})
     return {
         "display_information": {"name": naming.whilom_name, "description": _text("description")},
@@ -109,10 +108,7 @@ def _features(settings: SlackSettings, naming: Naming, url: str) -> dict[str, An
 
 
 def _as_handle(name: str) -> str:
-    """Reduce a name to ASCII.
-
-    Slack derives the bot's username from it, and rejects a manifest with other characters.
-    """
+    """Reduce a name to ASCII, because Slack derives the bot's username from it and rejects other characters."""
     return re.sub(r"[^A-Za-z0-9 ._-]", "", unicodedata.normalize("NFKD", name)).strip(" ._-") or "Whilom"
 
 

@@ -110,11 +110,6 @@ async def read_message(install: Install, deadline: float, message: Json, viewer:
     return rendered
 
 
-async def read_text(install: Install, deadline: float, text: str, viewer: Viewer) -> str:
-    """Read bare markup, such as the text of a slash command."""
-    return (await read_message(install, deadline, {"user": viewer.user, "text": text}, viewer)).text
-
-
 async def read_messages(
     install: Install, deadline: float, messages: Sequence[Json], viewer: Viewer
 ) -> list[RenderedMessage]:

@@ -8,13 +8,13 @@ from contextlib import aclosing, nullcontext, suppress
 from dataclasses import dataclass, replace
 
 from bots.slack.api import NO_PREVIEWS, Json, NoResponse, Refused, SlackError, TokenRejected, call, respond
+from bots.slack.direct import open_dm
 from bots.slack.drafts import Draft
 from bots.slack.home import Home
 from bots.slack.installs import Install, Installs
 from bots.slack.layout import REPLACE, Controls, Part, ResultPart, parts_of
 from bots.slack.reader import fetch_messages
 from bots.slack.rooms import RECHECK_ROOM_AFTER_SECONDS
-from bots.slack.settings import SlackSettings
 from bots.slack.workspace import HOME, Address
 from core import Assistant, Delivery, Done, File, Result, RoomKind, Text, Undeliverable, Working
 
@@ -49,7 +49,7 @@ class PartSender:
         return await self._post(self.address.channel, self.address.reply_thread, self.part)
 
     async def by_dm(self, preface: Result | None) -> str:
-        channel = await _open_dm(self.install, self.address.user)
+        channel = await open_dm(self.install, self.address.user)
         return await self._post(channel, "", self.part.after(preface) if preface else self.part)
 
     async def to_command(self) -> str:
@@ -104,17 +104,13 @@ async def upload(install: Install, address: Address, file: File, *, may_be_sent:
         titles = [attached.get("title") for attached in message.get("files", [])]
         return install.workspace.wrote(message) and file.name in titles
 
-    channel = await _open_dm(install, address.user)
+    channel = await open_dm(install, address.user)
     thread = address.thread if channel == address.channel else ""
     if not (may_be_sent and await _find_sent(install, channel, thread, address.ts or address.received, has_file)):
         destination: Json = {"channel": channel, "thread_ts": thread or None}
         await call(
             install.client.files_upload_v2(file=file.content, filename=file.name, title=file.name, **destination)
         )
-
-
-async def _open_dm(install: Install, user: str) -> str:
-    return str((await call(install.client.conversations_open(users=user)))["channel"]["id"])
 
 
 async def _find_sent(
@@ -141,9 +137,8 @@ async def _at_most_once(request: Awaitable[object]) -> str:
 class Replies:
     """Delivers the core's answers, and converts Slack's refusals to `Undeliverable`."""
 
-    def __init__(self, assistant: Assistant, settings: SlackSettings, installs: Installs, home: Home) -> None:
+    def __init__(self, assistant: Assistant, installs: Installs, home: Home) -> None:
         self._assistant = assistant
-        self._settings = settings
         self._installs = installs
         self._home = home
 
@@ -154,11 +149,11 @@ class Replies:
         if install is None:
             raise Undeliverable("The app is no longer installed in that Slack workspace.")
         try:
-            await _Attempt(self._assistant, self._settings, install, self._home, delivery).run()
+            await _Attempt(self._assistant, install, self._home, delivery).run()
         except Refused as error:
             raise Undeliverable(f"Slack refused the answer ({error}).") from None
         except SlackError as error:
-            is_bad_token = isinstance(error, TokenRejected) and not self._settings.uses_oauth
+            is_bad_token = isinstance(error, TokenRejected) and not install.settings.uses_oauth
             hint = " Check SLACK_BOT_TOKEN." if is_bad_token else ""
             log.warning("Slack did not accept an answer (%s).%s", error, hint)
             raise
@@ -167,17 +162,14 @@ class Replies:
 class _Attempt:
     """One attempt to deliver one answer."""
 
-    def __init__(
-        self, assistant: Assistant, settings: SlackSettings, install: Install, home: Home, delivery: Delivery
-    ) -> None:
-        self._settings = settings
+    def __init__(self, assistant: Assistant, install: Install, home: Home, delivery: Delivery) -> None:
         self._install = install
         self._home = home
         self._delivery = delivery
         self._address = Address(**delivery.address)
         if delivery.due:  # The address may come from an imported file, so no URL in it is used.
             self._address = replace(self._address, received=f"{delivery.due.timestamp():.6f}", response_url="")
-        may_exist = delivery.again and not delivery.parts_sent and settings.whilom_slack_streaming
+        may_exist = delivery.again and not delivery.parts_sent and install.settings.whilom_slack_streaming
         self._draft = Draft(assistant, install, self._address, self._room_is_unchanged, may_exist=may_exist)
         self._next_progress_at = 0.0
 
@@ -202,7 +194,7 @@ class _Attempt:
 
     async def _await_answer(self, show_working: Callable[[], None]) -> Done:
         """Show progress and drafts until the core has finished the answer."""
-        streams = self._settings.whilom_slack_streaming and not self._delivery.parts_sent
+        streams = self._install.settings.whilom_slack_streaming and not self._delivery.parts_sent
         try:
             async for event in self._delivery.events:
                 if isinstance(event, Working):
@@ -233,7 +225,7 @@ class _Attempt:
         """Upload the result's file, which counts as the first part, and return the result that is left to send."""
         assert result.file
         try:
-            if not self._settings.whilom_slack_files:
+            if not self._install.settings.whilom_slack_files:
                 raise Refused("WHILOM_SLACK_FILES is off")
             if not self._delivery.parts_sent:
                 await upload(self._install, self._address, result.file, may_be_sent=self._delivery.again)
@@ -288,8 +280,8 @@ class _Attempt:
         return await self._install.rooms.recheck(address.channel, address.user) == address.kind
 
     def _by_dm(self, key: str) -> Route:
-        """Return a route by DM that puts the sentence `key` before the first part that it sends."""
-        prefaces = iter([Result(key, locale=self._delivery.locale)])
+        """Return a route by DM that says why before its first part: with the sentence `key`, or a reminder's own."""
+        prefaces = iter([Result("slack_reminder_by_dm" if self._delivery.due else key, locale=self._delivery.locale)])
         return lambda sender: sender.by_dm(next(prefaces, None))
 
 

@@ -8,8 +8,9 @@ from bots.slack.backlog import ATTEMPT_SECONDS
 from bots.slack.content import content_of
 from bots.slack.files import transcription_status
 from bots.slack.home import Home
+from bots.slack.incoming import is_still_checking, room_kind, viewer_of
 from bots.slack.installs import Install
-from bots.slack.intake import Intake, is_still_checking, room_kind, viewer_of
+from bots.slack.intake import Intake
 from bots.slack.listener import Listener, is_overheard
 from bots.slack.reader import RenderedMessage, read_message
 from bots.slack.rooms import Viewer

@@ -15,7 +15,7 @@ from typing import NoReturn
 from weakref import WeakValueDictionary
 
 from bots.background import Background
-from bots.slack.api import TIMEOUT_SECONDS, Json, SlackError
+from bots.slack.api import TIMEOUT_SECONDS, SlackError
 from bots.slack.installs import Install, Installs
 from bots.slack.rooms import is_shared
 from core import Assistant, Readers, Room, RoomKind, describe
@@ -53,9 +53,11 @@ class RoomWatcher:
         """Return the lock to hold from reading a room's record until writing it, so that no narrowing is undone."""
         return self._locks.setdefault(room_id, asyncio.Lock())
 
-    async def changed(self, install: Install, channel: str, *, is_private: bool = False, shared: bool = False) -> None:
+    async def changed(
+        self, install: Install, channel: str, *, is_private: bool = False, has_outsiders: bool = False
+    ) -> None:
         """Apply what an event says about a channel, then look the channel up in the background."""
-        await self._narrow(install, channel, partial(narrowed, is_private=is_private, has_outsiders=shared))
+        await self._narrow(install, channel, partial(narrowed, is_private=is_private, has_outsiders=has_outsiders))
 
     async def left(self, install: Install, channel: str) -> None:
         """The bot was removed from a channel, so it would no longer hear of edits, deletions or a new audience."""
@@ -102,8 +104,10 @@ class RoomWatcher:
             info = joined.get(channel_of(room.id))
             if info is None and await self._assistant.is_listening(room.id):
                 await self.left(install, channel_of(room.id))
-            elif info and _as_listed(room, info) != room:
-                await self.changed(install, info["id"], is_private=bool(info.get("is_private")), shared=is_shared(info))
+            elif info:
+                narrow = partial(narrowed, is_private=bool(info.get("is_private")), has_outsiders=is_shared(info))
+                if narrow(room) != room:
+                    await self._narrow(install, info["id"], narrow)
 
     async def keep_checking(self) -> NoReturn:
         while True:
@@ -127,7 +131,3 @@ class RoomWatcher:
                     if change(room) != room:
                         await self._assistant.room_changed(change(room))
                     self.check_soon(install, channel)
-
-
-def _as_listed(room: Room, info: Json) -> Room:
-    return narrowed(room, is_private=bool(info.get("is_private")), has_outsiders=is_shared(info))

@@ -18,8 +18,8 @@ from slack_sdk.socket_mode.request import SocketModeRequest
 
 from bots.background import Background
 from bots.slack.api import SDK_LOGGER, Json, SlackError, Unavailable, call
-from bots.slack.installs import OAuth
 from bots.slack.manifest import EVENTS_PATH, INSTALL_PATH, REDIRECT_PATH
+from bots.slack.oauth import OAuth
 from bots.slack.settings import APP_TOKEN_SOURCE, SlackSettings
 from core import SetupError
 

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 GROUPS_SCOPE = "usergroups:read"
 """This scope only provides the names of user groups, so an app that was installed without it still works."""
 
-_ADD_SCOPES = "Give the app the manifest that `whilom manifest` prints, and reinstall it."
+_ADD_SCOPES = "Give the app the manifest that `whilom manifest slack` prints, and reinstall it."
 
 HOME = "home"
 """Used instead of a channel id for the person's Home tab."""

@@ -21,7 +21,7 @@ STRAY_SETTINGS = {"SLACK_CLIENT_ID": "1.2", "SLACK_CLIENT_SECRET": "unused"}
 # Waits between retries and polls. Deadlines stay as they are, because a busy machine would miss shorter ones.
 SHORTER_WAITS = {
     "bots.slack.backlog.MIN_BACKOFF_SECONDS": 0.05,
-    "bots.slack.progress._MIN_INTERVAL_SECONDS": 0.1,
+    "bots.slack.fairness._MIN_DRAFT_INTERVAL_SECONDS": 0.1,
     "bots.slack.transport.MIN_BACKOFF_SECONDS": 0.05,
     "bots.slack.transport._POLL_SECONDS": 0.05,
     "core.chat.bursts.HOLD_SECONDS": 0,

@@ -63,7 +63,7 @@ def recalled(*texts, actions=(), **fields):
         ("<http://a.example|a.example> <mailto:a@b.example|a@b.example>", "a.example a@b.example"),
     ],
 )
-def test_a_message_is_read_as_it_wto_plain_text(delivered, typed):
+def test_a_message_is_read_as_it_was_typed(delivered, typed):
     assert to_plain_text(delivered, {"U1": "Ann", "S2": "oncall"}) == typed
 
 

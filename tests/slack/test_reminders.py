@@ -41,5 +41,7 @@ def test_a_reminder_comes_by_dm_if_it_was_set_there_or_its_channel_has_changed(b
     closed.type = "channel"
 
     assert "tea" in reminder_in(slack, slack.dm(ann)).text
-    assert "merger" in reminder_in(slack, slack.dm(bob)).text
+    moved = reminder_in(slack, slack.dm(bob)).text
+    assert moved.startswith("I couldn't post this in the channel where you set it")
+    assert "merger" in moved
     assert all(post.only_for for post in slack.posts(closed))

@@ -8,7 +8,7 @@ from itertools import product
 import pytest
 
 from bots.background import Background
-from bots.slack import drafts, progress
+from bots.slack import drafts, fairness
 from bots.slack.api import Unavailable
 from bots.slack.home import Home
 from bots.slack.installs import Installs
@@ -49,7 +49,7 @@ def test_the_models_words_appear_as_they_come(start, shared_model, room, method)
 async def rig(tmp_path, monkeypatch):
     """The adapter's sending alone, so that a test decides when each event comes."""
     monkeypatch.setattr(drafts, "FIRST_DELAY_SECONDS", 0.01)
-    monkeypatch.setattr(progress, "_MIN_INTERVAL_SECONDS", 0.01)
+    monkeypatch.setattr(fairness, "_MIN_DRAFT_INTERVAL_SECONDS", 0.01)
     put, tried = drafts.Draft._update, []
 
     async def watched_put(draft, text):
@@ -65,11 +65,7 @@ async def rig(tmp_path, monkeypatch):
             installs = Installs(core.assistant, settings, background)
             async with aclosing(installs):
                 await installs.open()
-                yield Rig(
-                    slack,
-                    tried,
-                    Replies(core.assistant, settings, installs, Home(core.assistant, settings, background)),
-                )
+                yield Rig(slack, tried, Replies(core.assistant, installs, Home(core.assistant, background)))
             assert await core.assistant.kept("slack:") == {}
         assert slack.violations == []
 
@@ -226,10 +222,10 @@ async def test_a_stream_to_an_outsider_names_their_workspace(rig):
 
 @pytest.mark.parametrize(
     ("kind", "method"),
-    [(progress.START, "chat.startStream"), (progress.APPEND, "chat.appendStream"), (progress.UPDATE, "chat.update")],
+    [(fairness.START, "chat.startStream"), (fairness.APPEND, "chat.appendStream"), (fairness.UPDATE, "chat.update")],
 )
 def test_all_drafts_together_stay_under_slacks_rate(kind, method):
-    shared = progress.DraftRateLimiter()
+    shared = fairness.DraftRateLimiter()
     assert 0 < sum(shared.try_acquire(kind) for _ in range(500)) < RATES[method][0]
 
 
@@ -239,7 +235,7 @@ async def test_no_answer_waits_for_the_rate_limit_of_edits(rig, monkeypatch):
     await rig.answer("One", "One two")
     assert rig.texts == ["One two"]
 
-    monkeypatch.setitem(progress._CALLS_PER_MINUTE, progress.UPDATE, 1)
+    monkeypatch.setitem(fairness._DRAFT_CALLS_PER_MINUTE, fairness.UPDATE, 1)
     rig.ask("dm")
     await rig.answer("One", "One two")
     assert [[text for _, text in post.frames] for post in rig.slack.posts(rig.channel)] == [["One two"]]

@@ -1,9 +1,7 @@
-"""Per-workspace state for showing progress: the working indicators, and the rate limit that drafts share."""
+"""Show that the bot is working: with a reaction on the message, or with the status of the agent view."""
 
 import asyncio
 import logging
-import time
-from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
@@ -23,18 +21,9 @@ MAX_INDICATORS_PER_PERSON = 3
 MAX_REMOVAL_SECONDS = 3600
 GRACE_SECONDS = 1.0
 
-START, APPEND, UPDATE = "start", "append", "update"
-
-_CALLS_PER_MINUTE = {START: 15, APPEND: 90, UPDATE: 35}
-"""Slack allows 20 starts, 100 appends and 50 updates a minute."""
-_MIN_INTERVAL_SECONDS = 1.0
-
 
 class WorkingIndicators:
-    """Shows that the bot is working: a reaction on the message, or the status of the agent view.
-
-    Indicators are added and removed in the background, so that a slow or rate-limited call delays no answer.
-    """
+    """Adds and removes indicators in the background, so that a slow or rate-limited call delays no answer."""
 
     def __init__(self, client: AsyncWebClient, no_wait_client: AsyncWebClient, *, agent_view: bool) -> None:
         self._client = client
@@ -107,34 +96,3 @@ class WorkingIndicators:
         else:
             react = client.reactions_add if visible else client.reactions_remove
             await call(react(channel=channel, timestamp=address.ts, name=REACTION))
-
-
-class DraftRateLimiter:
-    """Limits how often drafts call Slack. A workspace's drafts share each limit, and leave some of it for answers."""
-
-    def __init__(self) -> None:
-        self.active_drafts = 0
-        self._calls: defaultdict[str, deque[float]] = defaultdict(deque)
-        self._blocked_until: defaultdict[str, float] = defaultdict(float)
-
-    def try_acquire(self, kind: str) -> bool:
-        """Count one call of this kind, or return False if the limit has no room for it."""
-        calls, now = self._calls[kind], time.monotonic()
-        while calls and calls[0] < now - 60:
-            calls.popleft()
-        if len(calls) >= _CALLS_PER_MINUTE[kind] or now < self._blocked_until[kind]:
-            return False
-        calls.append(now)
-        return True
-
-    def interval(self, kind: str) -> float:
-        """Return the wait between updates.
-
-        It is short while half of the minute's calls remain, and then long enough for all drafts to keep up.
-        """
-        if len(self._calls[kind]) < _CALLS_PER_MINUTE[kind] / 2:
-            return _MIN_INTERVAL_SECONDS
-        return max(_MIN_INTERVAL_SECONDS, 90 * self.active_drafts / _CALLS_PER_MINUTE[kind])
-
-    def block(self, kind: str, seconds: float) -> None:
-        self._blocked_until[kind] = time.monotonic() + seconds
