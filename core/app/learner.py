@@ -40,7 +40,7 @@ class LearningRuntime:
     """The running learner, or the reason why there is none. While the graph database compiles, both are empty."""
 
     journal: Journal
-    priority: RequestScheduler
+    scheduler: RequestScheduler
     eraser: Eraser
     learner: "Learner | None" = None
     worker: Worker[LearnPayload] | None = None
@@ -67,7 +67,7 @@ class LearningRuntime:
 
     async def progress(self) -> AsyncIterator[jobs.Backlog]:
         """Yield the size of the backlog until it is empty, or learning cannot continue."""
-        self.priority.skip_quiet_period()
+        self.scheduler.skip_quiet_period()
         while True:
             backlog = await self.journal.read(jobs.backlog, jobs.LEARN)
             if not backlog.waiting and await self.plan_channels():
@@ -142,13 +142,13 @@ class _LearnerLauncher:
             return
         from core.memory.learning.channel_batches import ChannelPlanner
         from core.memory.learning.channel_extraction import ChannelExtractor
-        from core.memory.learning.extraction import Extractor
         from core.memory.learning.learner import Learner
+        from core.memory.learning.person_extraction import PersonExtractor
 
         ontology = self.ontology or _load_ontology(store.settings)
-        parts = (store.journal, store.recall, self.model, learning.priority, ontology)
+        parts = (store.journal, store.recall, self.model, learning.scheduler, ontology)
         for_channels, budgets = ChannelExtractor(*parts), Budgets(store.journal, store.settings)
-        learner = Learner(store.journal, Extractor(*parts), for_channels, store.graph_sync(database), budgets)
+        learner = Learner(store.journal, PersonExtractor(*parts), for_channels, store.graph_sync(database), budgets)
         concurrency = store.settings.whilom_extraction_concurrency
         worker = Worker(store.journal, jobs.LEARN, LearnPayload, learner.handle, concurrency)
         async with AsyncExitStack() as stack:

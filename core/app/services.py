@@ -64,7 +64,7 @@ async def open_assistant(
             memory=store.memory(learning.eraser),
             model=model,
             speech=speech,
-            scheduler=learning.priority,
+            scheduler=learning.scheduler,
             budgets=Budgets(store.journal, settings),
             web=WebSearchClient(settings) if settings.tavily_api_key else None,
         )

@@ -135,6 +135,10 @@ class Ending:
         return self.reason is EndReason.WRONG
 
 
+HOME_AND_JOB_RELATIONS = ("LIVES_IN", "WORKS_AT")
+"""Facts with these relations count as core even without the mark, which release 0.1.0 did not set."""
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Fact:
     id: int = 0
@@ -154,6 +158,14 @@ class Fact:
     """Whether it belongs in a short profile of the person, like their name, home, job, family or health."""
     sources: tuple[int, ...] = ()
     endings: tuple[Ending, ...] = ()
+
+    @property
+    def stops_at(self) -> datetime | None:
+        """When the fact lapses or is first ended, whoever may hear of that."""
+        return min(filter(None, [self.until, *(ending.at for ending in self.endings)]), default=None)
+
+    def stops_by(self, time: datetime) -> bool:
+        return self.stops_at is not None and self.stops_at <= time
 
 
 @dataclass(frozen=True)

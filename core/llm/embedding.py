@@ -2,9 +2,10 @@
 
 import asyncio
 import hashlib
-from collections.abc import Awaitable, Callable, Sequence
+import threading
+from collections import OrderedDict
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -64,21 +65,22 @@ class _VectorCache:
     The keys are digests, so that the cache never holds text that was erased.
     """
 
-    def __init__(self, embed: Callable[[list[str]], Awaitable[Vectors]]) -> None:
-        self._embed = embed
-        self._rows: dict[bytes, Vectors] = {}
+    def __init__(self) -> None:
+        self._vectors: OrderedDict[bytes, Vectors] = OrderedDict()
+        self._lock = threading.Lock()
 
-    async def embed(self, texts: Sequence[str]) -> Vectors:
-        keys = [hashlib.sha256(text.encode(errors="surrogatepass")).digest() for text in texts]
-        rows = {key: self._rows[key] for key in keys if key in self._rows}
-        uncached = {key: text[:MAX_EMBEDDED_CHARS] for key, text in zip(keys, texts, strict=True) if key not in rows}
-        if uncached:
-            vectors = await self._embed(list(uncached.values()))
-            rows.update(zip(uncached, vectors, strict=True))
-        self._rows |= rows
-        for key in list(islice(self._rows, max(0, len(self._rows) - _MAX_CACHED_VECTORS))):
-            del self._rows[key]
-        return np.array([rows[key] for key in keys], np.float32)
+    def get(self, text: str) -> Vectors | None:
+        return self._vectors.get(self._key(text))
+
+    def put(self, text: str, vector: Vectors) -> None:
+        with self._lock:
+            self._vectors[self._key(text)] = vector
+            if len(self._vectors) > _MAX_CACHED_VECTORS:
+                self._vectors.popitem(last=False)
+
+    @staticmethod
+    def _key(text: str) -> bytes:
+        return hashlib.sha256(text.encode(errors="surrogatepass")).digest()
 
 
 class LocalEmbedder:
@@ -91,7 +93,7 @@ class LocalEmbedder:
         self.loosely_related = self._model.loosely_related or self.related
         notice = "Recall goes by keywords until the embedding model (WHILOM_EMBEDDING_MODEL) can be downloaded."
         self._loader = ModelLoader(name, self._model.file, self._load, notice)
-        self._cache = _VectorCache(self._encode)
+        self._cache = _VectorCache()
         self._folder: Path | None = None
         self._dictionary: dict[str, int] = {}
 
@@ -102,17 +104,24 @@ class LocalEmbedder:
         return self._dictionary
 
     async def embed(self, texts: Sequence[str]) -> Vectors:
-        return await self._cache.embed(texts)
+        cached = [vector for text in texts if (vector := self._cache.get(text)) is not None]
+        if len(cached) == len(texts):
+            return np.array(cached, np.float32)
+        encoder = await self._loader.get()
+        return await asyncio.to_thread(lambda: np.array([self._embed_one(encoder, text) for text in texts]))
 
-    async def _encode(self, texts: list[str]) -> Vectors:
-        encode = await self._loader.get()
-        return await asyncio.to_thread(lambda: _normalize(encode(texts)))
+    def _embed_one(self, encoder: Bert | OnnxEncoder, text: str) -> Vectors:
+        """The cache is asked at the last moment, because a search and the background task often want the same text."""
+        if (vector := self._cache.get(text)) is None:
+            vector = _normalize(encoder.mean(text[:MAX_EMBEDDED_CHARS]))
+            self._cache.put(text, vector)
+        return vector
 
-    def _load(self, folder: str) -> Callable[[list[str]], list[Any]]:
+    def _load(self, folder: str) -> Bert | OnnxEncoder:
         file = self._model.file
         encoder = Bert(folder, _MAX_TOKENS) if file == WEIGHTS_FILE else OnnxEncoder(Path(folder), file)
         self._folder = Path(folder)
-        return lambda texts: [encoder.mean(text) for text in texts]
+        return encoder
 
 
 class ApiEmbedder:
@@ -126,14 +135,19 @@ class ApiEmbedder:
 
         self.name = name
         self._client = openai.AsyncOpenAI(base_url=endpoint.url, api_key=endpoint.key, max_retries=0)
-        self._cache = _VectorCache(self._encode)
+        self._cache = _VectorCache()
 
     async def embed(self, texts: Sequence[str]) -> Vectors:
-        return await self._cache.embed(texts)
+        vectors = {text: self._cache.get(text) for text in texts}
+        if uncached := [text for text, vector in vectors.items() if vector is None]:
+            for text, vector in zip(uncached, await self._encode(uncached), strict=True):
+                vectors[text] = vector
+                self._cache.put(text, vector)
+        return np.array([vectors[text] for text in texts], np.float32)
 
     async def _encode(self, texts: list[str]) -> Vectors:
         try:
-            rows = _normalize(await self._request_vectors([text.strip() or "." for text in texts]))
+            rows = _normalize(await self._request_vectors([text[:MAX_EMBEDDED_CHARS].strip() or "." for text in texts]))
             if len(rows) != len(texts) or not rows.size or not np.isfinite(rows).all():
                 raise ValueError
         except Exception as error:

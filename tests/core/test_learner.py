@@ -4,7 +4,9 @@ from datetime import UTC, datetime
 import pytest
 
 from core.llm import tokens
+from core.storage.graph import projection
 from tests.support.bot import GENERAL, Bot, Gate
+from tests.support.graph import Graph
 from tests.support.model import CutOff, ScriptedModel, Status, extract
 from tests.support.waiting import eventually
 
@@ -33,6 +35,34 @@ async def test_an_account_is_learned_in_order_while_another_goes_ahead(learning_
     await learning_bot.learned()
 
     assert learning_bot.facts() == [("User lives in Seoul", True), ("User lives in Busan", False)]
+
+
+async def say_while_the_learner_waits(bot, model, *texts):
+    gate = model.extraction = Gate(model.extraction)
+    for text in texts:
+        await bot.say(text, thread=text)
+    gate.is_open = True
+    await bot.learned()
+
+
+async def test_waiting_messages_get_a_call_each_and_share_their_writes_to_the_graph(learning_bot, model, monkeypatch):
+    written, write = [], projection.write_changes
+    monkeypatch.setattr(projection, "write_changes", lambda *args: written.append(args[2].episodes) or write(*args))
+
+    await say_while_the_learner_waits(learning_bot, model, *(f"I moved to Town{number}" for number in range(6)))
+
+    assert (len(model.extractions), list(map(len, written))) == (6, [4, 2])
+    async with Graph.open(learning_bot.settings) as graph:
+        assert [text for text, (_, end) in (await graph.facts("ann")).items() if not end] == ["User lives in Town5"]
+
+
+async def test_a_fact_reaches_the_graph_although_the_message_behind_it_is_set_aside(learning_bot, model):
+    model.extraction = lambda call: Status(400) if "poison" in call.prompt else extract(call)
+
+    await say_while_the_learner_waits(learning_bot, model, "I like tea", "I like poison ivy")
+
+    async with Graph.open(learning_bot.settings) as graph:
+        assert list(await graph.facts("ann")) == ["User likes tea"]
 
 
 async def test_nothing_is_learned_from_the_bots_own_reply(learning_bot, model):

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from core import RoomKind
+from core.memory.learning import known_facts
 from tests.imports.files import transcript
 from tests.imports.test_storing import add
 from tests.support.bot import GENERAL, channel
@@ -227,6 +228,22 @@ async def test_a_closed_room_hears_of_a_move_that_was_told_in_a_dm_and_then_in_t
     await bot.tell("I moved to Busan", room=GENERAL)
 
     assert "lives in Seoul" not in await bot.say("/recall Seoul", room=STAFF, can_whisper=False)
+
+
+async def test_a_small_memory_is_shown_without_a_search_and_as_a_search_would_show_it(bot, model, monkeypatch):
+    await bot.tell("I fly to Jeju tomorrow", time=datetime(2020, 3, 1, tzinfo=UTC))
+    await bot.tell("I live in Seoul. I like tea. My dog is Rex", "I moved to Busan")
+    searches, search = [], known_facts._search
+    monkeypatch.setattr(known_facts, "_search", lambda *args: searches.append(args) or search(*args))
+
+    await tell(bot, model, "The weather is grey")
+    assert searches == []
+    monkeypatch.setattr(known_facts, "_load_all_within", lambda *args: None)
+    await tell(bot, model, "The weather is grey")
+
+    whole, searched = (call.prompt.partition("Messages:")[0] for call in model.extractions[-2:])
+    assert (len(searches), whole) == (1, searched)
+    assert [word for word in ("Jeju", "Seoul", "tea", "Rex", "Busan") if word in whole] == ["tea", "Rex", "Busan"]
 
 
 async def test_private_facts_do_not_crowd_a_rooms_facts_out_of_the_prompt(bot, model):

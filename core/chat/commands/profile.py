@@ -8,7 +8,7 @@ from core.chat.commands.context import CommandContext
 from core.chat.items import ItemFormatter, paginate, split_page, with_buttons
 from core.chat.results import Action, Item, Result
 from core.domain.clock import format_date
-from core.domain.records import BOT_KINDS, Fact, FactKind, ImportRow, Message, MessageKind
+from core.domain.records import BOT_KINDS, HOME_AND_JOB_RELATIONS, Fact, FactKind, ImportRow, Message, MessageKind
 from core.domain.visible import VisibleMemories
 
 SECTIONS = {
@@ -23,8 +23,8 @@ SECTIONS = {
     "messages": 1,
 }
 """The sections in order, each with its weight in sharing the first page."""
-_CORE_RELATIONS = ("IS_CALLED", "LIVES_IN", "WORKS_AT")
-"""These lead the profile, in this order. Facts from earlier releases are never marked as core."""
+_CORE_RELATIONS = ("IS_CALLED", *HOME_AND_JOB_RELATIONS)
+"""These lead the profile, in this order."""
 
 type _Entry = Message | Fact | ImportRow
 type _Sections = dict[str, list[_Entry]]

@@ -4,18 +4,15 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from core.domain.accounts import USER_LABEL
+from core.domain.jobs import Job, LearnPayload
 from core.domain.records import AccountRow, ExtractionResult, FactKind, Message, user_entity
 from core.domain.words import distinctive_terms
 from core.llm import tokens
-from core.llm.chat import ChatModel
-from core.llm.scheduler import RequestScheduler
 from core.memory.learning import entities, known_facts, prompts
-from core.memory.learning.known_facts import KnownFact
-from core.memory.learning.ontology import Ontology
+from core.memory.learning.extraction import Extractor
 from core.memory.learning.prompts import Excerpt, Proposal, ProposedFact
 from core.memory.learning.resolution import Resolver
-from core.memory.recall import Recall
-from core.storage.journal import Db, Journal, channels, facts, messages
+from core.storage.journal import Db, channels, messages
 
 LINE_TOKENS = 20
 """What a message's number, time and author add to its text."""
@@ -26,15 +23,15 @@ _CONTEXT_TURNS_PER_THREAD = 2
 _DEFAULT_TOPIC = "Team"
 
 
-class ChannelExtractor:
-    def __init__(
-        self, journal: Journal, recall: Recall, model: ChatModel, scheduler: RequestScheduler, ontology: Ontology
-    ) -> None:
-        self._journal = journal
-        self._recall = recall
-        self._model = model
-        self._scheduler = scheduler
-        self._ontology = ontology
+class ChannelExtractor(Extractor):
+    uses_channel_budget = True
+
+    async def load_turns(self, job: Job[LearnPayload]) -> list[Message]:
+        # A job for a single message only updates the graph. The message is learned with the channel's next batch.
+        return [] if job.message_id else await self._journal.read(_load_with_threads, job.payload.messages)
+
+    def informative_ids(self, new: Sequence[Message], turns: Sequence[Message]) -> set[int]:
+        return {turn.id for turn in new}
 
     async def text_tokens(self) -> int:
         """The messages get half of the free context, and the known facts and the answer share the rest."""
@@ -42,23 +39,22 @@ class ChannelExtractor:
         return min(free // 2, _MAX_TEXT_TOKENS)
 
     async def extract(self, account: AccountRow, new: Collection[int], turns: Sequence[Message]) -> ExtractionResult:
-        """Find what the `new` ones among the turns add and end. The turns share one audience. Nothing is written."""
         max_tokens = await self.text_tokens()
         excerpt = _fit(turns, new, max_tokens)
         candidates = await known_facts.find_in_channel(self._journal, self._recall, list(excerpt.new.values()))
         shown = known_facts.numbered("f", known_facts.within_budget(candidates, min(max_tokens, _MAX_KNOWN_FACT_CHARS)))
-        prompt = prompts.channel_prompt(shown, excerpt)
-        answer = await self._scheduler.in_background(lambda: self._model.extract(prompt, Proposal))
+        answer = await self._ask(prompts.channel_prompt(shown, excerpt), Proposal)
         members = await self._journal.read(channels.recent_speakers, account.id)
-        proposal = _about_the_work(Proposal.model_validate(answer), {*members, *(turn.speaker for turn in turns)})
+        proposal = _about_the_work(answer, {*members, *(turn.speaker for turn in turns)})
         resolver = Resolver(self._ontology, user_entity(account.group_id), turns)
-        stored = await self._journal.read(facts.entities_named, account.id, entities.names_in(proposal))
-        resolver.apply(proposal, excerpt, shown, stored)
-        copied_from = await self._journal.read(known_facts.sources_of_copied_words, resolver.added, [*shown.values()])
-        return resolver.result({*_turns_copied_from(resolver.added, turns), *copied_from})
+        await self._resolve(account, resolver, proposal, excerpt, shown)
+        # Erasure follows the messages from which a fact may have taken words.
+        copied = resolver.copied_terms()
+        quoted_turns = {turn.id for turn in turns if copied & distinctive_terms([turn.text, turn.speaker])}
+        return resolver.result(quoted_turns | await self._sources_of_copied_words(resolver, shown.values()))
 
 
-def load_with_threads(db: Db, ids: Sequence[int]) -> list[Message]:
+def _load_with_threads(db: Db, ids: Sequence[int]) -> list[Message]:
     """Load a batch in the order of time, with the first and the latest earlier messages of each of its threads."""
     batch = sorted((m for m in messages.by_ids(db, ids) if m.is_channel_memory), key=lambda m: (m.said_at, m.id))
     firsts = {message.conversation: message for message in reversed(batch)}.values()
@@ -102,9 +98,3 @@ def _about_the_work(proposal: Proposal, members: Collection[str]) -> Proposal:
         and not ("subject" in fact.model_fields_set and is_member(fact.subject))
     )
     return Proposal(add=list(map(without_members, about_work)), end=proposal.end)
-
-
-def _turns_copied_from(added: Sequence[KnownFact], turns: Sequence[Message]) -> set[int]:
-    """Return the turns from which a fact may have taken words, so that erasure can follow them."""
-    copied = set[str]().union(*(known.copied_terms for known in added))
-    return {turn.id for turn in turns if not copied.isdisjoint(distinctive_terms([turn.text, turn.speaker]))}

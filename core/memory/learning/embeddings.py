@@ -30,18 +30,17 @@ class EmbeddingBacklog:
     async def drain(self, advance: Callable[[int], None] = lambda count: None) -> None:
         """Embed everything that is waiting, calling `advance` with the size of each batch."""
         for kind in self._last_ids:
-            while True:
-                rows, last_id = await self._missing(kind)
-                if rows:
-                    async with self._journal.lock("embedding"):  # Another process may be embedding these rows.
-                        rows, last_id = await self._missing(kind)
-                        await self._journal.write(
-                            vectors.save, kind, self._embedder.name, await self._embed(kind, rows)
-                        )
-                    advance(len(rows))
-                self._last_ids[kind] = last_id
-                if not rows:
-                    break
+            while count := await self._embed_next_batch(kind):
+                advance(count)
+
+    async def _embed_next_batch(self, kind: vectors.VectorKind) -> int:
+        rows, last_id = await self._missing(kind)
+        if rows:
+            async with self._journal.lock("embedding"):
+                rows, last_id = await self._missing(kind)  # Another process may have embedded the rows meanwhile.
+                await self._journal.write(vectors.save, kind, self._embedder.name, await self._embed(kind, rows))
+        self._last_ids[kind] = last_id
+        return len(rows)
 
     async def _missing(self, kind: vectors.VectorKind) -> tuple[list[tuple[int, str]], int]:
         return await self._journal.read(vectors.missing, kind, self._embedder.name, self._last_ids[kind], _BATCH_SIZE)

@@ -19,7 +19,12 @@ _PREFIX_LETTERS = 4
 """Words are compared by their beginnings, which survive most typos and inflections."""
 
 
-def grounded(proposal: Proposal, excerpt: Excerpt, shown: Mapping[str, KnownFact]) -> Proposal:
+class GroundedProposal(Proposal):
+    is_made_up: bool = False
+    """Whether the answer invented ids or copied known facts without cause. It then ends and renames nothing."""
+
+
+def grounded(proposal: Proposal, excerpt: Excerpt, shown: Mapping[str, KnownFact]) -> GroundedProposal:
     """Return the items that may be stored. `shown` has the prompt's facts by their ids."""
     facts = {item.id: (item.text, item.relation.upper()) for item in proposal.add if item.id}
     facts |= {key: (known.fact.text, known.fact.relation) for key, known in shown.items()}
@@ -35,24 +40,16 @@ def grounded(proposal: Proposal, excerpt: Excerpt, shown: Mapping[str, KnownFact
     quoted = [item for item in proposal.add if _has_quote(item, excerpt)]
     echoes = _echoes(proposal, excerpt, shown)
     new = [item for item in quoted if item not in echoes]
-    if is_made_up(proposal, excerpt, shown):
-        return Proposal(add=[item for item in new if is_mentioned(item.text, item)])
+    invents_ids = any(key and key not in facts for item in proposal.end for key in (item.id, item.by))
+    if invents_ids or len(echoes) > 1 or any(item not in quoted for item in echoes):
+        return GroundedProposal(add=[item for item in new if is_mentioned(item.text, item)], is_made_up=True)
     ended = [item for item in proposal.end if _has_quote(item, excerpt)]
     is_careful = len(quoted) + len(ended) == len(proposal.add) + len(proposal.end)
-    return Proposal(
+    return GroundedProposal(
         add=_supported(new, lambda item: is_mentioned(item.text, item), is_careful),
         end=_supported(ended, is_linked, is_careful),
         entities=proposal.entities,
     )
-
-
-def is_made_up(proposal: Proposal, excerpt: Excerpt, shown: Mapping[str, KnownFact]) -> bool:
-    """Whether an answer invents ids or copies known facts without cause. It may then end and rename nothing."""
-    ids = {*shown, *(item.id for item in proposal.add)}
-    if any(not ids.issuperset(filter(None, (item.id, item.by))) for item in proposal.end):
-        return True
-    echoes = _echoes(proposal, excerpt, shown)
-    return len(echoes) > 1 or not all(_has_quote(item, excerpt) for item in echoes)
 
 
 def is_quote_of(quote: str, text: str) -> bool:

@@ -7,11 +7,11 @@ from datetime import datetime, timedelta
 from itertools import batched, chain, zip_longest
 
 from core.domain.audience import PRIVATE_AUDIENCE, Audience, RoomKind, narrower_audience
-from core.domain.records import Entity, Fact, Message
+from core.domain.records import HOME_AND_JOB_RELATIONS, Entity, Fact, Message
 from core.domain.words import distinctive_terms
 from core.memory import provenance
 from core.memory.recall import Query, Recall
-from core.storage.journal import Db, Journal, channels, facts, messages
+from core.storage.journal import Db, Journal, channels, facts, locking, messages
 
 _SEARCH_CHARS = 2500
 _MAX_CORE_FACTS = 200
@@ -19,7 +19,6 @@ _MAX_LATEST_CHANNEL_FACTS = 60
 _MESSAGES_PER_SEARCH = 8
 _RECENTLY_LAPSED = timedelta(days=120)
 """A plan is still shown for this long after its date, because "we did it!" means nothing without it."""
-_HOME_AND_JOB = ("LIVES_IN", "WORKS_AT")
 _LINE_OVERHEAD_CHARS = 16
 
 
@@ -50,9 +49,14 @@ class Candidates:
     hidden: list[KnownFact]
 
 
-async def find_candidates(journal: Journal, recall: Recall, new: Sequence[Message]) -> Candidates:
-    """Search for the messages, which share an account and an audience, and add the person's core facts and plans."""
+async def find_candidates(journal: Journal, recall: Recall, new: Sequence[Message], free_chars: int) -> Candidates:
+    """Search for the messages, which share an account and an audience, and add the person's core facts and plans.
+
+    In a DM, the search is skipped if the prompt's `free_chars` hold all that is known about the person.
+    """
     audience = new[0].audience
+    if audience.is_private and (everything := await journal.read(_load_all_within, new, free_chars)):
+        return everything
     private_hits = await _search(recall, new, audience if audience.is_private else PRIVATE_AUDIENCE)
     # A room gets a search of its own, so that hidden facts neither sway nor crowd out the visible ones.
     is_private = audience.kind in (RoomKind.DM, RoomKind.UNKNOWN)
@@ -84,18 +88,20 @@ def numbered(prefix: str, known: Iterable[KnownFact]) -> dict[str, KnownFact]:
     return {f"{prefix}{number}": fact for number, fact in enumerate(known, 1)}
 
 
-def sources_of_copied_words(db: Db, added: Sequence[KnownFact], shown: Sequence[KnownFact]) -> set[int]:
-    """Return the messages behind the known facts from which new ones took words, so that erasure can follow them."""
-    copied = set[str]().union(*(new.copied_terms for new in added))
-    quoted = [known.fact for known in shown if known.fact.id and copied & distinctive_terms([known.fact.text])]
+def messages_behind(db: Db, quoted: Sequence[Fact]) -> set[int]:
+    """Return the ids of the messages that stated the facts, and of those from which the facts took words."""
     return {fact.message_id for fact in quoted} | {m.id for fact in quoted for m in provenance.sources_of(db, fact)}
+
+
+def line_chars(fact_text: str) -> int:
+    return len(fact_text) + _LINE_OVERHEAD_CHARS
 
 
 def within_budget(candidates: Iterable[KnownFact], chars: int) -> list[KnownFact]:
     """Take the most relevant facts that fit, and return them in the order in which they were said."""
     chosen = []
     for known in candidates:
-        if (size := len(known.fact.text) + _LINE_OVERHEAD_CHARS) <= chars:
+        if (size := line_chars(known.fact.text)) <= chars:
             chosen.append(known)
             chars -= size
     return sorted(chosen, key=lambda known: (known.source.said_at, known.fact.id))
@@ -127,6 +133,18 @@ def _interleave[T](lists: Iterable[Sequence[T]]) -> Iterator[T]:
     return (item for item in chain.from_iterable(zip_longest(*lists)) if item is not None)
 
 
+@locking.short
+def _load_all_within(db: Db, new: Sequence[Message], chars: int) -> Candidates | None:
+    """Return what a search would find if all of the account's facts fit into `chars`, and otherwise None."""
+    chars = min(chars, _SEARCH_CHARS)
+    texts = facts.some_texts(db, new[0].account_id, max(chars, 0) // _LINE_OVERHEAD_CHARS + 1)
+    if sum(map(line_chars, texts.values())) > chars:
+        return None
+    start = min(message.said_at for message in new)
+    current = [fact.id for fact in facts.by_ids(db, texts) if not fact.stops_by(start)]
+    return _load(db, new, current, current) if texts else Candidates([], [])
+
+
 def _load(db: Db, new: Sequence[Message], hits: Sequence[int], private_hits: Sequence[int]) -> Candidates:
     account_id, audience, start = new[0].account_id, new[0].audience, min(message.said_at for message in new)
     # A message that is learned again may have kept some of its facts.
@@ -152,8 +170,8 @@ def _load(db: Db, new: Sequence[Message], hits: Sequence[int], private_hits: Seq
 
 def _core_fact_ids(db: Db, account_id: int, time: datetime) -> list[int]:
     """Return the person's home and job first, and then the other core facts and plans, the nearest in time first."""
-    core = facts.core_and_plans(db, account_id, _HOME_AND_JOB, time - _RECENTLY_LAPSED, _MAX_CORE_FACTS)
-    core.sort(key=lambda fact: (fact.relation not in _HOME_AND_JOB, abs(fact.valid_at - time)))
+    core = facts.core_and_plans(db, account_id, HOME_AND_JOB_RELATIONS, time - _RECENTLY_LAPSED, _MAX_CORE_FACTS)
+    core.sort(key=lambda fact: (fact.relation not in HOME_AND_JOB_RELATIONS, abs(fact.valid_at - time)))
     return [fact.id for fact in core]
 
 

@@ -2,11 +2,9 @@
 
 import asyncio
 import logging
-import re
 import time
-from collections.abc import Sequence
-from dataclasses import replace
-from itertools import pairwise
+from collections import Counter
+from collections.abc import Collection, Sequence
 
 from core.config import metrics
 from core.domain.channels import is_room_account
@@ -17,12 +15,10 @@ from core.domain.records import AccountRow, ExtractionResult, Message, MessageKi
 from core.llm import hooks
 from core.llm.failures import Trouble
 from core.memory import reminder_questions
-from core.memory.learning.channel_extraction import ChannelExtractor, load_with_threads
 from core.memory.learning.extraction import Extractor
-from core.memory.learning.small_talk import contains_question, may_state_facts
 from core.storage.budgets import Budgets, next_budget_reset
 from core.storage.graph.sync import GraphSync
-from core.storage.journal import Db, Journal, accounts, facts, jobs, locking, messages, stalls
+from core.storage.journal import Db, Journal, accounts, facts, jobs, locking, stalls
 
 log = logging.getLogger(__name__)
 
@@ -33,8 +29,8 @@ _MAX_UNUSABLE_MODEL_WAIT_SECONDS = 600
 """Longer than for other outages, because each probe costs tokens."""
 _MAX_BUDGET_WAIT_SECONDS = 600
 """The operator may raise a budget before it resets."""
-_MAX_CONTEXT_CHARS = 400
-_SENTENCE = re.compile(r"[^.!?。！？؟\n]+[.!?。！？؟]?")
+_MAX_DEFERRED_SYNCS = 3
+"""How many of a person's waiting messages may leave their write to the graph to the next one."""
 
 
 class _BudgetSpent(Exception):
@@ -47,18 +43,14 @@ class _UnusableModel(Outage):
 
 class Learner:
     def __init__(
-        self,
-        journal: Journal,
-        extractor: Extractor,
-        channel_extractor: ChannelExtractor,
-        graph: GraphSync,
-        budgets: Budgets,
+        self, journal: Journal, for_people: Extractor, for_channels: Extractor, graph: GraphSync, budgets: Budgets
     ) -> None:
-        self._channel_extractor = channel_extractor
-        self._budgets = budgets
         self._journal = journal
-        self._extractor = extractor
+        self._for_people = for_people
+        self._for_channels = for_channels
         self._graph = graph
+        self._budgets = budgets
+        self._deferred_syncs = Counter[int]()
         self._last_budget_warning: object = None
         self._outage_since: float | None = None
         self.outage: Outage | None = None
@@ -84,13 +76,30 @@ class Learner:
             await self._journal.write(jobs.finish, job)
 
     async def _learn(self, job: Job[LearnPayload]) -> None:
-        """Store the extraction in the journal first and then sync the graph, so that a retry adds no duplicates."""
-        account = await self._journal.read(accounts.get, job.account_id)
-        if is_room_account(account.key):
-            # A job for a single message only updates the graph. The message is learned with the channel's next batch.
-            turns = await self._journal.read(load_with_threads, () if job.message_id else job.payload.messages)
+        """Store the extraction in the journal first and then sync the graph, so that a retry adds no duplicates.
+
+        When the learner has fallen behind, a person's waiting messages share one sync.
+        """
+        try:
+            await self._extract_and_store(job)
+        except Exception:
+            if self._deferred_syncs[job.account_id]:  # This job may not succeed for a long time.
+                await self._sync_graph(job.account_id)
+            raise
+        may_defer = job.message_id and self._deferred_syncs[job.account_id] < _MAX_DEFERRED_SYNCS
+        if may_defer and await self._journal.read(jobs.is_next_in_lane_due, jobs.LEARN, job):
+            self._deferred_syncs[job.account_id] += 1
         else:
-            turns = await self._journal.read(load_with_context, job.payload.messages)
+            await self._sync_graph(job.account_id)
+
+    async def _sync_graph(self, account_id: int) -> None:
+        await self._graph.sync_account(account_id)
+        del self._deferred_syncs[account_id]
+
+    async def _extract_and_store(self, job: Job[LearnPayload]) -> None:
+        account = await self._journal.read(accounts.get, job.account_id)
+        extractor = self._for_channels if is_room_account(account.key) else self._for_people
+        turns = await extractor.load_turns(job)
         unlearned = [
             turn
             for turn in turns
@@ -98,36 +107,30 @@ class Learner:
         ]
         # One message of an import may have been shared meanwhile, and its facts must not take words from the others.
         for audience in dict.fromkeys(turn.audience for turn in unlearned):
-            new, context = ([turn for turn in part if turn.audience == audience] for part in (unlearned, turns))
-            extraction = await self._extract(account, new, context)
+            new = [turn for turn in unlearned if turn.audience == audience]
+            context = [turn for turn in turns if turn.audience == audience]
+            informative = extractor.informative_ids(new, context)
+            extraction = await self._extract(extractor, account, informative, context) if informative else None
             await self._journal.write(_store_extraction, job, account, [turn.id for turn in new], extraction)
-        await self._graph.sync_account(account.id)
 
     async def _extract(
-        self, account: AccountRow, unlearned: Sequence[Message], turns: Sequence[Message]
+        self, extractor: Extractor, account: AccountRow, new: Collection[int], turns: Sequence[Message]
     ) -> ExtractionResult:
-        is_channel = is_room_account(account.key)
-        previous = {turn.id: earlier for earlier, turn in pairwise(turns)}
-        informative = {turn.id for turn in unlearned if is_channel or may_state_facts(turn, previous.get(turn.id))}
-        if not informative:
-            return ExtractionResult()
-        if budget := await self._budgets.spent(None if is_channel else account.id, "learning"):
+        if budget := await self._budgets.spent(None if extractor.uses_channel_budget else account.id, "learning"):
             raise _BudgetSpent(stalls.BUDGET_CAUSES[budget])
-        extractor = self._channel_extractor if is_channel else self._extractor
         started = time.monotonic()
         async with self._budgets.charge_usage(account.id, "learning"):
             if isinstance(self.outage, _UnusableModel):
                 await self._probe_model()
             with hooks.before_each_request(lambda: self._journal.read(accounts.require_generation, account)):
-                extraction = await extractor.extract(account, informative, turns)
+                extraction = await extractor.extract(account, new, turns)
         metrics.LEARNING_SECONDS.observe(time.monotonic() - started)
-        await self._journal.write(stalls.clear_stall)
         self._end_outage()
         return extraction
 
     async def _probe_model(self) -> None:
         try:
-            await self._extractor.probe_model()
+            await self._for_people.probe_model()
         except ModelFailure as failure:
             raise _UnusableModel(str(failure)) from None
 
@@ -179,40 +182,10 @@ class Learner:
 @locking.concurrent
 @locking.short
 def _store_extraction(
-    db: Db, job: Job[LearnPayload], account: AccountRow, learned: Sequence[int], extraction: ExtractionResult
+    db: Db, job: Job[LearnPayload], account: AccountRow, learned: Sequence[int], extraction: ExtractionResult | None
 ) -> None:
-    facts.add_extraction(db, job, account, learned, extraction)
-    reminder_questions.ask_after_endings(db, account.id, extraction.endings)
-
-
-@locking.short
-def load_with_context(db: Db, ids: Sequence[int]) -> list[Message]:
-    """Load the messages, preceded by the turns that led up to them. Of the bot's replies, only questions are kept."""
-    loaded = messages.by_ids(db, ids)
-    preceding: list[Message] = []
-    if loaded and loaded[0].follows_id:
-        preceding = messages.by_ids(db, [loaded[0].follows_id])
-        if (
-            preceding
-            and preceding[0].kind is MessageKind.REPLY
-            and (question := messages.question_of(db, preceding[0].id))
-        ):
-            preceding.insert(0, question)
-    context = [
-        replace(turn, text=turn.text[-_MAX_CONTEXT_CHARS:])
-        for turn in preceding
-        if (turn.account_id, turn.audience) == (loaded[0].account_id, loaded[0].audience)
-        and not (turn.borrowed or turn.fleeting)
-    ]
-    turns = [
-        replace(turn, text=_last_questions(turn.text)) if turn.kind is MessageKind.REPLY else turn
-        for turn in context + loaded
-    ]
-    return [turn for turn in turns if turn.text]
-
-
-def _last_questions(reply: str) -> str:
-    questions = [
-        sentence.strip() for sentence in _SENTENCE.findall(reply[-_MAX_CONTEXT_CHARS:]) if contains_question(sentence)
-    ]
-    return " ".join(questions[-2:])
+    """`extraction` is None if the messages needed no model, and so do not show that a stall is over."""
+    facts.add_extraction(db, job, account, learned, extraction or ExtractionResult())
+    if extraction:
+        reminder_questions.ask_after_endings(db, account.id, extraction.endings)
+        stalls.clear_stall(db)

@@ -11,6 +11,7 @@ from core.domain.text import printable_line
 from core.domain.timeline import Span, change_time, has_same_words, parse_span
 from core.memory.learning import grounding
 from core.memory.learning.entities import EntityResolver, clean_name
+from core.memory.learning.grounding import GroundedProposal
 from core.memory.learning.known_facts import KnownFact
 from core.memory.learning.ontology import Ontology
 from core.memory.learning.prompts import Endings, Excerpt, Proposal, ProposedEnding, ProposedFact
@@ -39,6 +40,10 @@ class Resolver:
         """Whether one of the proposals has ended the fact by that time."""
         return any(ending.fact == known.fact.uuid and ending.at <= time for ending in self._endings)
 
+    def copied_terms(self) -> set[str]:
+        """Return the distinctive terms of the new facts that did not come from their own messages."""
+        return {term for known in self.added for term in known.copied_terms}
+
     def result(self, read: Iterable[int]) -> ExtractionResult:
         facts = [known.fact for known in self.added]
         used = {entity for fact in facts for entity in (fact.subject, fact.object)}
@@ -47,8 +52,11 @@ class Resolver:
 
     def apply(
         self, proposal: Proposal, excerpt: Excerpt, shown: Mapping[str, KnownFact], stored: Iterable[Entity]
-    ) -> None:
-        """`shown` has the facts by the ids that the model saw, and `stored` the entities whose names it used."""
+    ) -> GroundedProposal:
+        """Apply the part of a proposal that has a basis in the messages, and return that part.
+
+        `shown` has the facts by the ids that the model saw, and `stored` the entities whose names it used.
+        """
         proposal = grounding.grounded(proposal, excerpt, shown)
         self._entities.prepare(stored, proposal.entities)
         by_id = dict(shown)
@@ -60,6 +68,7 @@ class Resolver:
             for proposed in proposal.end:
                 if proposed.message == number:
                     self._apply_ending(proposed, message, by_id, is_hidden=False)
+        return proposal
 
     def apply_private_endings(
         self, answer: Endings, excerpt: Excerpt, hidden: Mapping[str, KnownFact], added: Mapping[str, KnownFact]
@@ -129,9 +138,7 @@ class Resolver:
         return self._added[fact.uuid]
 
     def _holds_at(self, known: KnownFact, message: Message) -> bool:
-        time, fact = message.said_at, known.fact
-        stored_ends = [fact.until, *(ending.at for ending in fact.endings)]
-        has_ended = self.has_ended(known, time) or any(end and end <= time for end in stored_ends)
+        has_ended = self.has_ended(known, message.said_at) or known.fact.stops_by(message.said_at)
         return _is_later(message, known.source) and not has_ended
 
     def _states(self, message: Message, known: KnownFact) -> bool:

@@ -39,7 +39,9 @@ _CONFIG = {
     "port": "0",
     "unixsocketperm": "700",
     "appendonly": "yes",
-    "appendfsync": "always",
+    # Each write reaches the file before its reply, and so survives a crash of the server. What a power cut takes from
+    # the end of the log is written again from the journal, so no write needs to wait for the disk.
+    "appendfsync": "no",
     "save": "",
     # With compression, searching the files could not reveal text that an erasure had missed.
     "rdbcompression": "no",
@@ -87,6 +89,8 @@ class EmbeddedServer:
         self._failed_to_load = False
 
     def start_unless_running(self) -> None:
+        if self._server and self._server.poll() is None:
+            return
         with _lock_unless_running(self._folder) as lock:
             if lock is None:
                 return

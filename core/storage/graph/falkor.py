@@ -23,8 +23,6 @@ from core.storage.graph.embedded import EmbeddedServer
 _VECTORS = ("fact_embedding", "name_embedding", "search_vector")
 _ROWS_WITH_VECTORS = ("nodes", "entity_edges")
 _RETRY_TIMEOUT_MILLISECONDS = 100_000
-
-
 # Graphiti's default pool refuses a query when its connections are all in use; this one waits.
 _POOL: dict[str, Any] = {"max_connections": 16, "timeout": None, "decode_responses": True, "protocol": 2}
 _TIMEOUTS: dict[str, Any] = {"socket_connect_timeout": 5, "socket_timeout": 120}

@@ -33,8 +33,6 @@ _DELETE_CLAUSES = {
     "(n:Entity {group_id: $group_id})": "DETACH DELETE",
     "(n:Episodic {group_id: $group_id})": "DETACH DELETE",
 }
-
-
 _EPISODE_TYPES = {
     MessageKind.NOTE: EpisodeType.text,
     MessageKind.DOCUMENT: EpisodeType.text,
@@ -135,7 +133,6 @@ async def write_changes(
 
 
 def _build_edge(group_id: str, fact: Fact, vector: list[float]) -> EntityEdge:
-    end = min(filter(None, [fact.until, *(ending.at for ending in fact.endings)]), default=None)
     return EntityEdge(
         uuid=fact.uuid,
         group_id=group_id,
@@ -148,8 +145,8 @@ def _build_edge(group_id: str, fact: Fact, vector: list[float]) -> EntityEdge:
         episodes=[episode_uuid(group_id, source) for source in fact.sources],
         created_at=fact.learned_at,
         valid_at=fact.valid_at,
-        invalid_at=end,
-        expired_at=end and now(),
+        invalid_at=fact.stops_at,
+        expired_at=fact.stops_at and now(),
     )
 
 

@@ -1,7 +1,7 @@
 """Keep each account's graph in sync with the journal. This needs no chat model."""
 
-from collections.abc import Collection
-from contextlib import AbstractContextManager
+from collections.abc import AsyncIterator, Collection
+from contextlib import AbstractContextManager, asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Protocol
 
@@ -9,7 +9,7 @@ from graphiti_core.driver.driver import GraphDriver
 
 from core.domain.accounts import USER_LABEL
 from core.domain.errors import Outage
-from core.domain.records import AccountRow, user_entity
+from core.domain.records import user_entity
 from core.llm.embedding import Embedder
 from core.storage.graph import projection
 from core.storage.graph.clients import GraphEmbedder, TrigramEmbedder
@@ -45,11 +45,9 @@ class GraphSync:
         self, account_id: int, advance: projection.ProgressStepCallback = lambda count: None
     ) -> None:
         """Bring the account's graph up to date with the journal, rebuilding it if necessary."""
-        embedder = await self.embedder()
-        # Without the lock, data that was read before an erasure could be written to the graph after it.
-        async with self._journal.lock(f"graph {account_id}"):
-            with self._database.translate_outages():
-                await self._sync(account_id, embedder, advance, may_rebuild=True)
+        embedder = await self._choose_embedder()
+        async with self._locked(account_id):
+            await self._sync(account_id, embedder, advance, may_rebuild=True)
 
     async def purge(self, account_ids: Collection[int]) -> None:
         """Remove erased data from the accounts' graphs.
@@ -57,30 +55,34 @@ class GraphSync:
         A graph that cannot be pruned is dropped, and is rebuilt when it is next needed.
         """
         for account_id in account_ids:
-            async with self._journal.lock(f"graph {account_id}"):
-                with self._database.translate_outages():
-                    try:
-                        repaired = await self._sync(
-                            account_id, await self.embedder(), lambda count: None, may_rebuild=False
-                        )
-                    except Outage:
-                        repaired = False
-                    if not repaired:
-                        await self._database.drop((await self._journal.read(accounts.get, account_id)).group_id)
+            async with self._locked(account_id):
+                is_pruned = False
+                with suppress(Outage):
+                    embedder = await self._choose_embedder()
+                    is_pruned = await self._sync(account_id, embedder, lambda count: None, may_rebuild=False)
+                if not is_pruned:
+                    await self._database.drop((await self._journal.read(accounts.get, account_id)).group_id)
         with self._database.translate_outages():
             await self._database.compact()
 
-    async def embedder(self) -> Embedder:
+    @asynccontextmanager
+    async def _locked(self, account_id: int) -> AsyncIterator[None]:
+        # Without the lock, data that was read before an erasure could be written to the graph after it.
+        async with self._journal.lock(f"graph {account_id}"):
+            with self._database.translate_outages():
+                yield
+
+    async def _choose_embedder(self) -> Embedder:
         """Return the graph's embedder. The choice is made once a process, because a change rebuilds every graph."""
         if self._embedder is None:
+            embedder = self._preferred or TrigramEmbedder()
             try:
-                if self._preferred:
-                    await self._preferred.embed([USER_LABEL])
-                self._embedder = self._embedder or self._preferred or TrigramEmbedder()
+                await embedder.embed([USER_LABEL])
             except Outage:
-                if self._preferred and not self._preferred.is_local:
+                if not embedder.is_local:
                     raise
-                self._embedder = self._embedder or TrigramEmbedder()
+                embedder = TrigramEmbedder()
+            self._embedder = self._embedder or embedder  # Another task may have chosen meanwhile.
         return self._embedder
 
     async def _sync(
@@ -91,7 +93,7 @@ class GraphSync:
         Without `may_rebuild`, a graph that has no valid marker or nothing left to keep is not touched.
         """
         account = await self._journal.read(accounts.get, account_id)
-        origin = _origin(account, embedder)
+        origin = f"{account.origin} {embedder.name}"  # The journal and the model that the graph is built from.
         driver = self._database.driver(account.group_id)
         marker = await projection.read_sync_marker(driver, account.group_id, origin)
         changes, fact_vectors, erased, kept = await self._journal.read(_read_changes, account_id, marker, embedder.name)
@@ -110,11 +112,6 @@ class GraphSync:
         await projection.write_changes(driver, GraphEmbedder(embedder), changes, fact_vectors, advance)
         await projection.update_sync_marker(driver, changes.account, origin, marker.revision if marker else 0)
         return True
-
-
-def _origin(account: AccountRow, embedder: Embedder) -> str:
-    """Identify the journal and the embedding model that a graph is built from."""
-    return f"{account.origin} {embedder.name}"
 
 
 def _read_changes(

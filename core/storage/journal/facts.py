@@ -17,7 +17,7 @@ from core.storage.journal.database import Db, insert_or_ignore
 from core.storage.journal.locking import concurrent
 from core.storage.journal.schema import endings, entities, extraction_sources, fact_sources, facts
 
-_STORED_FIELDS = Fact.__slots__[:-2]
+_STORED_FIELDS = [name for name in Fact.__slots__ if name not in ("sources", "endings")]
 _ADD_ENTITY, _ADD_FACT = insert(entities), insert(facts)
 _UPDATE_ENTITY = update(entities).where(entities.c.uuid == bindparam("of_uuid"))
 _HAS_UUID = facts.c.uuid.in_(bindparam("uuids", expanding=True))
@@ -49,10 +49,11 @@ def add_extraction(
         if not prepared.change(db, _UPDATE_ENTITY, row | {"of_uuid": entity.uuid}):
             prepared.change(db, _ADD_ENTITY, row)
     for fact in extraction.facts:
-        prepared.change(db, _ADD_FACT, {name: getattr(fact, name) for name in _STORED_FIELDS[1:]} | stamp)
+        prepared.change(db, _ADD_FACT, {name: getattr(fact, name) for name in _STORED_FIELDS if name != "id"} | stamp)
     changed = {uuid for uuid, _ in extraction.sources} | {ending.fact for ending in extraction.endings}
-    prepared.change(db, _UPDATE_BY_UUID, {"uuids": list(changed), "revision": stamp["revision"]})
-    _add_sources_and_endings(db, extraction, changed | {ending.by_fact for ending in extraction.endings})
+    if changed:
+        prepared.change(db, _UPDATE_BY_UUID, {"uuids": list(changed), "revision": stamp["revision"]})
+        _add_sources_and_endings(db, extraction, changed | {ending.by_fact for ending in extraction.endings})
     # A channel's batch is large, and most of its messages state nothing.
     stating = {message_id for _, message_id in extraction.sources} if is_room_account(account.key) else learned
     for message_id in stating:
@@ -81,14 +82,15 @@ def _restatements_after_ending(db: Db, extraction: ExtractionResult) -> set[tupl
 
 def _requeue_restatements(db: Db, account_id: int, restatements: set[tuple[int, int]]) -> None:
     """Learn these messages again: the fact may be true once more, and only a model can give it a new text and date."""
+    if not restatements:
+        return
     for fact_id, message_id in restatements:
         db.execute(delete(fact_sources).filter_by(fact_id=fact_id, message_id=message_id))
     message_ids = sorted({message_id for _, message_id in restatements})
     messages.update_fields(db, message_ids, learned=None)
     for message_id in message_ids:
         jobs.add(db, jobs.LEARN, str(account_id), account_id, [LearnPayload([message_id])], message_id=message_id)
-    if message_ids:
-        accounts.bump_generation(db, account_id)
+    accounts.bump_generation(db, account_id)
 
 
 def _add_sources_and_endings(db: Db, extraction: ExtractionResult, uuids: set[str]) -> None:
@@ -172,6 +174,7 @@ class _FactQuery:
 _BY_IDS = _FactQuery(facts.c.id.in_(bindparam("ids", expanding=True)))
 _BY_PRIMARY_SOURCE = _FactQuery(facts.c.message_id.in_(bindparam("ids", expanding=True)))
 _REVISED = _FactQuery(facts.c.account_id == bindparam("account"), facts.c.revision > bindparam("after"))
+_TEXTS = select(*facts.c["id", "text"]).where(facts.c.account_id == bindparam("account")).limit(bindparam("most"))
 _ENTITIES = select(*(entities.c[name] for name in Entity.__slots__))
 _REVISED_ENTITIES = _ENTITIES.where(
     entities.c.account_id == bindparam("account"), entities.c.revision > bindparam("after")
@@ -200,6 +203,11 @@ def where(db: Db, *conditions: ColumnElement[bool]) -> list[Fact]:
 
 def by_ids(db: Db, ids: Iterable[int]) -> list[Fact]:
     return [row for part in batched(sorted(ids), messages.IDS_PER_QUERY) for row in _BY_IDS(db, ids=part)]
+
+
+def some_texts(db: Db, account_id: int, limit: int) -> dict[int, str]:
+    """Return the texts of at most `limit` of the account's facts, by id."""
+    return {row.id: row.text for row in prepared.rows(db, _TEXTS, {"account": account_id, "most": limit})}
 
 
 def linked_by_endings(db: Db, ids: Collection[int]) -> set[int]:

@@ -86,6 +86,8 @@ _FINISH = delete(jobs).where(_ID_MATCHES).returning(jobs.c.queue)
 _LANE_HEAD = select(func.min(jobs.c.id)).where(
     jobs.c.queue == bindparam("queue"), ~jobs.c.set_aside, jobs.c.lane == bindparam("lane")
 )
+_NEXT_IN_LANE = _LANE_HEAD.where(jobs.c.id > bindparam("job_id")).correlate(None).scalar_subquery()
+_NEXT_IS_DUE = select(_IS_DUE).where(jobs.c.id == _NEXT_IN_LANE)
 _UPDATE_OVERDUE = update(jobs).where(_ID_MATCHES, jobs.c.due_at < bindparam("now"))
 _MAKE_DUE = (
     update(jobs)
@@ -338,6 +340,11 @@ def has_successor(db: Db, job: Job[Any]) -> bool:
     queue = select(_OTHER.queue).where(_OTHER.id == job.id).scalar_subquery()
     behind = (jobs.c.queue == queue, ~jobs.c.set_aside, jobs.c.lane == job.lane, jobs.c.id > job.id)
     return db.scalar(select(jobs.c.id).where(*behind).limit(1)) is not None
+
+
+@short
+def is_next_in_lane_due(db: Db, queue: str, job: Job[Any]) -> bool:
+    return bool(prepared.value(db, _NEXT_IS_DUE, {"queue": queue, "lane": job.lane, "job_id": job.id, "now": now()}))
 
 
 def has_attempts_left(db: Db, queue: str, lane: str, attempts: int) -> bool:

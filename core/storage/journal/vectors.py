@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import batched
 from typing import Literal
 
-from sqlalchemy import bindparam, delete, exists, func, select
+from sqlalchemy import Select, Table, bindparam, delete, exists, func, select
 
 from core.domain.records import MessageKind
 from core.storage.journal import prepared
@@ -15,13 +15,26 @@ from core.storage.journal.schema import fact_vectors, facts, message_vectors, me
 
 type VectorKind = Literal["message", "fact"]
 
-_TABLES = {"message": (messages, message_vectors), "fact": (facts, fact_vectors)}
+_TABLES: dict[VectorKind, tuple[Table, Table]] = {"message": (messages, message_vectors), "fact": (facts, fact_vectors)}
 _LOAD = {
     of: select(*table.c["id", "vector"]).where(
         table.c.model == bindparam("model"), table.c.id.in_(bindparam("ids", expanding=True))
     )
     for of, (_, table) in _TABLES.items()
 }
+
+
+def _select_missing(of: VectorKind) -> Select[int, str]:
+    owner, table = _TABLES[of]
+    stored = exists().where(table.c.id == owner.c.id, table.c.model == bindparam("model"))
+    query = select(*owner.c["id", "text"]).where(owner.c.id > bindparam("after"), ~stored)
+    if of == "message":
+        query = query.where(messages.c.indexed | (messages.c.kind == MessageKind.ROOM_NOTE))
+    return query.order_by(owner.c.id).limit(bindparam("most"))
+
+
+_MISSING = {of: _select_missing(of) for of in _TABLES}
+_LAST_ID = {of: select(func.max(owner.c.id)) for of, (owner, _) in _TABLES.items()}
 
 
 def load(db: Db, of: VectorKind, model: str, ids: Sequence[int]) -> dict[int, bytes]:
@@ -43,13 +56,8 @@ def save(db: Db, of: VectorKind, model: str, vectors: Mapping[int, bytes]) -> No
 
 def missing(db: Db, of: VectorKind, model: str, after_id: int, limit: int) -> tuple[list[tuple[int, str]], int]:
     """Return the next ids and texts that have no vector, and the `after_id` for the next call."""
-    owner, table = _TABLES[of]
-    stored = exists().where(table.c.id == owner.c.id, table.c.model == model)
-    query = select(*owner.c["id", "text"]).where(owner.c.id > after_id, ~stored)
-    if of == "message":
-        query = query.where(messages.c.indexed | (messages.c.kind == MessageKind.ROOM_NOTE))
-    rows = [(row_id, text) for row_id, text in db.execute(query.order_by(owner.c.id).limit(limit))]
-    return rows, rows[-1][0] if rows else db.scalar(select(func.max(owner.c.id))) or after_id
+    rows = prepared.rows(db, _MISSING[of], {"model": model, "after": after_id, "most": limit})
+    return list(rows), rows[-1].id if rows else prepared.value(db, _LAST_ID[of], {}) or after_id
 
 
 def last_id(db: Db, of: VectorKind, model: str) -> int:

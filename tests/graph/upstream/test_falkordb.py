@@ -128,7 +128,7 @@ async def test_whiloms_launcher_logs_every_write_starts_one_server_and_ends_it(t
         assert await embedded_server_pid(second) == pid
         assert await first.redis.config_get("appendonly", "appendfsync", "port") == {
             "appendonly": "yes",
-            "appendfsync": "always",
+            "appendfsync": "no",
             "port": "0",
         }
 

@@ -144,7 +144,7 @@ def test_a_private_fact_in_the_extraction_of_a_rooms_message_is_caught(chat, mon
 
 
 def test_a_word_that_outlives_its_message_in_a_later_fact_is_caught(chat, monkeypatch):
-    monkeypatch.setattr(known_facts, "sources_of_copied_words", lambda *_: set())
+    monkeypatch.setattr(known_facts, "messages_behind", lambda *_: set())
     chat.say(spot=GENERAL, sentence="I like {}")
     chat.say(spot=DM, sentence="I like {}")
 

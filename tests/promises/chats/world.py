@@ -179,10 +179,10 @@ class World:
         """The learner works off its backlog. At all other times the model seems too busy for it."""
         learning = self.bot.learning
         self._learner_held.close()
-        learning.priority.skip_quiet_period()
+        learning.scheduler.skip_quiet_period()
         learning.wake()
         await self._until_done("SELECT 1 FROM jobs WHERE queue != 'held'")
-        self._learner_held.enter_context(learning.priority.replying())
+        self._learner_held.enter_context(learning.scheduler.replying())
         proposals = [call for call in self.model.calls if call.shape == "Proposal"]
         # The call about endings reads all of an account's memory, so only erased words are wrong in its prompts.
         self._check(self._take_prompts(), "an extraction", lambda mark: not self.oracle.words[mark].erased)
