@@ -62,6 +62,8 @@ def times(schedule, count):
         ("every other Tuesday at 7pm bins", "01-05 19:00, 01-19 19:00, 02-02 19:00", "bins"),
         ("every month on the 31st rent", "01-31 09:00, 02-28 09:00, 03-31 09:00", "rent"),
         ("the last Friday of every month report", "01-29 09:00, 02-26 09:00, 03-26 09:00", "report"),
+        ("every day until 2 January water all the big plants", "01-01 09:00, 01-02 09:00", "water all the big plants"),
+        ("every day at 8 until Saturday — 2 pills", "01-01 08:00, 01-02 08:00", "2 pills"),
         ("every day until 2 January at 8 pills", "01-01 08:00, 01-02 08:00", "pills"),
         ("to stretch every 30 minutes", "12-31 10:36, 12-31 11:06, 12-31 11:36", "stretch"),
         ("Friday at midnight submit", "01-02 00:00", "submit"),
