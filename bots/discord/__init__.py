@@ -1,5 +1,5 @@
 """The Discord adapter, started by `bot.serve`.
 
-Events arrive in `gateway`, and reach the core through `inbox` (messages) or `commands` (slash commands and buttons).
+Events arrive in `gateway`, are handled by `messages` or `interactions`, and reach the core in order through `inbox`.
 Answers go back through `replies`. `settings` and `invite` can be imported without loading discord.py.
 """

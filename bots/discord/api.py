@@ -6,7 +6,8 @@ and cannot suppress the link previews of a command's first response.
 
 import hashlib
 import json
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import aiohttp
@@ -19,7 +20,7 @@ type Payload = Mapping[str, Any]
 """A JSON object of Discord's API."""
 
 NO_PINGS = discord.AllowedMentions.none()
-LOOKUP_ERRORS = (discord.DiscordException, aiohttp.ClientError, OSError)
+REQUEST_ERRORS = (discord.DiscordException, aiohttp.ClientError, OSError)
 _NONCE_CHARS = 25
 
 # Discord's JSON error codes.
@@ -37,9 +38,21 @@ def make_nonce(incoming_id: str, part: int | str) -> str:
     return hashlib.sha256(f"{incoming_id}/{part}".encode()).hexdigest()[:_NONCE_CHARS]
 
 
-def is_permanent(error: discord.HTTPException) -> bool:
+def is_refusal(error: Exception) -> bool:
     """Whether a retry would fail too. A 401 does not count, since it ends when the operator fixes the token."""
-    return 400 <= error.status < 500 and error.status not in (401, 408, 429)
+    return (
+        isinstance(error, discord.HTTPException) and 400 <= error.status < 500 and error.status not in (401, 408, 429)
+    )
+
+
+@contextmanager
+def suppress_refusal() -> Iterator[None]:
+    """Leave the block if Discord refuses a request for good. Any other error is raised, so that it is retried."""
+    try:
+        yield
+    except discord.HTTPException as error:
+        if not is_refusal(error):
+            raise
 
 
 async def acknowledge(response: Awaitable[object]) -> None:

@@ -77,11 +77,10 @@ class Backfill:
         thread: object = None
         if any(int(message["id"]) == source_id for message in messages):  # A forum post begins with its title.
             thread = await self._paced(partial(channel_in, guild, source_id))
-        bot_id, role = self._client.user.id if self._client.user else 0, guild.self_role
         messages = [
             {
                 **message,
-                "content": strip_bot_mentions(message["content"], bot_id, role.id if role else None),
+                "content": strip_bot_mentions(message["content"], self._client, guild),
                 "member": await self._member(guild.id, message["author"]["id"]),
             }
             for message in messages

@@ -13,7 +13,6 @@ from bots.discord.directory import Directory
 from bots.discord.gateway import LoginLimiter, Shard, patch_sdk, plan_shards, run_shards, setup_errors
 from bots.discord.history import HistoryReader
 from bots.discord.inbox import OUTLET, EventQueue, Inbox
-from bots.discord.recheck import RoomCheck
 from bots.discord.replies import ReplySender
 from bots.discord.settings import TOKEN_HINT, DiscordSettings
 from core import Assistant, SetupError
@@ -43,8 +42,7 @@ async def serve(assistant: Assistant, settings: DiscordSettings) -> None:
                 await shards[-1].login(token)
 
         directory = Directory(client, shards, settings.discord_member_role)
-        room_check = partial(RoomCheck, client, directory.live_guild, settings.discord_member_role)
-        replies = ReplySender(client, assistant, background, room_check)
+        replies = ReplySender(assistant, background, directory)
         queue = EventQueue(background)
         history = HistoryReader(shards, settings.discord_member_role)
         for shard_id, shard in zip(shard_ids, shards, strict=True):

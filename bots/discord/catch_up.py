@@ -17,8 +17,9 @@ import discord
 from discord.utils import snowflake_time, time_snowflake, utcnow
 
 from bots.discord import content, recheck
-from bots.discord.api import Payload, is_permanent
-from bots.discord.inbox import EventQueue, Inbox, MessageHandler
+from bots.discord.api import Payload, is_refusal
+from bots.discord.inbox import EventQueue, Inbox
+from bots.discord.messages import MessageHandler
 from bots.discord.rooms import Origin
 from core import Room, describe
 
@@ -72,7 +73,7 @@ class CatchUp:
         """Read this shard's channels from the journal. Call it before connecting."""
         for key, value in (await self._inbox.assistant.kept(self._key_prefix)).items():
             guild_id, channel_id = map(int, key.removeprefix(self._key_prefix).split(":"))
-            if (guild_id >> 22) % (self._client.shard_count or 1) == (self._client.shard_id or 0):
+            if self._inbox.is_on_this_shard(guild_id):
                 seen_id, _, restriction = value.partition(" ")
                 self._channels[channel_id] = _Channel(channel_id, guild_id, int(seen_id), int(seen_id), restriction)
 
@@ -164,7 +165,7 @@ class CatchUp:
                 history = await self._fetch_history(channel, gap.first_live_id)
             missed = [(self._parse(payload), payload) for payload in await self._select_for_bot(channel, history)]
         except Exception as error:  # The queue would retry for minutes, while the channel's live messages wait.
-            if isinstance(error, discord.HTTPException) and is_permanent(error):
+            if is_refusal(error):
                 await self._forget(channel)
             else:
                 log.warning("Cannot read what a Discord channel has missed (%s). Retrying.", describe(error))

@@ -64,9 +64,9 @@ class DiscordChannels:
             return Result("discord_channel_needs_intent", private=True)
         try:
             missing = await self._missing_permissions(await self._channel(room_id))
-        except api.LOOKUP_ERRORS as error:
-            is_hidden = isinstance(error, discord.HTTPException) and api.is_permanent(error)
-            return Result("discord_channel_needs_bot" if is_hidden else "discord_channel_unchecked", private=True)
+        except api.REQUEST_ERRORS as error:
+            key = "discord_channel_needs_bot" if api.is_refusal(error) else "discord_channel_unchecked"
+            return Result(key, private=True)
         arguments = {"permissions": ", ".join(missing)}
         return Result("discord_channel_needs_permissions", arguments, private=True) if missing else None
 
@@ -74,10 +74,10 @@ class DiscordChannels:
         part = split_answer(result, 0, result.locale)[0]
         if replacing:
             channel_id, post_id = map(int, replacing.split(":")[1:])
-            with suppress(Undeliverable), _refusal_is_final():  # A moderator may have deleted the post.
+            with api.suppress_refusal():  # A moderator may have deleted the post.
                 await api.edit(self._client, channel_id, post_id, part)
                 return replacing
-        with _refusal_is_final():
+        with _refusal_as_undeliverable():
             channel = await self._channel(room_id)
             if isinstance(channel, discord.ForumChannel):
                 return await self._post_in_forum(channel, part, result.locale)
@@ -86,12 +86,12 @@ class DiscordChannels:
     async def read_history(self, room_id: str, since: datetime, cursor: str) -> HistoryPage:
         if not self._client.intents.message_content:
             raise Undeliverable("Channel memory needs DISCORD_MESSAGE_CONTENT, which is not set.")
-        with _refusal_is_final():
+        with _refusal_as_undeliverable():
             channel = await self._channel(room_id)
             # Without the permission Discord returns no messages and no error, which would pass for an empty channel.
             if not can_read_history(channel, await self._own_member(channel.guild)):
                 raise Undeliverable("The bot lacks View Channel or Read Message History there.")
-            if _hides_history(channel):
+            if self._is_open_without_history(channel):
                 raise Undeliverable("Some of its readers lack Read Message History, and could ask the bot about it.")
             posts, cursor = await self._backfill.read_step(channel, since, cursor)
             channel = await self._channel(room_id)  # Its permissions may have changed meanwhile.
@@ -111,13 +111,19 @@ class DiscordChannels:
             if len(self._non_members) >= _MAX_CACHED_NON_MEMBERS:
                 self._non_members.clear()
             self._non_members[guild_id, user_id] = time.monotonic() + NON_MEMBER_CACHE_SECONDS
-        except api.LOOKUP_ERRORS as error:
+        except api.REQUEST_ERRORS as error:
             log.warning(
                 "Discord did not say which channels a person can read (%s), so they are not used.", describe(error)
             )
 
     async def _channel(self, room_id: str) -> ServerChannel:
         return await self._directory.channel(discord_id(room_id))
+
+    def _is_open_without_history(self, channel: ServerChannel) -> bool:
+        """The core keeps a hidden history private, but knows the readers only of rooms that are not open."""
+        location = self._directory.locate(channel)
+        source = location.permission_channel
+        return location.room.kind is RoomKind.OPEN and source is not None and bool(readers_of(source).without_history)
 
     async def _own_member(self, guild: discord.Guild) -> discord.Member:
         return guild.me or await guild.fetch_member(self._client.user.id if self._client.user else 0)
@@ -141,18 +147,13 @@ class DiscordChannels:
         """A forum takes only posts, so the bot starts one and adds its later notices to that."""
         key = f"discord notices of forum {forum.id}."
         if thread_id := (await self._assistant.kept(key)).get(key):
-            with suppress(Undeliverable), _refusal_is_final():  # The post has been deleted or locked.
+            with api.suppress_refusal():  # The post has been deleted or locked.
                 return await self._post(int(thread_id), part)
         tags = [tag.id for tag in forum.available_tags if not tag.moderated][:1] if forum.flags.require_tag else []
         title = render(Result("discord_forum_notice_title", locale=locale))
         post_id = await api.start_forum_post(self._client, forum.id, title, tags, part)
         await self._assistant.keep(key, str(post_id))
         return core_id(post_id, post_id)
-
-
-def _hides_history(channel: ServerChannel) -> bool:
-    source = channel.parent if isinstance(channel, discord.Thread) else channel
-    return source is None or bool(readers_of(source).without_history)
 
 
 async def _can_read_room(channel: ServerChannel, member: discord.Member) -> bool:
@@ -167,11 +168,11 @@ async def _can_read_room(channel: ServerChannel, member: discord.Member) -> bool
 
 
 @contextmanager
-def _refusal_is_final() -> Iterator[None]:
+def _refusal_as_undeliverable() -> Iterator[None]:
     try:
         yield
     except discord.HTTPException as error:
-        if not api.is_permanent(error):
+        if not api.is_refusal(error):
             raise
         raise Undeliverable(
             f"Discord refused a request for a channel (HTTP {error.status}, code {error.code})."

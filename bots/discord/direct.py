@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import discord
 
-from bots.discord.api import is_permanent
+from bots.discord.api import is_refusal
 from bots.discord.inbox import OUTLET
 from bots.discord.rooms import account_of
 from core import Account, Deliver, Delivery, RoomKind, Undeliverable
@@ -31,7 +31,7 @@ def with_direct_messages(client: discord.Client, deliver: Deliver) -> Deliver:
             try:
                 channel = await client.create_dm(discord.Object(int(delivery.address["user"])))
             except discord.HTTPException as error:
-                if not is_permanent(error):
+                if not is_refusal(error):
                     raise
                 person = "the owner of a reminder" if delivery.due else "WHILOM_OPERATOR"
                 raise Undeliverable(

@@ -1,6 +1,6 @@
 """Find the server or channel of a room, in the gateway's cache or else by asking Discord.
 
-A job of channel memory can run before the gateway has connected, or in a process that holds another shard.
+A reply or a job of channel memory can run before the gateway has connected, or in a process that holds another shard.
 """
 
 from collections.abc import Collection, Sequence

@@ -23,8 +23,8 @@ from yarl import URL
 
 from bots.discord.api import NO_PINGS, Payload
 from bots.discord.catch_up import CatchUp
-from bots.discord.commands import InteractionHandler
 from bots.discord.inbox import Inbox
+from bots.discord.interactions import InteractionHandler
 from bots.discord.invite import invite_url_of
 from bots.discord.room_watcher import RoomWatcher
 from bots.discord.rooms import find_roles

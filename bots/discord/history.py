@@ -9,7 +9,7 @@ from discord import MessageType
 from discord.utils import snowflake_time
 
 from bots.discord import content
-from bots.discord.api import Payload, is_permanent
+from bots.discord.api import Payload, suppress_refusal
 from bots.discord.markup import NameResolver, Names, display_name
 from bots.discord.rooms import Location, Origin, account_of, core_id
 from core import Overheard
@@ -197,9 +197,6 @@ def _put_bounded[K, V](cache: dict[K, V], key: K, value: V) -> None:
 
 
 async def _unless_refused[T](request: Awaitable[T]) -> T | None:
-    try:
+    with suppress_refusal():
         return await request
-    except discord.HTTPException as error:
-        if not is_permanent(error):
-            raise
-        return None
+    return None

@@ -15,7 +15,7 @@ from functools import partial
 import discord
 from discord.abc import GuildChannel
 
-from bots.discord.api import LOOKUP_ERRORS, Payload
+from bots.discord.api import REQUEST_ERRORS, Payload
 from bots.discord.rooms import Location, Origin, account_of, room_kind
 from core import Account, RoomKind
 
@@ -55,9 +55,11 @@ class Names:
     channels: Mapping[int, str] = field(default_factory=dict)
 
 
-def strip_bot_mentions(text: str, bot_id: int, role_id: int | None) -> str:
+def strip_bot_mentions(text: str, client: discord.Client, guild: discord.Guild | None) -> str:
     """Remove mentions of the bot or its role from the start and the end of a message."""
-    mention = f"<@(?:!?{bot_id}|&{role_id or bot_id})>"
+    bot_id = client.user.id if client.user else 0
+    role = guild.self_role if guild else None
+    mention = f"<@(?:!?{bot_id}|&{role.id if role else bot_id})>"
     return re.sub(rf"\A(?:\s*{mention}[,:]?)+|{mention}\Z", "", text.strip()).strip()
 
 
@@ -206,6 +208,6 @@ class NameResolver:
     async def _request[T](self, send: Callable[[], Awaitable[T]]) -> T | None:
         if self._lookups_left:
             self._lookups_left -= 1
-            with suppress(*LOOKUP_ERRORS):
+            with suppress(*REQUEST_ERRORS):
                 return await send()
         return None

@@ -3,13 +3,11 @@
 import hashlib
 import math
 import time
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 
-import discord
-
-from bots.discord.api import is_permanent
-from bots.discord.rooms import Origin, core_id
+from bots.discord.api import suppress_refusal
+from bots.discord.directory import Directory, ServerChannel, channel_in
+from bots.discord.rooms import core_id
 from core import Room, RoomKind
 
 
@@ -31,51 +29,37 @@ def may_have_widened(room: Room, earlier_restriction: str) -> bool:
     return is_risky and restriction_of(room) != earlier_restriction
 
 
-@dataclass
 class RoomCheck:
     """Looks up the room of one reply."""
 
-    client: discord.Client
-    live_guild: Callable[[int], discord.Guild | None]
-    """Returns a server from the cache, provided that the gateway is keeping it up to date."""
-    member_roles: Collection[str]
-    address: Mapping[str, str]
-    _fetched: object = field(default=None, init=False)
-    _fetched_at: float = field(default=-math.inf, init=False)
+    def __init__(self, directory: Directory, address: Mapping[str, str]) -> None:
+        self._directory = directory
+        self._address = address
+        self._fetched: ServerChannel | None = None
+        self._fetched_at = -math.inf
 
     async def is_safe(self, max_age: float = 0) -> bool:
         """Whether the reply may be posted. A channel that had to be fetched is reused for `max_age` seconds."""
-        if "kind" not in self.address:
+        if "kind" not in self._address:
             return True
-        guild_id, channel_id = int(self.address["guild"]), int(self.address["channel"])
-        guild = self.live_guild(guild_id)
-        channel: object = guild.get_channel_or_thread(channel_id) if guild else None
-        if channel is None:
-            if time.monotonic() - self._fetched_at >= max_age:
-                self._fetched = await self._fetch_channel(guild, guild_id, channel_id)
-                self._fetched_at = time.monotonic()
-            channel = self._fetched
-        room = Origin(guild_id, channel_id, 0).locate(channel, self.member_roles).room
-        if room.kind != self.address["kind"]:
+        if (channel := await self._channel(max_age)) is None:
             return False
-        return not room.readers.without_history or _digest(room) == self.address["readers"]
+        room = self._directory.locate(channel).room
+        if room.kind != self._address["kind"]:
+            return False
+        return not room.readers.without_history or _digest(room) == self._address["readers"]
 
-    async def _fetch_channel(self, guild: discord.Guild | None, guild_id: int, channel_id: int) -> object:
-        """Fetch a channel with its server's roles and a thread's parent. Returns None if Discord refuses."""
-        try:
-            if guild:
-                return await guild.fetch_channel(channel_id)
-            guild = await self.client.fetch_guild(guild_id, with_counts=False)
-            channel = await guild.fetch_channel(channel_id)
-            if isinstance(channel, discord.Thread):
-                parent = await guild.fetch_channel(channel.parent_id)
-                if not isinstance(parent, discord.Thread):
-                    guild._add_channel(parent)  # A fetched server has no channels, and a thread looks there.
-        except discord.HTTPException as error:
-            if not is_permanent(error):
-                raise
-            return None
-        return channel
+    async def _channel(self, max_age: float) -> ServerChannel | None:
+        guild_id, channel_id = int(self._address["guild"]), int(self._address["channel"])
+        guild = self._directory.live_guild(guild_id)
+        if guild and (cached := guild.get_channel_or_thread(channel_id)):
+            return cached
+        if time.monotonic() - self._fetched_at >= max_age:
+            self._fetched = None
+            with suppress_refusal():
+                self._fetched = await channel_in(await self._directory.guild(guild_id), channel_id)
+            self._fetched_at = time.monotonic()
+        return self._fetched
 
 
 def _digest(room: Room) -> str:

@@ -6,7 +6,7 @@ from functools import partial
 import discord
 from discord.abc import GuildChannel
 
-from bots.discord.api import UNKNOWN_CHANNEL, is_permanent
+from bots.discord.api import UNKNOWN_CHANNEL, is_refusal
 from bots.discord.directory import channel_in
 from bots.discord.inbox import OUTLET, Inbox
 from bots.discord.rooms import Origin, core_id, discord_id
@@ -63,7 +63,7 @@ class RoomWatcher:
         try:
             channel = await channel_in(guild, channel_id)
         except discord.HTTPException as error:
-            if not is_permanent(error):
+            if not is_refusal(error):
                 raise
             await self._assistant.room_changed(unknown)
             if error.code == UNKNOWN_CHANNEL and is_listening:

@@ -16,10 +16,10 @@ class ServerTracker:
     """Tells the core when the bot is added to a server or removed from one, including while it was offline."""
 
     def __init__(self, inbox: Inbox) -> None:
+        self._inbox = inbox
         self._client = inbox.client
         self._assistant = inbox.assistant
         self._queue = inbox.queue
-        self._locate = inbox.locate
         self._guild_ids: set[int] = set()
 
     def on_connect(self) -> None:
@@ -30,7 +30,7 @@ class ServerTracker:
     def on_join(self, guild: discord.Guild) -> None:
         def find_room(room_id: str) -> Room | None:
             channel_id = discord_id(room_id)
-            return self._locate(Origin(guild.id, channel_id, 0)).room if channel_id else None
+            return self._inbox.locate(Origin(guild.id, channel_id, 0)).room if channel_id else None
 
         # The server's messages wait for this, so that a room that was stored without readers keeps its audience.
         channel_ids = {channel.id for channel in (*guild.channels, *guild.threads)}
@@ -51,13 +51,10 @@ class ServerTracker:
     async def _sync(self, current_ids: frozenset[int]) -> None:
         stored_ids = {int(key.removeprefix(self._key_prefix)) for key in await self._assistant.kept(self._key_prefix)}
         for guild_id in stored_ids - current_ids:
-            if self._is_on_this_shard(guild_id):
+            if self._inbox.is_on_this_shard(guild_id):
                 await self._record_removal(guild_id)
         for guild_id in current_ids - stored_ids:
             await self._record_join(guild_id)
-
-    def _is_on_this_shard(self, guild_id: int) -> bool:
-        return (guild_id >> 22) % (self._client.shard_count or 1) == (self._client.shard_id or 0)
 
     async def _record_join(self, guild_id: int) -> None:
         await self._assistant.added_to(core_id(guild_id))
