@@ -1,12 +1,15 @@
 """Split a long Markdown answer into messages that each render correctly on their own."""
 
+import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from markdown_it import MarkdownIt
 
 _BLOCK_PARSER = MarkdownIt("zero").enable(["fence", "code", "list", "blockquote", "heading", "hr"]).disable("inline")
+_HEADING = re.compile(r"#{1,6} .+|\*\*.+\*\*")
 _ZERO_WIDTH_JOINER = "\u200d"
 _MAX_GRAPHEME_CHARS = 16
 
@@ -46,8 +49,10 @@ def split(text: str, limit: int) -> list[str]:
     """
     if limit < 2:
         raise ValueError("A part must hold at least two UTF-16 units.")
-    parts = _PartBuilder(limit)
-    for block in _blocks(text):
+    parts, blocks = _PartBuilder(limit), list(_blocks(text))
+    for block, following in zip_longest(blocks, blocks[1:]):
+        if following and _HEADING.fullmatch(block.source):
+            parts.make_room(block.gap, block.source + following.gap + following.source)
         fence_units = units(block.opener + block.fence) + 2
         if units(block.source) <= parts.space_left(block.gap):
             parts.add(block.gap, block.source)
@@ -70,6 +75,11 @@ class _PartBuilder:
 
     def space_left(self, gap: str) -> int:
         return self._limit - self._used - len(gap) if self._used else self._limit
+
+    def make_room(self, gap: str, text: str) -> None:
+        """Begin a new part if that keeps the text in one piece."""
+        if self.space_left(gap) < units(text) <= self._limit:
+            self._used = 0
 
     def add(self, gap: str, piece: str) -> None:
         if self._used:

@@ -59,6 +59,10 @@ def test_a_paragraph_moves_whole_to_the_next_part():
     assert split("one two\n\nthree\nfour five", 16) == ["one two", "three\nfour five"]
 
 
+def test_a_heading_moves_to_the_next_part_with_its_text():
+    assert split("one two three\n\n**More**\n\nfour five", 25) == ["one two three", "**More**\n\nfour five"]
+
+
 def test_a_long_paragraph_is_cut_between_lines():
     assert split("one two\nthree four five", 16) == ["one two", "three four five"]
 
