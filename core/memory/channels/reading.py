@@ -18,9 +18,9 @@ _MAX_HISTORY_FACTS = 500
 class Candidates:
     """The channels that a scope might read, before the platform has said which of them its person can."""
 
-    channels: Sequence[Channel] = ()
-    audiences: Sequence[Audience] = ()
-    account: Account | None = None
+    channels: Sequence[Channel]
+    audiences: Sequence[Audience]
+    account: Account | None
 
     def access(self, scope: Scope, readable_rooms: Collection[str]) -> ChannelAccess:
         by_room = {channel.audience.room: channel for channel in self.channels}
@@ -36,8 +36,6 @@ class Candidates:
 
 
 def find_candidates(db: Db, scope: Scope) -> Candidates:
-    if not channels.any_exist(db):
-        return Candidates()
     account = None if scope.account_id == NO_ACCOUNT else Account.from_key(accounts.get(db, scope.account_id).key)
     found = channels.in_space(db, scope.room.space)
     if account and scope.audience.is_private:

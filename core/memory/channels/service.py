@@ -42,10 +42,10 @@ class Channels:
         """Return the scope with the channels that it may read now. For a private scope, the platform is asked."""
         if scope.channels is not None:
             return scope
-        if not self._settings.whilom_channel_memory:
+        if not (self._settings.whilom_channel_memory and await self._journal.read(channels.any_exist)):
             return replace(scope, channels={})
-        # Outside a chat, finding the person's workspaces reads all of their messages.
-        find = locking.short_if(scope.origin.job is not None, reading.find_candidates)
+        # Outside a chat, or in a DM that belongs to no workspace, the channels of every workspace are loaded.
+        find = locking.short_if(scope.origin.job is not None and bool(scope.room.space), reading.find_candidates)
         candidates = await self._journal.read(find, scope)
         readable = await self._readable_rooms(scope, candidates) if scope.audience.is_private else set()
         return replace(scope, channels=candidates.access(scope, readable))

@@ -65,6 +65,7 @@ def list_all(db: Db) -> list[Channel]:
     return _to_channels(db.execute(_ALL))
 
 
+@locking.short
 def any_exist(db: Db) -> bool:
     return prepared.value(db, _ANY, {}) is not None
 
