@@ -10,7 +10,8 @@ from aiohttp import web
 
 from tests.discord.loopback.gateway import DIRECT_MESSAGES, GUILD_MESSAGES, GUILDS, MESSAGE_CONTENT, Gateway
 from tests.discord.loopback.posts import Interaction, Message, Upload
-from tests.discord.loopback.rest import API, Fault, Rest
+from tests.discord.loopback.rest import API, Rest
+from tests.discord.loopback.server import Fault
 from tests.discord.loopback.world import (
     AUTOCOMPLETE,
     BOT,

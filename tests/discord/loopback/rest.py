@@ -1,16 +1,13 @@
 """Discord's HTTP API, as far as the bot uses it, with the limits that Discord enforces."""
 
-import asyncio
-import json
-import re
 import time
-from dataclasses import dataclass
 from datetime import datetime
 
 from aiohttp import web
 
 from tests.discord.loopback import limits
-from tests.discord.loopback.posts import Message, Upload
+from tests.discord.loopback.posts import Message
+from tests.discord.loopback.server import Refusal, Server, answer
 from tests.discord.loopback.world import (
     AUTOCOMPLETE,
     BOT,
@@ -34,40 +31,6 @@ API = "/api/v10"
 AT_ONCE, DEFERRED, DEFERRED_UPDATE, CHOICES = 4, 5, 6, 8
 
 
-class Refusal(Exception):
-    def __init__(self, status, code, message, **more):
-        self.status, self.body = status, {"code": code, "message": message, **more}
-
-
-@dataclass
-class Fault:
-    """The next `times` requests whose method and path match, after `skip` of them, go wrong."""
-
-    request: str
-    status: int | None = None
-    """Answer with this status. Without one the request is held, until `released`."""
-    acts: bool = False
-    """Whether Discord carries the request out first, so that only its answer is lost."""
-    skip: int = 0
-    times: int = 1
-    met: int = 0
-    released: bool = False
-
-
-def answer(body, status=200, **headers):
-    # No charset: the SDK parses only this exact content type.
-    headers["Content-Type"] = "application/json"
-    return web.Response(body=json.dumps(body).encode(), status=status, headers=headers)
-
-
-async def read_body(request):
-    if request.content_type != "multipart/form-data":
-        return await request.json() if request.can_read_body else dict(request.query)
-    parts = {part.name: (part.filename, bytes(await part.read())) async for part in await request.multipart()}
-    body = json.loads(parts["payload_json"][1])
-    return body | {"files": [Upload(*parts[f"files[{each['id']}]"]) for each in body["attachments"]]}
-
-
 def without_translations(entry):
     kept = {name: value for name, value in entry.items() if "localizations" not in name}
     return kept | {"options": [without_translations(option) for option in entry.get("options", ())]}
@@ -77,10 +40,9 @@ def without_gateway_fields(message):
     return {name: value for name, value in message.items() if name not in ("guild_id", "member")}
 
 
-class Rest:
+class Rest(Server):
     def __init__(self, discord):
-        self._discord = discord
-        self.faults = []
+        super().__init__(discord)
         self.commands = []
         self.syncs = 0
         self.logins_left = 1000
@@ -91,8 +53,6 @@ class Rest:
         self._edits_left = {}
         self.nonces = {}
         """Discord forgets these after a few minutes."""
-        self.violations = []
-        """Requests that a correct bot never makes."""
 
     def routes(self):
         hook = "/webhooks/{application}/{token}"
@@ -123,53 +83,6 @@ class Rest:
             ("POST", hook, self._follow_up),
         ]
         return [web.route(method, API + path, self._guarded(handler)) for method, path, handler in table]
-
-    def _guarded(self, handler):
-        async def handle(request):
-            body = await read_body(request)
-            fault = self._fault_for(f"{request.method} {request.path}")
-            try:
-                authorised = request.headers.get("Authorization") == f"Bot {self._discord.token}"
-                if not authorised and "token" not in request.match_info:
-                    raise Refusal(401, 0, "401: Unauthorized")
-                result = await handler(request.match_info, body) if not fault or fault.acts else None
-                if fault:
-                    fault.met += 1
-                    if fault.status == 429:
-                        return answer({"retry_after": 0.2, "global": False}, 429, Via="1.1 google")
-                    if fault.status:
-                        raise Refusal(fault.status, 0, "A fault")
-                    while not fault.released:
-                        await asyncio.sleep(0.02)
-                    if request.transport is None:
-                        raise Refusal(499, 0, "The bot has gone")
-                    if not fault.acts:
-                        result = await handler(request.match_info, body)
-            except Refusal as refusal:
-                return answer(refusal.body, refusal.status, Via="1.1 google")
-            if isinstance(result, web.Response):
-                return result
-            return web.Response(status=204) if result is None else answer(result)
-
-        return handle
-
-    def _fault_for(self, request):
-        for fault in self.faults:
-            if fault.times and not fault.released and re.search(fault.request, request):
-                if not fault.skip:
-                    fault.times -= 1
-                    return fault
-                fault.skip -= 1
-        return None
-
-    def _require(self, is_valid, rule):
-        if not is_valid:
-            self.violations.append(rule)
-            raise Refusal(400, 50035, f"Invalid Form Body: {rule}")
-
-    def _refuse(self, broken):
-        for rule in broken:
-            self._require(False, rule)
 
     async def _me(self, path, body):
         return BOT.json()
