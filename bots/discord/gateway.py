@@ -17,7 +17,8 @@ from typing import Any
 import aiohttp
 import discord
 import discord.client
-from discord.gateway import DiscordWebSocket
+import discord.gateway
+from discord.gateway import DiscordWebSocket, KeepAliveHandler
 from discord.http import Route
 from yarl import URL
 
@@ -283,6 +284,7 @@ def patch_sdk(settings: DiscordSettings) -> None:
     Route.BASE = settings.discord_api_url.rstrip("/")
     DiscordWebSocket.DEFAULT_GATEWAY = URL(settings.discord_gateway_url)
     vars(discord.client)["ExponentialBackoff"] = _ReconnectBackoff
+    vars(discord.gateway)["KeepAliveHandler"] = _Heartbeat
     discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
     # At DEBUG level discord.py logs every payload, including the text of people's messages.
     logging.getLogger("discord").setLevel(logging.WARNING)
@@ -302,6 +304,17 @@ class _ReconnectBackoff:
         self._ceiling = min(self._ceiling * 2, MAX_RECONNECT_SECONDS)
         self._last_attempt = time.monotonic()
         return random.uniform(self._ceiling / 2, self._ceiling)
+
+
+class _Heartbeat(KeepAliveHandler):
+    """Notes a heartbeat's time before it is sent.
+
+    discord.py notes it afterwards, in another thread. If Discord's response comes first, it warns of a 41 s lag.
+    """
+
+    def get_payload(self) -> dict[str, Any]:
+        self._last_send = time.perf_counter()
+        return super().get_payload()
 
 
 def _is_not_reconnect_traceback(record: logging.LogRecord) -> bool:
