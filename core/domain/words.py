@@ -96,7 +96,8 @@ def _has_han_stop_word(pair: str) -> bool:
 def compound_terms(text: str) -> set[str]:
     """Return the terms of adjacent words written together, such as "icecream" for "ice cream"."""
     plain = [word for word in re.findall("[a-z]+", text.lower()) if word not in STOP_WORDS]
-    return {_term(first + second) for first, second in pairwise(plain)}
+    # Few of these are words, so they would only fill the cache.
+    return {_term.__wrapped__(first + second) for first, second in pairwise(plain)}
 
 
 def index_terms(text: str) -> list[str]:
