@@ -91,7 +91,7 @@ class DiscordChannels:
             # Without the permission Discord returns no messages and no error, which would pass for an empty channel.
             if not can_read_history(channel, await self._own_member(channel.guild)):
                 raise Undeliverable("The bot lacks View Channel or Read Message History there.")
-            if self._is_open_without_history(channel):
+            if self._is_public_without_history(channel):
                 raise Undeliverable("Some of its readers lack Read Message History, and could ask the bot about it.")
             posts, cursor = await self._backfill.read_step(channel, since, cursor)
             channel = await self._channel(room_id)  # Its permissions may have changed meanwhile.
@@ -119,11 +119,12 @@ class DiscordChannels:
     async def _channel(self, room_id: str) -> ServerChannel:
         return await self._directory.channel(discord_id(room_id))
 
-    def _is_open_without_history(self, channel: ServerChannel) -> bool:
-        """The core keeps a hidden history private, but knows the readers only of rooms that are not open."""
+    def _is_public_without_history(self, channel: ServerChannel) -> bool:
+        """The core guards the hidden history of a restricted room, but not that of one which everybody can view."""
         location = self._directory.locate(channel)
-        source = location.permission_channel
-        return location.room.kind is RoomKind.OPEN and source is not None and bool(readers_of(source).without_history)
+        room, source = location.room, location.permission_channel
+        is_public = room.kind is RoomKind.OPEN or room.readers.includes_everyone
+        return is_public and source is not None and bool(readers_of(source).without_history)
 
     async def _own_member(self, guild: discord.Guild) -> discord.Member:
         return guild.me or await guild.fetch_member(self._client.user.id if self._client.user else 0)

@@ -18,6 +18,7 @@ from tests.discord.loopback.world import (
     HISTORY,
     MANAGE_MESSAGES,
     PRIVATE_THREAD,
+    SEND,
     VIEW,
     Role,
     snowflake,
@@ -233,15 +234,33 @@ def test_a_missing_permission_is_named(discord, ada):
     assert channel.posts == []
 
 
-def test_a_history_that_some_readers_may_not_see_is_not_read(stage, discord, ada, ann, bob):
-    channel = discord.channel(deny={bob: HISTORY})
-    discord.say(ann, channel, DECISION)
+def test_a_history_that_some_readers_may_not_see_is_used_only_in_private_by_the_others(stage, discord, ada, bob):
+    channel = discord.private_channel()
+    discord.change(channel, allow=channel.allow | {bob: VIEW}, deny=channel.deny | {bob: HISTORY})
+    discord.say(ada, channel, DECISION)
 
     turn_on(stage, ada, channel)
-    say(stage, ann, channel, "said to all who are here")
+
+    assert hears(stage, ada, discord.dm(ada))
+    assert not hears(stage, ada, channel)
+    assert not hears(stage, bob, discord.dm(bob))
+
+
+@pytest.mark.parametrize("is_hidden_from_all", [True, False])
+def test_the_history_of_a_public_channel_is_not_read_if_somebody_may_not_see_it(
+    stage, discord, ann, bob, is_hidden_from_all
+):
+    if is_hidden_from_all:
+        channel = discord.channel(discord.server(everyone_may=VIEW | SEND, roles=[MODERATORS]))
+    else:
+        channel = discord.channel(deny={bob: HISTORY})
+    discord.say(ann, channel, DECISION)
+
+    turn_on(stage, discord.person("Ada", roles=[MODERATORS]), channel)
 
     assert "couldn't read" in channel.posts[-1].text
-    assert kept(stage, channel) == ["said to all who are here"]
+    assert kept(stage, channel) == []
+    discord.delete_channel(channel)
 
 
 def test_a_catch_up_replaces_its_progress_and_who_links_a_message(stage, discord, model, ada, ann, bob, general):
