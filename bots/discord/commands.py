@@ -37,13 +37,14 @@ _ID = Option("id", required=True, autocomplete=True)
 _TEXT = Option("text", required=True)
 _PAGE = Option("page", type=OptionType.integer, template="page {}")
 _PERSON = Option("person", required=True, type=OptionType.user, template="<@{}>")
+_SECTIONS = ("about", "people", "plans", "instructions", "other", "past", "notes", "imports", "messages")
 
 # The descriptions are in discord.toml, as `discord_command_<command>` and `discord_command_<command>_<option>`.
 COMMAND_OPTIONS: dict[str, tuple[Option, ...]] = {
     "remember": (_TEXT,),
     "recall": (Option("words", required=True), Option("as_of", template="as of {}")),
     "forget": (Option("what", required=True, autocomplete=True),),
-    "memory list": (Option("section"), _PAGE),
+    "memory list": (Option("section", choices=_SECTIONS), _PAGE),
     "memory timeline": (Option("words"), _PAGE),
     "memory why": (Option("id", autocomplete=True), _PAGE),
     "memory correct": (_ID, _TEXT),
@@ -57,7 +58,11 @@ COMMAND_OPTIONS: dict[str, tuple[Option, ...]] = {
     "memory graph": (Option("words"),),
     "memory topics": (Option("name", template='"{}"'), _PAGE),
     "memory remind": (Option("when", required=True), Option("text", required=True, template="— {}")),
-    "memory reminders": (Option("change"), _PAGE),
+    "memory reminders": (_PAGE,),
+    "memory reminders move": (Option("id", required=True), Option("when", required=True)),
+    "memory reminders snooze": (Option("id"), Option("when")),
+    "memory reminders cancel": (Option("which", required=True),),
+    "memory reminders resume": (),
     "memory digest": (Option("when"),),
     "memory export": (),
     "memory import": (Option("file", type=OptionType.attachment, template=""), Option("words")),

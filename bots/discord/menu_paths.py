@@ -22,7 +22,8 @@ def with_menu_paths(markdown: str, memory_command: str) -> str:
         name = f"memory {match[1]}"
         return f"`/{memory_command}{MENU_PATHS.get(name, name).removeprefix('memory')}"
 
-    return re.sub(rf"(?<!\\)`/{re.escape(memory_command)} (\w+)", to_path, markdown)
+    # A word after `reminders`, such as `move`, has an entry of its own in the menu.
+    return re.sub(rf"(?<!\\)`/{re.escape(memory_command)} (?!reminders \w)(\w+)", to_path, markdown)
 
 
 def without_menu_path(text: str, naming: Naming) -> str:

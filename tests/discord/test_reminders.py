@@ -1,6 +1,7 @@
 """Reminders on Discord."""
 
 from tests.discord.loopback.world import BOT, VIEW
+from tests.discord.stage import id_in
 from tests.support.waiting import wait_until
 
 
@@ -44,3 +45,12 @@ def test_a_reminder_comes_by_dm_if_it_was_set_there_or_its_channel_has_changed(d
 
 def test_a_digest_is_scheduled_from_the_menu(discord, ann, dm):
     assert "Your next catch-up" in discord.command(ann, dm, "/memory reminders digest", when="every weekday at 9").text
+
+
+def test_a_reminder_is_changed_from_the_menu_by_the_commands_that_its_list_names(discord, ann, dm):
+    reminder = id_in(discord.command(ann, dm, "/memory reminders add", when="25 March 6pm", text="book the hall"))
+
+    assert "`/memory reminders move ID WHEN`" in discord.command(ann, dm, "/memory reminders list").text
+    assert "03-26 18:00" in discord.command(ann, dm, "/memory reminders move", when="26 March", id=reminder).text
+    assert "03-26 19:00" in discord.command(ann, dm, "/memory reminders snooze", when="1 hour").text
+    assert "I cancelled" in discord.command(ann, dm, "/memory reminders cancel hall").text
