@@ -51,16 +51,20 @@ _stemmer = Stemmer.Stemmer("english", 0)
 _stemmer_lock = threading.Lock()
 
 
-def tokenize(text: str) -> list[str]:
-    """Return word stems, and for scripts written without spaces, character pairs and characters that can be words."""
+def tokenize(text: str, *, is_guess: bool = False) -> list[str]:
+    """Return word stems, and for scripts written without spaces, character pairs and characters that can be words.
+
+    Guesses, such as the hundreds of ways to correct one typo, are kept out of the cache of stems.
+    """
+    to_term = _term.__wrapped__ if is_guess else _term
     if text.isascii():
-        return list(filter(None, map(_term, _ASCII_WORD.findall(text))))
+        return list(filter(None, map(to_term, _ASCII_WORD.findall(text))))
     terms: list[str] = []
     for unspaced, word in _split_words(text):
         if unspaced:
             terms += (unspaced[index : index + 2] for index in range(len(unspaced) - 1))
             terms += _HAN.findall(unspaced) or unspaced[0]
-        elif term := _term(word):
+        elif term := to_term(word):
             terms.append(term)
     return terms
 

@@ -76,7 +76,7 @@ class Speller:
         """Return the candidate that the most memories contain, as one of them writes it. It may be two words."""
         found = []
         for candidate in candidates:
-            parts = [[part] if are_terms else words.tokenize(part) for part in candidate.split()]
+            parts = [[part] if are_terms else words.tokenize(part, is_guess=True) for part in candidate.split()]
             terms = [part[0] for part in parts if len(part) == 1]
             if terms and len(terms) == len(parts) and (shared := set.intersection(*map(self._positions, terms))):
                 found.append((len(shared), max(shared), terms))
@@ -99,7 +99,7 @@ def edited_terms(text: str, known: Collection[str]) -> set[str]:
     spelt = (word for word in typed if word.isalpha() and len(word) <= _MAX_WORD_CHARS and not words.is_unspaced(word))
     unknown = [word for word in spelt if any(term not in known for term in words.tokenize(word))]
     edits = (edit for word in unknown[:2] for edit in _edits(word) if " " not in edit)
-    return set(words.tokenize(" ".join(edits))) if len(typed) <= MAX_RESPELLED_WORDS else set()
+    return set(words.tokenize(" ".join(edits), is_guess=True)) if len(typed) <= MAX_RESPELLED_WORDS else set()
 
 
 def _edits(word: str) -> Iterator[str]:
