@@ -122,16 +122,18 @@ class Journal:
     async def _run[T](
         self, threads: ThreadPoolExecutor, begin: Callable[[], AbstractContextManager[Db]], work: Callable[[Db], T]
     ) -> T:
-        def transact(attempts_left: int) -> T:
-            try:
-                with begin() as db:
-                    return work(db)
-            except DBAPIError as error:
-                if attempts_left > 1 and self._backend.is_conflict(error):
-                    return transact(attempts_left - 1)
-                raise
+        def transact() -> T:
+            attempts_left = _MAX_CONFLICT_ATTEMPTS
+            while True:
+                attempts_left -= 1
+                try:
+                    with begin() as db:
+                        return work(db)
+                except DBAPIError as error:
+                    if not (attempts_left and self._backend.is_conflict(error)):
+                        raise
 
-        return await asyncio.get_running_loop().run_in_executor(threads, transact, _MAX_CONFLICT_ATTEMPTS)
+        return await asyncio.get_running_loop().run_in_executor(threads, transact)
 
     def _translate(self, error: DBAPIError) -> Exception:
         return error if isinstance(error, IntegrityError) else self._backend.outage(error)
