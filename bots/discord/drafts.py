@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import discord
 
-from bots.background import Background
+from bots.background import Background, is_set_within
 from bots.discord import api
 from bots.discord.formatting import MessagePart, draft_text
 from bots.discord.recheck import RoomCheck
@@ -107,13 +107,13 @@ class Draft:
         with suppress(*api.REQUEST_ERRORS):
             while not (self._stopped.is_set() or self._post_id):
                 await self._client.http.send_typing(self._channel_id)
-                await self._stops_within(_TYPING_INTERVAL_SECONDS)
+                await is_set_within(self._stopped, _TYPING_INTERVAL_SECONDS)
 
     async def _edit_loop(self) -> None:
         shown_text, delay = "", FIRST_DRAFT_SECONDS
         self._drafts_per_channel[self._channel_id] += 1
         try:
-            while not await self._stops_within(delay):
+            while not await is_set_within(self._stopped, delay):
                 text = draft_text(self._markdown)
                 if text in ("", shown_text):
                     delay = FIRST_DRAFT_SECONDS
@@ -153,8 +153,3 @@ class Draft:
     async def _post(self, part: MessagePart, nonce_suffix: int | str) -> int:
         nonce = api.make_nonce(self._delivery.id, nonce_suffix)
         return await api.post(self._client, self._channel_id, part, nonce, self._delivery.address.get("reply_to", ""))
-
-    async def _stops_within(self, seconds: float) -> bool:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._stopped.wait(), seconds)
-        return self._stopped.is_set()

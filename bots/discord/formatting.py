@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from bots.discord.menu_paths import with_menu_paths
-from bots.markdown import split, units
+from bots.markdown import split, truncate, units
 from core import Action, File, Item, Result, escape_markdown, render
 
 MAX_MESSAGE_CHARS = 2000
@@ -83,12 +83,12 @@ def draft_text(markdown: str) -> str:
     return first + separator + _CURSOR
 
 
-def truncate(text: str, limit: int) -> str:
+def _shorten(text: str, limit: int) -> str:
     """Put the text on one line of at most `limit` UTF-16 units."""
     text = " ".join(text.split())
     if units(text) <= limit:
         return text
-    return text.encode("utf-16-le", "ignore")[: 2 * (limit - 1)].decode("utf-16-le", "ignore").rstrip() + "…"
+    return truncate(text, limit - 1).rstrip() + "…"
 
 
 def _render_result(result: Result) -> str:
@@ -97,7 +97,7 @@ def _render_result(result: Result) -> str:
     text = with_menu_paths(render(result, escape), memory_command)
     if units(text) > MAX_MESSAGE_CHARS and any(action.label.key in _PAGING_LABELS for action in result.actions):
         for limit in _SHORTENED_ITEM_CHARS:
-            items = tuple(replace(item, text=truncate(item.text, limit)) for item in result.items)
+            items = tuple(replace(item, text=_shorten(item.text, limit)) for item in result.items)
             shortened = with_menu_paths(render(replace(result, items=items), escape), memory_command)
             if units(shortened) <= MAX_MESSAGE_CHARS:
                 return shortened
@@ -147,11 +147,11 @@ def parse_click(data: Mapping[str, Any]) -> Click | None:
 
 
 def option_label(item: Item) -> str:
-    return truncate(f"{item.id} {item.text}", MAX_VALUE_CHARS)
+    return _shorten(f"{item.id} {item.text}", MAX_VALUE_CHARS)
 
 
 def _label(action: Action, result: Result) -> str:
-    return truncate(render(replace(action.label, locale=result.locale), escape=str), _MAX_LABEL_CHARS)
+    return _shorten(render(replace(action.label, locale=result.locale), escape=str), _MAX_LABEL_CHARS)
 
 
 def _button(custom_id: str, action: Action, result: Result) -> Component:
