@@ -49,7 +49,7 @@ def as_command(log_level: str = "warning") -> Iterator[None]:
     status = 0
     os.umask(0o077)
     gc.freeze()  # What has been imported so far stays, so no collection needs to walk it.
-    gc.set_threshold(10_000)  # With Python's default, collections would run throughout later imports and turns.
+    gc.set_threshold(50_000)  # With Python's default, collections would run throughout later imports and turns.
     gc.enable()
     try:
         for stream in (sys.stdout, sys.stderr):

@@ -34,7 +34,6 @@ _BASE_FEATURES = {Feature.TEMPERATURE, Feature.SYSTEM, *TOKEN_LIMITS}
 _MIN_JSON_TOKENS = 256
 _MAX_JSON_TOKENS = 8192
 _RETRY_TOKEN_FACTOR = 4
-_TOKENS_PER_MESSAGE = 8
 _MAX_CHARS_PER_TOKEN = 8
 """Limits the answer of a server that ignores `max_tokens`."""
 
@@ -291,7 +290,7 @@ def _schema_of(shape: type[BaseModel]) -> dict[str, Any]:
 
 
 def _prompt_tokens(prompt: Sequence[BaseMessage]) -> int:
-    return sum(tokens.estimate_tokens(message.text) + _TOKENS_PER_MESSAGE for message in prompt)
+    return sum(tokens.estimate_tokens(message.text) + tokens.TOKENS_PER_MESSAGE for message in prompt)
 
 
 def _parse_json(completion: Completion, shape: type[BaseModel]) -> dict[str, Any] | None:

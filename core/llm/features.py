@@ -92,7 +92,8 @@ def usable(desired: Set[Feature], unsupported: Set[Feature], options: Mapping[st
         if feature not in available:
             available -= dependents
     fallbacks_not_needed = {fallback for fallback, preferred in _FALLBACK_FOR.items() if preferred & available}
-    return [feature for feature in Feature if feature in available - fallbacks_not_needed]
+    available -= fallbacks_not_needed
+    return [feature for feature in Feature if feature in available]
 
 
 def _overridden_by(options: Mapping[str, Any]) -> set[Feature]:

@@ -16,8 +16,6 @@ if TYPE_CHECKING:
 
 type RequestGuard = Callable[[], Awaitable[None]]
 
-_TOKENS_PER_IMAGE = 1000
-
 
 @dataclass
 class TokenCounter:
@@ -69,7 +67,7 @@ def record_tokens(count: int) -> None:
 
 def _estimate_tokens(value: Any) -> int:
     if isinstance(value, dict):
-        return _TOKENS_PER_IMAGE if "image_url" in value else _estimate_tokens(list(value.values()))
+        return tokens.TOKENS_PER_IMAGE if "image_url" in value else _estimate_tokens(list(value.values()))
     if isinstance(value, list):
         return sum(map(_estimate_tokens, value))
     return tokens.estimate_tokens(value) if isinstance(value, str) else 0

@@ -4,6 +4,8 @@ import math
 import re
 from collections import Counter
 
+TOKENS_PER_MESSAGE = 8
+TOKENS_PER_IMAGE = 1000
 _WORD_OR_SYMBOL = re.compile(r"[A-Za-z]+|\d+|\n+| {2,}|[^A-Za-z\d \n]")
 _MAX_REMEMBERED = 4096
 _estimates: dict[int, int] = {}

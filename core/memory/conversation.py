@@ -75,10 +75,8 @@ class TurnMemory:
 
     async def load_conversation(self, turn_ids: Sequence[int], idle: timedelta) -> Conversation:
         """Load the earlier turns with these ids, unless the conversation has been idle for that long."""
-        stored = await self._journal.read(locking.short_if(True, messages.existing_ids), turn_ids)
-        # Looking for a missing turn's edit reads every message that has been stored since the first turn.
-        load = locking.short_if(stored.issuperset(turn_ids), self._load_conversation)
-        return await self._journal.read(load, turn_ids, idle)
+        conversation = await self._journal.read(self._load_unchanged_conversation, turn_ids, idle)
+        return conversation or await self._journal.read(self._load_edited_conversation, turn_ids, idle)
 
     async def filter_context(
         self, history: Sequence[Message], recent: Sequence[Message], thread: Sequence[Overheard]
@@ -130,16 +128,23 @@ class TurnMemory:
         was_heard = earlier.account_id == message.account_id or was_heard_in(earlier.audience, message.audience)
         return was_heard and may_use(earlier.audience, message.audience)
 
-    def _load_conversation(self, db: Db, turn_ids: Sequence[int], idle: timedelta) -> Conversation:
+    @locking.short
+    def _load_unchanged_conversation(self, db: Db, turn_ids: Sequence[int], idle: timedelta) -> Conversation | None:
+        turns = _in_order(db, turn_ids)
+        return self._as_conversation(db, turns, idle) if len(turns) == len(turn_ids) else None
+
+    def _load_edited_conversation(self, db: Db, turn_ids: Sequence[int], idle: timedelta) -> Conversation:
+        """An edit stores its text under a new id. Finding that reads every message since the first turn."""
+        turns = _in_order(db, turn_ids)
+        for edited in messages.edited_before(db, self.message, min(turn_ids), self.message.said_at - idle):
+            if edited.id not in turn_ids:
+                insort(turns, edited, key=lambda turn: turn.said_at)
+        return self._as_conversation(db, turns, idle)
+
+    def _as_conversation(self, db: Db, turns: list[Message], idle: timedelta) -> Conversation:
         message = self.message
         reply = messages.answer_to(db, message.id)
-        stored = {turn.id: turn for turn in messages.by_ids(db, turn_ids)}
-        own_ids = (*self.message_ids, reply and reply.id)
-        turns = [stored[turn_id] for turn_id in turn_ids if turn_id in stored and turn_id not in own_ids]
-        if len(stored) < len(turn_ids):  # An edit erases a message, and stores its new text under a new id.
-            for edited in messages.edited_before(db, message, min(turn_ids), message.said_at - idle):
-                if edited.id not in stored:
-                    insort(turns, edited, key=lambda turn: turn.said_at)
+        turns = [turn for turn in turns if turn.id not in (*self.message_ids, reply and reply.id)]
         if turns and message.said_at - turns[-1].said_at > idle:
             turns = []
         history = self._without_lost_channels(db, list(filter(self._may_read, turns)))
@@ -189,6 +194,11 @@ class TurnMemory:
         return UsableContext(usable, forwards, frozenset([*stored_ids.values(), *(f.id for f in forwards)]))
 
 
+def _in_order(db: Db, ids: Sequence[int]) -> list[Message]:
+    stored = {message.id: message for message in messages.by_ids(db, ids)}
+    return [stored[number] for number in ids if number in stored]
+
+
 @locking.concurrent
 def _save_note(
     db: Db, job: ReplyJob, message: Message, text: str, source_ids: Collection[int], was_requested: bool
@@ -198,7 +208,7 @@ def _save_note(
     sources = messages.by_ids(db, source_ids)
     # A note is erased with what it took words from, and not with all that happened to be in the prompt.
     quoted = provenance.quoted_sources(text, [message.text], provenance.with_fact_texts(db, sources))
-    if _has_kind(sources, MessageKind.ROOM_NOTE):
+    if any(source.kind is MessageKind.ROOM_NOTE for source in sources):
         return False
     # Recall fills the prompt with weak matches, so an unrelated forward must not hold up a note that was asked for.
     if any(m.kind is MessageKind.FORWARDED or m.is_channel_memory for m in (quoted if was_requested else sources)):
@@ -215,8 +225,6 @@ def _save_note(
 def _save_answer(
     db: Db, job: ReplyJob, message: Message, answer: NewAnswer, notices: Sequence[str], proposal: NoteProposal | None
 ) -> Message:
-    if any(m.kind is MessageKind.ROOM_NOTE or m.is_channel_memory for m in messages.by_ids(db, answer.sources)):
-        answer = replace(answer, borrowed=True, indexed=False)
     reply = exchanges.add_answer(db, job, message, answer)
     for notice in notices:
         exchanges.add_notice(db, reply, notice)
@@ -225,7 +233,3 @@ def _save_answer(
         number = confirmations.create(db, message.account_id, message.audience, "remember", question)
         exchanges.add_notice(db, reply, proposal.buttons(number))
     return reply
-
-
-def _has_kind(candidates: Sequence[Message], kind: MessageKind) -> bool:
-    return any(message.kind is kind for message in candidates)

@@ -27,23 +27,26 @@ from core.storage.journal.locking import advisory_lock_id
 
 _SETUP_LOCK = advisory_lock_id("whilom checkpoints")
 _SETUP_POLL_SECONDS = 0.05
+_PRUNE_ON_INSERT = """
+    CREATE TEMP TRIGGER prune AFTER INSERT ON main.checkpoints BEGIN
+        DELETE FROM checkpoints WHERE thread_id = new.thread_id AND checkpoint_id != new.checkpoint_id;
+    END"""
+"""SqliteSaver does not implement `prune`, and this needs no second commit."""
 
 
 # LangGraph's async savers hold one lock across several trips through the event loop. On a busy loop, 20 simultaneous
 # turns measured about ten times slower with them than with this class. They also store the text of a failed step's
 # exception, and the PostgreSQL one refuses Windows's default event loop.
 class ThreadedSaver(BaseCheckpointSaver[str]):
-    """Runs one of LangGraph's blocking savers in threads, and calls `prune` with the config of each new checkpoint."""
+    """Runs one of LangGraph's blocking savers in threads."""
 
     def __init__(
         self,
         saver: BaseCheckpointSaver[str],
-        prune: Callable[[dict[str, Any]], None],
         translate_errors: Callable[[], AbstractContextManager[None]] = nullcontext,
     ) -> None:
         super().__init__(serde=saver.serde)
         self._saver = saver
-        self._prune = prune
         self._translate_errors = translate_errors
 
     def get_next_version(self, current: str | None, channel: None) -> str:
@@ -54,13 +57,8 @@ class ThreadedSaver(BaseCheckpointSaver[str]):
             return await asyncio.to_thread(self._saver.get_tuple, config)
 
     async def aput(self, config: RunnableConfig, *args: Any, **kwargs: Any) -> RunnableConfig:
-        def put_and_prune() -> RunnableConfig:
-            saved = self._saver.put(config, *args, **kwargs)
-            self._prune(saved["configurable"])
-            return saved
-
         with self._translate_errors():
-            return await asyncio.to_thread(put_and_prune)
+            return await asyncio.to_thread(self._replace_checkpoint, config, *args, **kwargs)
 
     async def aput_writes(self, *args: Any, **kwargs: Any) -> None:
         """Store nothing. A turn is never resumed halfway, and an exception's text may quote a person."""
@@ -68,6 +66,25 @@ class ThreadedSaver(BaseCheckpointSaver[str]):
     async def adelete_thread(self, thread_id: str) -> None:
         with self._translate_errors():
             await asyncio.to_thread(self._saver.delete_thread, thread_id)
+
+    def _replace_checkpoint(self, config: RunnableConfig, *args: Any, **kwargs: Any) -> RunnableConfig:
+        saved = self._saver.put(config, *args, **kwargs)
+        self._saver.prune([saved["configurable"]["thread_id"]])
+        return saved
+
+
+class _SqliteFileSaver(ThreadedSaver):
+    """Reads on the event loop, which is quicker than changing threads. A read never waits for a write here."""
+
+    def __init__(self, writer: SqliteSaver, reader: SqliteSaver) -> None:
+        super().__init__(writer)
+        self._reader = reader
+
+    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        return self._reader.get_tuple(config)
+
+    def _replace_checkpoint(self, config: RunnableConfig, *args: Any, **kwargs: Any) -> RunnableConfig:
+        return self._saver.put(config, *args, **kwargs)  # `_PRUNE_ON_INSERT` drops the earlier one.
 
 
 def open_checkpoints(settings: Settings) -> AbstractAsyncContextManager[BaseCheckpointSaver[str]]:
@@ -79,20 +96,16 @@ def open_checkpoints(settings: Settings) -> AbstractAsyncContextManager[BaseChec
 
 @asynccontextmanager
 async def _open_sqlite(path: Path) -> AsyncIterator[ThreadedSaver]:
-    saver = await asyncio.to_thread(_set_up_sqlite, path)
-
-    def prune(latest: dict[str, Any]) -> None:  # SqliteSaver does not implement `prune`.
-        with saver.cursor() as cursor:
-            cursor.execute(
-                "DELETE FROM checkpoints WHERE thread_id = :thread_id AND checkpoint_id != :checkpoint_id", latest
-            )
+    writer = await asyncio.to_thread(_set_up_sqlite, path)
+    reader = await asyncio.to_thread(_set_up_sqlite, path)
 
     def close() -> None:
-        with saver.lock:  # A cancelled turn's thread may still be writing.
-            saver.conn.close()
+        reader.conn.close()
+        with writer.lock:  # A cancelled turn's thread may still be writing.
+            writer.conn.close()
 
     try:
-        yield ThreadedSaver(saver, prune)
+        yield _SqliteFileSaver(writer, reader)
     finally:
         await asyncio.to_thread(close)
 
@@ -105,6 +118,7 @@ def _set_up_sqlite(path: Path) -> SqliteSaver:
             saver.setup()
         # A power cut may then lose the list of a conversation's last turns, whose messages are safe in the journal.
         saver.conn.execute("PRAGMA synchronous=NORMAL")
+        saver.conn.execute(_PRUNE_ON_INSERT)
     except sqlite3.DatabaseError as error:
         saver.conn.close()
         raise SetupError(
@@ -154,6 +168,6 @@ async def _open_postgres(url: str) -> AsyncIterator[ThreadedSaver]:
     )
     saver = PostgresSaver(pool)
     try:
-        yield ThreadedSaver(saver, lambda latest: saver.prune([latest["thread_id"]]), translate_errors)
+        yield ThreadedSaver(saver, translate_errors)
     finally:
         await asyncio.to_thread(pool.close)

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
+from itertools import batched
 from typing import Any
 
 from pydantic import ValidationError
@@ -24,6 +25,7 @@ _POLL_INTERVAL_SECONDS = 0.5
 _WAIT_POLL_SECONDS = 0.02
 _ERROR_BACKOFF_SECONDS = 2
 _CLOCK_CHECK_SECONDS = 2
+_STARTS_PER_PASS = 4
 
 
 class Worker[P]:
@@ -97,9 +99,9 @@ class Worker[P]:
         """Start the runnable jobs. Those already leased to this worker need no claim, which saves a write."""
         ready, claim = short_if(self._is_short, jobs.ready), short_if(self._is_short, jobs.claim)
         leased, has_unclaimed = await self._journal.read(ready, *self._claim_arguments())
-        self._start(leased)
+        await self._start(leased)
         if has_unclaimed:
-            self._start(await self._journal.write(claim, *self._claim_arguments()))
+            await self._start(await self._journal.write(claim, *self._claim_arguments()))
 
     def _claim_arguments(self) -> tuple[str, str, list[int], int, int, bool]:
         free = self._concurrency - len(self._running)
@@ -107,8 +109,14 @@ class Worker[P]:
         limit = free + self._reserved if only_commands else free
         return self._queue, self.id, list(self._running), limit, self._last_interrupted_id, only_commands
 
-    def _start(self, taken: list[Job[Any]]) -> None:
-        self._running |= {job.id: asyncio.create_task(self._run_job(job)) for job in taken}
+    async def _start(self, taken: list[Job[Any]]) -> None:
+        """Start a few jobs on each pass of the event loop.
+
+        Started together, a crowd's jobs would advance in step, and all be as late as the last one.
+        """
+        for some in batched(taken, _STARTS_PER_PASS):
+            self._running |= {job.id: asyncio.create_task(self._run_job(job)) for job in some}
+            await asyncio.sleep(0)
 
     async def _run_job(self, job: Job[Any]) -> None:
         try:

@@ -1,4 +1,4 @@
-"""The agent, as a LangGraph graph: recall, answer, use tools and answer again, then record the reply."""
+"""The agent, as a LangGraph graph that responds, and goes through its tools for as long as the model calls them."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -6,13 +6,12 @@ from contextlib import asynccontextmanager
 from datetime import timedelta
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import START, StateGraph
 
 from core.chat.agent import nodes
-from core.chat.agent.state import Services, State, Turn, erasure_request
+from core.chat.agent.state import Services, State, Turn
 from core.config.settings import Settings
 from core.domain.clock import now
 from core.domain.records import Message
@@ -29,16 +28,10 @@ class Agent:
         self._checkpoints = checkpoints
         self._tracers = tracers
         graph = StateGraph(State, context_schema=Turn)
-        graph.add_node("recall", nodes.recall)
-        graph.add_node("answer", nodes.answer)
+        graph.add_node("respond", nodes.respond)
         graph.add_node("tools", nodes.use_tools)
-        graph.add_node("propose", nodes.propose_erasure)
-        graph.add_node("record", nodes.record)
-        graph.add_edge(START, "recall")
-        graph.add_conditional_edges("recall", _after_recall, ["answer", "record"])
-        graph.add_conditional_edges("answer", _after_answer, ["tools", "record"])
-        graph.add_conditional_edges("tools", _after_tools, ["answer", "propose"])
-        graph.add_edge("propose", "record")
+        graph.add_edge(START, "respond")
+        graph.add_edge("tools", "respond")
         self._graph = graph.compile(checkpointer=checkpoints)
 
     @classmethod
@@ -65,19 +58,6 @@ class Agent:
         since = now() - timedelta(hours=self.services.settings.whilom_idle_hours)
         for conversation in await self.services.memory.inbox.idle_conversations(since):
             await self.reset_conversation(conversation)
-
-
-# These are async because LangGraph would run a plain function in a thread.
-async def _after_recall(state: State) -> str:
-    return "record" if state["reply"] else "answer"
-
-
-async def _after_answer(state: State) -> str:
-    return "tools" if state["steps"] and isinstance(state["steps"][-1], AIMessage) else "record"
-
-
-async def _after_tools(state: State) -> str:
-    return "propose" if erasure_request(state) else "answer"
 
 
 @asynccontextmanager

@@ -1,11 +1,13 @@
-"""The steps of a turn. `core.chat.agent.graph` connects them."""
+"""The agent's two nodes, and the steps of a turn. `core.chat.agent.graph` connects the nodes."""
 
 import logging
 from datetime import timedelta
 from functools import partial
+from typing import Literal
 
 from langchain_core.messages import AIMessage
 from langgraph.runtime import Runtime
+from langgraph.types import Command
 
 from core.chat import items
 from core.chat.adapter import Text
@@ -13,6 +15,7 @@ from core.chat.agent import notices, prompts, reminders
 from core.chat.agent.external import keep_requested_files, load_external_context
 from core.chat.agent.state import (
     ChannelContext,
+    ErasureRequest,
     ExternalContext,
     State,
     Turn,
@@ -27,7 +30,7 @@ from core.config import metrics
 from core.domain import words
 from core.domain.clock import local
 from core.domain.errors import ContentFiltered, JournalOutage, ModelFailure, Outage, PromptTooLong
-from core.domain.records import Fact, MessageKind, NewAnswer
+from core.domain.records import Fact, Message, MessageKind, NewAnswer
 from core.domain.text import make_storable
 from core.llm.chat import ChatModel
 from core.llm.hooks import before_each_request
@@ -47,9 +50,39 @@ _MAX_QUOTED_CHARS = 1500
 _MIN_ECHO_SHARE = 0.6
 
 
-async def recall(state: State, runtime: Runtime[Turn]) -> State:
-    """Load the conversation so far and search the memory, both through the audience rule."""
+async def respond(state: State, runtime: Runtime[Turn]) -> Command[Literal["tools"]]:
+    """Take a turn as far as the model's next tool call, or else to its stored reply.
+
+    The steps share one node because LangGraph takes about as long for a node as recall does for a small memory.
+    """
     turn = runtime.context
+    if "steps" not in state:
+        state = state | await _recall(state, turn)
+    if request := erasure_request(state):
+        state = state | await _propose_erasure(request, state, turn)
+    elif not state["reply"]:
+        state = state | await _answer(state, turn)
+    if state["steps"] and isinstance(state["steps"][-1], AIMessage):
+        return Command(update=state, goto="tools")
+    reply = state["reply"] or await _store_answer(state, turn)
+    return Command(update=State(reply=reply, turns=_latest_turns(state, turn, reply)))
+
+
+async def use_tools(state: State, runtime: Runtime[Turn]) -> State:
+    request = state["steps"][-1]
+    assert isinstance(request, AIMessage)
+    names = {call["name"] for call in request.tool_calls}
+    if "propose_erasure" in names:  # The request is erased unlisted, so it has to be clear which message that is.
+        runtime.context.burst.require_single()
+    if names != {"get_memory"}:
+        await runtime.context.burst.commit()
+    results = await toolbox_for(runtime.context).run(state)
+    source_ids = state["source_ids"].union(*(effects.source_ids for effects in tool_effects(results)))
+    return State(steps=[*state["steps"], *results], source_ids=source_ids)
+
+
+async def _recall(state: State, turn: Turn) -> State:
+    """Load the conversation so far and search the memory, both through the audience rule."""
     idle = timedelta(hours=turn.services.settings.whilom_idle_hours)
     turn.memory.scope = await turn.services.memory.channels.resolve(turn.memory.scope)
     conversation = await turn.memory.load_conversation(state.get("turns", []), idle)
@@ -82,9 +115,9 @@ async def _load_channel(turn: Turn) -> ChannelContext | None:
     )
 
 
-async def answer(state: State, runtime: Runtime[Turn]) -> State:
+async def _answer(state: State, turn: Turn) -> State:
     """Ask the model. If it cannot be asked or gives nothing, quote the closest memories instead."""
-    turn, services = runtime.context, runtime.context.services
+    services = turn.services
     if services.model is None:
         return await _quote_memories("no_model", state, turn)
     if not state["steps"] and (limit := await services.budgets.spent(turn.message.account_id, "answers")):
@@ -114,25 +147,9 @@ async def answer(state: State, runtime: Runtime[Turn]) -> State:
     return update
 
 
-async def use_tools(state: State, runtime: Runtime[Turn]) -> State:
-    request = state["steps"][-1]
-    assert isinstance(request, AIMessage)
-    names = {call["name"] for call in request.tool_calls}
-    if "propose_erasure" in names:  # The request is erased unlisted, so it has to be clear which message that is.
-        runtime.context.burst.require_single()
-    if names != {"get_memory"}:
-        await runtime.context.burst.commit()
-    results = await toolbox_for(runtime.context).run(state)
-    source_ids = state["source_ids"].union(*(effects.source_ids for effects in tool_effects(results)))
-    return State(steps=[*state["steps"], *results], source_ids=source_ids)
-
-
-async def propose_erasure(state: State, runtime: Runtime[Turn]) -> State:
+async def _propose_erasure(request: ErasureRequest, state: State, turn: Turn) -> State:
     """Ask the person in Whilom's own words, so that the model can neither confirm nor misstate what would be erased."""
-    turn = runtime.context
     memory, scope = turn.services.memory, turn.memory.scope
-    request = erasure_request(state)
-    assert request
     if request.last_messages:
         proposal = await memory.propose_erasing_latest(scope, request.last_messages)
     else:
@@ -144,32 +161,30 @@ async def propose_erasure(state: State, runtime: Runtime[Turn]) -> State:
     return State(outcome=items.proposal_result(proposal, formatter), source_ids=state["source_ids"] | shown)
 
 
-async def record(state: State, runtime: Runtime[Turn]) -> State:
-    """Store the answer, unless an earlier attempt did, and add the exchange to the conversation."""
-    turn = runtime.context
-    reply = state["reply"]
-    if reply is None:
-        await turn.burst.commit()
-        after = [
-            *state["external"].files.notices,
-            *state["notices"],
-            *notices.tool_outcomes(state),
-            *notices.channel_sources(state, turn),
-        ]
-        if kept := await keep_requested_files(turn, state):
-            after = [
-                notice for notice in after if notice not in kept.notices and notice.key not in _UNTRUE_OF_KEPT_FILES
-            ]
-            if isinstance(state["outcome"], str) or state["steps"] or state["outcome"].key.startswith("reminder"):
-                after.insert(0, kept)
-            else:  # There was no model to ask, and none is needed.
-                state = state | State(outcome=kept)
-        proposal = notices.note_proposal(unconfirmed_notes(state))
-        reply = await turn.memory.save_answer(_new_answer(state, turn), list(map(to_json, after)), proposal)
+async def _store_answer(state: State, turn: Turn) -> Message:
+    await turn.burst.commit()
+    after = [
+        *state["external"].files.notices,
+        *state["notices"],
+        *notices.tool_outcomes(state),
+        *notices.channel_sources(state, turn),
+    ]
+    if kept := await keep_requested_files(turn, state):
+        after = [notice for notice in after if notice not in kept.notices and notice.key not in _UNTRUE_OF_KEPT_FILES]
+        if isinstance(state["outcome"], str) or state["steps"] or state["outcome"].key.startswith("reminder"):
+            after.insert(0, kept)
+        else:  # There was no model to ask, and none is needed.
+            state = state | State(outcome=kept)
+    proposal = notices.note_proposal(unconfirmed_notes(state))
+    return await turn.memory.save_answer(_new_answer(state, turn), list(map(to_json, after)), proposal)
+
+
+def _latest_turns(state: State, turn: Turn, reply: Message) -> list[int]:
+    """Return the ids of the conversation's messages for the next turn, now with this exchange."""
     turns = [*(earlier.id for earlier in state["history"]), *turn.memory.message_ids]
     if reply.kind is MessageKind.REPLY:
         turns.append(reply.id)
-    return State(reply=reply, turns=turns[-_TURNS_AFTER_TRIMMING:] if len(turns) > MAX_TURNS else turns)
+    return turns[-_TURNS_AFTER_TRIMMING:] if len(turns) > MAX_TURNS else turns
 
 
 async def _ask_model(model: ChatModel, state: State, turn: Turn) -> tuple[AIMessage, prompts.Prompt]:

@@ -6,8 +6,8 @@ the same for everybody, then the conversation, and last the time, the profile an
 
 import json
 import re
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
@@ -20,7 +20,7 @@ from core.domain.memories import Memory, ProfilePart, short_id
 from core.domain.messages import Overheard
 from core.domain.records import EndReason, Message, MessageKind
 from core.domain.visible import LAPSED
-from core.llm.tokens import estimate_tokens, truncate_to_tokens
+from core.llm.tokens import TOKENS_PER_IMAGE, TOKENS_PER_MESSAGE, estimate_tokens, truncate_to_tokens
 
 _RULES = """\
 You are {bot}, a helpful assistant in a chat who remembers each person. Answer briefly, in Markdown, in the language \
@@ -75,8 +75,6 @@ _ORIGINS = {
 _OWN_TAG = re.compile(r"<(?=\s*/?\s*(?:context|profile|memories|channels|instructions)\b)", re.IGNORECASE)
 _CUT_MARK = " [the rest does not fit]"
 _CHANNEL_LABEL_CHARS = 80
-_TOKENS_PER_MESSAGE = 8
-_TOKENS_PER_IMAGE = 1000
 
 
 @dataclass(frozen=True)
@@ -95,76 +93,81 @@ def build_prompt(message: Message, state: State, naming: Naming, budget: int) ->
     memories and the latest turns.
     """
     names, history, steps, external = state["names"], state["history"], state["steps"], state["external"]
-
-    channel = state["channel"]
-    has_channel_memory = (channel and channel.has_memory) or any(memory.channel for memory in state["memories"])
-    moderated = channel.instructions if channel else None
-    standing = _CHANNEL_INSTRUCTIONS.format(_quote(_truncate(moderated.text, budget // 8))) if moderated else ""
-
-    def as_turn(turn: Message, max_tokens: int) -> BaseMessage:
-        text = _truncate(turn.text, max_tokens)
-        if len(names) > 1:  # Somebody else could write a block that passes for this person's instructions.
-            text = _OWN_TAG.sub("&lt;", text)
-        if turn.kind is MessageKind.REPLY:
-            return AIMessage(text)
-        return HumanMessage(f"{_quote(names[turn.account_id])} says: {text}" if len(names) > 1 else text)
-
-    def memory_lines(memories: Iterable[Memory]) -> str:
-        return format_memories(memories, message.said_at, message.zone)
-
-    def line_cost(memory: Memory) -> int:
-        return _line_tokens(memory_lines([memory]))
-
-    def context_block(memories: Sequence[Memory]) -> HumanMessage:
-        own = [memory for memory in memories if not memory.channel]
-        lines = {part: memory_lines(m for m in own if m.profile is part) for part in (*ProfilePart, None)}
-        posts = memory_lines(sorted((m for m in memories if m.channel), key=lambda memory: memory.time))
-        profile, instructions = lines[ProfilePart.FACT], lines[ProfilePart.INSTRUCTION]
-        return HumanMessage(
-            _CONTEXT.format(
-                name=_quote(names[message.account_id]) if names[message.account_id] else "a person",
-                where=_describe_room(message, channel),
-                time=f"{local(message.said_at, message.zone):%A %Y-%m-%d %H:%M} ({message.zone})",
-                paused=_PAUSED if message.fleeting else "",
-                profile=profile and _PROFILE.format(profile),
-                memories=lines[None],
-                channels=(_CHANNELS.format(posts) if has_channel_memory else "") + standing,
-                instructions=instructions and _INSTRUCTIONS.format(instructions),
-            )
-        )
-
+    block = _ContextBlock(message, state, budget)
     persona = naming.whilom_persona and f"\n{truncate_to_tokens(naming.whilom_persona, budget // 4)}"
-    rules = SystemMessage(_RULES.format(bot=naming.whilom_name, persona=persona))
-    left = budget - _tokens(rules)
-    by_importance = [memory for part in reversed(ProfilePart) for memory in state["memories"] if memory.profile is part]
-    profile = _take_within(by_importance, left // 4, line_cost)
-    left -= _tokens(context_block(profile))
-    left -= min(left // 2, _TOKENS_PER_IMAGE * len(external.files.images))
+    rules = _RULES.format(bot=naming.whilom_name, persona=persona)
+    left = budget - _text_tokens(rules)
 
-    question = as_turn(message, left // 3 if steps or external else left * 2 // 3)
-    left -= _tokens(question)
+    by_importance = [memory for part in reversed(ProfilePart) for memory in state["memories"] if memory.profile is part]
+    profile = _take_within(by_importance, left // 4, block.cost)
+    context = block.text(profile)
+    left -= _text_tokens(context)
+    left -= min(left // 2, TOKENS_PER_IMAGE * len(external.files.images))
+
+    question = _turn_text(message, names, left // 3 if steps or external else left * 2 // 3)
+    left -= _text_tokens(question)
     steps = _fit_steps(steps, left // 3 if external else left * 2 // 3)
     left -= sum(map(_tokens, steps))
     external_block, cut_files, cut_forwards = _fit_external(external, left * 3 // 4)
     left -= sum(map(_tokens, external_block))
 
-    for_history = min(left // 2, sum(estimate_tokens(turn.text) + 2 * _TOKENS_PER_MESSAGE for turn in history))
+    for_history = min(left // 2, sum(estimate_tokens(turn.text) + 2 * TOKENS_PER_MESSAGE for turn in history))
     forward_ids = set(map(short_id, external.forwards))
-    recalled = [replace(m, profile=None) for m in state["memories"] if m.id not in forward_ids and m not in profile]
-    others = _take_within(recalled, left - for_history, line_cost)
-    memories = [*profile, *others]
-    left -= _tokens(context_block(memories)) - _tokens(context_block(profile))
+    recalled = [memory for memory in state["memories"] if memory.id not in forward_ids and memory not in profile]
+    others = _take_within(recalled, left - for_history, block.cost)
+    if others:
+        left += _text_tokens(context)
+        context = block.text(profile, others)
+        left -= _text_tokens(context)
 
-    turns = _take_within(history[::-1], left, lambda turn: _tokens(as_turn(turn, left // 3)))[::-1]
-    while turns and turns[0].kind is MessageKind.REPLY:  # Many chat templates refuse to begin with the assistant.
-        del turns[0]
-    conversation = [as_turn(turn, left // 3) for turn in turns]
+    turns = _fit_history(history, names, left)
+    conversation = [(AIMessage if turn.kind is MessageKind.REPLY else HumanMessage)(text) for turn, text in turns]
+    source_ids = block.source_ids.union((turn.id for turn, _ in turns), *(m.drew_on for m in (*profile, *others)))
     return Prompt(
-        [rules, *conversation, context_block(memories), *external_block, question, *steps],
-        frozenset(turn.id for turn in (*turns, moderated) if turn).union(*(memory.drew_on for memory in memories)),
+        [SystemMessage(rules), *conversation, HumanMessage(context), *external_block, HumanMessage(question), *steps],
+        source_ids,
         cut_files,
         cut_forwards,
     )
+
+
+class _ContextBlock:
+    """The block before the person's message: where and when they are, their profile, and what was recalled."""
+
+    def __init__(self, message: Message, state: State, budget: int) -> None:
+        channel = state["channel"]
+        instructions = channel.instructions if channel else None
+        self.source_ids = frozenset([instructions.id] if instructions else [])
+        self._message = message
+        self._name = state["names"][message.account_id]
+        self._where = _describe_room(message, channel)
+        self._has_channel_memory = (channel and channel.has_memory) or any(m.channel for m in state["memories"])
+        self._channel_instructions = (
+            _CHANNEL_INSTRUCTIONS.format(_quote(_truncate(instructions.text, budget // 8))) if instructions else ""
+        )
+        self._lines = {m.id: format_memories([m], message.said_at, message.zone) for m in state["memories"]}
+
+    def cost(self, memory: Memory) -> int:
+        return _line_tokens(self._lines[memory.id])
+
+    def text(self, profile: Sequence[Memory], others: Sequence[Memory] = ()) -> str:
+        message = self._message
+        facts = self._join(m for m in profile if m.profile is ProfilePart.FACT and not m.channel)
+        instructions = self._join(m for m in profile if m.profile is ProfilePart.INSTRUCTION and not m.channel)
+        posts = self._join(sorted((m for m in (*profile, *others) if m.channel), key=lambda memory: memory.time))
+        return _CONTEXT.format(
+            name=_quote(self._name) if self._name else "a person",
+            where=self._where,
+            time=f"{local(message.said_at, message.zone):%A %Y-%m-%d %H:%M} ({message.zone})",
+            paused=_PAUSED if message.fleeting else "",
+            profile=facts and _PROFILE.format(facts),
+            memories=self._join(memory for memory in others if not memory.channel),
+            channels=(_CHANNELS.format(posts) if self._has_channel_memory else "") + self._channel_instructions,
+            instructions=instructions and _INSTRUCTIONS.format(instructions),
+        )
+
+    def _join(self, memories: Iterable[Memory]) -> str:
+        return "\n".join(self._lines[memory.id] for memory in memories)
 
 
 def limit_channel_entries(memories: Sequence[Memory], max_chars: int) -> list[Memory]:
@@ -236,6 +239,23 @@ def _origin(kind: str, speaker: str) -> str:
     return _ORIGINS.get(kind, speaker or f"an imported {kind}")
 
 
+def _turn_text(turn: Message, names: Mapping[int, str], max_tokens: int) -> str:
+    text = _truncate(turn.text, max_tokens)
+    if len(names) == 1:
+        return text
+    text = _OWN_TAG.sub("&lt;", text)  # Somebody else could write a block that passes for this person's instructions.
+    return text if turn.kind is MessageKind.REPLY else f"{_quote(names[turn.account_id])} says: {text}"
+
+
+def _fit_history(history: Sequence[Message], names: Mapping[int, str], budget: int) -> list[tuple[Message, str]]:
+    """Return the latest turns that fit, oldest first, each with its text for the prompt."""
+    latest_first = ((turn, _turn_text(turn, names, budget // 3)) for turn in reversed(history))
+    turns = _take_within(latest_first, budget, lambda pair: _text_tokens(pair[1]))
+    while turns and turns[-1][0].kind is MessageKind.REPLY:  # Many chat templates refuse to begin with the assistant.
+        turns.pop()
+    return turns[::-1]
+
+
 def _fit_steps(steps: Sequence[BaseMessage], budget: int) -> list[BaseMessage]:
     """The model's own messages stay whole, and the tools' results share the rest of the budget."""
     results = [step for step in steps if isinstance(step, ToolMessage)]
@@ -249,7 +269,7 @@ def _fit_external(external: ExternalContext, budget: int) -> tuple[list[BaseMess
     """Returns the block for the prompt, the names of the files that were cut, and the forwards that were cut."""
     documents = [({"from": _origin(forward.kind, forward.speaker)}, forward.text) for forward in external.forwards]
     documents += [({"file": name}, text) for name, text in external.files.texts]
-    left = budget - _tokens(HumanMessage(_EXTERNAL))
+    left = budget - _text_tokens(_EXTERNAL)
     lines = _fit_thread(external.thread, left // 3 if documents else left)
     left -= sum(map(_line_tokens, lines))
     fitted: dict[int, str] = {}
@@ -296,7 +316,11 @@ def _truncate(text: str, max_tokens: int) -> str:
 
 def _tokens(message: BaseMessage) -> int:
     calls = json.dumps(message.tool_calls, ensure_ascii=False) if isinstance(message, AIMessage) else ""
-    return estimate_tokens(message.text + calls) + _TOKENS_PER_MESSAGE
+    return _text_tokens(message.text + calls)
+
+
+def _text_tokens(text: str) -> int:
+    return estimate_tokens(text) + TOKENS_PER_MESSAGE
 
 
 def _line_tokens(line: str) -> int:

@@ -159,8 +159,8 @@ def add_model_note(
 @locking.short
 def require_usable(
     db: Db, job: ReplyJob, incoming: Message, sources: Collection[int], read: Collection[str] = ()
-) -> None:
-    """Raise `SourcesChanged` if a source was erased, made private or unlinked since the turn read it."""
+) -> list[Message]:
+    """Load a turn's sources. Raises `SourcesChanged` if one was erased, made private or unlinked since it was read."""
     own_ids = {incoming.id, *job.payload.fragments}
     stored = messages.by_ids(db, {*own_ids, *sources})
     account_ids = {account.id for account in accounts.readable_accounts(db, incoming.account_id, incoming.audience)}
@@ -187,17 +187,20 @@ def require_usable(
     deleted = read and None in third_party.find_seen_messages(db, read).values()
     if deleted or sum(map(usable, stored)) != len({*own_ids, *sources}):
         raise SourcesChanged
+    return stored
 
 
 @locking.concurrent
 def add_answer(db: Db, job: ReplyJob, incoming: Message, answer: NewAnswer) -> Message:
     """Store an answer, provided that all of its sources may still be used. A retry returns the stored answer."""
-    jobs.update_leased(db, job)
+    payload = jobs.current_payload(db, job)
     if existing := messages.answer_to(db, incoming.id):
         return existing
-    waiting.record_fragments(db, job)
-    sources = {incoming.id, *job.payload.fragments, *answer.sources}
-    require_usable(db, job, incoming, sources, answer.overheard)
+    if list(payload.fragments) != list(job.payload.fragments):
+        jobs.set_payload(db, job, replace(payload, fragments=job.payload.fragments))
+    sources = require_usable(db, job, incoming, answer.sources, answer.overheard)
+    if any(source.kind is MessageKind.ROOM_NOTE or source.is_channel_memory for source in sources):
+        answer = replace(answer, borrowed=True, indexed=False)
     answer_id = messages.add(
         db,
         incoming.account_id,
@@ -212,7 +215,7 @@ def add_answer(db: Db, job: ReplyJob, incoming: Message, answer: NewAnswer) -> M
         indexed=answer.indexed,
         fleeting=incoming.fleeting,
     )
-    messages.add_sources(db, prompt_sources, answer_id, sources)
+    messages.add_sources(db, prompt_sources, answer_id, [source.id for source in sources])
     third_party.record_overheard(db, answer_id, answer.overheard)
     messages.update_fields(db, [incoming.id], follows_id=answer.follows_id)
     for earlier_id, later_id in pairwise([incoming.id, *job.payload.fragments]):

@@ -1,7 +1,6 @@
 """The messages of a conversation that wait for an answer, of which one turn may answer several."""
 
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 from itertools import takewhile
 from typing import Any
@@ -61,13 +60,6 @@ def record_command(db: Db, command: ReplyJob, ends_conversation: bool) -> None:
 def stored_payload(db: Db, job: ReplyJob) -> ReplyPayload:
     stored = prepared.value(db, _PAYLOAD, {"job_id": job.id})
     return job.payload if stored is None else jobs.parse_payload(ReplyPayload, stored)
-
-
-def record_fragments(db: Db, job: ReplyJob) -> None:
-    """Store which later messages the job's answer covers. Raises `LeaseLost` if the job has another worker."""
-    payload = jobs.current_payload(db, job)
-    if list(payload.fragments) != list(job.payload.fragments):
-        jobs.set_payload(db, job, replace(payload, fragments=job.payload.fragments))
 
 
 def finish_fragments(db: Db, payload: ReplyPayload) -> None:
