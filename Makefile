@@ -12,7 +12,8 @@ QUICK_TESTS := tests/discord/test_messages.py tests/slack/test_answers.py \
 	tests/memory/test_erasure.py tests/scaling/test_release.py tests/core \
 	tests/memory/test_reach.py tests/memory/test_revisions.py tests/memory/test_secrets.py \
 	tests/recall/test_ranking.py tests/recall/test_budget.py tests/recall/test_periods.py tests/learning/test_resolution.py \
-	tests/slack/test_commands.py tests/models/test_protocol.py tests/operating/test_settings.py \
+	tests/slack/test_commands.py tests/models/test_protocol.py tests/models/test_tool_calls.py \
+	tests/models/test_failed_requests.py tests/models/test_embedding_api.py tests/operating/test_settings.py \
 	tests/imports/test_chatgpt.py tests/imports/test_documents.py tests/imports/test_transcripts.py tests/test_docs.py
 # tests/support/scheduling.py groups the tests and puts the longest groups first, which xdist must not reorder.
 PARALLEL_PYTEST := $(BIN)/pytest --dist loadgroup --no-loadscope-reorder

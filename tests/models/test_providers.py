@@ -17,17 +17,15 @@ from core.ops.checks import CheckWarning
 from core.ops.checks import models as checks
 from tests.support.bot import Bot
 from tests.support.disk import files_holding
+from tests.support.local_providers import LOCAL, VLLM, Ollama
 from tests.support.model import CutOff, Tool
 from tests.support.providers import (
     HOSTED,
-    LOCAL,
     THINKING,
-    VLLM,
     Azure,
     BrokenResponsesGateway,
     Gateway,
     Gemini,
-    Ollama,
     OpenAI,
     OpenAIAlwaysReasoning,
 )
