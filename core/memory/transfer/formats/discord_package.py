@@ -25,7 +25,7 @@ def _is_table(file: Source, head: str) -> bool:
 
 
 def _table_header(text: str) -> Header | None:
-    return find_header(text, lambda names: set(map(normalize_key, names)) == set(_FIELDS))
+    return find_header(text, lambda names: set(_FIELDS) <= set(map(normalize_key, names)))
 
 
 def _read(files: Sequence[Source], options: ParseOptions) -> Turns:
