@@ -69,7 +69,7 @@ def test_an_export_that_was_only_saved_again_reads_the_same(saved):
         (less(*range(2, 10)), "cut off after line 1"),
         (FILE[:-60], "Line 8 is not valid JSON .* as Whilom wrote it"),
         (FILE + b"\n" + FILE, "Line 10 comes after"),
-        (gzip.compress(FILE), "not text"),
+        (gzip.compress(FILE), "not a zip. Unpack it"),
         (changed(1, whilom_export=2), "Line 1: .* newer format"),
         (changed(1, whilom_export="one"), "Line 1 does not give a valid export version"),
         (changed(2, key="ann"), "Line 2 has a wrong key"),
