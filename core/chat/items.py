@@ -32,7 +32,8 @@ def shorten(text: str, max_chars: int = MAX_ITEM_CHARS) -> str:
 
 def message_item(message: Message, zone: str, max_chars: int = MAX_ITEM_CHARS) -> Item:
     text = shorten(message.text, max_chars)
-    return Item(short_id(message), text, format_date(message.said_at, zone), message.speaker, _kind_label(message.kind))
+    labels = (Result("label_file"),) if message.is_kept_file else _kind_label(message.kind)
+    return Item(short_id(message), text, format_date(message.said_at, zone), message.speaker, labels)
 
 
 def post_item(message: Message, channel: str, zone: str) -> Item:
@@ -157,7 +158,8 @@ def waiting_notice(memories: VisibleMemories) -> tuple[Result, ...]:
 
 def saved_result(memory_id: str, scope: Scope, *, is_copy: bool = False) -> Result:
     """A copy of a message may hold somebody else's words, which cannot be shared."""
-    more = Result("remembered_copy" if is_copy else "remembered_more", {"id": memory_id})
+    key = "remembered_more_private" if scope.room.is_private else "remembered_more"
+    more = Result("remembered_copy" if is_copy else key, {"id": memory_id})
     return Result(f"remembered_{scope.room.kind}", notices=(more,))
 
 

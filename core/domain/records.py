@@ -53,6 +53,7 @@ class MessageKind(StrEnum):
     """What a reminder says. It is neither recalled nor learned."""
 
 
+KEPT_FILE_PREFIX = "file "
 BOT_KINDS = (MessageKind.REPLY, MessageKind.NOTICE)
 LEARNABLE_KINDS = (MessageKind.SAID, MessageKind.NOTE, MessageKind.HEARD, MessageKind.DOCUMENT, MessageKind.RECORD)
 
@@ -84,6 +85,11 @@ class Message:
     @property
     def is_channel_memory(self) -> bool:
         return self.author_id is not None
+
+    @property
+    def is_kept_file(self) -> bool:
+        """Whether this is the name or a passage of a file that the person asked to have remembered."""
+        return self.kind is MessageKind.FORWARDED and self.conversation.startswith(KEPT_FILE_PREFIX)
 
 
 @dataclass(frozen=True, slots=True)

@@ -25,7 +25,7 @@ _CONTINUES_TIME = re.compile(
     r"(?:(?:at|and|or|on|to|-) )*\d|(?:and|or|but|except|until|till|after|before|between|from|every|past)\b"
     r"|(?:to (?:two|three|four|five|six|seven|eight|nine|ten|eleven|twelve)|(?:next|this) (?:week|month|year)|week"
     r"|on (?!birthday|holiday)\w+day|(?:UTC|GMT)\S+|(?-i:(?:[A-Z]\w+ ){1,2})time|pacific|eastern"
-    r"|전에?|제외\w*|빼고|말고)(?![\w'’-])",
+    r"|(?:on|in) (?-i:[A-Z])[^,:]{1,20}? to|the day (?:before|after)|전에?|제외\w*|빼고|말고)(?![\w'’-])",
     re.IGNORECASE,
 )
 _AMOUNT = re.compile(r"(?!(?:15|30|45)\b)\d")

@@ -97,7 +97,7 @@ def _read_weekdays(match: re.Match[str]) -> Fields:
     if step.startswith(("every", "each")) or match["each"] or is_range or is_plural:
         return fields | {"every": ("week", 2 if "other" in step else 1)}
     is_next = step in ("next", "다음")
-    if text in ("weekend", "주말") and step:
+    if text in ("weekend", "주말") and (step or match[0].endswith("에")):
         return {"weekdays": (5,)} | ({"period": ("week", 1)} if is_next else {})
     return fields | ({"skips_today": True} if is_next else {})
 

@@ -11,7 +11,7 @@ from core.domain.audience import Room, RoomKind, may_use
 from core.domain.channels import Exclusion
 from core.domain.memories import Correction, MemoryRefusal, Origin, Reason, Scope
 from core.domain.messages import MAX_MESSAGE_CHARS, Forwarded, Overheard
-from core.domain.records import Fact, Message, MessageKind
+from core.domain.records import KEPT_FILE_PREFIX, Fact, Message, MessageKind
 from core.domain.repeats import only_fixes_typos
 from core.memory import lookup, reminder_questions
 from core.storage.journal import (
@@ -98,9 +98,9 @@ def remember_files(
     post_id = post.id or accounts.random_id()
     original = messages.by_platform_id(db, post_id)
     sources = {*source_ids, original.id} if original else source_ids
-    file_ids = []
+    own_key, file_ids = accounts.get(db, scope.account_id).key, []
     for number, (name, passages) in enumerate(files, 1):
-        key = third_party.saved_copy_key(f"file {number} of {post_id}", accounts.get(db, scope.account_id).key)
+        key = third_party.saved_copy_key(f"{KEPT_FILE_PREFIX}{number} of {post_id}", own_key)
         if earlier := messages.by_platform_id(db, key):
             file_ids.append(earlier.id)
             continue

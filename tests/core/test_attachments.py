@@ -204,4 +204,5 @@ async def test_a_file_is_kept_only_when_the_person_asks_and_is_never_learned(bot
     post = Overheard(id="t:1", account=Account("test", "bob"), name="Bob", text="", time=datetime.now(UTC))
     await bot.say("/remember", who="cai", room=GENERAL, quoted=replace(post, attachments=(file,)))
     assert bot.texts("forwarded") == ["rota.txt", "Remember this file. I live in Oslo."] * 2
+    assert ", file)" in await bot.say("/memory list notes")
     assert not bot.rows("SELECT 1 FROM jobs JOIN messages m ON m.id = message_id WHERE kind = 'forwarded'")

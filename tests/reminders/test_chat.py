@@ -173,6 +173,10 @@ async def test_a_file_cancels_nothing_right_after_a_request_or_when_korean_asks_
     assert "rent" in await bot.say("/memory reminders")
 
 
+async def test_a_digest_without_any_channel_memory_says_that_there_is_none(plain):
+    assert "no channel memory" in await plain.say("/memory digest every day", who="dee")
+
+
 async def test_a_reminder_is_masked_limited_and_refused_during_a_pause(plain, monkeypatch):
     key = "sk-proj-Ab3dEf6hIj9kLm2nOp5qRs8tUv1wXy4zAb3dEf6h"
     assert key not in await plain.say(f"/memory remind tomorrow rotate {key}") + plain.texts("reminder")[0]
@@ -236,6 +240,7 @@ async def test_an_export_carries_reminders_and_a_file_in_the_chat_needs_the_pers
     assert "paused)" in await bot.say("/memory reminders", who="bob")
     assert len(await fire(bot, resumed := await bot.say("/memory reminders resume", who="bob"))) == 2
     assert "paused" not in resumed
+    assert "turned on: 1" in resumed
 
     forged = json.loads(json.dumps(lines(file)).replace('"week"', '"minute"'))
     with pytest.raises(InputError, match="repeats too often"):

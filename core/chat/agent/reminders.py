@@ -29,7 +29,7 @@ NOT_SET = Result("reminder_not_set")
 _OWN_KINDS = (MessageKind.SAID, MessageKind.NOTE, MessageKind.REPLY, MessageKind.REMINDER)
 _MAX_REQUEST_CHARS = 1000
 _ON_TOPIC = re.compile(r"remind|snooze|alarm|\b(?:ping|nudge) me|알림|알람|리마인", re.IGNORECASE)
-_POLITELY = r"(?:(?:hey|hi|ok|okay|and|also|oh|please|pls|(?:can|could|will|would) you),? )*"
+_POLITELY = r"(?:(?:hey|hi|ok|okay|and|also|oh|please|pls|(?:can|could|will|would) (?:you|u)),? )*"
 _SENTENCE_START = r"(?:^|(?<=[.!?,:;] ))"
 _REQUEST = re.compile(
     rf"^(?P<before>[^\n>\"“]{{0,300}}?){_SENTENCE_START}{_POLITELY}"

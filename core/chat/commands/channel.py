@@ -40,10 +40,10 @@ async def _turn_on(context: CommandContext, arguments: str) -> Result:
 
 
 async def _turn_off(context: CommandContext, arguments: str) -> Result:
-    was_on = await context.memory.channels.turn_off(context.scope)
-    if was_on:
-        await _post(context, Result("channel_announces_off"))
-    result = Result("channel_turned_off" if was_on else "channel_already_off", private=True)
+    key = "channel_already_off"
+    if await context.memory.channels.turn_off(context.scope):
+        key = "channel_turned_off" if await _post(context, Result("channel_announces_off")) else "channel_announces_off"
+    result = Result(key, private=True)
     question = await _erase(context, "")
     if not question.actions:  # Nothing is stored.
         return result

@@ -60,7 +60,10 @@ async def digest(context: CommandContext, arguments: str) -> Result:
         when = parse_when(arguments)
     except MemoryRefusal:
         raise CommandError("digest_usage") from None
-    return replace(editor.confirmation("digest_set", await editor.add_digest(when)), private=True)
+    result = editor.confirmation("digest_set", await editor.add_digest(when))
+    if scope.room.is_private and not (await context.memory.channels.resolve(scope)).channels:
+        result = replace(result, notices=(*result.notices, Result("catchup_no_memory")))
+    return replace(result, private=True)
 
 
 async def _list(editor: ReminderEditor, page: int) -> Result:
@@ -100,10 +103,9 @@ async def _reschedule(editor: ReminderEditor, verb: str, arguments: str) -> Resu
 
 async def _resume(editor: ReminderEditor, name: str) -> Result:
     found = await (editor.matching(name) if name not in ("", "all") else editor.memory.reminders.find(editor.scope))
-    for reminder in found:
-        if reminder.is_paused:
-            await editor.resume(reminder)
-    return await _list(editor, 1)
+    resumed = [await editor.resume(reminder) for reminder in found if reminder.is_paused]
+    listed = await _list(editor, 1)
+    return replace(listed, notices=(Result("reminders_resumed", {"count": str(len(resumed))}), *listed.notices))
 
 
 def _editor(context: CommandContext) -> ReminderEditor:
