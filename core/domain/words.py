@@ -76,6 +76,8 @@ def query_terms(text: str) -> list[str]:
 
 def key_terms(text: str) -> set[str]:
     """Return about one term per word, for judging how well a text matches a query."""
+    if text.isascii():
+        return set(tokenize(text))
     terms: set[str] = set()
     for unspaced, word in _split_words(text):
         if _HANGUL.fullmatch(unspaced):

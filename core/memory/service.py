@@ -132,11 +132,13 @@ class MemoryService:
         max_chars: int | None = None,
         previous_turns: Sequence[str] = (),
         exclude: Collection[int] = (),
+        channel_label_chars: int = 0,
     ) -> list[Memory]:
         """Search the person's memory, the room's notes and the channels that the scope may read, best match first.
 
         For a model's prompt, turn `matches_only` off: the remaining characters are then filled with weaker matches
-        and the person's profile. `exclude` holds the ids of messages that are in the prompt already.
+        and the person's profile. `exclude` holds the ids of messages that are in the prompt already, and
+        `channel_label_chars` is what the prompt adds to each memory of a channel.
 
         For a list that a person will read, turn `typed` on: typos are then corrected, the closest memories stand in
         for missing matches, and neither the person's questions nor a fact beside its own message are listed.
@@ -157,7 +159,8 @@ class MemoryService:
             typed=typed,
             as_of=as_of,
         )
-        return await recall_with_channels(self._journal, self._recall, query, await self.channels.resolve(scope))
+        scope = await self.channels.resolve(scope)
+        return await recall_with_channels(self._journal, self._recall, query, scope, channel_label_chars)
 
     async def list_memories(self, scope: Scope, including: Collection[str] = ()) -> VisibleMemories:
         """The person's own memory. Channel memories are added only if `including` has their ids."""

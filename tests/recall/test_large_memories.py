@@ -13,7 +13,7 @@ from core.domain.errors import JournalOutage
 from core.domain.records import MessageKind
 from core.memory.channels import posts
 from core.memory.learning.embeddings import EmbeddingBacklog
-from core.memory.recall import Query, candidates, index_sync, stored_index
+from core.memory.recall import Query, index_sync, stored_index, stored_search
 from core.memory.recall.stored_index import Group, hash_term
 from core.storage.journal import accounts, channels, erasure, messages, rooms, segments
 from tests.recall.person import NOW, Person, chatter, texts
@@ -30,8 +30,8 @@ def small_limits(monkeypatch):
     monkeypatch.setattr(index_sync, "MAX_ROOM_ENTRIES", 10)
     monkeypatch.setattr(stored_index, "MAX_SEGMENT_PASSAGES", 32)
     monkeypatch.setattr(stored_index, "MAX_TAIL", 3)
-    monkeypatch.setattr(candidates, "_QUOTAS", dict.fromkeys(Group, 4))
-    monkeypatch.setattr(candidates, "_LATEST", 2)
+    monkeypatch.setattr(stored_search, "_QUOTAS", dict.fromkeys(Group, 4))
+    monkeypatch.setattr(stored_search, "_LATEST", 2)
 
 
 @pytest.fixture

@@ -93,16 +93,16 @@ async def _recall(state: State, turn: Turn) -> State:
         return update
     max_chars = turn.services.settings.recall_chars_for(turn.services.model.endpoint.context_tokens)
     with metrics.RECALL_SECONDS.time():
-        memories = await turn.services.memory.recall(
+        update["memories"] = await turn.services.memory.recall(
             turn.memory.scope,
             turn.message.text,
             matches_only=False,
             max_chars=max_chars,
+            channel_label_chars=prompts.CHANNEL_LABEL_CHARS,
             previous_turns=[earlier.text for earlier in history[-2:]],
             # The person's own turns may be recalled, since a small context cannot hold all of the conversation.
             exclude=[*turn.memory.message_ids, *(old.id for old in history if old.kind is MessageKind.REPLY)],
         )
-    update["memories"] = prompts.limit_channel_entries(memories, max_chars)
     return update | State(external=await load_external_context(turn, history), channel=await _load_channel(turn))
 
 

@@ -74,7 +74,8 @@ _ORIGINS = {
 }
 _OWN_TAG = re.compile(r"<(?=\s*/?\s*(?:context|profile|memories|channels|instructions)\b)", re.IGNORECASE)
 _CUT_MARK = " [the rest does not fit]"
-_CHANNEL_LABEL_CHARS = 80
+CHANNEL_LABEL_CHARS = 80
+"""A channel entry's labels count against recall's budget, since they are longer than most chat messages."""
 
 
 @dataclass(frozen=True)
@@ -168,14 +169,6 @@ class _ContextBlock:
 
     def _join(self, memories: Iterable[Memory]) -> str:
         return "\n".join(self._lines[memory.id] for memory in memories)
-
-
-def limit_channel_entries(memories: Sequence[Memory], max_chars: int) -> list[Memory]:
-    """Count a channel entry's labels against recall's budget too, since they are longer than most chat messages."""
-    posts = [memory for memory in memories if memory.channel]
-    fitting = _take_within(posts, max_chars, lambda post: len(post.text) + _CHANNEL_LABEL_CHARS)
-    kept = {post.id for post in fitting or posts[:1]}
-    return [memory for memory in memories if not memory.channel or memory.id in kept]
 
 
 def format_memories(memories: Iterable[Memory], moment: datetime, zone: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import accumulate, zip_longest
 
 from core.domain.memories import Memory, Scope
 from core.domain.records import MessageKind
@@ -14,17 +14,24 @@ _OWN_SHARE_IN_CHANNEL = 1 / 3
 _OWN_SHARE_ELSEWHERE = 1 / 2
 
 
-async def recall_with_channels(journal: Journal, recall: Recall, query: Query, scope: Scope) -> list[Memory]:
-    """Each side may use whatever the other leaves of its share. In a channel with a memory, that memory comes first."""
+async def recall_with_channels(
+    journal: Journal, recall: Recall, query: Query, scope: Scope, label_chars: int
+) -> list[Memory]:
+    """Each side may use whatever the other leaves of its share. In a channel with a memory, that memory comes first.
+
+    `label_chars` is what each of the channels' memories takes of the whole budget, apart from its text.
+    """
     access = scope.channels or {}
-    found, is_in_channel = [], False
+    found, is_in_channel, own_query = [], False, query
     if access:
-        is_in_channel, copies = await journal.read(_prepare, scope, query.skip)
-        found = await _search_channels(recall, replace(query, skip={*query.skip, *copies}), scope, is_in_channel)
-    own_share = int(query.budget * (_OWN_SHARE_IN_CHANNEL if is_in_channel else _OWN_SHARE_ELSEWHERE))
-    own = await recall.search(replace(query, budget=max(own_share, query.budget - _length(found))))
-    while _length(found) > query.budget - _length(own) and found:
-        found.pop()
+        is_in_channel, copies = await journal.read(_find_own_channel, scope, query.skip)
+        found = await recall.search_rooms(_channel_query(query, copies, is_in_channel), access)
+        own_share = int(query.budget * (_OWN_SHARE_IN_CHANNEL if is_in_channel else _OWN_SHARE_ELSEWHERE))
+        own_query = replace(query, budget=max(own_share, query.budget - _length(found)))
+    own = await recall.search(own_query)
+    max_by_text = _count_within(found, query.budget - _length(own), 0)
+    max_with_labels = max(_count_within(found, query.budget, label_chars), 1)
+    found = found[: min(max_by_text, max_with_labels)]
     # What a person told the bot in a channel is both theirs and the channel's.
     copied = {(memory.time, memory.text) for memory in found}
     own = [memory for memory in own if memory.profile or (memory.time, memory.text) not in copied]
@@ -35,20 +42,16 @@ async def recall_with_channels(journal: Journal, recall: Recall, query: Query, s
     return merged
 
 
-async def _search_channels(recall: Recall, query: Query, scope: Scope, is_in_channel: bool) -> list[Memory]:
-    """Elsewhere, a channel's words enter a prompt only if some of them match, since they make the turn untrusted."""
-    access = scope.channels or {}
-    if not (
-        is_in_channel or query.matches_only or await recall.search_rooms(replace(query, matches_only=True), access)
-    ):
-        return []
-    # An answer about a decision also says what that decision replaced.
-    return await recall.search_rooms(
-        replace(query, include_ended=query.include_ended or not query.matches_only), access
-    )
+def _channel_query(query: Query, copies: Collection[int], is_in_channel: bool) -> Query:
+    query = replace(query, skip={*query.skip, *copies})
+    if query.matches_only:
+        return query
+    # An answer about a decision also says what that decision replaced. Outside a channel, its words enter a prompt
+    # only if some of them match, since they make the turn untrusted.
+    return replace(query, include_ended=True, needs_match=not is_in_channel)
 
 
-def _prepare(db: Db, scope: Scope, skipped: Collection[int]) -> tuple[bool, list[int]]:
+def _find_own_channel(db: Db, scope: Scope, skipped: Collection[int]) -> tuple[bool, list[int]]:
     """Return whether the scope's own room has a memory, and that room's copies of the messages to skip."""
     channel = None if scope.room.is_private else channels.find(db, scope.room.room)
     if channel is None or channel.account_id not in (scope.channels or {}):
@@ -56,6 +59,11 @@ def _prepare(db: Db, scope: Scope, skipped: Collection[int]) -> tuple[bool, list
     platform_ids = [message.platform_id for message in messages.by_ids(db, skipped) if message.platform_id]
     copies = (messages.by_platform_id(db, channels.copy_id(key)) for key in platform_ids)
     return True, [copy.id for copy in copies if copy]
+
+
+def _count_within(memories: Sequence[Memory], budget: int, label_chars: int) -> int:
+    """Return how many of the first memories fit in a budget."""
+    return sum(total <= budget for total in accumulate(len(memory.text) + label_chars for memory in memories))
 
 
 def _length(memories: Sequence[Memory]) -> int:

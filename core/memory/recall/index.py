@@ -17,11 +17,9 @@ from core.domain import words
 from core.domain.accounts import USER_LABEL
 from core.domain.audience import Audience, may_use
 from core.domain.clock import local
-from core.domain.periods import find_periods
 from core.domain.records import Entity, Fact, Message, MessageKind
 from core.memory.recall import cues
-from core.memory.recall.passages import passage_spans, split_passages
-from core.memory.recall.traits import find_traits
+from core.memory.recall.passages import Features, find_features, passage_spans, split_passages
 from core.memory.recall.vector_table import VectorTable
 from core.storage.journal.segments import Readable
 
@@ -32,34 +30,13 @@ type Positions = NDArray[np.intp]
 KIND_CODES = {kind: code for code, kind in enumerate([*MessageKind, "fact"])}
 FACT_CODE = KIND_CODES["fact"]
 
-_COLUMN_TYPES = {
-    "kind": "i1",
-    "audience": "i8",
-    "time": "f8",
-    "speaker": "i4",
-    "first": "i8",
-    "start": "i4",
-    "stop": "i4",
-    "terms": "f4",
-    "origin": "i8",
-    "topics": "u1",
-    "question_ratio": "f4",
-    "has_names": "?",
-    "traits": "u1",
-    "period_first": "i4",
-    "period_last": "i4",
-    "conversation": "i4",
-    "session": "i8",
-    "subject": "i8",
-    "object": "i8",
-}
 _ROW_BATCH_SIZE = 4096
 _NO_AUDIENCE = -1
 _USER_TERM = USER_LABEL.casefold()
 
 
 class _Row(NamedTuple):
-    """The columns of `RecallIndex.rows` for one fact, or for one passage of a message."""
+    """The columns of `RecallIndex.rows` for one fact, or for one passage of a message, apart from its `Features`."""
 
     kind: int
     audience: int
@@ -74,13 +51,6 @@ class _Row(NamedTuple):
     """The number of terms in the passage."""
     origin: int
     """For a fact, the position of the passage that states it in its primary source. For a passage, its own."""
-    topics: int
-    question_ratio: float = 0
-    has_names: bool = False
-    traits: int = 0
-    period_first: int = 0
-    period_last: int = 0
-    """With `period_first`, the days that the passage mentions, as ordinals. Both are 0 if it mentions none."""
     conversation: int = -1
     session: int = -1
     """The number of one conversation on one day. Facts have no conversation and no session."""
@@ -89,7 +59,28 @@ class _Row(NamedTuple):
     """With `subject`, the numbers of a fact's two entities."""
 
 
-_ROW_DTYPE = np.dtype([(name, _COLUMN_TYPES[name]) for name in _Row._fields])
+_COLUMN_TYPES = {
+    "kind": "i1",
+    "audience": "i8",
+    "time": "f8",
+    "speaker": "i4",
+    "first": "i8",
+    "start": "i4",
+    "stop": "i4",
+    "terms": "f4",
+    "origin": "i8",
+    "conversation": "i4",
+    "session": "i8",
+    "subject": "i8",
+    "object": "i8",
+    "topics": "u1",
+    "question_ratio": "f4",
+    "has_names": "?",
+    "traits": "u1",
+    "period_first": "i4",
+    "period_last": "i4",
+}
+_ROW_DTYPE = np.dtype([(name, _COLUMN_TYPES[name]) for name in _Row._fields + Features._fields])
 _NO_ROWS = {name: np.zeros(0, dtype) for name, dtype in _COLUMN_TYPES.items()}
 
 
@@ -220,7 +211,7 @@ class RecallIndex:
             stop += 1
         return range(first, stop)
 
-    def _add_message(self, message: Message) -> Iterator[_Row]:
+    def _add_message(self, message: Message) -> Iterator[tuple[float, ...]]:
         first = self.message_positions[message.id] = len(self.entries)
         if message.corrected_by_id:
             self.corrections[message.id] = message.corrected_by_id
@@ -236,10 +227,7 @@ class RecallIndex:
                 self._outside_threads[message.platform_id] = message.id
         for start, stop in passage_spans(message.text):
             text, position = message.text[start:stop], len(self.entries)
-            periods, _ = find_periods(text, today)
-            period = next((candidate for candidate in periods if candidate.is_most_likely), None)
-            is_own = message.kind in (MessageKind.SAID, MessageKind.NOTE)
-            yield _Row(
+            row = _Row(
                 kind=KIND_CODES[message.kind],
                 audience=self._audience_number(message),
                 time=message.said_at.timestamp(),
@@ -249,17 +237,12 @@ class RecallIndex:
                 stop=stop,
                 terms=self._add_entry(message, words.index_terms(text)),
                 origin=position,
-                topics=cues.profile_topics(text) if is_own else 0,
-                question_ratio=cues.question_ratio(text),
-                has_names=bool(cues.find_proper_names(text)),
-                traits=0 if message.kind is MessageKind.REPLY else find_traits(text),
-                period_first=period.first.toordinal() if period else 0,
-                period_last=period.last.toordinal() if period else 0,
                 conversation=conversation,
                 session=session,
             )
+            yield row + find_features(text, message.kind, today)
 
-    def _add_fact(self, fact: Fact) -> Iterator[_Row]:
+    def _add_fact(self, fact: Fact) -> Iterator[tuple[float, ...]]:
         """Add a fact and yield its row, or update a fact that is already indexed and yield nothing."""
         existing = self.facts.get(fact.uuid)
         self.facts[fact.uuid] = fact
@@ -274,7 +257,7 @@ class RecallIndex:
             self.entries[position] = fact
             return
         primary_source = self.message(fact.message_id)
-        yield _Row(
+        row = _Row(
             kind=FACT_CODE,
             audience=self._audience_number(primary_source),
             time=fact.valid_at.timestamp(),
@@ -284,10 +267,10 @@ class RecallIndex:
             stop=len(fact.text),
             terms=self._add_entry(fact, fact_terms(fact)),
             origin=self._passage_stating(fact, fact.message_id),
-            topics=cues.profile_topics_of_fact(fact),
             subject=self.entity_numbers[fact.subject],
             object=self.entity_numbers[fact.object],
         )
+        yield row + Features(topics=cues.profile_topics_of_fact(fact))
 
     def _place_of(self, message: Message, day: date) -> tuple[int, int]:
         """Return the numbers of a message's conversation and of its session."""

@@ -85,7 +85,7 @@ def parse_query(query: Query, view: AudienceView, weights: Weights) -> ParsedQue
     if keys - _FRAMING_TERMS or periods:
         terms |= dict.fromkeys(terms.keys() & _FRAMING_TERMS, weights.framing_words)
         keys -= _FRAMING_TERMS
-    if query.matches_only and query.account_id is None:
+    if (query.matches_only or query.needs_match) and query.account_id is None:
         keys = keys - _DECISION_TERMS or keys
     if query.before and (not keys or (cues.is_follow_up(text) and len(keys) <= 2 * _SHORT_QUERY_TERMS)):
         previous_text = " ".join(turn[-_PREVIOUS_TURN_CHARS:] for turn in query.before)

@@ -30,6 +30,8 @@ class Query:
     facts_only: bool = False
     matches_only: bool = False
     """Return only good matches, without filling the budget with weak matches and profile facts."""
+    needs_match: bool = False
+    """Return nothing unless there is a good match. If there is one, weak matches fill the budget as usual."""
     prefer_facts: bool = False
     """Among good matches too, leave out a message that its facts restate."""
     typed: bool = False

@@ -16,7 +16,7 @@ from core.domain.records import Message
 from core.llm.embedding import Embedder, LocalEmbedder
 from core.llm.reranker import Reranker
 from core.memory.recall import index_sync, listing
-from core.memory.recall.candidates import CandidateSearch
+from core.memory.recall.candidates import load_candidates
 from core.memory.recall.graph_search import GraphCandidates
 from core.memory.recall.history import with_history
 from core.memory.recall.index import Mask, RecallIndex, Scores
@@ -26,10 +26,11 @@ from core.memory.recall.parsed_query import ParsedQuery, parse_query
 from core.memory.recall.profile import instruction_sources
 from core.memory.recall.query import Query
 from core.memory.recall.ranking import Evidence, add_proposals, collect_evidence, rank, score_next_entities
-from core.memory.recall.selection import MemorySelector, apply_intent, iter_best_first
+from core.memory.recall.selection import MemorySelector, apply_intent, has_match, iter_best_first
 from core.memory.recall.semantic import SemanticSearch
 from core.memory.recall.spelling import Speller
 from core.memory.recall.stored_index import StoredIndex
+from core.memory.recall.stored_search import StoredSearch
 from core.memory.recall.view import AudienceView
 from core.memory.recall.weights import Weights
 from core.storage.journal import Journal, rooms
@@ -152,10 +153,9 @@ class Recall:
                 yield await self._rank(slot, synced, query)
                 return
         await self.stored.prepare(list(readable))
-        search = await self._journal.read(CandidateSearch, readable, query, self.stored.model, self.weights)
-        index = await self._journal.read(search.load, await self._semantic.embed_topic(search.parsed.topic))
-        owners = await self._journal.read(index_sync.owners_of, readable, query)
-        yield await self._rank(CacheSlot(), (index, owners), query)
+        search = await self._journal.read(StoredSearch, readable, query, self.stored.model, self.weights)
+        vector = await self._semantic.embed_topic(search.parsed.topic)
+        yield await self._rank(CacheSlot(), await self._journal.read(load_candidates, search, vector), query)
 
     async def _select(self, ranking: Ranking, query: Query) -> list[Memory]:
         selector = MemorySelector(ranking.view, query, ranking.parsed_query, ranking.user_name, self.weights)
@@ -183,7 +183,9 @@ class Recall:
 
     def _score(
         self, view: AudienceView, parsed: ParsedQuery, user_name: str, evidence: Evidence, query: Query
-    ) -> Ranking:
+    ) -> Ranking | None:
+        if query.needs_match and not has_match(view, parsed, query, evidence.is_match):
+            return None
         scores = rank(view, parsed, evidence, query.moment, self.weights)
         outdated = view.outdated_mask(query.moment)
         candidates = evidence.is_match if query.matches_only else parsed.eligible

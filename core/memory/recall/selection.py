@@ -13,7 +13,7 @@ from core.domain.memories import Memory
 from core.domain.records import FactKind
 from core.memory.recall import cues, passages
 from core.memory.recall.cues import SENTENCE
-from core.memory.recall.index import Mask, Positions, Scores
+from core.memory.recall.index import Mask, Scores
 from core.memory.recall.parsed_query import ParsedQuery
 from core.memory.recall.profile import select_profile
 from core.memory.recall.query import Query
@@ -53,14 +53,23 @@ def apply_intent(
     if not parsed.wants_replies and (not is_search or (candidates & ~view.is_reply & ~view.is_own_question).any()):
         candidates = candidates & ~view.is_reply
     if parsed.wants_plans:
-        outdated = view.outdated_mask(query.moment)
-        plans = np.zeros(view.size, np.bool_)
-        plans[[view.index.fact_positions[f.uuid] for f in view.index.facts.values() if f.kind is FactKind.PLAN]] = True
-        plans &= parsed.eligible & ~outdated
+        plans = _open_plans(view, parsed, query)
         scores, candidates = np.where(plans, scores + scores.max(), scores), candidates | plans
         if not query.include_ended:
-            candidates &= ~outdated
+            candidates &= ~view.outdated_mask(query.moment)
     return scores, candidates
+
+
+def has_match(view: AudienceView, parsed: ParsedQuery, query: Query, is_match: Mask) -> bool:
+    """Return whether a message or a current fact matches, or the query asks for plans and there is one."""
+    current = is_match & ~(view.outdated_mask(query.moment) & view.is_fact)
+    return bool(current.any() or (parsed.wants_plans and _open_plans(view, parsed, query).any()))
+
+
+def _open_plans(view: AudienceView, parsed: ParsedQuery, query: Query) -> Mask:
+    plans = np.zeros(view.size, np.bool_)
+    plans[[view.index.fact_positions[f.uuid] for f in view.index.facts.values() if f.kind is FactKind.PLAN]] = True
+    return plans & parsed.eligible & ~view.outdated_mask(query.moment)
 
 
 class MemorySelector:
@@ -79,18 +88,14 @@ class MemorySelector:
     def select(self, scores: Scores, candidates: Mask) -> list[Memory]:
         budget, lengths = self._query.budget, self._rows["stop"] - self._rows["start"]
         self._is_crowded = not self._query.matches_only and lengths[candidates].sum() > budget
-        profile = (
-            {}
-            if self._query.matches_only
-            else select_profile(self._view, self._query, self._parsed.eligible, self._user_name)
-        )
+        profile: dict[int, Memory] = {}
+        if not self._query.matches_only:
+            profile = select_profile(self._view, self._query, self._parsed.eligible, self._user_name)
         remaining = budget - sum(len(memory.text) for memory in profile.values())
         selected: list[Memory] = []
         seen: set[int | str] = set()
         oversized = 0
-        keeps_messages = self._query.matches_only and not self._query.prefer_facts
-        order = self._one_of_each if self._query.typed else iter_best_first if keeps_messages else self._prefer_facts
-        for position in order(scores, candidates):
+        for position in self._in_order(scores, candidates):
             if oversized > _MAX_OVERSIZED:
                 break
             if (key := self._duplicate_key(position)) in seen:
@@ -106,17 +111,27 @@ class MemorySelector:
                 oversized += 1
         return [*selected, *profile.values()]
 
+    def _in_order(self, scores: Scores, candidates: Mask) -> Iterator[int]:
+        if self._query.typed:
+            return self._one_of_each(scores, candidates)
+        if self._query.matches_only and not self._query.prefer_facts:
+            return iter_best_first(scores, candidates)
+        return self._prefer_facts(scores, candidates)
+
     def _prefer_facts(self, scores: Scores, candidates: Mask) -> Iterator[int]:
         """Yield the candidates best first, with a message replaced by its facts unless it says more that matters."""
         facts, sources = self._view.fact_sources
         facts, sources = facts[candidates[facts]], sources[candidates[facts]]
+        by_source = np.argsort(sources, kind="stable")
+        facts, sources = facts[by_source], sources[by_source]
         close_score = _CLOSE_MATCH_SHARE * scores[candidates].max(initial=0)
         for position in iter_best_first(scores, candidates):
-            stated = facts[sources == position]
-            if not len(stated) or self._says_more(position, stated, scores[[position, *stated]].max() >= close_score):
-                yield position
+            stated = facts[sources.searchsorted(position) : sources.searchsorted(position, "right")].tolist()
+            is_close_match = any(scores[entry] >= close_score for entry in [position, *stated])
+            if stated and not self._says_more(position, stated, is_close_match):
+                yield from sorted(stated, key=lambda fact: -scores[fact])
             else:
-                yield from stated[np.argsort(-scores[stated], kind="stable")].tolist()
+                yield position
 
     def _one_of_each(self, scores: Scores, candidates: Mask) -> Iterator[int]:
         """Yield the candidates best first, but never both a fact and a message that states it."""
@@ -144,7 +159,7 @@ class MemorySelector:
         capitalised = " ".join(word for word in entries.passage(fact).split() if word[0].isupper())
         return not cues.content_terms(capitalised.replace(USER_LABEL, "")) <= cues.content_terms(shown)
 
-    def _says_more(self, passage: int, facts: Positions, is_close_match: bool) -> bool:
+    def _says_more(self, passage: int, facts: list[int], is_close_match: bool) -> bool:
         """Return whether a passage says more than its facts. In a close match, a single missing word may matter."""
         asks_for_date = self._parsed.asks_when or self._parsed.periods
         if asks_for_date and (abs(self._rows["time"][facts] - self._rows["time"][passage]) > _DAY_SECONDS).any():

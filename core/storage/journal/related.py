@@ -91,4 +91,4 @@ def turns_around(db: Db, message: Message, audience_ids: Collection[int], reach:
 
 def _find(db: Db, query: Select[int], ids: Iterable[int], audience_ids: Collection[int]) -> set[int]:
     parts = ({"ids": part, "audiences": list(audience_ids)} for part in batched(ids, IDS_PER_QUERY))
-    return {number for values in parts for number in db.scalars(query, values)}
+    return {number for values in parts for (number,) in prepared.rows(db, query, values)}

@@ -36,8 +36,7 @@ _PASSAGES_BLOCK, _SIGNS_BLOCK = -1, -2
 _DTYPES = {_PASSAGES_BLOCK: PASSAGE, _SIGNS_BLOCK: SIGNS}
 _INVALIDATED = ""
 _PASSAGES_PER_BLOCK = 16
-_SEGMENTS_PER_QUERY = 500
-_BLOCKS_PER_READ = {PASSAGE: 32, POSTING: 256, SIGNS: 8}
+_BLOCKS_PER_READ = {PASSAGE: 32, POSTING: 512, SIGNS: 8}
 """Each makes about a megabyte."""
 
 
@@ -192,9 +191,9 @@ def read_postings(db: Db, segments: Sequence[Segment], terms: Collection[int]) -
 
 
 def _read(db: Db, segments: Iterable[Segment], numbers: list[int], dtype: np.dtype[np.void]) -> Iterator[Records]:
-    for ids in batched((segment.id for segment in segments), _SEGMENTS_PER_QUERY):
-        for blocks in db.scalars(_BLOCKS, {"ids": ids, "numbers": numbers}).partitions(_BLOCKS_PER_READ[dtype]):
-            yield np.frombuffer(b"".join(blocks), dtype)
+    for ids in batched((segment.id for segment in segments), max(_BLOCKS_PER_READ[dtype] // len(numbers), 1)):
+        blocks = prepared.rows(db, _BLOCKS, {"ids": ids, "numbers": numbers})
+        yield np.frombuffer(b"".join(block.data for block in blocks), dtype)
 
 
 def replace(db: Db, new: Replacement) -> bool:

@@ -36,7 +36,7 @@ CONSTANTS = {
     "each of those": "core.chat.agent.external:_MAX_THREAD_MESSAGE_CHARS",
     "the wait for a thread": "core.chat.agent.external:_THREAD_TIMEOUT_SECONDS",
     "messages and facts that": "core.memory.recall.index_sync:MAX_PERSON_ENTRIES MAX_ROOM_ENTRIES",
-    "passages that a search": "core.memory.recall.candidates:MAX_SEARCHED_BY_MEANING",
+    "passages that a search": "core.memory.recall.stored_search:MAX_SEARCHED_BY_MEANING",
     "the wait for the graph": "core.memory.recall.graph_search:DEADLINE_MILLISECONDS",
     "the wait before edited": "core.memory.scrubber:MAX_DELAY_SECONDS",
     "files of one message": f"{_FILES}MAX_FILES_READ",
