@@ -2,6 +2,7 @@ import gc
 import signal
 import sys
 from functools import cache
+from pathlib import Path
 
 import pytest
 from hypothesis.internal.conjecture import providers
@@ -75,8 +76,13 @@ def neo4j_server(tmp_path_factory):
 def _each_model_loaded_once():
     load = LocalEmbedder._load
     loaded = cache(lambda name, folder: load(LocalEmbedder(name), folder))
+
+    def load_once(embedder, folder):
+        embedder._folder = Path(folder)  # Its dictionary is read from there.
+        return loaded(embedder.name, folder)
+
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(LocalEmbedder, "_load", lambda self, folder: loaded(self.name, folder))
+        patch.setattr(LocalEmbedder, "_load", load_once)
         yield
 
 

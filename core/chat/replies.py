@@ -20,6 +20,7 @@ from core.chat.catchup.summary import OnProgress
 from core.chat.commands.context import CommandContext
 from core.chat.due_reminders import due_result
 from core.chat.results import Result, from_json, localize, render, to_json
+from core.chat.search import search
 from core.config import metrics
 from core.domain.audience import Audience
 from core.domain.errors import JournalOutage, LeaseLost, Outage, SourcesChanged, Undeliverable, describe
@@ -283,6 +284,7 @@ async def run_command(
         has_model=agent.services.model is not None,
         bot_name=agent.services.settings.whilom_name,
         reset_conversation=agent.reset_conversation,
+        search=partial(search, agent.services),
         catch_up=partial(catch_up, agent.services, on_progress=on_progress),
     )
     return await commands.run(context, command.text, read_only=read_only)

@@ -166,6 +166,8 @@ class Memory:
     link: str = ""
     is_approximate: bool = False
     """Whether nothing matched a typed search, and this memory is only close to it in spelling or meaning."""
+    is_literal: bool = False
+    """Whether the typed search that listed this memory found its very words somewhere, after fixing any typos."""
 
 
 @dataclass

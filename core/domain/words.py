@@ -83,7 +83,10 @@ def key_terms(text: str) -> set[str]:
         if _HANGUL.fullmatch(unspaced):
             terms.add(unspaced[0] if unspaced[1:] in _PARTICLES else unspaced[:2])
         else:
-            terms.update(term for term in tokenize(unspaced or word) if not _HIRAGANA.search(term))
+            found = tokenize(unspaced or word)
+            if len(unspaced) > 1 and not _HAN.search(unspaced):
+                found.pop()  # The first character is a term only where a run starts, and a word may be inside one.
+            terms.update(term for term in found if not _HIRAGANA.search(term))
     common = {
         term for term in terms if term in _UNSPACED_STOP_WORDS or (is_unspaced(term) and _has_han_stop_word(term))
     }

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 
 from core.config.settings import DEFAULT_EMBEDDING_MODEL, Settings
 from core.domain.errors import Outage, SetupError
+from core.domain.languages import is_latin
 from core.llm import endpoint as endpoints
-from core.llm.local import WEIGHTS_FILE, Bert, ModelLoader, OnnxEncoder, is_latin, match_repository, read_dictionary
+from core.llm.local import WEIGHTS_FILE, Bert, ModelLoader, OnnxEncoder, match_repository, read_dictionary
 
 type Vectors = NDArray[np.float32]
 

@@ -4,7 +4,6 @@ import asyncio
 import json
 import logging
 import os
-import re
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -34,12 +33,6 @@ def match_repository(name: str, repositories: Iterable[str]) -> str | None:
         if name.lower() in (repository.lower(), repository.split("/")[1].lower()):
             return repository
     return None
-
-
-def is_latin(text: str) -> bool:
-    """Whether most words are in the Latin script. An English model cannot tell texts in other scripts apart."""
-    words = re.findall(r"[^\W\d_]+", text)
-    return 2 * sum(max(word) < "\u0250" for word in words) > len(words)
 
 
 def _cached_folder(repository: str) -> Path:

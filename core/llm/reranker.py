@@ -7,7 +7,8 @@ import numpy as np
 
 from core.config.settings import Settings
 from core.domain.errors import SetupError
-from core.llm.local import WEIGHTS_FILE, Bert, Floats, ModelLoader, is_latin, match_repository
+from core.domain.languages import is_latin
+from core.llm.local import WEIGHTS_FILE, Bert, Floats, ModelLoader, match_repository
 
 RERANKERS = ("cross-encoder/ms-marco-MiniLM-L6-v2",)
 _MAX_TOKENS = 256

@@ -129,6 +129,7 @@ class MemoryService:
         matches_only: bool = True,
         prefer_facts: bool = False,
         typed: bool = False,
+        synonyms: Sequence[str] = (),
         max_chars: int | None = None,
         previous_turns: Sequence[str] = (),
         exclude: Collection[int] = (),
@@ -142,6 +143,7 @@ class MemoryService:
 
         For a list that a person will read, turn `typed` on: typos are then corrected, the closest memories stand in
         for missing matches, and neither the person's questions nor a fact beside its own message are listed.
+        Such a list also has the memories that contain one of the `synonyms`.
         """
         query = Query(
             account_id=scope.account_id or None,
@@ -157,6 +159,7 @@ class MemoryService:
             matches_only=matches_only,
             prefer_facts=prefer_facts,
             typed=typed,
+            synonyms=synonyms,
             as_of=as_of,
         )
         scope = await self.channels.resolve(scope)

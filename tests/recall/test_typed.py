@@ -29,6 +29,8 @@ async def ann(tmp_path_factory, request):
     story.said("2025-02-03", "when does my pasport expire?")
     story.said("2025-02-04", "Can you note that the gate code is 4711?")
     story.said("2025-02-05", "The plumber is on 010-2468-1357")
+    story.said("2025-02-06", "Friday means 🍕 at ours")
+    story.said("2025-02-07", "We got a new bicycle")
     embedding = {} if request.param == "with vectors" else {"WHILOM_EMBEDDING_MODEL": "none"}
     async with Bot(tmp_path_factory.mktemp("ann"), learns=False, WHILOM_EMBEDDED_GRAPH=False, **embedding) as bot:
         await story.tell(bot)
@@ -59,6 +61,9 @@ async def listed(bot, words, **where):
         ("where did I live before December 2024?", "leeds"),
         ("4711", "gate code"),
         ("01024681357", "plumber"),
+        ("pizza", "🍕"),
+        ("🍕", "🍕"),
+        ("🚲", "bicycle"),
     ],
 )
 async def test_an_everyday_search_puts_its_answer_first(ann, typed, found):

@@ -109,3 +109,16 @@ def test_a_query_is_told_apart_by_what_it_asks_for(query, needs):
 def test_a_question_that_gives_a_reason_also_tells_something():
     assert cues.question_ratio("Which tyres fit, given that I drive a 2014 Skoda?") < 0.5
     assert cues.question_ratio("Which tyres fit a Skoda?") == 1
+
+
+async def test_a_question_about_a_month_alone_puts_that_months_message_first(either):
+    await either.talked("We adopted a tortoise", at="2020-03-14T10:00:00+00:00")
+    await either.said("What a thing to happen", "It happened again", "The march was loud", *chatter(5))
+
+    assert await either.best("what happened in March 2020?") == "We adopted a tortoise"
+
+
+async def test_a_typed_search_also_lists_what_later_became_of_its_best_match(ann):
+    await ann.said("I'm a developer at Initech", *chatter(5), "Left Initech, and Hooli is next")
+
+    assert "Left Initech, and Hooli is next" in texts(await ann.recall("job", typed=True, matches_only=True))

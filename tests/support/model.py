@@ -72,6 +72,8 @@ class Call:
         instructions = text_of(self.body["messages"][0])
         if "Answer in JSON" not in instructions:
             return None
+        if '"keywords"' in instructions:
+            return "Translation"
         return "Proposal" if '"add"' in instructions else "Endings"
 
     @property
@@ -109,6 +111,8 @@ def repeat_memories(call):
 
 
 def extract(call):
+    if call.shape == "Translation":
+        return json.dumps({"keywords": []})
     return json.dumps(extractor.answer(call.shape, call.prompt), ensure_ascii=False)
 
 

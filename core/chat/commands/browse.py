@@ -31,7 +31,7 @@ async def recall(context: CommandContext, arguments: str) -> Result:
         raise CommandError("recall_bad_date") from None
     if not (words or as_of):
         raise CommandError("recall_usage")
-    found = await context.memory.recall(context.scope, words, as_of=as_of, typed=True)
+    found = await context.search(context.scope, words, as_of)
     return items.recall_result(found, context.scope, as_of)
 
 

@@ -12,7 +12,7 @@ from core.chat.results import Result
 from core.domain.accounts import Account
 from core.domain.errors import InputError
 from core.domain.jobs import ReplyPayload
-from core.domain.memories import Scope, parse_ids
+from core.domain.memories import Memory, Scope, parse_ids
 from core.memory.service import MemoryService
 
 _YES_OR_NO = re.compile(
@@ -47,6 +47,7 @@ class CommandContext:
     has_model: bool
     bot_name: str
     reset_conversation: Callable[[str], Awaitable[None]]
+    search: Callable[[Scope, str, datetime | None], Awaitable[list[Memory]]]
     catch_up: Callable[[Scope, datetime], Awaitable[Result | None]]
 
     async def formatter(self, including: Collection[str] = ()) -> ItemFormatter:

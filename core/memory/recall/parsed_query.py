@@ -24,6 +24,7 @@ _FRAMING_TERMS = frozenset(
 """Words that frame a question about the past, and seldom appear in its answer."""
 _PREVIOUS_TURN_CHARS = 300
 _SHORT_QUERY_TERMS = 3
+_SYNONYM_WEIGHT = 0.5
 _DECISION_TERMS = frozenset(words.tokenize("decide decided decision agree agreed settle settled 결정"))
 """A question about a channel's decision has one of these, and the message that made the decision seldom does."""
 
@@ -34,6 +35,8 @@ class ParsedQuery:
     """The search terms and their weights."""
     keys: set[str]
     """The key terms, of which a good match contains many. "What did Bob say yesterday?" has none."""
+    synonyms: list[set[str]]
+    """The key terms of each of the query's synonyms."""
     question: str
     """The text for the reranker: the query, preceded by the earlier turns if it is a short follow-up."""
     topic: str
@@ -52,6 +55,11 @@ class ParsedQuery:
     """Whether the query asks what is still to come, without naming a topic."""
     eligible: Mask
     """The entries that the audience may see and that the query does not skip."""
+
+    @property
+    def asks_what_happened(self) -> bool:
+        """Whether the query asks about a period and nothing else, as "what happened in March?" does."""
+        return bool(self.periods) and not (self.keys or self.names or Need.HELP in self.needs)
 
 
 def parse_query(query: Query, view: AudienceView, weights: Weights) -> ParsedQuery:
@@ -95,12 +103,15 @@ def parse_query(query: Query, view: AudienceView, weights: Weights) -> ParsedQue
         terms = previous_terms | dict.fromkeys(previous_names, share) | terms
         if len(keys) <= _SHORT_QUERY_TERMS:
             question, topic = f"{previous_text} {question}", f"{previous_text} {topic}"
+    synonyms = list(filter(None, map(words.key_terms, query.synonyms))) if keys else []
+    terms = dict.fromkeys(sorted(set[str]().union(*synonyms)), _SYNONYM_WEIGHT) | terms
     eligible = view.usable.copy()
     for skipped in view.index.message_positions.keys() & query.skip:
         eligible[view.index.passages_of(view.index.message_positions[skipped])] = False
     return ParsedQuery(
         terms=terms,
         keys=keys - names,
+        synonyms=synonyms,
         question=question,
         topic=" ".join(topic.split()),
         names=names,

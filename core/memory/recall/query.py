@@ -36,6 +36,8 @@ class Query:
     """Among good matches too, leave out a message that its facts restate."""
     typed: bool = False
     """A person typed the search, and will read its matches as a list. See `listing.py` and `spelling.py`."""
+    synonyms: Sequence[str] = ()
+    """Other words for what a typed search asks for, in any language. A statement with one of them is a match."""
     as_of: datetime | None = None
     """Search as of this time: only facts true and messages said by then, with later endings ignored."""
 

@@ -65,6 +65,11 @@ class Ranking:
         relatedness = np.nan_to_num(self.evidence.relatedness[self.candidates]).max(initial=0)
         return bool(self.evidence.exact[self.candidates].any()), float(relatedness), bool(self.candidates.any())
 
+    @property
+    def is_literal(self) -> bool:
+        """Whether a candidate has all the key terms of the query."""
+        return bool(listing.with_all(self.view, self.parsed_query, self.parsed_query.keys)[self.candidates].any())
+
 
 class Recall:
     """Searches the journal's messages and facts through a cache of in-memory indexes, helped by the graph."""
@@ -115,14 +120,16 @@ class Recall:
             found = await self._select(ranking, query)
             if not query.typed:
                 return found
+            is_literal = ranking.is_literal
             dictionary = await self.embedder.dictionary() if isinstance(self.embedder, LocalEmbedder) else {}
             speller = Speller(ranking.view, dictionary, has_matches=not ranking.is_approximate)
             respelled = replace(query, text=await asyncio.to_thread(speller.respell, query.text))
         if respelled != query:
             async with rank_for(respelled) as second:
                 if second and second.strength > ranking.strength:
-                    found = await self._select(second, respelled)
-        return [replace(memory, is_approximate=ranking.is_approximate) for memory in listing.without_sources(found)]
+                    found, is_literal = await self._select(second, respelled), second.is_literal
+        found = listing.without_sources(found)
+        return [replace(memory, is_approximate=ranking.is_approximate, is_literal=is_literal) for memory in found]
 
     @asynccontextmanager
     async def _rank_notes(self, notes: list[Message], query: Query) -> AsyncIterator[Ranking | None]:
@@ -195,12 +202,15 @@ class Recall:
         else:
             # Beside the profile, an instruction would be shown again as data, and a model might follow an ended one.
             candidates = candidates & (evidence.is_match | ~instruction_sources(view))
+        if parsed.asks_what_happened:
+            scores += scores.max() * (evidence.is_match & ~view.is_own_question)
         if not query.include_ended:
             candidates = candidates & ~(outdated & view.is_fact)
         if query.facts_only:
             candidates = candidates & view.is_fact
         if query.typed:
             candidates = listing.find_matches(view, parsed, evidence, candidates)
+            candidates = candidates | listing.add_synonyms(view, parsed, scores, ~(outdated & view.is_fact))
         scores, candidates = apply_intent(view, parsed, query, scores, candidates)
         ranking = Ranking(view, parsed, user_name, evidence, scores, candidates)
         return self._add_closest(ranking, ~(outdated & view.is_fact)) if query.typed else ranking

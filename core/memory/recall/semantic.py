@@ -10,6 +10,7 @@ import numpy as np
 from core.domain.errors import Outage
 from core.llm.embedding import Embedder, Vectors, supports_script
 from core.memory.recall.index import FACT_CODE, Mask, Positions, RecallIndex, Scores
+from core.memory.recall.typed_vector import embed_typed
 from core.memory.recall.vector_table import VectorTable
 from core.storage.journal import Db, Journal, vectors
 from core.storage.journal.locking import short_if
@@ -20,7 +21,6 @@ _MAX_INLINE_EMBEDDINGS = 16
 The others wait for the background task, and until then are found by their words.
 """
 _LOAD_BATCH_SIZE = 500
-_VAGUE_TEXT = "something"
 _MIN_COSINE_SPREAD = 0.15
 """A best cosine that is closer than this to the mean is not stretched to a full score."""
 _MEAN_SAMPLE_SIZE = 512
@@ -103,9 +103,7 @@ class SemanticSearch:
         with suppress(Outage):
             embeddings += await self._embed_with(index, self._embedder, text, embed_newest=True)
             if embeddings and sharpen and self._embedder.is_local:
-                [vague], vector = await self._embedder.embed([_VAGUE_TEXT]), embeddings[0].vector
-                rest = vector - vague * (vague @ vector)
-                embeddings[0] = replace(embeddings[0], vector=rest / max(float(np.linalg.norm(rest)), 0.5))
+                embeddings[0] = replace(embeddings[0], vector=await embed_typed(self._embedder, text))
         missing = index.without_vector(name) if embeddings else np.arange(len(index.entries))
         missing = missing[index.rows["kind"][missing] != FACT_CODE][-_LOAD_BATCH_SIZE:]
         ids = [index.entries[position].id for position in missing]

@@ -1,4 +1,4 @@
-"""Respell the words of a search that no memory contains: typos, unfinished words, and names in another script."""
+"""Respell the words of a search that no memory contains: typos, unfinished words, emoji, names in another script."""
 
 import difflib
 import re
@@ -13,6 +13,8 @@ from core.memory.recall.view import AudienceView
 
 MAX_RESPELLED_WORDS = 12
 """A longer search has enough other words to do without the misspelt ones."""
+EMOJI = re.compile("[\u2600-\u27bf\U0001f300-\U0001f3fa\U0001f400-\U0001faff]")
+"""Pictures, without the skin tones that may follow them."""
 _WORD = re.compile(r"[^\W_]+(?:['’][a-z]+)?")
 _MAX_WORD_CHARS = 30
 _MIN_PREFIX_CHARS, _MIN_TYPO_CHARS, _MIN_LONG_WORD_CHARS = 3, 4, 7
@@ -37,7 +39,8 @@ class Speller:
         for first, second in pairwise(typed):
             if not self._has_matches and words.tokenize(first) and words.tokenize(second):
                 text = text.replace(f"{first} {second}", self._remembered([first + second]) or f"{first} {second}")
-        return _WORD.sub(lambda word: self._respell_word(word[0]) or word[0], text)
+        text = _WORD.sub(lambda word: self._respell_word(word[0]) or word[0], text)
+        return text if self._has_matches else name_emoji(text)
 
     def _respell_word(self, typed: str) -> str | None:
         word, terms = re.split("['’]", typed.casefold())[0], words.key_terms(typed)
@@ -91,6 +94,11 @@ class Speller:
         view = self._view
         posted = view.index.postings[term][0] if term in view.index.postings else ()
         return {position for position in posted if view.usable[position] and not view.is_own_question[position]}
+
+
+def name_emoji(text: str) -> str:
+    """Replace each emoji with its Unicode name, such as "slice of pizza"."""
+    return EMOJI.sub(lambda emoji: f" {unicodedata.name(emoji[0], '').lower()} ", text)
 
 
 def edited_terms(text: str, known: Collection[str]) -> set[str]:

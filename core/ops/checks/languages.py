@@ -1,27 +1,19 @@
 """Check that the embedding model knows the languages in which people write."""
 
-import re
-import unicodedata
 from collections import Counter
 
 from core.config.settings import Settings
-from core.domain import words
-from core.domain.common_words import COMMON_TERMS, EVERYDAY_TERMS
 from core.domain.errors import WhilomError
+from core.domain.languages import LATIN, other_language
 from core.llm.embedding import LOCAL_MODELS
-from core.llm.local import is_latin, match_repository
+from core.llm.local import match_repository
 from core.ops.checks import CheckSkipped, CheckWarning
 from core.storage.journal import inspection, messages
 
-_SAMPLED_MESSAGES, _SAMPLED_CHARS = 1000, 300
+_SAMPLED_MESSAGES = 1000
 _MIN_OTHER_SHARE = 0.05
-_MIN_WORDS, _MIN_ENGLISH_SHARE = 4, 0.15
 _MIN_UNRECOGNISED = 3
 """Fewer messages in Latin letters may be lists or jargon, rather than another language."""
-_NOT_PROSE = re.compile(r"```.*?(?:```|$)|`.*?`|\S*[/_@=<{]\S*", re.DOTALL)
-_SHARED_WITH_OTHER_LANGUAGES = frozenset({"a", "am", "an", "as", "do", "he", "her", "in", "me", "no", "so", "was"})
-_LATIN = "another language in Latin letters"
-_SCRIPTS = {"HANGUL": "Korean", "HIRAGANA": "Japanese", "KATAKANA": "Japanese", "CJK": "Chinese or Japanese"}
 
 
 def check_languages(settings: Settings) -> str:
@@ -35,9 +27,9 @@ def check_languages(settings: Settings) -> str:
             texts = messages.latest_texts(db, _SAMPLED_MESSAGES) if db else []
     except WhilomError:
         raise CheckSkipped("the journal has to be upgraded or repaired first") from None
-    others = Counter(filter(None, map(_other_language, texts)))
-    if others[_LATIN] < _MIN_UNRECOGNISED:
-        del others[_LATIN]
+    others = Counter(filter(None, map(other_language, texts)))
+    if others[LATIN] < _MIN_UNRECOGNISED:
+        del others[LATIN]
     if not others or others.total() < _MIN_OTHER_SHARE * len(texts):
         return "the embedding model knows English, and few messages or none are in another language"
     multilingual = next(other for other, model in LOCAL_MODELS.items() if model.multilingual)
@@ -47,19 +39,3 @@ def check_languages(settings: Settings) -> str:
         f"{name} knows only English, so recall finds them only by their own words. "
         f"Set WHILOM_EMBEDDING_MODEL={multilingual}, which knows about 50 languages."
     )
-
-
-def _other_language(text: str) -> str:
-    """Name a text's language or script. The name is empty for English, and for a text that is too short to tell."""
-    prose = _NOT_PROSE.sub(" ", text[:_SAMPLED_CHARS])
-    written = re.findall(r"[^\W\d_]+", prose)
-    if written and not is_latin(prose):
-        letters = (letter for letter in "".join(written) if not is_latin(letter))
-        [(script, _)] = Counter(unicodedata.name(letter, "other").split()[0] for letter in letters).most_common(1)
-        return _SCRIPTS.get(script, f"{script.title()} script")
-    english = sum(
-        (word in words.STOP_WORDS and word not in _SHARED_WITH_OTHER_LANGUAGES)
-        or not (COMMON_TERMS.isdisjoint(terms := words.tokenize(word)) and EVERYDAY_TERMS.isdisjoint(terms))
-        for word in map(str.lower, written)
-    )
-    return _LATIN if len(written) >= _MIN_WORDS and english < _MIN_ENGLISH_SHARE * len(written) else ""

@@ -18,6 +18,7 @@ CONSTANTS = {
     "the forwards": "core.chat.intake:_MAX_FORWARDS MAX_MESSAGE_CHARS",
     "the name of a person": "core.domain.accounts:MAX_NAME_CHARS",
     "the words that are searched": "core.memory.recall.query:MAX_QUERY_CHARS",
+    "a search that the model": "core.chat.search:MAX_TRANSLATED_CHARS DEADLINE_SECONDS",
     "IDs in one command": "core.memory.lookup:MAX_IDS",
     "a channel note": "core.memory.notes:MAX_ROOM_NOTE_CHARS",
     "notes in one channel": "core.memory.notes:MAX_NOTES_PER_ROOM",
