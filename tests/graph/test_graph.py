@@ -1,5 +1,6 @@
 """Real Graphiti and a scripted model: one suite, on the embedded FalkorDB and on Neo4j."""
 
+import os
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -244,6 +245,22 @@ async def test_a_fact_is_still_found_after_a_log_rewrite_a_kill_and_a_restart(bo
     assert "User has a cat" in await graph.facts("ann")
     await bot.tell("I moved to Busan")
     assert (await graph.facts("ann"))["User lives in Seoul"][1] is not None
+
+
+async def test_writes_that_a_power_cut_took_from_the_embedded_log_are_made_again(learning_bot):
+    await learning_bot.tell("I live in Seoul")
+    [log] = learning_bot.data.glob("graph/appendonlydir/*.incr.aof")
+    on_disk = log.stat().st_size + 100  # The cut falls inside the next write.
+    await learning_bot.tell("I have a cat")
+
+    async with Graph.open(learning_bot.settings) as graph:
+        os.truncate(log, on_disk)
+        await graph.kill()
+        await graph.wait_for_restart()
+        assert list(await graph.facts("ann")) == ["User lives in Seoul"]
+        await learning_bot.tell("thanks")
+
+        assert set(await graph.facts("ann")) == {"User lives in Seoul", "User has a cat"}
 
 
 async def test_while_neo4j_is_away_nothing_is_set_aside(tmp_path, model, neo4j_server, quick_retries):

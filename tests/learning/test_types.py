@@ -118,3 +118,41 @@ def test_a_value_that_cannot_be_checked_or_stored_does_not_fail_its_message(load
     ontology = load("from pydantic import field_validator\n" + PET + FIELDS)
 
     assert ontology.entity_attributes(["Pet"], values) == {}
+
+
+async def test_an_operators_own_type_is_offered_and_its_fields_are_filled(learning_bot, model, tmp_path):
+    (tmp_path / "types.py").write_text(
+        "from __future__ import annotations\nfrom pydantic import BaseModel\nfrom typing import Optional\n"
+        'class Pet(BaseModel):\n    """An animal that someone keeps."""\n    breed: Optional[str] = None\n'
+        'ENTITY_TYPES = {"Pet": Pet}\n'
+    )
+    await learning_bot.restart(WHILOM_TYPES_FILE=tmp_path / "types.py")
+
+    await learning_bot.tell("My dog is Rex, and his breed is beagle. I live in Seoul")
+
+    assert set(learning_bot.rows("SELECT name, labels, attributes FROM entities")) == {
+        ("User", '["Entity", "Person"]', "{}"),
+        ("Rex", '["Entity", "Pet"]', '{"breed": "beagle"}'),
+        ("Seoul", '["Entity", "Place"]', "{}"),
+    }
+
+
+async def test_an_operators_own_relation_is_offered_and_its_fields_are_filled(learning_bot, model, tmp_path):
+    (tmp_path / "types.py").write_text(
+        'from pydantic import BaseModel\nclass Job(BaseModel):\n    """Is paid by."""\n    team: str | None = None\n'
+        'RELATION_TYPES = {"WORKS_AT": Job}\n'
+    )
+    await learning_bot.restart(WHILOM_TYPES_FILE=tmp_path / "types.py")
+
+    await learning_bot.tell("I work at Acme, and my team is billing")
+
+    assert "Is paid by." in model.extractions[0].prompt
+    assert learning_bot.rows("SELECT relation, attributes FROM facts") == [("WORKS_AT", '{"team": "billing"}')]
+
+
+async def test_the_built_in_types_are_offered_and_cost_no_call_of_their_own(learning_bot, model):
+    await learning_bot.tell("I live in Seoul")
+
+    for name in ("Person", "Place", "Organisation", "Project", "Preference", "Event", "LIVES_IN", "WORKS_AT"):
+        assert name in model.extractions[0].prompt
+    assert [call.shape for call in model.extractions] == ["Proposal"]
