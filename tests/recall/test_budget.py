@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from core.memory.recall import passages
-from core.memory.recall.cues import ProfileTopic, profile_topics
+from core.memory.recall import passages, profile_topics
+from core.memory.recall.profile_topics import ProfileTopic
 from tests.recall.person import chatter, texts
 
 ALWAYS = ["Call me Annie", "Please answer in Korean", "I'm vegetarian", "Keep your answers short"]
@@ -57,7 +57,7 @@ async def test_only_the_sentence_that_always_matters_is_taken_from_a_longer_mess
     ],
 )
 def test_only_what_people_say_of_themselves_always_matters(text, topics):
-    assert profile_topics(text) == topics
+    assert profile_topics.of_text(text) == topics
 
 
 @pytest.mark.parametrize("budget", [60, 300, 4000])

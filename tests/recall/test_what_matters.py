@@ -122,3 +122,9 @@ async def test_a_typed_search_also_lists_what_later_became_of_its_best_match(ann
     await ann.said("I'm a developer at Initech", *chatter(5), "Left Initech, and Hooli is next")
 
     assert "Left Initech, and Hooli is next" in texts(await ann.recall("job", typed=True, matches_only=True))
+
+
+async def test_asking_for_ones_questions_of_a_month_puts_them_before_its_statements(ann):
+    await ann.talked("We adopted a tortoise", "Which tyres fit a Skoda?", at="2020-03-14T10:00:00+00:00")
+
+    assert "Which tyres fit a Skoda?" in texts(await ann.recall("what did I ask in March 2020?", budget=30))

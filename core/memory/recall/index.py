@@ -18,7 +18,7 @@ from core.domain.accounts import USER_LABEL
 from core.domain.audience import Audience, may_use
 from core.domain.clock import local
 from core.domain.records import Entity, Fact, Message, MessageKind
-from core.memory.recall import cues
+from core.memory.recall import profile_topics
 from core.memory.recall.passages import Features, find_features, passage_spans, split_passages
 from core.memory.recall.vector_table import VectorTable
 from core.storage.journal.segments import Readable
@@ -270,7 +270,7 @@ class RecallIndex:
             subject=self.entity_numbers[fact.subject],
             object=self.entity_numbers[fact.object],
         )
-        yield row + Features(topics=cues.profile_topics_of_fact(fact))
+        yield row + Features(topics=profile_topics.of_fact(fact))
 
     def _place_of(self, message: Message, day: date) -> tuple[int, int]:
         """Return the numbers of a message's conversation and of its session."""

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -59,7 +60,8 @@ class ParsedQuery:
     @property
     def asks_what_happened(self) -> bool:
         """Whether the query asks about a period and nothing else, as "what happened in March?" does."""
-        return bool(self.periods) and not (self.keys or self.names or Need.HELP in self.needs)
+        asks_for_more = self.keys or self.names or self.wants_questions or Need.HELP in self.needs
+        return bool(self.periods) and not asks_for_more
 
 
 def parse_query(query: Query, view: AudienceView, weights: Weights) -> ParsedQuery:
@@ -81,11 +83,7 @@ def parse_query(query: Query, view: AudienceView, weights: Weights) -> ParsedQue
         # In "what did I tell you about Bob?", Bob is the topic.
         from_named_speaker |= view.is_own[view.origin]
         names = set()
-    undated_terms = set(words.tokenize(undated))
-    terms = {
-        term: 1 if term in undated_terms or not periods else weights.date_words for term in words.query_terms(text)
-    }
-    terms = dict.fromkeys(words.compound_terms(undated), weights.compound_words) | terms
+    terms = _weigh_terms(text, undated, weights)
     question = topic = text
     if keys - names:
         terms |= dict.fromkeys(names, weights.speaker_words)
@@ -97,14 +95,11 @@ def parse_query(query: Query, view: AudienceView, weights: Weights) -> ParsedQue
         keys = keys - _DECISION_TERMS or keys
     if query.before and (not keys or (cues.is_follow_up(text) and len(keys) <= 2 * _SHORT_QUERY_TERMS)):
         previous_text = " ".join(turn[-_PREVIOUS_TURN_CHARS:] for turn in query.before)
-        share = weights.previous_turn_words * min(1, _SHORT_QUERY_TERMS / max(len(keys), 1))
-        previous_terms = dict.fromkeys(words.tokenize(previous_text), share / 2)
-        previous_names = words.tokenize(" ".join(cues.find_proper_names(previous_text)))
-        terms = previous_terms | dict.fromkeys(previous_names, share) | terms
+        terms = _weigh_previous_terms(previous_text, len(keys), weights) | terms
         if len(keys) <= _SHORT_QUERY_TERMS:
             question, topic = f"{previous_text} {question}", f"{previous_text} {topic}"
     synonyms = list(filter(None, map(words.key_terms, query.synonyms))) if keys else []
-    terms = dict.fromkeys(sorted(set[str]().union(*synonyms)), _SYNONYM_WEIGHT) | terms
+    terms = dict.fromkeys(chain(*synonyms), _SYNONYM_WEIGHT) | terms
     eligible = view.usable.copy()
     for skipped in view.index.message_positions.keys() & query.skip:
         eligible[view.index.passages_of(view.index.message_positions[skipped])] = False
@@ -125,6 +120,21 @@ def parse_query(query: Query, view: AudienceView, weights: Weights) -> ParsedQue
         wants_plans=cues.asks_for_plans(undated) and not any(p.is_most_likely and p.last < today for p in periods),
         eligible=eligible,
     )
+
+
+def _weigh_terms(text: str, undated: str, weights: Weights) -> dict[str, float]:
+    """Weigh a query's own terms. `undated` is its text without the periods, whose words count for less."""
+    terms: dict[str, float] = dict.fromkeys(words.query_terms(text), 1)
+    if undated != text:
+        terms |= dict.fromkeys(terms.keys() - words.tokenize(undated), weights.date_words)
+    return dict.fromkeys(words.compound_terms(undated), weights.compound_words) | terms
+
+
+def _weigh_previous_terms(text: str, key_count: int, weights: Weights) -> dict[str, float]:
+    """Weigh the terms of the turns before a follow-up. Names count double, and all count less beside a longer query."""
+    share = weights.previous_turn_words * min(1, _SHORT_QUERY_TERMS / max(key_count, 1))
+    names = words.tokenize(" ".join(cues.find_proper_names(text)))
+    return dict.fromkeys(words.tokenize(text), share / 2) | dict.fromkeys(names, share)
 
 
 def _named_speakers(view: AudienceView, keys: set[str], text: str) -> list[int]:

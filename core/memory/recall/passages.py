@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from core.domain.periods import find_periods
 from core.domain.records import MessageKind
-from core.memory.recall import cues
+from core.memory.recall import cues, profile_topics
 from core.memory.recall.cues import SENTENCE
 from core.memory.recall.traits import find_traits
 
@@ -39,7 +39,7 @@ def find_features(text: str, kind: MessageKind, day: date) -> Features:
         return features
     period = next((period for period in find_periods(text, day)[0] if period.is_most_likely), None)
     features = Features(
-        topics=cues.profile_topics(text) if kind in (MessageKind.SAID, MessageKind.NOTE) else 0,
+        topics=profile_topics.of_text(text) if kind in (MessageKind.SAID, MessageKind.NOTE) else 0,
         question_ratio=cues.question_ratio(text),
         has_names=bool(cues.find_proper_names(text)),
         traits=0 if kind is MessageKind.REPLY else find_traits(text),

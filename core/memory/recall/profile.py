@@ -10,9 +10,9 @@ import numpy as np
 from core.domain.memories import Memory, ProfilePart
 from core.domain.records import Fact, Message, MessageKind
 from core.domain.words import distinctive_terms
-from core.memory.recall import cues, passages
-from core.memory.recall.cues import ProfileTopic
+from core.memory.recall import passages, profile_topics
 from core.memory.recall.index import Mask
+from core.memory.recall.profile_topics import ProfileTopic
 from core.memory.recall.query import Query
 from core.memory.recall.view import AudienceView
 from core.storage.journal import third_party
@@ -110,7 +110,7 @@ def _statement(view: AudienceView, position: int, memory: Memory) -> Memory:
     if view.is_fact[position] or len(memory.text) <= _MAX_WHOLE_STATEMENT_CHARS:
         return memory
     offset = int(view.index.rows["start"][position])
-    statements = cues.find_profile_statements(view.index.passage(position))
+    statements = profile_topics.find_statements(view.index.passage(position))
     (_, start, _), (_, _, stop) = statements[0], statements[-1]
     return replace(
         memory, text=passages.excerpt(memory.text, offset + start, offset + stop, passages.MAX_PASSAGE_CHARS + 2)

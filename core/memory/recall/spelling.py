@@ -11,13 +11,14 @@ from itertools import pairwise
 from core.domain import words
 from core.memory.recall.view import AudienceView
 
-MAX_RESPELLED_WORDS = 12
+_MAX_WORDS = 12
 """A longer search has enough other words to do without the misspelt ones."""
 EMOJI = re.compile("[\u2600-\u27bf\U0001f300-\U0001f3fa\U0001f400-\U0001faff]")
 """Pictures, without the skin tones that may follow them."""
 _WORD = re.compile(r"[^\W_]+(?:['’][a-z]+)?")
 _MAX_WORD_CHARS = 30
-_MIN_PREFIX_CHARS, _MIN_TYPO_CHARS, _MIN_LONG_WORD_CHARS = 3, 4, 7
+_MIN_PREFIX_CHARS, _MIN_REAL_PREFIX_CHARS = 3, 5
+_MIN_TYPO_CHARS, _MAX_SHORT_WORD_CHARS, _MIN_LONG_WORD_CHARS = 4, 5, 7
 _MIN_SIMILARITY = 0.8
 _SPELLED_BY_SOUND = re.compile(r"(?:HANGUL SYLLABLE|KATAKANA LETTER) (\w+)")
 
@@ -34,15 +35,22 @@ class Speller:
 
     def respell(self, text: str) -> str:
         typed = _WORD.findall(text)
-        if len(typed) > MAX_RESPELLED_WORDS:
+        if len(typed) > _MAX_WORDS:
             return text
-        for first, second in pairwise(typed):
-            if not self._has_matches and words.tokenize(first) and words.tokenize(second):
-                text = text.replace(f"{first} {second}", self._remembered([first + second]) or f"{first} {second}")
+        if not self._has_matches:
+            text = self._join_words(text, typed)
         text = _WORD.sub(lambda word: self._respell_word(word[0]) or word[0], text)
         return text if self._has_matches else name_emoji(text)
 
+    def _join_words(self, text: str, typed: Iterable[str]) -> str:
+        """Join two words that a memory writes as one, as in "think pad"."""
+        for first, second in pairwise(typed):
+            if words.tokenize(first) and words.tokenize(second) and (joined := self._remembered([first + second])):
+                text = text.replace(f"{first} {second}", joined)
+        return text
+
     def _respell_word(self, typed: str) -> str | None:
+        """Return what was probably meant, or None if the word should stay."""
         word, terms = re.split("['’]", typed.casefold())[0], words.key_terms(typed)
         if not terms or len(word) > _MAX_WORD_CHARS or any(map(self._positions, terms)):
             return None
@@ -55,20 +63,27 @@ class Speller:
         edits = [] if is_real or not word.isalpha() else list(_edits(word))
         if self._has_matches and (is_real or not self._dictionary):
             return None
-        # A short word that the dictionary lacks is often no typo: "wifi" is one letter from "wife".
-        likely = (edit for edit in edits if edit[0] == word[0] and (len(word) > 5 or sorted(edit) == sorted(word)))
-        in_dictionary = filter(self._dictionary.__contains__, likely)
         return (
             self._remembered(edits)
             or next((edit for edit in edits if edit in words.STOP_WORDS), None)
             or self._remembered(self._similar_terms(word, is_real), are_terms=True)
-            or min(in_dictionary, key=self._dictionary.__getitem__, default=None)
+            or self._in_dictionary(word, edits)
         )
+
+    def _in_dictionary(self, word: str, edits: Iterable[str]) -> str | None:
+        """Return the most frequent real word among the edits that keep the first letter.
+
+        A short word may only have its letters swapped, as it is often no typo: "wifi" is one letter from "wife".
+        """
+        real = [edit for edit in edits if edit in self._dictionary and edit[0] == word[0]]
+        if len(word) <= _MAX_SHORT_WORD_CHARS:
+            real = [edit for edit in real if sorted(edit) == sorted(word)]
+        return min(real, key=self._dictionary.__getitem__, default=None)
 
     def _similar_terms(self, word: str, is_real: bool) -> Iterator[str]:
         """Yield the indexed terms that start with the word, that spell it in another script, or that resemble it."""
         terms = [term for term in self._view.index.postings if term[0] == word[0] or not term.isascii()]
-        if len(word) >= _MIN_PREFIX_CHARS + 2 * is_real:
+        if len(word) >= (_MIN_REAL_PREFIX_CHARS if is_real else _MIN_PREFIX_CHARS):
             yield from (term for term in terms if term.startswith(word))
         yield from (term for term in terms if not term.isascii() and _romanize(term) == word)
         if len(word) >= _MIN_LONG_WORD_CHARS and word.isalpha() and not is_real:
@@ -107,7 +122,7 @@ def edited_terms(text: str, known: Collection[str]) -> set[str]:
     spelt = (word for word in typed if word.isalpha() and len(word) <= _MAX_WORD_CHARS and not words.is_unspaced(word))
     unknown = [word for word in spelt if any(term not in known for term in words.tokenize(word))]
     edits = (edit for word in unknown[:2] for edit in _edits(word) if " " not in edit)
-    return set(words.tokenize(" ".join(edits), is_guess=True)) if len(typed) <= MAX_RESPELLED_WORDS else set()
+    return set(words.tokenize(" ".join(edits), is_guess=True)) if len(typed) <= _MAX_WORDS else set()
 
 
 def _edits(word: str) -> Iterator[str]:

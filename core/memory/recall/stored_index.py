@@ -25,9 +25,9 @@ from core.domain.channels import is_room_account
 from core.domain.errors import Outage, describe
 from core.domain.records import Fact, FactKind, Message, MessageKind
 from core.llm.embedding import Vectors
-from core.memory.recall import cues, index
-from core.memory.recall.cues import ProfileTopic
+from core.memory.recall import cues, index, profile_topics
 from core.memory.recall.passages import MAX_PASSAGE_CHARS, passage_spans
+from core.memory.recall.profile_topics import ProfileTopic
 from core.memory.recall.view import MIN_QUESTION_RATIO
 from core.memory.recall.weights import Weights
 from core.storage.journal import Db, Journal, accounts, facts, messages, segments, vectors
@@ -48,7 +48,7 @@ _POLL_SECONDS = 10
 _ACCOUNTS_PER_READ = 200
 _MAX_CONFLICTS = 3
 _FORMAT = 1
-"""Raise this after a change to what `analyse` stores. A change to the tokenizer is noticed without it."""
+"""Raise this after a change to what `analyse` stores. A change to the modules in `index_version` needs none."""
 _TYPICAL_TERMS, _MAX_TERMS = 12, 120
 _MAX_MINUTE = 2**31 - 1
 MAX_WEIGHT = 255
@@ -143,7 +143,7 @@ def _widen(records: Records, places: NDArray[np.intp], dtype: np.dtype[np.void])
 def _describe_message(message: Message) -> tuple[Group, list[str], list[str]]:
     group, tags = Group.STATEMENT, [speaker_term(term) for term in index.name_terms(message.speaker)]
     if message.kind in (MessageKind.SAID, MessageKind.NOTE):
-        tags += _topic_terms(cues.profile_topics(message.text))
+        tags += _topic_terms(profile_topics.of_text(message.text))
     if message.kind is MessageKind.REPLY:
         group = Group.REPLY
     elif message.kind is MessageKind.SAID and cues.question_ratio(message.text) >= MIN_QUESTION_RATIO:
@@ -153,7 +153,7 @@ def _describe_message(message: Message) -> tuple[Group, list[str], list[str]]:
 
 def _describe_fact(fact: Fact) -> tuple[Group, list[str], list[str]]:
     may_be_in_profile = fact.core or fact.kind is FactKind.INSTRUCTION or USER_LABEL in fact.text
-    tags = _topic_terms(cues.profile_topics_of_fact(fact)) if may_be_in_profile else []
+    tags = _topic_terms(profile_topics.of_fact(fact)) if may_be_in_profile else []
     return Group.FACT, index.fact_terms(fact), [*tags, PLAN_TERM] if fact.kind is FactKind.PLAN else tags
 
 
@@ -168,7 +168,8 @@ def _count_passages(entry: Message | Fact) -> int:
 @cache
 def index_version() -> str:
     """Return a text that changes whenever the same entries might give other records."""
-    return f"{_FORMAT} {Stemmer.version()} {hash_term(inspect.getsource(words))} {MAX_PASSAGE_CHARS}"
+    source = "".join(map(inspect.getsource, [words, cues, profile_topics]))
+    return f"{_FORMAT} {Stemmer.version()} {hash_term(source)} {MAX_PASSAGE_CHARS}"
 
 
 class StoredIndex:

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from core.domain import words
 from core.llm.embedding import Vectors
 from core.memory.recall import spelling, stored_index
-from core.memory.recall.cues import ProfileTopic
 from core.memory.recall.index import Mask, Positions, RecallIndex, Scores
 from core.memory.recall.parsed_query import parse_query
+from core.memory.recall.profile_topics import ProfileTopic
 from core.memory.recall.query import Query
 from core.memory.recall.scores import idf, midnight
 from core.memory.recall.stored_index import Group, hash_term, speaker_term
