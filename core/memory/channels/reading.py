@@ -70,10 +70,8 @@ def status(db: Db, scope: Scope) -> ChannelStatus:
     if channel is None:
         return ChannelStatus(channel=None, has_opted_out=has_opted_out)
     count, oldest = channels.count_messages(db, channel)
-    backfill, standing = (
-        jobs.history_payload(db, channel.outlet, scope.room.room),
-        instructions(db, channel, scope.room),
-    )
+    backfill = jobs.history_payload(db, channel.outlet, scope.room.room)
+    standing = instructions(db, channel, scope.room)
     return ChannelStatus(
         channel=channel,
         messages=count,
@@ -116,11 +114,9 @@ def may_see_own(scope: Scope, own_post: Message) -> bool:
 def latest_fact_ids(db: Db, scope: Scope) -> list[str]:
     """Return the ids of the latest facts of the channel that the scope is in."""
     channel = None if scope.room.is_private else channels.find(db, scope.room.room)
-    return (
-        [f"f{number}" for number in channels.latest_fact_ids(db, channel.account_id, _MAX_HISTORY_FACTS)]
-        if channel
-        else []
-    )
+    if channel is None:
+        return []
+    return [f"f{number}" for number in channels.latest_fact_ids(db, channel.account_id, _MAX_HISTORY_FACTS)]
 
 
 def load_with_history(db: Db, scope: Scope, ids: Collection[str]) -> tuple[list[Message], list[Fact]]:

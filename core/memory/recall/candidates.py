@@ -6,7 +6,7 @@ from itertools import chain, pairwise
 from core.domain.accounts import user_node_uuid
 from core.domain.records import Message
 from core.llm.embedding import Vectors
-from core.memory.recall.graph_search import MAX_FACTS
+from core.memory.recall.graph_search import MAX_DEGREE, MAX_FACTS
 from core.memory.recall.index import RecallIndex, Sample
 from core.memory.recall.index_sync import Synced, extend_with_links, owners_of
 from core.memory.recall.stored_search import StoredSearch, interleave
@@ -17,8 +17,6 @@ _MAX_LOADED_CHARS = 300_000
 _REACHES = (12,) * 4 + (3,) * 36
 """How many turns are loaded on either side of each of the best messages."""
 _FACTS_TO_FOLLOW, _STEPS_TO_FOLLOW = 6, 2
-_MAX_DEGREE = MAX_FACTS // 2
-"""An entity with more facts than this is a hub, and is not followed."""
 
 
 def load_candidates(db: Db, search: StoredSearch, vector: Vectors | None) -> Synced:
@@ -67,8 +65,8 @@ def _follow_facts(db: Db, fact_ids: Sequence[int], user_nodes: set[str], audienc
         found: list[int] = []
         for entity in list(entities)[: 2 * _FACTS_TO_FOLLOW]:
             visited.add(entity)
-            about = related.facts_about(db, entity, audiences, _MAX_DEGREE + 1)
-            if len(about) <= _MAX_DEGREE and len(found) + len(about) <= MAX_FACTS:
+            about = related.facts_about(db, entity, audiences, MAX_DEGREE + 1)
+            if len(about) <= MAX_DEGREE and len(found) + len(about) <= MAX_FACTS:
                 found += about
         reached += found
         fact_ids = found

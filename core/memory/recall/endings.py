@@ -62,10 +62,12 @@ class FactEndings:
         times, timestamp = self._partly_untrue_from if partly else self._untrue_from, moment.timestamp()
         return [position for position, time in times.items() if time <= timestamp]
 
-    def source_ids(self, cause: Fact | Message) -> set[int]:
+    def source_ids(self, end: End | None) -> set[int]:
         """Return the ids of the messages that show when a fact ended, or the id of a correcting note."""
-        if isinstance(cause, Message):
-            return {cause.id}
+        if end is None:
+            return set()
+        if isinstance(end.cause, Message):
+            return {end.cause.id}
         message_ids: set[int] = set()
 
         def record_if_visible(message_id: int) -> bool:
@@ -73,7 +75,7 @@ class FactEndings:
                 message_ids.add(message_id)
             return message_id in message_ids
 
-        fact_end_time(cause, self._index.facts, record_if_visible, past_repeats=True)
+        fact_end_time(end.cause, self._index.facts, record_if_visible, past_repeats=True)
         return message_ids
 
     def _add_fact(self, fact: Fact) -> None:

@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 DEADLINE_MILLISECONDS = 250
 MAX_FACTS = 48
 """The entities that a search starts from have at most this many visible facts between them."""
+MAX_DEGREE = 24
+"""An entity with more facts than this is a hub, and is not followed."""
 _ABANDON_SECONDS = 30
 
 
@@ -75,9 +77,10 @@ def _plan_search(view: AudienceView, entity_scores: Scores) -> tuple[list[str], 
     """
     # Each fact's subject and then its object, so that an index into this array also identifies a fact.
     endpoints = view.entities.T.ravel()
-    reached = np.flatnonzero((entity_scores[endpoints] > 0) & (view.degree[endpoints] <= MAX_FACTS // 2))
+    reached = np.flatnonzero((entity_scores[endpoints] > 0) & (view.degree[endpoints] <= MAX_DEGREE))
     # Ties go to the entity that a visible fact names first, since the entities' own numbers depend on all facts.
-    reached = np.sort(reached[np.unique(endpoints[reached], return_index=True)[1]])
+    _, first_mentions = np.unique(endpoints[reached], return_index=True)
+    reached = np.sort(reached[first_mentions])
     reached = reached[np.argsort(-entity_scores[endpoints[reached]], kind="stable")]
     reached = reached[np.cumsum(view.degree[endpoints[reached]]) <= MAX_FACTS]
     facts = [_fact_at(view, position) for position in view.facts[reached // 2]]

@@ -125,6 +125,7 @@ class RecallIndex:
         self.fact_positions: dict[str, int] = {}
         self.facts: dict[str, Fact] = {}
         self.fact_changes = 0
+        """Counts the changes to facts and the removals, after which the endings have to be worked out again."""
         self.removed_count = 0
         self.facts_with_endings: set[str] = set()
         self.entity_numbers: dict[str, int] = {}

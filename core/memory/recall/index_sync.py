@@ -1,5 +1,6 @@
 """Bring an in-memory index up to date with the journal."""
 
+import asyncio
 from collections.abc import Sequence
 from typing import Literal
 
@@ -21,8 +22,9 @@ MAX_PERSON_ENTRIES = 25_000
 MAX_ROOM_ENTRIES = 5000
 """Larger memories are searched through the stored index. Rooms get less, since each set of rooms has its own index."""
 MAX_INLINE_PASSAGES = 300
+"""An index up to this size is synced and searched on the event loop, since changing threads would cost more."""
 _MAX_INLINE_MESSAGES, _MAX_INLINE_CHARS = 16, 4000
-"""An index is searched on the event loop up to the first limit, and takes new messages there up to the other two."""
+"""More new messages than this are indexed in a thread, even in a small index."""
 
 
 @locking.short
@@ -55,12 +57,12 @@ def sync_readable_index(db: Db, indexes: Indexes, readable: Readable, query: Que
     return _sync(db, indexes, "own", owners_of(db, readable, query), readable, max_entries)
 
 
-def sync_room_notes_index(indexes: Indexes, notes: list[Message]) -> Synced:
+async def sync_room_notes_index(indexes: Indexes, notes: list[Message]) -> Synced:
     """Build the index of a room's notes again if the notes or their audiences have changed."""
     index = indexes.get("own")
     if index is None or list(map(index.message, index.message_positions)) != notes:
         index = indexes["own"] = RecallIndex()
-        index.extend(notes, [], [])
+        await asyncio.to_thread(index.extend, notes, [], [])
     return index, []
 
 

@@ -12,6 +12,7 @@ from core.memory.recall import cues
 from core.memory.recall.index import Mask, Positions, Scores
 from core.memory.recall.parsed_query import ParsedQuery
 from core.memory.recall.scores import (
+    DAY_SECONDS,
     TermHits,
     bm25,
     find_term_hits,
@@ -41,7 +42,7 @@ _LEADING_ENTRIES, _ENTRIES_PER_KEY = 10, 2
 _SHORT_CHARS, _LONG_CHARS = 100, 400
 """The range in which an entry's length counts against it. A longer one is usually given as an excerpt."""
 _FULL_COVERAGE = 1 - 1e-5
-_MONTH_SECONDS = 30 * 86_400
+_MONTH_SECONDS = 30 * DAY_SECONDS
 _MAX_CHAIN_LENGTH = 50
 
 
@@ -117,6 +118,7 @@ def collect_evidence(
         name_scores = _score_shared_names(view, parsed, best[is_match[best]], direct, weights)
         links = np.maximum(links, weights.shared_names * name_scores)
 
+    # The facts of an entity that the query names are matches, and so are their messages.
     is_match |= links >= weights.fact_to_source * 0.99
     facts, sources = view.fact_sources
     is_match[sources[is_match[facts]]] = True
@@ -265,7 +267,7 @@ def _match_by_content(coverage: Scores, relatedness: Scores, weights: Weights) -
 def _normalize(scores: Scores, mask: Mask) -> Scores:
     """Scale the scores so that the best one within the mask is 1, and cap the others at 1."""
     top = float((scores * mask).max()) or float(scores.max())
-    return np.minimum(scores / max(top, 1e-9), 1, dtype=np.float32)
+    return np.asarray(np.minimum(scores / max(top, 1e-9), 1), np.float32)
 
 
 def _top_matches(scores: Scores, count: int) -> Positions:

@@ -17,7 +17,7 @@ _MAX_QUERY_TERMS = 96
 """A longer query is searched by its rarest terms."""
 _TURN_CHARS = 40
 """What a turn adds to the distance between its neighbours, apart from its text."""
-_DAY_SECONDS = 86_400
+DAY_SECONDS = 86_400
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ def score_dates(view: AudienceView, periods: list[Period], zone: str, weights: W
         share = 1 if period.is_most_likely else weights.other_years
         start, stop = midnight(period.first, zone), midnight(period.last + timedelta(1), zone)
         # People mention an event in the days after it, and sometimes just before.
-        days_off = np.maximum((start - rows["time"]) * 3, rows["time"] - stop) / _DAY_SECONDS
+        days_off = np.maximum((start - rows["time"]) * 3, rows["time"] - stop) / DAY_SECONDS
         near = np.flatnonzero(days_off < 5 * weights.days_after)
         fit = np.where(days_off[near] < 0, 1, weights.near_period * np.exp(-abs(days_off[near]) / weights.days_after))
         sent[near] = np.maximum(sent[near], share * fit)

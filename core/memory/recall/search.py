@@ -134,8 +134,7 @@ class Recall:
     @asynccontextmanager
     async def _rank_notes(self, notes: list[Message], query: Query) -> AsyncIterator[Ranking | None]:
         async with self._cache.acquire(query.here) as slot:
-            synced = await asyncio.to_thread(index_sync.sync_room_notes_index, slot.indexes, notes)
-            yield await self._rank(slot, synced, query)
+            yield await self._rank(slot, await index_sync.sync_room_notes_index(slot.indexes, notes), query)
 
     @asynccontextmanager
     async def _rank_own(self, query: Query) -> AsyncIterator[Ranking | None]:

@@ -17,7 +17,7 @@ from core.memory.recall.index import Mask, Scores
 from core.memory.recall.parsed_query import ParsedQuery
 from core.memory.recall.profile import select_profile
 from core.memory.recall.query import Query
-from core.memory.recall.scores import find_term_hits
+from core.memory.recall.scores import DAY_SECONDS, find_term_hits
 from core.memory.recall.traits import Need
 from core.memory.recall.view import AudienceView
 from core.memory.recall.weights import Weights
@@ -29,7 +29,6 @@ _MIN_EXCERPT_CHARS = 40
 _SHORT_EXCERPT_CHARS = 320
 _BEST_DIVISOR, _CROWDED_DIVISOR = 3, 12
 """When a prompt cannot hold all candidates, the best gets a third of the budget at most, and any other a twelfth."""
-_DAY_SECONDS = 86_400
 _CLOSE_MATCH_SHARE = 0.8
 """An entry with at least this share of the best score is a close match."""
 
@@ -162,7 +161,7 @@ class MemorySelector:
     def _says_more(self, passage: int, facts: list[int], is_close_match: bool) -> bool:
         """Return whether a passage says more than its facts. In a close match, a single missing word may matter."""
         asks_for_date = self._parsed.asks_when or self._parsed.periods
-        if asks_for_date and (abs(self._rows["time"][facts] - self._rows["time"][passage]) > _DAY_SECONDS).any():
+        if asks_for_date and (abs(self._rows["time"][facts] - self._rows["time"][passage]) > DAY_SECONDS).any():
             return True
         said = cues.content_terms(self._view.index.passage(passage))
         more = said - cues.content_terms(" ".join([self._user_name, *map(self._view.index.passage, facts)]))

@@ -99,18 +99,13 @@ class SemanticSearch:
         """
         if self._embedder is None or not text:
             return []
-        embeddings, name = [], self._embedder.name
+        embeddings = []
         with suppress(Outage):
             embeddings += await self._embed_with(index, self._embedder, text, embed_newest=True)
             if embeddings and sharpen and self._embedder.is_local:
                 embeddings[0] = replace(embeddings[0], vector=await embed_typed(self._embedder, text))
-        missing = index.without_vector(name) if embeddings else np.arange(len(index.entries))
-        missing = missing[index.rows["kind"][missing] != FACT_CODE][-_LOAD_BATCH_SIZE:]
-        ids = [index.entries[position].id for position in missing]
-        other_models = await self._journal.read(vectors.other_models, name, ids) if ids else []
-        for unused in index.vectors.keys() - {name, *other_models}:
-            del index.vectors[unused]
-        for model in other_models:
+        missing = index.without_vector(self._embedder.name) if embeddings else np.arange(len(index.entries))
+        for model in await self._earlier_models(index, self._embedder.name, missing):
             if model not in self._earlier_embedders:
                 self._earlier_embedders[model] = self._open_earlier(model)
             if embedder := self._earlier_embedders[model]:
@@ -126,6 +121,15 @@ class SemanticSearch:
             if self._embedder and text and supports_script(self._embedder, text):
                 return np.asarray((await self._embedder.embed([text]))[0])
         return None
+
+    async def _earlier_models(self, index: RecallIndex, current: str, missing: Positions) -> list[str]:
+        """Return the other models that have vectors for the newest missing messages, and unload any that has none."""
+        newest = missing[index.rows["kind"][missing] != FACT_CODE][-_LOAD_BATCH_SIZE:]
+        ids = [index.entries[position].id for position in newest]
+        models = await self._journal.read(vectors.other_models, current, ids) if ids else []
+        for unused in index.vectors.keys() - {current, *models}:
+            del index.vectors[unused]
+        return models
 
     async def _embed_with(
         self, index: RecallIndex, embedder: Embedder, text: str, embed_newest: bool

@@ -110,20 +110,23 @@ def _postings(records: Records, terms: list[list[str]], lengths: list[int], sess
     """A posting has its term's BM25 score apart from its rarity, and a hash of its entry's conversation and hour."""
     hashes = {term: hash_term(term) for term in set(chain.from_iterable(terms))}
     owners = np.arange(len(terms)).repeat(np.fromiter(map(len, terms), np.intp))
+    # An entry's place and a term's hash are packed into one number, so that equal pairs can be counted.
     occurrences = owners << 32 | np.fromiter(map(hashes.__getitem__, chain.from_iterable(terms)), np.int64)
     pairs, counts = np.unique(occurrences, return_counts=True)
-    postings, k1, b = _widen(records, pairs >> 32, segments.POSTING), Weights.bm25_k1, Weights.bm25_b
-    postings["term"], postings["session"] = pairs & 0xFFFFFFFF, np.array(sessions)[pairs >> 32]
-    postings["weight"] = (
-        MAX_WEIGHT * counts / (counts + k1 * (1 - b + b * np.array(lengths)[pairs >> 32] / _TYPICAL_TERMS))
-    )
+    entries = pairs >> 32
+    damping = Weights.bm25_k1 * (1 - Weights.bm25_b + Weights.bm25_b * np.array(lengths)[entries] / _TYPICAL_TERMS)
+    postings = _widen(records, entries, segments.POSTING)
+    postings["term"] = pairs & 0xFFFFFFFF
+    postings["session"] = np.array(sessions)[entries]
+    postings["weight"] = MAX_WEIGHT * counts / (counts + damping)
     return postings
 
 
 def _signs(records: Records, passages: NDArray[np.intp], stored: Mapping[int, bytes]) -> Records:
     """Each stored vector has a row for each passage. Those whose rows have an unusual width are left out."""
     widths = np.array([len(stored.get(number, b"")) for number in records["id"].tolist()]) / passages / 4
-    if not stored or not (width := int(np.bincount(widths[widths > 0].astype(np.intp)).argmax())):
+    width = int(np.bincount(widths[widths > 0].astype(np.intp), minlength=1).argmax())
+    if not width:
         return np.zeros(0, segments.SIGNS)
     embedded = np.flatnonzero(widths == width)
     rows = np.frombuffer(b"".join(stored[number] for number in records["id"][embedded].tolist()), np.float32)
@@ -212,10 +215,11 @@ class StoredIndex:
     async def prepare(self, account_ids: Sequence[int]) -> None:
         """Bring the index of some accounts up to date for a search, which goes ahead even if nothing can be written."""
         layout, outdated = await self._journal.read(self._inspect, account_ids)
-        keys = sorted(layout.tails, key=lambda key: len(layout.tails[key]))
-        totals = accumulate(len(layout.tails[key]) for key in keys)
+        shortest_first = sorted(layout.tails, key=lambda key: len(layout.tails[key]))
+        totals = accumulate(len(layout.tails[key]) for key in shortest_first)
+        too_long = [key for key, total in zip(shortest_first, totals, strict=True) if total > MAX_TAIL]
         with suppress(Outage):
-            await self._update(layout, outdated, [key for key, n in zip(keys, totals, strict=True) if n > MAX_TAIL])
+            await self._update(layout, outdated, too_long)
 
     async def _update(self, layout: Layout, outdated: list[Segment], tails: list[tuple[int, Kind]]) -> None:
         last_ids = {(segment.account_id, segment.kind): 0 for segment in outdated}
@@ -255,10 +259,11 @@ class StoredIndex:
             return self._build(db, account_id, kind, old[0].after_id, old[0].last_id, old, [])
         if not (tail := segments.entries_in(db, account_id, kind, indexed_to, last_id, MAX_SEGMENT_PASSAGES)):
             return None
-        loaded = load_entries(db, kind, dict(tail))
+        loaded = load_entries(db, kind, [entry_id for entry_id, _ in tail])
         totals = accumulate(map(_count_passages, loaded), initial=0)
         sizes = [total for total in totals if total <= MAX_SEGMENT_PASSAGES]
-        new, old = loaded[: max(len(sizes) - 1, 1)], _segments_to_merge(stored, sizes[-1])
+        new = loaded[: max(len(sizes) - 1, 1)]  # At least one entry, however many passages it has.
+        old = _segments_to_merge(stored, sizes[-1])
         return self._build(db, account_id, kind, old[-1].after_id if old else indexed_to, new[-1].id, old, new)
 
     def _build(

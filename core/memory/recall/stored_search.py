@@ -18,7 +18,7 @@ from core.memory.recall.index import Mask, Positions, RecallIndex, Scores
 from core.memory.recall.parsed_query import parse_query
 from core.memory.recall.profile_topics import ProfileTopic
 from core.memory.recall.query import Query
-from core.memory.recall.scores import idf, midnight
+from core.memory.recall.scores import DAY_SECONDS, idf, midnight
 from core.memory.recall.stored_index import Group, hash_term, speaker_term
 from core.memory.recall.view import AudienceView
 from core.memory.recall.weights import Weights
@@ -42,7 +42,6 @@ _LATEST = 16
 _LATEST_SEGMENTS = 32
 _PER_TOPIC, _PER_LIST = 12, 48
 """How many of the newest entries are loaded for a topic of the profile, and for core facts, instructions or plans."""
-_DAY_SECONDS = 86_400
 
 
 class EntryIds(NamedTuple):
@@ -228,7 +227,7 @@ class StoredSearch:
         for period in self.parsed.periods:
             if period.first.year > 1:
                 first, last = (midnight(day, self.query.zone) for day in (period.first, period.last))
-                margin = min(last - first + 2 * _DAY_SECONDS, self._weights.days_after * _DAY_SECONDS)
+                margin = min(last - first + 2 * DAY_SECONDS, self._weights.days_after * DAY_SECONDS)
                 seconds = records["minute"] * 60.0
                 focused |= (seconds >= first) & (seconds < last + margin)
         if self.parsed.names:

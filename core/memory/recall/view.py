@@ -5,13 +5,15 @@ Ranking takes all its statistics from the view, so memories that the audience ma
 
 from collections.abc import Collection
 from datetime import datetime
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from core.domain.audience import Audience, RoomKind
 from core.domain.memories import Memory
 from core.domain.records import Fact, FactKind, MessageKind, personalize_fact
-from core.memory.recall.endings import FactEndings
+from core.memory.recall.endings import End, FactEndings
 from core.memory.recall.index import FACT_CODE, KIND_CODES, Mask, Positions, RecallIndex, Scores
 
 _MAX_PAUSE_SECONDS = 3600
@@ -55,14 +57,35 @@ class AudienceView:
         self.is_own_question: Mask = is_said & (rows["question_ratio"] >= MIN_QUESTION_RATIO)
         self._loaded_count = int(np.count_nonzero(self.usable))
         self.count = max(self._loaded_count, index.sample.count if index.sample else 0)
-        mean_terms = float(rows["terms"][self.usable].sum()) / max(self._loaded_count, 1)
-        self.relative_length: Scores = rows["terms"] / max(mean_terms, 1)
         self.origin: Positions = np.where(self.usable[rows["origin"]], rows["origin"], np.arange(self.size))
         self._link_turns()
         self._link_facts([index.entity_numbers[uuid] for uuid in user_nodes if uuid in index.entity_numbers])
-        entry_counts = np.bincount(rows["speaker"][self.usable], minlength=len(index.speakers))
-        self.speaker_terms = {number: terms for number, terms in index.speaker_terms.items() if entry_counts[number]}
+        speakers = set(rows["speaker"][self.usable].tolist())
+        self.speaker_terms = {number: terms for number, terms in index.speaker_terms.items() if number in speakers}
         self.name_terms = frozenset[str]().union(*self.speaker_terms.values())
+
+    @cached_property
+    def relative_length(self) -> Scores:
+        """Each entry's number of terms, divided by the mean."""
+        terms = self.index.rows["terms"]
+        mean = float(terms[self.usable].sum()) / max(self._loaded_count, 1)
+        return np.asarray(terms / max(mean, 1), np.float32)
+
+    @cached_property
+    def session_lengths(self) -> NDArray[np.number]:
+        """The number of terms in each session."""
+        return np.bincount(self.index.rows["session"][self.turns], self.index.rows["terms"][self.turns], minlength=1)
+
+    @cached_property
+    def is_answer(self) -> Mask:
+        """The turns that follow another speaker's question, and the bot's replies."""
+        rows, later = self.index.rows, np.flatnonzero(self.previous >= 0)
+        earlier = self.previous[later]
+        speaker_changed = rows["speaker"][earlier] != rows["speaker"][later]
+        speaker_changed |= self.is_reply[earlier] != self.is_reply[later]
+        is_answer = np.zeros(self.size, np.bool_)
+        is_answer[later] = speaker_changed & ((rows["question_ratio"][earlier] > 0) | self.is_reply[later])
+        return is_answer
 
     def is_valid_for(self, index: RecallIndex, audience: Audience, as_of: datetime | None) -> bool:
         return self._can_share_endings(index, audience) and (self.size, self.as_of) == (len(index.entries), as_of)
@@ -85,30 +108,18 @@ class AudienceView:
     def memory(self, position: int, user_name: str, moment: datetime) -> Memory:
         """Return the whole entry at a position. In a fact, `user_name` replaces the label of the user node."""
         entry, end = self.index.entries[position], self.endings.by_position.get(position)
-        if end and end.untrue_from > moment.timestamp() and not isinstance(entry, Fact):
-            end = None
-        ending_sources = self.endings.source_ids(end.cause) if end else set()
         if isinstance(entry, Fact):
-            sources = [self.index.message(source) for source in entry.sources if self.endings.is_visible(source)]
-            return Memory(
-                id=f"f{entry.id}",
-                kind="fact",
-                text=personalize_fact(entry, user_name),
-                time=entry.valid_at,
-                speaker="",
-                sources=tuple(source.source_id or f"m{source.id}" for source in sources),
-                drew_on=frozenset({entry.message_id, *ending_sources}),
-                end=end.time if end else None,
-                end_reason=end.reason if end else "",
-                is_plan=entry.kind is FactKind.PLAN,
-            )
-        ended = [
-            fact
-            for fact, fact_end in self.endings.by_message.get(entry.id, {}).items()
-            if fact_end.untrue_from <= moment.timestamp()
-        ]
+            return self._fact_memory(entry, end, user_name)
+        if end and end.untrue_from > moment.timestamp():
+            end = None
+        ends = self.endings.by_message.get(entry.id, {})
+        ended = [fact for fact, fact_end in ends.items() if fact_end.untrue_from <= moment.timestamp()]
         ended.sort(key=lambda fact: (abs(self.origin[fact] - position), fact))
-        ended_facts = [self.memory(fact, user_name, moment) for fact in ended[:_MAX_ENDED_FACTS]]
+        ended_facts = tuple(self.memory(fact, user_name, moment) for fact in ended[:_MAX_ENDED_FACTS])
+        drew_on = frozenset({entry.id, *self.endings.source_ids(end)}).union(*(fact.drew_on for fact in ended_facts))
+        # The facts of an outdated message are named only if they ended for different reasons.
+        if end and all(fact.end_reason == end.reason for fact in ended_facts):
+            ended_facts = ()
         return Memory(
             id=f"m{entry.id}",
             kind=entry.kind,
@@ -116,18 +127,33 @@ class AudienceView:
             time=entry.said_at,
             speaker=entry.speaker,
             sources=(entry.source_id or f"m{entry.id}",),
-            drew_on=frozenset({entry.id, *ending_sources}).union(*(fact.drew_on for fact in ended_facts)),
+            drew_on=drew_on,
             end=end.time if end else None,
             end_reason=end.reason if end else "",
-            ended_facts=() if end and all(f.end_reason == end.reason for f in ended_facts) else tuple(ended_facts),
+            ended_facts=ended_facts,
             is_plan=bool(end and isinstance(end.cause, Fact) and end.cause.kind is FactKind.PLAN),
+        )
+
+    def _fact_memory(self, fact: Fact, end: End | None, user_name: str) -> Memory:
+        sources = [self.index.message(source) for source in fact.sources if self.endings.is_visible(source)]
+        return Memory(
+            id=f"f{fact.id}",
+            kind="fact",
+            text=personalize_fact(fact, user_name),
+            time=fact.valid_at,
+            speaker="",
+            sources=tuple(source.source_id or f"m{source.id}" for source in sources),
+            drew_on=frozenset({fact.message_id, *self.endings.source_ids(end)}),
+            end=end.time if end else None,
+            end_reason=end.reason if end else "",
+            is_plan=fact.kind is FactKind.PLAN,
         )
 
     def _can_share_endings(self, index: RecallIndex, audience: Audience) -> bool:
         return self.index is index and (self.audience, self.endings.fact_changes) == (audience, index.fact_changes)
 
     def _link_turns(self) -> None:
-        """Link each passage to its neighbours in its conversation, and measure the sessions."""
+        """Link each passage to its neighbours in its conversation."""
         rows = self.index.rows
         self.turns: Positions = np.flatnonzero(self.usable & ~self.is_fact)
         keys = ["time", "conversation"] if self.index.is_of_rooms else ["conversation"]
@@ -136,22 +162,17 @@ class AudienceView:
         adjacent = rows["session"][earlier] == rows["session"][later]
         adjacent |= abs(rows["time"][later] - rows["time"][earlier]) < _MAX_PAUSE_SECONDS
         adjacent &= rows["conversation"][earlier] == rows["conversation"][later]
-        knows_previous = np.ones(self.size + 1, np.bool_)
         if sample := self.index.sample:
-            knows_previous[:-1] = self.index.message_mask(sample.continuing) | (rows["start"] > 0)
+            knows_previous = np.append(self.index.message_mask(sample.continuing) | (rows["start"] > 0), True)
             adjacent &= knows_previous[later]
         earlier, later = earlier[adjacent], later[adjacent]
         # One element longer than the index, so that following a link from -1 gives -1 again.
         self.previous, self.next = np.full((2, self.size + 1), -1, np.intp)
         self.previous[later], self.next[earlier] = earlier, later
-        self.opens_conversation = (self.previous[self.previous] < 0) & knows_previous & knows_previous[self.previous]
+        self.opens_conversation = self.previous[self.previous] < 0
         """The first two turns of each conversation, and those after a long pause."""
-        self.is_answer = np.zeros(self.size, np.bool_)
-        """The turns that follow another speaker's question, and the bot's replies."""
-        speaker_changed = rows["speaker"][earlier] != rows["speaker"][later]
-        speaker_changed |= self.is_reply[earlier] != self.is_reply[later]
-        self.is_answer[later] = speaker_changed & ((rows["question_ratio"][earlier] > 0) | self.is_reply[later])
-        self.session_lengths = np.bincount(rows["session"][self.turns], rows["terms"][self.turns], minlength=1)
+        if sample:
+            self.opens_conversation &= knows_previous & knows_previous[self.previous]
 
     def _link_facts(self, users: list[int]) -> None:
         """Link each fact to its entities and its source passages, and find the facts near the user node."""
