@@ -11,7 +11,8 @@ from core.chat.commands import COMMANDS
 from core.chat.results import catalogue
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = sorted((ROOT / "docs").glob("*.md"))
+PAGES = [*sorted(ROOT.glob("*.md")), *MANUAL]
 
 
 def text_of(page):
@@ -39,4 +40,4 @@ def test_every_link_between_the_pages_leads_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name}" not in text_of("README.md")] == []
+    assert [page.name for page in MANUAL if f"(docs/{page.name}" not in text_of("README.md")] == []
