@@ -55,6 +55,7 @@ from .memory.transfer import (
 )
 from .memory.transfer.rooms import RoomImport, RoomTarget
 from .ops import doctor, setup
+from .ops.rebuild import RebuildReport
 from .ops.stall_alerts import Route
 from .ops.status import RECENT_DAYS, AccountStatus, Status, read_status
 
@@ -97,6 +98,7 @@ __all__ = [
     "Readdress",
     "Readers",
     "Reason",
+    "RebuildReport",
     "Result",
     "Room",
     "RoomImport",

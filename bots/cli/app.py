@@ -1,14 +1,13 @@
-"""The subcommands and their options."""
+"""The subcommands and their options.
 
-from collections.abc import Awaitable, Callable
+Each imports the core only when it runs, so that `--help` and usage errors do not wait for it.
+"""
+
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
-
-if TYPE_CHECKING:
-    from core import Settings
 
 app = typer.Typer(
     help="A Slack and Discord bot that remembers each person. Settings come from the environment, then from .env.",
@@ -22,6 +21,7 @@ app = typer.Typer(
 _USER_HELP = "A terminal user's name, or an account such as slack:T01:U02, discord:123 or telegram:7."
 _ENV_HELP = "env:NAME reads it from that environment variable."
 User = Annotated[str, typer.Option(metavar="NAME", help=_USER_HELP)]
+UserOrLogin = Annotated[str | None, typer.Option(metavar="NAME", help=f"{_USER_HELP} Default: your login name.")]
 Room = Annotated[str | None, typer.Option(metavar="NAME", help="A channel of this name, instead of a DM.")]
 _Format = Literal[
     "transcript",
@@ -56,19 +56,6 @@ class Role(StrEnum):
     ALL = "all"
     BOTS = "bots"
     LEARNER = "learner"
-
-
-def execute(
-    command: "Callable[[Settings], Awaitable[None]]",
-    log_level: str = "warning",
-    *,
-    reads_settings: bool = True,
-    error_if_stopped: str = "",
-) -> None:
-    """Run a subcommand. The core is imported only here, so that `--help` and usage errors do not wait for it."""
-    from bots.cli import runner
-
-    runner.execute(command, log_level, reads_settings=reads_settings, error_if_stopped=error_if_stopped)
 
 
 def _show_version(requested: bool) -> None:
@@ -133,24 +120,24 @@ def run(
     ] = Role.ALL,
 ) -> None:
     """Serve every platform that has tokens, and the learner."""
-    from bots.cli import serve
+    from bots.cli import runner, serve
 
     if role is Role.LEARNER:
-        execute(serve.run_learner, log_level="info")
+        runner.execute(serve.run_learner, log_level="info")
     else:
-        execute(lambda settings: serve.run_platforms(settings, learns=role is Role.ALL), log_level="info")
+        runner.execute(lambda settings: serve.run_platforms(settings, learns=role is Role.ALL), log_level="info")
 
 
 @app.command()
 def chat(
-    user: Annotated[str | None, typer.Option(metavar="NAME", help=f"{_USER_HELP} Default: your login name.")] = None,
+    user: UserOrLogin = None,
     room: Room = None,
     moderator: Annotated[bool, typer.Option("--moderator", help="Act as a moderator of the room.")] = False,
 ) -> None:
     """Talk with the bot here. In a pipe: one message or /command a line, and the replies on stdout."""
-    from bots.cli import serve
+    from bots.cli import runner, serve
 
-    execute(lambda settings: serve.chat(settings, user, room, moderator))
+    runner.execute(lambda settings: serve.chat(settings, user, room, moderator))
 
 
 @app.command()
@@ -158,9 +145,9 @@ def learn(
     retry: Annotated[bool, typer.Option("--retry", help="Also retry the exchanges that were set aside.")] = False,
 ) -> None:
     """Learn all waiting messages now. Exits with 1 if some are left."""
-    from bots.cli import maintenance
+    from bots.cli import maintenance, runner
 
-    execute(lambda settings: maintenance.learn(settings, retry))
+    runner.execute(lambda settings: maintenance.learn(settings, retry))
 
 
 @app.command("import")
@@ -202,38 +189,39 @@ def import_file(
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the counts and the cost; store nothing.")] = False,
 ) -> None:
-    """Add a history or a document to the memory of a person or of rooms. Importing it again creates no duplicates."""
+    """Import a history or a document for a person or for rooms. Importing it again creates no duplicates."""
     if (user is None) == (room is None and space is None):
         raise typer.BadParameter("give --user for a person's memory, or else --room or --space.")
-    if link if user is None else declared_open:
+    if (link and user is None) or (declared_open and user is not None):
         raise typer.BadParameter("--link goes with --user, and --open with --room or --space.")
-    from bots.cli import import_export, import_rooms
+    from bots.cli import import_export, import_rooms, runner
     from core import ImportFormat, ParseOptions, RoomTarget
 
     options = ParseOptions(
         speaker, date_order=date_order, encoding=encoding, format=ImportFormat(format) if format else None
     )
     if user is None:
-        execute(
+        # The target is made inside the command, so that an invalid one is reported like any other error.
+        runner.execute(
             lambda settings: import_rooms.import_to_rooms(
                 settings, file, RoomTarget(room, space, declared_open), options, dry_run
             )
         )
     else:
-        execute(lambda settings: import_export.import_file(settings, file, user, options, dry_run, link or []))
+        runner.execute(lambda settings: import_export.import_file(settings, file, user, options, dry_run, link or []))
 
 
 @app.command()
 def export(user: User) -> None:
     """Print a person's whole memory. `whilom import` reads this format."""
-    from bots.cli import import_export
+    from bots.cli import import_export, runner
 
-    execute(lambda settings: import_export.export(settings, user))
+    runner.execute(lambda settings: import_export.export(settings, user))
 
 
 @app.command()
 def recall(
-    user: User,
+    user: UserOrLogin = None,
     query: Annotated[list[str] | None, typer.Argument(help="Without it: one query on each line of stdin.")] = None,
     room: Room = None,
     budget: Annotated[int | None, typer.Option(metavar="CHARS", min=1, help="Maximum total length.")] = None,
@@ -243,10 +231,10 @@ def recall(
     ] = None,
 ) -> None:
     """Show what the agent would recall, best first."""
-    from bots.cli import memory
+    from bots.cli import memory, runner
 
     text = " ".join(query) if query else None
-    execute(lambda settings: memory.recall(settings, user, room, text, budget, as_json, as_of))
+    runner.execute(lambda settings: memory.recall(settings, user, room, text, budget, as_json, as_of))
 
 
 @app.command()
@@ -260,19 +248,25 @@ def erase(
     keep_notes: Annotated[
         bool, typer.Option("--keep-notes", help="Keep the channel notes that the person wrote, without their name.")
     ] = False,
+    even_if_unknown: Annotated[
+        bool,
+        typer.Option(
+            "--even-if-unknown", help="Accept a person who is not stored, to keep their past messages out of rooms."
+        ),
+    ] = False,
 ) -> None:
     """Erase memories, or a whole person, from the disk."""
-    from bots.cli import memory
+    from bots.cli import memory, runner
 
-    execute(lambda settings: memory.erase(settings, user, ids or [], yes, keep_notes))
+    runner.execute(lambda settings: memory.erase(settings, user, ids or [], yes, keep_notes, even_if_unknown))
 
 
 @app.command()
 def backup(file: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
     """Copy the whole journal into one file. The bot can keep running."""
-    from bots.cli import maintenance
+    from bots.cli import maintenance, runner
 
-    execute(
+    runner.execute(
         lambda settings: maintenance.backup(settings, file),
         error_if_stopped="The backup was stopped before it had finished. Run it again.",
     )
@@ -281,9 +275,9 @@ def backup(file: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
 @app.command()
 def restore(file: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
     """Read a backup into an empty installation. Its graph is then built, on any kind of database."""
-    from bots.cli import maintenance
+    from bots.cli import maintenance, runner
 
-    execute(
+    runner.execute(
         lambda settings: maintenance.restore(settings, file),
         error_if_stopped="The restore was stopped. Run it again, or `whilom rebuild` if the messages were restored.",
     )
@@ -296,33 +290,33 @@ def rebuild(
     ] = False,
 ) -> None:
     """Rebuild the graph and the indexes from the journal. It needs no chat model. Run it again to resume."""
-    from bots.cli import maintenance
+    from bots.cli import maintenance, runner
 
-    execute(lambda settings: maintenance.rebuild(settings, relearn))
+    runner.execute(lambda settings: maintenance.rebuild(settings, relearn))
 
 
 @app.command()
 def doctor() -> None:
     """Check the settings, tokens, models, databases, disk and backlog. Changes nothing; exits with 1 on a failure."""
-    from bots.cli import doctor
+    from bots.cli import doctor, runner
 
-    execute(lambda _: doctor.doctor(), reads_settings=False)
+    runner.execute(lambda _: doctor.doctor(), reads_settings=False)
 
 
 @app.command()
 def status(as_json: Annotated[bool, typer.Option("--json", help="As one JSON object.")] = False) -> None:
     """Show the people, the tokens spent and the backlog. People are listed with their ids."""
-    from bots.cli import status
+    from bots.cli import runner, status
 
-    execute(lambda settings: status.status(settings, as_json))
+    runner.execute(lambda settings: status.status(settings, as_json))
 
 
 @app.command()
 def mcp(user: User) -> None:
     """Serve one person's memory by MCP. An editor or a desktop assistant connects over stdio."""
-    from bots.cli import serve
+    from bots.cli import runner, serve
 
-    execute(lambda settings: serve.mcp(settings, user))
+    runner.execute(lambda settings: serve.mcp(settings, user))
 
 
 @app.command()
@@ -330,6 +324,6 @@ def manifest(
     platform: Annotated[Platform | None, typer.Argument(case_sensitive=False, help="Default: both.")] = None,
 ) -> None:
     """Print Slack's app manifest, or Discord's invite URL."""
-    from bots.cli import manifest
+    from bots.cli import manifest, runner
 
-    execute(lambda _: manifest.show(platform))
+    runner.execute(lambda _: manifest.show(platform))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bots.cli import progress
+from bots.cli.plural import counted
 from bots.terminal.local_user import LocalUser, as_plain_text
 from core import (
     MAX_FILE_BYTES,
@@ -126,8 +127,8 @@ def _write_to_stdout(lines: Iterable[bytes]) -> None:
 
 
 def describe_counts(file: ParsedFile, result: ImportResult, dry_run: bool) -> str:
-    noun = _ENTRY_NOUNS.get(file.format, "message") + ("" if result.added == 1 else "s")
-    added = f"{'Would add' if dry_run else 'Added'} {result.added} {noun}"
+    noun = _ENTRY_NOUNS.get(file.format, "message")
+    added = f"{'Would add' if dry_run else 'Added'} {counted(result.added, noun)}"
     if result.short_id:
         added += f" as import {result.short_id}"
     parts = [added, f"{result.known} already known"]

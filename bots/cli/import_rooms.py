@@ -31,7 +31,8 @@ async def import_to_rooms(
                 await run.add(file, report)
             masked |= file.masked
         rooms = run.results.values()
-        added, known, calls = (sum(getattr(room, name) for room in rooms) for name in ("added", "known", "calls"))
+        added, known = sum(room.added for room in rooms), sum(room.known for room in rooms)
+        calls = sum(room.calls for room in rooms)
         lines = [
             describe_counts(file, ImportResult(added, known, 0, calls, None), dry_run),
             *map(as_plain_text, describe_file(replace(file, skipped=Counter(file.skipped) + run.skipped))),

@@ -4,7 +4,8 @@ import logging
 from pathlib import Path
 
 from bots.cli import progress
-from core import Installation, Settings, WhilomError
+from bots.cli.plural import counted
+from core import Installation, RebuildReport, Settings, WhilomError
 
 log = logging.getLogger(__name__)
 
@@ -21,26 +22,24 @@ async def learn(settings: Settings, retry: bool) -> None:
 
 async def backup(settings: Settings, file: Path) -> None:
     count = await Installation(settings, progress).back_up(file)
-    print(f"Backed up {count} messages to {file}.")
+    print(f"Backed up {counted(count, 'message')} to {file}.")
 
 
 async def restore(settings: Settings, file: Path) -> None:
     def on_restored(count: int) -> None:
-        print(f"Restored {count} messages from {file}.", flush=True)
+        print(f"Restored {counted(count, 'message')} from {file}.", flush=True)
 
-    report = await Installation(settings, progress).restore(file, on_restored)
-    _print_rebuilt(report.account_count, report.has_graph)
+    _print_rebuilt(await Installation(settings, progress).restore(file, on_restored))
 
 
 async def rebuild(settings: Settings, relearn: bool) -> None:
-    report = await Installation(settings, progress).rebuild(relearn=relearn)
-    _print_rebuilt(report.account_count, report.has_graph)
+    _print_rebuilt(await Installation(settings, progress).rebuild(relearn=relearn))
     if relearn:
-        log.warning("Extracting again. If this stops, `whilom learn` or `whilom run` goes on with it.")
+        log.warning("Extracting again. If this stops, `whilom learn` or `whilom run` continues it.")
         await learn(settings, retry=False)
 
 
-def _print_rebuilt(account_count: int, has_graph: bool) -> None:
-    rebuilt = "graphs and indexes" if has_graph else "indexes"
-    noun = "account" if account_count == 1 else "accounts"
-    print(f"Rebuilt the {rebuilt} of {account_count} {noun}.")
+def _print_rebuilt(report: RebuildReport) -> None:
+    rebuilt = "graphs and indexes" if report.has_graph else "indexes"
+    rooms = f" and {counted(report.room_count, 'room')}" if report.room_count else ""
+    print(f"Rebuilt the {rebuilt} of {counted(report.account_count, 'account')}{rooms}.")

@@ -8,6 +8,7 @@ from datetime import datetime
 
 import core
 from bots.cli import progress
+from bots.cli.plural import counted
 from bots.lines import read_lines
 from bots.terminal.local_user import LocalUser, as_plain_text
 from core import Account, InputError, Installation, Memory, Result, Settings
@@ -15,7 +16,7 @@ from core import Account, InputError, Installation, Memory, Result, Settings
 
 async def recall(
     settings: Settings,
-    user_name: str,
+    user_name: str | None,
     room_name: str | None,
     text: str | None,
     budget: int | None,
@@ -41,14 +42,19 @@ async def recall(
 
 
 async def erase(
-    settings: Settings, user_name: str, ids: Sequence[str], confirmed: bool, keep_notes: bool = False
+    settings: Settings,
+    user_name: str,
+    ids: Sequence[str],
+    confirmed: bool,
+    keep_notes: bool = False,
+    even_if_unknown: bool = False,
 ) -> None:
     if ids and keep_notes:
         raise InputError("--keep-notes is for erasing a whole person, so leave out either it or --id.")
     account = Account.parse(user_name)
     async with Installation(settings, progress).open_memory() as memory:
-        plan = await memory.plan_erasure(account, ids)
-        notes = f"{plan.room_notes:,} channel {'note' if plan.room_notes == 1 else 'notes'}"
+        plan = await memory.plan_erasure(account, ids, even_if_unknown=even_if_unknown)
+        notes = counted(plan.room_notes, "channel note")
         if plan.room_notes and not (confirmed or keep_notes):
             if sys.stdin.isatty():
                 keep_notes = await _confirm(f"This person wrote {notes}. Keep them for the team, without the name?")

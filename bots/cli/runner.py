@@ -104,6 +104,6 @@ def _force_exit() -> None:
     if waited_for_erasures.is_set():
         time.sleep(MAX_ERASURE_SECONDS)
     logs.report_fatal_error(
-        "Not everything had closed in time. Nothing is lost: the next start takes up what was left."
+        "Not everything had closed in time. Nothing is lost: the next start finishes what was left."
     )
     os._exit(1)

@@ -71,7 +71,9 @@ async def chat(settings: Settings, user_name: str | None, room_name: str | None,
         with progress.busy(f"Learning, for at most {seconds:g} s. Ctrl-C leaves it for later."):
             waiting = await session.finish_learning(seconds)
         if waiting:
-            log.warning("Exchanges still to learn: %d. The next start, or `whilom learn`, takes them up.", waiting)
+            log.warning(
+                "Exchanges still to learn: %d. They are learned at the next start, or by `whilom learn`.", waiting
+            )
 
 
 async def mcp(settings: Settings, user_name: str) -> None:

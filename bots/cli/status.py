@@ -104,7 +104,7 @@ def _format_failures(report: Status, zone: str) -> list[str]:
         state = "set aside" if failure.set_aside else "waiting"
         lines.append(f"  {failure.queue}, {failure.jobs} {state}: {failure.cause}")
     if any(failure.set_aside for failure in report.failures):
-        lines.append("`whilom learn --retry` takes up what was set aside.")
+        lines.append("`whilom learn --retry` retries what was set aside.")
     return lines
 
 

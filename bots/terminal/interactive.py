@@ -38,7 +38,9 @@ _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "ta
 async def chat(assistant: Assistant, user: LocalUser) -> None:
     screen, keyboard = Screen(), Keyboard(user.name or user.account.key)
     place = f"#{user.room_name}" if user.room_name else "a DM"
-    screen.print_notice(f"Whilom, in {place}. /memory help lists the commands; Ctrl-D leaves.\n")
+    screen.print_notice(
+        f"{assistant.naming.whilom_name}, in {place}. /memory help lists the commands; Ctrl-D leaves.\n"
+    )
     async with assistant.answering(
         user.conversation, screen.deliver, read_attachment, merge_bursts=True, readdress=user.readdress
     ):

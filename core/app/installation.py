@@ -26,8 +26,8 @@ from core.storage.queue import in_background
 
 if TYPE_CHECKING:
     from core.chat.adapter import Assistant
-    from core.ops.backup import RebuildReport
     from core.ops.monitor import Monitor
+    from core.ops.rebuild import RebuildReport
     from core.ops.stall_alerts import Route
     from core.storage.graph.sync import GraphBackend
 
@@ -151,10 +151,7 @@ class Installation:
         """Copy the journal into a file, and return the number of messages."""
         from core.ops import backup
 
-        with backup.explain_write_errors(file):
-            backup.check_target(self._settings, file)
-            async with open_store(self._settings) as store:
-                return await backup.write(store.journal, file, self._display)
+        return await backup.write(self._settings, file, self._display)
 
     async def restore(self, file: Path, on_restored: Callable[[int], None]) -> "RebuildReport":
         """Read a backup into the empty journal, call `on_restored` with the number of messages, and then rebuild."""
@@ -173,7 +170,7 @@ class Installation:
 
     async def rebuild(self, *, relearn: bool) -> "RebuildReport":
         """Rebuild the graph and the indexes. With `relearn`, also queue every message for `learn` again."""
-        from core.ops import backup
+        from core.ops import rebuild
 
         if relearn and not self.has_extraction_model:
             raise SetupError(f"--relearn needs a model, so nothing was changed. {NO_MODEL_MESSAGE}")
@@ -182,16 +179,16 @@ class Installation:
             if relearn and database is None:
                 reason = availability.unavailable_reason(self._settings)
                 raise SetupError(f"--relearn needs a graph, so nothing was changed. {reason}")
-            await backup.start_rebuild(store.journal, relearn=relearn)
+            await rebuild.start(store.journal, relearn=relearn)
             return await self._finish_rebuild(store, database)
 
     async def _finish_rebuild(self, store: Store, database: "GraphBackend | None") -> "RebuildReport":
-        from core.ops import backup
+        from core.ops import rebuild
 
         async with build_eraser(store, database).working():
             pass  # Running the eraser finishes what a crash left half erased, which must not reach the new graph.
         sync = store.graph_sync(database) if database else None
-        report = await backup.finish_rebuild(store.journal, sync, store.embedder, self._display)
+        report = await rebuild.finish(store.journal, sync, store.embedder, self._display)
         if sync is None and availability.may_be_installed_later(self._settings):
             log.warning("%s", availability.unavailable_reason(self._settings))
         return report

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _PRIVATE_ROOM = Room("", "", RoomKind.DM)
+_UNKNOWN_PERSON_ADVICE = " To keep their past messages out of later imports into rooms, add --even-if-unknown."
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,14 @@ class OperatorMemory:
         self.service = store.memory(eraser)
         self.people = People(store.journal)
 
-    async def plan_erasure(self, account: Account, typed_ids: Sequence[str]) -> ErasurePlan:
+    async def plan_erasure(
+        self, account: Account, typed_ids: Sequence[str], *, even_if_unknown: bool = False
+    ) -> ErasurePlan:
         """Check that the person and the ids exist, and describe what would be erased."""
-        account = (await self.people.require(account)).account
+        if even_if_unknown and not typed_ids and not (await self.people.find(account)).is_stored:
+            effect = "none of it is stored, and no room will import it"
+            return ErasurePlan(account, (), f"all that {account.key} has said so far ({effect})")
+        account = (await self.people.require(account, "" if typed_ids else _UNKNOWN_PERSON_ADVICE)).account
         scope = await self._private_scope(account)
         if not typed_ids:
             keys = [row.key for row in await self.service.accounts(scope)]
@@ -63,6 +69,7 @@ class OperatorMemory:
 
     async def erase(self, plan: ErasurePlan, *, keep_notes: bool = False) -> None:
         """Return once the text has left the disk. If the graph cannot be reached, erase the rest and raise."""
+        await self._store.journal.write(accounts.upsert, plan.account)  # The time of an erasure is kept by account.
         store, scope = self._store, await self._private_scope(plan.account)
         async with AsyncExitStack() as stack:
             cause = "The graph database is away."

@@ -29,10 +29,10 @@ class People:
     async def find(self, account: Account) -> Person:
         return await self._journal.read(_find, account)
 
-    async def require(self, account: Account) -> Person:
+    async def require(self, account: Account, advice: str = "") -> Person:
         person = await self.find(account)
         if not person.is_stored:
-            raise InputError(f"--user: {await self._journal.read(_describe_unknown, account, '')}")
+            raise InputError(f"--user: {await self._journal.read(_describe_unknown, account, '')}{advice}")
         return person
 
     async def is_anyone_stored(self) -> bool:

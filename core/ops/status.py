@@ -72,9 +72,9 @@ def read_status(settings: Settings) -> Status:
             return Status(location, budgets)
         today = spending.by_account(db, now().date())
         recent = spending.by_account(db, now().date() - timedelta(days=RECENT_DAYS - 1))
-        tokens = {owner: _priced(today.get(owner, TokenUsage()), spent, settings) for owner, spent in recent.items()}
-        no_tokens = _priced(TokenUsage(), TokenUsage(), settings)
-        tokens = defaultdict(lambda: no_tokens, tokens)
+        tokens: dict[int, Tokens] = defaultdict(lambda: _priced(TokenUsage(), TokenUsage(), settings))
+        for account_id, spent in recent.items():
+            tokens[account_id] = _priced(today.get(account_id, TokenUsage()), spent, settings)
         counts = stats.count_messages_by_account(db), stats.count_facts_by_account(db)
         return Status(
             journal=location,
@@ -101,15 +101,15 @@ def _priced(today: TokenUsage, recent: TokenUsage, settings: Settings) -> Tokens
         return Tokens(*counts)
 
     def cost(usage: TokenUsage) -> float:
-        parts = [
-            (usage.answers, usage.answers_output, answers or (0, 0)),
-            (usage.learning, usage.learning_output, learning),
-        ]
-        return (
-            sum((total - output) * prices[0] + output * prices[1] for total, output, prices in parts) / _PRICED_TOKENS
-        )
+        for_answers = _cost(usage.answers, usage.answers_output, answers) if answers else 0
+        return for_answers + _cost(usage.learning, usage.learning_output, learning)
 
     return Tokens(*counts, cost(today), cost(recent))
+
+
+def _cost(tokens: int, output_tokens: int, prices: tuple[float, float]) -> float:
+    input_price, output_price = prices
+    return ((tokens - output_tokens) * input_price + output_tokens * output_price) / _PRICED_TOKENS
 
 
 def _room_statuses(

@@ -61,6 +61,7 @@ def test_help_imports_nothing_of_the_core(installation):
     printed, imported = run_and_list_imports(installation, "--help")
 
     assert all(command in printed for command in ("init", "run", "chat", "learn", "recall", "manifest"))
+    assert not [line for line in printed.splitlines() if line.endswith("...") and "Usage" not in line]
     assert "typer" in imported
     assert imported & NOT_FOR_HELP == set()
 

@@ -5,6 +5,7 @@ import pytest
 
 from bots.cli.import_export import import_file
 from bots.cli.import_rooms import import_to_rooms
+from bots.cli.maintenance import rebuild
 from bots.cli.memory import erase, recall
 from bots.slack.workspace import Workspace
 from core import Account, InputError, ParseOptions, Readers, Room, RoomKind, RoomTarget
@@ -159,6 +160,17 @@ async def test_a_transcripts_speakers_are_the_authors_and_its_ids_the_sources(te
     assert "Added 1 message; 1 already known" in await run(json_lines(TRIP), room="slack:T1:C1")
 
 
+async def test_a_person_who_was_erased_before_being_stored_stays_out_of_an_import(team, run, capsys):
+    with pytest.raises(InputError, match="add --even-if-unknown"):
+        await erase(team.settings, "Zoë", [], confirmed=True)
+    await erase(team.settings, "Zoë", [], confirmed=True, even_if_unknown=True)
+    await run(json_lines(TRIP), room="trip")
+    await rebuild(team.settings, relearn=False)
+
+    assert team.channel_texts() == ["I live in Seoul."]
+    assert "of 2 accounts and 1 room." in capsys.readouterr().out
+
+
 async def test_a_folder_of_documents_keeps_each_question_with_its_answer(team, run, recalled):
     faq = "Q: How do I reset the VPN?\n\nA: Ask Kim.\n\nQ: Where is the printer?\n\nA: Upstairs."
     folder = {"faq.md": faq, "hr/faq.csv": "Question,Answer\nHolidays?,25 days", "logo.png": b"\x89", "bad.json": "{"}
@@ -202,7 +214,9 @@ def test_the_command_imports_a_closed_room_and_chat_speaks_inside_it(installatio
     (installation.folder / "general.json").write_bytes(CHATS["discord"])
     assert installation.run("import", "general.json").returncode == 2
     assert "#general (closed): 2 new" in installation.run("import", "general.json", "--space", "terminal").stdout
-    assert "Try the lake" in installation.chat("/recall lake", room="general")
+    assert "Try the lake" in installation.chat("/recall lake", "Hello", room="general")
+    assert "#general (open)" in installation.run("import", "general.json", "--space", "terminal", "--open").stdout
+    assert "Try the lake" in installation.run("recall", "--room", "other", "lake").stdout
 
 
 async def test_retention_counts_a_rooms_import_from_the_day_of_the_import(team, run):

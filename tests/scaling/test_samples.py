@@ -25,7 +25,7 @@ def test_todays_format_has_a_sample():
     assert (SAMPLES / HEAD / "journal.sql").exists()
 
 
-def test_status_and_doctor_say_what_upgrades_an_earlier_format_and_leave_it_as_it_is(installation):
+def test_status_doctor_and_backup_leave_an_earlier_format_as_it_is(installation):
     installation.env |= {"WHILOM_EMBEDDED_GRAPH": "false", "WHILOM_DATABASE_URL": ""}
     installation.data.mkdir(mode=0o700)
     load(SAMPLES / "0001", installation.data / "journal.db")
@@ -35,7 +35,10 @@ def test_status_and_doctor_say_what_upgrades_an_earlier_format_and_leave_it_as_i
     for report in (status.stderr, doctor.stdout):
         assert "The next `whilom run` or `whilom learn` upgrades it" in report
     assert "cannot be read" not in doctor.stdout
-    assert installation.rows("SELECT version_num FROM alembic_version") == [("0001",)]
+    assert installation.run("backup", "old.backup").returncode == 0
+    for file in (installation.data / "journal.db", installation.folder / "old.backup"):
+        with closing(sqlite3.connect(file)) as db:
+            assert db.execute("SELECT version_num FROM alembic_version").fetchall() == [("0001",)]
 
 
 @pytest.mark.parametrize("way", ["in place", "restored into PostgreSQL", "from its export"])

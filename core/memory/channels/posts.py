@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from core.domain.accounts import sanitize_name
-from core.domain.audience import Audience, Room, RoomKind
+from core.domain.audience import TERMINAL, Audience, Room, RoomKind
 from core.domain.channels import LISTENABLE_KINDS, Channel, StoredPosts, for_past_messages
 from core.domain.jobs import Targets
 from core.domain.messages import MAX_MESSAGE_CHARS, Incoming, Overheard
@@ -38,6 +38,8 @@ def overhear(
     channel = channels.find(db, room.id)
     if channel is None or room.kind is RoomKind.UNKNOWN:
         return StoredPosts()
+    if channel.is_assumed and room.space == TERMINAL:
+        return StoredPosts()  # A terminal chat only repeats the import's guess, which `--open` may still correct.
     audience = channels.record_state(db, channel, room, name)
     if not (channel.listening and room.kind in LISTENABLE_KINDS):
         return StoredPosts()

@@ -12,7 +12,7 @@ from core.ops.checks import CheckSkipped, CheckWarning
 from core.ops.status import stalled_since
 from core.storage.budgets import is_budget_spent
 from core.storage.graph import availability, probes
-from core.storage.journal import accounts, inspection, spending, stalls, stats
+from core.storage.journal import accounts, inspection, spending, stats
 
 _MB = 10**6
 _MIN_FREE_BYTES = 100 * _MB
@@ -23,7 +23,7 @@ def check_data_folder(settings: Settings) -> str:
     path = settings.whilom_data_dir
     nearest = _nearest_existing(path)
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
-        raise SetupError(f"{nearest} is no folder that you can write to. Correct WHILOM_DATA_DIR, or its owner.")
+        raise SetupError(f"{nearest} is not a folder that you can write to. Correct WHILOM_DATA_DIR, or its owner.")
     data_folder.require_dedicated_folder(path)
     if exposed := data_folder.find_exposed_paths(path):
         raise CheckWarning(
@@ -75,9 +75,9 @@ def check_backlog(settings: Settings) -> str:
     try:
         with inspection.open_read_only(settings.whilom_data_dir, settings.database_url) as db:
             if db is None:
-                return "nothing waits"
+                return "nothing waiting"
             queues, failures, since = stats.queue_stats(db), stats.failure_stats(db), stalled_since(db, settings)
-            spent, blocked = spending.today(db, [spending.GLOBAL_ACCOUNT_ID]), stalls.count_budget_blocked(db)
+            spent = spending.today(db, [spending.GLOBAL_ACCOUNT_ID])
     except inspection.OutdatedSchemaError:
         raise CheckSkipped("the journal is not upgraded yet") from None
     except WhilomError:
@@ -89,7 +89,7 @@ def check_backlog(settings: Settings) -> str:
     if since and learning.waiting:
         errors.append(
             f"Nothing has been learned for {format_duration((now() - since).total_seconds())}. "
-            "Fix what fails here, and see that `whilom run` has a learner; `whilom learn` works the backlog off."
+            "Fix what fails here, and check that `whilom run` has a learner, or run `whilom learn`."
         )
     if learning.set_aside:
         errors.append(f"Set aside: {learning.set_aside}. Fix the cause, then run `whilom learn --retry`.")
@@ -101,7 +101,7 @@ def check_backlog(settings: Settings) -> str:
             warnings.append(f"{name.capitalize()} waiting: {waiting}; is `whilom run` running?")
     if errors:
         raise SetupError(" ".join([*errors, causes]).strip())
-    if warnings or blocked or failures:
+    if warnings or failures:
         raise CheckWarning(" ".join([*warnings, causes]).strip())
     return f"{sum(queue.waiting for queue in queues.values()) or 'nothing'} waiting"
 

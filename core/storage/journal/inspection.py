@@ -21,14 +21,19 @@ class OutdatedSchemaError(SetupError):
 
 
 @contextmanager
-def open_read_only(folder: Path, url: str | None, *, thorough: bool = False) -> Iterator[Db | None]:
-    """Yield a connection, or None if there is no journal yet. `thorough` also checks that the journal is usable."""
+def open_read_only(
+    folder: Path, url: str | None, *, thorough: bool = False, any_format: bool = False
+) -> Iterator[Db | None]:
+    """Yield a connection, or None if there is no journal yet.
+
+    `thorough` also checks that the journal is usable. `any_format` accepts one that is yet to be upgraded.
+    """
     opening: AbstractContextManager[Db | None] = (
         _open_postgres(url, thorough) if url else _open_sqlite(folder, thorough)
     )
     with opening as db:
         version = migrations.require_known(migrations.version_of(db), "The journal") if db else ""
-        if version and version != migrations.HEAD:
+        if version and version != migrations.HEAD and not any_format:
             raise OutdatedSchemaError(
                 "The journal is in an earlier format. The next `whilom run` or `whilom learn` upgrades it."
             )

@@ -1,5 +1,6 @@
 """Records why learning is waiting, and for how long nothing has been learned."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 from sqlalchemy import Select, delete, func, select, update
@@ -38,9 +39,9 @@ def postpone_with_cause(db: Db, job: Job[LearnPayload], seconds: float, cause: s
     db.execute(update(schema.jobs).where(schema.jobs.c.id == job.id).values(failure=cause))
 
 
-def count_budget_blocked(db: Db, causes: tuple[str, ...] = (*BUDGET_CAUSES.values(),)) -> int:
+def count_budget_blocked(db: Db) -> int:
     """Count the jobs that wait for a budget, or are queued behind a job that does."""
-    lanes = _lanes_blocked_by(causes).where(schema.jobs.c.due_at > now())
+    lanes = _lanes_blocked_by(BUDGET_CAUSES.values()).where(schema.jobs.c.due_at > now())
     return db.execute(select(func.count()).where(*_IS_PENDING_LEARNING, schema.jobs.c.lane.in_(lanes))).scalar_one()
 
 
@@ -66,8 +67,8 @@ def update_stall(db: Db) -> datetime | None:
 
 
 def stall_started_at(db: Db) -> datetime | None:
-    began: datetime | None = db.scalar(select(stalls.c.since))
-    return began
+    since: datetime | None = db.scalar(select(stalls.c.since))
+    return since
 
 
 @concurrent
@@ -77,10 +78,12 @@ def clear_stall(db: Db) -> None:
 
 
 @concurrent
-def claim_stall_alert(db: Db, began: datetime) -> bool:
+def claim_stall_alert(db: Db, since: datetime) -> bool:
     """Return True to exactly one caller per stall, which then sends the alert."""
-    return bool(db.execute(update(stalls).where(stalls.c.since == began, ~stalls.c.told).values(told=True)).rowcount)
+    return bool(db.execute(update(stalls).where(stalls.c.since == since, ~stalls.c.told).values(told=True)).rowcount)
 
 
-def _lanes_blocked_by(causes: tuple[str, ...]) -> Select[str]:
-    return select(schema.jobs.c.lane).where(*_IS_PENDING_LEARNING, schema.jobs.c.failure.in_(causes)).correlate(None)
+def _lanes_blocked_by(causes: Iterable[str]) -> Select[str]:
+    return (
+        select(schema.jobs.c.lane).where(*_IS_PENDING_LEARNING, schema.jobs.c.failure.in_(list(causes))).correlate(None)
+    )
