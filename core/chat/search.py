@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 MAX_TRANSLATED_CHARS = 200
 DEADLINE_SECONDS = 5
 _SAMPLE_CHARS = 30_000
-"""How much of the memory is read to tell its languages."""
+"""How much of the latest memories is read to tell their languages."""
 _MAX_LANGUAGES = 6
 _MAX_KEYWORDS = 40
 
@@ -53,7 +53,7 @@ async def search(services: Services, scope: Scope, words: str, as_of: datetime |
         return found
     if any(memory.is_literal for memory in found) or await services.budgets.spent(scope.account_id, "answers"):
         return found
-    sample = await recall(resolved, "", max_chars=_SAMPLE_CHARS)
+    sample = await recall(resolved, "", as_of=None, max_chars=_SAMPLE_CHARS)
     languages = await asyncio.to_thread(find_languages, [words, *(memory.text for memory in sample)])
     if not sample or languages == ["en"]:
         return found

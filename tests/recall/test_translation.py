@@ -97,6 +97,14 @@ async def test_a_room_that_may_hear_only_english_asks_no_model_and_gets_nothing_
     assert json.loads(model.calls[0].said)["languages"] == ["en", "ko"]
 
 
+async def test_the_languages_are_those_of_the_latest_memories(ann, model, monkeypatch):
+    monkeypatch.setattr(search, "_SAMPLE_CHARS", 100)
+
+    await listed(ann, "grandmother")
+
+    assert json.loads(model.calls[0].said)["languages"] == ["en", "es", "ja", "ko"]
+
+
 async def test_a_pause_keeps_the_search_from_the_model(ann, model):
     await ann.say("/memory pause")
     await ann.say("/recall cat")

@@ -35,7 +35,10 @@ class Query:
     prefer_facts: bool = False
     """Among good matches too, leave out a message that its facts restate."""
     typed: bool = False
-    """A person typed the search, and will read its matches as a list. See `listing.py` and `spelling.py`."""
+    """A person typed the search, and will read its matches as a list. See `listing.py` and `spelling.py`.
+
+    With no text and no `as_of`, the list has the latest memories.
+    """
     synonyms: Sequence[str] = ()
     """Other words for what a typed search asks for, in any language. A statement with one of them is a match."""
     as_of: datetime | None = None

@@ -208,6 +208,8 @@ class Recall:
         if query.facts_only:
             candidates = candidates & view.is_fact
         if query.typed:
+            if not (query.text or query.as_of):
+                scores = view.index.rows["time"].astype(np.float32)
             candidates = listing.find_matches(view, parsed, evidence, candidates)
             candidates = candidates | listing.add_synonyms(view, parsed, scores, ~(outdated & view.is_fact))
         scores, candidates = apply_intent(view, parsed, query, scores, candidates)
