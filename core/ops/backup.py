@@ -13,7 +13,7 @@ from core.ops.progress import ProgressDisplay
 from core.storage.graph import embedded
 from core.storage.journal import Db, Journal, backups, inspection, lost_journal
 from core.storage.journal.rebuild import begin_rebuild
-from core.storage.journal.scratch import scratch_folder
+from core.storage.journal.scratch import remove_abandoned, scratch_folder
 
 
 async def write(settings: Settings, file: Path, display: ProgressDisplay) -> int:
@@ -32,6 +32,7 @@ async def write(settings: Settings, file: Path, display: ProgressDisplay) -> int
 
     with _explain_write_errors(file), _copy_progress(display) as report:
         _check_target(settings, file)
+        remove_abandoned(settings.whilom_data_dir)
         return await asyncio.to_thread(copy_rows)
 
 
