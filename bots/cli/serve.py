@@ -1,9 +1,12 @@
 """The commands that keep running: `whilom run`, `whilom chat` and `whilom mcp`."""
 
 import asyncio
+import ctypes
 import gc
 import logging
 import sys
+import threading
+import time
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import partial
@@ -19,6 +22,8 @@ if TYPE_CHECKING:
     from core import Route
 
 log = logging.getLogger(__name__)
+
+_TRIM_INTERVAL_SECONDS = 30
 
 
 async def run_platforms(settings: Settings, *, learns: bool) -> None:
@@ -44,11 +49,13 @@ async def run_platforms(settings: Settings, *, learns: bool) -> None:
 
             platforms.create_task(serve_discord(assistant, discord))
         _freeze_startup_objects()
+        _keep_returning_freed_memory()
 
 
 async def run_learner(settings: Settings) -> None:
     async with Installation(settings, progress).serve_learner():
         _freeze_startup_objects()
+        _keep_returning_freed_memory()
         log.info("Learning.")
         await asyncio.Future()
 
@@ -105,3 +112,16 @@ def _dm_routes(slack: "SlackSettings", discord: "DiscordSettings") -> "dict[str,
 def _freeze_startup_objects() -> None:
     """Without this, each full garbage collection walks the libraries' objects, and delays replies by half a second."""
     gc.freeze()
+
+
+def _keep_returning_freed_memory() -> None:
+    """glibc holds on to the pages that each thread has freed, so a process that runs for long would slowly grow."""
+    if sys.platform != "linux" or not hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        return
+
+    def trim_regularly() -> None:
+        while True:
+            time.sleep(_TRIM_INTERVAL_SECONDS)
+            libc.malloc_trim(ctypes.c_size_t(0))
+
+    threading.Thread(target=trim_regularly, name="malloc-trim", daemon=True).start()
