@@ -35,6 +35,7 @@ WARM_UP_WINDOWS = 2
 """Growth is measured from the median of the first window after the warm-up to that of the last window."""
 MAX_GROWTH = {
     "memory, MB": 5,
+    "memory without files, MB": 5,  # A busy system drops the pages of files, which could hide growth.
     "file handles": 4,
     "threads": 2,
     "tasks": 4,
@@ -64,7 +65,9 @@ def sample(running: Running) -> dict[str, float]:
     with build_opener(ProxyHandler({})).open(re.search(r"are at (\S+)", running.stderr)[1] + "/metrics") as page:
         metrics = {family.name: family.samples for family in text_string_to_metric_families(page.read().decode())}
     whilom = psutil.Process(running.process.pid)
-    figures = [whilom.memory_info().rss / 1e6, whilom.num_fds(), whilom.num_threads(), metrics["whilom_tasks"][0].value]
+    memory = whilom.memory_info()
+    figures = [memory.rss / 1e6, (memory.rss - memory.shared) / 1e6]
+    figures += [whilom.num_fds(), whilom.num_threads(), metrics["whilom_tasks"][0].value]
     [graph] = (child for child in whilom.children() if child.name() == "redis-server")
     figures += [graph.memory_info().rss / 1e6, graph.num_fds(), graph.num_threads()]
     return dict(zip(MAX_GROWTH, figures, strict=True))
