@@ -17,6 +17,7 @@ from core.domain.reminders import LAST, MAX_REMINDER_CHARS, Destination, Destina
 from core.domain.when import When
 from core.domain.when_parser import parse_when
 from core.domain.when_words import WEEKDAYS
+from core.domain.zones import describe_zone
 from core.memory.reminders import NewReminder
 from core.memory.service import MemoryService
 
@@ -131,7 +132,8 @@ def cancel_button(reminder: Reminder) -> Action:
 def describe_time(time: datetime, zone: str, locale: str) -> str:
     there = local(time, zone)
     seconds = f":{there:%S}" if there.second else ""
-    return f"{translate('weekday_names', locale).split()[there.weekday()]} {there:%Y-%m-%d %H:%M}{seconds} {zone}"
+    weekday = translate("weekday_names", locale).split()[there.weekday()]
+    return f"{weekday} {there:%Y-%m-%d %H:%M}{seconds} {describe_zone(zone)}"
 
 
 def describe_recurrence(rule: Recurrence, locale: str) -> str:

@@ -40,6 +40,13 @@ def zones_named(text: str) -> list[str]:
     return ZONES_BY_ABBREVIATION.get(name) or zones_by_name().get(name, [])
 
 
+def describe_zone(zone: str) -> str:
+    """Write `Etc/UTC` as `UTC`, and `Etc/GMT-9` as `UTC+9`, which is what it means."""
+    if offset := re.fullmatch(r"Etc/GMT([+-]\d+)", zone):
+        return f"UTC{-int(offset[1]):+}"
+    return zone.removeprefix("Etc/")
+
+
 def normalize_zone(text: str) -> str:
     """Bring a typed name to the form of the keys of `zones_by_name`."""
     name = re.sub(r"(?:_standard|_daylight)?_time$", "", "_".join(text.lower().strip("`\"'. ").split()))

@@ -162,7 +162,7 @@ async def test_a_message_is_corrected_before_it_is_learned_and_a_private_correct
 async def test_a_chosen_time_zone_outlasts_the_platforms(bot, model, typed, zone):
     assert "Europe/Paris" in await bot.say("/memory timezone", zone="Europe/Paris")
     assert "don't know that time zone" in await bot.say("/memory timezone Narnia")
-    await bot.say(f"/memory timezone {typed}")
+    assert "Etc/" not in await bot.say(f"/memory timezone {typed}")
 
     await bot.say("what time is it?", zone="Europe/Paris")
     assert f"({zone})" in model.replies[-1].prompt

@@ -173,6 +173,11 @@ async def test_a_file_cancels_nothing_right_after_a_request_or_when_korean_asks_
     assert "rent" in await bot.say("/memory reminders")
 
 
+async def test_a_zone_is_confirmed_as_people_write_it(plain):
+    assert "09:00 UTC+9:" in await plain.say("/memory remind tomorrow 9am UTC+9 call", who="eli")
+    assert "09:00 UTC:" in await plain.say("/memory remind tomorrow 9am Etc/UTC call", who="eli")
+
+
 async def test_a_digest_without_any_channel_memory_says_that_there_is_none(plain):
     assert "no channel memory" in await plain.say("/memory digest every day", who="dee")
 

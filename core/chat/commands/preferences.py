@@ -8,7 +8,7 @@ from dataclasses import replace
 from core.chat.commands.context import CommandContext, CommandError
 from core.chat.results import Action, Item, Result
 from core.domain.clock import local
-from core.domain.zones import normalize_zone, zones_by_name, zones_named
+from core.domain.zones import describe_zone, normalize_zone, zones_by_name, zones_named
 from core.memory.service import LINK_CODE_LIFETIME
 
 
@@ -43,7 +43,8 @@ async def unlink(context: CommandContext, arguments: str) -> Result:
 
 async def timezone(context: CommandContext, arguments: str) -> Result:
     def describe(key: str, zone: str) -> Result:
-        return Result(key, {"zone": zone, "time": f"{local(context.scope.time, zone):%H:%M}"}, private=True)
+        time = f"{local(context.scope.time, zone):%H:%M}"
+        return Result(key, {"zone": describe_zone(zone), "time": time}, private=True)
 
     if not arguments:
         return describe("zone_is", context.scope.zone)
