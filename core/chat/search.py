@@ -49,7 +49,7 @@ async def search(services: Services, scope: Scope, words: str, as_of: datetime |
     recall = partial(services.memory.recall, as_of=as_of, typed=True)
     resolved = await services.memory.channels.resolve(scope)
     found = await recall(resolved, words)
-    if services.model is None or scope.paused or len(words) > MAX_TRANSLATED_CHARS:
+    if services.model is None or scope.paused or not 0 < len(words) <= MAX_TRANSLATED_CHARS:
         return found
     if any(memory.is_literal for memory in found) or await services.budgets.spent(scope.account_id, "answers"):
         return found

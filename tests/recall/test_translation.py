@@ -88,6 +88,12 @@ async def test_a_search_that_finds_its_words_or_is_long_asks_no_model(ann, model
     assert not model.calls
 
 
+async def test_a_date_without_words_asks_no_model(ann, model):
+    await ann.say("/recall as of 2020-01-01")
+
+    assert not model.calls
+
+
 async def test_a_room_that_may_hear_only_english_asks_no_model_and_gets_nothing_private(ann, model):
     model.extraction = translating("고양이", english="cat")
 
