@@ -34,6 +34,13 @@ def test_a_reminder_comes_in_its_channel_and_pings_its_owner_alone(bot, slack, a
     )
 
 
+def test_a_reminder_in_a_channel_without_the_bot_comes_by_dm_as_its_confirmation_says(bot, slack, ann):
+    [confirmation] = bot.slash(ann, slack.channel(has_bot=False), "/memory remind in 1 second tea")
+
+    assert "If I can't post here, I'll send it by DM" in confirmation.text
+    assert "tea" in reminder_in(slack, slack.dm(ann)).text
+
+
 def test_a_reminder_comes_by_dm_if_it_was_set_there_or_its_channel_has_changed(bot, slack, ann, bob):
     closed = slack.channel("group")
     bot.slash(ann, slack.dm(ann), "/memory remind in 1 second tea")
