@@ -59,7 +59,11 @@ class Channel:
     @property
     def is_open(self) -> bool:
         """Whether the whole workspace can read the room. A public channel stays so when a guest joins it."""
-        return self.audience.kind is RoomKind.OPEN or self.audience.readers.includes_everyone
+        return _is_public(self.audience)
+
+
+def _is_public(audience: Audience) -> bool:
+    return audience.kind is RoomKind.OPEN or audience.readers.includes_everyone
 
 
 def may_use_channel_memory(said_to: Audience, channel: Channel, here: Audience, *, reads_history: bool) -> bool:
@@ -71,7 +75,7 @@ def may_use_channel_memory(said_to: Audience, channel: Channel, here: Audience, 
         return False
     if here.is_private:
         # Opening a channel to everybody does not publish what was said while it was closed.
-        return reads_history and (said_to.kind is RoomKind.OPEN or not channel.is_open)
+        return reads_history and (_is_public(said_to) or not channel.is_open)
     return may_use(said_to, here) and (here.room == said_to.room or channel.is_open)
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from core import RoomKind
+from core import Account, Group, Readers, Room, RoomKind, open_memory
 from tests.support.bot import GENERAL, channel
 
 STAFF = channel("staff", RoomKind.CLOSED)
@@ -61,3 +61,17 @@ async def test_no_channel_is_used_in_private_while_the_platform_cannot_say_who_r
 
     assert not await knows(team, "Initech")
     assert "Initech" in await team.say("/recall vendor", room=GENERAL)
+
+
+async def test_a_public_history_that_somebody_is_denied_is_not_used_without_a_platform_to_ask(team):
+    await team.turn_on(GENERAL)
+    await team.overhear("The vendor is Initech", GENERAL)
+    await team.say("Hello", who="dee", room=GENERAL)
+
+    async with open_memory(team.settings) as memory:
+        scope = await memory.scope(Account("test", "dee"), Room("", "", RoomKind.DM))
+        assert await memory.recall(scope, "Initech")
+
+        readers = Readers(viewers=[Group()], without_history=[Group(frozenset(["@dee"]))])
+        await team.assistant.room_changed(replace(GENERAL, kind=RoomKind.CLOSED, readers=readers))
+        assert not await memory.recall(scope, "Initech")

@@ -246,6 +246,15 @@ def test_a_history_that_some_readers_may_not_see_is_used_only_in_private_by_the_
     assert not hears(stage, bob, discord.dm(bob))
 
 
+def test_a_public_channel_serves_the_dms_of_all_but_the_person_who_is_denied_its_history(stage, discord, ada, ann, bob):
+    channel = discord.channel(deny={bob: HISTORY})
+    turn_on(stage, ada, channel)
+    say(stage, ada, channel, DECISION)
+
+    assert hears(stage, ann, discord.dm(ann))
+    assert not hears(stage, bob, discord.dm(bob))
+
+
 @pytest.mark.parametrize("is_hidden_from_all", [True, False])
 def test_the_history_of_a_public_channel_is_not_read_if_somebody_may_not_see_it(
     stage, discord, ann, bob, is_hidden_from_all

@@ -51,10 +51,11 @@ class Channels:
         return replace(scope, channels=candidates.access(scope, readable))
 
     async def _readable_rooms(self, scope: Scope, candidates: reading.Candidates) -> set[str]:
-        """Without a platform to ask, nobody is known to be in a closed room."""
+        """Without a platform to ask, nobody is known to be in a closed room, or to be shown a hidden history."""
         if not (scope.find_readable and candidates.account and candidates.channels):
             is_member = scope.room.is_private or scope.room.kind in LISTENABLE_KINDS
-            return {channel.audience.room for channel in candidates.channels if is_member and channel.is_open}
+            public = (channel.audience for channel in candidates.channels if is_member and channel.is_open)
+            return {audience.room for audience in public if not audience.readers.without_history}
         try:
             async with asyncio.timeout(_ACCESS_CHECK_SECONDS):
                 rooms = [channel.room for channel in candidates.channels]
