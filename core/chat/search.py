@@ -6,9 +6,9 @@ import logging
 from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
-from itertools import zip_longest
 
 from langchain_core.messages import HumanMessage, SystemMessage
+from more_itertools import interleave_longest
 from pydantic import BaseModel
 
 from core.chat.agent.state import Services
@@ -64,7 +64,7 @@ async def search(services: Services, scope: Scope, words: str, as_of: datetime |
     resolved, keywords = await services.memory.channels.resolve(scope), translation.keywords[:_MAX_KEYWORDS]
     found = await recall(resolved, words, synonyms=keywords)
     if english := translation.english.strip():
-        return _interleave(await recall(resolved, english, synonyms=keywords), found)
+        return _merge(await recall(resolved, english, synonyms=keywords), found)
     return found
 
 
@@ -83,8 +83,8 @@ async def translate(model: ChatModel, words: str, languages: Sequence[str]) -> T
     return Translation(keywords=[])
 
 
-def _interleave(first: Sequence[Memory], second: Sequence[Memory]) -> list[Memory]:
+def _merge(first: Sequence[Memory], second: Sequence[Memory]) -> list[Memory]:
     """Merge two lists, leaving out of the second whatever comes from a message that the first has used."""
     used = frozenset[int]().union(*(memory.drew_on for memory in first))
     rest = [memory for memory in second if used.isdisjoint(memory.drew_on)]
-    return [memory for pair in zip_longest(first, rest) for memory in pair if memory]
+    return list(interleave_longest(first, rest))

@@ -8,7 +8,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import batched, chain, islice, zip_longest
+from itertools import batched, chain, islice
+
+from more_itertools import interleave_longest
 
 from core.chat.items import ItemFormatter
 from core.domain import words
@@ -181,12 +183,12 @@ def _with_second_level(
         }
         second_level |= new
         yield from (children[0] for children in new.values() if children)
-    yield from filter(None, chain.from_iterable(zip_longest(*(children[1:] for children in second_level.values()))))
+    yield from interleave_longest(*(children[1:] for children in second_level.values()))
 
 
 def _select_round_robin(branches: list[list[Fact]], islands: list[list[Fact]]) -> set[int]:
     """Return the ids of the facts to show. The largest branches take turns, and the rest fill any remaining rows."""
     first = [*branches[:_MAX_BRANCHES], *islands[:_MAX_ISLANDS]]
     rest = [*branches[_MAX_BRANCHES:], *islands[_MAX_ISLANDS:]]
-    in_order = chain(chain.from_iterable(zip_longest(*first)), *rest)
-    return set(islice(dict.fromkeys(fact.id for fact in in_order if fact), MAX_FACTS))
+    in_order = chain(interleave_longest(*first), *rest)
+    return set(islice(dict.fromkeys(fact.id for fact in in_order), MAX_FACTS))

@@ -2,7 +2,9 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from itertools import accumulate, zip_longest
+from itertools import accumulate
+
+from more_itertools import interleave_longest
 
 from core.domain.memories import Memory, Scope
 from core.domain.records import MessageKind
@@ -35,8 +37,7 @@ async def recall_with_channels(
     # What a person told the bot in a channel is both theirs and the channel's.
     copied = {(memory.time, memory.text) for memory in found}
     own = [memory for memory in own if memory.profile or (memory.time, memory.text) not in copied]
-    pairs = zip_longest(found, own) if is_in_channel else zip_longest(own, found)
-    merged = [memory for pair in pairs for memory in pair if memory]
+    merged = list(interleave_longest(found, own) if is_in_channel else interleave_longest(own, found))
     if found or any(memory.kind == MessageKind.ROOM_NOTE for memory in own):
         return await journal.read(reading.with_authors, merged, access)
     return merged

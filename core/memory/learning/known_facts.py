@@ -1,10 +1,12 @@
 """Find the stored facts that may bear on new messages, so that the model can refer to them and end them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import batched, chain, zip_longest
+from itertools import batched
+
+from more_itertools import interleave_longest
 
 from core.domain.audience import PRIVATE_AUDIENCE, Audience, RoomKind, narrower_audience
 from core.domain.records import HOME_AND_JOB_RELATIONS, Entity, Fact, Message
@@ -75,7 +77,7 @@ async def find_in_channel(journal: Journal, recall: Recall, new: Sequence[Messag
         for part in batched(texts, _MESSAGES_PER_SEARCH):
             found = await recall.search_rooms(_query(first, first.audience, "\n".join(part)), rooms)
             rankings.append([int(memory.id[1:]) for memory in found if memory.kind == "fact"])
-    hits = list(_interleave(rankings))
+    hits = list(interleave_longest(*rankings))
     return (await journal.read(_load, new, hits, hits)).visible
 
 
@@ -114,7 +116,7 @@ async def _search(recall: Recall, new: Sequence[Message], audience: Audience) ->
         query = _query(message, audience, message.text)
         # The profile that comes with the results may hold messages.
         rankings.append([int(memory.id[1:]) for memory in await recall.search(query) if memory.kind == "fact"])
-    return list(_interleave(rankings))
+    return list(interleave_longest(*rankings))
 
 
 def _query(message: Message, audience: Audience, text: str) -> Query:
@@ -127,10 +129,6 @@ def _query(message: Message, audience: Audience, text: str) -> Query:
         budget=_SEARCH_CHARS,
         facts_only=True,
     )
-
-
-def _interleave[T](lists: Iterable[Sequence[T]]) -> Iterator[T]:
-    return (item for item in chain.from_iterable(zip_longest(*lists)) if item is not None)
 
 
 @locking.short
@@ -183,5 +181,5 @@ def _has_ended(fact: Fact, heard: Mapping[int, Message], time: datetime) -> bool
 
 def _in_order(known: Mapping[int, KnownFact], first: Sequence[int], *rankings: Sequence[int]) -> list[KnownFact]:
     """Return the facts of `first`, and then those of the rankings in turns. Ids that are not in `known` get no turn."""
-    in_turns = _interleave([fact_id for fact_id in ranking if fact_id in known] for ranking in rankings)
+    in_turns = interleave_longest(*([fact_id for fact_id in ranking if fact_id in known] for ranking in rankings))
     return [known[fact_id] for fact_id in dict.fromkeys([*first, *in_turns]) if fact_id in known]

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice, zip_longest
+from itertools import islice
 
 import numpy as np
+from more_itertools import interleave_longest, unique_everseen
 
 from core.domain.memories import Memory, ProfilePart
 from core.domain.records import Fact, Message, MessageKind
@@ -94,7 +95,7 @@ def _core_statements(view: AudienceView, current: Mask) -> Iterator[int]:
     for topic in stated & ~ProfileTopic.INSTRUCTION:
         newest = _newest_first(view, near_user if topic is ProfileTopic.CORE else about_user, topic)
         by_topic.append(newest[: _TOPIC_LIMITS.get(topic, MAX_PROFILE_FACTS)])
-    return iter(dict.fromkeys(position for turn in zip_longest(*by_topic) for position in turn if position is not None))
+    return unique_everseen(interleave_longest(*by_topic))
 
 
 def _newest_first(view: AudienceView, among: Mask, topic: ProfileTopic) -> list[int]:

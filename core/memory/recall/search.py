@@ -5,9 +5,10 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice, zip_longest
+from itertools import islice
 
 import numpy as np
+from more_itertools import interleave_longest
 
 from core.domain.audience import Audience, RoomKind
 from core.domain.errors import Outage
@@ -100,7 +101,7 @@ class Recall:
         matching_notes = await self._find(partial(self._rank_notes, notes), notes_query)
         own_query = replace(query, budget=query.budget - sum(len(note.text) for note in matching_notes))
         own = await self._find(self._rank_own, own_query)
-        return [memory for pair in zip_longest(matching_notes, own) for memory in pair if memory]
+        return list(interleave_longest(matching_notes, own))
 
     async def search_rooms(self, query: Query, rooms: Readable) -> list[Memory]:
         """Return the best memories of some rooms. A fact comes with those that it replaced or that replaced it."""

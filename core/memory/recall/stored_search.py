@@ -5,10 +5,11 @@ Only the segments of the audiences that may be read are opened, so nothing else 
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, chain, takewhile, zip_longest
+from itertools import accumulate, chain, takewhile
 from typing import NamedTuple
 
 import numpy as np
+from more_itertools import interleave_longest
 from numpy.typing import NDArray
 
 from core.domain import words
@@ -243,7 +244,7 @@ class StoredSearch:
 
 def interleave(lists: Iterable[Sequence[int]]) -> list[int]:
     """Take one item from each list in turn, without repeats."""
-    return list(dict.fromkeys(item for items in zip_longest(*lists) for item in items if item is not None))
+    return list(dict.fromkeys(interleave_longest(*lists)))
 
 
 def _analyse_tail(db: Db, layout: segments.Layout, kind: segments.Kind, model: str) -> Contents:
