@@ -139,8 +139,8 @@ class OperatorMemory:
 
     async def index_messages(self) -> None:
         await self._embed_messages()
-        with self._display.busy("Indexing"):
-            await self._store.recall.stored.update_all()
+        with self._display.progress("Building the search index") as report:
+            await self._store.recall.stored.update_all(report)
 
     async def finish_queued_commands(self, outlet: str) -> None:
         """Run the commands that wait for an outlet which no longer queues any, such as MCP's from release 0.1.0."""

@@ -1,10 +1,8 @@
-"""Tell which texts are not in English, and which languages they are in."""
+"""Tell which texts are not in English."""
 
 import re
-import threading
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
 
 from core.domain import words
 from core.domain.common_words import COMMON_TERMS, EVERYDAY_TERMS
@@ -15,13 +13,6 @@ _MIN_WORDS, _MIN_ENGLISH_SHARE = 4, 0.15
 _NOT_PROSE = re.compile(r"```.*?(?:```|$)|`.*?`|\S*[/_@=<{]\S*", re.DOTALL)
 _SHARED_WITH_OTHER_LANGUAGES = frozenset({"a", "am", "an", "as", "do", "he", "her", "in", "me", "no", "so", "was"})
 _SCRIPTS = {"HANGUL": "Korean", "HIRAGANA": "Japanese", "KATAKANA": "Japanese", "CJK": "Chinese or Japanese"}
-_CODES = {"": "en", "Korean": "ko", "Japanese": "ja"}
-_WIDELY_WRITTEN = frozenset(
-    """am ar bg bn ca cs da de el en es et fa fi fr gu he hi hr hu hy id it ja ka km kn ko lt lv ml mr my ne nl no pa pl
-    pt ro ru si sk sl sr sv sw ta te th tl tr uk ur vi zh""".split()  # noqa: SIM905
-)
-"""The classifier knows more languages, but would take a short English text for Latin or Nigerian Pidgin."""
-_classifier_lock = threading.Lock()
 
 
 def is_latin(text: str) -> bool:
@@ -44,17 +35,3 @@ def other_language(text: str) -> str:
         for word in map(str.lower, written)
     )
     return LATIN if len(written) >= _MIN_WORDS and english < _MIN_ENGLISH_SHARE * len(written) else ""
-
-
-def find_languages(texts: Iterable[str]) -> list[str]:
-    """Return the ISO 639 codes of the texts' languages, the most frequent first."""
-    codes = Counter(_CODES.get(other_language(text)) or _classify(text[:_SAMPLED_CHARS]) for text in texts)
-    return [code for code, _ in codes.most_common()]
-
-
-def _classify(text: str) -> str:
-    """The classifier takes a second and 80 MB to load, so it is loaded once, and only for a text that needs it."""
-    import py3langid
-
-    with _classifier_lock:
-        return next(str(code) for code, _ in py3langid.rank(text) if code in _WIDELY_WRITTEN)

@@ -6,7 +6,7 @@ import pytest
 import pytest_asyncio
 
 from core.chat import search
-from core.domain.languages import find_languages
+from core.chat.search import find_languages
 from core.memory.recall import index_sync
 from tests.recall.person import chatter
 from tests.recall.test_typed import listed

@@ -9,7 +9,7 @@ import inspect
 import logging
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from enum import IntEnum
 from functools import cache
@@ -193,8 +193,11 @@ class StoredIndex:
             except Exception as error:
                 log.log(logging.DEBUG if isinstance(error, Outage) else logging.ERROR, "%s", describe(error))
 
-    async def update_all(self) -> None:
-        """Store the long tails of all accounts, and build their outdated segments again."""
+    async def update_all(self, report: Callable[[int, int], None] = lambda done, total: None) -> None:
+        """Store the long tails of all accounts, and build their outdated segments again.
+
+        `report` is told how many entries of the tail in hand are stored, and how many it has.
+        """
         revisions = await self._journal.read(accounts.revisions)
         changed = [number for number, revision in revisions.items() if self._checked_revisions.get(number) != revision]
         for account_ids in batched(changed, _ACCOUNTS_PER_READ):
@@ -206,7 +209,7 @@ class StoredIndex:
                 for key, tail in layout.tails.items()
                 if len(tail) >= (_MIN_ROOM_TAIL if key[0] in rooms else _MIN_PERSON_TAIL)
             ]
-            await self._update(layout, outdated, long)
+            await self._update(layout, outdated, long, report)
             # Vectors arrive without a new revision.
             waiting = {segment.account_id for segment in layout.segments if self._lacks_vectors(segment)}
             waiting |= {account_id for account_id, _ in long}
@@ -219,9 +222,11 @@ class StoredIndex:
         totals = accumulate(len(layout.tails[key]) for key in shortest_first)
         too_long = [key for key, total in zip(shortest_first, totals, strict=True) if total > MAX_TAIL]
         with suppress(Outage):
-            await self._update(layout, outdated, too_long)
+            await self._update(layout, outdated, too_long, lambda done, total: None)
 
-    async def _update(self, layout: Layout, outdated: list[Segment], tails: list[tuple[int, Kind]]) -> None:
+    async def _update(
+        self, layout: Layout, outdated: list[Segment], tails: list[tuple[int, Kind]], report: Callable[[int, int], None]
+    ) -> None:
         last_ids = {(segment.account_id, segment.kind): 0 for segment in outdated}
         last_ids |= {key: int(layout.tails[key][:, 0].max()) for key in tails}
         for (account_id, kind), last_id in last_ids.items():
@@ -231,6 +236,8 @@ class StoredIndex:
                     if not (new := await self._journal.read(self._build_next, account_id, kind, last_id)):
                         break
                     conflicts = 0 if await self._journal.write(segments.replace, new) else conflicts + 1
+                if (tail := layout.tails.get((account_id, kind))) is not None:
+                    report(int((tail[:, 0] <= new.last_id).sum()), len(tail))
 
     def _inspect(self, db: Db, account_ids: Sequence[int]) -> tuple[Layout, list[Segment]]:
         layout = segments.layout(db, account_ids)
