@@ -181,8 +181,11 @@ async def test_a_room_is_indexed_in_the_background_and_found_by_meaning_once_it_
     store = (await person()).store
     readable = await hear(store, GENERAL, post("We adopted a puppy", time=NOW - timedelta(days=99)), *small_talk(40))
 
-    await store.recall.stored.update_all()
+    reports = []
+    await store.recall.stored.update_all(lambda done, total: reports.append((done, total)))
     assert hash_term("puppi") in await stored_terms(store.journal)
+    assert reports == sorted(reports)
+    assert reports[-1] == (41, 41)
 
     await EmbeddingBacklog(store.journal, store.embedder).drain()
     assert texts(await ask(store, readable, "is there a dog?"))[0] == "We adopted a puppy"

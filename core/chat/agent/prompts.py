@@ -20,6 +20,7 @@ from core.domain.memories import Memory, ProfilePart, short_id
 from core.domain.messages import Overheard
 from core.domain.records import EndReason, Message, MessageKind
 from core.domain.visible import LAPSED
+from core.domain.zones import describe_zone
 from core.llm.tokens import TOKENS_PER_IMAGE, TOKENS_PER_MESSAGE, estimate_tokens, truncate_to_tokens
 
 _RULES = """\
@@ -159,7 +160,7 @@ class _ContextBlock:
         return _CONTEXT.format(
             name=_quote(self._name) if self._name else "a person",
             where=self._where,
-            time=f"{local(message.said_at, message.zone):%A %Y-%m-%d %H:%M} ({message.zone})",
+            time=f"{local(message.said_at, message.zone):%A %Y-%m-%d %H:%M} ({describe_zone(message.zone)})",
             paused=_PAUSED if message.fleeting else "",
             profile=facts and _PROFILE.format(facts),
             memories=self._join(memory for memory in others if not memory.channel),
