@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_TRIM_INTERVAL_SECONDS = 30
+_FREE_MEMORY_SECONDS = 60
 
 
 async def run_platforms(settings: Settings, *, learns: bool) -> None:
@@ -115,13 +115,17 @@ def _freeze_startup_objects() -> None:
 
 
 def _keep_returning_freed_memory() -> None:
-    """glibc holds on to the pages that each thread has freed, so a process that runs for long would slowly grow."""
-    if sys.platform != "linux" or not hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
-        return
+    """Keep a long-running process from growing.
 
-    def trim_regularly() -> None:
+    Under a light load Python seldom collects old cycles, and glibc holds on to the pages that each thread has freed.
+    """
+    trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
+
+    def free_regularly() -> None:
         while True:
-            time.sleep(_TRIM_INTERVAL_SECONDS)
-            libc.malloc_trim(ctypes.c_size_t(0))
+            time.sleep(_FREE_MEMORY_SECONDS)
+            gc.collect()
+            if trim:
+                trim(ctypes.c_size_t(0))
 
-    threading.Thread(target=trim_regularly, name="malloc-trim", daemon=True).start()
+    threading.Thread(target=free_regularly, name="free-memory", daemon=True).start()
