@@ -44,7 +44,8 @@ def imitates_tool_call(text: str, tools: list[str]) -> bool:
 def json_objects(text: str, fields: Set[str]) -> list[dict[str, Any]]:
     """Return the outermost JSON objects in a text that have any of these fields, longest first.
 
-    There can be several, because the prose around the answer may hold braces or a short example.
+    There can be several, because the prose around the answer may hold braces or a short example. A lone object
+    without the fields counts only if it is empty, since its content would be lost.
     """
     candidates: list[tuple[int, dict[str, Any]]] = []
     end = attempts = 0
@@ -58,7 +59,7 @@ def json_objects(text: str, fields: Set[str]) -> list[dict[str, Any]]:
         except (RecursionError, ValueError):
             break
     candidates.sort(key=lambda candidate: -candidate[0])
-    return [value for _, value in candidates if value.keys() & fields or attempts == 1]
+    return [value for _, value in candidates if value.keys() & fields or (attempts == 1 and not any(value.values()))]
 
 
 class DraftFilter:

@@ -41,6 +41,13 @@ async def test_json_is_found_in_prose_that_has_braces(wire, written):
     assert await wire.extract(whole(content=written)) == {"town": "Busan"}
 
 
+@pytest.mark.parametrize(
+    ("written", "is_taken"), [("{}", True), ('{"facts": []}', True), ('{"facts": ["User likes tea"]}', False)]
+)
+def test_an_object_of_another_shape_is_taken_for_an_empty_answer_only_if_it_is_empty(written, is_taken):
+    assert bool(drafts.json_objects(written, {"add", "end"})) == is_taken
+
+
 @pytest.mark.parametrize(("finish", "end"), [("stop", ""), (None, "data: [DONE]\n\n")], ids=["finish reason", "DONE"])
 async def test_either_end_marker_completes_a_stream(wire, finish, end):
     said = await wire.answer(stream(delta(finish, content="Hi"), end=end))

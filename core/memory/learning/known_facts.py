@@ -18,6 +18,7 @@ from core.storage.journal import Db, Journal, channels, facts, locking, messages
 _SEARCH_CHARS = 2500
 _MAX_CORE_FACTS = 200
 _MAX_LATEST_CHANNEL_FACTS = 60
+_MAX_REPEATS_READ = 10
 _MESSAGES_PER_SEARCH = 8
 _RECENTLY_LAPSED = timedelta(days=120)
 """A plan is still shown for this long after its date, because "we did it!" means nothing without it."""
@@ -31,6 +32,8 @@ class KnownFact:
     """The fact's primary source."""
     entities: Sequence[Entity]
     """Its subject and its object."""
+    repeated_at: Sequence[datetime] = ()
+    """When later messages said the same. Of a fact that the room may hear, only those that it may hear count."""
 
     @property
     def copied_terms(self) -> set[str]:
@@ -150,7 +153,8 @@ def _load(db: Db, new: Sequence[Message], hits: Sequence[int], private_hits: Seq
     core = _core_fact_ids(db, account_id, start)
     found = facts.by_ids(db, {*kept, *core, *hits, *private_hits})
     message_ids = {fact.message_id for fact in found} | {end.message_id for fact in found for end in fact.endings}
-    sources = {message.id: message for message in messages.by_ids(db, message_ids)}
+    repeats = {fact.id: sorted(set(fact.sources) - {fact.message_id})[-_MAX_REPEATS_READ:] for fact in found}
+    sources = {message.id: message for message in messages.by_ids(db, message_ids.union(*repeats.values()))}
     heard = {m.id: m for m in sources.values() if narrower_audience(m.audience, audience) == audience}
     entities = facts.entities_by_uuid(db, {uuid for fact in found for uuid in (fact.subject, fact.object)})
 
@@ -159,9 +163,11 @@ def _load(db: Db, new: Sequence[Message], hits: Sequence[int], private_hits: Seq
     for fact in found:
         source, is_visible = sources[fact.message_id], fact.message_id in heard
         # For a room, a fact that was ended in private still holds.
-        has_ended = _has_ended(fact, heard if is_visible else sources, start)
+        counted = heard if is_visible else sources
+        has_ended = _has_ended(fact, counted, start)
         if source.account_id == account_id and (fact.id in kept or not has_ended):
-            known = KnownFact(fact, source, [entities[fact.subject], entities[fact.object]])
+            repeated_at = [counted[number].said_at for number in repeats[fact.id] if number in counted]
+            known = KnownFact(fact, source, [entities[fact.subject], entities[fact.object]], repeated_at)
             (visible if is_visible else hidden)[fact.id] = known
     return Candidates(_in_order(visible, kept, hits, core), _in_order(hidden, kept, [*private_hits, *hits], core))
 

@@ -1,6 +1,7 @@
 """Decide which of the facts and endings that the extraction model proposes are stored, and with which dates."""
 
 import uuid
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -27,6 +28,7 @@ class Resolver:
     def __init__(self, ontology: Ontology, user: Entity, turns: Sequence[Message]) -> None:
         self._ontology = ontology
         self._entities = EntityResolver(ontology, user, turns)
+        self._repeated_at = defaultdict[str, list[datetime]](list)
         self._added: dict[str, KnownFact] = {}
         self._stated_starts: dict[str, Span | None] = {}
         self._sources: list[tuple[str, int]] = []
@@ -96,6 +98,7 @@ class Resolver:
         for known in repeats:
             if known.source.id == message.id or self._holds_at(known, message):
                 self._sources.append((known.fact.uuid, message.id))
+                self._repeated_at[known.fact.uuid].append(message.said_at)
                 return known
         new = self._create(item, text, message)
         # Of two facts with the same words, only the one that was said later is current.
@@ -141,6 +144,11 @@ class Resolver:
         has_ended = self.has_ended(known, message.said_at) or known.fact.stops_by(message.said_at)
         return _is_later(message, known.source) and not has_ended
 
+    def _last_said(self, known: KnownFact, until: datetime) -> datetime:
+        """Return when the person had last said a fact by that time, and so when it was last known to be true."""
+        repeats = (*known.repeated_at, *self._repeated_at[known.fact.uuid])
+        return max([known.source.said_at, *(at for at in repeats if at <= until)])
+
     def _states(self, message: Message, known: KnownFact) -> bool:
         return known.source.id == message.id or (known.fact.uuid, message.id) in self._sources
 
@@ -181,7 +189,7 @@ class Resolver:
         is_duplicate = any((ending.fact, ending.message_id) == (fact.uuid, message.id) for ending in self._endings)
         if is_duplicate or (message.kind is MessageKind.HEARD and fact.subject == self._entities.user.uuid):
             return
-        at = change_time(when, old.source.said_at, message.said_at)
+        at = change_time(when, self._last_said(old, message.said_at), message.said_at)
         if reason is not EndReason.CHANGED or fact.kind is FactKind.PLAN:
             at = min(at, message.said_at)
         if successor and successor.source.id == message.id and reason is EndReason.CHANGED and not is_hidden:

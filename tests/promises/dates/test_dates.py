@@ -252,6 +252,15 @@ async def test_a_move_that_is_told_late_ends_a_home_that_later_news_had_ended_al
     assert await ann.recalled(TIMES[3]) == {"Cork"}
 
 
+async def test_a_home_that_was_named_again_lasts_at_least_until_then(ann):
+    await ann.check(ann.say("Busan", TIMES[1]), [])
+    await ann.check(ann.say("Busan", TIMES[5]), [])
+
+    await ann.check(ann.tell_of("Cork", 2017), [])
+
+    assert (await ann.recalled(TIMES[5]), await ann.recalled(TOLD_OF_AT)) == ({"Busan"}, {"Cork"})
+
+
 @pytest.mark.parametrize(("year", "home_in_2014"), [(2013, "Busan"), (2009, "Seoul")])
 async def test_later_news_outranks_earlier_news_whatever_year_it_speaks_of(ann, year, home_in_2014):
     await ann.check(ann.say("Seoul", TIMES[1]), [])
