@@ -31,6 +31,7 @@ class Resolver:
         self._repeated_at = defaultdict[str, list[datetime]](list)
         self._added: dict[str, KnownFact] = {}
         self._stated_starts: dict[str, Span | None] = {}
+        self._delayed_starts: dict[str, datetime] = {}
         self._sources: list[tuple[str, int]] = []
         self._endings: list[Ending] = []
 
@@ -70,6 +71,7 @@ class Resolver:
             for proposed in proposal.end:
                 if proposed.message == number:
                     self._apply_ending(proposed, message, by_id, is_hidden=False)
+            self._close_gaps(message)
         return proposal
 
     def apply_private_endings(
@@ -207,6 +209,14 @@ class Resolver:
         new = self._added.get(fact_uuid)
         if new and new.fact.kind is FactKind.STATE and new.fact.valid_at < start and not new.fact.until:
             self._added[fact_uuid] = replace(new, fact=replace(new.fact, valid_at=start))
+            self._delayed_starts[fact_uuid] = start
+
+    def _close_gaps(self, message: Message) -> None:
+        """Where one ending has delayed a new state, let the other facts that it replaces last until then too."""
+        for position, ending in enumerate(self._endings):
+            start = self._delayed_starts.get(ending.by_fact)
+            if start and ending.message_id == message.id and ending.reason is EndReason.CHANGED:
+                self._endings[position] = replace(ending, at=max(ending.at, min(start, message.said_at)))
 
 
 def _is_later(message: Message, other: Message) -> bool:

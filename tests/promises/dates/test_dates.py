@@ -261,6 +261,16 @@ async def test_a_home_that_was_named_again_lasts_at_least_until_then(ann):
     assert (await ann.recalled(TIMES[5]), await ann.recalled(TOLD_OF_AT)) == ({"Busan"}, {"Cork"})
 
 
+async def test_a_move_that_ends_two_homes_leaves_no_time_without_one(ann):
+    await ann.check(ann.say("Tokyo", TIMES[3]), [])
+    await ann.check(ann.tell_of("Cork", 2021), [])
+    await ann.check(ann.restore(ann.listed[0]), [])
+
+    await ann.check(ann.tell_of("Seoul", 2017), [])
+
+    assert await ann.recalled(TIMES[4]) == {"Tokyo"}
+
+
 @pytest.mark.parametrize(("year", "home_in_2014"), [(2013, "Busan"), (2009, "Seoul")])
 async def test_later_news_outranks_earlier_news_whatever_year_it_speaks_of(ann, year, home_in_2014):
     await ann.check(ann.say("Seoul", TIMES[1]), [])
