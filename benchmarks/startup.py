@@ -1,6 +1,6 @@
 """The processor time of each command, against another checkout of Whilom in the same run.
 
-python -m benchmarks.startup OTHER_CHECKOUT [--runs 9] [--messages 500] [--only status recall]
+python -m benchmarks.startup OTHER_CHECKOUT [--libraries FOLDER] [--runs 9] [--messages 500] [--only status recall]
 
 Both checkouts run in this Python, with bytecode, in turns. Each has its own data folder with the same imported
 messages and their vectors, no chat model and no graph. `run` is stopped once it is connected to a loopback Slack.
@@ -56,11 +56,11 @@ COMMANDS = {
 
 
 class Checkout:
-    def __init__(self, source: Path, folder: Path, messages: int, slack: dict[str, str]) -> None:
+    def __init__(self, python_path: list[Path], folder: Path, messages: int, slack: dict[str, str]) -> None:
         self._folder, self._slack = folder, slack
         left_out = (*OUTSIDE_SETTINGS, "PYTHONDONTWRITEBYTECODE")
         self._env = {name: value for name, value in os.environ.items() if not name.startswith(left_out)} | {
-            "PYTHONPATH": str(source.resolve()),
+            "PYTHONPATH": os.pathsep.join(str(path.resolve()) for path in python_path),
             "PYTHONPYCACHEPREFIX": str(folder.parent / "bytecode"),
             "WHILOM_DATA_DIR": str(folder / "data"),
             "WHILOM_EMBEDDED_GRAPH": "false",
@@ -112,6 +112,7 @@ def transcript(messages: int) -> str:
 def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("other", type=Path, metavar="OTHER_CHECKOUT")
+    parser.add_argument("--libraries", type=Path, metavar="FOLDER", help="packages that only the other checkout needs")
     parser.add_argument("--runs", type=int, default=9)
     parser.add_argument("--messages", type=int, default=500)
     parser.add_argument("--only", nargs="+", choices=[name.lstrip("-") for name in COMMANDS], metavar="COMMAND")
@@ -123,7 +124,7 @@ def main() -> bool:
     print(f"Processor seconds, median of {options.runs} runs")
     print(f"{'':10} {'other':>7} {'this':>7} {'ratio':>7}", flush=True)
     with tempfile.TemporaryDirectory() as scratch, LoopbackSlack(rate_limits=False) as slack:
-        sources = {"other": options.other, "this": THIS_CHECKOUT}
+        sources = {"other": list(filter(None, [options.other, options.libraries])), "this": [THIS_CHECKOUT]}
         both = [Checkout(path, Path(scratch, name), options.messages, slack.env) for name, path in sources.items()]
         for name in names:
             # The first pair of runs writes the bytecode.
