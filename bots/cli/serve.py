@@ -4,6 +4,7 @@ import asyncio
 import ctypes
 import gc
 import logging
+import platform
 import sys
 import threading
 import time
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _FREE_MEMORY_SECONDS = 60
+_M_ARENA_MAX = -8
+"""A parameter of glibc's `mallopt`."""
 
 
 async def run_platforms(settings: Settings, *, learns: bool) -> None:
@@ -36,6 +39,7 @@ async def run_platforms(settings: Settings, *, learns: bool) -> None:
             "No platform has tokens. Set SLACK_BOT_TOKEN and SLACK_APP_TOKEN, or DISCORD_TOKEN, in .env; "
             "`whilom chat` needs none."
         )
+    _keep_returning_freed_memory()
     async with (
         Installation(settings, progress).serve_assistant(_dm_routes(slack, discord), learns=learns) as assistant,
         asyncio.TaskGroup() as platforms,
@@ -49,13 +53,12 @@ async def run_platforms(settings: Settings, *, learns: bool) -> None:
 
             platforms.create_task(serve_discord(assistant, discord))
         _freeze_startup_objects()
-        _keep_returning_freed_memory()
 
 
 async def run_learner(settings: Settings) -> None:
+    _keep_returning_freed_memory()
     async with Installation(settings, progress).serve_learner():
         _freeze_startup_objects()
-        _keep_returning_freed_memory()
         log.info("Learning.")
         await asyncio.Future()
 
@@ -119,13 +122,15 @@ def _keep_returning_freed_memory() -> None:
 
     Under a light load Python seldom collects old cycles, and glibc holds on to the pages that each thread has freed.
     """
-    trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
+    glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+    if glibc:
+        glibc.mallopt(_M_ARENA_MAX, 2)  # Otherwise each new thread gets a heap of its own.
 
     def free_regularly() -> None:
         while True:
             time.sleep(_FREE_MEMORY_SECONDS)
             gc.collect()
-            if trim:
-                trim(ctypes.c_size_t(0))
+            if glibc:
+                glibc.malloc_trim(ctypes.c_size_t(0))
 
     threading.Thread(target=free_regularly, name="free-memory", daemon=True).start()

@@ -48,11 +48,13 @@ async def open_assistant(
 
         model = None
         if endpoint := endpoints.for_replies(settings):
+            from core.chat.search import load_classifier
             from core.llm.chat import ChatModel
 
             model = ChatModel(endpoint, concurrency=settings.whilom_model_concurrency, retries=1)
             stack.push_async_callback(model.close)
             await model.check()
+            load_classifier()
         speech = None
         if endpoint := endpoints.for_speech(settings):
             speech = SpeechModel(endpoint)

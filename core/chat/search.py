@@ -93,6 +93,11 @@ def find_languages(texts: Iterable[str]) -> list[str]:
     return [code for code, _ in codes.most_common()]
 
 
+def load_classifier() -> None:
+    """Take the classifier's few megabytes at the start, and not at some search days later."""
+    _classify("Whilom")
+
+
 def _classify(text: str) -> str:
     """The lite model comes with its package, so nothing is downloaded."""
     return str(detect(text[:_CLASSIFIED_CHARS], model="lite")[0]["lang"])
