@@ -136,13 +136,13 @@ def test_the_history_is_read_across_a_crash_and_changes_made_meanwhile_are_notic
     for channel in (closed, deleted):
         turn_on(stage, ada, channel)
         say(stage, ann, channel, DECISION)
-    discord.say(ann, general, "too old", id=snowflake(31))
-    expected = [discord.say(ann, general, f"post {n}", id=snowflake(20 - n / 10)).content for n in range(101)]
+    discord.said_earlier(ann, general, "too old", id=snowflake(31))
+    expected = [discord.said_earlier(ann, general, f"post {n}", id=snowflake(20 - n / 10)).content for n in range(101)]
     for days in (None, 1, 2, 3, 40):
         archived_at = days and datetime.now(UTC) - timedelta(days=days)
         thread = discord.thread(general, id=snowflake(60), archived_at=archived_at)
-        discord.say(bob, thread, "an old reply", id=snowflake(59))
-        discord.say(bob, thread, f"reply {days}", id=snowflake((days or 0) + 1))
+        discord.said_earlier(bob, thread, "an old reply", id=snowflake(59))
+        discord.said_earlier(bob, thread, f"reply {days}", id=snowflake((days or 0) + 1))
         expected += [f"reply {days}"] if days != 40 else []
     discord.say(ann, discord.thread(general, PRIVATE_THREAD), "just between us")
     held = discord.fault(f"GET .*{general.id}/messages", skip=1)

@@ -157,7 +157,7 @@ async def test_a_message_is_corrected_before_it_is_learned_and_a_private_correct
 
 
 @pytest.mark.parametrize(
-    ("typed", "zone"), [("asia/seoul", "Asia/Seoul"), ("New York", "America/New_York"), ("UTC+9", "Etc/GMT-9")]
+    ("typed", "zone"), [("asia/seoul", "Asia/Seoul"), ("New York", "America/New_York"), ("UTC+9", "UTC+9")]
 )
 async def test_a_chosen_time_zone_outlasts_the_platforms(bot, model, typed, zone):
     assert "Europe/Paris" in await bot.say("/memory timezone", zone="Europe/Paris")

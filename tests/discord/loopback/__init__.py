@@ -186,6 +186,12 @@ class Discord:
         self._do(self.publish(message))
         return message
 
+    def said_earlier(self, author, channel, text, **details):
+        """Add a message to a channel's history without an event, which the bot might handle after a later command."""
+        message = Message(channel, author, text, **details)
+        self.store(message)
+        return message
+
     def send_again(self, said):
         if isinstance(said, Interaction):
             self._do(self.gateway.dispatch("INTERACTION_CREATE", said.json()))
@@ -293,9 +299,12 @@ class Discord:
         by_role = self.role_mentions_show_text and message.channel.guild.bot_role in message.mentions
         return by_role or self.gateway.intents & MESSAGE_CONTENT
 
-    async def publish(self, message, edited=False):
+    def store(self, message):
         self.messages[message.id] = message
         message.channel.last_message_id = max(message.channel.last_message_id, message.id)
+
+    async def publish(self, message, edited=False):
+        self.store(message)
         shows_target = self.replies_show_their_target and BOT in message.mentions
         data = message.json(lambda each: shows_target or self.reveals(each))
         await self._tell(message.channel, "MESSAGE_UPDATE" if edited else "MESSAGE_CREATE", data)
