@@ -204,8 +204,7 @@ def _save_note(
     db: Db, job: ReplyJob, message: Message, text: str, source_ids: Collection[int], was_requested: bool
 ) -> bool:
     jobs.update_leased(db, job)
-    exchanges.require_usable(db, job, message, source_ids)
-    sources = messages.by_ids(db, source_ids)
+    sources = [source for source in exchanges.require_usable(db, job, message, source_ids) if source.id in source_ids]
     # A note is erased with what it took words from, and not with all that happened to be in the prompt.
     quoted = provenance.quoted_sources(text, [message.text], provenance.with_fact_texts(db, sources))
     if any(source.kind is MessageKind.ROOM_NOTE for source in sources):
