@@ -22,12 +22,13 @@ from graphiti_core import Graphiti
 from langchain_core.messages import HumanMessage
 from pydantic import BaseModel
 
+from benchmarks.asking import answer_to
 from benchmarks.locomo_data import Conversation, load
 from benchmarks.memory import add_person, load_isolated_settings
 from bots.cli.maintenance import learn
 from bots.cli.progress import progress
 from bots.terminal.local_user import LocalUser
-from core import Account, Delivery, Done, render
+from core import Account, render
 from core.app import open_assistant, open_store
 from core.config.settings import Settings
 from core.domain.errors import WhilomError
@@ -93,23 +94,16 @@ async def remember(settings: Settings, conversation: Conversation) -> int:
 
 async def ask_whilom(settings: Settings, person: str, question: str) -> str:
     """Ask on a copy of the memory, so that no question or answer is remembered for the next one."""
-    answers = []
-
-    async def deliver(delivery: Delivery) -> None:
-        answers.extend([event.content async for event in delivery.events if isinstance(event, Done)])
-        await delivery.record_part("")
-
     user = LocalUser(Account.parse(person), person, None)
     with tempfile.TemporaryDirectory() as folder:
         for file in settings.whilom_data_dir.glob("journal.db*"):
             shutil.copy(file, folder)
         copy = settings.model_copy(update={"whilom_data_dir": Path(folder), "whilom_embedded_graph": False})
-        async with open_assistant(copy) as (assistant, _), assistant.answering(user.conversation, deliver):
-            await assistant.receive(user.message(question))
-            await assistant.answered(user.conversation)
-    if not isinstance(answers[-1], str):
-        raise WhilomError(f"The model gave no answer. {render(answers[-1]).splitlines()[0]}")
-    return answers[-1]
+        async with open_assistant(copy) as (assistant, _):
+            answer = await answer_to(assistant, user.message(question))
+    if not isinstance(answer, str):
+        raise WhilomError(f"The model gave no answer. {render(answer).splitlines()[0]}")
+    return answer
 
 
 async def ask_peer(graphiti: Graphiti, model: ChatModel, person: str, question: str) -> str:

@@ -1,5 +1,6 @@
 import gc
 import signal
+import socket
 import sys
 from functools import cache
 from pathlib import Path
@@ -139,3 +140,11 @@ async def learning_bot(tmp_path, model, embedded_graph):
 @pytest.fixture
 def quick_retries(monkeypatch):
     monkeypatch.setattr("core.memory.learning.learner.RETRY_SECONDS", (0, 0, 0))
+
+
+@pytest.fixture
+def closed_port():
+    """A loopback port that is ours while the test runs, with nothing listening on it."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]

@@ -17,10 +17,11 @@ from itertools import count, pairwise
 from pathlib import Path
 from unittest.mock import patch
 
+from benchmarks.asking import answer_to
 from benchmarks.learning.formats import BOT, ChatMessage, Cost, Outcome, Person, Question, Run, StoredFact
 from bots.cli.progress import progress
 from bots.terminal.local_user import LocalUser, as_plain_text
-from core import Account, Delivery, Done, Incoming, MemoryService, Settings, WhilomError
+from core import Account, Incoming, MemoryService, Settings, WhilomError
 from core.app import Store, open_assistant, open_store
 from core.app.learner import LearningRuntime, open_learning
 from core.chat.intake import sanitize_incoming
@@ -171,20 +172,12 @@ async def _list_facts(memory: MemoryService, person: Person) -> tuple[list[Store
 
 async def _ask(settings: Settings, person: Person, question: Question) -> str:
     """Ask on a copy of the journal and the graph, so that no question or answer is remembered for the next one."""
-    answers = []
-
-    async def deliver(delivery: Delivery) -> None:
-        answers.extend([event.content async for event in delivery.events if isinstance(event, Done)])
-        await delivery.record_part("")
-
     incoming = _incoming(person, question.text, question.asked_at, "question")
     with tempfile.TemporaryDirectory() as folder:
         await asyncio.to_thread(shutil.copytree, settings.whilom_data_dir, folder, dirs_exist_ok=True)
         copy = settings.model_copy(update={"whilom_data_dir": Path(folder)})
-        async with open_assistant(copy, learns=False) as (assistant, _), assistant.answering(incoming.outlet, deliver):
-            await assistant.receive(incoming)
-            await assistant.answered(incoming.outlet)
-    return as_plain_text(answers[-1])
+        async with open_assistant(copy, learns=False) as (assistant, _):
+            return as_plain_text(await answer_to(assistant, incoming))
 
 
 @contextmanager

@@ -30,10 +30,11 @@ from pathlib import Path
 from langchain_core.messages import HumanMessage, SystemMessage
 from pydantic import AwareDatetime, BaseModel
 
+from benchmarks.asking import answer_to
 from benchmarks.learning.__main__ import choose_judge
 from benchmarks.memory import load_isolated_settings
 from bots.terminal.local_user import LocalUser, as_plain_text
-from core import Account, Assistant, Delivery, Done, Incoming, Overheard, Settings, WhilomError
+from core import Account, Assistant, Incoming, Overheard, Settings, WhilomError
 from core.app import open_assistant, open_store
 from core.llm.chat import ChatModel
 from core.memory.learning.embeddings import EmbeddingBacklog
@@ -82,16 +83,7 @@ class Verdict(BaseModel):
 
 
 async def send(assistant: Assistant, message: Incoming) -> str:
-    answers = []
-
-    async def deliver(delivery: Delivery) -> None:
-        answers.extend([event.content async for event in delivery.events if isinstance(event, Done)])
-        await delivery.record_part("")
-
-    async with assistant.answering(message.outlet, deliver):
-        await assistant.receive(message)
-        await assistant.answered(message.outlet)
-    return as_plain_text(answers[-1])
+    return as_plain_text(await answer_to(assistant, message))
 
 
 async def overhear(settings: Settings, month: Month) -> None:

@@ -1,7 +1,6 @@
 """The commands that need no memory, and starts that cannot succeed."""
 
 import json
-import socket
 from importlib.metadata import version
 
 import pytest
@@ -37,14 +36,6 @@ def the_one_line(done):
     [line] = done.stderr.splitlines()
     assert line.startswith("whilom: ")
     return line
-
-
-@pytest.fixture
-def closed_port():
-    """Ours while the test runs, with nothing listening on it."""
-    with socket.socket() as held:
-        held.bind(("127.0.0.1", 0))
-        yield held.getsockname()[1]
 
 
 def imported_by(done):

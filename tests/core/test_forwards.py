@@ -20,13 +20,6 @@ async def edit(bot, message, text, **parts):
     await bot.assistant.edit(message.id, text, datetime.now(UTC) + timedelta(seconds=1), message.room, **parts)
 
 
-async def sent(bot, text, **more):
-    message = bot.message(text, **more)
-    await bot.assistant.receive(message)
-    await bot.answer_to(message)
-    return message
-
-
 @pytest.mark.parametrize("text", ["remember this", "", "yes"])
 async def test_the_model_reads_a_forward_once_with_its_author(bot, model, text):
     await bot.say(text, forwarded=FROM_BOB)
@@ -100,7 +93,7 @@ async def test_making_a_message_private_takes_its_forward_out_of_the_room(bot, m
 @pytest.mark.parametrize("how", ["deleted", "forgotten", "its message forgotten", "removed by an edit"])
 async def test_an_erased_forward_leaves_the_disk_with_the_reply_that_read_it(bot, model, how):
     model.reply = lambda call: "Bob is in Zanzibar."
-    message = await sent(bot, "look at this", forwarded=FROM_BOB)
+    message = await bot.send("look at this", forwarded=FROM_BOB)
 
     if how == "deleted":
         await bot.assistant.delete([message.id])
@@ -115,7 +108,7 @@ async def test_an_erased_forward_leaves_the_disk_with_the_reply_that_read_it(bot
 
 
 async def test_a_forward_that_was_erased_is_not_read_back_from_its_thread(bot, model):
-    first = await sent(bot, "look at this", room=GENERAL, thread="t", forwarded=FROM_BOB)
+    first = await bot.send("look at this", room=GENERAL, thread="t", forwarded=FROM_BOB)
     said = {"account": first.account, "name": "Ann", "text": first.text, "time": first.time}
     bot.thread = [Overheard(id=first.id, forwarded=FROM_BOB, **said)]
     await bot.say(f"/forget {bot.id_of('launch')}")
@@ -128,7 +121,7 @@ async def test_a_forward_that_was_erased_is_not_read_back_from_its_thread(bot, m
 
 async def test_an_edit_keeps_the_files_and_forwards_of_a_message(bot, model):
     notes = bot.attach("notes.txt", b"The gate code is on the fridge.")
-    message = await sent(bot, "look at tihs", forwarded=FROM_BOB, attachments=(notes,))
+    message = await bot.send("look at tihs", forwarded=FROM_BOB, attachments=(notes,))
 
     await edit(bot, message, "look at this")
 
@@ -140,7 +133,7 @@ async def test_an_edit_keeps_the_files_and_forwards_of_a_message(bot, model):
 
 
 async def test_an_edit_that_changes_nothing_visible_keeps_the_reply(bot):
-    message = await sent(bot, "", forwarded=FROM_BOB)
+    message = await bot.send("", forwarded=FROM_BOB)
 
     await edit(bot, message, "", forwarded=FROM_BOB, attachments=())
 
@@ -158,7 +151,7 @@ async def test_a_forward_in_a_pause_is_read_but_not_kept(bot, model):
 
 @pytest.mark.parametrize("text", ["/remember", "/remember for the plan"])
 async def test_remember_saves_a_forward_until_its_message_is_deleted(bot, text):
-    message = await sent(bot, text, forwarded=FROM_BOB)
+    message = await bot.send(text, forwarded=FROM_BOB)
     assert "Bob: I live in Zanzibar" in await bot.say("/recall launch")
 
     await bot.assistant.delete([message.id])

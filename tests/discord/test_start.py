@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import socket
 from contextlib import nullcontext
 from types import SimpleNamespace
 from unittest.mock import AsyncMock
@@ -11,7 +10,7 @@ import discord.client as sdk_client
 import pytest
 
 from bots.discord.bot import serve
-from bots.discord.gateway import MAX_RECONNECT_SECONDS
+from bots.discord.sdk_patches import MAX_RECONNECT_SECONDS
 from bots.discord.settings import DiscordSettings
 from core import Naming, SetupError
 from tests.discord.loopback import Discord
@@ -33,13 +32,6 @@ NOBODY_WRITES = SimpleNamespace(
 def discord():
     with Discord() as discord:
         yield discord
-
-
-@pytest.fixture
-def closed_port():
-    with socket.socket() as held:
-        held.bind(("127.0.0.1", 0))
-        yield f"127.0.0.1:{held.getsockname()[1]}"
 
 
 def serving(discord, **changes):
@@ -73,7 +65,7 @@ def test_whilom_manifest_prints_the_invite(discord, installation):
 
 async def test_an_api_that_is_not_there_is_named(discord, closed_port):
     with pytest.raises(SetupError, match="DISCORD_API_URL"):
-        await serving(discord, DISCORD_API_URL=f"http://{closed_port}/api/v10")
+        await serving(discord, DISCORD_API_URL=f"http://127.0.0.1:{closed_port}/api/v10")
 
 
 async def test_an_api_url_without_its_path_is_named(discord):
@@ -94,7 +86,7 @@ async def test_an_api_url_may_end_in_a_slash(discord):
 
 async def test_a_gateway_that_is_not_there_is_named_without_a_traceback(discord, closed_port, caplog):
     with pytest.raises(SetupError, match="DISCORD_GATEWAY_URL"):
-        await serving(discord, DISCORD_GATEWAY_URL=f"ws://{closed_port}")
+        await serving(discord, DISCORD_GATEWAY_URL=f"ws://127.0.0.1:{closed_port}")
 
     assert caplog.records == []
 

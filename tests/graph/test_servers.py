@@ -1,7 +1,6 @@
 """A graph server named by a setting: FALKORDB_URL, and the ways in which it or NEO4J_URI can be wrong."""
 
 import asyncio
-import socket
 from pkgutil import resolve_name
 
 import pytest
@@ -13,13 +12,6 @@ from tests.support.bot import Bot
 from tests.support.graph import Graph
 from tests.support.model import extract
 from tests.support.waiting import eventually
-
-
-@pytest.fixture
-def closed_port():
-    with socket.socket() as held:
-        held.bind(("127.0.0.1", 0))
-        yield held.getsockname()[1]
 
 
 async def refusal(tmp_path, **env):

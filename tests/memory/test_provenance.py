@@ -156,15 +156,8 @@ async def test_a_second_message_in_a_thread_of_unknown_kind_is_answered_without_
     assert await bot.say("where do I work?", **where) == "I know nothing about that."
 
 
-async def say_and_keep(bot, text, **where):
-    message = bot.message(text, **where)
-    await bot.assistant.receive(message)
-    await bot.answer_to(message)
-    return message
-
-
 async def test_an_edit_does_not_reach_the_room_that_the_old_words_were_shared_with(bot, model):
-    said = await say_and_keep(bot, "I work at Acme", room=STAFF)
+    said = await bot.send("I work at Acme", room=STAFF)
     await bot.say(f"/memory share {bot.id_of('Acme')}", room=BOARD)
 
     await bot.assistant.edit(said.id, f"I work at {MARK}", datetime.now(UTC), STAFF)
@@ -174,7 +167,7 @@ async def test_an_edit_does_not_reach_the_room_that_the_old_words_were_shared_wi
 
 
 async def test_an_edit_made_after_guests_have_joined_does_not_reach_the_workspace(bot, model):
-    said = await say_and_keep(bot, "I work at Acme", room=GENERAL)
+    said = await bot.send("I work at Acme", room=GENERAL)
 
     await bot.assistant.edit(said.id, f"I work at {MARK}", datetime.now(UTC), channel("general", RoomKind.OUTSIDERS))
 
@@ -185,7 +178,7 @@ async def test_editing_a_correction_changes_its_words_and_keeps_the_correction(l
     bot = learning_bot
     await bot.tell("I like tea")
     command = f"/memory correct {bot.fact_id('tea')}"
-    said = await say_and_keep(bot, f"{command} I like cofee")
+    said = await bot.send(f"{command} I like cofee")
 
     await bot.assistant.edit(said.id, f"{command} I like coffee", datetime.now(UTC), said.room)
     await bot.learned()

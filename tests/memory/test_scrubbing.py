@@ -31,13 +31,6 @@ def long_delay(monkeypatch):
     monkeypatch.setattr(scrubber, "_MIN_DELAY_SECONDS", 10**6)
 
 
-async def post(bot, text, **where):
-    message = bot.message(text, **where)
-    await bot.assistant.receive(message)
-    await bot.answer_to(message)
-    return message
-
-
 async def edit(bot, message, text):
     await bot.assistant.edit(message.id, text, datetime.now(UTC), message.room)
     await eventually(lambda: not bot.rows("SELECT 1 FROM jobs WHERE queue = 'erase'"))
@@ -53,7 +46,7 @@ async def test_many_edits_wait_no_longer_than_the_deadline_and_share_one_scrub_a
     learning_bot, long_delay, monkeypatch
 ):
     bot = learning_bot
-    posts = [await post(bot, f"I work at {MARK}", who=who) for who in ("ann", "bob", "cy")]
+    posts = [await bot.send(f"I work at {MARK}", who=who) for who in ("ann", "bob", "cy")]
     await bot.learned()
     scrubs, purges = count_calls(monkeypatch, Journal, "compact"), count_calls(monkeypatch, GraphSync, "purge")
 
@@ -80,7 +73,7 @@ async def test_a_stop_does_not_wait_for_an_erasure_that_was_set_aside(bot):
 
 
 async def test_an_edit_is_scrubbed_without_anybody_asking(bot):
-    await edit(bot, await post(bot, f"I work at {MARK}"), "I work at Acme")
+    await edit(bot, await bot.send(f"I work at {MARK}"), "I work at Acme")
 
     await eventually(lambda: not bot.rows(SCRUBBING))
 
@@ -89,7 +82,7 @@ async def test_an_edit_is_scrubbed_without_anybody_asking(bot):
 
 @pytest.mark.sqlite_only
 async def test_a_scrub_that_a_crash_prevented_is_done_at_the_next_start(bot, long_delay):
-    await edit(bot, await post(bot, f"I work at {MARK}"), "I work at Acme")
+    await edit(bot, await bot.send(f"I work at {MARK}"), "I work at Acme")
     # The last connection to close would empty the log, which a killed process does not do.
     with closing(sqlite3.connect(bot.data / "journal.db")) as db:
         db.execute("SELECT 1 FROM jobs").fetchall()
@@ -112,7 +105,7 @@ async def test_others_are_answered_during_a_scrub_but_forget_waits_for_one_that_
 
     monkeypatch.setattr(Journal, "compact", held_back)
     await bot.say(f"I work at {MARK}")
-    await edit(bot, await post(bot, "I like tea", who="bob"), "I like rain")
+    await edit(bot, await bot.send("I like tea", who="bob"), "I like rain")
     await eventually(lambda: gates)
     forgetting = asyncio.create_task(bot.say(f"/forget {bot.id_of(MARK)}"))
     await eventually(lambda: len(bot.rows("SELECT 1 FROM jobs WHERE queue = 'scrub'")) == 2)
@@ -135,7 +128,7 @@ async def test_a_graph_that_cannot_be_purged_does_not_keep_the_others_words(lear
             raise RuntimeError
         await purge(sync, account_ids)
 
-    anns = await post(bot, "I like tea")
+    anns = await bot.send("I like tea")
     await bot.tell(f"I work at {MARK}", who="bob")
     with monkeypatch.context() as patch:
         patch.setattr(GraphSync, "purge", failing_for_ann)
@@ -153,7 +146,7 @@ async def test_after_edits_recall_and_the_graph_are_as_if_they_were_built_anew(l
     texts = [f"I moved to {city}" for city in ("Seoul", "Busan", "Tokyo")] + ["I like tea"] * 2 + ["I like rain"]
     posts = []
     for text in [*texts, *(f"/remember box {number} has {'tea and ' * 100}cups" for number in range(2))]:
-        posts.append(await post(bot, text, room=chance.choice([None, GENERAL])))
+        posts.append(await bot.send(text, room=chance.choice([None, GENERAL])))
     await bot.learned()
 
     async def recalled():
@@ -185,7 +178,7 @@ async def test_after_edits_recall_and_the_graph_are_as_if_they_were_built_anew(l
 async def test_no_query_of_an_edit_reads_a_whole_table_that_grows_with_the_memories(learning_bot, monkeypatch):
     bot, queries = learning_bot, {}
     await bot.tell("I live in Seoul")
-    message = await post(bot, "I moved to Busan")
+    message = await bot.send("I moved to Busan")
     await bot.tell("where do I live?", "I like tea")
 
     def record(db, cursor, statement, parameters, context, many):

@@ -15,6 +15,7 @@ from core.llm import endpoint, providers
 from core.llm.chat import ChatModel
 from core.ops.checks import CheckWarning
 from core.ops.checks import models as checks
+from tests.models.wire import TOOLS
 from tests.support.bot import Bot
 from tests.support.disk import files_holding
 from tests.support.local_providers import LOCAL, VLLM, Ollama
@@ -31,7 +32,6 @@ from tests.support.providers import (
 )
 
 ALL = [*HOSTED, *LOCAL]
-TOOLS = [{"type": "function", "function": {"name": "look_up", "parameters": {"type": "object"}}}]
 
 
 def settings_for(server, **more):

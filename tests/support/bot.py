@@ -100,6 +100,13 @@ class Bot:
         assert await self.assistant.receive(message)
         return await self.answer_to(message)
 
+    async def send(self, text, **where):
+        """Say something and wait for the reply, but return the message, so that it can be edited or deleted."""
+        message = self.message(text, **where)
+        await self.assistant.receive(message)
+        await self.answer_to(message)
+        return message
+
     async def answer_to(self, message):
         await eventually(lambda: message.id in self.answers and not self.rows(_UNSENT, message.id))
         [content] = self.answers[message.id]
