@@ -10,10 +10,11 @@ from bots.discord import commands, content
 from bots.discord.channels import DiscordChannels
 from bots.discord.direct import readdress, with_direct_messages
 from bots.discord.directory import Directory
-from bots.discord.gateway import LoginLimiter, Shard, patch_sdk, plan_shards, run_shards, setup_errors
+from bots.discord.gateway import LoginLimiter, Shard, plan_shards, run_shards, setup_errors
 from bots.discord.history import HistoryReader
 from bots.discord.inbox import OUTLET, EventQueue, Inbox
 from bots.discord.replies import ReplySender
+from bots.discord.sdk_patches import patch_sdk
 from bots.discord.settings import TOKEN_HINT, DiscordSettings
 from core import Assistant, SetupError
 

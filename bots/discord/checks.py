@@ -5,7 +5,8 @@ The checks use none of the day's gateway logins, and register no commands.
 
 from dataclasses import dataclass
 
-from bots.discord.gateway import INTENT_NOT_GRANTED, LoginLimiter, Shard, patch_sdk, plan_shards, setup_errors
+from bots.discord.gateway import INTENT_NOT_GRANTED, LoginLimiter, Shard, plan_shards, setup_errors
+from bots.discord.sdk_patches import patch_sdk
 from bots.discord.settings import DiscordSettings
 from core import Account, SetupError
 

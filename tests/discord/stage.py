@@ -13,13 +13,13 @@ from tests.support.waiting import wait_until
 
 SPEED_UP = 4
 _SHORTER_PAUSES = f"""
-from bots.discord import backfill, drafts, gateway
+from bots.discord import backfill, drafts, gateway, sdk_patches
 from core.chat import bursts
 from core.storage.journal import jobs
 
 backfill.REQUEST_INTERVAL_SECONDS = 0
 gateway.LOGIN_INTERVAL_SECONDS /= {SPEED_UP}
-gateway.MIN_RECONNECT_SECONDS /= {SPEED_UP}
+sdk_patches.MIN_RECONNECT_SECONDS /= {SPEED_UP}
 drafts.EDIT_INTERVAL_SECONDS /= {SPEED_UP}
 bursts.HOLD_SECONDS = 0
 bursts.PAUSE_SECONDS /= {SPEED_UP}
