@@ -12,6 +12,7 @@ from .chat.adapter import (
     Text,
     Working,
 )
+from .chat.commands.profile import PROFILE_SECTIONS
 from .chat.results import Action, File, Item, Result, escape_markdown, guess_locale, languages, localize, render
 from .config.loader import HttpUrl, SettingsGroup, url_with_scheme
 from .config.settings import SLASH_COMMANDS, Naming, Settings
@@ -63,6 +64,7 @@ __all__ = [
     "MAX_ERASURE_SECONDS",
     "MAX_FILE_BYTES",
     "MAX_MESSAGE_CHARS",
+    "PROFILE_SECTIONS",
     "RECENT_DAYS",
     "SLASH_COMMANDS",
     "Account",

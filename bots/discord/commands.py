@@ -10,7 +10,7 @@ from discord.http import Route
 
 from bots.discord.api import Payload
 from bots.discord.menu_paths import MENU_PATHS, without_menu_path
-from core import SLASH_COMMANDS, Naming, Result, render
+from core import PROFILE_SECTIONS, SLASH_COMMANDS, Naming, Result, render
 
 log = logging.getLogger(__name__)
 
@@ -37,14 +37,13 @@ _ID = Option("id", required=True, autocomplete=True)
 _TEXT = Option("text", required=True)
 _PAGE = Option("page", type=OptionType.integer, template="page {}")
 _PERSON = Option("person", required=True, type=OptionType.user, template="<@{}>")
-_SECTIONS = ("about", "people", "plans", "instructions", "other", "past", "notes", "imports", "messages")
 
 # The descriptions are in discord.toml, as `discord_command_<command>` and `discord_command_<command>_<option>`.
 COMMAND_OPTIONS: dict[str, tuple[Option, ...]] = {
     "remember": (_TEXT,),
     "recall": (Option("words", required=True), Option("as_of", template="as of {}")),
     "forget": (Option("what", required=True, autocomplete=True),),
-    "memory list": (Option("section", choices=_SECTIONS), _PAGE),
+    "memory list": (Option("section", choices=tuple(PROFILE_SECTIONS)), _PAGE),
     "memory timeline": (Option("words"), _PAGE),
     "memory why": (Option("id", autocomplete=True), _PAGE),
     "memory correct": (_ID, _TEXT),

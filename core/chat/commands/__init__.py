@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable
 
 from core.chat.commands import activity, browse, channel, edit, preferences, profile, reminders, topics, transfer
 from core.chat.commands.context import CommandContext, CommandError, parse_yes_no, split_first_word
+from core.chat.commands.profile import PROFILE_SECTIONS
 from core.chat.items import refusal_result
 from core.chat.results import Result
 from core.domain.memories import MemoryRefusal, parse_ids
@@ -79,7 +80,7 @@ _ALIASES = {
 }
 """Other words that people try after `/memory`."""
 _COMMAND = re.compile(r"/(remember|recall|memory|forget|help)(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
-_LIST_ARGUMENTS = re.compile(rf"(?:all|everything|{'|'.join(profile.SECTIONS)})?\s*(?:page\s*)?\d*", re.IGNORECASE)
+_LIST_ARGUMENTS = re.compile(rf"(?:all|everything|{'|'.join(PROFILE_SECTIONS)})?\s*(?:page\s*)?\d*", re.IGNORECASE)
 _PAUSES = {"memory pause": True, "memory resume": False}
 
 
@@ -144,7 +145,7 @@ def _parse(text: str) -> tuple[str, str]:
     if alias := _ALIASES.get(word.lower()):
         return _resolve_alias(alias, arguments)
     name = f"memory {word.lower()}"
-    if name not in COMMANDS and word.lower() in profile.SECTIONS:
+    if name not in COMMANDS and word.lower() in PROFILE_SECTIONS:
         return _resolve_alias("memory list", f"{word} {arguments}".strip())
     return _resolve_alias(name, arguments)
 
@@ -158,7 +159,7 @@ def _resolve_alias(name: str, arguments: str) -> tuple[str, str]:
 
 
 def _unknown(name: str) -> Result:
-    words = [*(known.removeprefix("memory ") for known in COMMANDS if " " in known), *_ALIASES, *profile.SECTIONS]
+    words = [*(known.removeprefix("memory ") for known in COMMANDS if " " in known), *_ALIASES, *PROFILE_SECTIONS]
     close = difflib.get_close_matches(name.removeprefix("memory ")[:40], words, n=1, cutoff=0.7)
     if close and name not in COMMANDS:
         return Result("unknown_command_suggestion", {"name": close[0]}, private=True)

@@ -11,7 +11,7 @@ from core.domain.clock import format_date
 from core.domain.records import BOT_KINDS, HOME_AND_JOB_RELATIONS, Fact, FactKind, ImportRow, Message, MessageKind
 from core.domain.visible import VisibleMemories
 
-SECTIONS = {
+PROFILE_SECTIONS = {
     "about": 4,
     "people": 2,
     "plans": 2,
@@ -67,7 +67,7 @@ async def overview(context: CommandContext, arguments: str) -> Result:
 
 def _fact_sections(formatter: ItemFormatter) -> _Sections:
     memories, now = formatter.memories, formatter.now
-    facts: dict[str, list[Fact]] = {name: [] for name in SECTIONS}
+    facts: dict[str, list[Fact]] = {name: [] for name in PROFILE_SECTIONS}
     for fact in sorted(memories.distinct_facts(), key=lambda fact: (not fact.core, -fact.id)):
         if not memories.correction(fact):
             facts[_section_of(memories, fact) if memories.is_current(fact, now) else "past"].append(fact)
@@ -124,7 +124,7 @@ def _message_sections(memories: VisibleMemories) -> _Sections:
 def _in_page_order(sections: _Sections) -> list[tuple[str, _Entry]]:
     """Put the start of every section on the first page, so that a long section hides no other. The rest follows."""
     places = [(name, number) for name, entries in sections.items() for number in range(len(entries))]
-    first_page = set(sorted(places, key=lambda place: place[1] / SECTIONS[place[0]])[: items.PAGE_SIZE])
+    first_page = set(sorted(places, key=lambda place: place[1] / PROFILE_SECTIONS[place[0]])[: items.PAGE_SIZE])
     return [(name, sections[name][number]) for name, number in sorted(places, key=lambda p: p not in first_page)]
 
 
