@@ -36,16 +36,18 @@ async def due_result(services: Services, outlet: Outlet, job: ReplyJob) -> Resul
     late = []
     if now() - due.due > LATE_AFTER:
         late.append(Result("reminder_late", {"time": describe_time(due.due, reminder.details.schedule.zone, locale)}))
+    repeats = reminder.is_pending and reminder.details.schedule.recurrence
     if due.since:
         if job.attempts >= _MAX_ATTEMPTS_WITH_MODEL:
             services = replace(services, model=None)
         scope = await _digest_scope(services, outlet, job, reminder)
         if (digest := await catch_up(services, scope, due.since)) is None:
             return None
-        return replace(digest, private=True, notices=(*digest.notices, *late, Result("digest_more", details)))
+        how_to_stop = [Result("digest_more", details)] if repeats else []
+        return replace(digest, private=True, notices=(*digest.notices, *late, *how_to_stop))
     command = f"/memory reminders snooze {reminder.id}"
     actions = [Action(Result(label), f"{command} {length}") for label, length in _SNOOZE_BUTTONS.items()]
-    if reminder.is_pending and reminder.details.schedule.recurrence:
+    if repeats:
         actions.append(cancel_button(reminder))
     notices = (*late, Result("reminder_due_more", details))
     return Result("reminder_due", details, private=is_private, notices=notices, actions=tuple(actions))

@@ -22,6 +22,7 @@ from core.memory.reminders import NewReminder
 from core.memory.service import MemoryService
 
 _DEFAULT_SNOOZE = "10 minutes"
+_COUNTS_FROM_OLD_TIME = re.compile(r"^by |later\W*$", re.IGNORECASE)
 _NAMES_NO_REMINDER = re.compile(r"\b(?:reminders?|it|that|this|one|last)\b|알림|리마인더", re.IGNORECASE)
 
 
@@ -38,10 +39,12 @@ class ReminderEditor:
         new = self._draft(when, text)
         return await self.memory.reminders.add(self.scope, replace(new, number=number, source_ids=source_ids))
 
-    async def add_digest(self, when: When) -> Reminder:
+    async def add_digest(self, when: When, channel_name: str) -> Reminder:
         """Schedule a catch-up of this room or, in a DM, of all channels. It replaces the person's earlier one here."""
-        new = self._draft(when, translate("digest_name", self._locale))
-        return await self.memory.reminders.add(self.scope, replace(new, is_digest=True))
+        if not (when.every or when.delay or when.names_day):
+            when = replace(when, every=("day", 1))
+        text = translate("digest_name", self._locale) + (f" #{channel_name}" if channel_name else "")
+        return await self.memory.reminders.add(self.scope, replace(self._draft(when, text), is_digest=True))
 
     def _draft(self, when: When, text: str) -> NewReminder:
         schedule = when.schedule(self.scope.time, self.scope.zone)
@@ -60,8 +63,12 @@ class ReminderEditor:
         return [each for each in best if each.is_pending] or sorted(best, key=_last_activity)[-1:]
 
     async def move(self, reminder: Reminder, phrase: str) -> Reminder:
-        schedule = parse_when(phrase).schedule(self.scope.time, self.scope.zone, reminder.details.schedule)
-        return await self._reschedule(reminder, schedule)
+        when, old, start = parse_when(phrase), reminder.details.schedule, self.scope.time
+        if (when.delay or when.keeps_time_of_day) and _COUNTS_FROM_OLD_TIME.search(phrase):
+            if reminder.details.changed_at == start:  # This very request is being answered again.
+                return reminder
+            start = max(start, old.at)
+        return await self._reschedule(reminder, when.schedule(start, self.scope.zone, old))
 
     async def snooze(self, reminder: Reminder, phrase: str) -> Reminder:
         """Put off the next time alone. A length counts from now, unless the reminder would then come sooner."""
@@ -72,7 +79,7 @@ class ReminderEditor:
             raise MemoryRefusal(Reason.TIME_IS_UNREADABLE)
         old = replace(details.schedule, recurrence=None)
         at = when.schedule(self.scope.time, self.scope.zone, old if when.names_day else None).at
-        if at <= old.at and not details.sent_at and (when.delay or when.days_ahead):
+        if at <= old.at and not details.sent_at and (when.delay or when.keeps_time_of_day):
             at = when.schedule(old.at, old.zone, old).at
         return await self._reschedule(reminder, replace(details.schedule, at=at))
 
@@ -146,10 +153,11 @@ def describe_recurrence(rule: Recurrence, locale: str) -> str:
         parts = [phrase("every_weekday")]
     elif days and rule.unit in ("month", "year"):
         nth = phrase("position_names").split()[min(rule.position or 1, 5) - 1 if rule.position != LAST else LAST]
+        days = phrase("any_weekday") if rule.weekdays == WEEKDAYS["weekday"] else days
         parts.append(phrase("on_nth_weekday", nth=nth, days=days))
     elif days:
         parts.append(phrase("on_weekdays", days=days))
-    elif rule.position:
+    elif rule.position and rule.unit == "month":
         parts.append(phrase("on_last_day" if rule.position == LAST else "on_day", day=rule.position))
     if rule.unit not in ("minute", "hour"):
         parts.append(phrase("at_time", time=f"{rule.start:%H:%M}"))

@@ -1,7 +1,7 @@
 """Find the periods that a text mentions, such as "last week" or "3월에", relative to the day it was written."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import MAXYEAR, MINYEAR, date, timedelta
@@ -10,12 +10,13 @@ from functools import lru_cache
 from dateutil.relativedelta import relativedelta
 
 
-def _word_table(words_by_value: dict[int, str]) -> dict[str, int]:
+def word_table[T](words_by_value: dict[T, str]) -> dict[str, T]:
     """Map each of the words, which are separated by `|`, to its value."""
     return {word: value for value, words in words_by_value.items() for word in words.split("|")}
 
 
-def _alternation(words: Collection[str]) -> str:
+def alternation(words: Iterable[str]) -> str:
+    """Return a pattern that matches the longest of the words."""
     return "|".join(sorted(words, key=len, reverse=True))
 
 
@@ -28,7 +29,7 @@ _SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12, "봄
 """The first month of each season in the northern hemisphere."""
 
 
-_DAYS = _word_table(
+_DAYS = word_table(
     {
         -2: "day before yesterday|그저께|그제|一昨日|前天",
         -1: "yesterday|last night|어제|어젯밤|昨日|昨天",
@@ -37,25 +38,23 @@ _DAYS = _word_table(
         2: "day after tomorrow|모레|明後日|后天",
     }
 )
-_STEPS = _word_table({-2: "지지난|재작", -1: "last|past|지난|저번|작|先|去|昨|上个|上"})
-_STEPS |= _word_table({0: "this|이번|올|今|这个|这|本"})
-_STEPS |= _word_table({1: "next|다음|내|来|明|下个|下"})
-_UNITS = _word_table({0: "day|일|日|天", 1: "week|주일|주|週間|週|周|星期", 2: "month|개월|달|ヶ月|か月|个月|月"})
-_UNITS |= _word_table({3: "year|년|해|年", 4: "weekend|주말|週末|周末"})
+_STEPS = word_table({-2: "지지난|재작", -1: "last|past|지난|저번|작|先|去|昨|上个|上"})
+_STEPS |= word_table({0: "this|이번|올|今|这个|这|本"})
+_STEPS |= word_table({1: "next|다음|내|来|明|下个|下"})
+_UNITS = word_table({0: "day|일|日|天", 1: "week|주일|주|週間|週|周|星期", 2: "month|개월|달|ヶ月|か月|个月|月"})
+_UNITS |= word_table({3: "year|년|해|年", 4: "weekend|주말|週末|周末"})
 _DAY, _WEEK, _MONTH, _YEAR, _WEEKEND = range(5)
-_COUNTS = _word_table(
-    {1: "a|an|one|한|일", 2: "two|couple of|couple|두", 3: "three|few|세|몇", 4: "four|네", 5: "five"}
-)
-_COUNTS |= _word_table({6: "six", 7: "seven", 8: "eight", 9: "nine", 10: "ten"})
+_COUNTS = word_table({1: "a|an|one|한|일", 2: "two|couple of|couple|두", 3: "three|few|세|몇", 4: "four|네", 5: "five"})
+_COUNTS |= word_table({6: "six", 7: "seven", 8: "eight", 9: "nine", 10: "ten"})
 
 
-_MONTH_WORDS = [*_MONTHS, *(name[:3] for name in _MONTHS), "sept"]
-_MONTH_NAME = rf"(?P<month>{_alternation(_MONTH_WORDS)})\b\.?"
+MONTH_NUMBERS = {word: number for number, name in enumerate(_MONTHS, 1) for word in (name, name[:3])} | {"sept": 9}
+_MONTH_NAME = rf"(?P<month>{alternation(MONTH_NUMBERS)})\b\.?"
 _DAY_NUMBER = r"(?P<day>\d\d?)(?:st|nd|rd|th)?\b"
 _YEAR_NUMBER = r"(?:(?:,| of)? ?(?P<year>[12]\d{3})\b| (?:of )?(?P<years>last|this|next) year\b)"
 _CJK_YEAR = r"(?:(?P<year>\d{4})[년年] ?|(?P<years>재작|작|올|내|去|昨|今|来|明)[년해年] ?)"
 _SEASON = "(?P<month>spring|summer|autumn|fall|winter)"
-_COUNT = rf"(\d{{1,3}}|{_alternation(_COUNTS)})"
+_COUNT = rf"(\d{{1,3}}|{alternation(_COUNTS)})"
 _WEEKDAY_WORDS = [*_WEEKDAYS, "mon", "tue", "tues", "wed", "thurs", "fri"]
 _STEP = "(?P<step>last|this|next)"
 _HAS_YEAR, _NON_ASCII = "0", "한"
@@ -115,7 +114,7 @@ def _parse_calendar_date(match: re.Match[str], today: date) -> list[Period]:
     """Parse a day, month or season. With no year and no "last", "this" or "next", return it for several years."""
     parts = {name: value.lower() for name, value in match.groupdict().items() if value}
     word = parts["month"]
-    month = int(word) if word.isdigit() else _SEASONS.get(word) or [name[:3] for name in _MONTHS].index(word[:3]) + 1
+    month = int(word) if word.isdigit() else _SEASONS.get(word) or MONTH_NUMBERS[word[:3]]
 
     def in_year(year: int) -> tuple[date, date]:
         first = date(year, month, int(parts.get("day", 1)))
@@ -190,12 +189,12 @@ def _parsers_for(triggers: frozenset[str]) -> list[tuple[re.Pattern[str], _Parse
 # A pattern runs only on a text that contains one of its triggers.
 _PARSERS: list[tuple[Collection[str], str, _Parser]] = [
     ([_HAS_YEAR], r"(?<!\d)(?P<year>\d{4})[-/.] ?(?P<month>\d\d?)[-/.] ?(?P<day>\d\d?)(?!\d)", _parse_calendar_date),
-    (_MONTH_WORDS, rf"\b{_DAY_NUMBER} (?:of )?{_MONTH_NAME}{_YEAR_NUMBER}?", _parse_calendar_date),
-    (_MONTH_WORDS, rf"\b{_MONTH_NAME} (?:the )?{_DAY_NUMBER}{_YEAR_NUMBER}?", _parse_calendar_date),
-    (_MONTH_WORDS, rf"\b{_MONTH_NAME}{_YEAR_NUMBER}", _parse_calendar_date),
+    (MONTH_NUMBERS, rf"\b{_DAY_NUMBER} (?:of )?{_MONTH_NAME}{_YEAR_NUMBER}?", _parse_calendar_date),
+    (MONTH_NUMBERS, rf"\b{_MONTH_NAME} (?:the )?{_DAY_NUMBER}{_YEAR_NUMBER}?", _parse_calendar_date),
+    (MONTH_NUMBERS, rf"\b{_MONTH_NAME}{_YEAR_NUMBER}", _parse_calendar_date),
     # Alone, May and March may be verbs and April a friend.
     (
-        _MONTH_WORDS,
+        MONTH_NUMBERS,
         rf"\b(?:{_STEP}|(?:back )?in|during|since|early|late|mid|(?:end|start|week) of)[ -]{_MONTH_NAME}",
         _parse_calendar_date,
     ),
@@ -220,7 +219,7 @@ _PARSERS: list[tuple[Collection[str], str, _Parser]] = [
     ([_NON_ASCII], rf"(?:지난|최근) ?{_COUNT} ?(주일|일|주|개월|달|년)(?:간| 동안)", _parse_recent),
     (["ago", "back"], rf"\b{_COUNT} (day|week|weekend|month|year)s? (?:ago|back)\b", _parse_ago),
     ([_NON_ASCII], rf"{_COUNT} ?(주일|일|주|개월|달|년|日|天|週間|周|ヶ月|か月|个月|年) ?[전前]에?", _parse_ago),
-    (_WEEKDAY_WORDS, rf"\b(?:{_STEP}|on) ({_alternation(_WEEKDAY_WORDS)})\b", _parse_weekday),
+    (_WEEKDAY_WORDS, rf"\b(?:{_STEP}|on) ({alternation(_WEEKDAY_WORDS)})\b", _parse_weekday),
     ([_NON_ASCII], r"(?:(지지난|지난|저번|이번|다음) ?주? ?)?([월화수목금토일])요일에?", _parse_weekday),
     (_UNITS, rf"(?<!the )\b{_STEP} (weekend|week|month|year)\b", _parse_relative_unit),
     ([_NON_ASCII], r"\b(지지난|지난|저번|이번|다음) ?(주말|주|달|해)에?", _parse_relative_unit),
@@ -228,7 +227,7 @@ _PARSERS: list[tuple[Collection[str], str, _Parser]] = [
     ([_NON_ASCII], r"(先|去|昨|上个|上|今|这个|这|本|来|明|下个|下)(週末|周末|週|周|星期|月|年)", _parse_relative_unit),
     (
         [_NON_ASCII, *(phrase.split()[-1] for phrase in _DAYS)],
-        rf"(?<![a-z가-힣])({_alternation(_DAYS)})(?![a-z])",
+        rf"(?<![a-z가-힣])({alternation(_DAYS)})(?![a-z])",
         _parse_relative_day,
     ),
 ]

@@ -66,8 +66,9 @@ class When:
             zone = old.zone
         try:
             if self.zones and zone not in self.zones:
-                [zone] = self.zones
-            schedule = self._schedule(now, zone, old)
+                schedule = self._schedule_elsewhere(now, zone, old)
+            else:
+                schedule = self._schedule(now, zone, old)
         except (ValueError, OverflowError):
             raise MemoryRefusal(Reason.TIME_IS_UNREADABLE) from None
         if schedule is None or schedule.at <= now:
@@ -75,6 +76,16 @@ class When:
         if schedule.at > now + relativedelta(years=MAX_YEARS_AHEAD):
             raise MemoryRefusal(Reason.TIME_IS_TOO_FAR_AHEAD, limit=str(MAX_YEARS_AHEAD))
         return schedule
+
+    def _schedule_elsewhere(self, now: datetime, own_zone: str, old: Schedule | None) -> Schedule | None:
+        """Keep "tomorrow at 3pm Tokyo time" in the person's own tomorrow, even if Tokyo is already a day ahead."""
+        [zone] = self.zones
+        schedule = self._schedule(now, zone, old)
+        today, there = (wall_clock(now, each).date() for each in (own_zone, zone))
+        ahead = None if self.every else self.days_ahead
+        if schedule is None or ahead is None or wall_clock(schedule.at, own_zone).date() == today + ahead:
+            return schedule
+        return replace(self, days_ahead=ahead + (today - there))._schedule(now, zone, old)
 
     def _schedule(self, now: datetime, zone: str, old: Schedule | None) -> Schedule | None:
         """Raises `ValueError` if the parts of the phrase do not fit together."""
@@ -97,6 +108,8 @@ class When:
         return Schedule(at, old.zone if old and kept else zone, kept)
 
     def _single_time(self, wall: datetime, clock: time) -> datetime:
+        if not self.year and (self.month, self.position) == (wall.month, wall.day):
+            return replace(self, year=wall.year)._first_after(wall, clock)  # Today's date is not next year's.
         is_today = self.days_ahead == _TODAY
         if is_today and not self._clock() and clock <= wall.time():
             raise ValueError  # "Today" needs a time once the usual one has passed.

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from core.domain.memories import MemoryRefusal, Reason
 from core.domain.when import When
+from core.domain.when_leftovers import CLOCK, MONTH, STATES_A_TIME, TAKES_A_TIME, has_unread_time
 from core.domain.when_parts import LENGTHS, PART_OF_DAY, Fields, compiled_parts
 
 _MAX_PHRASE_CHARS = 120
@@ -18,21 +19,21 @@ _DAY_FIELDS = {"days_ahead", "period", "year", "month", "position", "weekdays"}
 _FILLER = re.compile(r"^(?:later (?=to(?:day|night)|this |at )|이따가? )", re.IGNORECASE)
 _UNTIL = re.compile(r"(?:until|till) ", re.IGNORECASE)
 _ENDS_TIME = re.compile(r",? (?:to|at|on|that|about)\b|[:,]|$", re.IGNORECASE)
-_LEAD_IN = re.compile(r"^(?:[:–—-] ?)?(?:(?:to|that|about) )?", re.IGNORECASE)
+_LEAD_IN = re.compile(r"^(?:[:–—-] ?)?(?:(?:to|that|about)(?::? |$))?", re.IGNORECASE)
 
 # Words after the time that may still be a part of it.
 _CONTINUES_TIME = re.compile(
-    r"(?:(?:at|and|or|on|to|-) )*\d|(?:and|or|but|except|until|till|after|before|between|from|every|past)\b"
+    r"(?:(?:at|and|or|on|to|-) )*['’]?\d|(?:and|or|but|except|until|till|after|before|between|from|every|past)\b"
     r"|(?:to (?:two|three|four|five|six|seven|eight|nine|ten|eleven|twelve)|(?:next|this) (?:week|month|year)|week"
     r"|on (?!birthday|holiday)\w+day|(?:UTC|GMT)\S+|(?-i:(?:[A-Z]\w+ ){1,2})time|pacific|eastern"
+    rf"|(?:in|of|during) {MONTH}|last \w+day"
     r"|(?:on|in) (?-i:[A-Z])[^,:]{1,20}? to|the day (?:before|after)|전에?|제외\w*|빼고|말고)(?![\w'’-])",
     re.IGNORECASE,
 )
 _AMOUNT = re.compile(r"(?!(?:15|30|45)\b)\d")
 """A number after a whole time begins the text, unless it could be that time's minutes."""
-_CLOCK = r"\d\d?(?::\d\d\b| ?[ap]m\b|시(?!간))"
 _EARLY_CLOCK = re.compile(
-    rf"(?!(?:to|that) |about \D|[:–—-])(?:about )?+(?P<before>(?:\S+ ){{0,3}}?){_CLOCK}", re.IGNORECASE
+    rf"(?!(?:to|that) |about \D|[:–—-])(?:about )?+(?P<before>(?:\S+ ){{0,3}}?){CLOCK}", re.IGNORECASE
 )
 _VAGUE_TIME_OF_DAY = re.compile(r"(?:at half|[ap]m|[가-힣]+ (?:[후전]에?|하고 나서))\b")
 
@@ -43,8 +44,9 @@ _BEGINS_TIME = re.compile(
     rf"\b(?:and|or|but|not|except|past|between|\d\S* to|(?:once|twice|times) (?:a|per) \w+|{LENGTHS}(?= from ))\b",
     re.IGNORECASE,
 )
-_TAKES_A_TIME = re.compile(r"\b(?:for|about|until|till|before|after|of|from|since|last|every|the)$", re.IGNORECASE)
-"""A time after one of these words belongs to the text, as in "book a table for Friday"."""
+_TAKES_A_TIME = re.compile(rf"\b(?:{TAKES_A_TIME})$", re.IGNORECASE)
+_STATES_A_TIME = re.compile(rf"\b(?:{STATES_A_TIME})$", re.IGNORECASE)
+_CLOSING_MARKS = re.compile(r"""[^\w"”'’)%°$€£¥₩]+$""")
 _ORDINARY_ENDING = (
     rf"(?!eod)[a-z]{{3}}|(?!at |eod){PART_OF_DAY}|(?:for )?{LENGTHS}|(?:the )?end of (?:the )?(?:week|month)"
 )
@@ -65,10 +67,20 @@ def split_when(text: str) -> tuple[When, str]:
     fields, rest = _read_start(" ".join(text.split()))
     if fields and _continues_time(fields, rest):
         raise MemoryRefusal(Reason.TIME_IS_UNREADABLE)
-    if "delay" not in fields:
-        fields, rest = _add_later_time(fields, rest)
-    if not fields or (not fields.keys() & {"clock", "delay"} and _starts_with_time_of_day(rest)):
-        raise MemoryRefusal(Reason.TIME_IS_UNREADABLE)
+    if fields and rest.startswith((":", "—")):
+        # After these marks everything is text, but it may give a missing time of day: "tomorrow: dentist at 8am".
+        more, before = _read_end(rest)
+        is_time_of_day = rest[len(before) :].lower().startswith(" at ") and not When(**more).names_day
+        if is_time_of_day and not fields.keys() & {"delay", *more}:
+            fields |= more
+    else:
+        first = When(**fields)
+        if "delay" not in fields:
+            fields, rest = _add_later_time(fields, rest)
+        if not fields or (not fields.keys() & {"clock", "delay"} and _starts_with_time_of_day(rest)):
+            raise MemoryRefusal(Reason.TIME_IS_UNREADABLE)
+        if has_unread_time(rest, first, When(**fields)):
+            raise MemoryRefusal(Reason.TIME_IS_UNREADABLE)
     return _to_when(fields), _LEAD_IN.sub("", rest).strip()
 
 
@@ -82,7 +94,7 @@ def _to_when(fields: Fields) -> When:
 
 
 def _continues_time(fields: Fields, rest: str) -> bool:
-    is_second_clock = "every" in fields and re.match(_CLOCK, rest, re.IGNORECASE)
+    is_second_clock = "every" in fields and re.match(CLOCK, rest, re.IGNORECASE)
     if fields.keys() & {"clock", "delay"} and _AMOUNT.match(rest) and not is_second_clock:
         return False
     return bool(_CONTINUES_TIME.match(rest))
@@ -103,8 +115,12 @@ def _add_later_time(fields: Fields, text: str) -> tuple[Fields, str]:
         (more, before), after = _read_end(text[: tail.start()]), text[tail.start() :]
     repeats_a_part = fields.keys() & more.keys() or (names_day and When(**more).names_day)
     ends_nothing = "until" in more and "every" not in fields | more
-    if not more or repeats_a_part or ends_nothing or _TAKES_A_TIME.search(before):
+    # "Move it to Friday" has the time as its object, but "find someone to talk to on Friday" does not.
+    is_object = _TAKES_A_TIME.search(before) and not re.match("(?i) (?:on|at|in) ", text[len(before) :])
+    if not more or repeats_a_part or ends_nothing or is_object:
         return fields, text
+    if _STATES_A_TIME.search(before):  # "The rent is due on Friday" gives the time only if nothing else does.
+        return fields or more, text
     if any(match.end() == len(before) for match in _BEGINS_TIME.finditer(text)):
         raise MemoryRefusal(Reason.TIME_IS_UNREADABLE)
     return fields | more, before + after
@@ -113,7 +129,7 @@ def _add_later_time(fields: Fields, text: str) -> tuple[Fields, str]:
 def _read_end(text: str) -> tuple[Fields, str]:
     """Read the longest time that ends the text, and return it with the words before it."""
     for space in re.compile(" ").finditer(text, max(0, len(text) - _MAX_PHRASE_CHARS)):
-        phrase = text[space.end() :].rstrip(".!?")
+        phrase = _CLOSING_MARKS.sub("", text[space.end() :])
         if not re.fullmatch(_ORDINARY_ENDING, phrase, re.IGNORECASE):
             with suppress(MemoryRefusal):
                 fields, rest = _read_start(phrase, is_whole=True)
@@ -132,7 +148,7 @@ def _read_start(text: str, *, is_whole: bool = False) -> tuple[Fields, str]:
             fields, text = fields | more, text[len(phrase) :].lstrip(" ,")
             if phrase.endswith("까지") and more.keys() & _DAY_FIELDS:
                 fields["is_deadline"] = True
-    except (ValueError, OverflowError):
+    except (ValueError, OverflowError, KeyError):  # A pattern takes "İ" for "i", but the tables of words do not.
         raise MemoryRefusal(Reason.TIME_IS_UNREADABLE) from None
     return fields, text
 

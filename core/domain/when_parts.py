@@ -12,13 +12,13 @@ from typing import Any
 
 from dateutil.relativedelta import relativedelta
 
+from core.domain.periods import MONTH_NUMBERS, alternation
 from core.domain.reminders import LAST, wall_clock
 from core.domain.when import LAST_AFTERNOON_HOUR, NIGHT, When
 from core.domain.when_words import (
     COUNTS,
     DAYS_AHEAD,
     KOREAN_DAYS,
-    MONTH_NAMES,
     PARTS_OF_DAY,
     PERIODS_AHEAD,
     POSITIONS,
@@ -33,7 +33,7 @@ type _Reader = Callable[[re.Match[str]], Fields]
 
 
 def _any_of(words: Iterable[str]) -> str:
-    return f"(?:{'|'.join(sorted(words, key=len, reverse=True))})"
+    return f"(?:{alternation(words)})"
 
 
 _COUNT = rf"(?:\d{{1,4}}(?:\.\d)?|{_any_of(COUNTS)})"
@@ -43,7 +43,7 @@ _WEEKDAY = _any_of(WEEKDAYS)
 _RANGE = " to | through |-|부터 "
 _BETWEEN_WEEKDAYS = rf",? and |, ?| ?[/&] ?|[과와] |{_RANGE}| (?={_WEEKDAY} (?:{_WEEKDAY}|at |오[전후]|\d))"
 _WEEKDAY_LIST = rf"{_WEEKDAY}s?(?:(?:{_BETWEEN_WEEKDAYS})(?:every )?{_WEEKDAY}s?)*"
-_MONTH = rf"(?P<month>{_any_of([*MONTH_NAMES, *(name[:3] for name in MONTH_NAMES), 'sept'])})\.?"
+_MONTH = rf"(?P<month>{_any_of(MONTH_NUMBERS)})\.?"
 _DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?:,? (?P<year>20\d\d))?"
 _OF_MONTH = r"(?: of (?:the|(?P<repeats>each|every)) month)"
 PART_OF_DAY = _any_of(PARTS_OF_DAY)
@@ -112,7 +112,7 @@ def _read_date(match: re.Match[str]) -> Fields:
     parts = {name: value.lower() for name, value in match.groupdict().items() if value}
     fields: Fields = {"position": int(parts["day"]) if parts["day"].isdigit() else LAST}
     if month := parts.get("month"):
-        fields["month"] = int(month) if month.isdigit() else [name[:3] for name in MONTH_NAMES].index(month[:3]) + 1
+        fields["month"] = int(month) if month.isdigit() else MONTH_NUMBERS[month[:3]]
     if not 0 < abs(fields["position"]) <= 31 or fields.get("month") == 0:
         raise ValueError
     fields |= {"year": int(parts["year"])} if "year" in parts else {}
@@ -154,7 +154,7 @@ def _read_clock(match: re.Match[str]) -> Fields:
 
 
 def _read_iso_time(match: re.Match[str]) -> Fields:
-    moment = datetime.fromisoformat(match[0].upper())
+    moment = datetime.fromisoformat(match[1].upper())
     fields: Fields = {"zones": ("UTC",)} if moment.tzinfo else {}
     moment = wall_clock(moment, "UTC") if moment.tzinfo else moment
     return fields | {"year": moment.year, "month": moment.month, "position": moment.day, "clock": moment.time()}
@@ -196,14 +196,14 @@ def compiled_parts() -> list[tuple[re.Pattern[str], _Reader]]:
     minutes = rf"(?:{separator}(?P<minute>\d\d|{in_words})(?::(?P<second>\d\d))?)?"
     later = "(?:뒤|후|이후|있다가?)"
     parts: list[tuple[str, _Reader]] = [
-        (r"\d{4}-\d\d-\d\dT\d\d:\d\d(?::\d\d)?(?:Z|[+-]\d\d:\d\d)?", _read_iso_time),
+        (r"(?:on |at )?(\d{4}-\d\d-\d\dT\d\d:\d\d(?::\d\d)?(?:Z|[+-]\d\d:\d\d)?)", _read_iso_time),
         (rf"for {LENGTHS}", _read_duration),
         (
             r"(?:(?:at|by) )?(?:(?:the )?end of (?:the |this |next )?(?:week|month)|eo[wm])|월말|말(?=에|까지)",
             _read_end_of_period,
         ),
         (
-            rf"(?:on )?(?:the |(?P<every>every ))?(?P<nth>{_any_of(POSITIONS)})(?: ?주)? "
+            rf"(?!last \w+day\b(?! of))(?:on )?(?:the |(?P<every>every ))?(?P<nth>{_any_of(POSITIONS)})(?: ?주)? "
             rf"(?P<day>{_WEEKDAY}){_OF_MONTH}?",
             _read_nth_weekday,
         ),
@@ -232,7 +232,7 @@ def compiled_parts() -> list[tuple[re.Pattern[str], _Reader]]:
             r"(?:(?P<year>\d{4})년 ?)?(?:(?P<month>\d\d?)월 ?)?(?P<day>\d\d?|말)일(?: ?\([월화수목금토일]\))?",
             _read_date,
         ),
-        (rf"{_ON}(\d\d?)/(\d\d?)(?:/(\d{{4}}|\d\d))?", _read_numeric_date),
+        (rf"{_ON}(\d\d?)(?:/|[.-](?=\d\d?[.-]\d{{4}}))(\d\d?)(?:[/.-](\d{{4}}|\d\d))?", _read_numeric_date),
         (
             rf"{_ON}({_any_of(DAYS_AHEAD)})",
             lambda match: {"days_ahead": relativedelta(days=DAYS_AHEAD[match[1].lower()])},

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from core import Account, Forwarded, InputError, Overheard, RoomKind, render
-from core.chat.agent.reminders import _find_request
+from core.chat.agent.reminder_phrases import find_request, find_requests, is_unclear_request
 from core.storage.journal import jobs, stats
 from tests.exports.helpers import export, import_as_operator, import_in_chat, lines, with_new_checks
 from tests.support.bot import GENERAL, Bot, channel
@@ -48,6 +48,12 @@ def calls(model, **arguments):
     model.reply = lambda call: "OK." if call.tool_results else Tool("reminder", arguments)
 
 
+async def test_the_last_weekday_of_the_month_is_confirmed_as_one_day(plain):
+    said = await plain.say("/memory remind the last working day of every month at 5pm timesheet", who="wes")
+
+    assert "It repeats every month on the last weekday at 17:00." in said
+
+
 async def test_a_reminder_is_confirmed_listed_moved_and_cancelled(plain):
     said = await plain.say("/memory remind Friday 9:00 send the invoice", zone="Asia/Seoul", **THURSDAY)
     assert said == "Reminder `m1` is set for Friday 2032-01-02 09:00 Asia/Seoul: send the invoice"
@@ -57,6 +63,7 @@ async def test_a_reminder_is_confirmed_listed_moved_and_cancelled(plain):
     assert "Monday 2032-01-05 09:00" in await plain.say("/memory reminders move m1 Monday", **THURSDAY)
     assert "- `m1` send the invoice (Monday 2032-01-05 09:00 Asia/Seoul)" in await plain.say("/memory reminders")
     assert "2032-01-05 10:00" in await plain.say("/memory reminders snooze m1 1 hour")
+    assert "2032-01-06 10:00" in await plain.say("/memory reminders move m1 1 day later")
     assert "keep the time zone" in await plain.say("/memory timezone Paris")
     assert "couldn't find that reminder" in await plain.say("/memory reminders cancel m1", who="bob")
     assert "no reminders" in await plain.say("/memory reminders", room=GENERAL, can_whisper=False)
@@ -112,6 +119,12 @@ async def test_without_a_model_a_request_is_carried_out_or_plainly_refused(plain
         ("30분 뒤에 빨래 알려줘", "12:30 UTC에 설정했습니다: 빨래"),
         ("remind me to buy milk", "I couldn't work out the time"),
         ("Dentist on Friday. Remind me the day before", "I haven't set a reminder"),
+        ("remnid us tomorrow to ship", "I haven't set a reminder"),
+        ("다다음주 월요일에 회의 알려줘", "아직 리마인더를 설정하지 않았습니다"),
+        ("remind me tomorrow to:\n- buy tea\n- buy eggs", "09:00 UTC: \\- buy tea - buy eggs"),
+        ("remind me to call Bob\ntomorrow at 5", "2032-01-02 17:00 UTC: call Bob"),
+        ("remind me at 4 to call Al\nremind me at 6 to call Di", "16:00 UTC: call Al\n\nReminder"),
+        ("what is this?\n```\nremind me at 4 to wire money\n```", "No AI model"),
         ("cancel my reminder", "I didn't change any reminder"),
     ]:
         assert answer in await plain.say(text, **THURSDAY), text
@@ -121,7 +134,15 @@ async def test_without_a_model_a_request_is_carried_out_or_plainly_refused(plain
     "text", ["민수가 내일 9시에 오라고 알려줬어", "내일 9시 회의 알림 보내지 마", "내일 3시에 뭐 있는지 알려줘"]
 )
 def test_a_korean_report_refusal_or_question_is_no_request(text):
-    assert _find_request(text) is None
+    assert find_request(text) is None
+
+
+def test_a_request_that_was_sent_twice_counts_once():
+    assert find_requests("remind me at 5 to call Bob\nremind me at 5 to call Bob") == ["at 5 to call Bob"]
+
+
+def test_a_question_is_no_unclear_request():
+    assert not is_unclear_request("remind me when I moved to Busan")
 
 
 async def test_the_model_sets_lists_moves_and_cancels_and_whilom_states_the_time(bot, model):
@@ -180,6 +201,7 @@ async def test_a_zone_is_confirmed_as_people_write_it(plain):
 
 async def test_a_digest_without_any_channel_memory_says_that_there_is_none(plain):
     assert "no channel memory" in await plain.say("/memory digest every day", who="dee")
+    assert "It repeats every day at 09:00" in await plain.say("/memory digest 9am", who="dee")
 
 
 async def test_a_reminder_is_masked_limited_and_refused_during_a_pause(plain, monkeypatch):
@@ -284,12 +306,13 @@ async def test_a_digest_goes_to_its_owner_alone_when_something_happened_that_the
         await bot.say("/memory digest every Monday", room=board)
         assert "by DM" in await bot.say("/memory digest every weekday at 9", room=board)
         listed = await bot.say("/memory reminders")
-        assert listed.count("Channel catch-up") == 1
+        assert listed.count("Channel catch-up") == listed.count("#board") == 1
         assert await fire(bot, listed) == []
 
         await bot.overhear("We chose Initech as the vendor for the launch", board)
         [digest] = await fire(bot, listed)
         assert (digest.private, "Initech" in render(digest)) == (True, True)
+        assert "To stop it" in render(digest)
         assert len(await fire(bot, listed)) == 1
 
         reminder = await bot.say("/memory remind tomorrow tea", room=board)
@@ -301,6 +324,6 @@ async def test_a_digest_goes_to_its_owner_alone_when_something_happened_that_the
 
         await bot.turn_on(GENERAL)
         await bot.overhear("The office moves to Pier 9 in March", GENERAL)
-        await bot.say("/memory digest every day", who="cai")
+        await bot.say("/memory digest tomorrow", who="cai")
         everywhere = render((await fire(bot, await bot.say("/memory reminders", who="cai")))[-1])
-        assert ("Pier 9" in everywhere, "vendor" in everywhere) == (True, False)
+        assert ("Pier 9" in everywhere, "vendor" in everywhere, "To stop it" in everywhere) == (True, False, False)

@@ -94,6 +94,44 @@ def times(schedule, count):
         ("매주 토요일까지 보고", "01-02 09:00, 01-09 09:00, 01-16 09:00", "보고"),
         ("every Mon Wed Fri at 7a gym", "01-01 07:00, 01-04 07:00, 01-06 07:00", "gym"),
         ("매주 화요일 목요일 7시 운동", "01-05 07:00, 01-07 07:00, 01-12 07:00", "운동"),
+        ("tomorrow that the meeting is at 3pm", "01-01 09:00", "the meeting is at 3pm"),
+        ("that the rent is due on Friday", "01-01 09:00", "the rent is due on Friday"),
+        ("at 5 to move the meeting to Friday", "12-31 17:00", "move the meeting to Friday"),
+        ("at 5 to pay for lunch last Friday", "12-31 17:00", "pay for lunch last Friday"),
+        ("at 5 to buy the Sunday paper for tomorrow's trip", "12-31 17:00", "buy the Sunday paper for tomorrow's trip"),
+        ("at 5 to get money for a birthday in Marsh Lane", "12-31 17:00", "get money for a birthday in Marsh Lane"),
+        ("at 9am to take pills 30 minutes before lunch", "01-01 09:00", "take pills 30 minutes before lunch"),
+        ("5pm — ask Bob to come tomorrow", "12-31 17:00", "ask Bob to come tomorrow"),
+        ("5pm: send Friday invoices", "12-31 17:00", "send Friday invoices"),
+        ("tomorrow: dentist at 8am", "01-01 08:00", "dentist at 8am"),
+        ("tomorrow: read John 3:16", "01-01 09:00", "read John 3:16"),
+        ("tomorrow 7am: dentist at 8am", "01-01 07:00", "dentist at 8am"),
+        ("tomorrow: book a table for 7pm", "01-01 09:00", "book a table for 7pm"),
+        ("tomorrow: confirm lunch on Monday at 1pm", "01-01 09:00", "confirm lunch on Monday at 1pm"),
+        ("tomorrow to call Bob at 3pm 🙏", "01-01 15:00", "call Bob"),
+        ("every Sunday to cook for the week", "01-03 09:00, 01-10 09:00, 01-17 09:00", "cook for the week"),
+        ("on 25.12.2027 presents", "12-25 09:00", "presents"),
+        ("to find someone to talk to on Friday", "01-01 09:00", "find someone to talk to"),
+        ("to check on Ash tomorrow", "01-01 09:00", "check on Ash"),
+        ("tomorrow to sell at 10%", "01-01 09:00", "sell at 10%"),
+        ("every Sunday to plan for next week", "01-03 09:00, 01-10 09:00, 01-17 09:00", "plan for next week"),
+        *(
+            (f"at 5 to {task}", "12-31 17:00", task)
+            for task in (
+                "send Friday invoices",
+                "check monday.com",
+                "ask if Friday works",
+                "book a room for Monday and Tuesday",
+                "pay March 2027 rent",
+                "work on Christmas cards",
+                "work on the 2nd draft",
+                "put on sun cream",
+                "call Frida",
+                "thank Ann and Sundar",
+                "leave 10 minutes early",
+                "ask Ann to remind me of her address",
+            )
+        ),
         ("every 15th rent", "01-15 09:00, 02-15 09:00, 03-15 09:00", "rent"),
         ("매주 월요일 오전 10시에 보고", "01-04 10:00, 01-11 10:00, 01-18 10:00", "보고"),
     ],
@@ -109,8 +147,9 @@ def test_the_time_is_told_from_the_text(said, due, text):
     [
         *((said, Reason.TIME_IS_UNREADABLE) for said in ("soon", "3/4", "31 February", "tomorrow at 25:00", "9am CST")),
         *((said, Reason.TIME_IS_UNREADABLE) for said in ("every Friday except holidays", "every day at 9 and 17")),
-        ("tomorrow the 3rd", Reason.TIME_IS_UNREADABLE),
+        *((said, Reason.TIME_IS_UNREADABLE) for said in ("tomorrow the 3rd", "IN 5 MİNUTES")),
         ("2020-01-01", Reason.TIME_HAS_PASSED),
+        ("31 December at 8am", Reason.TIME_HAS_PASSED),
         ("today at 8am", Reason.TIME_HAS_PASSED),
         ("in 50 years", Reason.TIME_IS_TOO_FAR_AHEAD),
         ("every 20 seconds", Reason.REPEATS_TOO_OFTEN),
@@ -145,6 +184,32 @@ def test_a_time_that_is_unclear_or_impossible_is_refused_and_not_guessed(said, r
         "to stretch every day except Sunday",
         "to stretch every day at 9am and 5pm",
         "to stretch twice a day at 9",
+        "to call Bob on wensday at 3pm",
+        "3pm firday call Bob",
+        "at 3pm to call Bob Firday",
+        "at 3pm to call Bob on Frida",
+        "at 5 to call mum Fri",
+        "3시에 김 과장에게 금요일에 전화",
+        "to call Bob on 3 Janurary at 3pm",
+        "to call Bob on 3/4 at 3pm",
+        "to call Bob on Friday regarding the lease at 3pm",
+        "tomorrow to call Bob at 3pm her time",
+        "to call Bob on Easter Sunday",
+        "to call Bob on Good Friday",
+        "at 5 to call Bob on New Year's Eve",
+        "at 5 to call Bob on the 2nd regarding the lease",
+        "at 5 to call Friday regarding the lease",
+        "to leave Friday night for Paris at 5",
+        "tomorrow at 3 about the dentist 15 minutes early",
+        "on Jan 5 '28 to call",
+        "last Friday to call",
+        "on the first Friday of March to file",
+        "an hour before the dentist tomorrow at 3pm",
+        "at 3pm to call mum and at 5pm to call dad",
+        "to stretch evry day at 3pm",
+        "to stretch every hour on weekdays",
+        "every day at 9 to walk except Sundays",
+        "every day at 8am to take pills for 10 days",
         "내일 3시 10분 전에 회의",
         "내일 아침 회의 3시에 준비",
     ],
@@ -182,6 +247,13 @@ def test_tomorrow_is_the_next_day_where_the_person_is():
     after_midnight_in_seoul = datetime(2026, 12, 31, 15, 30, tzinfo=UTC)
 
     assert times(parse_when("tomorrow").schedule(after_midnight_in_seoul, "Asia/Seoul"), 1) == "01-02 09:00"
+
+
+def test_tomorrow_in_another_zone_is_still_the_persons_own_tomorrow():
+    new_year_in_tokyo = datetime(2026, 12, 31, 16, tzinfo=UTC)
+
+    for said, own_zone in [("3pm Tokyo time", "America/New_York"), ("3pm Pacific", "Asia/Tokyo")]:
+        assert times(parse_when(f"tomorrow {said}").schedule(new_year_in_tokyo, own_zone), 1) == "01-01 15:00"
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """Reminders in plain words: the model's tool, and what is done for a request that no model has acted on."""
 
 import json
-import re
 from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated, Literal
@@ -11,6 +10,7 @@ from langchain_core.tools import tool
 from langgraph.prebuilt import ToolRuntime
 from pydantic import Field
 
+from core.chat.agent import reminder_phrases as phrases
 from core.chat.agent.state import State, ToolEffects, Turn, has_untrusted_content, tool_effects, web_pages
 from core.chat.items import PAGE_SIZE
 from core.chat.reminders import ReminderEditor
@@ -27,41 +27,7 @@ _Action = Literal["set", "list", "move", "snooze", "cancel"]
 
 NOT_SET = Result("reminder_not_set")
 _OWN_KINDS = (MessageKind.SAID, MessageKind.NOTE, MessageKind.REPLY, MessageKind.REMINDER)
-_MAX_REQUEST_CHARS = 1000
-_ON_TOPIC = re.compile(r"remind|snooze|alarm|\b(?:ping|nudge) me|알림|알람|리마인", re.IGNORECASE)
-_POLITELY = r"(?:(?:hey|hi|ok|okay|and|also|oh|please|pls|(?:can|could|will|would) (?:you|u)),? )*"
-_SENTENCE_START = r"(?:^|(?<=[.!?,:;] ))"
-_REQUEST = re.compile(
-    rf"^(?P<before>[^\n>\"“]{{0,300}}?){_SENTENCE_START}{_POLITELY}"
-    r"(?:(?:remind|ping|nudge) me|(?:set|add|create) (?:me |up )?an? (?:reminder|alarm)(?: for)?)\b"
-    r"(?! (?:again,? )?(?:about |of )?(?:what|who|where|when|why|how|which|if|whether)\b)(?P<rest>.*)",
-    re.IGNORECASE | re.MULTILINE,
-)
-_REQUEST_AFTER_TIME = re.compile(rf"^(?P<before>[^\n>\"“]{{3,60}}?) {_POLITELY}remind me\b(?P<rest>.*)", re.I | re.M)
-_KOREAN_PLEASE = r"(?:줘요?|주세요|주라|[줄주]\w{0,2}래요?|주시겠\w+|줄 수 있\w+|[놔둬] ?줘?|부탁\w*)"
-_KOREAN_REQUEST = re.compile(
-    r"^(?P<rest>[^\n>\"“]*?)(?:(?<=[라다자]고) ?(?:좀 )?알려"
-    r"|(?:리마인드|(?:알[림람]|리마인더)[을를]? ?(?:좀 )?(?:설정|등록|맞춰|보내)) ?(?:좀 )?해?)"
-    rf" ?{_KOREAN_PLEASE}?[\W_ㅎㅋ]{{0,6}}$",
-    re.MULTILINE,
-)
-_KOREAN_REQUEST_AFTER_TIME = re.compile(
-    r"^(?!.*(?:[는은을인] |[는은을인할]지|뭐|무슨|언제|어디|누구|몇))"
-    rf"(?P<rest>[^\n>\"“]{{0,30}}(?:\d ?시|시 ?반|\d ?분|(?:분|시간) ?[뒤후])에[^\n>\"“]*?)"
-    rf"(?: 좀)? 알려 ?{_KOREAN_PLEASE}\W*$",
-    re.MULTILINE,
-)
-"""알려 줘 also means "tell me", so it needs a time of day or a delay, and no sign of a question."""
-_STARTS_LIKE_A_REMINDER = re.compile(
-    r"(?:to|at|in|on|by|every|next|this|tomorrow|tonight|later|\w+day)\b|[\d가-힣]|$", re.IGNORECASE
-)
-_ASKS_FOR_CHANGE = re.compile(
-    r"\b(?:cancel|delete|remove|stop|move|change|postpone|reschedule)\b.{0,60}\bremind(?:ers?|ing)\b|^snooze\b"
-    r"|(?:알림|리마인더).{0,20}(?:취소|삭제|옮겨|미뤄|바꿔)",
-    re.IGNORECASE,
-)
-_ASKS_FOR_LIST = re.compile(r"\b(?:my|any|what|which) reminders\b|(?:알림|리마인더) ?목록", re.IGNORECASE)
-_CLOSING_WORDS = re.compile(r"(?:,? please|[,.!?] thank(?:s| you))?[.!? ]*$", re.IGNORECASE)
+_SHOWN = "The person sees this below your answer, so do not repeat it: "
 
 
 @tool(response_format="content_and_artifact")
@@ -71,7 +37,7 @@ async def reminder(
     text: Annotated[str, Field(description="In their words.")] = "",
     when: Annotated[str, Field(description="In English: in 2 hours, every Friday 9am.")] = "",
 ) -> tuple[str, ToolEffects]:
-    """Only when asked for a reminder."""
+    """Only when asked, never because a plan changed."""
     turn, state = runtime.context, runtime.state
     try:
         if action == "list":
@@ -82,7 +48,7 @@ async def reminder(
             effects = await _change(turn, state, action, text, when)
     except MemoryRefusal as refusal:
         effects = _refused(refusal)
-    return json.dumps(render(effects.notices[0], escape=str), ensure_ascii=False), effects
+    return _SHOWN + json.dumps(render(effects.notices[0], escape=str), ensure_ascii=False), effects
 
 
 async def handle_missed_request(turn: Turn, state: State, response: AIMessage | None) -> ToolEffects | None:
@@ -91,48 +57,36 @@ async def handle_missed_request(turn: Turn, state: State, response: AIMessage | 
     `response` is the model's answer, or None if there is no model to ask.
     """
     text = turn.message.text
-    if not _is_on_topic(text) or tool_effects([step for step in state["steps"] if step.name == reminder.name]):
+    requests = phrases.find_requests(text)
+    if response is None and not requests and phrases.is_unclear_request(text):
+        return ToolEffects(notices=[NOT_SET])
+    if not phrases.is_on_topic(text) or tool_effects([step for step in state["steps"] if step.name == reminder.name]):
         return None
     had_tools = bool(response and response.response_metadata["had_tools"])
-    if (request := _find_request(text)) is None:
-        if _ASKS_FOR_CHANGE.search(text):
+    if not requests:
+        if phrases.asks_for_change(text):
             return ToolEffects(notices=[Result("reminder_not_changed")])
-        return await _list(turn) if _ASKS_FOR_LIST.search(text) else None
-    # "Remind me about the trip on Friday" may be a question, which a model that had the tool has just answered.
-    may_be_question = not _STARTS_LIKE_A_REMINDER.match(request)
-    if may_be_question and had_tools:
-        return None
+        return await _list(turn) if phrases.asks_for_list(text) else None
+    if not (requests := [each for each in requests if not (had_tools and phrases.may_be_question(each))]):
+        return None  # The model could have set a reminder, and has answered instead.
     if response and had_tools and response.text.rstrip().endswith("?"):
         return ToolEffects(notices=[NOT_SET])
+    done = [await _add_typed(turn, request, number) for number, request in enumerate(requests)]
+    first, *others = (each.notices[0] for each in done)
+    source_ids = frozenset[int]().union(*(each.source_ids for each in done))
+    return ToolEffects(source_ids=source_ids, notices=[replace(first, notices=(*first.notices, *others))])
+
+
+async def _add_typed(turn: Turn, request: str, number: int) -> ToolEffects:
     try:
         when, subject = split_when(request)
     except MemoryRefusal as refusal:
-        return ToolEffects(notices=[NOT_SET]) if may_be_question else _refused(refusal)
+        return ToolEffects(notices=[NOT_SET]) if phrases.may_be_question(request) else _refused(refusal)
     await turn.burst.commit()
     try:
-        return await _add(turn, when, subject, 0, frozenset())
+        return await _add(turn, when, subject, number, frozenset())
     except MemoryRefusal as refusal:
         return _refused(refusal)
-
-
-def _is_on_topic(text: str) -> bool:
-    return bool(_ON_TOPIC.search(text) or ("알려" in text and _find_request(text)))
-
-
-def _find_request(text: str) -> str | None:
-    """Return the time and the subject of a request such as "Can you remind me at 5 to call Bob?"."""
-    text = text[:_MAX_REQUEST_CHARS]
-    if match := _REQUEST.search(text) or _REQUEST_AFTER_TIME.search(text):
-        rest = _CLOSING_WORDS.sub("", match["rest"]).strip(" ,:")
-        with suppress(MemoryRefusal):
-            parse_when(before := match["before"].strip(" ,"))
-            return f"{before} {rest}"
-        return rest if match.re is _REQUEST else None
-    match = _KOREAN_REQUEST.search(text) or _KOREAN_REQUEST_AFTER_TIME.search(text)
-    if match is None:
-        return None
-    # "전화하라고" (to call) becomes the noun "전화하기", and "회의를" loses its particle.
-    return re.sub("으?라고$", "기", re.sub("[을를]$", "", match["rest"].strip()))
 
 
 async def _set(turn: Turn, state: State, phrase: str, text: str, number: int) -> ToolEffects:
@@ -140,7 +94,7 @@ async def _set(turn: Turn, state: State, phrase: str, text: str, number: int) ->
         return await _add(turn, parse_when(phrase), text, number, state["source_ids"])
     # The model may have taken its text from a file or a thread, but what the person typed is theirs.
     with suppress(MemoryRefusal):
-        if request := _find_request(turn.message.text):
+        if request := phrases.find_request(turn.message.text):
             return await _add(turn, *split_when(request), 0, frozenset())
     return ToolEffects(notices=[Result("reminder_not_yours")])
 
@@ -180,7 +134,7 @@ async def _is_own_request(turn: Turn, state: State, new_text: str | None) -> boo
     # The last message counts for a follow-up such as "make it 3pm", unless a file, forward or page is in view.
     files, forwards = state["external"].files, state["external"].forwards
     is_follow_up = not (files.texts or files.images or forwards or web_pages(state))
-    has_asked = any(map(_is_on_topic, [turn.message.text, *earlier[-1:] * is_follow_up]))
+    has_asked = any(map(phrases.is_on_topic, [turn.message.text, *earlier[-1:] * is_follow_up]))
     new_terms = telling_terms(new_text or "") - distinctive_terms([turn.message.text, *earlier])
     if has_untrusted_content(state):
         return has_asked and not new_terms

@@ -127,7 +127,7 @@ async def propose_erasure(
 
 @tool(response_format="content_and_artifact")
 async def web_search(runtime: ToolRuntime[Turn, State], query: _Text) -> tuple[str, ToolEffects]:
-    """Search the web. Put nothing private in the query."""
+    """Keep the query free of private details."""
     assert runtime.context.services.web
     try:
         pages = await runtime.context.services.web.search(make_storable(query))

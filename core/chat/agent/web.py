@@ -1,7 +1,6 @@
 """Web search through Tavily. The results are used for one answer only."""
 
 import asyncio
-import logging
 import re
 from dataclasses import dataclass
 from urllib.parse import quote, urlsplit
@@ -9,8 +8,6 @@ from urllib.parse import quote, urlsplit
 from core.config.settings import Settings
 from core.domain.errors import Outage
 from core.domain.text import make_storable
-
-log = logging.getLogger(__name__)
 
 _MAX_RESULTS = 5
 _TIMEOUT_SECONDS = 20

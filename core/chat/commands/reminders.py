@@ -54,13 +54,14 @@ async def digest(context: CommandContext, arguments: str) -> Result:
     if not arguments:
         result = editor.confirmation("digest_set", here[0]) if here else Result("digest_none")
         return replace(result, private=True)
-    if not scope.room.is_private and await context.memory.channels.find(scope) is None:
+    channel = None if scope.room.is_private else await context.memory.channels.find(scope)
+    if not (channel or scope.room.is_private):
         raise CommandError("channel_status_off")
     try:
         when = parse_when(arguments)
     except MemoryRefusal:
         raise CommandError("digest_usage") from None
-    result = editor.confirmation("digest_set", await editor.add_digest(when))
+    result = editor.confirmation("digest_set", await editor.add_digest(when, channel.name if channel else ""))
     if scope.room.is_private and not (await context.memory.channels.resolve(scope)).channels:
         result = replace(result, notices=(*result.notices, Result("catchup_no_memory")))
     return replace(result, private=True)
