@@ -8,13 +8,18 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
+import xlsxwriter
 from openpyxl import Workbook
 from pptx import Presentation
 from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
+from pptx.opc.constants import CONTENT_TYPE, RELATIONSHIP_TYPE
+from pptx.opc.package import Part
+from pptx.opc.packuri import PackURI
 
 from core import Account, Overheard, Settings
 from core.chat.attachments import convert, reader
+from core.domain.html_text import html_to_text
 from core.llm import endpoint
 from tests.imports.files import zipped
 from tests.support.bot import GENERAL, Bot
@@ -42,9 +47,12 @@ def paragraph(text):
     return f"<w:p><w:r><w:t>{text}</w:t></w:r></w:p>"
 
 
-def docx(body):
+def docx(body, **others):
     namespace = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
-    return zipped({"word/document.xml": f'<w:document xmlns:w="{namespace}"><w:body>{body}</w:body></w:document>'})
+    parts = {"document": f"<w:body>{body}</w:body>"} | others
+    return zipped(
+        {f"word/{name}.xml": f'<w:{name} xmlns:w="{namespace}">{xml}</w:{name}>' for name, xml in parts.items()}
+    )
 
 
 def text_of(data):
@@ -60,6 +68,59 @@ def test_a_word_file_is_read_with_its_tables_and_tracked_changes():
     row = f"<w:tr><w:tc>{paragraph('Rent')}</w:tc><w:tc><w:p>{changes}</w:p></w:tc></w:tr>"
 
     assert text_of(docx(f"{paragraph('임대 R&amp;D')}<w:tbl>{row}</w:tbl>")) == "임대 R&D\n| Rent | 950"
+
+
+def test_a_word_file_keeps_its_columns_fields_marks_headers_and_comments():
+    def cell(text, merge=""):
+        return f"<w:tc><w:tcPr>{merge}</w:tcPr>{paragraph(text)}</w:tc>"
+
+    rows = [
+        cell("North", '<w:vMerge w:val="restart"/>') + cell("1") + cell("2"),
+        cell("", "<w:vMerge/>") + cell("3") + cell("4"),
+        cell("Total", '<w:gridSpan w:val="2"/>') + cell("10"),
+    ]
+    body = f"""<w:tbl>{"".join(f"<w:tr>{row}</w:tr>" for row in rows)}</w:tbl><w:p>
+        <w:r><w:rPr><w:strike/></w:rPr><w:t>900</w:t></w:r><w:fldSimple w:instr="REF"><w:r><w:t>10</w:t></w:r>
+        </w:fldSimple><w:r><w:rPr><w:vertAlign w:val="superscript"/></w:rPr><w:t>3</w:t></w:r></w:p>"""
+
+    assert text_of(docx(body, header1=paragraph("Acme"), comments=paragraph("Too high"))) == (
+        "| North | 1 | 2\n| | 3 | 4\n| Total | | 10\n~~900~~10^3\n"
+        "\n## Headers and footers\nAcme\n\n## Comments\nToo high"
+    )
+
+
+def test_a_word_file_is_read_despite_a_damaged_header():
+    assert text_of(docx(paragraph("Lease"), header1=paragraph("A & B"))) == "Lease"
+
+
+def test_a_raised_ordinal_is_no_exponent():
+    assert html_to_text("March 1<sup>st</sup>") == "March 1st"
+
+
+def test_merged_cells_stay_in_their_table_and_cannot_blow_up_a_page():
+    assert html_to_text("<table><tr><td rowspan=3>a</table><table><tr><td>b</table>") == "| a\n| b"
+    assert len(html_to_text("<tr>" + "<td rowspan=99 colspan=99>" * 100 + "<tr><td>" * 98)) < 20_000
+
+
+@pytest.mark.parametrize("new", ["workbook.xml.main", "workbook2.xml"])
+def test_a_workbook_is_read_whose_main_part_has_an_unusual_name(new):
+    book = Workbook()
+    book.active.append(["Rent"])
+    archive, old = zipfile.ZipFile(io.BytesIO(saved(book))), "workbook.xml"
+    parts = {name.replace(old, new): archive.read(name).decode().replace(old, new) for name in archive.namelist()}
+
+    assert text_of(zipped(parts)).endswith("Rent")
+
+
+def test_a_spreadsheet_keeps_its_currencies_and_korean_dates_and_no_result_that_was_never_calculated():
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file) as book:
+        sheet = book.add_worksheet()
+        for column, shown in enumerate([(46447, 31), (5, "0.00 [$€-407]"), (5, '"₩"0'), (0.5, "0%_);(0%)")]):
+            sheet.write(0, column, shown[0], book.add_format({"num_format": shown[1]}))
+        sheet.write("E1", "=B1*2")
+
+    assert text_of(file.getvalue()).endswith("2027-03-01 | 5 € | 5 ₩ | 50% | =B1*2")
 
 
 def test_a_spreadsheet_is_read_as_its_cells_are_shown():
@@ -88,8 +149,11 @@ def test_slides_are_read_with_their_groups_tables_charts_and_notes():
     chart.add_series("Sales", [3])
     slide.shapes.add_chart(XL_CHART_TYPE.PIE, *box, chart)
     slide.notes_slide.notes_text_frame.text = "Smile"
+    steps = b'<dataModel xmlns="d" xmlns:a="a"><t><a:p><a:r><a:t>Ship</a:t></a:r></a:p></t></dataModel>'
+    diagram = Part(PackURI("/ppt/diagrams/data1.xml"), CONTENT_TYPE.DML_DIAGRAM_DATA, deck.part.package, steps)
+    slide.part.relate_to(diagram, RELATIONSHIP_TYPE.DIAGRAM_DATA)
 
-    assert text_of(saved(deck)) == "## Slide 1\nLaunch\nIn May\nOwner\nChart | Q1\nSales | 3.0\nNotes: Smile"
+    assert text_of(saved(deck)) == "## Slide 1\nLaunch\nIn May\nOwner\nChart | Q1\nSales | 3.0\nShip\nNotes: Smile"
 
 
 def test_an_office_file_that_unpacks_too_large_is_not_opened(monkeypatch):
@@ -181,6 +245,7 @@ async def test_remember_this_keeps_a_files_text_without_a_model_until_it_is_forg
         for who, request in {"ann": "Remember this", "bob": "/remember", "cai": "이거 기억해 줘"}.items():
             assert "lease.txt" in await bot.say(request, who, attachments=(file,), id=f"test:from {who}")
             assert "deposit is 950" in await bot.say("/recall quokka", who)
+        assert ", file)" in await bot.say("/recall quokka")
         assert "deposit" not in await bot.say("/recall quokka", room=GENERAL, can_whisper=False)
         assert (await bot.say("/memory")).count("lease.txt") == 1
         assert not files_holding(bot.data, KEY)

@@ -47,7 +47,7 @@ def office_to_text(data: bytes) -> bytes:
 
     archive = zipfile.ZipFile(io.BytesIO(data))
     members = archive.infolist()
-    read = next((READERS[main] for main in READERS for member in members if member.filename.startswith(main)), None)
+    read = next((READERS[main] for main in READERS for member in members if main.match(member.filename)), None)
     if read is None:
         sys.exit(EXIT_UNKNOWN)
     if len(members) > MAX_ZIP_MEMBERS or sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
