@@ -35,6 +35,7 @@ _Format = Literal[
     "telegram",
     "messenger",
     "discord",
+    "discord-csv",
     "discord-package",
     "slack",
     "mem0",

@@ -177,4 +177,4 @@ def describe_cost(calls: int, has_model: bool) -> str:
     if not calls:
         return "Expect 0 model calls: there is nothing new to learn."
     when = "in `whilom run`, or now with `whilom learn`" if has_model else "once a model is set"
-    return f"Expect about {calls} model calls as the graph is learned, {when}."
+    return f"Expect about {counted(calls, 'model call')} as the graph is learned, {when}."

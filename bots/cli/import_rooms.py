@@ -27,7 +27,7 @@ async def import_to_rooms(
     async with installation.open_memory() as memory:
         run, masked = memory.start_room_import(target, dry_run=dry_run), False
         async for file in read_parts(path, replace(options, for_rooms=True, bot_name=settings.whilom_name)):
-            with progress.progress("Storing") as report:
+            with progress.progress("Checking" if dry_run else "Storing") as report:
                 await run.add(file, report)
             masked |= file.masked
         rooms = run.results.values()

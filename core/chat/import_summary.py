@@ -14,6 +14,7 @@ _PRODUCTS = {
     ImportFormat.TELEGRAM: "Telegram",
     ImportFormat.MESSENGER: "Messenger/Instagram",
     ImportFormat.DISCORD: "DiscordChatExporter",
+    ImportFormat.DISCORD_CSV: "DiscordChatExporter CSV",
     ImportFormat.DISCORD_PACKAGE: "Discord",
     ImportFormat.SLACK: "Slack",
     ImportFormat.MEM0: "mem0",

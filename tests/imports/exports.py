@@ -97,6 +97,10 @@ ALL_OF_TELEGRAM = {
 MESSENGER = {
     "participants": [{"name": "Ann"}, {"name": "Bob"}],
     "messages": [
+        {"sender_name": "Bob", "timestamp_ms": NOON * 1000 + 9, "content": "Audio call ended"},
+        {"sender_name": "Bob", "timestamp_ms": NOON * 1000 + 8, "content": "Bob’s poll has multiple updates."},
+        {"sender_name": "Bob", "timestamp_ms": NOON * 1000 + 7, "content": "Cy ist dabei.", "users": [{"name": "Cy"}]},
+        {"sender_name": "Bob", "timestamp_ms": NOON * 1000 + 6, "content": "b.kim sent an attachment.", "share": {}},
         {"sender_name": "Bob", "timestamp_ms": NOON * 1000 + 5, "content": "Bob hat etwas geteilt.", "share": {}},
         {"sender_name": "Bob", "timestamp_ms": NOON * 1000 + 4, "content": "Bob shared a story."},
         {"sender_name": "Bob", "timestamp_ms": NOON * 1000 + 3, "content": "Bob sent an attachment."},
@@ -144,6 +148,16 @@ DISCORD = discord_channel(
     discord_message(101, "Ann", ASKED, 1),
     discord_message(102, "Bob", ANSWERED, 2, type="Reply"),
     discord_message(103, "Whilom", "Saved.", 3),
+)
+DISCORD_CSV = (
+    "AuthorID,Author,Date,Content,Attachments,Reactions\r\n"
+    '"2","Bob","2026-03-01T20:00:00.0000000+09:00","Joined the server.","",""\r\n'
+    f'"1","Ann#0018","2026-03-01T21:00:00.7300000+09:00","{ASKED}","",""\r\n'
+    f'"2","Bob","2026-03-01T21:01:00.0000000+09:00","{ANSWERED}","","👍 (1)"\r\n'
+)
+OLD_DISCORD_CSV = (
+    f'Author;Date;Content;Attachments;\n"Ann#0018";"01-Mar-26 12:00 PM";"{ASKED}";"";\n'
+    f'"Bob";"01-Mar-26 12:01 PM";"{ANSWERED}";"";\n'
 )
 
 
@@ -204,6 +218,7 @@ CHATS = {
             )
         }
     ),
+    "gemini, spoken": json.dumps(GEMINI[-2:]).replace("Prompted", "Live Prompt"),
     "gemini, in Korean": json.dumps(GEMINI_IN_KOREAN),
     "gemini, in French": json.dumps(GEMINI_IN_FRENCH),
     "gemini, in Workspace": zipped({"Conversation History/conversation_1.txt": json.dumps(GEMINI_IN_WORKSPACE)}),
@@ -219,6 +234,9 @@ CHATS = {
     "messenger, zipped": zipped({"inbox/bob_1/message_1.json": json.dumps(MESSENGER), "ads.json": '{"ads": []}'}),
     "messenger, encrypted": json.dumps(ENCRYPTED_MESSENGER),
     "discord": json.dumps(DISCORD, indent=2).encode("utf-16"),
+    "discord-csv": DISCORD_CSV,
+    "discord-csv, with a further column": DISCORD_CSV.replace("Reactions", "Reactions,Mentions"),
+    "discord-csv, old and zipped": zipped({"Acme - general [20].csv": OLD_DISCORD_CSV}),
     "slack": zipped(SLACK),
 }
 """By their format, and how they differ from its usual file."""

@@ -5,7 +5,7 @@ from uuid import UUID
 import pytest
 
 from bots.slack.export import render
-from core import Account, InputError, ParseOptions, Skip, parse_in_parts
+from core import Account, ImportFormat, InputError, ParseOptions, Skip, parse_in_parts
 from core.domain.records import MessageKind
 from core.memory import transfer
 from core.memory.transfer import limits
@@ -54,8 +54,26 @@ def test_what_was_skipped_is_counted_by_its_reason(name, skipped):
     assert read_as_ann(CHATS[name]).skipped == skipped
 
 
-def test_the_only_one_who_wrote_in_a_messenger_is_not_taken_for_the_person():
-    assert read("25/03/2026, 21:30 - Bob: I live in Lima").entries[0].kind is MessageKind.HEARD
+@pytest.mark.parametrize(
+    "file", ["25/03/2026, 21:30 - Bob: I live in Lima", f"Author,Date,Content,Attachments\nBob,{NOON},I live in Lima,"]
+)
+def test_the_only_one_who_wrote_in_a_messenger_is_not_taken_for_the_person(file):
+    assert read(file).entries[0].kind is MessageKind.HEARD
+
+
+async def test_discord_chat_exporters_csv_adds_nothing_to_its_import_as_a_transcript(bot):
+    for format, added in ((ImportFormat.TRANSCRIPT, 3), (None, 0)):
+        assert (await store(bot, read(exports.DISCORD_CSV, format=format))).added == added
+
+
+def test_a_threads_title_and_an_inline_bots_text_are_not_the_persons_words():
+    thread = exports.discord_channel(
+        50, "Moving to Lima", exports.discord_message(50, "Ann", ASKED, 1), type="GuildPublicThread"
+    )
+    quiz = [telegram_message(1, "Ann", ASKED, 1), telegram_message(2, "Ann", "I am a cat!", 1, via_bot="@quiz")]
+    for file, other in ((thread, "[Thread: Moving to Lima]"), ({"messages": quiz}, "I am a cat!")):
+        entries = read_as_ann(json.dumps(file)).entries
+        assert [(e.kind, e.text) for e in entries] == [(MessageKind.SAID, ASKED), (MessageKind.FORWARDED, other)]
 
 
 def test_two_people_of_one_name_are_told_apart_by_their_ids():
@@ -121,6 +139,15 @@ async def test_mem0s_memories_are_one_users_and_need_no_model(bot):
     result = await store(bot, read(json.dumps(exports.MEM0), speaker="ann-1"))
     assert (result.calls, bot.rows("SELECT 1 FROM jobs"), bot.texts()) == (0, [], ["Lives in Zürich"])
     assert "Lives in Zürich" in await bot.say("/recall Zürich")
+
+
+def test_openmemorys_export_gives_the_memories_that_were_not_deleted():
+    memories = [
+        {"id": state, "user_id": "7f", "content": text, "state": state, "created_at": NOON, "category_ids": []}
+        for state, text in (("active", "Lives in Zürich"), ("deleted", "Lives in Oslo"))
+    ]
+    contents = read(zipped({"memories.json": json.dumps({"user": {"id": "7f"}, "memories": memories})}))
+    assert [(entry.kind, entry.text) for entry in contents.entries] == [(MessageKind.NOTE, "Lives in Zürich")]
 
 
 async def test_an_export_adds_nothing_twice_whether_zipped_or_not(bot):

@@ -19,7 +19,7 @@ def test_every_speaker_is_recalled_under_their_name_when_the_command_returns(ins
     assert done.returncode == 0, done.stderr
     assert "Added 3 messages as import i1" in done.stdout
     assert "The person is the speaker 'Ann'" in done.stdout
-    assert "model calls" in done.stdout
+    assert "Expect about 1 model call as" in done.stdout
     found = installation.recall("sam", "what does Zoë like?")
     assert (found[0]["speaker"], found[0]["sources"]) == ("Zoë", ["m2"])
     assert {memory["speaker"] for memory in found} == {"Ann", "Zoë"}

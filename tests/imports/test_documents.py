@@ -62,6 +62,7 @@ def test_a_long_paragraph_is_cut_between_sentences_and_loses_nothing(sentence):
         "[1] A footnote.",
         "[[Rex]] is my dog.",
         "[2026-03-01] Went hiking.",
+        "[2026-03-01, 09:30] Went hiking.",
         "{{name}} is a template.",
         "42",
         f"Like so:\n```\n{json_lines(TRIP)}```",

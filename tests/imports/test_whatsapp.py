@@ -44,6 +44,8 @@ def test_whatsapps_own_words_on_android_are_nobodys():
         "Ann: Данное сообщение удалено",
         "Ann: <Medien ausgeschlossen>",
         "Ann: This message was deleted",
+        "Ann: Waiting for this message. This may take a while.",
+        "Ann: live location shared",
         "Ann: IMG-20260325-WA0001.jpg (file attached)\nOur view",
         "Ann: See you at 9 <This message was edited>",
         "Ann: <3",

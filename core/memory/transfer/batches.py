@@ -33,7 +33,7 @@ def batches_to_relearn(messages: Iterable[Message]) -> list[list[int]]:
     def is_same_import(last: Message, message: Message) -> bool:
         return bool(last.import_id) and (last.import_id, last.audience) == (message.import_id, message.audience)
 
-    in_order = sorted(messages, key=lambda message: (message.said_at, message.id))
+    in_order = sorted(messages, key=lambda message: message.position)
     return [[message.id for message in batch] for batch in _pack(([m] for m in in_order), is_same_import)]
 
 

@@ -32,6 +32,7 @@ class ImportFormat(StrEnum):
     TELEGRAM = "telegram"
     MESSENGER = "messenger"
     DISCORD = "discord"
+    DISCORD_CSV = "discord-csv"
     DISCORD_PACKAGE = "discord-package"
     SLACK = "slack"
     MEM0 = "mem0"

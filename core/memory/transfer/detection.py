@@ -12,6 +12,7 @@ from core.memory.transfer.formats import (
     chatgpt,
     claude,
     discord,
+    discord_csv,
     discord_package,
     gemini,
     mem0,
@@ -30,7 +31,7 @@ from core.memory.transfer.formats.tables import csv_rows, find_table_header, fin
 from core.memory.transfer.sources import Source
 
 _ASSISTANTS = (chatgpt, claude, gemini, ai_studio)
-_MESSENGERS = (discord, discord_package, slack, telegram, messenger, whatsapp)
+_MESSENGERS = (discord, discord_csv, discord_package, slack, telegram, messenger, whatsapp)
 READERS: dict[ImportFormat, Reader] = {
     module.READER.format: module.READER for module in (*_ASSISTANTS, *_MESSENGERS, mem0, transcript)
 }

@@ -44,6 +44,13 @@ _CONVERSATIONS = re.compile(r"conversations(?:-\d+)?\.json", re.IGNORECASE)
 _PLAIN_FORMATS = (ImportFormat.TEXT, ImportFormat.RECORDS)
 _SKIPPED_ON_PURPOSE = {Skip.DIRECT_MESSAGE, Skip.OUTSIDERS, Skip.NOT_A_MEMBER, Skip.OTHER_USER}
 """A file whose messages are all left out for these reasons is not an error: the summary explains it."""
+_REASONS_FOR_NOTHING = {
+    Skip.DAMAGED_CONVERSATION: ": its conversations have a broken chain of messages. Export them again",
+    Skip.APP: ": its messages are from bots and apps, which are skipped",
+    Skip.NOTICE: ": it has notices, but no message with a speaker and a text",
+    Skip.OTHER_ACTIVITY: ": none of its records is recognised as a prompt to Gemini",
+    Skip.EMPTY_CONVERSATION: ": its conversations are empty",
+}
 _OTHER_FORMAT = "In {}: This is an export in another format, {}. Import it alone."
 _NO_USABLE_MEMBER = (
     "The zip, folder or office document has no conversations.json, no other chat export that Whilom knows, and no "
@@ -85,9 +92,8 @@ def _parse(
         other_files = Counter({Skip.OTHER_FILE: len(files) - len(chosen) - len(unreadable)})
         for part in parts:
             if not (part.entries or part.export or part.skipped.keys() & _SKIPPED_ON_PURPOSE):
-                reason = ": no message has a text" if part.without_text else ""
-                if Skip.DAMAGED_CONVERSATION in part.skipped:
-                    reason = ": its conversations have a broken chain of messages. Export them again"
+                reasons = (reason for skip, reason in _REASONS_FOR_NOTHING.items() if skip in part.skipped)
+                reason = next(reasons, ": no message has a text" if part.without_text else "")
                 raise InputError(f"The file holds nothing to import{reason}. {' '.join(part.unreadable[:1])}".strip())
             skipped = Counter(part.skipped) + other_files
             yield replace(_sanitize(part), skipped=skipped, unreadable=[*unreadable, *part.unreadable])
@@ -104,7 +110,7 @@ def _choose(files: Sequence[Source], options: ParseOptions) -> tuple[Reader | No
         with suppress(InputError):  # Reading the file without a reader raises the error again.
             found = find_reader(file, head)
         if requested is transcript.READER:
-            return (requested if found else None), [file], []
+            return (requested if found and not found.matches_text(file, head) else None), [file], []
         return requested or found, [file], []
     return _choose_members(files, options, requested)
 

@@ -113,7 +113,7 @@ class RoomImport:
             return
         space = self.target.space or TERMINAL
         if not is_workspace:
-            raise InputError("--space is for a Slack or Discord export, and this file is neither. Use --room NAME.")
+            raise InputError("--space is for a Slack export or DiscordChatExporter's JSON. Use --room NAME.")
         if space.partition(":")[0] not in (TERMINAL, file.format):
             raise InputError(f"This is a {file.format.title()} export. Give --space as {file.format}:ID or terminal.")
         names: set[str] = set()

@@ -24,6 +24,7 @@ _WITHOUT_CONVERSATION_IDS = (
     ImportFormat.WHATSAPP,
     ImportFormat.MESSENGER,
     ImportFormat.GEMINI,
+    ImportFormat.DISCORD_CSV,
     ImportFormat.DISCORD_PACKAGE,
 )
 """Their conversations are told apart by file names or the like, which change from one export to the next."""

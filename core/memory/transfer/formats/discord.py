@@ -40,8 +40,13 @@ def _read(files: Sequence[Source], options: ParseOptions) -> Turns:
                 text = join_lines(
                     text, *(f"[file: {file.text('filename')}]" for file in message.children("attachments"))
                 )
+            forwards = list(_forwards(message))
             if thread == message.text("id"):  # A forum post's question is often its title.
-                text = join_lines(f"[Thread: {header.child('channel').text('name')}]", text)
+                title = f"[Thread: {header.child('channel').text('name')}]"
+                if options.for_rooms:
+                    text = join_lines(title, text)
+                else:  # Anyone can start a thread on the person's message, and name it.
+                    forwards.append(Forwarded("", title))
             yield Turn(
                 row.place,
                 message.text("timestamp"),
@@ -51,7 +56,7 @@ def _read(files: Sequence[Source], options: ParseOptions) -> Turns:
                 message.text("id"),
                 Author(author.text("id"), (author.text("name"),)),
                 Post(channel, author.text("id"), thread),
-                list(_forwards(message)),
+                forwards,
             )
 
 

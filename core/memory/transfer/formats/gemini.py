@@ -16,7 +16,8 @@ from core.memory.transfer.sources import Source
 
 _PRODUCT = re.compile(r"gemini|\bbard\b", re.IGNORECASE)
 _PROMPT_MARK = re.compile(
-    r"\A(?:Prompted|Branched|Eingegebener Prompt|送信したメッセージ)(?:[:：]\s*|\s+|$)|항목을 검색함\Z"
+    r"\A(?:Prompted|Branched|Answered|Live Prompt|Eingegebener Prompt|送信したメッセージ)(?:[:：]\s*|\s+|$)"
+    r"|항목을 검색함\Z"
 )
 _LABEL = re.compile(r"(?:[^\W\d]+\s?){1,4}+(?::\s|：)")
 """A prompt's mark follows the account's language, and in most languages it is a prefix that ends with a colon."""

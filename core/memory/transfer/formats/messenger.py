@@ -12,9 +12,14 @@ from core.memory.transfer.sources import Source
 _NOTICE_TYPES = ("call", "subscribe", "unsubscribe", "placeholder")
 _NOTICE = re.compile(
     r"Liked a message|Reacted \S{1,12} to your message|You are now connected on Messenger\.?"
+    r"|(?:Audio call|Video chat) (?:started|ended)|The (?:video )?(?:call|chat) ended\."
+    r"|You can now message and call each other .*|This poll is no longer available\."
+    r"|.{1,60}(?:'s poll has multiple updates| wasn't notified about this message because they're in quiet mode)\."
     r"|(?:You|(?P<name>.{1,60}?)) (?:sent an attachment|reacted \S{1,12} to your message|liked a message"
     r"|unsent a message|left the group|changed the group photo|named the group .*|added .{1,100} to the group"
-    r"|removed .{1,100} from the group|sent a (?:live location|link|photo|voice message)|shared a (?:story|post|reel)"
+    r"|removed .{1,100} from the group|shared a (?:story|post|reel)|pinned a message|created a poll: .*"
+    r"|sent a (?:(?:live )?location|link|photo|GIF|sticker|voice message)|called you"
+    r"|voted for .{1,200} (?:in|on) the poll(?:: .*)?|set the (?:quick reaction|emoji) to .{1,12}"
     r"|(?:started|joined|missed) (?:an?|the|your) (?:audio |video )?(?:call|video chat)(?: from .{1,60})?"
     r"|changed the (?:chat )?theme(?: to .*)?|set (?:the|your|\w+ own) nickname .*)\.?"
 )
@@ -50,11 +55,12 @@ def _turn(row: Row, conversation: str) -> Turn | Skip:
 
 
 def _is_notice(message: Fields, speaker: str, text: str) -> bool:
-    if message.keyword("type") in _NOTICE_TYPES or message.has("callduration") or message.get("isunsent"):
+    if message.keyword("type") in _NOTICE_TYPES or message.has("callduration") or message.get("isunsent", "users"):
         return True
-    if message.has("share") and text.startswith(f"{speaker.split()[0]} "):  # "Ann sent an attachment", in any language.
+    # "Ann sent an attachment." is in the account's language, and on Instagram it may have a username instead.
+    if message.has("share") and (text.startswith(f"{speaker.split()[0]} ") or text.endswith(" sent an attachment.")):
         return True
-    notice = _NOTICE.fullmatch(text)
+    notice = _NOTICE.fullmatch(text.replace("’", "'"))
     return bool(notice and speaker.startswith(notice["name"] or ""))
 
 

@@ -32,8 +32,8 @@ def _read(files: Sequence[Source], options: ParseOptions) -> Turns:
             continue
         is_person = author_id == chat.child("personalinformation").text("userid")
         text, forwarded = _text(message.get("text")), []
-        if message.has("forwardedfrom") and text:
-            text, forwarded = "", [Forwarded(message.text("forwardedfrom"), text)]
+        if text and (message.has("forwardedfrom") or message.has("viabot")):  # An inline bot writes the text itself.
+            text, forwarded = "", [Forwarded(message.text("forwardedfrom", "viabot"), text)]
         yield Turn(
             row.place,
             message.text("dateunixtime", "date"),

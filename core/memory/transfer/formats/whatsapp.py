@@ -41,7 +41,9 @@ _ADDED_BY_WHATSAPP = re.compile(
 )
 """An attached file's name, the note that a message was edited, or the placeholder of media that was left out."""
 _ANDROID_NOTICE = re.compile(
-    r"(?:This message was deleted|You deleted this message|Missed (?:voice|video) call|Waiting for this message"
+    r"(?:This message was deleted|You deleted this message|Missed (?:group )?(?:voice|video) call"
+    r"|Waiting for this message(?:\. This may take a while)?|live location shared|Bu mesajı sildin|הודעה זו נמחקה"
+    r"|You (?:received|sent) a view once message\. .*"
     r"|Diese Nachricht wurde gelöscht|Du hast diese Nachricht gelöscht|Se eliminó este mensaje|Eliminaste este mensaje"
     r"|Ce message a été supprimé|Vous avez supprimé ce message|(?:Essa m|Esta m|M)ensagem (?:foi )?apagada"
     r"|Questo messaggio è stato eliminato|Dit bericht is verwijderd|Bu mesaj silindi|삭제된 메시지입니다"
@@ -61,7 +63,9 @@ def _is_whatsapp(file: Source, head: str) -> bool:
     if _MARK in head or "end-to-end" in head or re.search("whatsapp|^_chat", file.path.name, re.IGNORECASE):
         return True
     first = stamps[0]
-    is_iso = re.match(r"\d{4}-", first["date"]) and "," not in first["before"]
+    # Tools for Signal write [2026-03-01, 09:30], where WhatsApp would add the seconds.
+    has_own_shape = "," in first["before"] and (first.re is not _IOS or first["second"])
+    is_iso = re.match(r"\d{4}-", first["date"]) and not has_own_shape
     speakers = [named[1] for stamp in stamps if (named := _SPEAKER.match(stamp["body"]))]
     return 2 * len(speakers) >= len(stamps) and not is_iso and not any(map(_LOG_LEVEL.search, speakers))
 
