@@ -32,6 +32,17 @@ _PRUNE_ON_INSERT = """
         DELETE FROM checkpoints WHERE thread_id = new.thread_id AND checkpoint_id != new.checkpoint_id;
     END"""
 """SqliteSaver does not implement `prune`, and this needs no second commit."""
+_PRUNE_IN_POSTGRES = """
+    WITH latest AS (
+        SELECT checkpoint_id AS id, checkpoint -> 'channel_versions' AS versions FROM checkpoints
+        WHERE thread_id = %(thread)s ORDER BY checkpoint_id DESC LIMIT 1
+    ), earlier AS (
+        DELETE FROM checkpoints WHERE thread_id = %(thread)s AND checkpoint_id < (SELECT id FROM latest)
+        RETURNING checkpoint -> 'channel_versions' AS versions
+    )
+    DELETE FROM checkpoint_blobs WHERE thread_id = %(thread)s
+        AND version IN (SELECT versions ->> channel FROM earlier EXCEPT SELECT versions ->> channel FROM latest)"""
+"""PostgresSaver's `prune` takes a dozen statements, for subgraphs and pending writes that never occur here."""
 
 
 # LangGraph's async savers hold one lock across several trips through the event loop. On a busy loop, 20 simultaneous
@@ -44,10 +55,13 @@ class ThreadedSaver(BaseCheckpointSaver[str]):
         self,
         saver: BaseCheckpointSaver[str],
         translate_errors: Callable[[], AbstractContextManager[None]] = nullcontext,
+        prune: Callable[[str], None] = lambda thread_id: None,
     ) -> None:
+        """`prune` deletes a conversation's earlier checkpoints, unless the database does that itself."""
         super().__init__(serde=saver.serde)
         self._saver = saver
         self._translate_errors = translate_errors
+        self._prune = prune
 
     def get_next_version(self, current: str | None, channel: None) -> str:
         return self._saver.get_next_version(current, channel)
@@ -69,7 +83,7 @@ class ThreadedSaver(BaseCheckpointSaver[str]):
 
     def _replace_checkpoint(self, config: RunnableConfig, *args: Any, **kwargs: Any) -> RunnableConfig:
         saved = self._saver.put(config, *args, **kwargs)
-        self._saver.prune([saved["configurable"]["thread_id"]])
+        self._prune(saved["configurable"]["thread_id"])
         return saved
 
 
@@ -82,9 +96,6 @@ class _SqliteFileSaver(ThreadedSaver):
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return self._reader.get_tuple(config)
-
-    def _replace_checkpoint(self, config: RunnableConfig, *args: Any, **kwargs: Any) -> RunnableConfig:
-        return self._saver.put(config, *args, **kwargs)  # `_PRUNE_ON_INSERT` drops the earlier one.
 
 
 def open_checkpoints(settings: Settings) -> AbstractAsyncContextManager[BaseCheckpointSaver[str]]:
@@ -166,8 +177,12 @@ async def _open_postgres(url: str) -> AsyncIterator[ThreadedSaver]:
         timeout=10,
         check=ConnectionPool.check_connection,
     )
-    saver = PostgresSaver(pool)
+
+    def prune(thread_id: str) -> None:
+        with pool.connection() as connection:
+            connection.execute(_PRUNE_IN_POSTGRES, {"thread": thread_id})
+
     try:
-        yield ThreadedSaver(saver, translate_errors)
+        yield ThreadedSaver(PostgresSaver(pool), translate_errors, prune)
     finally:
         await asyncio.to_thread(pool.close)

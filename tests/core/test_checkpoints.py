@@ -55,6 +55,16 @@ async def test_a_failed_turn_keeps_the_conversation_and_stores_no_error_text(set
         assert len(stored_rows(settings)[0]) == 1
 
 
+async def test_a_conversation_takes_no_more_rows_as_it_goes_on(settings):
+    async with open_checkpoints(settings) as saver:
+        await take_turn(saver)
+        after_one = list(map(len, stored_rows(settings)))
+        await take_turn(saver)
+
+        assert await take_turn(saver) == [0, 1, 2]
+        assert list(map(len, stored_rows(settings))) == after_one
+
+
 async def test_stores_that_are_set_up_at_once_share_their_conversations(settings):
     async with AsyncExitStack() as stack:
         savers = await asyncio.gather(*(stack.enter_async_context(open_checkpoints(settings)) for _ in range(4)))

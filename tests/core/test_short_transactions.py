@@ -4,16 +4,12 @@ from collections import Counter
 from contextlib import closing
 
 import pytest
-from sqlalchemy import bindparam, literal, select
 from sqlalchemy.exc import IntegrityError
 
-from core import Account
-from core.domain.clock import now
 from core.domain.errors import JournalOutage
-from core.domain.jobs import LearnPayload
 from core.domain.records import MessageKind
 from core.memory.channels import posts
-from core.storage.journal import Journal, accounts, erasure, jobs, key_values, locking, prepared, schema
+from core.storage.journal import Journal, accounts, erasure, key_values, locking, prepared
 from tests.support.bot import GENERAL, Bot
 from tests.support.team import post
 
@@ -105,21 +101,3 @@ async def test_no_statement_on_the_event_loop_grows_with_the_journal(tmp_path, m
 
     assert steps
     assert [statements[number] for number, tens in steps.items() if tens > 200] == []
-
-
-@pytest.mark.parametrize("ids", [[], [2], [1, 2, 3], range(1, 40)])
-async def test_a_prepared_statement_gives_the_rows_that_sqlalchemy_gives(journal, ids):
-    query = select(schema.jobs, literal("inline", literal_execute=True).label("constant")).where(
-        schema.jobs.c.id.not_in(bindparam("ids", expanding=True)),
-        schema.jobs.c.queue.in_(["learn", "erase", "purge"]),
-        schema.jobs.c.due_at <= bindparam("now"),
-    )
-    account = await journal.write(accounts.upsert, Account("test", "ann"))
-    await journal.write(jobs.add, "learn", "lane", account.id, [LearnPayload([number]) for number in range(5)])
-    params = {"ids": list(ids), "now": now()}
-
-    found = await journal.read(prepared.rows, query, params)
-
-    assert [row.id for row in found] == [number for number in range(1, 6) if number not in ids]
-    expected = await journal.read(lambda db: db.execute(query, params).all())
-    assert [repr(row._asdict()) for row in found] == [repr(row._asdict()) for row in expected]

@@ -16,6 +16,7 @@ from core.domain.errors import JournalOutage, Outage, SetupError
 from core.storage.journal.locking import advisory_lock_id
 
 _WRITE_LOCK_ID = advisory_lock_id("whilom writes")
+_KEPT_CONNECTIONS = 10
 _CONFLICT_SQLSTATES = ("40001", "40P01", "23505")
 """A serialisation failure, a deadlock, and a duplicate of a row that another transaction has just inserted."""
 _DEFAULTS = {"connect_timeout": 5, "application_name": "whilom", "keepalives_idle": 30, "tcp_user_timeout": 60_000}
@@ -58,19 +59,17 @@ class Postgres:
     writers = 4
 
     def __init__(self, url: str) -> None:
-        self._connection_string = connection_string(url)
-        self._reads = self._engine(isolation_level="REPEATABLE READ")
-        self._writes = self._engine(isolation_level="READ COMMITTED")
-        self._locks = self._engine(pool_size=2)
+        conninfo = connection_string(url)
+        # With `autocommit`, the driver sends no BEGIN of its own. It still commits and rolls back when asked.
+        self._transactions = _create_engine(conninfo, autocommit=True, pool_size=_KEPT_CONNECTIONS)
+        self._locks = _create_engine(conninfo, pool_size=2, pool_pre_ping=True)
 
     def reading(self) -> AbstractContextManager[Connection]:
-        return self._reads.begin()
+        return self._transaction("BEGIN ISOLATION LEVEL REPEATABLE READ")
 
-    @contextmanager
-    def writing(self, *, alone: bool) -> Iterator[Connection]:
-        with self._writes.begin() as db:
-            db.exec_driver_sql(f"SELECT pg_advisory_xact_lock{'' if alone else '_shared'}({_WRITE_LOCK_ID})")
-            yield db
+    def writing(self, *, alone: bool) -> AbstractContextManager[Connection]:
+        lock = f"pg_advisory_xact_lock{'' if alone else '_shared'}({_WRITE_LOCK_ID})"
+        return self._transaction(f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT {lock}")
 
     @contextmanager
     def migrating(self) -> Iterator[Connection]:
@@ -112,15 +111,29 @@ class Postgres:
         return True
 
     def close(self) -> None:
-        for engine in (self._reads, self._writes, self._locks):
-            engine.dispose()
+        self._transactions.dispose()
+        self._locks.dispose()
 
-    def _engine(self, **options: Any) -> Engine:
-        return create_engine(
-            "postgresql+psycopg://",
-            creator=lambda: psycopg.connect(self._connection_string),
-            pool_pre_ping=True,
-            max_overflow=-1,
-            hide_parameters=True,
-            **options,
-        )
+    @contextmanager
+    def _transaction(self, opening: str) -> Iterator[Connection]:
+        """`opening` is the SQL that begins the transaction. It also finds a dropped connection, which saves a ping."""
+        with self._transactions.connect() as db:
+            try:
+                db.exec_driver_sql(opening)
+            except DBAPIError as error:
+                if not error.connection_invalidated:
+                    raise
+                db.rollback()
+                db.exec_driver_sql(opening)
+            yield db
+            db.commit()
+
+
+def _create_engine(conninfo: str, *, autocommit: bool = False, **options: Any) -> Engine:
+    return create_engine(
+        "postgresql+psycopg://",
+        creator=lambda: psycopg.connect(conninfo, autocommit=autocommit),
+        max_overflow=-1,
+        hide_parameters=True,
+        **options,
+    )
