@@ -83,6 +83,11 @@ class Message:
     attachments: Sequence[Attachment] = ()
 
     @property
+    def position(self) -> tuple[datetime, int]:
+        """The message's place in time. Of two with the same time, the one that was stored first comes first."""
+        return self.said_at, self.id
+
+    @property
     def is_channel_memory(self) -> bool:
         return self.author_id is not None
 

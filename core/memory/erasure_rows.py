@@ -54,7 +54,7 @@ def _messages_to_relearn(db: Db, deleted: Sequence[Fact], erased_ids: set[int]) 
     endings = (ending for fact in deleted for ending in fact.endings if ending.by_fact == ending.fact)
     ending_ids = {ending.message_id for ending in endings if not ending.is_correction}
     remaining = messages.by_ids(db, (stating_ids(deleted) | ending_ids) - erased_ids)
-    return sorted(remaining, key=lambda message: (message.said_at, message.id))
+    return sorted(remaining, key=lambda message: message.position)
 
 
 def _delete_facts(db: Db, fact_ids: Sequence[int], message_ids: Collection[int]) -> set[int]:

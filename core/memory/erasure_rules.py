@@ -17,19 +17,22 @@ def pass_on_endings(endings: Sequence[EndingLine], erased: Collection[int]) -> I
 
     If "lives in Busan" ended "lives in Seoul" and was ended by "lives in Tokyo", then once Busan is erased, Tokyo ends
     Seoul. The new ending is undone if the person had restored Seoul. A restore of Busan is erased with Busan.
-    Where two chains lead to the same pair of facts, the one that starts later in `endings` wins.
+
+    A fact may be ended by the same fact in several messages, at different times and for different audiences, so each
+    message keeps its own ending. Where two chains lead to the same one, the chain that starts later in `endings` wins.
     """
     endings_of = defaultdict(list)
     for ending in endings:
         if ending.fact != ending.by_fact:
             endings_of[ending.fact].append(ending)
-    seen = {(ending.fact, ending.by_fact) for ending in endings if ending.by_fact not in erased}
+    seen = {(ending.fact, ending.by_fact, ending.message) for ending in endings if ending.by_fact not in erased}
     pending = [ending for ending in endings if ending.fact not in erased and ending.by_fact in erased]
     while pending:
         ending = pending.pop()
-        if (ending.fact, ending.by_fact) in seen or ending.fact == ending.by_fact:
+        key = (ending.fact, ending.by_fact, ending.message)
+        if key in seen or ending.fact == ending.by_fact:
             continue
-        seen.add((ending.fact, ending.by_fact))
+        seen.add(key)
         if ending.by_fact in erased:
             never_true = ending.reason is EndReason.WRONG
             pending += [

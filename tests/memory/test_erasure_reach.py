@@ -10,7 +10,7 @@ from core.domain.errors import Outage
 from core.domain.repeats import ErasedWords, comparable_terms
 from core.llm.embedding import LocalEmbedder
 from core.memory import erasure_reach
-from tests.memory.test_provenance import MARK, overheard, say_and_keep
+from tests.memory.test_provenance import MARK, overheard
 from tests.support.bot import GENERAL, Bot, Gate, channel
 from tests.support.disk import files_holding
 from tests.support.model import Tool
@@ -23,7 +23,7 @@ THINGS += " stove bench"
 
 async def exchange(bot, model, text, answer, **where):
     model.reply = lambda call: answer
-    return await say_and_keep(bot, text, **where)
+    return await bot.send(text, **where)
 
 
 async def edit(bot, message, text):
@@ -210,7 +210,7 @@ async def test_a_typos_fix_keeps_a_shared_fact_and_the_replies_that_quote_the_ty
 
 @pytest.mark.parametrize(("word", "stays_shared"), [("called", True), ("not called", False)])
 async def test_a_note_for_the_workspace_stays_shared_only_if_its_edit_fixes_a_typo(bot, word, stays_shared):
-    note = await say_and_keep(bot, "/memory note the wifi is calld Quuxnet", room=GENERAL)
+    note = await bot.send("/memory note the wifi is calld Quuxnet", room=GENERAL)
     await bot.say(f"/memory share {bot.id_of('wifi')}", room=GENERAL, moderator=True)
 
     await edit(bot, note, note.text.replace("calld", word))
@@ -227,7 +227,7 @@ async def test_the_default_model_tells_rewordings_from_remarks_on_the_same_subje
 async def test_an_export_with_the_reply_to_an_edited_message_can_be_imported(bot, model):
     first = await exchange(bot, model, f"I wrok at {MARK}", "Noted.")
     await edit(bot, first, f"I work at {MARK}")
-    asking = await say_and_keep(bot, "/memory export")
+    asking = await bot.send("/memory export")
     export = bot.attach("export.jsonl", bot.answers[asking.id][0].file.content)
     await bot.say("/forget everything")
     await bot.say("/forget yes")

@@ -56,11 +56,11 @@ class ChannelExtractor(Extractor):
 
 def _load_with_threads(db: Db, ids: Sequence[int]) -> list[Message]:
     """Load a batch in the order of time, with the first and the latest earlier messages of each of its threads."""
-    batch = sorted((m for m in messages.by_ids(db, ids) if m.is_channel_memory), key=lambda m: (m.said_at, m.id))
+    batch = sorted((m for m in messages.by_ids(db, ids) if m.is_channel_memory), key=lambda m: m.position)
     firsts = {message.conversation: message for message in reversed(batch)}.values()
     earlier = {m.id: m for first in firsts for m in channels.lead_up_to(db, first, _CONTEXT_TURNS_PER_THREAD)}
     context = [replace(m, text=m.text[:_MAX_CONTEXT_CHARS]) for m in earlier.values() if m.id not in ids]
-    return sorted([*context, *batch], key=lambda message: (message.said_at, message.id))
+    return sorted([*context, *batch], key=lambda message: message.position)
 
 
 def _fit(turns: Sequence[Message], new: Collection[int], max_tokens: int) -> Excerpt:

@@ -147,10 +147,11 @@ def _load_all_within(db: Db, new: Sequence[Message], chars: int) -> Candidates |
 
 
 def _load(db: Db, new: Sequence[Message], hits: Sequence[int], private_hits: Sequence[int]) -> Candidates:
-    account_id, audience, start = new[0].account_id, new[0].audience, min(message.said_at for message in new)
+    first = min(new, key=lambda message: message.position)
+    account_id, audience = first.account_id, first.audience
     # A message that is learned again may have kept some of its facts.
     kept = [fact.id for fact in facts.by_primary_source(db, [message.id for message in new])]
-    core = _core_fact_ids(db, account_id, start)
+    core = _core_fact_ids(db, account_id, first.said_at)
     found = facts.by_ids(db, {*kept, *core, *hits, *private_hits})
     message_ids = {fact.message_id for fact in found} | {end.message_id for fact in found for end in fact.endings}
     repeats = {fact.id: sorted(set(fact.sources) - {fact.message_id})[-_MAX_REPEATS_READ:] for fact in found}
@@ -164,7 +165,7 @@ def _load(db: Db, new: Sequence[Message], hits: Sequence[int], private_hits: Seq
         source, is_visible = sources[fact.message_id], fact.message_id in heard
         # For a room, a fact that was ended in private still holds.
         counted = heard if is_visible else sources
-        has_ended = _has_ended(fact, counted, start)
+        has_ended = _has_ended(fact, counted, first)
         if source.account_id == account_id and (fact.id in kept or not has_ended):
             repeated_at = [counted[number].said_at for number in repeats[fact.id] if number in counted]
             known = KnownFact(fact, source, [entities[fact.subject], entities[fact.object]], repeated_at)
@@ -179,10 +180,13 @@ def _core_fact_ids(db: Db, account_id: int, time: datetime) -> list[int]:
     return [fact.id for fact in core]
 
 
-def _has_ended(fact: Fact, heard: Mapping[int, Message], time: datetime) -> bool:
-    """Whether one of the `heard` messages has corrected the fact, or had ended it by that time."""
-    endings = (ending for ending in fact.endings if ending.message_id in heard)
-    return any(ending.is_correction or max(ending.at, heard[ending.message_id].said_at) <= time for ending in endings)
+def _has_ended(fact: Fact, heard: Mapping[int, Message], new: Message) -> bool:
+    """Whether one of the `heard` messages has corrected the fact, or had ended it when the new one was said."""
+    return any(
+        ending.is_correction or (ending.at <= new.said_at and heard[ending.message_id].position <= new.position)
+        for ending in fact.endings
+        if ending.message_id in heard
+    )
 
 
 def _in_order(known: Mapping[int, KnownFact], first: Sequence[int], *rankings: Sequence[int]) -> list[KnownFact]:

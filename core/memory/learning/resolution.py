@@ -220,7 +220,7 @@ class Resolver:
 
 
 def _is_later(message: Message, other: Message) -> bool:
-    return (message.said_at, message.id) > (other.said_at, other.id)
+    return message.position > other.position
 
 
 def _lifetime(item: ProposedFact, message: Message) -> tuple[datetime, datetime | None]:

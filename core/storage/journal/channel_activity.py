@@ -26,7 +26,7 @@ def latest(db: Db, access: ChannelAccess, since: datetime, until: datetime, limi
     """Return the last messages of a period, oldest first."""
     found = select(_MESSAGE.id).where(_readable(access), _MESSAGE.said_at >= since, _MESSAGE.said_at <= until)
     ids = db.scalars(found.order_by(_MESSAGE.said_at.desc(), _MESSAGE.id.desc()).limit(limit))
-    return sorted(messages.by_ids(db, ids), key=lambda message: (message.said_at, message.id))
+    return sorted(messages.by_ids(db, ids), key=lambda message: message.position)
 
 
 def last_time(db: Db, access: ChannelAccess, until: datetime, author_ids: Collection[int] = ()) -> datetime | None:

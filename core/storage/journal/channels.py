@@ -207,7 +207,7 @@ def unlearned(db: Db, channel: Channel, limit: int) -> list[Message]:
     heard = [a.number for a in past_audiences(db, [channel.account_id]) if a.kind is not RoomKind.UNKNOWN]
     conditions = (_MESSAGE.account_id == channel.account_id, *_UNLEARNED, _MESSAGE.audience_id.in_(heard))
     ids = db.scalars(select(_MESSAGE.id).where(*conditions).order_by(_MESSAGE.said_at).limit(limit))
-    return sorted(messages.by_ids(db, ids), key=lambda message: (message.said_at, message.id))
+    return sorted(messages.by_ids(db, ids), key=lambda message: message.position)
 
 
 def threads_since(db: Db, channel: Channel, time: datetime) -> set[str]:

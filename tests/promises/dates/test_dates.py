@@ -242,6 +242,26 @@ async def test_erasing_a_restored_home_leaves_the_one_before_it_ended(ann):
     assert await ann.recalled(TIMES[3]) == {"Tokyo"}
 
 
+async def test_erasing_a_home_ends_the_one_before_it_at_the_next_move_and_not_at_a_later_mention(ann):
+    for town, time in zip(("Cork", "Seoul", "Busan"), TIMES[1:], strict=False):
+        await ann.check(ann.say(town, time), [])
+    await ann.check(ann.bring(("Tokyo", TIMES[0]), ("Busan", TIMES[4])), [])
+
+    await ann.check(ann.erase(ann.history.moves[1]), [])
+
+    assert await ann.recalled(TIMES[3]) == {"Busan"}
+
+
+async def test_of_two_homes_with_the_same_time_the_first_also_ends_the_one_before(ann):
+    await ann.check(ann.bring(("Tokyo", TIMES[0]), ("Tokyo", TIMES[2])), [])
+    await ann.check(ann.say("Seoul", TIMES[2]), [])
+    await ann.check(ann.say("Cork", TIMES[1]), [])
+
+    await ann.check(ann.erase(ann.history.moves[2]), [])
+
+    assert await ann.recalled(TIMES[3]) == {"Tokyo"}
+
+
 async def test_a_move_that_is_told_late_ends_a_home_that_later_news_had_ended_already(ann):
     await ann.check(ann.say("Seoul", TIMES[0]), [])
     await ann.check(ann.tell_of("Busan", 2011), [])
