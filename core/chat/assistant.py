@@ -169,9 +169,11 @@ class Whilom:
         await self._inbox.delete(message_ids)
 
     async def removed_from(self, space: str) -> None:
-        await self._inbox.removed_from(space)
-        hours = self._settings.whilom_removal_grace_hours
-        log.warning("The app was removed from %s. Its data is erased in %g hours, unless it is back.", space, hours)
+        if await self._inbox.removed_from(space):
+            hours = self._settings.whilom_removal_grace_hours
+            log.warning(
+                "The app was removed from %s. Unless it is added again, its data is erased in %g h.", space, hours
+            )
 
     async def added_to(self, space: str) -> None:
         await self._inbox.added_to(space)

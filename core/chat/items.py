@@ -32,8 +32,7 @@ def shorten(text: str, max_chars: int = MAX_ITEM_CHARS) -> str:
 
 def message_item(message: Message, zone: str, max_chars: int = MAX_ITEM_CHARS) -> Item:
     text = shorten(message.text, max_chars)
-    labels = (Result("label_file"),) if message.is_kept_file else _kind_label(message.kind)
-    return Item(short_id(message), text, format_date(message.said_at, zone), message.speaker, labels)
+    return Item(short_id(message), text, format_date(message.said_at, zone), message.speaker, _kind_label(message))
 
 
 def post_item(message: Message, channel: str, zone: str) -> Item:
@@ -42,7 +41,7 @@ def post_item(message: Message, channel: str, zone: str) -> Item:
 
 
 def memory_item(memory: Memory, now: datetime, zone: str) -> Item:
-    labels = _kind_label(memory.kind)
+    labels = _kind_label(memory)
     if memory.end and memory.kind == "fact":
         labels += (_end_label(memory.end, memory.end_reason, now, zone),)
     elif memory.end:
@@ -206,5 +205,7 @@ def _channel_label(name: str) -> Result:
     return Result("label_channel", {"name": name})
 
 
-def _kind_label(kind: str) -> tuple[Result, ...]:
-    return (Result(f"label_{kind}"),) if kind in _LABELLED_KINDS else ()
+def _kind_label(entry: Message | Memory) -> tuple[Result, ...]:
+    if entry.is_kept_file:
+        return (Result("label_file"),)
+    return (Result(f"label_{entry.kind}"),) if entry.kind in _LABELLED_KINDS else ()

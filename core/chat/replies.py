@@ -284,7 +284,7 @@ async def run_command(
         has_model=agent.services.model is not None,
         bot_name=agent.services.settings.whilom_name,
         reset_conversation=agent.reset_conversation,
-        search=partial(search, agent.services),
+        search=partial(search, agent.services, is_rate_limited=not command.local),
         catch_up=partial(catch_up, agent.services, on_progress=on_progress),
     )
     return await commands.run(context, command.text, read_only=read_only)

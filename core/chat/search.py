@@ -47,7 +47,9 @@ class Translation(BaseModel):
     keywords: list[str]
 
 
-async def search(services: Services, scope: Scope, words: str, as_of: datetime | None) -> list[Memory]:
+async def search(
+    services: Services, scope: Scope, words: str, as_of: datetime | None, *, is_rate_limited: bool
+) -> list[Memory]:
     """Return what to list. The model is sent the search and the codes of the languages, but no memory."""
     recall = partial(services.memory.recall, as_of=as_of, typed=True)
     resolved = await services.memory.channels.resolve(scope)
@@ -60,13 +62,15 @@ async def search(services: Services, scope: Scope, words: str, as_of: datetime |
     languages = await asyncio.to_thread(find_languages, [words, *(memory.text for memory in sample)])
     if not sample or languages == ["en"]:
         return found
+    if is_rate_limited and not await services.memory.inbox.count_against_rates(scope.account_id):
+        return found
     async with services.budgets.charge_usage(scope.account_id, "answers"):
         with services.scheduler.replying():
             translation = await translate(services.model, words, languages[:_MAX_LANGUAGES])
     # The first results are not used again, as some may have been erased while the model was answering.
     resolved, keywords = await services.memory.channels.resolve(scope), translation.keywords[:_MAX_KEYWORDS]
     found = await recall(resolved, words, synonyms=keywords)
-    if english := translation.english.strip():
+    if (english := translation.english.strip()) and english != words:
         return _merge(await recall(resolved, english, synonyms=keywords), found)
     return found
 

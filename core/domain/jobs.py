@@ -46,6 +46,7 @@ class QueuedCommand:
     """The audience's `Readers`, as text."""
     room_name: str = ""
     mentions: Sequence[Account] = ()
+    local: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

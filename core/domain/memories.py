@@ -7,7 +7,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from core.domain.audience import PRIVATE_AUDIENCE, Audience, may_use
-from core.domain.channels import ChannelAccess, FindReadable
+from core.domain.channels import Channel, ChannelAccess, FindReadable
 from core.domain.errors import InputError
 from core.domain.jobs import ReplyJob, Targets
 from core.domain.records import Fact, ImportRow, Message
@@ -47,6 +47,8 @@ class Scope:
     find_readable: FindReadable | None = None
     channels: ChannelAccess | None = None
     """The channel memory that may be read. `MemoryService.channels.resolve` fills it in, and until then none may."""
+    own_channel: Channel | None = None
+    """The memory and settings of the room that the person is in, if it has any. `resolve` fills this in too."""
 
     @property
     def audience(self) -> Audience:
@@ -164,6 +166,7 @@ class Memory:
     channel: str = ""
     """For a channel's memory, that channel's name. `speaker` and `link` are then those of the original message."""
     link: str = ""
+    is_kept_file: bool = False
     is_approximate: bool = False
     """Whether nothing matched a typed search, and this memory is only close to it in spelling or meaning."""
     is_literal: bool = False

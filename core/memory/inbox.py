@@ -52,6 +52,11 @@ class Inbox:
         receive = locking.short_if(not (channel and channel.is_assumed), _receive)
         return await self._journal.write(receive, message, classification, worker, self._settings)
 
+    async def count_against_rates(self, account_id: int) -> bool:
+        """Count a model call that a command makes as one message. Returns False if that is past a rate limit."""
+        person_id = min(await self._journal.read(accounts.linked_ids, account_id))
+        return not await self._journal.write(_exceeded_rate, person_id, self._settings)
+
     async def preview_job(self, command: Incoming) -> ReplyJob | None:
         """The job that a command would get, without storing it. Returns None if its person is not stored."""
         return await self._journal.read(exchanges.build_transient_job, command, self._settings.whilom_timezone)
@@ -74,8 +79,10 @@ class Inbox:
     async def delete(self, platform_ids: Collection[str]) -> None:
         await self._wait_briefly(await self._journal.write(edits.apply_deletion, platform_ids))
 
-    async def removed_from(self, space: str) -> None:
-        await self._journal.write(_schedule_removal, space, timedelta(hours=self._settings.whilom_removal_grace_hours))
+    async def removed_from(self, space: str) -> bool:
+        """Schedule a space's erasure. Returns False if it was scheduled already."""
+        grace = timedelta(hours=self._settings.whilom_removal_grace_hours)
+        return await self._journal.write(_schedule_removal, space, grace)
 
     async def added_to(self, space: str) -> None:
         # An erasure that has begun goes on to its end, since what it has deleted still has to leave the files.
@@ -140,14 +147,15 @@ def _receive(
         rate = _exceeded_rate(db, person_id, settings)
         return rate, bool(rate) and not spending.try_acquire_notice(db, person_id)
 
-    has_channel = message.room.kind is not RoomKind.DM and channels.find(db, message.room.id) is not None
+    channel = None if message.room.kind is RoomKind.DM else channels.find(db, message.room.id)
+    has_channel = channel is not None
     if classification.channel_command and settings.whilom_channel_memory and _may_catch_up(db, message, has_channel):
         message = replace(message, text=classification.channel_command)
         classification = replace(classification, is_command=True, is_rate_limited=True)
     earlier_copy = posts.release_platform_id(db, message.id) if has_channel else None
     is_new = exchanges.store_incoming(db, message, worker, settings.whilom_timezone, classification, exceeded_rate)
-    if has_channel and settings.whilom_channel_memory:
-        posts.copy_addressed(db, message, earlier_copy, settings.whilom_timezone)
+    if channel and settings.whilom_channel_memory:
+        posts.copy_addressed(db, channel, message, earlier_copy, settings.whilom_timezone)
     return is_new
 
 
@@ -177,6 +185,7 @@ def _as_export_or_forget(db: Db, message: Incoming, classification: TextClassifi
     return replace(message, text=text, name="", zone="", attachments=(), forwarded=(), quoted=None)
 
 
+@locking.concurrent
 def _exceeded_rate(db: Db, person_id: int, settings: Settings) -> str:
     """Count one message, and return the catalogue key of the rate limit that it exceeds, if any."""
     person_limit, total_limit = settings.whilom_person_messages_per_minute, settings.whilom_total_messages_per_minute
@@ -187,9 +196,10 @@ def _exceeded_rate(db: Db, person_id: int, settings: Settings) -> str:
     return ""
 
 
-def _schedule_removal(db: Db, space: str, grace: timedelta) -> None:
-    if not jobs.has_lane(db, jobs.ERASE, _removal_lane(space)):
+def _schedule_removal(db: Db, space: str, grace: timedelta) -> bool:
+    if is_new := not jobs.has_lane(db, jobs.ERASE, _removal_lane(space)):
         queue_erasure(db, Targets(space=space), _removal_lane(space), grace)
+    return is_new
 
 
 def _removal_lane(space: str) -> str:

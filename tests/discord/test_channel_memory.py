@@ -7,8 +7,9 @@ import pytest
 from bots.background import Background
 from bots.discord.channels import DiscordChannels
 from bots.discord.directory import Directory
-from bots.discord.gateway import LoginLimiter, Shard, patch_sdk
+from bots.discord.gateway import LoginLimiter, Shard
 from bots.discord.rooms import account_of
+from bots.discord.sdk_patches import patch_sdk
 from bots.discord.settings import DiscordSettings
 from core import Room, RoomKind
 from tests.discord.loopback.gateway import MESSAGE_CONTENT

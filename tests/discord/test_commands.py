@@ -5,7 +5,7 @@ import pytest
 from bots.discord.menu_paths import without_menu_path
 from core import Naming
 from core.chat.commands import COMMANDS
-from core.chat.commands.profile import SECTIONS
+from core.chat.commands.profile import PROFILE_SECTIONS
 from tests.discord.loopback.world import ADMINISTRATOR, BOT, GROUP_DM, MANAGE_MESSAGES, Channel, Guild, Role
 from tests.discord.stage import id_in
 from tests.support.waiting import wait_until
@@ -24,7 +24,7 @@ def test_the_menu_has_every_command_of_the_core(discord):
     subcommands = {" ".join(without_menu_path(f"/{path}", Naming())[1:].split()[:2]) for path in paths}
 
     assert {*menu, *subcommands} == {*COMMANDS, "Remember this"} - {"help"}
-    assert [choice["value"] for choice in entries[0]["options"][0]["choices"]] == list(SECTIONS)
+    assert [choice["value"] for choice in entries[0]["options"][0]["choices"]] == list(PROFILE_SECTIONS)
 
 
 def test_the_menu_is_in_korean_too(discord):

@@ -63,13 +63,15 @@ async def test_editing_a_remember_command_replaces_its_note_and_deleting_a_reply
     await eventually(lambda: bot.texts() == ["hello", "milk"])
 
 
-async def test_removal_from_a_workspace_erases_its_data_after_the_grace_period_unless_the_app_is_back(tmp_path):
+async def test_removal_from_a_workspace_erases_its_data_after_the_grace_period_unless_the_app_is_back(tmp_path, caplog):
     elsewhere = replace(GENERAL, space="test:other", id="test:other:general")
     async with Bot(tmp_path, WHILOM_EMBEDDED_GRAPH=False, WHILOM_REMOVAL_GRACE_HOURS=1) as bot:
         await bot.say(f"I work at {MARK}", room=GENERAL)
         await bot.say(f"/memory private {bot.id_of(MARK)}", room=GENERAL)
         await bot.say("I like tea", room=elsewhere)
         await bot.assistant.removed_from(GENERAL.space)
+        await bot.assistant.removed_from(GENERAL.space)
+        assert caplog.text.count("The app was removed") == 1
         [(due,)] = bot.rows("SELECT due_at FROM jobs WHERE queue = 'erase'")
         assert datetime.fromisoformat(f"{due}Z") > datetime.now(UTC) + timedelta(minutes=59)
         await bot.assistant.added_to(GENERAL.space)

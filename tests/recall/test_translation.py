@@ -7,7 +7,7 @@ import pytest_asyncio
 
 from core.chat import search
 from core.chat.search import find_languages
-from core.memory.recall import index_sync
+from core.memory.recall import Recall, index_sync
 from tests.recall.person import chatter
 from tests.recall.test_typed import listed
 from tests.support.bot import GENERAL, Bot, Gate
@@ -125,6 +125,29 @@ async def test_a_model_that_fails_or_is_slow_leaves_the_search_as_it_was(ann, mo
     model.extraction = answer
 
     assert (await listed(ann, "passport renewal"))[0] == PASSPORT
+
+
+async def test_a_search_that_the_model_gives_back_unchanged_is_not_run_again(ann, model, monkeypatch):
+    searched, find = [], Recall.search
+    monkeypatch.setattr(Recall, "search", lambda self, query: searched.append(query) or find(self, query))
+    model.extraction = translating("고양이", english="cat")
+
+    assert (await listed(ann, "cat"))[0] == CAT
+    assert [(query.text, query.synonyms) for query in searched if query.text] == [("cat", ()), ("cat", ["고양이"])]
+
+
+async def test_past_the_rate_limit_a_search_is_not_translated_except_in_the_terminal(ann, model):
+    model.extraction = translating("고양이")
+    await ann.restart(WHILOM_PERSON_MESSAGES_PER_MINUTE=2)
+    await ann.say(f"/remember {CAT}", who="bob")
+
+    assert CAT in await ann.say("/recall 고양이", who="bob")  # A search that needs no model is not counted.
+    assert CAT in await ann.say("/recall cat", who="bob")
+    assert CAT not in await ann.say("/recall cat", who="bob")
+    assert len(model.calls) == 1
+    assert CAT in await ann.say("/recall 고양이", who="bob")
+    assert CAT in await ann.say("/recall cat", who="bob", local=True)
+    await ann.restart(WHILOM_PERSON_MESSAGES_PER_MINUTE=60)
 
 
 async def test_a_spent_budget_keeps_the_search_from_the_model(ann, model):

@@ -108,7 +108,7 @@ async def _recall(state: State, turn: Turn) -> State:
 
 async def _load_channel(turn: Turn) -> ChannelContext | None:
     channels, scope = turn.services.memory.channels, turn.memory.scope
-    if (channel := await channels.find(scope)) is None:
+    if (channel := scope.own_channel) is None:
         return None
     return ChannelContext(
         channel.account_id, channel.name, channel.listening, await channels.instructions(scope, channel)

@@ -80,7 +80,7 @@ class ChannelActivity:
             wanted = {name.casefold() for name in names}
             kept = [key for key, name in (await self.channel_names(scope)).items() if name.casefold() in wanted]
         elif not scope.room.is_private:
-            kept = [channel.account_id] if (channel := await self._channels.find(scope)) else []
+            kept = [scope.own_channel.account_id] if scope.own_channel else []
         return replace(scope, channels={key: allowed for key, allowed in (scope.channels or {}).items() if key in kept})
 
     async def channel_names(self, scope: Scope) -> dict[int, str]:
@@ -163,7 +163,7 @@ def _find_for_reader(db: Db, scope: Scope, threads: Sequence[Thread], thread_ids
     last_replies = {thread.messages[-1].id for thread in threads if _place(thread.messages[-1]) in joined}
     others = (message for message in said if message.author_id not in own_ids)
     found = (message for message in others if message.id in last_replies or mention.search(message.text))
-    return sorted(found, key=lambda message: (message.said_at, message.id))
+    return sorted(found, key=lambda message: message.position)
 
 
 def _mention_pattern(names: Collection[str]) -> re.Pattern[str]:

@@ -36,7 +36,13 @@ def overhear(
 ) -> StoredPosts:
     """Store messages if their room is listening, and has no outsiders at present."""
     channel = channels.find(db, room.id)
-    if channel is None or room.kind is RoomKind.UNKNOWN:
+    return _overhear_in(db, channel, room, name, posts, zone, are_past=are_past) if channel else StoredPosts()
+
+
+def _overhear_in(
+    db: Db, channel: Channel, room: Room, name: str, posts: Sequence[Overheard], zone: str, *, are_past: bool = False
+) -> StoredPosts:
+    if room.kind is RoomKind.UNKNOWN:  # One failed look-up must not put the room's memory out of use.
         return StoredPosts()
     if channel.is_assumed and room.space == TERMINAL:
         return StoredPosts()  # A terminal chat only repeats the import's guess, which `--open` may still correct.
@@ -97,7 +103,7 @@ def count_new(db: Db, room: Room, posts: Sequence[Overheard]) -> StoredPosts:
     return StoredPosts(len(new) - excluded, len(posts) - len(new), excluded)
 
 
-def copy_addressed(db: Db, incoming: Incoming, earlier_copy: Message | None, zone: str) -> None:
+def copy_addressed(db: Db, channel: Channel, incoming: Incoming, earlier_copy: Message | None, zone: str) -> None:
     """Add a message that was addressed to the bot to its room's memory, unless it is a question or a command.
 
     `earlier_copy` is given if the message was overheard first, as when the history is read after a restart.
@@ -117,8 +123,7 @@ def copy_addressed(db: Db, incoming: Incoming, earlier_copy: Message | None, zon
         link=incoming.link,
         thread=incoming.thread,
     )
-    if incoming.room.kind is not RoomKind.UNKNOWN:  # One failed look-up must not put the room's memory out of use.
-        overhear(db, incoming.room, incoming.room_name, [post], zone)
+    _overhear_in(db, channel, incoming.room, incoming.room_name, [post], zone)
 
 
 def release_platform_id(db: Db, platform_id: str) -> Message | None:

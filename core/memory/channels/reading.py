@@ -21,6 +21,7 @@ class Candidates:
     channels: Sequence[Channel]
     audiences: Sequence[Audience]
     account: Account | None
+    own_channel: Channel | None
 
     def access(self, scope: Scope, readable_rooms: Collection[str]) -> ChannelAccess:
         by_room = {channel.audience.room: channel for channel in self.channels}
@@ -38,11 +39,12 @@ class Candidates:
 def find_candidates(db: Db, scope: Scope) -> Candidates:
     account = None if scope.account_id == NO_ACCOUNT else Account.from_key(accounts.get(db, scope.account_id).key)
     found = channels.in_space(db, scope.room.space)
+    own = None if scope.room.is_private else next((c for c in found if c.audience.room == scope.room.room), None)
     if account and scope.audience.is_private:
         found += _in_other_spaces(db, scope, account)
     blocked = set() if scope.moderator else moderation.excluded_spaces(db, scope.account_id, Exclusion.BLOCKED)
     found = [channel for channel in found if channel.audience.space not in blocked]
-    return Candidates(found, channels.past_audiences(db, [channel.account_id for channel in found]), account)
+    return Candidates(found, channels.past_audiences(db, [channel.account_id for channel in found]), account, own)
 
 
 def _in_other_spaces(db: Db, scope: Scope, account: Account) -> list[Channel]:

@@ -24,9 +24,10 @@ async def recall_with_channels(
     `label_chars` is what each of the channels' memories takes of the whole budget, apart from its text.
     """
     access = scope.channels or {}
-    found, is_in_channel, own_query = [], False, query
+    is_in_channel = scope.own_channel is not None and scope.own_channel.account_id in access
+    found, own_query = [], query
     if access:
-        is_in_channel, copies = await journal.read(_find_own_channel, scope, query.skip)
+        copies = await journal.read(_find_copies, query.skip) if is_in_channel and query.skip else []
         found = await recall.search_rooms(_channel_query(query, copies, is_in_channel), access)
         own_share = int(query.budget * (_OWN_SHARE_IN_CHANNEL if is_in_channel else _OWN_SHARE_ELSEWHERE))
         own_query = replace(query, budget=max(own_share, query.budget - _length(found)))
@@ -52,14 +53,11 @@ def _channel_query(query: Query, copies: Collection[int], is_in_channel: bool) -
     return replace(query, include_ended=True, needs_match=not is_in_channel)
 
 
-def _find_own_channel(db: Db, scope: Scope, skipped: Collection[int]) -> tuple[bool, list[int]]:
-    """Return whether the scope's own room has a memory, and that room's copies of the messages to skip."""
-    channel = None if scope.room.is_private else channels.find(db, scope.room.room)
-    if channel is None or channel.account_id not in (scope.channels or {}):
-        return False, []
+def _find_copies(db: Db, skipped: Collection[int]) -> list[int]:
+    """Return the ids of the channel's copies of the messages to skip."""
     platform_ids = [message.platform_id for message in messages.by_ids(db, skipped) if message.platform_id]
     copies = (messages.by_platform_id(db, channels.copy_id(key)) for key in platform_ids)
-    return True, [copy.id for copy in copies if copy]
+    return [copy.id for copy in copies if copy]
 
 
 def _count_within(memories: Sequence[Memory], budget: int, label_chars: int) -> int:

@@ -48,7 +48,7 @@ class Channels:
         find = locking.short_if(scope.origin.job is not None and bool(scope.room.space), reading.find_candidates)
         candidates = await self._journal.read(find, scope)
         readable = await self._readable_rooms(scope, candidates) if scope.audience.is_private else set()
-        return replace(scope, channels=candidates.access(scope, readable))
+        return replace(scope, channels=candidates.access(scope, readable), own_channel=candidates.own_channel)
 
     async def _readable_rooms(self, scope: Scope, candidates: reading.Candidates) -> set[str]:
         """Without a platform to ask, nobody is known to be in a closed room, or to be shown a hidden history."""

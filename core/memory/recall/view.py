@@ -132,6 +132,7 @@ class AudienceView:
             end_reason=end.reason if end else "",
             ended_facts=ended_facts,
             is_plan=bool(end and isinstance(end.cause, Fact) and end.cause.kind is FactKind.PLAN),
+            is_kept_file=entry.is_kept_file,
         )
 
     def _fact_memory(self, fact: Fact, end: End | None, user_name: str) -> Memory:

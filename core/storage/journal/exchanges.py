@@ -95,6 +95,7 @@ def _with_command(
         paused=account.paused,
         room_name=incoming.room_name,
         mentions=incoming.mentions,
+        local=incoming.local,
     )
     return replace(
         payload, command=command, attachments=incoming.attachments, forwarded=incoming.forwarded, quoted=incoming.quoted
