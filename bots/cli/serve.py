@@ -35,8 +35,9 @@ async def run_platforms(settings: Settings, *, learns: bool) -> None:
 
     slack, discord = SlackSettings.load(), DiscordSettings.load()
     if not (slack.configured or discord.configured):
+        slack_secret = "SLACK_SIGNING_SECRET" if slack.uses_http else "SLACK_APP_TOKEN"
         raise SetupError(
-            "No platform has tokens. Set SLACK_BOT_TOKEN and SLACK_APP_TOKEN, or DISCORD_TOKEN, in .env; "
+            f"No platform has tokens. Set SLACK_BOT_TOKEN and {slack_secret}, or DISCORD_TOKEN, in .env; "
             "`whilom chat` needs none."
         )
     _keep_returning_freed_memory()

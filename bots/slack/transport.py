@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from functools import partial
+from functools import cache, partial
 from typing import NoReturn
 
 from aiohttp import web
@@ -168,7 +168,8 @@ async def http_server(app: AsyncApp, settings: SlackSettings, oauth: OAuth | Non
     site = web.Application(client_max_size=MAX_REQUEST_BYTES)
     if settings.uses_http:
         verifier = SignatureVerifier(settings.slack_signing_secret.get_secret_value())
-        site.router.add_post(f"/{EVENTS_PATH}", partial(_handle_request, app, verifier))
+        warn_once = cache(log.warning)  # Anybody can send a request, so a line for each could flood the log.
+        site.router.add_post(f"/{EVENTS_PATH}", partial(_handle_request, app, verifier, warn_once))
     if oauth:
         site.router.add_get(f"/{INSTALL_PATH}", oauth.begin)
         site.router.add_get(f"/{REDIRECT_PATH}", oauth.finish, allow_head=False)
@@ -192,11 +193,18 @@ async def _bind(runner: web.AppRunner, host: str, port: int) -> None:
         ) from None
 
 
-async def _handle_request(app: AsyncApp, verifier: SignatureVerifier, request: web.Request) -> web.Response:
+async def _handle_request(
+    app: AsyncApp, verifier: SignatureVerifier, warn: Callable[[str], None], request: web.Request
+) -> web.Response:
     """Verify a request's signature, then pass it to Bolt, which would parse the body before verifying it."""
     body = await request.read()
     if b"ssl_check=1" in body.split(b"&", 2):  # Slack's certificate check may be unsigned.
         return web.Response()
     if not verifier.is_valid_request(body, request.headers):
+        if "X-Slack-Signature" in request.headers:
+            warn(
+                "A request was refused, because its signature is wrong or over five minutes old. If Slack's requests "
+                "fail, check SLACK_SIGNING_SECRET and this machine's clock. Further refusals are not logged."
+            )
         return web.Response(status=401, text="The signature is not Slack's, or is more than five minutes old.")
     return await to_aiohttp_response(await app.async_dispatch(await to_bolt_request(request)))

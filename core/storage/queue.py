@@ -74,7 +74,7 @@ class Worker[P]:
                     await self._journal.write(jobs.release, self.id)
 
     async def _take_jobs(self) -> None:
-        next_clock_check = time.monotonic()
+        next_clock_check, reported = time.monotonic(), ""
         while True:
             self._wake.clear()
             try:
@@ -85,8 +85,14 @@ class Worker[P]:
                 if len(self._running) < self._concurrency + self._reserved:
                     await self._take_ready()
             except Exception as error:
-                log.error("Cannot read the job queue, and will keep trying. %s", describe(error))
+                if describe(error) != reported:
+                    reported = describe(error)
+                    log.error("Cannot read the job queue '%s', and will keep trying. %s", self._queue, reported)
                 await asyncio.sleep(_ERROR_BACKOFF_SECONDS)
+            else:
+                if reported:
+                    reported = ""
+                    log.info("The job queue '%s' can be read again.", self._queue)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._wake.wait(), _POLL_INTERVAL_SECONDS)
 

@@ -51,7 +51,7 @@ def as_options(tokens):
     return [word for name, token in tokens.items() for word in (f"--{name.lower().replace('_', '-')}", token)]
 
 
-def test_options_set_up_a_model_and_both_platforms_without_a_terminal(installation, env, model, slack, tokens):
+def test_options_set_up_a_model_and_both_platforms_without_a_terminal(installation, env, model, tokens):
     env.write_text("# Mine\nWHILOM_PERSONA='Dry'\n")
 
     done = installation.run(
@@ -63,12 +63,20 @@ def test_options_set_up_a_model_and_both_platforms_without_a_terminal(installati
     assert env.read_text().startswith("# Mine\n")
     assert stat.S_IMODE(env.stat().st_mode) == 0o600
     assert model.replies
-    link = re.search(r"https://api\.slack\.com/apps\?new_app=1\S+", done.stdout)[0]
-    assert json.loads(parse_qs(urlsplit(link).query)["manifest_json"][0]) == slack.manifest
+    assert "new_app" not in done.stdout
     assert "https://discord.com/oauth2/authorize?client_id=" in done.stdout
     assert "whilom run" in done.stdout.partition("Next")[2]
     assert not [secret for secret in (KEY, *tokens.values()) if secret in done.stdout]
     assert not installation.data.exists()
+
+
+def test_the_link_that_creates_a_slack_app_is_shown_only_while_a_token_is_missing(installation, slack, tokens):
+    missing = installation.run("init", "--platform", "slack")
+    link = re.search(r"https://api\.slack\.com/apps\?new_app=1\S+", missing.stdout)[0]
+    assert json.loads(parse_qs(urlsplit(link).query)["manifest_json"][0]) == slack.manifest
+
+    done = installation.run("init", "--no-check", "--platform", "slack", **tokens)
+    assert (done.returncode, "new_app" in done.stdout) == (0, False)
 
 
 def test_without_a_terminal_every_wrong_secret_is_named_and_nothing_is_saved(installation, env, model, tokens):

@@ -5,6 +5,10 @@ import pytest
 
 from bots.cli.maintenance import learn
 from bots.cli.status import status
+from core.domain.jobs import Targets
+from core.memory.erasure import queue_erasure
+from core.storage.journal import Journal, stats
+from tests.support.bot import Bot
 from tests.support.model import extract
 
 
@@ -49,6 +53,16 @@ async def test_the_backlogs_age_is_that_of_its_oldest_message(bot_with, show):
         await bot.say("I work at Acme")
 
         assert "Learning 2 0 3 h" in " ".join((await show(bot)).split())
+
+
+async def test_an_erasure_in_its_grace_period_does_not_hide_one_that_is_late(tmp_path):
+    settings = Bot(tmp_path).settings
+    async with Journal.open(settings.whilom_data_dir, settings.database_url) as journal:
+        for lane, hours in (("removal", 72), ("late", -3)):
+            await journal.write(queue_erasure, Targets(space=lane), lane, timedelta(hours=hours))
+
+        erasures = (await journal.read(stats.queue_stats))["erasures"]
+        assert (erasures.waiting, round(erasures.oldest_seconds / 3600)) == (2, 3)
 
 
 def test_the_command_says_where_it_found_nobody_and_makes_nothing(installation):

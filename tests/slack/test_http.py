@@ -57,7 +57,7 @@ def acked(envelopes):
     wait_until(lambda: all(envelope.acked for envelope in envelopes))
 
 
-def test_over_http_only_what_slack_signed_is_taken_in(start, public, browser):
+def test_over_http_only_what_slack_signed_is_taken_in(start, public, browser, caplog):
     bot = start(**HTTP | public)
     slack, ann = bot.slack, bot.slack.member("Ann")
     assert "No AI model is set up" in bot.dm(ann, "I like tea").text
@@ -72,12 +72,17 @@ def test_over_http_only_what_slack_signed_is_taken_in(start, public, browser):
     for headers in ({}, signed(body, "another secret"), signed(body, age=400), signed(challenge)):
         assert browser.post("/slack/events", content=body, headers=headers).status_code == 401
     assert browser.post("/slack/events", content=b"{\xff").status_code == 401
+    assert caplog.text.count("check SLACK_SIGNING_SECRET") == 1
     assert browser.post("/slack/events", data={"ssl_check": "1", "token": "t"}).status_code == 200
     assert browser.get("/slack/install").status_code == 404
     assert bot.stored(ann) == ["I like tea"]
 
     port = int(public["WHILOM_SLACK_PORT"])
     assert {c.laddr.ip for c in psutil.Process().net_connections() if c.laddr.port == port} == {"127.0.0.1"}
+
+
+def test_without_tokens_http_mode_is_not_told_to_set_the_token_of_socket_mode(installation, public):
+    assert "Set SLACK_BOT_TOKEN and SLACK_SIGNING_SECRET" in installation.run("run", **public).stderr
 
 
 def test_a_port_that_is_taken_gets_one_line_with_the_fix(start, public):

@@ -32,7 +32,7 @@ def init(session: Session, provider_id: str | None, platform_names: list[str]) -
         raise KeyboardInterrupt from None
     finally:
         _warn_of_overrides(saved)
-    _print_next_steps(session, changed=bool(saved))
+    _print_next_steps(changed=bool(saved))
     session.wait_for_browser()
 
 
@@ -93,7 +93,7 @@ def _warn_of_overrides(saved: setup.Changes) -> None:
         _warn("Until then, Whilom may send an API key to a server that it is not meant for.")
 
 
-def _print_next_steps(session: Session, *, changed: bool) -> None:
+def _print_next_steps(*, changed: bool) -> None:
     errors = setup.EnvFile.read().faults
     platform_is_set = False
     for group in (Settings, SlackSettings, DiscordSettings):

@@ -51,13 +51,15 @@ def _set_up_slack(session: Session) -> setup.Changes:
         raise Skipped
     uses_http = _APP_TOKEN not in values and bool(values.keys() & _HTTP_SETTINGS)
     names = [_SIGNING_SECRET if uses_http else _APP_TOKEN, _BOT_TOKEN]
+    is_complete = values.keys() >= set(names)
     print()
-    try:
-        purpose = "If you have no Slack app for Whilom yet, create it from this link, which holds its manifest:"
-        session.show_link(purpose, _slack_link(session, uses_http), opens=_BOT_TOKEN not in values)
-    except SetupError as error:
-        print(f"There is no link to create the Slack app. {error}")
-    if session.interactive or not values.keys() >= set(names):
+    if not is_complete:
+        try:
+            purpose = "If you have no Slack app for Whilom yet, create it from this link, which holds its manifest:"
+            session.show_link(purpose, _slack_link(session, uses_http), opens=_BOT_TOKEN not in values)
+        except SetupError as error:
+            print(f"There is no link to create the Slack app. {error}")
+    if not is_complete or (session.interactive and not session.answers.keys() >= set(names)):
         print(*(f"{number}. {_SLACK_SECRETS[name][1]}" for number, name in enumerate(names, 1)), sep="\n")
 
     def ask() -> setup.Changes:

@@ -35,7 +35,7 @@ def check_languages(settings: Settings) -> str:
     multilingual = next(other for other, model in LOCAL_MODELS.items() if model.multilingual)
     languages = ", ".join(f"{language}: {count:,}" for language, count in others.most_common(3))
     raise CheckWarning(
-        f"Of the latest {len(texts):,} messages, {others.total():,} are not in English ({languages}). "
+        f"Messages that are not in English: {others.total():,} of the latest {len(texts):,} ({languages}). "
         f"{name} knows only English, so recall finds them only by their own words. "
-        f"Set WHILOM_EMBEDDING_MODEL={multilingual}, which knows about 50 languages."
+        f"Set WHILOM_EMBEDDING_MODEL={multilingual}, which knows about 50 languages, and restart Whilom."
     )

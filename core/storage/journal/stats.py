@@ -54,7 +54,10 @@ def _display_name(queue: str) -> str:
 
 def queue_stats(db: Db) -> dict[str, QueueStats]:
     stats = empty_queue_stats()
-    groups = select(jobs.c.queue, jobs.c.set_aside, func.count(), func.min(jobs.c.id)).where(~IS_REMINDER)
+    # An erasure in its grace period is not late, and must not hide the age of the erasures that were queued after it.
+    is_in_grace = (jobs.c.queue == ERASE) & (jobs.c.due_at > now()) & (jobs.c.attempts == 0)
+    oldest = func.min(case((~is_in_grace, jobs.c.id)))
+    groups = select(jobs.c.queue, jobs.c.set_aside, func.count(), oldest).where(~IS_REMINDER)
     for name, set_aside, count, oldest_id in db.execute(groups.group_by(jobs.c.queue, jobs.c.set_aside)).all():
         queue = stats.setdefault(_display_name(name), QueueStats())
         if set_aside:
@@ -113,7 +116,7 @@ def _stored_at() -> ColumnElement[datetime]:
     return case((messages.c.import_id.is_(None), messages.c.said_at), else_=imports.c.imported_at)
 
 
-def _arrival_time(db: Db, job_id: int) -> datetime:
+def _arrival_time(db: Db, job_id: int | None) -> datetime:
     """Return when the job's message arrived. The job itself only records when it is next due."""
     job = db.execute(select(jobs.c.payload, jobs.c.due_at).where(jobs.c.id == job_id)).first()
     if job is None:
