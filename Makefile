@@ -9,7 +9,9 @@ ON_BOTH_JOURNALS := tests/core/test_journal.py tests/core/test_delivery.py tests
 	tests/operating/test_spending.py
 # A little of every layer and of both platforms, in under two minutes on two cores. The slowest files come first.
 QUICK_TESTS := tests/discord/test_messages.py tests/slack/test_answers.py \
-	tests/memory/test_erasure.py tests/scaling/test_release.py tests/core \
+	tests/memory/test_erasure.py tests/scaling/test_release.py tests/core/test_agent.py tests/core/test_commands.py \
+	tests/core/test_audience.py tests/core/test_delivery.py tests/core/test_journal.py \
+	tests/reminders/test_times.py tests/channels/test_audience.py \
 	tests/memory/test_reach.py tests/memory/test_revisions.py tests/memory/test_secrets.py \
 	tests/recall/test_ranking.py tests/recall/test_budget.py tests/recall/test_periods.py tests/learning/test_resolution.py \
 	tests/slack/test_commands.py tests/models/test_protocol.py tests/models/test_tool_calls.py \
