@@ -75,7 +75,7 @@ PROVIDERS = (
         "https://api.mistral.ai/v1",
         "mistral-small-latest",
         key_url="https://console.mistral.ai/api-keys",
-        speech_model="voxtral-mini-latest",
+        speech_model="voxtral-mini-transcribe-latest",
     ),
     Provider(
         "ollama",
