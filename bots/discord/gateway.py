@@ -87,6 +87,7 @@ class Shard(discord.Client):
         parsers = self._connection.parsers
         for event in ("MESSAGE_CREATE", "MESSAGE_UPDATE"):
             parsers[event] = partial(self._parse_message, parsers[event])
+        parsers["GUILD_CREATE"] = partial(self._parse_guild, parsers["GUILD_CREATE"])
 
     def assign(self, shard_id: int, shard_count: int, inbox: Inbox) -> None:
         """Set up the shard before it connects. The count is known only after login, too late for the constructor."""
@@ -120,6 +121,12 @@ class Shard(discord.Client):
         parse(_without_rich_content(payload))
         self._payload = {}
 
+    def _parse_guild(self, parse: Callable[[Any], None], payload: Payload) -> None:
+        """At login, discord.py dispatches `guild_available` from a task, which the server's messages can overtake."""
+        parse(payload)
+        if (guild := self.get_guild(int(payload["id"]))) and not guild.unavailable:
+            self.dispatch("guild_create", guild)
+
     def _parse_fetched_message(self, payload: Payload) -> discord.Message:
         data: Any = _without_rich_content(payload)
         channel: Any = self._connection._get_guild_channel(data)[0]
@@ -137,6 +144,8 @@ class Shard(discord.Client):
                 self._messages.on_delete(data.channel_id, data.message_ids)
             case "interaction":
                 self._interactions.on_interaction(data)
+            case "guild_create":
+                self._servers.record_readers(data)
             case "guild_join" | "guild_available":
                 self._servers.on_join(data)
                 self._rooms.on_change(data)

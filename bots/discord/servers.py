@@ -27,7 +27,7 @@ class ServerTracker:
         self._guild_ids = {guild.id for guild in self._client.guilds}
         self._queue.add({_SERVER_EVENTS_KEY}, partial(self._sync, frozenset(self._guild_ids)))
 
-    def on_join(self, guild: discord.Guild) -> None:
+    def record_readers(self, guild: discord.Guild) -> None:
         def find_room(room_id: str) -> Room | None:
             channel_id = discord_id(room_id)
             return self._inbox.locate(Origin(guild.id, channel_id, 0)).room if channel_id else None
@@ -35,6 +35,8 @@ class ServerTracker:
         # The server's messages wait for this, so that a room that was stored without readers keeps its audience.
         channel_ids = {channel.id for channel in (*guild.channels, *guild.threads)}
         self._queue.add(channel_ids, partial(self._assistant.record_readers, core_id(guild.id), find_room))
+
+    def on_join(self, guild: discord.Guild) -> None:
         if guild.id not in self._guild_ids:
             self._guild_ids.add(guild.id)
             self._queue.add({_SERVER_EVENTS_KEY}, partial(self._record_join, guild.id))

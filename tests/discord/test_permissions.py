@@ -24,6 +24,16 @@ from tests.discord.loopback.world import (
 from tests.discord.stage import staged
 
 TOLD, ASKED = "Call me Pip, that is my nickname.", "what is my nickname?"
+ANNOUNCE_SERVERS_LATE = """
+import asyncio
+from discord.state import ConnectionState
+
+async def announce_late(state, announce=ConnectionState._delay_ready):
+    await asyncio.sleep(2)
+    await announce(state)
+
+ConnectionState._delay_ready = announce_late
+"""
 
 
 def staff_channel(discord, **details):
@@ -83,6 +93,7 @@ def test_rooms_that_were_stored_without_readers_keep_their_memory_until_they_are
         stage.whilom.stop()
         stage.installation.rows("DELETE FROM kept WHERE key LIKE 'readers of %'")
 
+        stage.installation.patch(ANNOUNCE_SERVERS_LATE)  # A message may come before discord.py's `guild_available`.
         stage.start()
         assert "Pip" in stage.prompt_for(ann, unchanged, ASKED)
         open_without_history(discord, staff)

@@ -23,6 +23,7 @@ NOBODY_WRITES = SimpleNamespace(
     kept=AsyncMock(return_value={}),
     keep=AsyncMock(),
     added_to=AsyncMock(),
+    record_readers=AsyncMock(),
     catch_up_channels=AsyncMock(),
     channel_rooms=AsyncMock(return_value=[]),
 )
